@@ -1,0 +1,1 @@
+//! The mpiexec of shrimpi.

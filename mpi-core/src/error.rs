@@ -1,0 +1,95 @@
+//! Errors: one of the standard's classes, and a sentence for the user.
+
+use std::fmt;
+
+/// The result of anything that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What kind of thing went wrong (MPI 4.1 §9.4).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorClass {
+    /// A buffer is not usable.
+    Buffer,
+    /// A count is out of range.
+    Count,
+    /// A datatype is not valid.
+    Type,
+    /// A tag is out of range.
+    Tag,
+    /// A communicator is not valid for the call.
+    Comm,
+    /// A rank is out of range.
+    Rank,
+    /// A request is not valid for the call.
+    Request,
+    /// A root is out of range.
+    Root,
+    /// A group is not valid.
+    Group,
+    /// An operation is not valid, or not defined on the datatype.
+    Op,
+    /// The communicator lacks the topology that the call needs.
+    Topology,
+    /// A dimension is not valid.
+    Dims,
+    /// Some other argument is not valid.
+    Arg,
+    /// A message is longer than the buffer that receives it.
+    Truncate,
+    /// Memory, or room in some table, has run out.
+    NoMem,
+    /// Ranks gave a collective arguments that must agree and do not.
+    NotSame,
+    /// The operation is outside what shrimpi implements.
+    UnsupportedOperation,
+    /// A peer has ended, or cannot be reached.
+    ProcAborted,
+    /// A value does not fit the type that must hold it.
+    ValueTooLarge,
+    /// A fault in shrimpi itself.
+    Intern,
+    /// Anything else, such as a failure to start.
+    Other,
+}
+
+/// A failure. Its text names who, what failed, and what to try next.
+// Boxed, so that a `Result<()>` is one register on the fast paths.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Error(Box<(ErrorClass, String)>);
+
+impl Error {
+    /// An error of `class` that reads `message`.
+    #[cold]
+    pub fn new(class: ErrorClass, message: impl fmt::Display) -> Self {
+        Self(Box::new((class, message.to_string())))
+    }
+
+    /// What kind of thing went wrong.
+    pub fn class(&self) -> ErrorClass {
+        self.0.0
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.1)
+    }
+}
+
+// `main` prints a returned error with `Debug`, so this too is written for the user.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({:?})", self.0.1, self.0.0)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// `error!(Rank, "rank {rank} is not in …")`: an [`Error`] of that class, formatted out of line.
+#[macro_export]
+macro_rules! error {
+    ($class:ident, $($text:tt)+) => {
+        $crate::Error::new($crate::ErrorClass::$class, format_args!($($text)+))
+    };
+}

@@ -1,0 +1,201 @@
+//! What the engine asks of a transport: to move packets to a peer, reliably and in order.
+//!
+//! A transport knows nothing of tags or communicators, and names peers by their rank in the job.
+//! It needs only [`name`](Transport::name), [`limits`](Transport::limits),
+//! [`try_send`](Transport::try_send) and [`poll`](Transport::poll). The rest makes it faster: the
+//! engine streams packets wherever a transport declines to move a region in bulk.
+
+pub mod conformance;
+mod job;
+mod payload;
+
+use std::os::fd::RawFd;
+use std::ptr::NonNull;
+
+pub use job::{Directory, Job};
+pub use payload::Payload;
+
+use crate::Error;
+
+/// Sixteen bytes that travel with every packet and mean something only to the engine.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Header(pub u64, pub u64);
+
+/// How a peer finds an offered region. It means something only to the transport that made it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Offer(pub [u64; 3]);
+
+/// What a peer may do with an offered region.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Read it, by [`Transport::view`] or [`Transport::fetch`].
+    Read,
+    /// Write it, by [`Transport::view`]. A transport without views declines.
+    Write,
+}
+
+/// Whether a packet may wait for company.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Urgency {
+    /// Send it, and all that is held before it, at once.
+    Now,
+    /// More follows: it may be held until an urgent packet for this peer, or the next poll.
+    Soon,
+}
+
+/// Whether a poll should go on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    /// Deliver what else has arrived.
+    Continue,
+    /// The engine has what it waited for; the rest is best left for the next poll. Only a hint.
+    Stop,
+}
+
+/// The sizes, in bytes, at which the engine changes how it uses a transport.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// The longest payload of a packet: a multiple of 64.
+    pub packet: usize,
+    /// The longest message that is sent, in one packet or several, before its receive is posted.
+    pub eager: usize,
+    /// The shortest message worth a call of [`Transport::offer`].
+    pub offer_from: usize,
+    /// Whether the receiver can work on one packet while the sender writes the next, at so little
+    /// cost per packet that a message of a few KiB is worth cutting up.
+    pub pipelined: bool,
+    /// Whether a packet is so dear that a burst of non-blocking sends should be [`Urgency::Soon`].
+    pub coalesce: bool,
+}
+
+impl Limits {
+    /// Limits for a transport that makes no offers. `packet` is rounded down to a multiple of 64.
+    ///
+    /// # Panics
+    /// If `packet` is below 64.
+    pub const fn new(packet: usize, eager: usize) -> Self {
+        assert!(packet >= 64, "a packet must hold at least 64 bytes");
+        Self { packet: packet / 64 * 64, eager, offer_from: usize::MAX, pipelined: false, coalesce: false }
+    }
+}
+
+/// A transport's answer when the rank wants to sleep.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Wake {
+    /// There may be work already: poll again.
+    Now,
+    /// This descriptor turns readable when a packet arrives, a fetch ends, or a peer that was full
+    /// has room. The transport is polled at least every 100 ms regardless, which can drive timers.
+    Readable(RawFd),
+    /// Nothing happens here unless this rank causes it.
+    Never,
+    /// The transport cannot tell; the rank takes short naps.
+    Unknown,
+}
+
+/// Where a transport puts what it finds in a poll.
+pub trait Sink {
+    /// The next packet from `peer`.
+    fn deliver(&mut self, peer: usize, header: Header, payload: &[u8]) -> Flow;
+
+    /// Where the `len` payload bytes of the next packet from `peer` belong, if that is known. A
+    /// transport may ask, to save a copy. Given a place, it writes the bytes there, over as many
+    /// polls as it takes, and calls [`landed`](Sink::landed) instead of [`deliver`](Sink::deliver).
+    /// The place is valid until then, or until the peer is [`lost`](Sink::lost).
+    fn landing(&mut self, peer: usize, header: Header, len: usize) -> Option<NonNull<u8>>;
+
+    /// The payload is in the place that [`landing`](Sink::landing) gave.
+    fn landed(&mut self, peer: usize, header: Header, len: usize) -> Flow;
+
+    /// The [`Transport::fetch`] with this token has ended. If it failed, the engine has the bytes
+    /// sent in packets instead.
+    fn fetched(&mut self, token: u32, succeeded: bool);
+
+    /// Nothing more will come from `peer` or reach it, and no fetch from it still writes. The error
+    /// names both ends and the cause. Reported once; the transport itself prints nothing.
+    fn lost(&mut self, peer: usize, error: Error);
+}
+
+/// Moves bytes between this rank and some of its peers. No method blocks on a peer.
+pub trait Transport: Send {
+    /// What carries the traffic with `peer`, such as `"tcp"`.
+    fn name(&self, peer: usize) -> &'static str;
+
+    /// Asked once, at the start.
+    fn limits(&self) -> Limits;
+
+    /// Takes a whole packet and returns true, after which the payload is not read again; or takes
+    /// nothing and returns false, because the peer is full, still connecting or lost. A packet that
+    /// was taken must leave without further sends, though it may need further polls.
+    fn try_send(&mut self, peer: usize, header: Header, payload: &Payload<'_>, urgency: Urgency) -> bool;
+
+    /// Sends what is held, and hands a bounded amount of what has arrived to `sink`. Returns whether
+    /// anything moved.
+    fn poll(&mut self, sink: &mut dyn Sink) -> bool;
+
+    /// Whether every packet that was taken will arrive even if this rank never polls again. The
+    /// engine polls until this holds before it reports a send complete, so that a rank which sends
+    /// and then computes does not starve its peer.
+    fn is_flushed(&self) -> bool {
+        true
+    }
+
+    /// Opens `region` to `peer`, or declines.
+    ///
+    /// # Safety
+    /// The region stays valid for `access` until the offer is withdrawn.
+    unsafe fn offer(&mut self, _peer: usize, _region: NonNull<[u8]>, _access: Access) -> Option<Offer> {
+        None
+    }
+
+    /// Closes a region that this rank offered.
+    fn withdraw(&mut self, _offer: Offer) {}
+
+    /// The address in this process of the first `len` bytes that `peer` offered, if they can be
+    /// reached with plain loads and stores. It is valid until the peer withdraws the offer.
+    fn view(&mut self, _peer: usize, _offer: Offer, _len: usize) -> Option<View> {
+        None
+    }
+
+    /// Starts to fill `into` from the start of what `peer` offered and returns true, or declines.
+    /// A later poll reports the end to [`Sink::fetched`], with `token`.
+    ///
+    /// # Safety
+    /// `into` stays valid for writes until then, or until the peer is lost.
+    unsafe fn fetch(&mut self, _peer: usize, _offer: Offer, _into: NonNull<[u8]>, _token: u32) -> bool {
+        false
+    }
+
+    /// Prepares for the rank to sleep. [`disarm`](Transport::disarm) follows, whatever the answer.
+    fn arm(&mut self) -> Wake {
+        Wake::Unknown
+    }
+
+    /// The rank is awake again.
+    fn disarm(&mut self) {}
+
+    /// The transport's own counters, for `SHRIMPI_STATS`.
+    fn counters(&self) -> Vec<(&'static str, u64)> {
+        Vec::new()
+    }
+}
+
+/// A peer's offered region, mapped into this process.
+#[derive(Debug)]
+pub struct View(NonNull<u8>);
+
+impl View {
+    /// # Safety
+    /// `start` is valid, for the length and the access that were asked, until the offer is withdrawn.
+    pub unsafe fn new(start: NonNull<u8>) -> Self {
+        Self(start)
+    }
+
+    /// The region's first byte.
+    pub fn start(&self) -> NonNull<u8> {
+        self.0
+    }
+}

@@ -1,0 +1,1 @@
+//! The PMI-1 wire protocol, client and server.

@@ -1,0 +1,1 @@
+//! The RDMA transport of shrimpi.

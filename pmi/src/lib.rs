@@ -1,1 +1,29 @@
-//! The PMI-1 wire protocol, client and server.
+//! PMI-1, the protocol by which ranks find each other through their launcher.
+//!
+//! A rank puts values under keys, passes a barrier, and can then get what any rank put. The
+//! [`Client`] speaks to shrimpi's mpiexec, to the Hydra launchers of MPICH and Intel MPI, and to
+//! `srun --mpi=pmi2`. The [`Server`] is the other end, without I/O.
+
+mod client;
+mod discover;
+mod server;
+mod wire;
+
+pub use client::Client;
+pub use server::{Outcome, Server};
+pub use wire::{Lines, MAX_LINE, Message};
+
+/// Why talking to the other end failed, as a sentence for the user.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error(String);
+
+/// The result of a PMI operation.
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl std::fmt::Display for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,130 @@
+//! Finds the launcher from the environment, or explains why it cannot be spoken to.
+
+use std::fs::File;
+use std::net::TcpStream;
+use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rustix::fs::FileType;
+use rustix::io::{FdFlags, fcntl_setfd};
+
+use crate::{Error, Result};
+
+/// How the launcher is reached.
+pub(crate) enum Launcher {
+    /// Through an inherited socket, with the rank's place in the environment.
+    Inherited { socket: File, rank: usize, size: usize },
+    /// Through a connection to its port, on which the rank presents `id` and is told its place.
+    Dialled { socket: File, id: usize },
+}
+
+/// Returns `None` for a program that was started on its own.
+pub(crate) fn launcher() -> Result<Option<Launcher>> {
+    if variable("PMI_FD").is_some() {
+        let (rank, size) = (number("PMI_RANK")?, number("PMI_SIZE")?);
+        return Ok(Some(Launcher::Inherited { socket: inherit(number("PMI_FD")?)?, rank, size }));
+    }
+    if let Some(address) = variable("PMI_PORT") {
+        let id = number("PMI_ID")?;
+        let stream = TcpStream::connect(&address)
+            .map_err(|error| Error(format!("cannot reach the launcher at PMI_PORT={address}: {error}")))?;
+        // Only speed depends on it.
+        let _ = stream.set_nodelay(true);
+        return Ok(Some(Launcher::Dialled { socket: OwnedFd::from(stream).into(), id }));
+    }
+    foreign_launcher(variable).map_or(Ok(None), Err)
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn number<T: std::str::FromStr>(name: &str) -> Result<T> {
+    let text = variable(name).unwrap_or_default();
+    text.parse().map_err(|_| Error(format!("the launcher set {name} to {text:?}, which is not a number")))
+}
+
+/// Takes over the launcher's socket, and hides it from programs that this rank starts.
+fn inherit(fd: RawFd) -> Result<File> {
+    static TAKEN: AtomicBool = AtomicBool::new(false);
+    if TAKEN.swap(true, Ordering::Relaxed) {
+        return Err(Error("this process has already connected to its launcher once".into()));
+    }
+    // SAFETY: the number is not -1, and a closed descriptor only makes the calls fail.
+    let is_socket = fd >= 0 && claim_if_socket(unsafe { BorrowedFd::borrow_raw(fd) });
+    if !is_socket {
+        return Err(Error(format!(
+            "PMI_FD={fd} is not an open socket: a program between the launcher and this one closed it. \
+             Start this program directly from mpiexec, or unset PMI_FD to run it as a job of one rank"
+        )));
+    }
+    // SAFETY: the launcher opened it for the MPI library alone, and `TAKEN` lets only one caller here.
+    Ok(unsafe { File::from_raw_fd(fd) })
+}
+
+fn claim_if_socket(fd: BorrowedFd<'_>) -> bool {
+    rustix::fs::fstat(fd).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode) == FileType::Socket)
+        && fcntl_setfd(fd, FdFlags::CLOEXEC).is_ok()
+}
+
+/// Recognises a launcher without PMI-1 that started several copies, each of which would otherwise
+/// take itself for rank 0 of 1.
+fn foreign_launcher(variable: impl Fn(&str) -> Option<String>) -> Option<Error> {
+    const OURS: &str = "Start the job with shrimpi's mpiexec";
+    const SRUN: &str = "Use `srun --mpi=pmi2`, or shrimpi's mpiexec inside the allocation";
+    // A batch script has SLURM_NTASKS too, but only the tasks of a step have SLURM_STEP_NUM_TASKS.
+    let sizes = [
+        ("OMPI_COMM_WORLD_SIZE", "Open MPI's mpirun", OURS),
+        ("SLURM_STEP_NUM_TASKS", "srun", SRUN),
+        ("MV2_COMM_WORLD_SIZE", "MVAPICH's mpirun_rsh", OURS),
+        ("PALS_LOCAL_SIZE", "Cray's launcher", OURS),
+        ("PMI_SIZE", "a launcher", OURS),
+    ];
+    let refuse = |name: &str, value: &str, launcher: &str, remedy: &str| {
+        Error(format!(
+            "this program was started by {launcher} ({name}={value}) without PMI-1, \
+             so its ranks cannot find each other. {remedy}"
+        ))
+    };
+    let several = |name: &str| variable(name).filter(|value| value.parse().is_ok_and(|n: u64| n > 1));
+    for (name, launcher, remedy) in sizes {
+        if let Some(value) = several(name) {
+            return Some(refuse(name, &value, launcher, remedy));
+        }
+    }
+    if sizes.iter().any(|(name, ..)| variable(name).is_some()) {
+        return None;
+    }
+    // Without a size, a rank other than the first still shows that there are several.
+    let later = |name: &str| variable(name).filter(|value| value != "0");
+    if let Some(value) = later("SLURM_PROCID") {
+        return Some(refuse("SLURM_PROCID", &value, "srun", SRUN));
+    }
+    // PMIx tells rank 0 nothing of the size, so it has to stop as well.
+    variable("PMIX_RANK").map(|value| refuse("PMIX_RANK", &value, "a PMIx launcher", OURS))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn verdict(environment: &[(&str, &str)]) -> Option<String> {
+        let variable = |name: &str| environment.iter().find(|(n, _)| *n == name).map(|(_, v)| v.to_string());
+        foreign_launcher(variable).map(|error| error.0)
+    }
+
+    #[test]
+    fn several_copies_without_pmi_are_refused() {
+        assert!(verdict(&[("OMPI_COMM_WORLD_SIZE", "2")]).unwrap().contains("Open MPI"));
+        assert!(verdict(&[("SLURM_STEP_NUM_TASKS", "4")]).unwrap().contains("--mpi=pmi2"));
+        assert!(verdict(&[("SLURM_PROCID", "3")]).is_some());
+        assert!(verdict(&[("PMIX_RANK", "0")]).is_some());
+    }
+
+    #[test]
+    fn one_copy_or_a_batch_script_runs_alone() {
+        assert_eq!(verdict(&[]), None);
+        assert_eq!(verdict(&[("OMPI_COMM_WORLD_SIZE", "1"), ("PMIX_RANK", "0")]), None);
+        assert_eq!(verdict(&[("SLURM_NTASKS", "8"), ("SLURM_PROCID", "0")]), None);
+    }
+}

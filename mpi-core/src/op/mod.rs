@@ -1,1 +1,227 @@
-//! Reduction operations.
+//! Reduction operations (MPI 4.1 §6.9): the predefined ones as vector kernels, and users' own.
+
+mod arithmetic;
+mod kernel;
+mod table;
+
+use std::fmt;
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+
+use crate::datatype::Datatype;
+use crate::{Error, Result, error};
+
+/// Computes `out = left op right` over `bytes` bytes of packed elements.
+///
+/// The pointers need no alignment. `out` is equal to an input, or overlaps neither.
+pub type Kernel = unsafe fn(out: *mut u8, left: *const u8, right: *const u8, bytes: usize);
+
+macro_rules! builtins {
+    ($($variant:ident $constant:ident,)*) => {
+        /// A predefined operation.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[repr(u8)]
+        pub enum Builtin {
+            $(#[doc = concat!("`MPI_", stringify!($constant), "`")] $variant,)*
+        }
+
+        impl Builtin {
+            /// All of them, with `ALL[builtin as usize] == builtin`.
+            pub const ALL: [Self; [$(Self::$variant),*].len()] = [$(Self::$variant),*];
+
+            /// The name in C, such as `MPI_SUM`.
+            pub const fn name(self) -> &'static str {
+                [$(concat!("MPI_", stringify!($constant))),*][self as usize]
+            }
+        }
+
+        impl Op {
+            $(
+                #[doc = concat!("`MPI_", stringify!($constant), "`")]
+                pub const $constant: Self = Self::builtin(Builtin::$variant);
+            )*
+        }
+    };
+}
+
+builtins! {
+    Max MAX, Min MIN, Sum SUM, Prod PROD,
+    Land LAND, Lor LOR, Lxor LXOR, Band BAND, Bor BOR, Bxor BXOR,
+    MaxLoc MAXLOC, MinLoc MINLOC, Replace REPLACE, NoOp NO_OP,
+}
+
+/// A user's operation: `function(input, inout, count)`.
+struct User<F: ?Sized = dyn Fn(*const u8, *mut u8, usize) + Send + Sync> {
+    commutative: bool,
+    function: F,
+}
+
+/// A reduction operation, not yet tied to a datatype.
+#[derive(Clone)]
+pub struct Op(Source);
+
+#[derive(Clone)]
+enum Source {
+    Builtin(Builtin),
+    User(Arc<User>),
+}
+
+impl Op {
+    /// A predefined operation.
+    #[inline]
+    pub const fn builtin(builtin: Builtin) -> Self {
+        Self(Source::Builtin(builtin))
+    }
+
+    /// A user's operation. `function(input, inout, count)` computes `inout = input op inout` for
+    /// `count` items, laid out as the datatype that the operation is bound to. It may call MPI.
+    pub fn user(
+        commutative: bool,
+        function: impl Fn(*const u8, *mut u8, usize) + Send + Sync + 'static,
+    ) -> Self {
+        Self(Source::User(Arc::new(User { commutative, function })))
+    }
+
+    /// Which predefined operation this is, if it is one.
+    pub fn as_builtin(&self) -> Option<Builtin> {
+        match self.0 {
+            Source::Builtin(builtin) => Some(builtin),
+            Source::User(_) => None,
+        }
+    }
+
+    /// Whether the operands may be taken in any order.
+    pub fn is_commutative(&self) -> bool {
+        match &self.0 {
+            Source::Builtin(builtin) => !matches!(builtin, Builtin::Replace | Builtin::NoOp),
+            Source::User(user) => user.commutative,
+        }
+    }
+
+    /// Ties the operation to `datatype`.
+    ///
+    /// A predefined operation takes the types that the standard lists, and derived types made of one
+    /// of them. Anything else fails with [`ErrorClass::Op`](crate::ErrorClass::Op).
+    #[inline]
+    pub fn bind(&self, datatype: &Datatype) -> Result<Reducer> {
+        let method = match &self.0 {
+            Source::Builtin(builtin) => {
+                let kernel = datatype.element().and_then(|element| table::kernel(*builtin, element));
+                Method::Kernel(*builtin, kernel.ok_or_else(|| undefined(*builtin, datatype))?)
+            }
+            Source::User(user) => Method::User(Arc::clone(user)),
+        };
+        Ok(Reducer { method, datatype: datatype.clone() })
+    }
+}
+
+impl fmt::Debug for Op {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_builtin().map_or("a user operation", Builtin::name))
+    }
+}
+
+#[cold]
+fn undefined(builtin: Builtin, datatype: &Datatype) -> Error {
+    let name = builtin.name();
+    if matches!(builtin, Builtin::Replace | Builtin::NoOp) {
+        return error!(Op, "{name} is for one-sided communication only; choose a reduction such as MPI_SUM");
+    }
+    let subject = datatype.element().map_or("a datatype that is not made of one basic type", |it| it.name());
+    error!(Op, "{name} is not defined on {subject}; use another datatype, or create an operation of your own")
+}
+
+/// An operation tied to a datatype, ready to apply. It keeps both alive.
+#[derive(Clone)]
+pub struct Reducer {
+    method: Method,
+    datatype: Datatype,
+}
+
+#[derive(Clone)]
+enum Method {
+    Kernel(Builtin, Kernel),
+    User(Arc<User>),
+}
+
+impl Reducer {
+    /// The kernel, for a predefined operation on a predefined type without padding.
+    #[inline]
+    pub fn kernel(&self) -> Option<Kernel> {
+        let plain = self.datatype.as_basic().is_some() && self.datatype.dense(2).is_some();
+        match self.method {
+            Method::Kernel(_, kernel) if plain => Some(kernel),
+            _ => None,
+        }
+    }
+
+    /// Which predefined operation this is, if it is one.
+    pub fn as_builtin(&self) -> Option<Builtin> {
+        match self.method {
+            Method::Kernel(builtin, _) => Some(builtin),
+            Method::User(_) => None,
+        }
+    }
+
+    /// The datatype that the operation is tied to.
+    #[inline]
+    pub fn datatype(&self) -> &Datatype {
+        &self.datatype
+    }
+
+    /// Whether the operands may be taken in any order.
+    #[inline]
+    pub fn is_commutative(&self) -> bool {
+        match &self.method {
+            Method::Kernel(..) => true,
+            Method::User(user) => user.commutative,
+        }
+    }
+
+    /// Computes `inout = input op inout` for `count` items in the datatype's own layout.
+    ///
+    /// A user's operation may call MPI, so do not hold the engine across this call.
+    ///
+    /// # Safety
+    /// `input` and `inout` are the base addresses of `count` items each, which do not overlap.
+    /// A user's operation may need them aligned as its type is.
+    #[inline]
+    pub unsafe fn apply(&self, input: *const u8, inout: *mut u8, count: usize) {
+        if count == 0 {
+            return;
+        }
+        match &self.method {
+            Method::User(user) => (user.function)(input, inout, count),
+            Method::Kernel(_, kernel) => {
+                let bytes = count * self.datatype.size();
+                match self.datatype.dense(count) {
+                    // SAFETY: the caller's items are `bytes` bytes of packed elements at `start`.
+                    Some(start) => unsafe {
+                        let inout = inout.wrapping_offset(start);
+                        kernel(inout, input.wrapping_offset(start), inout, bytes);
+                    },
+                    // SAFETY: the caller's promise.
+                    None => unsafe { self.apply_scattered(*kernel, input, inout, bytes) },
+                }
+            }
+        }
+    }
+
+    /// Packs both operands a piece at a time, reduces the pieces, and unpacks the result.
+    unsafe fn apply_scattered(&self, kernel: Kernel, input: *const u8, inout: *mut u8, bytes: usize) {
+        /// A multiple of the size of every predefined type, the pairs of 6, 12 and 20 bytes included.
+        const PIECE: usize = 3840;
+        let mut pieces = [MaybeUninit::<[u8; PIECE]>::uninit(); 2];
+        let [left, right] = pieces.each_mut().map(|piece| piece.as_mut_ptr().cast::<u8>());
+        for offset in (0..bytes).step_by(PIECE) {
+            let len = PIECE.min(bytes - offset);
+            // SAFETY: the range lies within the caller's items, and is whole elements that fit a piece.
+            unsafe {
+                self.datatype.pack(input, offset, left, len);
+                self.datatype.pack(inout, offset, right, len);
+                kernel(right, left, right, len);
+                self.datatype.unpack(inout, offset, right, len);
+            }
+        }
+    }
+}

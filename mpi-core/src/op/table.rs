@@ -1,0 +1,89 @@
+//! Which kernel serves each predefined operation on each predefined type (MPI 4.1 §6.9.2).
+
+use super::arithmetic::{Band, Bor, Bxor, Complex, Land, Loc, Lor, Lxor, Max, Min, Pair, Prod, Sum};
+use super::kernel::{scalar, vector};
+use super::{Builtin, Kernel};
+use crate::datatype::{Basic, Kind, Scalar};
+
+/// The kernel of `op` on packed elements of `basic`, if the operation is defined on that type.
+#[inline]
+pub(super) fn kernel(op: Builtin, basic: Basic) -> Option<Kernel> {
+    KERNELS[op as usize][basic as usize]
+}
+
+static KERNELS: [[Option<Kernel>; Basic::ALL.len()]; Builtin::ALL.len()] = {
+    let mut table = [[None; _]; _];
+    let mut cell = 0;
+    while cell < Builtin::ALL.len() * Basic::ALL.len() {
+        let (op, basic) = (cell / Basic::ALL.len(), cell % Basic::ALL.len());
+        table[op][basic] = choose(Builtin::ALL[op], Basic::ALL[basic].kind());
+        cell += 1;
+    }
+    table
+};
+
+/// The kernel of `$op` for the element type that `$key` selects: vector forms first, then scalar ones.
+macro_rules! select {
+    ($op:ty, $key:expr, $($fast:pat => $lane:ty),*; $($slow:pat => $element:ty),*) => {
+        match $key {
+            $($fast => Some(vector::<$lane, $op, { 64 / size_of::<$lane>() }> as Kernel),)*
+            $($slow => Some(scalar::<$element, $op> as Kernel),)*
+            _ => None,
+        }
+    };
+}
+
+/// For operations on integers that give the same bits with or without a sign.
+macro_rules! unsigned {
+    ($op:ty, $scalar:expr) => {
+        select!($op, $scalar.size(), 1 => u8, 2 => u16, 4 => u32, 8 => u64; 16 => u128)
+    };
+}
+
+macro_rules! real {
+    ($op:ty, $scalar:expr) => {
+        select!($op, $scalar, F32 => f32, F64 => f64;)
+    };
+}
+
+macro_rules! ordered {
+    ($op:ty, $scalar:expr) => {
+        select!($op, $scalar,
+            I8 => i8, I16 => i16, I32 => i32, I64 => i64, U8 => u8, U16 => u16, U32 => u32, U64 => u64;
+            I128 => i128)
+    };
+}
+
+macro_rules! located {
+    ($op:ty, $value:expr, $index:expr) => {
+        select!($op, ($value.scalar(), $index.scalar()),;
+            (I16, I32) => Pair<i16, i32>, (I32, I32) => Pair<i32, i32>, (I64, I32) => Pair<i64, i32>,
+            (F32, I32) => Pair<f32, i32>, (F64, I32) => Pair<f64, i32>,
+            (F32, F32) => Pair<f32, f32>, (F64, F64) => Pair<f64, f64>)
+    };
+}
+
+const fn choose(op: Builtin, kind: Kind) -> Option<Kernel> {
+    use Scalar::*;
+    match (op, kind) {
+        (Builtin::Max, Kind::Integer(it)) => ordered!(Max, it),
+        (Builtin::Min, Kind::Integer(it)) => ordered!(Min, it),
+        (Builtin::Max, Kind::Real(it)) => real!(Max, it),
+        (Builtin::Min, Kind::Real(it)) => real!(Min, it),
+        (Builtin::Sum, Kind::Integer(it)) => unsigned!(Sum, it),
+        (Builtin::Prod, Kind::Integer(it)) => unsigned!(Prod, it),
+        (Builtin::Sum, Kind::Real(it) | Kind::Complex(it)) => real!(Sum, it),
+        (Builtin::Prod, Kind::Real(it)) => real!(Prod, it),
+        (Builtin::Prod, Kind::Complex(it)) => select!(Prod, it, F32 => Complex<f32>, F64 => Complex<f64>;),
+        (Builtin::Land, Kind::Integer(it) | Kind::Logical(it)) => unsigned!(Land, it),
+        (Builtin::Lor, Kind::Integer(it) | Kind::Logical(it)) => unsigned!(Lor, it),
+        (Builtin::Lxor, Kind::Integer(it) | Kind::Logical(it)) => unsigned!(Lxor, it),
+        (Builtin::Band, Kind::Integer(it)) => unsigned!(Band, it),
+        (Builtin::Bor, Kind::Integer(it)) => unsigned!(Bor, it),
+        (Builtin::Bxor, Kind::Integer(it)) => unsigned!(Bxor, it),
+        (Builtin::Band | Builtin::Bor | Builtin::Bxor, Kind::Byte) => choose(op, Kind::Integer(U8)),
+        (Builtin::MaxLoc, Kind::Pair(value, index)) => located!(Loc<true>, value, index),
+        (Builtin::MinLoc, Kind::Pair(value, index)) => located!(Loc<false>, value, index),
+        _ => None,
+    }
+}

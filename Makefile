@@ -1,0 +1,70 @@
+# make                     build the release
+# make install PREFIX=DIR  install it (default /usr/local; DESTDIR is honoured)
+# make demo                run the ping-pong example on two ranks
+# make imb [N=2] [IMB=…]   run Intel's prebuilt IMB-MPI1, or the named benchmarks of it
+# make test [ONLY=NAME]    install what the tests need and run them, or those whose names match
+# make test-long           the tests too slow for that: those marked #[ignore] and named long_…
+# make lint                formatting and static checks
+# make bench [SUITES=…]    time the release against Intel MPI, MPICH and Open MPI
+# make stage               a quick install with assertions on, in target/stage
+#
+# VERBS=yes or VERBS=no forces the RDMA transport on or off. By default it is built wherever its
+# Debian packages are there or can be installed, except by `make stage`.
+
+PREFIX ?= /usr/local
+PROFILE ?= release
+CARGO_TARGET_DIR ?= target
+N ?= 2
+SUITES ?= pair imb wire crowd start
+ROUNDS ?= 7
+
+# Paths reach the recipes through the environment, unexpanded, so that any character may be in them.
+override PREFIX := $(value PREFIX)
+override DESTDIR := $(value DESTDIR)
+export PREFIX DESTDIR CARGO_TARGET_DIR VERBS
+
+release := "$$CARGO_TARGET_DIR/local"
+results := "$$CARGO_TARGET_DIR/bench"
+
+.PHONY: all install stage local demo imb test test-long lint bench clean
+.NOTPARALLEL:
+
+all:
+	@scripts/build $(PROFILE)
+
+install: all
+	@scripts/install $(PROFILE) "$$PREFIX"
+	@printf 'shrimpi is installed in %s\n' "$$DESTDIR$$PREFIX"
+
+stage:
+	@VERBS=$${VERBS:-no} scripts/build checked
+	@DESTDIR= scripts/install checked "$$CARGO_TARGET_DIR/stage"
+
+# The release, installed inside the build folder.
+local:
+	@scripts/build release
+	@DESTDIR= scripts/install release $(release)
+
+demo:
+	@scripts/setup build
+	cargo build --release --bin mpiexec --example pingpong
+	"$$CARGO_TARGET_DIR/release/mpiexec" -n 2 "$$CARGO_TARGET_DIR/release/examples/pingpong"
+
+imb: local
+	wheels=$$(scripts/wheels imb) && $(release)/bin/mpiexec -n $(N) "$$wheels/imb/IMB-MPI1" $(IMB)
+
+test:
+	@scripts/test $(ONLY)
+
+test-long:
+	@scripts/test --ignored long_
+
+lint:
+	@scripts/lint
+
+bench: local
+	bench/compare --rounds $(ROUNDS) --save $(results) $(release) $(SUITES) sweep
+	bench/plot $(results)/sweep.json >$(results)/pingpong.svg
+
+clean:
+	cargo clean

@@ -1,0 +1,5 @@
+//! The tests of the installed product, as real processes. They are modules of one binary, because
+//! each binary costs a link.
+
+#[path = "../support/mod.rs"]
+mod support;

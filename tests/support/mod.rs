@@ -1,0 +1,93 @@
+//! What the integration tests share: a staged install, commands with time-outs, other makers' wheels
+//! and the C programs.
+
+// Each test binary uses its own part of this.
+#![allow(dead_code)]
+
+pub mod c;
+mod run;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+#[allow(unused_imports)]
+pub use run::{Outcome, Run, Running};
+
+/// The time-out of a build or a download.
+pub const BUILD_TIME: Duration = Duration::from_secs(1500);
+
+/// The transports that any machine has, as values of `SHRIMPI_TRANSPORTS`.
+pub const TRANSPORTS: [&str; 2] = ["shm", "tcp"];
+
+/// A path in the checkout.
+pub fn source(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// Cargo's build folder.
+pub fn target() -> &'static Path {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).parent().expect("the temporary folder is in the build folder")
+}
+
+/// A command that neither the developer's settings nor Cargo's library path reach.
+pub fn command(program: impl AsRef<std::ffi::OsStr>) -> Command {
+    let mut command = Command::new(program);
+    for (name, _) in std::env::vars_os() {
+        let text = name.to_string_lossy();
+        if text == "LD_LIBRARY_PATH" || text.starts_with("SHRIMPI_") && !text.starts_with("SHRIMPI_TEST_") {
+            command.env_remove(name);
+        }
+    }
+    command
+}
+
+/// `make` in the checkout, with the features of this test binary.
+pub fn make() -> Command {
+    let mut make = command("make");
+    make.current_dir(source("")).env_remove("MAKEFLAGS").env("CARGO_TARGET_DIR", target());
+    make.env("VERBS", if cfg!(feature = "verbs") { "yes" } else { "no" });
+    make
+}
+
+/// The install under test: `SHRIMPI_TEST_PREFIX` if that is set, else what `make stage` gives, run once.
+pub fn prefix() -> &'static Path {
+    static PREFIX: OnceLock<PathBuf> = OnceLock::new();
+    PREFIX.get_or_init(|| match std::env::var_os("SHRIMPI_TEST_PREFIX") {
+        Some(prefix) => std::fs::canonicalize(prefix).expect("SHRIMPI_TEST_PREFIX names a folder"),
+        None => {
+            make().arg("stage").run_for(BUILD_TIME).ok();
+            target().join("stage")
+        }
+    })
+}
+
+/// One of the installed programs, such as `mpicc`.
+pub fn tool(name: &str) -> Command {
+    command(prefix().join("bin").join(name))
+}
+
+/// `mpiexec -n RANKS` with `SHRIMPI_TRANSPORTS` set; the program and its arguments are left to add.
+pub fn mpiexec(ranks: usize, transports: &str) -> Command {
+    let mut mpiexec = tool("mpiexec");
+    mpiexec.env("SHRIMPI_TRANSPORTS", transports).arg("-n").arg(ranks.to_string());
+    mpiexec
+}
+
+/// The folder of one of the packages that `scripts/wheels` knows, installed if need be.
+pub fn wheel(name: &str) -> PathBuf {
+    let home = command(source("scripts/wheels")).arg(name).run_for(BUILD_TIME).ok().stdout;
+    Path::new(home.trim_end()).join(name)
+}
+
+/// Builds one of the programs in `examples/`.
+pub fn example(name: &str) -> PathBuf {
+    let mut cargo = command(env!("CARGO"));
+    cargo.current_dir(source("")).args(["build", "--workspace", "--profile", "checked", "--example", name]);
+    if cfg!(feature = "verbs") {
+        cargo.args(["--features", "shrimpi/verbs"]);
+    }
+    cargo.arg("--target-dir").arg(target()).run_for(BUILD_TIME).ok();
+    target().join("checked/examples").join(name)
+}

@@ -1,0 +1,75 @@
+//! The parts of the headers that follow from the source.
+
+use shrimpi_exports::{Function, Module, Parameter};
+
+use crate::constants::{Constant, all_constants};
+
+const ORIGIN: &str = "Include <mpi.h>, not this file.\n * `cargo run -p shrimpi-exports` writes it from ffi/src.";
+
+/// The prototypes, which both ABIs share.
+pub fn functions(modules: &[Module]) -> String {
+    let mut text = format!("/* The functions that shrimpi implements. {ORIGIN} */\n");
+    for module in modules.iter().filter(|module| !module.functions.is_empty()) {
+        text += &format!("\n/* {}. */\n", module.summary.replace('`', "").replace("*/", "* /"));
+        text.extend(module.functions.iter().map(prototype));
+    }
+    text
+}
+
+/// The constants of one ABI.
+pub fn constants(abi: &str, value: fn(&Constant) -> i64) -> String {
+    let mut text = format!("/* The constants of the {abi} ABI. {ORIGIN} */\n");
+    let mut group = "";
+    for constant in all_constants() {
+        let Constant { name, c_type, .. } = *constant;
+        if std::mem::replace(&mut group, c_type) != c_type {
+            text.push('\n');
+        }
+        let literal = match value(constant) {
+            value @ ..0 if c_type == "int" => format!("({value})"),
+            value @ ..0x1_0000 if c_type == "int" => value.to_string(),
+            value if c_type == "int" => format!("{value:#x}"),
+            value @ ..16 => format!("(({c_type}){value})"),
+            value => format!("(({c_type}){value:#x})"),
+        };
+        text += &format!("#define {name} {literal}\n");
+    }
+    text
+}
+
+fn prototype(function: &Function) -> String {
+    let declare = |Parameter { name, rust_type }: &Parameter| match rust_type.as_str() {
+        "Variadic" => "...".to_owned(),
+        "Out<[c_int;3]>" => format!("int {name}[][3]"),
+        _ => format!("{} {name}", c_type(rust_type, function.large)).replace("* ", "*"),
+    };
+    let parameters: Vec<_> = function.parameters.iter().map(declare).collect();
+    let parameters = if parameters.is_empty() { "void".to_owned() } else { parameters.join(", ") };
+    let output = c_type(function.output.as_deref().unwrap_or("c_int"), function.large);
+    format!("SHRIMPI_FUNCTION({output}, {}, ({parameters}))\n", function.name)
+}
+
+/// How C spells a Rust type, in a function's plain or `large` form.
+fn c_type(rust: &str, large: bool) -> String {
+    let inside = |wrapper: &str| rust.strip_prefix(wrapper)?.strip_suffix('>');
+    if let Some(target) = inside("In<").or(rust.strip_prefix("*const ")) {
+        return format!("const {} *", c_type(target, large));
+    }
+    if let Some(target) = inside("Out<").or(rust.strip_prefix("*mut ")) {
+        return format!("{} *", c_type(target, large));
+    }
+    let name = match rust.split('<').next().unwrap_or(rust) {
+        "C" | "AintOrCount" if large => "MPI_Count",
+        "Displacement" if large => "MPI_Aint",
+        "AintOrCount" => "MPI_Aint",
+        "c_int" | "C" | "Displacement" => "int",
+        "c_char" => "char",
+        "c_void" => "void",
+        "f64" => "double",
+        "OutPointer" => "void *",
+        name if name.starts_with("MPI_") => name,
+        _ => panic!("C has no name for the type {rust}"),
+    };
+    // In Rust a callback's type is the pointer; in C it is the function.
+    format!("{name}{}", if name.contains("_function") { " *" } else { "" })
+}

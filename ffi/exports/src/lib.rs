@@ -1,0 +1,9 @@
+//! Finds the C functions in the source of `shrimpi-ffi`, so that each is written once and listed
+//! nowhere. The build scripts of the two libraries export what is found, and this package's binary
+//! writes the prototypes and the manual's list from it.
+
+mod shims;
+mod source;
+
+pub use shims::build;
+pub use source::{Function, Module, Parameter, Unsupported, ffi_folder, modules, unsupported};

@@ -1,0 +1,81 @@
+//! The exported symbols of one library. For `MPI_Send` they come to:
+//!
+//! ```text
+//! extern "C" fn shim(buf: …, comm: …) -> c_int {
+//!     call::<A>(&"MPI_Send", || Some(comm), || MPI_Send::<A, C>(buf, …, comm))
+//! }
+//! #[export_name = "MPI_Send"]  extern "C" fn mpi(buf: …, comm: …) -> c_int { shim(buf, …, comm) }
+//! #[export_name = "PMPI_Send"] extern "C" fn pmpi(buf: …, comm: …) -> c_int { shim(buf, …, comm) }
+//! ```
+//!
+//! Neither name calls the other, so a profiler that replaces `MPI_Send` sees only the program's calls.
+
+use std::path::Path;
+use std::{env, fs};
+
+use crate::{Function, Module, Unsupported};
+
+/// The whole build script of a library: writes `exports.rs` into `OUT_DIR` and sets the SONAME.
+/// The crate includes that file where `A` names its ABI.
+pub fn build(soname: &str) {
+    let modules: String = crate::modules().iter().map(module).collect();
+    let stubs: String = crate::unsupported().iter().map(stub).collect();
+    let out = env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR");
+    let text = format!("use shrimpi_ffi::prelude::*;\n{modules}{stubs}");
+    fs::write(Path::new(&out).join("exports.rs"), text).expect("OUT_DIR is writable");
+
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,{soname}");
+    for input in ["src", "include/shrimpi/unsupported.h"] {
+        println!("cargo::rerun-if-changed={}", crate::ffi_folder().join(input).display());
+    }
+}
+
+fn module(module: &Module) -> String {
+    if module.functions.is_empty() {
+        return String::new();
+    }
+    let functions: String = module.functions.iter().map(function).collect();
+    format!("const _: () = {{\nuse shrimpi_ffi::{}::*;\n{functions}}};\n", module.path.join("::"))
+}
+
+fn function(function: &Function) -> String {
+    let Function { name, definition, parameters, .. } = function;
+    let types: Vec<_> = parameters.iter().map(|parameter| parameter.rust_type.as_str()).collect();
+    let call = format!("{definition}::<{}>({})", function.generics.join(", "), arguments(types.len()));
+    // `MPI_Comm_free` and its like take their communicator by pointer, as the first argument.
+    let comm = match types.iter().position(|&rust_type| rust_type == "MPI_Comm<A>") {
+        Some(position) => format!("Some(a{position})"),
+        None if types == ["Out<MPI_Comm<A>>"] => "a0.get().ok()".to_owned(),
+        None => "None".to_owned(),
+    };
+    let body = match function.output {
+        Some(_) => call,
+        None => format!("shrimpi_ffi::call::<A>(&{name:?}, || {comm}, || {call})"),
+    };
+    let count = if function.large { "MPI_Count" } else { "c_int" };
+    let symbols = symbols(name, &types, function.output.as_deref().unwrap_or("c_int"), &body);
+    format!("const _: () = {{\ntype C = {count};\n{symbols}}};\n")
+}
+
+/// A stub reads no argument but its communicator, and those before it all travel as words.
+fn stub(Unsupported { name, comm }: &Unsupported) -> String {
+    let types = comm.map_or(Vec::new(), |position| [vec!["usize"; position], vec!["MPI_Comm<A>"]].concat());
+    let comm = comm.map_or("None".to_owned(), |position| format!("Some(a{position})"));
+    let body = format!("shrimpi_ffi::unsupported::<A>({name:?}, {comm})");
+    format!("const _: () = {{\n{}}};\n", symbols(name, &types, "c_int", &body))
+}
+
+fn symbols(name: &str, types: &[&str], output: &str, body: &str) -> String {
+    let parameters: Vec<_> = types.iter().enumerate().map(|(n, name)| format!("a{n}: {name}")).collect();
+    let signature = format!("({}) -> {output}", parameters.join(", "));
+    let forward = format!("{signature} {{ shim({}) }}", arguments(types.len()));
+    format!(
+        "#[inline(never)] extern \"C\" fn shim{signature} {{ unsafe {{ {body} }} }}\n\
+         #[unsafe(export_name = \"{name}\")] extern \"C\" fn mpi{forward}\n\
+         #[unsafe(export_name = \"P{name}\")] extern \"C\" fn pmpi{forward}\n"
+    )
+}
+
+fn arguments(count: usize) -> String {
+    (0..count).map(|n| format!("a{n}")).collect::<Vec<_>>().join(", ")
+}

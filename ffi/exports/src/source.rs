@@ -1,0 +1,147 @@
+//! Reads the functions out of the source.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use quote::ToTokens;
+use syn::{Attribute, Expr, FnArg, Item, ItemFn, Lit, ReturnType, Visibility};
+
+/// A public module of `shrimpi-ffi`.
+pub struct Module {
+    /// Its path below the crate's root.
+    pub path: Vec<String>,
+    /// The first sentence of its documentation.
+    pub summary: String,
+    /// The C functions that it defines.
+    pub functions: Vec<Function>,
+}
+
+/// One form of a `pub fn MPI_*`.
+pub struct Function {
+    /// Its name in C.
+    pub name: String,
+    /// Its name in Rust, which both forms share.
+    pub definition: String,
+    /// Whether it is the `_c` form of a definition that has two.
+    pub large: bool,
+    /// The names of its type parameters.
+    pub generics: Vec<String>,
+    /// Its parameters.
+    pub parameters: Vec<Parameter>,
+    /// The Rust type of its result, or `None` for `Result<()>`, which C sees as an error code.
+    pub output: Option<String>,
+}
+
+/// A parameter of a [`Function`].
+#[derive(Clone)]
+pub struct Parameter {
+    /// Its name, without any leading underscore.
+    pub name: String,
+    /// Its Rust type, such as `Out<MPI_Comm<A>>`.
+    pub rust_type: String,
+}
+
+/// A function that exists only so that programs load.
+pub struct Unsupported {
+    /// Its name in C.
+    pub name: String,
+    /// The position of the communicator whose error handler it calls, if it has one.
+    pub comm: Option<usize>,
+}
+
+/// The folder of `shrimpi-ffi`.
+pub fn ffi_folder() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("")
+}
+
+/// Every public module, each before its children.
+pub fn modules() -> Vec<Module> {
+    let mut modules = Vec::new();
+    visit(&ffi_folder().join("src/lib.rs"), &[], &mut modules);
+    modules
+}
+
+/// The functions that `unsupported.h` declares.
+pub fn unsupported() -> Vec<Unsupported> {
+    let header = read(&ffi_folder().join("include/shrimpi/unsupported.h"));
+    let parse = |line: &str| {
+        let (name, parameters) = line.strip_prefix("SHRIMPI_FUNCTION(int, ")?.split_once(", (")?;
+        let comm = parameters.split([',', ')']).position(|c_type| c_type.trim() == "MPI_Comm");
+        Some(Unsupported { name: name.to_owned(), comm })
+    };
+    header.lines().filter_map(parse).collect()
+}
+
+fn read(file: &Path) -> String {
+    fs::read_to_string(file).unwrap_or_else(|error| panic!("cannot read {}: {error}", file.display()))
+}
+
+fn visit(file: &Path, path: &[String], modules: &mut Vec<Module>) {
+    let source = syn::parse_file(&read(file)).unwrap_or_else(|error| panic!("{}: {error}", file.display()));
+    let functions = source.items.iter().flat_map(|item| match item {
+        Item::Fn(item) if is_public(&item.vis) && item.sig.ident.to_string().starts_with("MPI_") => forms(item),
+        _ => Vec::new(),
+    });
+    let summary = first_sentence(&source.attrs);
+    modules.push(Module { path: path.to_vec(), summary, functions: functions.collect() });
+
+    for item in &source.items {
+        if let Item::Mod(child) = item
+            && child.content.is_none()
+            && is_public(&child.vis)
+        {
+            let path = [path, &[child.ident.to_string()]].concat();
+            let stem = ffi_folder().join("src").join(path.join("/"));
+            let file = Some(stem.with_extension("rs")).filter(|file| file.exists());
+            visit(&file.unwrap_or(stem.join("mod.rs")), &path, modules);
+        }
+    }
+}
+
+fn is_public(visibility: &Visibility) -> bool {
+    matches!(visibility, Visibility::Public(_))
+}
+
+fn first_sentence(attributes: &[Attribute]) -> String {
+    let line = |attribute: &Attribute| match &attribute.meta.require_name_value().ok()?.value {
+        Expr::Lit(syn::ExprLit { lit: Lit::Str(text), .. }) => Some(text.value()),
+        _ => None,
+    };
+    let text = attributes.iter().filter_map(line).collect::<String>() + " ";
+    text.split(". ").next().unwrap_or_default().trim().to_owned()
+}
+
+/// The plain form of a definition, and its `_c` form if any of its types depends on the form.
+fn forms(item: &ItemFn) -> Vec<Function> {
+    let definition = item.sig.ident.to_string();
+    let generics: Vec<_> = item.sig.generics.type_params().map(|param| param.ident.to_string()).collect();
+    let parameter = |input: &FnArg| match input {
+        FnArg::Typed(typed) => Parameter {
+            name: compact(&typed.pat).trim_start_matches("mut ").trim_start_matches('_').to_owned(),
+            rust_type: compact(&typed.ty),
+        },
+        FnArg::Receiver(_) => unreachable!("a free function has no receiver"),
+    };
+    let parameters: Vec<_> = item.sig.inputs.iter().map(parameter).collect();
+    let output = match &item.sig.output {
+        ReturnType::Type(_, output) => Some(compact(output)).filter(|output| output != "Result<()>"),
+        ReturnType::Default => panic!("{definition} must return something"),
+    };
+    let has_large_form = generics.iter().any(|name| name == "C")
+        || parameters.iter().any(|parameter| parameter.rust_type.contains("AintOrCount"));
+    let form = |large| Function {
+        name: format!("{definition}{}", if large { "_c" } else { "" }),
+        definition: definition.clone(),
+        large,
+        generics: generics.clone(),
+        parameters: parameters.clone(),
+        output: output.clone(),
+    };
+    if has_large_form { vec![form(false), form(true)] } else { vec![form(false)] }
+}
+
+/// The tokens, with a space only after a keyword.
+fn compact(tokens: &impl ToTokens) -> String {
+    let spaced = tokens.to_token_stream().to_string();
+    spaced.split(' ').flat_map(|word| [word, if ["const", "mut"].contains(&word) { " " } else { "" }]).collect()
+}

@@ -1,0 +1,51 @@
+/* shrimpi's C interface in the MPICH ABI, which Intel MPI, MVAPICH and Cray MPI share.
+ * Build with mpicc or mpicxx, or link with -lmpi. */
+#ifndef SHRIMPI_MPI_H
+#define SHRIMPI_MPI_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef long MPI_Aint;
+__extension__ typedef long long MPI_Count;
+__extension__ typedef long long MPI_Offset;
+
+typedef int MPI_Comm;
+typedef int MPI_Datatype;
+typedef int MPI_Errhandler;
+typedef int MPI_Group;
+typedef int MPI_Info;
+typedef int MPI_Message;
+typedef int MPI_Op;
+typedef int MPI_Request;
+typedef int MPI_Session;
+typedef int MPI_Win;
+/* The structure's tag is part of the ABI: C++ puts it in the names of functions. */
+typedef struct ADIOI_FileD *MPI_File;
+
+typedef struct MPI_Status {
+    int shrimpi_private[2];
+    int MPI_SOURCE;
+    int MPI_TAG;
+    int MPI_ERROR;
+} MPI_Status;
+
+#include "shrimpi/mpich_constants.h"
+#include "shrimpi/common.h"
+
+extern int *const MPI_UNWEIGHTED;
+extern int *const MPI_WEIGHTS_EMPTY;
+extern MPI_Fint *MPI_F_STATUS_IGNORE;
+extern MPI_Fint *MPI_F_STATUSES_IGNORE;
+
+int MPIR_Dup_fn(MPI_Comm comm, int keyval, void *state, void *value, void *copy, int *keep);
+#define SHRIMPI_DUP_FN MPIR_Dup_fn
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

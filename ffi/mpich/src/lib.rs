@@ -1,0 +1,36 @@
+//! `libmpi.so.12`: the C functions of `shrimpi-ffi` behind the MPICH ABI, and the few other symbols
+//! that programs built for that ABI import.
+
+use std::ffi::{c_int, c_void};
+
+use shrimpi_ffi::{Out, OutPointer};
+
+#[allow(unused, clippy::all, clippy::undocumented_unsafe_blocks)]
+mod exports {
+    type A = shrimpi_ffi::Mpich;
+    include!(concat!(env!("OUT_DIR"), "/exports.rs"));
+}
+
+#[unsafe(no_mangle)]
+static MPI_UNWEIGHTED: usize = shrimpi_ffi::MPI_UNWEIGHTED;
+#[unsafe(no_mangle)]
+static MPI_WEIGHTS_EMPTY: usize = shrimpi_ffi::MPI_WEIGHTS_EMPTY;
+
+// Null, as there is no Fortran binding. The MPICH ABI declares them writable.
+#[unsafe(no_mangle)]
+static mut MPI_F_STATUS_IGNORE: usize = 0;
+#[unsafe(no_mangle)]
+static mut MPI_F_STATUSES_IGNORE: usize = 0;
+
+/// `MPI_COMM_DUP_FN` and its like: the copy callback that copies an attribute's value.
+#[unsafe(export_name = "MPIR_Dup_fn")]
+extern "C" fn copy_attribute(
+    _object: c_int,
+    _keyval: c_int,
+    _state: *mut c_void,
+    value: *mut c_void,
+    copy: OutPointer,
+    keep: Out<c_int>,
+) -> c_int {
+    copy.set(value).and_then(|()| keep.set(1)).map_or_else(|error| error.code::<shrimpi_ffi::Mpich>(), |()| 0)
+}

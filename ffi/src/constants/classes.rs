@@ -1,0 +1,69 @@
+//! Error classes: the value in the MPICH ABI, then in the standard ABI.
+
+constants! {
+    "int" {
+        MPI_SUCCESS = 0, 0;
+        MPI_ERR_BUFFER = 1, 1;
+        MPI_ERR_COUNT = 2, 2;
+        MPI_ERR_TYPE = 3, 3;
+        MPI_ERR_TAG = 4, 4;
+        MPI_ERR_COMM = 5, 5;
+        MPI_ERR_RANK = 6, 6;
+        MPI_ERR_REQUEST = 19, 7;
+        MPI_ERR_ROOT = 7, 8;
+        MPI_ERR_GROUP = 8, 9;
+        MPI_ERR_OP = 9, 10;
+        MPI_ERR_TOPOLOGY = 10, 11;
+        MPI_ERR_DIMS = 11, 12;
+        MPI_ERR_ARG = 12, 13;
+        MPI_ERR_UNKNOWN = 13, 14;
+        MPI_ERR_TRUNCATE = 14, 15;
+        MPI_ERR_OTHER = 15, 16;
+        MPI_ERR_INTERN = 16, 17;
+        MPI_ERR_PENDING = 18, 18;
+        MPI_ERR_IN_STATUS = 17, 19;
+        MPI_ERR_ACCESS = 20, 20;
+        MPI_ERR_AMODE = 21, 21;
+        MPI_ERR_ASSERT = 53, 22;
+        MPI_ERR_BAD_FILE = 22, 23;
+        MPI_ERR_BASE = 46, 24;
+        MPI_ERR_CONVERSION = 23, 25;
+        MPI_ERR_DISP = 52, 26;
+        MPI_ERR_DUP_DATAREP = 24, 27;
+        MPI_ERR_FILE_EXISTS = 25, 28;
+        MPI_ERR_FILE_IN_USE = 26, 29;
+        MPI_ERR_FILE = 27, 30;
+        MPI_ERR_INFO_KEY = 29, 31;
+        MPI_ERR_INFO_NOKEY = 31, 32;
+        MPI_ERR_INFO_VALUE = 30, 33;
+        MPI_ERR_INFO = 28, 34;
+        MPI_ERR_IO = 32, 35;
+        MPI_ERR_KEYVAL = 48, 36;
+        MPI_ERR_LOCKTYPE = 47, 37;
+        MPI_ERR_NAME = 33, 38;
+        MPI_ERR_NO_MEM = 34, 39;
+        MPI_ERR_NOT_SAME = 35, 40;
+        MPI_ERR_NO_SPACE = 36, 41;
+        MPI_ERR_NO_SUCH_FILE = 37, 42;
+        MPI_ERR_PORT = 38, 43;
+        MPI_ERR_QUOTA = 39, 44;
+        MPI_ERR_READ_ONLY = 40, 45;
+        MPI_ERR_RMA_ATTACH = 56, 46;
+        MPI_ERR_RMA_CONFLICT = 49, 47;
+        MPI_ERR_RMA_RANGE = 55, 48;
+        MPI_ERR_RMA_SHARED = 57, 49;
+        MPI_ERR_RMA_SYNC = 50, 50;
+        MPI_ERR_SERVICE = 41, 51;
+        MPI_ERR_SIZE = 51, 52;
+        MPI_ERR_SPAWN = 42, 53;
+        MPI_ERR_UNSUPPORTED_DATAREP = 43, 54;
+        MPI_ERR_UNSUPPORTED_OPERATION = 44, 55;
+        MPI_ERR_WIN = 45, 56;
+        MPI_ERR_RMA_FLAVOR = 58, 57;
+        MPI_ERR_PROC_ABORTED = 76, 58;
+        MPI_ERR_VALUE_TOO_LARGE = 77, 59;
+        MPI_ERR_SESSION = 75, 60;
+        MPI_ERR_ERRHANDLER = 80, 61;
+        MPI_ERR_ABI = 81, 62;
+    }
+}

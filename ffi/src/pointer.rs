@@ -1,0 +1,118 @@
+//! Pointer arguments. Only a C caller can make one, and the standard obliges it to pass memory
+//! that is as long as the function's description says and that lasts for the call. That promise is
+//! what makes these methods safe; a null pointer is caught, and gives `MPI_ERR_ARG`.
+
+use std::borrow::Cow;
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::slice;
+
+use crate::{Error, Result, fail};
+
+/// `const T *`: a value, an array or a string that the function reads.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub struct In<T>(*const T);
+
+/// `T *`: a value, an array or a string that the function writes, and may read first.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub struct Out<T>(*mut T);
+
+/// A `void **` that the standard spells `void *`, to spare callers a cast.
+pub type OutPointer = Out<*mut c_void>;
+
+#[cold]
+fn null_argument() -> Error {
+    fail!(MPI_ERR_ARG, "a pointer argument is null")
+}
+
+impl<T: Copy> In<T> {
+    /// The address, to compare with special pointers.
+    #[inline(always)]
+    pub fn address(self) -> *const c_void {
+        self.0.cast()
+    }
+
+    /// The one value.
+    #[inline(always)]
+    pub fn get(self) -> Result<T> {
+        Ok(self.slice(1)?[0])
+    }
+
+    /// The array, whose length the function's other arguments give. Null is an empty array.
+    #[inline(always)]
+    pub fn slice<'call>(self, len: usize) -> Result<&'call [T]> {
+        match len {
+            0 => Ok(&[]),
+            _ if self.0.is_null() => Err(null_argument()),
+            // SAFETY: not null, and the caller's promise covers `len` items.
+            _ => Ok(unsafe { slice::from_raw_parts(self.0, len) }),
+        }
+    }
+}
+
+impl In<c_char> {
+    /// The string's bytes, without its terminator.
+    pub fn bytes<'call>(self) -> Result<&'call [u8]> {
+        self.get()?;
+        // SAFETY: not null, and the caller's promise covers the bytes up to the terminator.
+        Ok(unsafe { CStr::from_ptr(self.0) }.to_bytes())
+    }
+
+    /// The string, with anything that is not UTF-8 replaced.
+    pub fn text<'call>(self) -> Result<Cow<'call, str>> {
+        self.bytes().map(String::from_utf8_lossy)
+    }
+}
+
+impl<T: Copy> Out<T> {
+    /// The address, to compare with special pointers.
+    #[inline(always)]
+    pub fn address(self) -> *const c_void {
+        self.0.cast_const().cast()
+    }
+
+    /// Itself, unless it is null: for a function that must fail before it has any effect.
+    #[inline(always)]
+    pub fn checked(self) -> Result<Self> {
+        if self.0.is_null() { Err(null_argument()) } else { Ok(self) }
+    }
+
+    /// The value that the caller passed in.
+    #[inline(always)]
+    pub fn get(self) -> Result<T> {
+        In(self.0).get()
+    }
+
+    /// Stores the result.
+    #[inline(always)]
+    pub fn set(self, value: T) -> Result<()> {
+        // SAFETY: not null, and the caller's promise covers one item.
+        unsafe { self.checked()?.0.write(value) };
+        Ok(())
+    }
+
+    /// The array, whose length the function's other arguments give. Null is an empty array.
+    #[inline(always)]
+    pub fn slice<'call>(self, len: usize) -> Result<&'call mut [T]> {
+        if len == 0 {
+            return Ok(&mut []);
+        }
+        // SAFETY: not null, the caller's promise covers `len` items, and the standard forbids an
+        // output to alias another argument.
+        Ok(unsafe { slice::from_raw_parts_mut(self.checked()?.0, len) })
+    }
+}
+
+impl Out<c_char> {
+    /// Stores as much of `text` as fits, with its terminator, in `room` bytes. Returns the length.
+    pub fn set_text(self, text: impl AsRef<[u8]>, room: c_int) -> Result<c_int> {
+        let text = text.as_ref();
+        let Ok(longest) = usize::try_from(room.saturating_sub(1)) else { return Ok(0) };
+        let len = text.len().min(longest);
+        let out = Out(self.0.cast::<u8>()).slice(len + 1)?;
+        out[..len].copy_from_slice(&text[..len]);
+        out[len] = 0;
+        Ok(len as c_int)
+    }
+}

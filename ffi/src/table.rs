@@ -1,0 +1,235 @@
+//! The table that maps handles to objects.
+//!
+//! ```text
+//!  31 30 | 29 .. 26 | 25 .. 23   | 22 .. 0
+//!   0  0 | kind     | generation | index        a handle that `insert` makes, in either ABI
+//! ```
+//!
+//! A slot keeps the whole handle that names it, so a look-up is one comparison, and a handle that
+//! is made up, of another kind, or freed finds nothing. The generation runs from 1 to 7, which
+//! keeps these handles apart from every predefined one, and catches a stale handle until its slot
+//! has been reused seven times. Predefined handles sit in the same table, at their own low bits.
+
+use std::alloc::{Layout, alloc_zeroed};
+use std::cell::UnsafeCell;
+use std::mem::MaybeUninit;
+use std::ptr;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
+use std::sync::{Mutex, PoisonError};
+
+const INDEX_BITS: u32 = 23;
+const INDEX_MASK: u32 = (1 << INDEX_BITS) - 1;
+const GENERATIONS: u32 = 7;
+const KIND_SHIFT: u32 = 26;
+const CHUNK: usize = 1024;
+/// Above the low bits of every predefined handle; the highest is `MPI_COMPLEX32` of the MPICH ABI.
+const FIRST_INDEX: u32 = 0x2400;
+
+/// How many objects of one kind can exist at once.
+pub const CAPACITY: u32 = INDEX_MASK + 1 - FIRST_INDEX;
+
+struct Slot<T> {
+    /// While the slot is full, its handle. Otherwise a number whose index is not this slot's.
+    handle: AtomicU32,
+    /// While the slot is on the free list, the index of the next one, or 0.
+    next_free: AtomicU32,
+    object: UnsafeCell<MaybeUninit<T>>,
+}
+
+/// Objects by handle. Look-up takes no lock, and objects never move.
+pub struct Table<T> {
+    chunks: [AtomicPtr<Slot<T>>; (1 << INDEX_BITS) / CHUNK],
+    /// The index of the slot freed last, or 0.
+    first_free: AtomicU32,
+    /// How many slots `insert` has ever used.
+    used: AtomicU32,
+    /// Whether calls are known to come one at a time, so that `changing` is not needed.
+    serial: AtomicBool,
+    changing: Mutex<()>,
+}
+
+impl<T: Send + Sync> Table<T> {
+    /// An empty table. It is all zeroes, so a static one takes no room in the library's file.
+    #[allow(clippy::new_without_default)]
+    pub const fn new() -> Self {
+        Self {
+            chunks: [const { AtomicPtr::new(ptr::null_mut()) }; _],
+            first_free: AtomicU32::new(0),
+            used: AtomicU32::new(0),
+            serial: AtomicBool::new(false),
+            changing: Mutex::new(()),
+        }
+    }
+
+    /// Stops locking.
+    ///
+    /// # Safety
+    /// From now on no two threads may change the table at once.
+    pub unsafe fn assume_serial(&self) {
+        self.serial.store(true, Relaxed);
+    }
+
+    /// The object that `handle` names. The standard forbids freeing a handle while a call uses it,
+    /// so the pointer is good for the rest of the call.
+    #[inline(always)]
+    pub fn get(&self, handle: u64) -> Option<ptr::NonNull<T>> {
+        let slot = self.slot(handle as u32)?;
+        (u64::from(slot.handle.load(Acquire)) == handle).then(|| ptr::NonNull::from(&slot.object).cast())
+    }
+
+    /// Stores `object` under a new handle of `kind`, or gives it back if there is no room.
+    #[inline(always)]
+    pub fn insert(&self, kind: u32, object: T) -> Result<u32, T> {
+        let Some((index, slot)) = self.exclusively(|| self.take_slot()) else { return Err(object) };
+        let last = (slot.handle.load(Relaxed) >> INDEX_BITS) & GENERATIONS;
+        let generation = if last == GENERATIONS { 1 } else { last + 1 };
+        let handle = kind << KIND_SHIFT | generation << INDEX_BITS | index;
+        // SAFETY: the slot is empty, and this thread alone took it.
+        unsafe { slot.fill(handle, object) };
+        Ok(handle)
+    }
+
+    /// Stores `object` under a predefined handle, unless that is taken, as by another name for it.
+    pub fn define(&self, handle: u32, object: T) {
+        assert!(is_predefined(handle), "{handle:#x} is not a predefined handle");
+        self.exclusively(|| {
+            let slot = self.slot(handle).or_else(|| self.grow(handle)).expect("memory for a handle table");
+            if slot.handle.load(Relaxed) != handle {
+                // SAFETY: the slot is empty, and no other thread is changing the table.
+                unsafe { slot.fill(handle, object) };
+            }
+        });
+    }
+
+    /// Takes out the object that `handle` names.
+    #[inline(always)]
+    pub fn remove(&self, handle: u64) -> Option<T> {
+        self.exclusively(|| {
+            let object = self.get(handle)?;
+            let (handle, slot) = (handle as u32, self.slot(handle as u32)?);
+            slot.handle.store(handle ^ 1, Relaxed);
+            if !is_predefined(handle) {
+                slot.next_free.store(self.first_free.load(Relaxed), Relaxed);
+                self.first_free.store(handle & INDEX_MASK, Relaxed);
+            }
+            // SAFETY: the slot was full and is now marked empty, so the object is read once; no
+            // other thread can fill the slot before this closure returns.
+            Some(unsafe { object.read() })
+        })
+    }
+
+    /// Every handle in use, predefined ones first.
+    pub fn handles(&self) -> impl Iterator<Item = u32> {
+        (0..FIRST_INDEX + self.used.load(Relaxed)).filter_map(|index| {
+            Some(self.slot(index)?.handle.load(Acquire)).filter(|handle| handle & INDEX_MASK == index)
+        })
+    }
+
+    #[inline(always)]
+    fn exclusively<R>(&self, change: impl FnOnce() -> R) -> R {
+        let _guard = (!self.serial.load(Relaxed))
+            .then(|| self.changing.lock().unwrap_or_else(PoisonError::into_inner));
+        change()
+    }
+
+    #[inline(always)]
+    fn slot(&self, handle: u32) -> Option<&Slot<T>> {
+        let index = (handle & INDEX_MASK) as usize;
+        let chunk = self.chunks[index / CHUNK].load(Acquire);
+        // SAFETY: a published chunk holds `CHUNK` valid slots, and is never freed.
+        (!chunk.is_null()).then(|| unsafe { &*chunk.add(index % CHUNK) })
+    }
+
+    #[inline(always)]
+    fn take_slot(&self) -> Option<(u32, &Slot<T>)> {
+        let index = self.first_free.load(Relaxed);
+        if index == 0 {
+            return self.take_new_slot();
+        }
+        let slot = self.slot(index)?;
+        self.first_free.store(slot.next_free.load(Relaxed), Relaxed);
+        Some((index, slot))
+    }
+
+    #[cold]
+    fn take_new_slot(&self) -> Option<(u32, &Slot<T>)> {
+        let used = Some(self.used.load(Relaxed)).filter(|&used| used < CAPACITY)?;
+        let index = FIRST_INDEX + used;
+        let slot = self.slot(index).or_else(|| self.grow(index))?;
+        self.used.store(used + 1, Relaxed);
+        Some((index, slot))
+    }
+
+    /// Makes the chunk that `handle` falls in, and returns its slot there.
+    fn grow(&self, handle: u32) -> Option<&Slot<T>> {
+        // SAFETY: the layout is not empty.
+        let chunk = unsafe { alloc_zeroed(Layout::new::<[Slot<T>; CHUNK]>()) }.cast::<Slot<T>>();
+        // SAFETY: zeroes make a valid slot. It is an empty one, except at index 0, which this mends.
+        unsafe { chunk.as_ref() }?.handle.store(1, Relaxed);
+        self.chunks[(handle & INDEX_MASK) as usize / CHUNK].store(chunk, Release);
+        self.slot(handle)
+    }
+}
+
+impl<T> Slot<T> {
+    /// # Safety
+    /// The slot must be empty, and no other thread may be filling it.
+    #[inline(always)]
+    unsafe fn fill(&self, handle: u32, object: T) {
+        // SAFETY: nobody reads the object until the handle is published.
+        unsafe { (*self.object.get()).write(object) };
+        self.handle.store(handle, Release);
+    }
+}
+
+/// Whether a valid `handle` is one that the ABI defines.
+#[inline(always)]
+pub fn is_predefined(handle: u32) -> bool {
+    handle & INDEX_MASK < FIRST_INDEX
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::constants::all_constants;
+
+    #[test]
+    fn stale_and_foreign_handles_find_nothing() {
+        static TABLE: Table<u32> = Table::new();
+        TABLE.define(0x101, 7);
+        let first = u64::from(TABLE.insert(1, 8).unwrap());
+        for wrong in [0, 1, 0x100, first + 1, first ^ 1 << KIND_SHIFT, first | 1 << 32, u64::MAX] {
+            assert!(TABLE.get(wrong).is_none(), "{wrong:#x}");
+        }
+        assert_eq!(TABLE.remove(first), Some(8));
+        assert_eq!(TABLE.remove(first), None);
+        let second = TABLE.insert(1, 9).unwrap();
+        assert_eq!(second & INDEX_MASK, first as u32 & INDEX_MASK);
+        assert!(TABLE.get(first).is_none());
+        assert_eq!(TABLE.handles().collect::<Vec<_>>(), [0x101, second]);
+    }
+
+    #[test]
+    fn threads_never_share_a_slot() {
+        static TABLE: Table<(u32, u32)> = Table::new();
+        let churn = |thread| {
+            for _ in 0..20 {
+                let handles: Vec<_> = (0..1500).map(|n| TABLE.insert(2, (thread, n)).unwrap()).collect();
+                for (n, handle) in (0..).zip(handles) {
+                    assert_eq!(TABLE.remove(handle.into()), Some((thread, n)));
+                }
+            }
+        };
+        std::thread::scope(|scope| (0..4).for_each(|thread| drop(scope.spawn(move || churn(thread)))));
+        assert!(TABLE.used.load(Relaxed) <= 6000);
+    }
+
+    #[test]
+    fn predefined_handles_lie_below_the_others() {
+        let is_handle = |c_type: &str| c_type.starts_with("MPI_") && !c_type.ends_with(['*']);
+        for constant in all_constants().filter(|c| is_handle(c.c_type) && c.c_type != "MPI_Offset") {
+            assert!(is_predefined(constant.mpich as u32) && is_predefined(constant.standard as u32));
+        }
+    }
+}

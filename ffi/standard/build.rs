@@ -1,0 +1,5 @@
+//! Exports every C function of `shrimpi-ffi`.
+
+fn main() {
+    shrimpi_exports::build("libmpi_abi.so.1");
+}

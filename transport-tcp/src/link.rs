@@ -1,0 +1,243 @@
+//! An established connection: frames out, frames in.
+
+use std::io::IoSlice;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::time::Duration;
+
+use rustix::event::epoll::{self, EventData, EventFlags};
+use rustix::io::Errno;
+use rustix::net::{self, RecvFlags, SendAncillaryBuffer, SendFlags};
+use shrimpi_core::transport::{Flow, Header, Payload, Sink, Urgency};
+
+use crate::frame::{self, Decoder, HEAD, TooLong};
+use crate::socket;
+
+/// Up to this size, copying a payload behind its head is cheaper than a gathering write.
+const COPIED: usize = 4 << 10;
+/// Up to this size, copying a payload that may wait is cheaper than a system call of its own.
+const COPIED_TO_WAIT: usize = 16 << 10;
+/// Held frames leave when they come to about one full segment of the loopback interface.
+const HELD: usize = 60 << 10;
+/// The most reads from one peer in one poll.
+const READS: usize = 16;
+
+/// Why a connection is of no more use.
+pub(crate) enum Broken {
+    Closed,
+    Failed(Errno),
+    Silent,
+    Garbled(TooLong),
+}
+
+/// What the links of a rank have done.
+#[derive(Default)]
+pub(crate) struct Counters {
+    pub writes: u64,
+    /// Bytes of direct writes that the socket refused, and that were copied.
+    pub tail_bytes: u64,
+}
+
+pub(crate) struct Link {
+    peer: usize,
+    socket: OwnedFd,
+    decoder: Decoder,
+    /// Frames that were taken; from `sent` on, the socket has yet to take them.
+    outbox: Vec<u8>,
+    sent: usize,
+    /// The socket refused bytes. Nothing is written until epoll reports room, which it does only
+    /// when there is plenty: so few packets are cut short and copied.
+    full: bool,
+    /// A write failed. What the peer sent before is still read, and then the link is broken.
+    write_error: Option<Errno>,
+    /// What epoll watches for; empty when the socket is not in the set.
+    watched: EventFlags,
+    /// The kernel's count of segments received, and when it last changed.
+    heard: (Option<u32>, Duration),
+}
+
+impl Link {
+    pub fn new(peer: usize, socket: OwnedFd, now: Duration) -> Self {
+        Self {
+            peer,
+            socket,
+            decoder: Decoder::new(peer),
+            outbox: Vec::new(),
+            sent: 0,
+            full: false,
+            write_error: None,
+            watched: EventFlags::empty(),
+            heard: (None, now),
+        }
+    }
+
+    /// Whether the link holds bytes, or waits for room.
+    #[inline]
+    pub fn is_busy(&self) -> bool {
+        self.full || self.holds_bytes()
+    }
+
+    #[inline]
+    pub fn holds_bytes(&self) -> bool {
+        !self.outbox.is_empty()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.full
+    }
+
+    /// Takes the whole packet, or none of it.
+    #[inline]
+    pub fn send(
+        &mut self,
+        header: Header,
+        payload: &Payload<'_>,
+        urgency: Urgency,
+        counters: &mut Counters,
+    ) -> bool {
+        if self.full || self.write_error.is_some() {
+            return false;
+        }
+        let head = frame::head(header, payload.len());
+        let copied = if urgency == Urgency::Soon { COPIED_TO_WAIT } else { COPIED };
+        if let Some(bytes) = payload.as_slice().filter(|bytes| bytes.len() > copied) {
+            return self.send_directly(&head, bytes, counters);
+        }
+        self.outbox.extend_from_slice(&head);
+        payload.append_to(&mut self.outbox);
+        if urgency == Urgency::Now || self.outbox.len() >= HELD {
+            self.flush(counters);
+        }
+        true
+    }
+
+    /// Writes what is held and one more frame, straight from the caller's memory.
+    fn send_directly(&mut self, head: &[u8], payload: &[u8], counters: &mut Counters) -> bool {
+        let held = &self.outbox[self.sent..];
+        let parts = [held, head, payload].map(IoSlice::new);
+        let result =
+            net::sendmsg(&self.socket, &parts, &mut SendAncillaryBuffer::default(), SendFlags::NOSIGNAL);
+        let of_frame = self.wrote(result, counters);
+        self.full = self.write_error.is_none() && of_frame < head.len() + payload.len();
+        if of_frame > 0 && self.full {
+            self.outbox.extend_from_slice(&head[of_frame.min(HEAD)..]);
+            self.outbox.extend_from_slice(&payload[of_frame.saturating_sub(HEAD)..]);
+            counters.tail_bytes += self.outbox.len() as u64;
+        }
+        of_frame > 0
+    }
+
+    /// Writes what is held, as far as the socket takes it.
+    #[inline]
+    pub fn flush(&mut self, counters: &mut Counters) {
+        if self.holds_bytes() {
+            let result = socket::send(&self.socket, &self.outbox[self.sent..]);
+            self.wrote(result, counters);
+        }
+        self.full = self.holds_bytes();
+    }
+
+    /// Drops from the outbox what a write took, and returns how much it took beyond that.
+    #[inline]
+    fn wrote(&mut self, result: Result<usize, Errno>, counters: &mut Counters) -> usize {
+        counters.writes += 1;
+        match result {
+            Ok(count) => self.sent += count,
+            Err(Errno::AGAIN | Errno::INTR | Errno::NOBUFS | Errno::NOMEM) => {}
+            Err(errno) => {
+                self.write_error = Some(errno);
+                self.sent = self.outbox.len();
+                // The error may be ours alone, such as a bad buffer: make the reads end too.
+                let _ = net::shutdown(&self.socket, net::Shutdown::Both);
+            }
+        }
+        let Some(beyond) = self.sent.checked_sub(self.outbox.len()) else { return 0 };
+        self.outbox.clear();
+        self.sent = 0;
+        beyond
+    }
+
+    /// Reads what has come and hands it to `sink`. Returns `None` if nothing had.
+    #[inline]
+    pub fn receive(&mut self, staging: &mut [u8], sink: &mut dyn Sink) -> Result<Option<Flow>, Broken> {
+        for reads in 0..READS {
+            // Inside a payload, read the rest into its place, and of the next frame only the head,
+            // so that its payload can go to its own place too.
+            let (result, direct, staged) = match self.decoder.room() {
+                Some(room) => (read_both(&self.socket, room, &mut staging[..HEAD]), room.len(), HEAD),
+                None => {
+                    let result = net::recv(&self.socket, &mut *staging, RecvFlags::empty());
+                    (result.map(|(count, _)| count), 0, staging.len())
+                }
+            };
+            let count = match result {
+                Ok(0) => return Err(self.write_error.map_or(Broken::Closed, Broken::Failed)),
+                Ok(count) => count,
+                Err(Errno::AGAIN | Errno::INTR) => return Ok((reads > 0).then_some(Flow::Continue)),
+                Err(errno) => return Err(Broken::Failed(errno)),
+            };
+            // SAFETY: the kernel filled the room before it went on to `staging`.
+            let first = unsafe { self.decoder.filled(count.min(direct), sink) };
+            let rest =
+                self.decoder.feed(&staging[..count.saturating_sub(direct)], sink).map_err(Broken::Garbled)?;
+            if first == Flow::Stop || rest == Flow::Stop {
+                return Ok(Some(Flow::Stop));
+            }
+            if count < direct + staged {
+                break;
+            }
+        }
+        Ok(Some(Flow::Continue))
+    }
+
+    /// Has `epoll` watch for room if the socket is full, and for input if `input`.
+    #[inline]
+    pub fn watch(&mut self, epoll: &OwnedFd, input: bool) -> Result<(), Errno> {
+        let mut wanted = EventFlags::empty();
+        wanted.set(EventFlags::IN, input);
+        wanted.set(EventFlags::OUT, self.full);
+        let token = EventData::new_u64(self.peer as u64);
+        match self.watched {
+            before if before == wanted => {}
+            before if before.is_empty() => epoll::add(epoll, &self.socket, token, wanted)?,
+            _ if wanted.is_empty() => epoll::delete(epoll, &self.socket)?,
+            _ => epoll::modify(epoll, &self.socket, token, wanted)?,
+        }
+        self.watched = wanted;
+        Ok(())
+    }
+
+    /// Closes the connection, even if a forked child still holds its descriptor.
+    pub fn close(self, epoll: &OwnedFd) {
+        let _ = epoll::delete(epoll, &self.socket);
+        let _ = net::shutdown(&self.socket, net::Shutdown::Both);
+    }
+
+    /// For how long the peer's kernel has sent nothing. Also gives back memory that is not in use.
+    pub fn inspect(&mut self, now: Duration) -> Duration {
+        self.decoder.trim();
+        if !self.holds_bytes() {
+            self.outbox.shrink_to(COPIED);
+        }
+        let segments = socket::segments_in(&self.socket);
+        if segments.is_none() || segments != self.heard.0 {
+            self.heard = (segments, now);
+        }
+        now - self.heard.1
+    }
+}
+
+/// Reads into `first`, which may be uninitialised, and then into `second`.
+fn read_both(socket: &OwnedFd, first: &mut [MaybeUninit<u8>], second: &mut [u8]) -> Result<usize, Errno> {
+    let mut parts = [
+        libc::iovec { iov_base: first.as_mut_ptr().cast(), iov_len: first.len() },
+        libc::iovec { iov_base: second.as_mut_ptr().cast(), iov_len: second.len() },
+    ];
+    // SAFETY: all zeros is a message with no address, no parts and no control data.
+    let mut message: libc::msghdr = unsafe { std::mem::zeroed() };
+    (message.msg_iov, message.msg_iovlen) = (parts.as_mut_ptr(), 2);
+    // SAFETY: both parts are borrowed exclusively, for their whole length.
+    let count = unsafe { libc::recvmsg(socket.as_raw_fd(), &mut message, 0) };
+    usize::try_from(count)
+        .map_err(|_| Errno::from_io_error(&std::io::Error::last_os_error()).unwrap_or(Errno::IO))
+}

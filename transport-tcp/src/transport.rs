@@ -1,0 +1,318 @@
+//! The [`Transport`]: which sockets to look at in a poll, and when a peer is lost.
+//!
+//! Asking epoll and then reading takes two system calls, and a socket that is in an epoll set costs
+//! its sender a wake-up call for every segment. So the peers that spoke last are *hot*: their
+//! sockets are read directly, and leave the set if they go on speaking.
+
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::time::Duration;
+
+use rustix::event::epoll::{self, EventData, EventFlags};
+use shrimpi_core::transport::{Flow, Header, Job, Limits, Payload, Sink, Transport, Urgency, Wake};
+use shrimpi_core::{Error, error};
+
+use crate::clock::Clock;
+use crate::connector::Connector;
+use crate::frame::{LONGEST_PAYLOAD, TooLong};
+use crate::link::{Broken, Counters, Link};
+use crate::{Config, NAME, socket};
+
+/// A round trip before the data pays only for messages longer than this.
+const EAGER: usize = 256 << 10;
+/// The most bytes read before it is known where they belong.
+const STAGING: usize = 16 << 10;
+/// How many peers are hot: enough for both neighbours in a ring.
+const HOT: usize = 2;
+/// After this many direct reads with no sleep between, a hot socket leaves the epoll set.
+const STREAK: u32 = 16;
+/// Epoll is asked at least once in this many polls.
+const POLLS_PER_EPOLL: u32 = 64;
+/// How often links are checked for silence.
+const INSPECTION: Duration = Duration::from_secs(1);
+/// The connector's token in epoll. A link's is its peer's rank.
+const CONNECTOR: u64 = u64::MAX;
+
+struct Hot {
+    peer: usize,
+    streak: u32,
+}
+
+/// One rank's end of the TCP transport. Made by [`open`](crate::open).
+pub struct Tcp {
+    job: Job,
+    patience: Duration,
+    connector: Connector,
+    epoll: OwnedFd,
+    links: Vec<Option<Box<Link>>>,
+    link_count: usize,
+    /// The latest speaker first.
+    hot: Vec<Hot>,
+    /// The peers whose links hold bytes or wait for room.
+    busy: Vec<usize>,
+    staging: Box<[u8]>,
+    polls_since_epoll: u32,
+    clock: Clock,
+    next_inspection: Duration,
+    counters: Counters,
+}
+
+impl Tcp {
+    pub(crate) fn new(job: &Job, config: &Config, connector: Connector) -> io::Result<Self> {
+        let epoll = epoll::create(epoll::CreateFlags::CLOEXEC)?;
+        epoll::add(&epoll, connector.fd(), EventData::new_u64(CONNECTOR), EventFlags::IN)?;
+        Ok(Self {
+            job: job.clone(),
+            patience: config.patience,
+            connector,
+            epoll,
+            links: (0..job.size).map(|_| None).collect(),
+            link_count: 0,
+            hot: Vec::new(),
+            busy: Vec::new(),
+            staging: vec![0; STAGING].into(),
+            polls_since_epoll: POLLS_PER_EPOLL,
+            clock: Clock::default(),
+            next_inspection: Duration::ZERO,
+            counters: Counters::default(),
+        })
+    }
+
+    /// Sends what was held for company, and has epoll watch the sockets that are full.
+    fn flush(&mut self, sink: &mut dyn Sink) -> bool {
+        let mut moved = false;
+        for index in (0..self.busy.len()).rev() {
+            let peer = self.busy[index];
+            let Some(link) = &mut self.links[peer] else { continue };
+            if !link.is_full() {
+                link.flush(&mut self.counters);
+                moved = true;
+            }
+            if !link.is_busy() {
+                self.busy.swap_remove(index);
+            }
+            self.watch(peer, sink);
+        }
+        moved
+    }
+
+    /// Reads from `peer`. Returns `None` if nothing had come.
+    #[inline]
+    fn receive(&mut self, peer: usize, sink: &mut dyn Sink) -> Option<Flow> {
+        self.links[peer].as_mut()?.receive(&mut self.staging, sink).unwrap_or_else(|broken| {
+            self.lose(peer, broken, sink);
+            Some(Flow::Continue)
+        })
+    }
+
+    #[inline]
+    fn read_hot(&mut self, sink: &mut dyn Sink) -> bool {
+        let mut moved = false;
+        for index in 0..HOT {
+            let Some(&Hot { peer, .. }) = self.hot.get(index) else { break };
+            let Some(flow) = self.receive(peer, sink) else { continue };
+            moved = true;
+            if let Some(hot) = self.hot.get_mut(index).filter(|hot| hot.peer == peer) {
+                hot.streak = hot.streak.saturating_add(1);
+                self.hot.swap(0, index);
+                self.watch(peer, sink);
+            }
+            // The other socket may be passed over, but not for ever.
+            if flow == Flow::Stop && self.polls_since_epoll < POLLS_PER_EPOLL {
+                break;
+            }
+        }
+        moved
+    }
+
+    fn read_ready(&mut self, sink: &mut dyn Sink) -> bool {
+        self.polls_since_epoll = 0;
+        let mut moved = false;
+        for &epoll::Event { flags, data, .. } in socket::ready(&self.epoll, &mut [MaybeUninit::uninit(); 64])
+        {
+            if data.u64() == CONNECTOR {
+                self.connector.poll();
+                // A handshake has several steps: look again at the next poll.
+                self.polls_since_epoll = POLLS_PER_EPOLL;
+                continue;
+            }
+            let peer = data.u64() as usize;
+            if let Some(link) = self.links[peer].as_mut().filter(|_| flags.contains(EventFlags::OUT)) {
+                link.flush(&mut self.counters);
+                if !link.is_busy() {
+                    self.busy.retain(|&other| other != peer);
+                }
+                self.watch(peer, sink);
+                moved = true;
+            }
+            if flags != EventFlags::OUT && self.receive(peer, sink).is_some() {
+                self.heat(peer, sink);
+                moved = true;
+            }
+        }
+        moved
+    }
+
+    fn heat(&mut self, peer: usize, sink: &mut dyn Sink) {
+        if self.links[peer].is_some() && self.hot.iter().all(|hot| hot.peer != peer) {
+            let cooled = if self.hot.len() == HOT { self.hot.pop() } else { None };
+            self.hot.insert(0, Hot { peer, streak: 0 });
+            if let Some(cooled) = cooled {
+                self.watch(cooled.peer, sink);
+            }
+        }
+    }
+
+    /// Brings what epoll watches for `peer` up to date.
+    #[inline]
+    fn watch(&mut self, peer: usize, sink: &mut dyn Sink) {
+        let read_directly = self.hot.iter().any(|hot| hot.peer == peer && hot.streak >= STREAK);
+        if let Some(Err(errno)) =
+            self.links[peer].as_mut().map(|link| link.watch(&self.epoll, !read_directly))
+        {
+            self.lose(peer, Broken::Failed(errno), sink);
+        }
+    }
+
+    #[cold]
+    fn adopt_outcomes(&mut self, sink: &mut dyn Sink) {
+        while let Some((peer, outcome)) = self.connector.next_outcome() {
+            match outcome {
+                Ok(socket) => {
+                    self.links[peer] = Some(Box::new(Link::new(peer, socket, self.clock.now())));
+                    self.link_count += 1;
+                    self.watch(peer, sink);
+                    self.heat(peer, sink);
+                }
+                Err(cause) => sink.lost(peer, self.error("cannot connect by TCP to", peer, &cause)),
+            }
+        }
+    }
+
+    #[cold]
+    fn tick(&mut self, sink: &mut dyn Sink) {
+        let now = self.clock.now();
+        self.connector.tick(now);
+        if now >= self.next_inspection {
+            self.next_inspection = now + INSPECTION;
+            for peer in 0..self.links.len() {
+                if self.links[peer].as_mut().is_some_and(|link| link.inspect(now) >= self.patience) {
+                    self.lose(peer, Broken::Silent, sink);
+                }
+            }
+        }
+    }
+
+    #[cold]
+    fn lose(&mut self, peer: usize, broken: Broken, sink: &mut dyn Sink) {
+        let Some(link) = self.links[peer].take() else { return };
+        link.close(&self.epoll);
+        self.link_count -= 1;
+        self.hot.retain(|hot| hot.peer != peer);
+        self.busy.retain(|&other| other != peer);
+        let cause = match broken {
+            Broken::Closed => "the other end closed it. That rank has probably ended; see its output".into(),
+            Broken::Failed(errno) => {
+                format!("{}. See whether that rank has ended, or its host is cut off", socket::explain(errno))
+            }
+            Broken::Silent => format!(
+                "its host has been silent for {} s. Check that host and the network",
+                self.patience.as_secs()
+            ),
+            Broken::Garbled(TooLong(len)) => {
+                format!(
+                    "it sent a frame of {len} bytes, and the limit is {LONGEST_PAYLOAD}. The stream is corrupt"
+                )
+            }
+        };
+        sink.lost(peer, self.error("lost its TCP connection to", peer, &cause));
+    }
+
+    fn error(&self, what: &str, peer: usize, cause: &str) -> Error {
+        error!(
+            ProcAborted,
+            "{} {what} {}: {cause}",
+            self.job.describe(self.job.rank),
+            self.job.describe(peer)
+        )
+    }
+}
+
+impl Transport for Tcp {
+    fn name(&self, _peer: usize) -> &'static str {
+        NAME
+    }
+
+    fn limits(&self) -> Limits {
+        let mut limits = Limits::new(LONGEST_PAYLOAD, EAGER);
+        limits.coalesce = true;
+        limits
+    }
+
+    fn try_send(&mut self, peer: usize, header: Header, payload: &Payload<'_>, urgency: Urgency) -> bool {
+        assert!(payload.len() <= LONGEST_PAYLOAD, "a packet is over the transport's limit");
+        let Some(link) = &mut self.links[peer] else {
+            self.connector.dial(peer);
+            return false;
+        };
+        let was_busy = link.is_busy();
+        let taken = link.send(header, payload, urgency, &mut self.counters);
+        match (was_busy, link.is_busy()) {
+            (false, true) => self.busy.push(peer),
+            (true, false) => self.busy.retain(|&other| other != peer),
+            _ => {}
+        }
+        taken
+    }
+
+    fn poll(&mut self, sink: &mut dyn Sink) -> bool {
+        let flushed = !self.busy.is_empty() && self.flush(sink);
+        let ticked = self.clock.advance();
+        self.polls_since_epoll = if ticked { POLLS_PER_EPOLL } else { self.polls_since_epoll + 1 };
+        let heard = self.read_hot(sink);
+        let mut moved = flushed || heard;
+        let expects_events = self.link_count > self.hot.len() || self.connector.is_busy();
+        if self.polls_since_epoll >= POLLS_PER_EPOLL || !self.busy.is_empty() || (expects_events && !heard) {
+            moved |= self.read_ready(sink);
+        }
+        // Time-outs come after the reads, so that an answer which has arrived is never overdue.
+        if ticked {
+            self.tick(sink);
+        }
+        if self.connector.has_outcome() {
+            self.adopt_outcomes(sink);
+            moved = true;
+        }
+        moved
+    }
+
+    fn is_flushed(&self) -> bool {
+        self.busy.iter().all(|&peer| self.links[peer].as_ref().is_none_or(|link| !link.holds_bytes()))
+    }
+
+    fn arm(&mut self) -> Wake {
+        self.polls_since_epoll = POLLS_PER_EPOLL;
+        self.hot.iter_mut().for_each(|hot| hot.streak = 0);
+        let mut wake = Wake::Readable(self.epoll.as_raw_fd());
+        for peer in self.hot.iter().map(|hot| hot.peer).chain(self.busy.iter().copied()) {
+            let Some(link) = &mut self.links[peer] else { continue };
+            if link.holds_bytes() && !link.is_full() {
+                return Wake::Now;
+            }
+            if link.watch(&self.epoll, true).is_err() {
+                wake = Wake::Unknown;
+            }
+        }
+        if self.connector.has_outcome() { Wake::Now } else { wake }
+    }
+
+    fn counters(&self) -> Vec<(&'static str, u64)> {
+        vec![
+            ("connections", self.link_count as u64),
+            ("writes", self.counters.writes),
+            ("bytes copied after a short write", self.counters.tail_bytes),
+            ("strangers dropped", self.connector.strangers),
+        ]
+    }
+}

@@ -1,86 +1,280 @@
 //! Datatypes: where the bytes of a message lie in memory (MPI 4.1 §5).
+//!
+//! A derived type keeps the [`Recipe`] that it was made from, and a summary of its type map: the
+//! bounds, the signature, and a tree of byte runs simplified for copying. Neither grows with the
+//! number of elements.
 
+mod array;
 mod basic;
+mod copy;
+mod external;
+mod map;
+mod recipe;
+mod shape;
+mod signature;
+#[cfg(test)]
+mod tests;
 
+use std::fmt;
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+pub use array::{Distribution, GridAxis, Order, SubarrayAxis};
 pub use basic::Basic;
 pub(crate) use basic::{Kind, Scalar};
+use map::Map;
+pub use recipe::{Recipe, Unit};
 
-/// A description of typed data in memory. It is one word, and cheap to clone.
-#[derive(Clone, Debug)]
-pub struct Datatype(Basic, std::marker::PhantomData<std::sync::Arc<()>>);
+use crate::{Result, error};
+
+/// How many constructors deep a datatype may be. Code that walks a type recurses this far.
+pub const MAX_NESTING: usize = 1024;
+
+/// A description of typed data in memory. It is one word, immutable, and cheap to clone.
+// Points into `PREDEFINED`, or else came from `Arc::into_raw` and owns one count. Either way a
+// look-up is one load, and predefined types never touch an atomic.
+pub struct Datatype(NonNull<Node>);
+
+// SAFETY: it is a `&'static Node` or an `Arc<Node>`, and a node is immutable.
+unsafe impl Send for Datatype {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Datatype {}
+
+// What a send reads comes first, so that it shares a cache line.
+#[repr(C, align(64))]
+struct Node {
+    basic: Option<Basic>,
+    depth: usize,
+    /// The most items that are one run of bytes: none, one, or any number.
+    dense_items: usize,
+    extent: isize,
+    map: Map,
+    lb: isize,
+    recipe: Option<Recipe>,
+}
+
+impl Node {
+    const fn new(map: Map, lb: isize, extent: isize) -> Self {
+        let size = map.shape.size;
+        let dense_items = match map.shape.is_run() {
+            true if size == 0 || extent == size.cast_signed() => usize::MAX,
+            true => 1,
+            false => 0,
+        };
+        Self { basic: None, depth: 0, dense_items, extent, map, lb, recipe: None }
+    }
+
+    const fn predefined(basic: Basic) -> Self {
+        let map = Map::basic(basic);
+        let extent = map.data.end.cast_unsigned().next_multiple_of(map.align);
+        let mut node = Self::new(map, 0, extent.cast_signed());
+        node.basic = Some(basic);
+        node
+    }
+}
+
+static PREDEFINED: [MaybeUninit<Node>; Basic::ALL.len()] = {
+    let mut nodes = [const { MaybeUninit::uninit() }; _];
+    let mut i = 0;
+    while i < nodes.len() {
+        nodes[i] = MaybeUninit::new(Node::predefined(Basic::ALL[i]));
+        i += 1;
+    }
+    nodes
+};
 
 impl Datatype {
     /// A predefined datatype.
+    #[inline]
     pub const fn basic(basic: Basic) -> Self {
-        Self(basic, std::marker::PhantomData)
+        Self(NonNull::from_ref(&PREDEFINED[basic as usize]).cast())
+    }
+
+    /// The derived datatype that `recipe` describes.
+    ///
+    /// Fails if the recipe contradicts itself, if a size or a bound does not fit 63 bits, or if the
+    /// type would be nested more than [`MAX_NESTING`] deep.
+    pub fn new(recipe: Recipe) -> Result<Self> {
+        let depth = 1 + recipe.types().iter().map(|old| old.node().depth).max().unwrap_or(0);
+        if depth > MAX_NESTING {
+            return Err(error!(
+                Type,
+                "a datatype can be nested at most {MAX_NESTING} deep; list its parts in one struct instead"
+            ));
+        }
+        let map = recipe.map()?;
+        let (lb, extent) = map.lb_and_extent()?;
+        let node = Arc::new(Node { depth, recipe: Some(recipe), ..Node::new(map, lb, extent) });
+        // SAFETY: an `Arc` is never null.
+        Ok(Self(unsafe { NonNull::new_unchecked(Arc::into_raw(node).cast_mut()) }))
+    }
+
+    #[inline]
+    fn node(&self) -> &Node {
+        // SAFETY: the node is an initialised static, or is kept alive by our count.
+        unsafe { self.0.as_ref() }
     }
 
     /// Which predefined datatype this is, if it is one.
+    #[inline]
     pub fn as_basic(&self) -> Option<Basic> {
-        Some(self.0)
+        self.node().basic
     }
 
-    /// The one predefined datatype that all the data consists of.
+    /// How the datatype was made, unless it is predefined.
+    pub fn recipe(&self) -> Option<&Recipe> {
+        self.node().recipe.as_ref()
+    }
+
+    /// The one predefined datatype that all the data consists of, if there is one.
+    #[inline]
     pub fn element(&self) -> Option<Basic> {
-        Some(self.0)
+        self.node().map.element
     }
 
-    /// The bytes of data in one item.
+    /// The bytes of data in one item. At most `isize::MAX`.
+    #[inline]
     pub fn size(&self) -> usize {
-        self.0.size()
+        self.node().map.shape.size
     }
 
     /// The distance from one item to the next.
+    #[inline]
     pub fn extent(&self) -> isize {
-        self.true_extent().cast_unsigned().next_multiple_of(self.0.scalar().size()).cast_signed()
+        self.node().extent
     }
 
     /// Where an item begins.
     pub fn lb(&self) -> isize {
-        0
+        self.node().lb
     }
 
     /// Where the lowest byte of data lies.
     pub fn true_lb(&self) -> isize {
-        0
+        self.node().map.data.start
     }
 
     /// The distance from the lowest byte of data to just past the highest.
     pub fn true_extent(&self) -> isize {
-        if self.0 == Basic::ShortInt { 8 } else { self.size().cast_signed() }
+        self.node().map.data.end - self.true_lb()
+    }
+
+    /// The strictest alignment of any element.
+    pub fn align(&self) -> usize {
+        self.node().map.align
     }
 
     /// Where `count` items begin, if they are one run of bytes in order.
+    #[inline]
     pub fn dense(&self, count: usize) -> Option<isize> {
-        let step = if count > 1 { self.extent() } else { self.true_extent() };
-        (count == 0 || step == self.size().cast_signed()).then_some(0)
+        (count <= self.node().dense_items).then_some(self.node().map.shape.offset)
     }
 
-    fn place(&self, offset: usize) -> usize {
-        let within = offset % self.size();
-        let gap = if self.0 == Basic::ShortInt && within >= 2 { 2 } else { 0 };
-        offset / self.size() * self.extent().cast_unsigned() + within + gap
+    /// The offsets from the base address between which the data of `count` items lies.
+    pub fn span(&self, count: usize) -> Result<Range<isize>> {
+        self.node().map.span(count, self.extent())
     }
 
     /// Copies bytes `offset..offset + len` of the packed form of the items at `base` to `out`.
     ///
     /// # Safety
-    /// Those bytes of the items are readable, and `len` bytes at `out` are writable.
+    /// Those bytes of the items are readable, `len` bytes at `out` are writable, and they do not overlap.
+    #[inline]
     pub unsafe fn pack(&self, base: *const u8, offset: usize, out: *mut u8, len: usize) {
-        for i in 0..len {
-            // SAFETY: the caller vouches for both bytes.
-            unsafe { *out.add(i) = *base.wrapping_add(self.place(offset + i)) };
-        }
+        // SAFETY: the caller's promise; packing does not write through `base`.
+        unsafe { self.transfer::<true>(base.cast_mut(), offset, out, len) }
     }
 
     /// The inverse of [`pack`](Self::pack).
     ///
     /// # Safety
-    /// Those bytes of the items are writable, and `len` bytes at `from` are readable.
+    /// Those bytes of the items are writable, `len` bytes at `from` are readable, and they do not overlap.
+    #[inline]
     pub unsafe fn unpack(&self, base: *mut u8, offset: usize, from: *const u8, len: usize) {
-        for i in 0..len {
-            // SAFETY: the caller vouches for both bytes.
-            unsafe { *base.wrapping_add(self.place(offset + i)) = *from.add(i) };
+        // SAFETY: the caller's promise; unpacking does not write through `from`.
+        unsafe { self.transfer::<false>(base, offset, from.cast_mut(), len) }
+    }
+
+    /// Copies the first `bytes` bytes of data from the items at `base` to those of `other` at `target`.
+    ///
+    /// # Safety
+    /// Both hold that much data, and they do not overlap.
+    pub unsafe fn copy_to(&self, base: *const u8, other: &Self, target: *mut u8, bytes: usize) {
+        const PIECE: usize = 4096;
+        let run = |datatype: &Self| datatype.dense(bytes.div_ceil(datatype.size().max(1)));
+        // SAFETY: the caller's promise. Dense items are their own packed form, and `piece` holds `len` bytes.
+        unsafe {
+            if let Some(start) = run(self) {
+                other.unpack(target, 0, base.wrapping_offset(start), bytes);
+            } else if let Some(start) = run(other) {
+                self.pack(base, 0, target.wrapping_offset(start), bytes);
+            } else {
+                let mut piece = MaybeUninit::<[u8; PIECE]>::uninit();
+                for offset in (0..bytes).step_by(PIECE) {
+                    let len = PIECE.min(bytes - offset);
+                    self.pack(base, offset, piece.as_mut_ptr().cast(), len);
+                    other.unpack(target, offset, piece.as_ptr().cast(), len);
+                }
+            }
+        }
+    }
+}
+
+impl From<Basic> for Datatype {
+    #[inline]
+    fn from(basic: Basic) -> Self {
+        Self::basic(basic)
+    }
+}
+
+impl Clone for Datatype {
+    #[inline]
+    fn clone(&self) -> Self {
+        if self.as_basic().is_none() {
+            // SAFETY: a derived type came from `Arc::into_raw`, and we hold a count.
+            unsafe { Arc::increment_strong_count(self.0.as_ptr()) };
+        }
+        Self(self.0)
+    }
+}
+
+impl Drop for Datatype {
+    #[inline]
+    fn drop(&mut self) {
+        if self.as_basic().is_none() {
+            // SAFETY: a derived type came from `Arc::into_raw`, and this gives up our count.
+            unsafe { Arc::decrement_strong_count(self.0.as_ptr()) };
+        }
+    }
+}
+
+/// Identity: a type equals its clones, and not another made from the same recipe.
+impl PartialEq for Datatype {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl Eq for Datatype {}
+
+/// A short description for messages to the user.
+impl fmt::Display for Datatype {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.as_basic(), self.element()) {
+            (Some(basic), _) => f.write_str(basic.name()),
+            (None, Some(element)) => write!(f, "a derived datatype of {}", element.name()),
+            (None, None) => f.write_str("a derived datatype of mixed elements"),
+        }
+    }
+}
+
+impl fmt::Debug for Datatype {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.recipe() {
+            Some(recipe) => recipe.fmt(f),
+            None => fmt::Display::fmt(self, f),
         }
     }
 }

@@ -3,6 +3,9 @@
 mod arithmetic;
 mod kernel;
 mod table;
+#[cfg(test)]
+mod tests;
+pub(crate) mod wide;
 
 use std::fmt;
 use std::mem::MaybeUninit;
@@ -127,8 +130,10 @@ fn undefined(builtin: Builtin, datatype: &Datatype) -> Error {
     if matches!(builtin, Builtin::Replace | Builtin::NoOp) {
         return error!(Op, "{name} is for one-sided communication only; choose a reduction such as MPI_SUM");
     }
-    let subject = datatype.element().map_or("a datatype that is not made of one basic type", |it| it.name());
-    error!(Op, "{name} is not defined on {subject}; use another datatype, or create an operation of your own")
+    error!(
+        Op,
+        "{name} is not defined on {datatype}; use another datatype, or create an operation of your own"
+    )
 }
 
 /// An operation tied to a datatype, ready to apply. It keeps both alive.

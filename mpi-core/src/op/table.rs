@@ -2,6 +2,7 @@
 
 use super::arithmetic::{Band, Bor, Bxor, Complex, Land, Loc, Lor, Lxor, Max, Min, Pair, Prod, Sum};
 use super::kernel::{scalar, vector};
+use super::wide::{LongDouble, Quad};
 use super::{Builtin, Kernel};
 use crate::datatype::{Basic, Kind, Scalar};
 
@@ -42,7 +43,7 @@ macro_rules! unsigned {
 
 macro_rules! real {
     ($op:ty, $scalar:expr) => {
-        select!($op, $scalar, F32 => f32, F64 => f64;)
+        select!($op, $scalar, F32 => f32, F64 => f64; Extended => LongDouble, F128 => Quad)
     };
 }
 
@@ -58,7 +59,7 @@ macro_rules! located {
     ($op:ty, $value:expr, $index:expr) => {
         select!($op, ($value.scalar(), $index.scalar()),;
             (I16, I32) => Pair<i16, i32>, (I32, I32) => Pair<i32, i32>, (I64, I32) => Pair<i64, i32>,
-            (F32, I32) => Pair<f32, i32>, (F64, I32) => Pair<f64, i32>,
+            (F32, I32) => Pair<f32, i32>, (F64, I32) => Pair<f64, i32>, (Extended, I32) => Pair<LongDouble, i32>,
             (F32, F32) => Pair<f32, f32>, (F64, F64) => Pair<f64, f64>)
     };
 }
@@ -74,7 +75,8 @@ const fn choose(op: Builtin, kind: Kind) -> Option<Kernel> {
         (Builtin::Prod, Kind::Integer(it)) => unsigned!(Prod, it),
         (Builtin::Sum, Kind::Real(it) | Kind::Complex(it)) => real!(Sum, it),
         (Builtin::Prod, Kind::Real(it)) => real!(Prod, it),
-        (Builtin::Prod, Kind::Complex(it)) => select!(Prod, it, F32 => Complex<f32>, F64 => Complex<f64>;),
+        (Builtin::Prod, Kind::Complex(it)) => select!(Prod, it, F32 => Complex<f32>, F64 => Complex<f64>;
+ Extended => Complex<LongDouble>, F128 => Complex<Quad>),
         (Builtin::Land, Kind::Integer(it) | Kind::Logical(it)) => unsigned!(Land, it),
         (Builtin::Lor, Kind::Integer(it) | Kind::Logical(it)) => unsigned!(Lor, it),
         (Builtin::Lxor, Kind::Integer(it) | Kind::Logical(it)) => unsigned!(Lxor, it),

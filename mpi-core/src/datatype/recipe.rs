@@ -1,0 +1,127 @@
+//! The constructors of derived datatypes (MPI 4.1 §5.1.2).
+
+use super::Datatype;
+use super::array::{self, GridAxis, Order, SubarrayAxis};
+use super::map::{Map, fits};
+use crate::{Result, error};
+
+/// What a stride or a displacement counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    /// Extents of the old type.
+    Items,
+    /// Bytes, as in the constructors whose names begin with "h".
+    Bytes,
+}
+
+impl Unit {
+    fn bytes(self, distance: isize, old: &Datatype) -> Result<isize> {
+        match self {
+            Self::Items => fits(distance.checked_mul(old.extent())),
+            Self::Bytes => Ok(distance),
+        }
+    }
+}
+
+/// The arguments of a constructor: what [`Datatype::new`] takes, and `MPI_Type_get_contents` gives back.
+/// A `length` is the number of items of the `old` type in a block.
+#[derive(Clone, Debug)]
+#[allow(missing_docs, reason = "the fields are the standard's arguments")]
+pub enum Recipe {
+    /// `MPI_Type_dup`.
+    Dup { old: Datatype },
+    /// `MPI_Type_contiguous`.
+    Contiguous { count: usize, old: Datatype },
+    /// `MPI_Type_vector` and `MPI_Type_create_hvector`.
+    Vector { count: usize, length: usize, stride: isize, unit: Unit, old: Datatype },
+    /// `MPI_Type_indexed` and `MPI_Type_create_hindexed`.
+    Indexed { lengths: Vec<usize>, displacements: Vec<isize>, unit: Unit, old: Datatype },
+    /// `MPI_Type_create_indexed_block` and `MPI_Type_create_hindexed_block`.
+    IndexedBlock { length: usize, displacements: Vec<isize>, unit: Unit, old: Datatype },
+    /// `MPI_Type_create_struct`.
+    Struct { lengths: Vec<usize>, displacements: Vec<isize>, types: Vec<Datatype> },
+    /// `MPI_Type_create_subarray`.
+    Subarray { axes: Vec<SubarrayAxis>, order: Order, old: Datatype },
+    /// `MPI_Type_create_darray`: the part that `rank` holds, of `ranks` in all.
+    Darray { ranks: usize, rank: usize, axes: Vec<GridAxis>, order: Order, old: Datatype },
+    /// `MPI_Type_create_resized`.
+    Resized { lb: isize, extent: isize, old: Datatype },
+}
+
+impl Recipe {
+    /// The datatypes that it builds on.
+    pub fn types(&self) -> &[Datatype] {
+        match self {
+            Self::Struct { types, .. } => types,
+            Self::Dup { old }
+            | Self::Contiguous { old, .. }
+            | Self::Vector { old, .. }
+            | Self::Indexed { old, .. }
+            | Self::IndexedBlock { old, .. }
+            | Self::Subarray { old, .. }
+            | Self::Darray { old, .. }
+            | Self::Resized { old, .. } => std::slice::from_ref(old),
+        }
+    }
+
+    pub(super) fn map(&self) -> Result<Map> {
+        match self {
+            Self::Dup { old } => Map::items(old, 1),
+            Self::Contiguous { count, old } => Map::items(old, *count),
+            Self::Vector { count, length, stride, unit, old } => {
+                let stride = if *count > 1 { unit.bytes(*stride, old)? } else { 0 };
+                Map::items(old, *length)?.repeat(*count, stride)
+            }
+            Self::Indexed { lengths, displacements, unit, old } => {
+                one_each(lengths, displacements.len(), "displacements")?;
+                let blocks = lengths.iter().zip(displacements).filter(|(length, _)| **length > 0);
+                let all = Map::concatenate(
+                    blocks.map(|(length, at)| Map::items(old, *length)?.shift(unit.bytes(*at, old)?)),
+                )?;
+                Ok(all.made_of(old))
+            }
+            Self::IndexedBlock { length, displacements, unit, old } => {
+                let offsets = displacements.iter().map(|at| unit.bytes(*at, old)).collect::<Result<_>>()?;
+                Map::items(old, *length)?.gather(offsets)
+            }
+            Self::Struct { lengths, displacements, types } => {
+                one_each(lengths, displacements.len(), "displacements")?;
+                one_each(lengths, types.len(), "datatypes")?;
+                let blocks = lengths.iter().zip(displacements).zip(types);
+                Map::concatenate(blocks.map(|((length, at), old)| Map::items(old, *length)?.shift(*at)))
+            }
+            Self::Subarray { axes, order, old } => array::subarray(axes, *order, old),
+            Self::Darray { ranks, rank, axes, order, old } => array::darray(*ranks, *rank, axes, *order, old),
+            Self::Resized { lb, extent, old } => Map::items(old, 1)?.resize(*lb, *extent),
+        }
+    }
+}
+
+fn one_each(lengths: &[usize], given: usize, what: &str) -> Result<()> {
+    if lengths.len() == given {
+        return Ok(());
+    }
+    Err(error!(
+        Arg,
+        "a datatype has {} block lengths but {given} {what}; give one for each block",
+        lengths.len()
+    ))
+}
+
+/// Short forms of [`Datatype::new`] for the commonest recipes.
+impl Datatype {
+    /// `count` items of `old`, one after another.
+    pub fn contiguous(count: usize, old: &Self) -> Result<Self> {
+        Self::new(Recipe::Contiguous { count, old: old.clone() })
+    }
+
+    /// `count` blocks of `length` items of `old`, whose starts are `stride` items apart.
+    pub fn vector(count: usize, length: usize, stride: isize, old: &Self) -> Result<Self> {
+        Self::new(Recipe::Vector { count, length, stride, unit: Unit::Items, old: old.clone() })
+    }
+
+    /// The data of `old` with another lower bound and extent.
+    pub fn resized(old: &Self, lb: isize, extent: isize) -> Result<Self> {
+        Self::new(Recipe::Resized { lb, extent, old: old.clone() })
+    }
+}

@@ -100,13 +100,19 @@ impl<A: Abi, T: Object> Handle<A, T> {
     /// call keeps a clone of what it needs.
     #[inline(always)]
     pub fn get<'call>(self) -> Result<&'call T> {
+        self.find().ok_or_else(|| self.invalid())
+    }
+
+    /// The object, as from [`Handle::get`], if there is one.
+    #[inline(always)]
+    pub fn find<'call>(self) -> Option<&'call T> {
         // SAFETY: the standard forbids freeing a handle while a call uses it.
-        Ok(unsafe { self.pointer()?.as_ref() })
+        T::table().get(self.bits()).map(|object| unsafe { object.as_ref() })
     }
 
     /// Where the object is.
     #[inline(always)]
-    pub(crate) fn pointer(self) -> Result<NonNull<T>> {
+    pub fn pointer(self) -> Result<NonNull<T>> {
         T::table().get(self.bits()).ok_or_else(|| self.invalid())
     }
 
@@ -125,9 +131,11 @@ impl<A: Abi, T: Object> Handle<A, T> {
     fn invalid(self) -> Error {
         let (noun, bits) = (T::NOUN, self.bits());
         match environment::running() {
+            _ if self.is_null() => Error::new(T::CLASS, format_args!("the {noun} is {}", T::NULL.name)),
             Err(error) => error,
-            Ok(_) if self.is_null() => Error::new(T::CLASS, format_args!("the {noun} is {}", T::NULL.name)),
-            Ok(_) => Error::new(T::CLASS, format_args!("{bits:#x} names no {noun}; was it freed, or never set?")),
+            Ok(_) => {
+                Error::new(T::CLASS, format_args!("{bits:#x} names no {noun}; was it freed, or never set?"))
+            }
         }
     }
 }
@@ -149,5 +157,9 @@ impl<A: Abi, T: Object> Out<Handle<A, T>> {
 
 #[cold]
 fn no_room(noun: &str) -> Error {
-    fail!(MPI_ERR_NO_MEM, "no room for another {noun} (the limit is {}); free those not in use", table::CAPACITY)
+    fail!(
+        MPI_ERR_NO_MEM,
+        "no room for another {noun} (the limit is {}); free those not in use",
+        table::CAPACITY
+    )
 }

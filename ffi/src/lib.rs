@@ -1,1 +1,81 @@
-//! The C interface of shrimpi, generic over the ABI.
+//! The C interface of shrimpi, generic over the ABI. The crates in `mpich/` and `standard/` turn it
+//! into `libmpi.so.12` and `libmpi_abi.so.1`.
+//!
+//! # Adding a function
+//!
+//! Write a `pub fn MPI_…` in any public module, then run `cargo run -p shrimpi-exports` to bring the
+//! headers and `docs/functions.md` up to date. Both libraries export it, with its `PMPI_` name.
+//!
+//! ```text
+//! /// The size of a datatype's data.
+//! pub fn MPI_Type_size<A: Abi, C: Count>(datatype: MPI_Datatype<A>, size: Out<C>) -> Result<()> {
+//!     size.set(C::or_undefined(datatype.get()?.core.size()))
+//! }
+//! ```
+//!
+//! - A type parameter `C`, or an [`AintOrCount`] parameter, gives the function a `_c` form too.
+//! - An `Err` goes to the error handler of the first communicator among the arguments.
+//! - Pointers are [`In`] and [`Out`], which are safe to use. Data buffers are raw pointers, and make
+//!   the function `unsafe`: the caller must keep the rules that the standard gives for them.
+//! - A panic ends the process at the C boundary, and with it the job.
+
+// Functions and types have their C names, parameters and safety rules, which the standard gives.
+#![allow(non_snake_case, non_camel_case_types, clippy::too_many_arguments, clippy::missing_safety_doc)]
+
+mod abi;
+pub mod constants;
+mod handle;
+mod pointer;
+mod table;
+
+pub mod environment;
+
+pub mod errors;
+
+pub mod status;
+
+pub mod comm;
+
+pub mod datatype;
+
+pub mod group;
+
+pub mod info;
+
+pub mod op;
+
+pub mod convert;
+
+pub use abi::*;
+pub use errors::{Error, Result, call, unsupported};
+pub use handle::{Handle, Object};
+pub use pointer::{In, Out, OutPointer};
+pub use table::Table;
+
+/// What a file of C functions needs, and every type that may stand in their signatures.
+pub mod prelude {
+    pub use std::ffi::{c_char, c_int, c_void};
+
+    pub use crate::abi::*;
+    pub use crate::constants::*;
+    pub use crate::errors::{Error, Result};
+    pub use crate::status::MPI_Status;
+    pub use crate::{Handle, In, Object, Out, OutPointer, Table, fail};
+
+    /// The handle of a communicator.
+    pub type MPI_Comm<A> = Handle<A, crate::comm::CommObject>;
+    /// The handle of a datatype.
+    pub type MPI_Datatype<A> = Handle<A, crate::datatype::TypeObject>;
+    /// The handle of an error handler.
+    pub type MPI_Errhandler<A> = Handle<A, crate::errors::handler::UserHandler>;
+    /// The handle of a group.
+    pub type MPI_Group<A> = Handle<A, crate::group::GroupObject>;
+    /// The handle of a set of hints.
+    pub type MPI_Info<A> = Handle<A, crate::info::InfoObject>;
+    /// The handle of a reduction.
+    pub type MPI_Op<A> = Handle<A, crate::op::OpObject>;
+    /// The handle of a request.
+    pub type MPI_Request<A> = Handle<A, ()>;
+    /// The handle of a matched message.
+    pub type MPI_Message<A> = Handle<A, ()>;
+}

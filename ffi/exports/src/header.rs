@@ -4,7 +4,8 @@ use shrimpi_exports::{Function, Module, Parameter};
 
 use crate::constants::{Constant, all_constants};
 
-const ORIGIN: &str = "Include <mpi.h>, not this file.\n * `cargo run -p shrimpi-exports` writes it from ffi/src.";
+const ORIGIN: &str =
+    "Include <mpi.h>, not this file.\n * `cargo run -p shrimpi-exports` writes it from ffi/src.";
 
 /// The prototypes, which both ABIs share.
 pub fn functions(modules: &[Module]) -> String {

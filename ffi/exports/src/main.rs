@@ -2,7 +2,7 @@
 //! constants of each ABI, and the manual's list of functions. A test fails while any is stale.
 
 #[path = "../../src/constants/mod.rs"]
-#[allow(dead_code)]
+#[allow(unused)]
 mod constants;
 mod header;
 mod manual;

@@ -20,11 +20,11 @@ pub struct Module {
 pub struct Function {
     /// Its name in C.
     pub name: String,
-    /// Its name in Rust, which both forms share.
+    /// Its name in Rust, which its forms share.
     pub definition: String,
     /// Whether it is the `_c` form of a definition that has two.
     pub large: bool,
-    /// The names of its type parameters.
+    /// Its type arguments.
     pub generics: Vec<String>,
     /// Its parameters.
     pub parameters: Vec<Parameter>,
@@ -79,7 +79,9 @@ fn read(file: &Path) -> String {
 fn visit(file: &Path, path: &[String], modules: &mut Vec<Module>) {
     let source = syn::parse_file(&read(file)).unwrap_or_else(|error| panic!("{}: {error}", file.display()));
     let functions = source.items.iter().flat_map(|item| match item {
-        Item::Fn(item) if is_public(&item.vis) && item.sig.ident.to_string().starts_with("MPI_") => forms(item),
+        Item::Fn(item) if is_public(&item.vis) && item.sig.ident.to_string().starts_with("MPI_") => {
+            forms(item)
+        }
         _ => Vec::new(),
     });
     let summary = first_sentence(&source.attrs);
@@ -111,7 +113,8 @@ fn first_sentence(attributes: &[Attribute]) -> String {
     text.split(". ").next().unwrap_or_default().trim().to_owned()
 }
 
-/// The plain form of a definition, and its `_c` form if any of its types depends on the form.
+/// The C functions that a definition stands for: itself, with a `_c` form if any of its types
+/// depends on the form, or one for each kind of handle.
 fn forms(item: &ItemFn) -> Vec<Function> {
     let definition = item.sig.ident.to_string();
     let generics: Vec<_> = item.sig.generics.type_params().map(|param| param.ident.to_string()).collect();
@@ -137,11 +140,46 @@ fn forms(item: &ItemFn) -> Vec<Function> {
         parameters: parameters.clone(),
         output: output.clone(),
     };
-    if has_large_form { vec![form(false), form(true)] } else { vec![form(false)] }
+    if generics == ["H"] {
+        HANDLES.iter().map(|(kind, handle)| for_handle(form(false), kind, handle)).collect()
+    } else if has_large_form {
+        vec![form(false), form(true)]
+    } else {
+        vec![form(false)]
+    }
+}
+
+/// Each kind of handle: how functions name it, and its type.
+const HANDLES: [(&str, &str); 10] = [
+    ("Comm", "MPI_Comm<A>"),
+    ("Errhandler", "MPI_Errhandler<A>"),
+    ("File", "MPI_File"),
+    ("Group", "MPI_Group<A>"),
+    ("Info", "MPI_Info<A>"),
+    ("Message", "MPI_Message<A>"),
+    ("Op", "MPI_Op<A>"),
+    ("Request", "MPI_Request<A>"),
+    ("Type", "MPI_Datatype<A>"),
+    ("Win", "MPI_Win<A>"),
+];
+
+/// One form of an `MPI_Handle_…<H>`.
+fn for_handle(mut function: Function, kind: &str, handle: &str) -> Function {
+    function.name = function.name.replace("Handle", kind);
+    let parameters = function.parameters.iter_mut().map(|parameter| &mut parameter.rust_type);
+    for rust_type in parameters.chain(&mut function.generics).chain(&mut function.output) {
+        if rust_type == "H" {
+            handle.clone_into(rust_type);
+        }
+    }
+    function
 }
 
 /// The tokens, with a space only after a keyword.
 fn compact(tokens: &impl ToTokens) -> String {
     let spaced = tokens.to_token_stream().to_string();
-    spaced.split(' ').flat_map(|word| [word, if ["const", "mut"].contains(&word) { " " } else { "" }]).collect()
+    spaced
+        .split(' ')
+        .flat_map(|word| [word, if ["const", "mut"].contains(&word) { " " } else { "" }])
+        .collect()
 }

@@ -1,0 +1,49 @@
+//! Versions, names and clocks.
+
+use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
+
+use crate::prelude::*;
+
+/// The version of the standard. The MPICH ABI says 3.1, since programs take a higher number as a
+/// promise of sessions and partitioned communication.
+pub fn MPI_Get_version<A: Abi>(version: Out<c_int>, subversion: Out<c_int>) -> Result<()> {
+    version.set(A::int(MPI_VERSION))?;
+    subversion.set(A::int(MPI_SUBVERSION))
+}
+
+/// The name and version of this library.
+pub fn MPI_Get_library_version<A: Abi>(version: Out<c_char>, length: Out<c_int>) -> Result<()> {
+    let abi = if A::STANDARD { "standard" } else { "MPICH" };
+    let text = format!("shrimpi {} ({abi} ABI)", env!("CARGO_PKG_VERSION"));
+    length.set(version.set_text(text, A::int(MPI_MAX_LIBRARY_VERSION_STRING))?)
+}
+
+/// The version of the standard ABI, or -1 and -1 in the other.
+pub fn MPI_Abi_get_version<A: Abi>(major: Out<c_int>, minor: Out<c_int>) -> Result<()> {
+    major.set(if A::STANDARD { 1 } else { -1 })?;
+    minor.set(if A::STANDARD { 0 } else { -1 })
+}
+
+/// The name of this host.
+pub fn MPI_Get_processor_name<A: Abi>(name: Out<c_char>, length: Out<c_int>) -> Result<()> {
+    length.set(name.set_text(rustix::system::uname().nodename().to_bytes(), A::int(MPI_MAX_PROCESSOR_NAME))?)
+}
+
+/// Seconds since this host started. The ranks of a host share the clock, and it never steps.
+pub fn MPI_Wtime() -> f64 {
+    seconds(clock_gettime(ClockId::Monotonic))
+}
+
+/// The resolution of `MPI_Wtime`, in seconds.
+pub fn MPI_Wtick() -> f64 {
+    seconds(clock_getres(ClockId::Monotonic))
+}
+
+fn seconds(time: Timespec) -> f64 {
+    time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
+}
+
+/// Does nothing, as the standard asks: it is there for a profiler to replace.
+pub fn MPI_Pcontrol(_level: c_int, _rest: Variadic) -> Result<()> {
+    Ok(())
+}

@@ -1,0 +1,201 @@
+//! Error codes and classes.
+//!
+//! A code of ours is its class in the low 7 bits, under the number of a slot that holds its message.
+//! The slots are reused in turn; a code that is older than they are still has its class. The codes
+//! that a program adds lie above `MPI_ERR_LASTCODE`.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::prelude::*;
+
+const CLASS_BITS: u32 = 7;
+/// As many as keep a code within the standard ABI's `MPI_ERR_LASTCODE`. Slot 0 is the bare class.
+const SLOTS: c_int = MPI_ERR_LASTCODE.standard as c_int >> CLASS_BITS;
+
+struct Codes {
+    /// By slot: the code last made there, and its message.
+    recent: BTreeMap<c_int, (c_int, String)>,
+    last_slot: c_int,
+    added: BTreeMap<c_int, Added>,
+}
+
+/// A class or a code that the program added. A class is its own class.
+struct Added {
+    class: c_int,
+    text: Option<Vec<u8>>,
+}
+
+fn codes() -> MutexGuard<'static, Codes> {
+    static CODES: Mutex<Codes> =
+        Mutex::new(Codes { recent: BTreeMap::new(), last_slot: 0, added: BTreeMap::new() });
+    CODES.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Codes {
+    fn class<A: Abi>(&self, code: c_int) -> Result<c_int> {
+        let class = match self.added.get(&code) {
+            Some(added) => Some(added.class),
+            None => predefined_class::<A>(code).map(A::int),
+        };
+        class.ok_or_else(|| fail!(MPI_ERR_ARG, "{code} is not an error code"))
+    }
+
+    fn text<A: Abi>(&self, code: c_int) -> Option<Vec<u8>> {
+        if let Some(added) = self.added.get(&code) {
+            return Some(added.text.clone().unwrap_or_default());
+        }
+        let class = predefined_class::<A>(code)?;
+        Some(match self.recent.get(&(code >> CLASS_BITS)) {
+            Some((recorded, message)) if *recorded == code => format!("{}: {message}", class.name).into(),
+            _ => format!("{}: {}", class.name, meaning(class)).into(),
+        })
+    }
+
+    fn last<A: Abi>(&self) -> c_int {
+        self.added.last_key_value().map_or(A::int(MPI_ERR_LASTCODE), |(&code, _)| code)
+    }
+
+    /// Adds a code of `class`, or with `None` a class.
+    fn add<A: Abi>(&mut self, class: Option<c_int>) -> c_int {
+        let code = self.last::<A>() + 1;
+        self.added.insert(code, Added { class: class.unwrap_or(code), text: None });
+        code
+    }
+
+    fn added(&mut self, code: c_int) -> Result<&mut Added> {
+        self.added
+            .get_mut(&code)
+            .ok_or_else(|| fail!(MPI_ERR_ARG, "{code} is not a code that the program added"))
+    }
+
+    fn remove(&mut self, code: c_int, is_class: bool) -> Result<()> {
+        let added = self.added(code)?;
+        if (added.class == code) != is_class {
+            return Err(fail!(MPI_ERR_ARG, "{code} is {}an error class", if is_class { "not " } else { "" }));
+        }
+        if added.text.is_some()
+            || self.added.iter().any(|(&other, added)| other != code && added.class == code)
+        {
+            return Err(fail!(MPI_ERR_OTHER, "{code} still has a string or codes; remove those first"));
+        }
+        self.added.remove(&code);
+        Ok(())
+    }
+}
+
+fn predefined_class<A: Abi>(code: c_int) -> Option<Constant> {
+    let class = code & ((1 << CLASS_BITS) - 1);
+    let ours = (0..=SLOTS).contains(&(code >> CLASS_BITS)) && (class != 0 || code == 0);
+    let known = ERROR_CLASSES.iter().copied().find(|&known| ours && A::int(known) == class);
+    known.or((code == A::int(MPI_ERR_LASTCODE)).then_some(MPI_ERR_LASTCODE))
+}
+
+/// What a class says when there is no message.
+fn meaning(class: Constant) -> &'static str {
+    match class.name.trim_start_matches("MPI_ERR_") {
+        "MPI_SUCCESS" => "no error",
+        "BUFFER" => "a buffer is not usable",
+        "COUNT" => "a count is out of range",
+        "TYPE" => "a datatype is not valid",
+        "TAG" => "a tag is out of range",
+        "COMM" => "a communicator is not valid",
+        "RANK" => "a rank is out of range",
+        "REQUEST" => "a request is not valid",
+        "ROOT" => "a root is out of range",
+        "GROUP" => "a group is not valid",
+        "OP" => "a reduction is not valid",
+        "TOPOLOGY" => "the communicator lacks the topology that the call needs",
+        "DIMS" => "a dimension is not valid",
+        "ARG" => "an argument is not valid",
+        "TRUNCATE" => "a message is longer than the buffer that receives it",
+        "INTERN" => "a fault in shrimpi itself",
+        "PENDING" => "the request has not completed",
+        "IN_STATUS" => "a request failed; the MPI_ERROR field of each status has its code",
+        "BASE" => "the address is not from MPI_Alloc_mem",
+        "INFO" | "INFO_KEY" | "INFO_NOKEY" | "INFO_VALUE" => "an info object, key or value is not valid",
+        "KEYVAL" => "an attribute's key is not valid",
+        "NO_MEM" => "memory has run out",
+        "NOT_SAME" => "ranks gave arguments that must agree and do not",
+        "UNSUPPORTED_OPERATION" => "the operation is not supported",
+        "PROC_ABORTED" => "a peer has ended, or cannot be reached",
+        "VALUE_TOO_LARGE" => "a value does not fit the type that must hold it",
+        "ERRHANDLER" => "an error handler is not valid",
+        "OTHER" | "UNKNOWN" | "LASTCODE" => "an error of no other class",
+        _ => "an error in a part of MPI that shrimpi does not implement",
+    }
+}
+
+/// A code of `class` whose string is `message`.
+pub(super) fn record<A: Abi>(class: Constant, message: String) -> c_int {
+    // Programs compare a result with this class directly, and the details are in the statuses.
+    if class.name == MPI_ERR_IN_STATUS.name {
+        return A::int(class);
+    }
+    let mut codes = codes();
+    let slot = codes.last_slot % SLOTS + 1;
+    let code = slot << CLASS_BITS | A::int(class);
+    codes.last_slot = slot;
+    codes.recent.insert(slot, (code, message));
+    code
+}
+
+/// Any number that a program passes off as a code, in words.
+pub(super) fn describe<A: Abi>(code: c_int) -> String {
+    match codes().text::<A>(code).filter(|text| !text.is_empty()) {
+        Some(text) => String::from_utf8_lossy(&text).into_owned(),
+        None => format!("error code {code}"),
+    }
+}
+
+/// The value of the attribute `MPI_LASTUSEDCODE`.
+pub fn last_used<A: Abi>() -> c_int {
+    codes().last::<A>()
+}
+
+/// The class of an error code.
+pub fn MPI_Error_class<A: Abi>(code: c_int, error_class: Out<c_int>) -> Result<()> {
+    error_class.set(codes().class::<A>(code)?)
+}
+
+/// What went wrong, in words.
+pub fn MPI_Error_string<A: Abi>(code: c_int, string: Out<c_char>, length: Out<c_int>) -> Result<()> {
+    let text = codes().text::<A>(code).ok_or_else(|| fail!(MPI_ERR_ARG, "{code} is not an error code"))?;
+    length.set(string.set_text(text, A::int(MPI_MAX_ERROR_STRING))?)
+}
+
+/// Adds an error class.
+pub fn MPI_Add_error_class<A: Abi>(error_class: Out<c_int>) -> Result<()> {
+    error_class.checked()?.set(codes().add::<A>(None))
+}
+
+/// Adds an error code to a class.
+pub fn MPI_Add_error_code<A: Abi>(error_class: c_int, code: Out<c_int>) -> Result<()> {
+    let mut codes = codes();
+    if codes.class::<A>(error_class)? != error_class {
+        return Err(fail!(MPI_ERR_ARG, "{error_class} is an error code, not a class"));
+    }
+    code.checked()?.set(codes.add::<A>(Some(error_class)))
+}
+
+/// Gives an added code or class its string.
+pub fn MPI_Add_error_string(code: c_int, string: In<c_char>) -> Result<()> {
+    codes().added(code)?.text = Some(string.bytes()?.to_vec());
+    Ok(())
+}
+
+/// Removes an added class that has no code and no string.
+pub fn MPI_Remove_error_class(error_class: c_int) -> Result<()> {
+    codes().remove(error_class, true)
+}
+
+/// Removes an added code that has no string.
+pub fn MPI_Remove_error_code(code: c_int) -> Result<()> {
+    codes().remove(code, false)
+}
+
+/// Removes the string of an added code or class.
+pub fn MPI_Remove_error_string(code: c_int) -> Result<()> {
+    let text = codes().added(code)?.text.take();
+    text.map(drop).ok_or_else(|| fail!(MPI_ERR_OTHER, "the error code {code} has no string"))
+}

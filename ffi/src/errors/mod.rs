@@ -1,0 +1,143 @@
+//! Errors: how a function fails, and what C programs then see.
+
+pub mod codes;
+pub mod handler;
+
+use std::ffi::c_int;
+use std::fmt::Display;
+
+use shrimpi_core::ErrorClass;
+
+use crate::prelude::*;
+
+/// The result of a C function, or of any step of one.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a C function failed.
+// Boxed, so that a `Result<()>` is one register on the fast paths.
+#[derive(Clone, Debug)]
+pub struct Error(Box<Failure>);
+
+#[derive(Clone, Debug)]
+struct Failure {
+    cause: Cause,
+    /// The communicator whose handler to call, when that is not among the function's arguments.
+    origin: Option<handler::Origin>,
+}
+
+#[derive(Clone, Debug)]
+enum Cause {
+    Ours {
+        class: Constant,
+        message: String,
+    },
+    /// What a callback of the program's returned.
+    Code(c_int),
+}
+
+/// `fail!(MPI_ERR_RANK, "rank {rank} is not in …")`: an [`Error`] of that class.
+#[macro_export]
+macro_rules! fail {
+    ($class:ident, $($text:tt)+) => {
+        $crate::Error::new($crate::constants::$class, format_args!($($text)+))
+    };
+}
+
+impl Error {
+    /// An error of `class` that reads `message`.
+    #[cold]
+    pub fn new(class: Constant, message: impl Display) -> Self {
+        Self::from_cause(Cause::Ours { class, message: message.to_string() })
+    }
+
+    /// What a callback of the program's returned, as a result. A code is passed on unchanged.
+    pub fn from_callback(code: c_int) -> Result<()> {
+        if code == 0 { Ok(()) } else { Err(Self::from_cause(Cause::Code(code))) }
+    }
+
+    fn from_cause(cause: Cause) -> Self {
+        Self(Box::new(Failure { cause, origin: None }))
+    }
+
+    /// The same error, for the handler of `origin`.
+    #[cold]
+    pub fn at(mut self, origin: handler::Origin) -> Self {
+        self.0.origin = Some(origin);
+        self
+    }
+
+    /// A code for the program, whose `MPI_Error_string` is this error's message.
+    #[cold]
+    pub fn code<A: Abi>(&self) -> c_int {
+        match &self.0.cause {
+            Cause::Ours { class, message } => codes::record::<A>(*class, message.clone()),
+            Cause::Code(code) => *code,
+        }
+    }
+
+    /// Calls the error handler on behalf of `function`, and returns the code unless that ends the job.
+    #[cold]
+    #[inline(never)]
+    fn raise<A: Abi>(mut self, function: &str, comm: Option<MPI_Comm<A>>) -> c_int {
+        if let Cause::Ours { message, .. } = &mut self.0.cause {
+            message.insert_str(0, &format!("{function}: "));
+        }
+        let code = self.code::<A>();
+        let report = match self.0.cause {
+            Cause::Ours { class, message } => format!("{message} ({})", class.name),
+            Cause::Code(_) => format!("{function}: {}", codes::describe::<A>(code)),
+        };
+        handler::invoke::<A>(self.0.origin.or(comm.map(handler::Origin::of)), code, &report)
+    }
+}
+
+impl From<shrimpi_core::Error> for Error {
+    #[cold]
+    fn from(error: shrimpi_core::Error) -> Self {
+        let class = match error.class() {
+            ErrorClass::Buffer => MPI_ERR_BUFFER,
+            ErrorClass::Count => MPI_ERR_COUNT,
+            ErrorClass::Type => MPI_ERR_TYPE,
+            ErrorClass::Tag => MPI_ERR_TAG,
+            ErrorClass::Comm => MPI_ERR_COMM,
+            ErrorClass::Rank => MPI_ERR_RANK,
+            ErrorClass::Request => MPI_ERR_REQUEST,
+            ErrorClass::Root => MPI_ERR_ROOT,
+            ErrorClass::Group => MPI_ERR_GROUP,
+            ErrorClass::Op => MPI_ERR_OP,
+            ErrorClass::Topology => MPI_ERR_TOPOLOGY,
+            ErrorClass::Dims => MPI_ERR_DIMS,
+            ErrorClass::Arg => MPI_ERR_ARG,
+            ErrorClass::Truncate => MPI_ERR_TRUNCATE,
+            ErrorClass::NoMem => MPI_ERR_NO_MEM,
+            ErrorClass::NotSame => MPI_ERR_NOT_SAME,
+            ErrorClass::UnsupportedOperation => MPI_ERR_UNSUPPORTED_OPERATION,
+            ErrorClass::ProcAborted => MPI_ERR_PROC_ABORTED,
+            ErrorClass::ValueTooLarge => MPI_ERR_VALUE_TOO_LARGE,
+            ErrorClass::Intern => MPI_ERR_INTERN,
+            _ => MPI_ERR_OTHER,
+        };
+        Self::new(class, error)
+    }
+}
+
+/// Runs the `body` of the C function `name`, and turns its result into an error code. Every
+/// exported function that returns one goes through here.
+#[inline(always)]
+pub fn call<A: Abi>(
+    name: &'static &'static str,
+    comm: impl FnOnce() -> Option<MPI_Comm<A>>,
+    body: impl FnOnce() -> Result<()>,
+) -> c_int {
+    match body() {
+        Ok(()) => 0,
+        Err(error) => error.raise(name, comm()),
+    }
+}
+
+/// The body of every function in `unsupported.h`.
+#[cold]
+pub fn unsupported<A: Abi>(name: &str, comm: Option<MPI_Comm<A>>) -> c_int {
+    let why = "it has no one-sided communication, file I/O or process spawning";
+    fail!(MPI_ERR_UNSUPPORTED_OPERATION, "shrimpi does not support this function; {why}").raise(name, comm)
+}

@@ -1,0 +1,165 @@
+//! Statuses.
+
+use crate::prelude::*;
+
+/// What a receive or a probe found, as ABI `A` lays it out. Two private words hold the length in
+/// bytes and the cancelled flag: the length's low half, then its high half above the flag.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub struct MPI_Status<A: Abi>(A::Status);
+
+impl<A: Abi> MPI_Status<A> {
+    /// The status of a request that is null or inactive.
+    #[inline(always)]
+    pub fn empty() -> Self {
+        Self::new(A::int(MPI_ANY_SOURCE), A::int(MPI_ANY_TAG), 0, false)
+    }
+
+    /// The status of a receive from `MPI_PROC_NULL`.
+    pub fn of_no_process() -> Self {
+        Self::new(A::int(MPI_PROC_NULL), A::int(MPI_ANY_TAG), 0, false)
+    }
+
+    /// A status with these fields and no error.
+    #[inline(always)]
+    pub fn new(source: c_int, tag: c_int, bytes: usize, cancelled: bool) -> Self {
+        let mut status = Self(A::Status::default());
+        *status.field(MPI_F_SOURCE) = source;
+        *status.field(MPI_F_TAG) = tag;
+        status.set_private(bytes, cancelled);
+        status
+    }
+
+    /// The length of the message.
+    pub fn bytes(&self) -> usize {
+        let [low, high] = self.private();
+        (high as usize >> 1) << 32 | low as usize
+    }
+
+    /// Changes the length of the message.
+    pub fn set_bytes(&mut self, bytes: usize) {
+        self.set_private(bytes, self.cancelled());
+    }
+
+    fn cancelled(&self) -> bool {
+        self.private()[1] & 1 == 1
+    }
+
+    /// A public field, by its index in Fortran.
+    #[inline(always)]
+    pub(crate) fn field(&mut self, index: Constant) -> &mut c_int {
+        &mut self.0.as_mut()[A::value(index) as usize]
+    }
+
+    fn private(&self) -> [u32; 2] {
+        [0, 1].map(|word| self.0.as_ref()[A::STATUS_LENGTH + word] as u32)
+    }
+
+    #[inline(always)]
+    fn set_private(&mut self, bytes: usize, cancelled: bool) {
+        self.0.as_mut()[A::STATUS_LENGTH] = bytes as c_int;
+        self.0.as_mut()[A::STATUS_LENGTH + 1] = ((bytes >> 32) << 1 | usize::from(cancelled)) as c_int;
+    }
+
+    /// Copies all but the error field, which the standard lets only a few functions write.
+    #[inline(always)]
+    pub fn assign(&mut self, mut other: Self) {
+        *other.field(MPI_F_ERROR) = *self.field(MPI_F_ERROR);
+        *self = other;
+    }
+}
+
+fn ignored() -> Error {
+    fail!(MPI_ERR_ARG, "the status is MPI_STATUS_IGNORE, which holds nothing")
+}
+
+impl<A: Abi> In<MPI_Status<A>> {
+    /// The status; `MPI_STATUS_IGNORE` is refused.
+    pub fn status(self) -> Result<MPI_Status<A>> {
+        if A::is(self.address(), MPI_STATUS_IGNORE) { Err(ignored()) } else { self.get() }
+    }
+}
+
+impl<A: Abi> Out<MPI_Status<A>> {
+    /// The status, to change; `MPI_STATUS_IGNORE` is refused.
+    pub fn status<'call>(self) -> Result<&'call mut MPI_Status<A>> {
+        self.wanted()?.ok_or_else(ignored)
+    }
+
+    /// The status to fill in, or `None` for `MPI_STATUS_IGNORE`.
+    #[inline(always)]
+    pub fn wanted<'call>(self) -> Result<Option<&'call mut MPI_Status<A>>> {
+        Ok(self.wanted_array(1)?.first_mut())
+    }
+
+    /// The statuses to fill in: `len` of them, or none for `MPI_STATUSES_IGNORE`.
+    #[inline(always)]
+    pub fn wanted_array<'call>(self, len: usize) -> Result<&'call mut [MPI_Status<A>]> {
+        self.slice(if A::is(self.address(), MPI_STATUSES_IGNORE) { 0 } else { len })
+    }
+}
+
+/// How many whole items of a datatype arrived.
+pub fn MPI_Get_count<A: Abi, C: Count>(
+    status: In<MPI_Status<A>>,
+    datatype: MPI_Datatype<A>,
+    count: Out<C>,
+) -> Result<()> {
+    count.set(match (status.status()?.bytes(), datatype.get()?.core.size()) {
+        (0, _) => C::or_undefined(0),
+        (bytes, size) if bytes.is_multiple_of(size) => C::or_undefined(bytes / size),
+        _ => C::undefined(),
+    })
+}
+
+/// Whether the operation was cancelled.
+pub fn MPI_Test_cancelled<A: Abi>(status: In<MPI_Status<A>>, flag: Out<c_int>) -> Result<()> {
+    flag.set(status.status()?.cancelled().into())
+}
+
+/// Sets what `MPI_Test_cancelled` will say.
+pub fn MPI_Status_set_cancelled<A: Abi>(status: Out<MPI_Status<A>>, flag: c_int) -> Result<()> {
+    status.status().map(|status| status.set_private(status.bytes(), flag != 0))
+}
+
+/// Reads `MPI_SOURCE`.
+pub fn MPI_Status_get_source<A: Abi>(status: In<MPI_Status<A>>, source: Out<c_int>) -> Result<()> {
+    source.set(*status.status()?.field(MPI_F_SOURCE))
+}
+
+/// Reads `MPI_TAG`.
+pub fn MPI_Status_get_tag<A: Abi>(status: In<MPI_Status<A>>, tag: Out<c_int>) -> Result<()> {
+    tag.set(*status.status()?.field(MPI_F_TAG))
+}
+
+/// Reads `MPI_ERROR`.
+pub fn MPI_Status_get_error<A: Abi>(status: In<MPI_Status<A>>, code: Out<c_int>) -> Result<()> {
+    code.set(*status.status()?.field(MPI_F_ERROR))
+}
+
+/// Writes `MPI_SOURCE`.
+pub fn MPI_Status_set_source<A: Abi>(status: Out<MPI_Status<A>>, source: c_int) -> Result<()> {
+    status.status().map(|status| *status.field(MPI_F_SOURCE) = source)
+}
+
+/// Writes `MPI_TAG`.
+pub fn MPI_Status_set_tag<A: Abi>(status: Out<MPI_Status<A>>, tag: c_int) -> Result<()> {
+    status.status().map(|status| *status.field(MPI_F_TAG) = tag)
+}
+
+/// Writes `MPI_ERROR`.
+pub fn MPI_Status_set_error<A: Abi>(status: Out<MPI_Status<A>>, code: c_int) -> Result<()> {
+    status.status().map(|status| *status.field(MPI_F_ERROR) = code)
+}
+
+/// A status as Fortran holds it, which is the same words.
+pub fn MPI_Status_c2f<A: Abi>(status: In<MPI_Status<A>>, words: Out<MPI_Fint>) -> Result<()> {
+    let status = status.status()?.0;
+    words.slice(status.as_ref().len()).map(|words| words.copy_from_slice(status.as_ref()))
+}
+
+/// The status that Fortran holds as `words`.
+pub fn MPI_Status_f2c<A: Abi>(words: In<MPI_Fint>, status: Out<MPI_Status<A>>) -> Result<()> {
+    let status = status.status()?.0.as_mut();
+    words.slice(status.len()).map(|words| status.copy_from_slice(words))
+}

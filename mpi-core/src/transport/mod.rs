@@ -136,10 +136,10 @@ pub trait Transport: Send {
     /// anything moved.
     fn poll(&mut self, sink: &mut dyn Sink) -> bool;
 
-    /// Whether every packet that was taken will arrive even if this rank never polls again. The
-    /// engine polls until this holds before it reports a send complete, so that a rank which sends
-    /// and then computes does not starve its peer.
-    fn is_flushed(&self) -> bool {
+    /// Whether every packet that was taken for `peer` will arrive even if this rank never polls
+    /// again. The engine polls until this holds before it reports a send complete, so that a rank
+    /// which sends and then computes does not starve its peer.
+    fn is_flushed(&self, _peer: usize) -> bool {
         true
     }
 
@@ -169,7 +169,21 @@ pub trait Transport: Send {
         false
     }
 
+    /// Memory, aligned to 64 bytes, that this transport moves faster than any other.
+    fn allocate(&mut self, _len: usize) -> Option<View> {
+        None
+    }
+
+    /// Takes back what [`allocate`](Transport::allocate) gave, or returns false if it is not that.
+    ///
+    /// # Safety
+    /// Nothing uses the memory any more.
+    unsafe fn deallocate(&mut self, _start: NonNull<u8>) -> bool {
+        false
+    }
+
     /// Prepares for the rank to sleep. [`disarm`](Transport::disarm) follows, whatever the answer.
+    /// Other threads may send and poll in between.
     fn arm(&mut self) -> Wake {
         Wake::Unknown
     }
@@ -183,13 +197,13 @@ pub trait Transport: Send {
     }
 }
 
-/// A peer's offered region, mapped into this process.
+/// Memory that a transport has mapped into this process.
 #[derive(Debug)]
 pub struct View(NonNull<u8>);
 
 impl View {
     /// # Safety
-    /// `start` is valid, for the length and the access that were asked, until the offer is withdrawn.
+    /// `start` is valid, for the length and the access that were asked, until it is withdrawn or freed.
     pub unsafe fn new(start: NonNull<u8>) -> Self {
         Self(start)
     }

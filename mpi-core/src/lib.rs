@@ -3,13 +3,21 @@
 //!
 //! Applications name the `shrimpi` crate, not this one.
 
+mod buffer;
 pub mod collective;
+pub mod comm;
 pub mod datatype;
+pub mod engine;
 mod error;
 pub mod group;
 pub mod op;
+mod runtime;
 pub mod sim;
 pub mod topology;
 pub mod transport;
 
+pub use buffer::{Buffer, Fold};
+pub use comm::Comm;
+pub use engine::{Engine, Message, Request, SendMode, Status};
 pub use error::{Error, ErrorClass, Result};
+pub use runtime::{Call, Locked, Runtime, Setup, Span};

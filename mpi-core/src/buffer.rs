@@ -1,0 +1,227 @@
+//! A message's memory, seen as a stream of packed bytes.
+
+use std::ptr::{self, NonNull};
+
+use crate::datatype::{Basic, Datatype};
+use crate::op::Kernel;
+use crate::transport::Payload;
+use crate::{Result, error};
+
+/// The `skip` of a buffer whose bytes lie in one piece.
+const DENSE: usize = usize::MAX;
+
+/// The bytes that an operation sends or receives. They may lie scattered, as a datatype describes.
+///
+/// Making one is unsafe, and using one is not: whoever makes it promises that the memory is valid,
+/// and left alone by others, until every operation given it (or a slice of it) has completed; and
+/// gives one that is only readable to nothing that writes.
+#[derive(Clone)]
+pub struct Buffer {
+    /// The first byte if dense; otherwise the address that the datatype's displacements count from.
+    base: *mut u8,
+    len: usize,
+    /// Where in the datatype's packed stream this buffer begins, or `DENSE`.
+    skip: usize,
+    datatype: Datatype,
+}
+
+// SAFETY: the maker's promise covers whichever thread drives the operation.
+unsafe impl Send for Buffer {}
+// SAFETY: as above; the fields themselves never change through a shared reference.
+unsafe impl Sync for Buffer {}
+
+impl Buffer {
+    /// `count` items of `datatype` at `base`.
+    ///
+    /// # Safety
+    /// See [`Buffer`].
+    #[inline(always)]
+    pub unsafe fn new(base: *const u8, count: usize, datatype: &Datatype) -> Result<Self> {
+        let Some(len) = count.checked_mul(datatype.size()).filter(|&len| len <= isize::MAX as usize) else {
+            return Err(error!(
+                Count,
+                "{count} items of {} bytes are more than memory holds",
+                datatype.size()
+            ));
+        };
+        let (base, skip) = match datatype.dense(count) {
+            Some(offset) => (base.wrapping_offset(offset), DENSE),
+            None => (base, 0),
+        };
+        Ok(Self { base: base.cast_mut(), len, skip, datatype: datatype.clone() })
+    }
+
+    /// `len` untyped bytes at `start`.
+    ///
+    /// # Safety
+    /// See [`Buffer`].
+    #[inline]
+    pub unsafe fn bytes(start: *const u8, len: usize) -> Self {
+        Self { base: start.cast_mut(), len, skip: DENSE, datatype: Datatype::basic(Basic::Byte) }
+    }
+
+    /// No bytes.
+    #[inline]
+    pub fn empty() -> Self {
+        // SAFETY: there is no memory to keep valid.
+        unsafe { Self::bytes(NonNull::dangling().as_ptr(), 0) }
+    }
+
+    /// The number of packed bytes.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are none.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The type of the items.
+    pub fn datatype(&self) -> &Datatype {
+        &self.datatype
+    }
+
+    /// The first byte, if all lie in one piece. It may be null if there are none.
+    #[inline]
+    pub fn as_ptr(&self) -> Option<*mut u8> {
+        (self.skip == DENSE).then_some(self.base)
+    }
+
+    /// The first `len` bytes, if they lie in one piece.
+    pub(crate) fn region(&self, len: usize) -> Option<NonNull<[u8]>> {
+        assert!(len <= self.len);
+        Some(NonNull::slice_from_raw_parts(NonNull::new(self.as_ptr()?)?, len))
+    }
+
+    /// `len` packed bytes from `offset` on.
+    ///
+    /// # Panics
+    /// If they reach past the end.
+    #[inline]
+    pub fn slice(&self, offset: usize, len: usize) -> Self {
+        self.check(offset, len);
+        let (base, skip) = match self.skip {
+            DENSE => (self.base.wrapping_add(offset), DENSE),
+            skip => (self.base, skip + offset),
+        };
+        Self { base, len, skip, datatype: self.datatype.clone() }
+    }
+
+    /// `len` packed bytes from `offset` on, as the body of a packet.
+    #[inline(always)]
+    pub fn payload(&self, offset: usize, len: usize) -> Payload<'_> {
+        self.check(offset, len);
+        // SAFETY: the range is inside the buffer, which its maker keeps readable.
+        unsafe {
+            match self.skip {
+                DENSE => Payload::dense(self.base.wrapping_add(offset), len),
+                skip => Payload::scattered(self.base, &self.datatype, skip + offset, len),
+            }
+        }
+    }
+
+    /// Unpacks `bytes` into the buffer, `offset` packed bytes in.
+    ///
+    /// # Panics
+    /// If they reach past the end.
+    #[inline(always)]
+    pub fn write(&self, offset: usize, bytes: &[u8]) {
+        self.check(offset, bytes.len());
+        // SAFETY: the range is inside the buffer, which its maker keeps writable.
+        unsafe {
+            match self.skip {
+                DENSE => copy(bytes.as_ptr(), self.base.wrapping_add(offset), bytes.len()),
+                skip => self.datatype.unpack(self.base, skip + offset, bytes.as_ptr(), bytes.len()),
+            }
+        }
+    }
+
+    /// Copies all of `source` to the start of this buffer, as a message to oneself would.
+    pub fn copy_from(&self, source: &Buffer) -> Result<()> {
+        let len = source.len.min(self.len);
+        match (source.as_ptr(), self.as_ptr()) {
+            // SAFETY: both are valid for `len` bytes; `copy` allows them to overlap.
+            (Some(from), Some(to)) if from != to => unsafe { copy(from, to, len) },
+            (Some(_), Some(_)) => {}
+            // SAFETY: the target is writable for `len` bytes.
+            (None, Some(to)) => unsafe { source.payload(0, len).copy_to_ptr(to) },
+            // SAFETY: the source is readable, and this buffer writable, for `len` packed bytes.
+            (Some(from), None) => unsafe { self.datatype.unpack(self.base, self.skip, from, len) },
+            (None, None) => self.copy_in_pieces(source, len),
+        }
+        if len < source.len {
+            return Err(error!(Truncate, "{} bytes do not fit a buffer of {len} bytes", source.len));
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn copy_in_pieces(&self, source: &Buffer, len: usize) {
+        let mut piece = [0; 8192];
+        for offset in (0..len).step_by(piece.len()) {
+            let piece = &mut piece[..(len - offset).min(8192)];
+            source.payload(offset, piece.len()).copy_to(piece);
+            self.write(offset, piece);
+        }
+    }
+
+    #[inline(always)]
+    fn check(&self, offset: usize, len: usize) {
+        assert!(offset <= self.len && len <= self.len - offset, "a range outside its buffer");
+    }
+}
+
+/// `memmove`, without the call for the few bytes that most messages have.
+///
+/// # Safety
+/// Both are valid for `len` bytes.
+#[inline(always)]
+pub(crate) unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: every access is within `len` bytes, and both words are read before either is written.
+    unsafe {
+        if (8..=16).contains(&len) {
+            let first = from.cast::<u64>().read_unaligned();
+            let last = from.add(len - 8).cast::<u64>().read_unaligned();
+            to.cast::<u64>().write_unaligned(first);
+            to.add(len - 8).cast::<u64>().write_unaligned(last);
+        } else if len != 0 {
+            ptr::copy(from, to, len);
+        }
+    }
+}
+
+/// Makes a receive reduce: its buffer gets the message combined with a second operand, straight
+/// from the transport's memory.
+#[derive(Clone, Copy)]
+pub struct Fold {
+    kernel: Kernel,
+    other: *const u8,
+    message_is_left: bool,
+}
+
+// SAFETY: as for `Buffer`.
+unsafe impl Send for Fold {}
+
+impl Fold {
+    /// The buffer is to hold `message op other` if `message_is_left`, else `other op message`.
+    ///
+    /// # Safety
+    /// The receive's buffer is dense, and holds whole elements of the kernel's type. `other` is that
+    /// buffer, or as many bytes apart from it that stay readable until the receive completes.
+    pub unsafe fn new(kernel: Kernel, other: *const u8, message_is_left: bool) -> Self {
+        Self { kernel, other, message_is_left }
+    }
+
+    /// Folds `bytes` in at `offset`, a multiple of 64 as every packet's is.
+    #[inline]
+    pub(crate) fn apply(&self, buffer: &Buffer, offset: usize, bytes: &[u8]) {
+        buffer.check(offset, bytes.len());
+        let (other, message) = (self.other.wrapping_add(offset), bytes.as_ptr());
+        let (left, right) = if self.message_is_left { (message, other) } else { (other, message) };
+        // SAFETY: the range is inside the dense buffer, and so inside `other`.
+        unsafe { (self.kernel)(buffer.base.wrapping_add(offset), left, right, bytes.len()) }
+    }
+}

@@ -1,0 +1,198 @@
+//! The two queues of MPI matching: receives that wait for messages, and messages that wait for
+//! receives. Both keep arrival order, and find the earliest match in constant expected time.
+//!
+//! Most programs match the first entry, or have few. A hash index is therefore brought up to date
+//! only when a search of a long queue misses the front, and costs nothing until then.
+
+mod index;
+#[cfg(test)]
+mod tests;
+
+use index::Index;
+
+use super::Envelope;
+
+/// No entry.
+const NONE: u32 = u32::MAX;
+/// A queue this short is searched in order.
+const SHORT: usize = 8;
+
+struct Node<T> {
+    key: Envelope,
+    /// When it arrived.
+    serial: u64,
+    previous: u32,
+    next: u32,
+    value: Option<T>,
+}
+
+/// Entries in arrival order, each known by a place that stays the same until it is removed.
+pub(super) struct Queue<T> {
+    nodes: Vec<Node<T>>,
+    first: u32,
+    last: u32,
+    /// The first unused node; they are chained by `next`.
+    free: u32,
+    len: usize,
+    next_serial: u64,
+    /// One for each choice of wildcards.
+    indexes: [Index; 4],
+    /// No index knows of entries with this serial or a later one.
+    indexed: u64,
+}
+
+impl<T> Queue<T> {
+    pub fn new() -> Self {
+        let indexes = [0, 1, 2, 3].map(Index::new);
+        Self {
+            nodes: Vec::new(),
+            first: NONE,
+            last: NONE,
+            free: NONE,
+            len: 0,
+            next_serial: 0,
+            indexes,
+            indexed: 0,
+        }
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, key: Envelope, value: T) -> u32 {
+        if self.free == NONE {
+            self.grow();
+        }
+        let place = self.free;
+        let node = &mut self.nodes[place as usize];
+        self.free = node.next;
+        *node = Node { key, serial: self.next_serial, previous: self.last, next: NONE, value: Some(value) };
+        match self.last {
+            NONE => self.first = place,
+            last => self.nodes[last as usize].next = place,
+        }
+        self.last = place;
+        self.next_serial += 1;
+        self.len += 1;
+        place
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        self.free = u32::try_from(self.nodes.len()).expect("fewer than 2^32 entries");
+        self.nodes.push(Node {
+            key: Envelope::default(),
+            serial: 0,
+            previous: NONE,
+            next: NONE,
+            value: None,
+        });
+    }
+
+    #[inline(always)]
+    pub fn remove(&mut self, place: u32) -> T {
+        if self.nodes[place as usize].serial < self.indexed {
+            self.forget(place);
+        }
+        let node = &mut self.nodes[place as usize];
+        let (previous, next) = (node.previous, node.next);
+        let value = node.value.take().expect("the place holds an entry");
+        node.next = std::mem::replace(&mut self.free, place);
+        match previous {
+            NONE => self.first = next,
+            _ => self.nodes[previous as usize].next = next,
+        }
+        match next {
+            NONE => self.last = previous,
+            _ => self.nodes[next as usize].previous = previous,
+        }
+        self.len -= 1;
+        value
+    }
+
+    #[inline(never)]
+    fn forget(&mut self, place: u32) {
+        for index in &mut self.indexes {
+            index.remove(&self.nodes, place);
+        }
+    }
+
+    #[inline]
+    pub fn key(&self, place: u32) -> Envelope {
+        self.nodes[place as usize].key
+    }
+
+    pub fn get_mut(&mut self, place: u32) -> &mut T {
+        self.nodes[place as usize].value.as_mut().expect("the place holds an entry")
+    }
+
+    /// Every entry with its place, newest first.
+    pub fn newest_first(&self) -> impl Iterator<Item = (u32, &T)> {
+        let mut next = self.last;
+        std::iter::from_fn(move || {
+            let node = self.nodes.get(next as usize)?;
+            Some((std::mem::replace(&mut next, node.previous), node.value.as_ref()?))
+        })
+    }
+
+    /// In a queue of patterns, the earliest that accepts `message`.
+    #[inline(always)]
+    pub fn find_pattern(&mut self, message: &Envelope) -> Option<u32> {
+        if self.nodes.get(self.first as usize)?.key.accepts(message) {
+            return Some(self.first);
+        }
+        self.search_patterns(message)
+    }
+
+    #[inline(never)]
+    fn search_patterns(&mut self, message: &Envelope) -> Option<u32> {
+        if self.len <= SHORT {
+            return self.scan(|pattern| pattern.accepts(message));
+        }
+        self.update(index::EXACT);
+        let index = &self.indexes[index::EXACT];
+        (0..4)
+            .filter(|&wildcards| index.has_keys_with(wildcards))
+            .filter_map(|wildcards| index.earliest(&self.nodes, &index::blur(message, wildcards)))
+            .min_by_key(|&place| self.nodes[place as usize].serial)
+    }
+
+    /// In a queue of messages, the earliest that `pattern` accepts.
+    #[inline(always)]
+    pub fn find_message(&mut self, pattern: &Envelope) -> Option<u32> {
+        if pattern.accepts(&self.nodes.get(self.first as usize)?.key) {
+            return Some(self.first);
+        }
+        self.search_messages(pattern)
+    }
+
+    #[inline(never)]
+    fn search_messages(&mut self, pattern: &Envelope) -> Option<u32> {
+        if self.len <= SHORT {
+            return self.scan(|message| pattern.accepts(message));
+        }
+        let wildcards = index::wildcards(pattern);
+        self.update(wildcards);
+        self.indexes[wildcards].earliest(&self.nodes, pattern)
+    }
+
+    fn scan(&self, wanted: impl Fn(&Envelope) -> bool) -> Option<u32> {
+        let mut place = self.first;
+        loop {
+            let node = self.nodes.get(place as usize)?;
+            if wanted(&node.key) {
+                return Some(place);
+            }
+            place = node.next;
+        }
+    }
+
+    #[inline]
+    fn update(&mut self, which: usize) {
+        self.indexes[which].catch_up(&self.nodes, self.last, self.next_serial);
+        self.indexed = self.next_serial;
+    }
+}

@@ -53,6 +53,8 @@ pub struct Tcp {
     busy: Vec<usize>,
     staging: Box<[u8]>,
     polls_since_epoll: u32,
+    /// A thread sleeps on `epoll`, so no socket may leave it, whatever other threads do.
+    armed: bool,
     clock: Clock,
     next_inspection: Duration,
     counters: Counters,
@@ -73,6 +75,7 @@ impl Tcp {
             busy: Vec::new(),
             staging: vec![0; STAGING].into(),
             polls_since_epoll: POLLS_PER_EPOLL,
+            armed: false,
             clock: Clock::default(),
             next_inspection: Duration::ZERO,
             counters: Counters::default(),
@@ -114,7 +117,7 @@ impl Tcp {
             let Some(flow) = self.receive(peer, sink) else { continue };
             moved = true;
             if let Some(hot) = self.hot.get_mut(index).filter(|hot| hot.peer == peer) {
-                hot.streak = hot.streak.saturating_add(1);
+                hot.streak = hot.streak.saturating_add(u32::from(!self.armed));
                 self.hot.swap(0, index);
                 self.watch(peer, sink);
             }
@@ -287,11 +290,12 @@ impl Transport for Tcp {
         moved
     }
 
-    fn is_flushed(&self) -> bool {
-        self.busy.iter().all(|&peer| self.links[peer].as_ref().is_none_or(|link| !link.holds_bytes()))
+    fn is_flushed(&self, peer: usize) -> bool {
+        self.links[peer].as_ref().is_none_or(|link| !link.holds_bytes())
     }
 
     fn arm(&mut self) -> Wake {
+        self.armed = true;
         self.polls_since_epoll = POLLS_PER_EPOLL;
         self.hot.iter_mut().for_each(|hot| hot.streak = 0);
         let mut wake = Wake::Readable(self.epoll.as_raw_fd());
@@ -305,6 +309,10 @@ impl Transport for Tcp {
             }
         }
         if self.connector.has_outcome() { Wake::Now } else { wake }
+    }
+
+    fn disarm(&mut self) {
+        self.armed = false;
     }
 
     fn counters(&self) -> Vec<(&'static str, u64)> {

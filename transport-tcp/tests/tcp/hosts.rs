@@ -192,6 +192,6 @@ fn a_lasting_outage_is_reported_at_both_ends() {
     hosts.cut("eth0", "10.1.0");
     let start = Instant::now();
     expect_loss(&mut net, 0, 1, &["rank 1 on node1", "silent"]);
-    assert!(start.elapsed() > PATIENCE / 2 && net.endpoint(0).is_flushed());
+    assert!(start.elapsed() > PATIENCE / 2 && net.endpoint(0).is_flushed(1));
     expect_loss(&mut net, 1, 0, &["rank 0 on node0"]);
 }

@@ -51,7 +51,7 @@ fn a_small_packet_is_one_write_and_so_is_a_burst() {
     for (count, urgency, writes) in [(10, Urgency::Now, 10), (64, Urgency::Soon, 1)] {
         let before = counter(&mut net, 0, "writes");
         assert!((0..count).all(|_| net.try_send(0, 1, 8, urgency)));
-        assert_eq!(net.endpoint(0).is_flushed(), urgency == Urgency::Now);
+        assert_eq!(net.endpoint(0).is_flushed(1), urgency == Urgency::Now);
         net.settle();
         assert_eq!(counter(&mut net, 0, "writes") - before, writes);
     }
@@ -83,7 +83,7 @@ fn the_last_packets_of_a_rank_that_ends_arrive_before_its_loss() {
     }
     expect_loss(&mut net, 0, 1, &["rank 0 on localhost", "rank 1 on localhost", "ended"]);
     assert_eq!(net.awaited(0), 0);
-    assert!(net.endpoint(0).is_flushed());
+    assert!(net.endpoint(0).is_flushed(1));
 }
 
 #[test]

@@ -148,9 +148,7 @@ impl<T: Transport> Net<T> {
 
     /// Polls every rank until all that was taken has arrived.
     pub fn settle(&mut self) {
-        self.poll_until("every packet arrives", |net| {
-            (0..net.size()).all(|rank| net.awaited(rank) == 0 && net.endpoints[rank].is_flushed())
-        });
+        self.poll_until("every packet arrives", |net| (0..net.size()).all(|rank| net.awaited(rank) == 0));
     }
 
     pub(super) fn name(&self, rank: usize) -> &str {

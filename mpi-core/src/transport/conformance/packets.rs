@@ -8,7 +8,10 @@ use crate::transport::{Flow, Transport};
 pub fn sizes<T: Transport>(net: &mut Net<T>, with_landing: bool) {
     net.inboxes[1].gives_places = with_landing;
     let longest = net.longest();
-    assert!(longest >= 64 && longest % 64 == 0, "the longest packet must be a multiple of 64, not {longest}");
+    assert!(
+        longest >= 64 && longest.is_multiple_of(64),
+        "the longest packet must be a multiple of 64, not {longest}"
+    );
     let around_powers =
         (8..=longest.ilog2()).flat_map(|power| [(1 << power) - 1, 1 << power, (1 << power) + 1]);
     for len in (0..200).chain(around_powers).chain([longest - 1, longest]).filter(|&len| len <= longest) {
@@ -63,7 +66,7 @@ pub fn flushed<T: Transport>(net: &mut Net<T>) {
         [(1, 8, Now), (3, 8, Soon), (1, net.longest(), Now), (20, net.longest(), Soon)]
     {
         (0..count).for_each(|_| net.send(0, 1, len, urgency));
-        net.poll_until("the sender is flushed", |net| net.endpoint(0).is_flushed());
+        net.poll_until("the sender is flushed", |net| net.endpoint(0).is_flushed(1));
         net.repeat_until("flushed packets arrive", |net| {
             net.poll(1);
             net.awaited(1) == 0

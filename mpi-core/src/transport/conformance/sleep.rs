@@ -33,7 +33,7 @@ pub fn room_wakes<T: Transport>(net: &mut Net<T>) {
     for len in [net.longest(), 40] {
         net.fill(0, 1, len);
         sleep_until(net, 1, |net| net.try_send(0, 1, len, Urgency::Soon));
-        sleep_until(net, 1, |net| net.endpoint(0).is_flushed());
+        sleep_until(net, 1, |net| net.endpoint(0).is_flushed(1));
         net.settle();
     }
 }

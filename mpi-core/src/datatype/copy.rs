@@ -3,11 +3,13 @@
 //! One source serves both directions. With `PACK`, bytes go from `memory`, laid out as the shape
 //! says, to `packed`. Addresses in `memory` wrap, since a base may be `MPI_BOTTOM`.
 
-use std::mem::MaybeUninit;
 use std::ptr::copy_nonoverlapping;
+
+use bytemuck::Pod;
 
 use super::Datatype;
 use super::shape::{Form, Shape};
+use crate::op::wide::Vector;
 
 /// The two ends of a copy.
 #[derive(Clone, Copy)]
@@ -184,12 +186,12 @@ impl<const PACK: bool> Ends<PACK> {
         // SAFETY: each arm copies `size` bytes for each item of the row.
         unsafe {
             match size {
-                1 => self.words::<u8, 8>(row),
+                1 => self.each(row, |ends| ends.copy(1)),
                 2 => self.words::<u16, 8>(row),
-                4 => self.words::<u32, 8>(row),
-                8 => self.words::<u64, 8>(row),
-                16 => self.words::<[u64; 2], 4>(row),
-                32 => self.words::<[u64; 4], 2>(row),
+                4 => self.words::<u32, 4>(row),
+                8 => self.words::<u64, 2>(row),
+                16 => self.each(row, |ends| ends.copy(16)),
+                32 => self.each(row, |ends| ends.copy(32)),
                 3 => self.each(row, |ends| ends.overlapped::<2>(size)),
                 5..8 => self.each(row, |ends| ends.overlapped::<4>(size)),
                 9..16 => self.each(row, |ends| ends.overlapped::<8>(size)),
@@ -207,22 +209,25 @@ impl<const PACK: bool> Ends<PACK> {
         (0..row.count).for_each(|i| copy(unsafe { self.nth(row, i) }));
     }
 
-    /// Copies runs that are one `T` each. Where their packed form has no gaps, it is read or written
-    /// `N` runs at once: it often lies in another core's cache, where fewer, wider accesses do better.
+    /// Copies runs that are one `T` each, of which `N` fill a vector. Packing writes whole vectors: its
+    /// target is often in another core's cache, and each store waits in a short queue until that arrives.
     #[inline(always)]
-    unsafe fn words<T: Copy, const N: usize>(self, row: Row<impl Places>) {
+    unsafe fn words<T: Pod, const N: usize>(self, row: Row<impl Places>) {
         let size = size_of::<T>();
-        let grouped = if row.step == size { row.count - row.count % N } else { 0 };
-        // SAFETY: every index is within the row, and `MaybeUninit` takes any bytes.
+        let grouped = if row.step == size { row.count - row.count % (2 * N) } else { 0 };
+        // SAFETY: every index is within the row, whose packed form has no gaps up to `grouped`.
         unsafe {
-            for done in (0..grouped).step_by(N) {
-                let group = self.packed.add(done * size).cast::<[MaybeUninit<T>; N]>();
-                let word = |i| self.nth(row, done + i).memory.cast::<MaybeUninit<T>>();
-                if PACK {
-                    group.write_unaligned(std::array::from_fn(|i| word(i).read_unaligned()));
-                } else {
-                    let words = group.read_unaligned();
-                    (0..N).for_each(|i| word(i).write_unaligned(words[i]));
+            for pair in 0..grouped / (2 * N) {
+                for first in [2 * N * pair, 2 * N * pair + N] {
+                    if PACK {
+                        let words: [T; N] = std::array::from_fn(|i| {
+                            self.nth(row, first + i).memory.cast::<T>().read_unaligned()
+                        });
+                        let vector = bytemuck::pod_read_unaligned::<Vector>(bytemuck::cast_slice(&words));
+                        self.packed.add(first * size).cast::<Vector>().write_unaligned(vector);
+                    } else {
+                        (0..N).for_each(|i| self.nth(Row { step: size, ..row }, first + i).copy(size));
+                    }
                 }
             }
             (grouped..row.count).for_each(|i| self.nth(row, i).copy(size));

@@ -2,10 +2,10 @@
 //! and C's `long double`. The latter is the x87's 80 bits on x86-64, and a quadruple on AArch64.
 
 #[cfg(target_arch = "aarch64")]
-use std::arch::aarch64::uint64x2_t as Vector;
+pub(crate) use std::arch::aarch64::uint64x2_t as Vector;
 use std::arch::asm;
 #[cfg(target_arch = "x86_64")]
-use std::arch::x86_64::__m128i as Vector;
+pub(crate) use std::arch::x86_64::__m128i as Vector;
 use std::cmp::Ordering;
 
 use super::arithmetic::Number;

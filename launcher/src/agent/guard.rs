@@ -1,0 +1,134 @@
+//! Leaves no process behind, whichever one is killed.
+//!
+//! An agent has a parent, the guard, that only waits for it. Both adopt their orphaned descendants,
+//! so whichever of the two outlives the other can find and kill every process of the job, even one
+//! that has left its process group. They form a session of their own, so that a signal to mpiexec's
+//! process group cannot take both at once.
+
+use std::io;
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::panic::AssertUnwindSafe;
+use std::time::Duration;
+
+use rustix::io::Errno;
+use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, wait, waitpid};
+
+use super::Agent;
+use crate::link::Channel;
+use crate::signals;
+
+/// Starts the agent of this host. Returns its guard, and the socket that leads to it.
+pub fn fork_local() -> io::Result<(Pid, OwnedFd)> {
+    let (ours, theirs) = UnixStream::pair()?;
+    if let Some(guard) = fork()? {
+        return Ok((guard, ours.into()));
+    }
+    drop(ours);
+    close_private_descriptors(theirs.as_raw_fd());
+    finish(|| guard(theirs.try_clone()?.into(), theirs.into(), None))
+}
+
+/// Serves a hub at the other end of the standard input and output, which may be silent for `seconds`.
+pub fn serve_remotely(seconds: Option<u32>) -> ! {
+    finish(|| {
+        let input = rustix::stdio::stdin().try_clone_to_owned()?;
+        let output = rustix::stdio::stdout().try_clone_to_owned()?;
+        guard(input, output, seconds.map(|seconds| Duration::from_secs(seconds.into())))
+    })
+}
+
+fn guard(input: OwnedFd, output: OwnedFd, patience: Option<Duration>) -> io::Result<i32> {
+    // This fails under sshd, which has made the session already.
+    let _ = rustix::process::setsid();
+    signals::reset(libc::SIGCHLD, false);
+    signals::reset(libc::SIGPIPE, true);
+    let guard = getpid();
+    set_child_subreaper(Some(guard))?;
+    rustix::thread::set_name(c"shrimpi-guard")?;
+    let Some(agent) = fork()? else {
+        signals::follow_parent(guard, Signal::TERM)?;
+        set_child_subreaper(Some(getpid()))?;
+        rustix::thread::set_name(c"shrimpi-agent")?;
+        Agent::new(Channel::to_hub(input, output, patience)?)?.run();
+        return Ok(0);
+    };
+    let status = rustix::io::retry_on_intr(|| waitpid(Some(agent), WaitOptions::empty()))?;
+    // The channel stays open until this is done, so mpiexec returns only to a clean host.
+    kill_descendants();
+    let status = status.map(|(_, status)| status);
+    Ok(status
+        .and_then(|status| status.exit_status().or(status.terminating_signal().map(|n| 128 + n)))
+        .unwrap_or(1))
+}
+
+/// Runs `body` as the rest of the process's life.
+fn finish(body: impl FnOnce() -> io::Result<i32>) -> ! {
+    let status =
+        std::panic::catch_unwind(AssertUnwindSafe(body)).unwrap_or(Ok(101)).unwrap_or_else(|error| {
+            let _ =
+                rustix::io::write(rustix::stdio::stderr(), format!("shrimpi's agent: {error}\n").as_bytes());
+            1
+        });
+    // SAFETY: ends the process without running what belongs to the one that it was forked from.
+    unsafe { libc::_exit(status) }
+}
+
+fn fork() -> io::Result<Option<Pid>> {
+    // SAFETY: mpiexec has one thread. Where a program with more captures a job, the child needs only
+    // the allocator, which the C library keeps usable across a fork, and reads the environment,
+    // which no program with threads may be changing. It ends in `finish`.
+    match unsafe { libc::fork() } {
+        -1 => Err(io::Error::last_os_error()),
+        pid => Ok(Pid::from_raw(pid)),
+    }
+}
+
+/// Closes what `exec` would have closed, except `keep`: the channels of other jobs must not stay
+/// open here, while descriptors that the user passed to mpiexec reach the ranks.
+fn close_private_descriptors(keep: RawFd) {
+    for fd in numbered_entries("/proc/self/fd") {
+        // SAFETY: the owners of these descriptors are never used or dropped in this process.
+        unsafe {
+            if fd != keep && libc::fcntl(fd, libc::F_GETFD) == libc::FD_CLOEXEC {
+                libc::close(fd);
+            }
+        }
+    }
+}
+
+/// Kills and reaps every descendant, a generation at a time.
+pub fn kill_descendants() {
+    loop {
+        match wait(WaitOptions::NOHANG) {
+            Ok(Some(_)) | Err(Errno::INTR) => continue,
+            Ok(None) => {}
+            Err(_) => return,
+        }
+        let killed: Vec<Pid> =
+            children().filter(|&child| kill_process(child, Signal::KILL).is_ok()).collect();
+        if killed.is_empty() {
+            return;
+        }
+        for child in killed {
+            let _ = waitpid(Some(child), WaitOptions::empty());
+        }
+    }
+}
+
+fn children() -> impl Iterator<Item = Pid> {
+    let me = getpid().as_raw_pid().to_string();
+    // A /proc from another PID namespace would give numbers that mean other processes here.
+    let is_ours = std::fs::read_link("/proc/self").is_ok_and(|link| link.as_os_str() == me.as_str());
+    let parent = |pid: i32| {
+        let stat = String::from_utf8_lossy(&std::fs::read(format!("/proc/{pid}/stat")).ok()?).into_owned();
+        Some(stat.rsplit_once(')')?.1.split_whitespace().nth(1)?.to_owned())
+    };
+    let all = if is_ours { numbered_entries("/proc") } else { Vec::new() };
+    all.into_iter().filter(move |&pid| parent(pid).as_ref() == Some(&me)).filter_map(Pid::from_raw)
+}
+
+fn numbered_entries(folder: &str) -> Vec<i32> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}

@@ -1,0 +1,278 @@
+//! The running ranks of one host: their PMI requests, their output and their ends.
+
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
+
+use rustix::event::{Timespec, epoll};
+use rustix::io::Errno;
+use rustix::net::SendFlags;
+use rustix::process::{Pid, WaitStatus};
+use shrimpi_pmi::{Lines, Outcome, Server};
+
+use super::spawn::Started;
+use crate::link::{CHUNK, Ending, Setup, Stage, Stream, Up};
+use crate::signals;
+
+/// A rank's descriptors, in the order of [`Started::fds`].
+const PMI: usize = 0;
+const NOTES: usize = 1;
+const STDOUT: usize = 2;
+const PORTS: usize = 4;
+
+struct Rank {
+    number: usize,
+    program: usize,
+    /// `None` once it has been reaped.
+    pid: Option<Pid>,
+    fds: [Option<OwnedFd>; PORTS],
+    lines: Lines,
+    stage: Stage,
+    in_barrier: bool,
+    aborted: bool,
+}
+
+/// The ranks that have started so far.
+pub struct Ranks {
+    pub host: String,
+    ranks: Vec<Rank>,
+    expected: usize,
+    alive: usize,
+    in_barrier: usize,
+    open_streams: usize,
+    pub server: Server,
+    /// An epoll set of the PMI sockets.
+    pub requests: OwnedFd,
+    /// One of the other descriptors, kept apart so that they can be left unread.
+    pub outputs: OwnedFd,
+    /// Bytes of output and notes that the hub has yet to take.
+    pub in_flight: usize,
+    /// What the hub has yet to be told.
+    pub news: Vec<Up>,
+}
+
+impl Ranks {
+    pub fn new() -> io::Result<Self> {
+        Ok(Self {
+            host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+            ranks: Vec::new(),
+            expected: 0,
+            alive: 0,
+            in_barrier: 0,
+            open_streams: 0,
+            server: Server::new(0),
+            requests: epoll::create(epoll::CreateFlags::CLOEXEC)?,
+            outputs: epoll::create(epoll::CreateFlags::CLOEXEC)?,
+            in_flight: 0,
+            news: Vec::new(),
+        })
+    }
+
+    /// Prepares for the ranks of `setup`.
+    pub fn expect(&mut self, setup: &Setup) {
+        (self.host, self.expected) = (setup.host.clone(), setup.ranks.len());
+        self.server = Server::new(setup.universe_size);
+    }
+
+    pub fn started(&self) -> usize {
+        self.ranks.len()
+    }
+
+    pub fn any_alive(&self) -> bool {
+        self.alive > 0
+    }
+
+    /// Whether a rank, or a process that it left behind, can still write output.
+    pub fn any_stream_open(&self) -> bool {
+        self.open_streams > 0
+    }
+
+    /// Adds rank `number`, which runs program number `program`.
+    pub fn add(&mut self, (number, program): (usize, usize), started: Started) -> io::Result<()> {
+        for (port, fd) in started.fds.iter().enumerate() {
+            let token = epoll::EventData::new_u64((self.ranks.len() * PORTS + port) as u64);
+            epoll::add(
+                if port == PMI { &self.requests } else { &self.outputs },
+                fd,
+                token,
+                epoll::EventFlags::IN,
+            )?;
+        }
+        self.ranks.push(Rank {
+            number,
+            program,
+            pid: Some(started.pid),
+            fds: started.fds.map(Some),
+            lines: Lines::default(),
+            stage: Stage::Outside,
+            in_barrier: false,
+            aborted: false,
+        });
+        self.alive += 1;
+        self.open_streams += 2;
+        Ok(())
+    }
+
+    /// Reads once from some of the descriptors that are ready: those of `outputs`, or else the requests.
+    pub fn serve(&mut self, outputs: bool) {
+        let mut events = [MaybeUninit::uninit(); 32];
+        let set = if outputs { &self.outputs } else { &self.requests };
+        let Ok((events, _)) = epoll::wait(set, &mut events, Some(&Timespec::default())) else { return };
+        for event in events {
+            let token = { event.data }.u64() as usize;
+            self.read(token / PORTS, token % PORTS);
+        }
+    }
+
+    /// Notes that the process `pid` has ended, if it is a rank.
+    pub fn reaped(&mut self, pid: Pid, status: WaitStatus) {
+        let Some(local) = self.ranks.iter().position(|rank| rank.pid == Some(pid)) else { return };
+        self.drain(local, PMI);
+        self.alive -= 1;
+        let rank = &mut self.ranks[local];
+        rank.pid = None;
+        let ending = match status.terminating_signal() {
+            Some(signal) => Ending::Killed { signal },
+            None => Ending::Exited { code: status.exit_status().unwrap_or(1), stage: rank.stage },
+        };
+        if !rank.aborted {
+            self.news.push(Up::Ended { rank: rank.number, ending });
+        }
+    }
+
+    /// Passes on what is left in every pipe.
+    pub fn drain_all(&mut self) {
+        (0..self.ranks.len()).for_each(|local| self.drain(local, NOTES));
+    }
+
+    /// Lets the ranks out of the barrier.
+    pub fn release(&mut self) {
+        self.in_barrier = 0;
+        for local in 0..self.ranks.len() {
+            self.ranks[local].in_barrier = false;
+            self.write(local, PMI, Server::RELEASE.as_bytes());
+        }
+    }
+
+    /// Passes a note to rank `number`.
+    pub fn note(&mut self, number: usize, bytes: &[u8]) {
+        if let Ok(local) = self.ranks.binary_search_by_key(&number, |rank| rank.number) {
+            self.write(local, NOTES, bytes);
+        }
+    }
+
+    /// Sends `signal` to each live rank and to what it has started.
+    pub fn signal(&self, signal: i32) {
+        self.ranks.iter().filter_map(|rank| rank.pid).for_each(|pid| signals::send_to_group(pid, signal));
+    }
+
+    /// Kills each live rank, even one that has left its process group.
+    pub fn kill(&self) {
+        self.signal(libc::SIGKILL);
+        for pid in self.ranks.iter().filter_map(|rank| rank.pid) {
+            let _ = rustix::process::kill_process(pid, rustix::process::Signal::KILL);
+        }
+    }
+
+    /// Reads what a rank has written so far, from port `first` on. The bound is above what a pipe
+    /// holds, and stops a child of the rank that writes without end.
+    fn drain(&mut self, local: usize, first: usize) {
+        for port in first..PORTS {
+            let mut total = 0;
+            while let count @ 1.. = self.read(local, port) {
+                total += count;
+                if total > 16 * CHUNK {
+                    break;
+                }
+            }
+        }
+    }
+
+    /// Returns the number of bytes read.
+    fn read(&mut self, local: usize, port: usize) -> usize {
+        let rank = &mut self.ranks[local];
+        let Some(fd) = &rank.fds[port] else { return 0 };
+        let mut buffer = [MaybeUninit::uninit(); CHUNK];
+        let bytes: &[u8] = match rustix::io::read(fd, &mut buffer) {
+            Ok((bytes, _)) => bytes,
+            Err(Errno::AGAIN | Errno::INTR) => return 0,
+            // A rank that left a note unread resets its socket, but what it wrote is still there.
+            Err(Errno::CONNRESET) => return self.read(local, port),
+            Err(_) => &[],
+        };
+        if bytes.is_empty() {
+            // Closing is not enough while a rank that is being started holds a copy.
+            let _ = epoll::delete(if port == PMI { &self.requests } else { &self.outputs }, fd);
+            rank.fds[port] = None;
+            self.open_streams -= usize::from(port >= STDOUT);
+        }
+        let rank = rank.number;
+        match port {
+            PMI => self.answer(local, bytes).unwrap_or_else(|error| self.cut_off(local, &error.to_string())),
+            NOTES if bytes.is_empty() => {}
+            NOTES => self.news.push(Up::Note { rank, bytes: bytes.to_vec() }),
+            _ => {
+                let stream = if port == STDOUT { Stream::Out } else { Stream::Err };
+                self.news.push(Up::Output { rank, stream, bytes: bytes.to_vec() });
+            }
+        }
+        self.in_flight += if port == PMI { 0 } else { bytes.len() };
+        bytes.len()
+    }
+
+    fn answer(&mut self, local: usize, bytes: &[u8]) -> shrimpi_pmi::Result<()> {
+        for request in self.ranks[local].lines.feed(bytes)? {
+            let rank = &mut self.ranks[local];
+            match self.server.handle(&request, rank.program)? {
+                Outcome::Reply(line) => self.write(local, PMI, line.as_bytes()),
+                Outcome::Init(line) => {
+                    rank.stage = Stage::Active;
+                    self.write(local, PMI, line.as_bytes());
+                }
+                Outcome::Finalize(line) => {
+                    rank.stage = Stage::Finalized;
+                    self.write(local, PMI, line.as_bytes());
+                }
+                Outcome::Barrier => self.enter_barrier(local),
+                Outcome::Abort(code) => {
+                    rank.aborted = true;
+                    let rank = rank.number;
+                    self.drain(local, NOTES);
+                    self.news.push(Up::Ended { rank, ending: Ending::Aborted { code } });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn enter_barrier(&mut self, local: usize) {
+        if std::mem::replace(&mut self.ranks[local].in_barrier, true) {
+            return;
+        }
+        self.in_barrier += 1;
+        if self.in_barrier == 1 {
+            self.news.push(Up::Waiting);
+        }
+        if self.in_barrier == self.expected {
+            self.news.extend(self.server.take_news().into_iter().map(|(key, value)| Up::Put { key, value }));
+            self.news.push(Up::Barrier);
+        }
+    }
+
+    /// A rank's socket has room for many replies, so one that is full is not being read. A note for
+    /// such a rank is dropped.
+    fn write(&mut self, local: usize, port: usize, bytes: &[u8]) {
+        let Some(fd) = &self.ranks[local].fds[port] else { return };
+        let sent = rustix::net::send(fd, bytes, SendFlags::NOSIGNAL);
+        if port == PMI && sent.map_or_else(|error| error == Errno::AGAIN, |count| count < bytes.len()) {
+            self.cut_off(local, "it does not read the replies to its PMI requests");
+        }
+    }
+
+    fn cut_off(&mut self, local: usize, cause: &str) {
+        let rank = &mut self.ranks[local];
+        rank.fds[PMI] = None;
+        let message = format!("cannot serve rank {} on {}: {cause}", rank.number, self.host);
+        self.news.push(Up::Failed { status: 1, message });
+    }
+}

@@ -1,0 +1,220 @@
+//! Finds a program and its folder on this host, and starts ranks of it.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use rustix::fs::Access;
+use rustix::io::{Errno, FdFlags};
+use rustix::net::{AddressFamily, SocketFlags, SocketType, socketpair};
+use rustix::process::{Pid, Signal, getpid};
+use rustix::thread::{CpuSet, sched_setaffinity};
+
+use super::pinning;
+use crate::link::{Program, Setup};
+use crate::{Failure, signals};
+
+/// Variables by which another launcher would mislead a rank about its place.
+const FOREIGN: [&str; 4] = ["PMI_", "PMIX_", "OMPI_COMM_WORLD_", "SHRIMPI_INTERNAL_"];
+
+/// A rank that has just started, and the agent's ends of its descriptors.
+pub struct Started {
+    pub pid: Pid,
+    /// PMI, notes, standard output and standard error.
+    pub fds: [OwnedFd; 4],
+    /// Only rank 0 has one.
+    pub stdin: Option<OwnedFd>,
+}
+
+/// Starts the ranks of one host.
+pub struct Spawner {
+    pub setup: Setup,
+    /// For each program that runs here: its folder, its file and its whole environment.
+    places: Vec<Option<Place>>,
+    cpus: Option<Vec<Vec<usize>>>,
+    /// What the user should know, although the job can run.
+    pub warnings: Vec<String>,
+}
+
+struct Place {
+    folder: PathBuf,
+    file: PathBuf,
+    variables: Vec<(OsString, OsString)>,
+}
+
+impl Spawner {
+    /// Checks everything that can be checked before the first rank starts.
+    pub fn new(setup: Setup) -> Result<Self, Failure> {
+        // Four for each rank here; and a rank, which inherits the limit, may connect to every other.
+        crate::allow_descriptors(4 * setup.ranks.len() + 2 * setup.size + 512);
+        let mut warnings = Vec::new();
+        let mut places: Vec<Option<Place>> = setup.programs.iter().map(|_| None).collect();
+        for &(_, index) in &setup.ranks {
+            let garbled = || Failure::new(1, "an agent was sent a rank with no program");
+            let program = setup.programs.get(index).filter(|p| !p.command.is_empty()).ok_or_else(garbled)?;
+            if places[index].is_none() {
+                places[index] = Some(Place::new(&setup, program, &mut warnings)?);
+            }
+        }
+        warnings.dedup();
+        Ok(Self { cpus: pinning::choose(setup.binding, setup.ranks.len()), setup, places, warnings })
+    }
+
+    /// "pinned to CPUs [0, 1]", for the host's rank number `local`.
+    pub fn describe_pinning(&self, local: usize) -> String {
+        self.cpus.as_ref().map_or("not pinned".into(), |cpus| format!("pinned to CPUs {:?}", cpus[local]))
+    }
+
+    /// Starts the host's rank number `local`.
+    pub fn spawn(&self, local: usize) -> Result<Started, Failure> {
+        let (rank, index) = self.setup.ranks[local];
+        let place = self.places[index].as_ref().expect("`new` finds a place for every rank");
+        self.try_spawn(local, place).map_err(|error| {
+            let (status, hint) = match Errno::from_io_error(&error) {
+                Some(Errno::MFILE) => (1, ". Raise the hard limit on open files (ulimit -Hn)"),
+                Some(Errno::AGAIN) => (1, ". Raise the limit on processes (ulimit -u)"),
+                Some(Errno::NOENT) => (127, ". The file is there, so its interpreter or loader is missing"),
+                _ => (126, ""),
+            };
+            let (file, host) = (place.file.display(), &self.setup.host);
+            Failure::new(status, format!("cannot start {file} as rank {rank} on {host}: {error}{hint}"))
+        })
+    }
+
+    fn try_spawn(&self, local: usize, place: &Place) -> io::Result<Started> {
+        let (rank, index) = self.setup.ranks[local];
+        let words = &self.setup.programs[index].command;
+        let pair = |kind| socketpair(AddressFamily::UNIX, kind, SocketFlags::CLOEXEC, None);
+        let ((pmi, their_pmi), (notes, their_notes)) =
+            (pair(SocketType::STREAM)?, pair(SocketType::SEQPACKET)?);
+        let numbers = [
+            ("PMI_FD", their_pmi.as_raw_fd() as usize),
+            ("PMI_RANK", rank),
+            ("PMI_SIZE", self.setup.size),
+            ("MPI_LOCALRANKID", local),
+            ("MPI_LOCALNRANKS", self.setup.ranks.len()),
+            ("SHRIMPI_INTERNAL_NOTE_FD", their_notes.as_raw_fd() as usize),
+        ];
+        let mut command = Command::new(&place.file);
+        // A bare name from the working folder would not lead the program back to its own file.
+        command.arg0(if place.file.starts_with(".") { place.file.as_os_str() } else { &words[0] });
+        command.args(&words[1..]).current_dir(&place.folder).process_group(0);
+        command.env_clear().envs(place.variables.iter().map(|(name, value)| (name, value)));
+        command.envs(numbers.map(|(name, number)| (name, number.to_string())));
+        command.stdin(if rank == 0 { Stdio::piped() } else { Stdio::null() });
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+
+        let cpus = self.cpus.as_ref().map(|cpus| {
+            let mut set = CpuSet::new();
+            cpus[local].iter().for_each(|&cpu| set.set(cpu));
+            set
+        });
+        let agent = getpid();
+        let prepare = move || {
+            rustix::io::fcntl_setfd(&their_pmi, FdFlags::empty())?;
+            rustix::io::fcntl_setfd(&their_notes, FdFlags::empty())?;
+            // A rank that cannot be pinned still runs.
+            let _ = cpus.as_ref().map(|cpus| sched_setaffinity(None, cpus));
+            signals::follow_parent(agent, Signal::KILL)
+        };
+        // SAFETY: `prepare` makes system calls only.
+        let mut child = unsafe { command.pre_exec(prepare) }.spawn()?;
+        let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).expect("both are piped");
+        let fds = [pmi, notes, stdout.into(), stderr.into()];
+        let stdin = child.stdin.take().map(OwnedFd::from);
+        fds.iter().chain(&stdin).try_for_each(|fd| rustix::io::ioctl_fionbio(fd, true))?;
+        Ok(Started { pid: Pid::from_child(&child), fds, stdin })
+    }
+}
+
+impl Place {
+    fn new(setup: &Setup, program: &Program, warnings: &mut Vec<String>) -> Result<Self, Failure> {
+        let host = &setup.host;
+        let folder = match &program.folder {
+            Some(folder) if Path::new(folder).is_absolute() => folder.into(),
+            Some(folder) => start_folder(setup, warnings).join(folder),
+            None => start_folder(setup, warnings),
+        };
+        if let Err(error) = can_enter(&folder)
+            && program.folder.is_some()
+        {
+            let message = format!("cannot enter the working folder {} on {host}: {error}", folder.display());
+            return Err(Failure::new(1, message));
+        }
+
+        let inherited = std::env::vars_os().chain(setup.variables.iter().cloned());
+        let is_ours =
+            |name: &OsStr| !FOREIGN.iter().any(|p| name.as_encoded_bytes().starts_with(p.as_bytes()));
+        let mut variables: std::collections::BTreeMap<_, _> =
+            inherited.filter(|(name, _)| is_ours(name)).collect();
+        variables.extend(program.variables.iter().cloned());
+        variables.insert("SHRIMPI_INTERNAL_HOST".into(), host.into());
+        if folder != Path::new(".")
+            && let Ok(absolute) = std::path::absolute(&folder)
+        {
+            variables.insert("PWD".into(), absolute.into());
+        }
+        if let Some(library) = library_folder() {
+            let path = variables.entry("LD_LIBRARY_PATH".into()).or_default();
+            path.push(if path.is_empty() { "" } else { ":" });
+            path.push(library);
+        }
+        let path = variables.get(OsStr::new("PATH")).map_or(OsStr::new("/usr/bin:/bin"), OsString::as_os_str);
+        let file = find_program(Path::new(&program.command[0]), &folder, path, host)?;
+        Ok(Self { folder, file, variables: variables.into_iter().collect() })
+    }
+}
+
+/// mpiexec's working folder; or, for a user whose home is elsewhere on this host, the same place in
+/// that home, or the home itself.
+fn start_folder(setup: &Setup, warnings: &mut Vec<String>) -> PathBuf {
+    let Some(wanted) = setup.folder.as_ref().map(PathBuf::from) else { return ".".into() };
+    let Err(error) = can_enter(&wanted) else { return wanted };
+    let home = PathBuf::from(std::env::var_os("HOME").unwrap_or("/".into()));
+    let moved = setup.folder_in_home.as_ref().map(|inside| home.join(inside));
+    let folder =
+        moved.into_iter().chain([home]).find(|folder| can_enter(folder).is_ok()).unwrap_or("/".into());
+    let (wanted, host, used) = (wanted.display(), &setup.host, folder.display());
+    warnings.push(format!("cannot enter the working folder {wanted} on {host}: {error}. Using {used} there"));
+    folder
+}
+
+fn can_enter(folder: &Path) -> io::Result<()> {
+    Ok(rustix::fs::access(folder.join("."), Access::EXEC_OK)?)
+}
+
+/// PREFIX/lib, for an executable in PREFIX/bin.
+fn library_folder() -> Option<PathBuf> {
+    Some(std::env::current_exe().ok()?.parent()?.parent()?.join("lib")).filter(|folder| folder.is_dir())
+}
+
+/// Looks for a bare name on `path` and then in `folder`; for any other in `folder`, and then in the
+/// agent's own. A relative result is relative to `folder`.
+fn find_program(name: &Path, folder: &Path, path: &OsStr, host: &str) -> Result<PathBuf, Failure> {
+    let is_bare = !name.as_os_str().as_encoded_bytes().contains(&b'/');
+    let candidates: Vec<PathBuf> = if is_bare {
+        let folders = std::env::split_paths(path).chain([PathBuf::new()]);
+        folders.map(|folder| Path::new(".").join(folder).join(name)).collect()
+    } else {
+        std::iter::once(name.into()).chain(std::path::absolute(name)).collect()
+    };
+    let mut files = candidates.into_iter().filter(|file| folder.join(file).is_file()).peekable();
+    let exists = files.peek().is_some();
+    files.find(|file| rustix::fs::access(folder.join(file), Access::EXEC_OK).is_ok()).ok_or_else(|| {
+        let folder = std::path::absolute(folder).unwrap_or(folder.into());
+        let searched = match (is_bare, name.is_absolute()) {
+            (_, true) => String::new(),
+            (true, _) => format!(": it is neither on PATH nor in {}", folder.display()),
+            (false, _) => format!(" from the working folder {}", folder.display()),
+        };
+        let name = name.display();
+        if exists {
+            Failure::new(126, format!("the program {name} on {host} is not executable. Try chmod +x"))
+        } else {
+            Failure::new(127, format!("cannot find the program {name} on {host}{searched}"))
+        }
+    })
+}

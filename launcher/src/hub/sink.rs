@@ -1,0 +1,109 @@
+//! Writes to mpiexec's standard streams without blocking, so that a stalled reader does not stop
+//! heartbeats and signals. The streams are shared with other processes and cannot be made
+//! non-blocking; instead each write follows a `poll`, and is no larger than what that promises.
+
+use std::collections::VecDeque;
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::time::Instant;
+
+use rustix::fs::FileType;
+use rustix::io::Errno;
+
+use crate::link::{CHUNK, Stream, Waiter};
+
+/// Where output ends up.
+pub struct Sink {
+    /// One queue for both streams, since they often lead to the same place.
+    queue: VecDeque<(Stream, Vec<u8>)>,
+    backlog: usize,
+    /// For each stream, the most to write at once; 0 once it has failed.
+    step: [usize; 2],
+    captured: Option<[Vec<u8>; 2]>,
+}
+
+fn descriptor(stream: Stream) -> BorrowedFd<'static> {
+    match stream {
+        Stream::Out => rustix::stdio::stdout(),
+        Stream::Err => rustix::stdio::stderr(),
+    }
+}
+
+impl Sink {
+    pub fn live() -> Self {
+        let step = [Stream::Out, Stream::Err].map(|stream| match rustix::fs::fstat(descriptor(stream)) {
+            Ok(stat) if FileType::from_raw_mode(stat.st_mode) == FileType::RegularFile => usize::MAX,
+            _ => libc::PIPE_BUF,
+        });
+        Self { step, captured: None, ..Self::captured() }
+    }
+
+    pub fn captured() -> Self {
+        Self { queue: VecDeque::new(), backlog: 0, step: [0; 2], captured: Some(Default::default()) }
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.captured.is_none()
+    }
+
+    pub fn into_captured(self) -> [Vec<u8>; 2] {
+        self.captured.unwrap_or_default()
+    }
+
+    /// The number of bytes that wait to be written.
+    pub fn backlog(&self) -> usize {
+        self.backlog
+    }
+
+    pub fn push(&mut self, stream: Stream, bytes: &[u8]) {
+        if let Some(captured) = &mut self.captured {
+            return captured[stream as usize].extend_from_slice(bytes);
+        }
+        self.backlog += bytes.len();
+        for piece in bytes.chunks(CHUNK) {
+            match self.queue.back_mut() {
+                Some((last, queued)) if *last == stream && queued.len() < CHUNK => {
+                    queued.extend_from_slice(piece)
+                }
+                _ => self.queue.push_back((stream, piece.to_vec())),
+            }
+        }
+    }
+
+    pub fn watch(&self, waiter: &mut Waiter<'_>) {
+        if let Some(&(stream, _)) = self.queue.front() {
+            waiter.writable(descriptor(stream));
+        }
+    }
+
+    /// Writes what fits. After an error, that stream's output is dropped.
+    pub fn flush(&mut self) -> io::Result<()> {
+        while let Some((stream, bytes)) = self.queue.front_mut() {
+            let (fd, step) = (descriptor(*stream), &mut self.step[*stream as usize]);
+            let written = match *step {
+                0 => Ok(bytes.len()),
+                _ if !has_room(fd) => break,
+                step => rustix::io::write(fd, &bytes[..bytes.len().min(step)]),
+            };
+            match written {
+                Ok(count) => self.backlog -= bytes.drain(..count).len(),
+                Err(Errno::AGAIN | Errno::INTR) => break,
+                Err(error) => {
+                    *step = 0;
+                    return Err(error.into());
+                }
+            }
+            if bytes.is_empty() {
+                self.queue.pop_front();
+            }
+        }
+        Ok(())
+    }
+}
+
+fn has_room(fd: BorrowedFd<'_>) -> bool {
+    let mut waiter = Waiter::default();
+    waiter.writable(fd);
+    waiter.wake_at(Some(Instant::now()));
+    waiter.wait()[0]
+}

@@ -1,0 +1,168 @@
+//! Frames over a pair of descriptors, without ever blocking, and with a heartbeat.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::io::Errno;
+use rustix::net::SendFlags;
+
+use super::codec::put_frame;
+use super::{CHUNK, Frames, Greeting, Wire};
+
+const BEAT: Duration = Duration::from_millis(500);
+
+/// One end of the channel between the hub and an agent.
+pub struct Channel {
+    input: OwnedFd,
+    output: OwnedFd,
+    /// Present until the other end has greeted.
+    greeting: Option<Greeting>,
+    frames: Frames,
+    outbox: Vec<u8>,
+    heard: Instant,
+    spoke: Instant,
+    /// How long the other end may be silent. `None` on one host, where a death closes the channel.
+    pub patience: Option<Duration>,
+}
+
+impl Channel {
+    /// The hub's end, which waits for the agent's greeting.
+    pub fn to_agent(input: OwnedFd, output: OwnedFd, patience: Option<Duration>) -> io::Result<Self> {
+        rustix::io::ioctl_fionbio(&input, true)?;
+        rustix::io::ioctl_fionbio(&output, true)?;
+        let (greeting, now) = (Some(Greeting::default()), Instant::now());
+        let (frames, outbox) = Default::default();
+        Ok(Self { input, output, greeting, frames, outbox, heard: now, spoke: now, patience })
+    }
+
+    /// An agent's end, which greets.
+    pub fn to_hub(input: OwnedFd, output: OwnedFd, patience: Option<Duration>) -> io::Result<Self> {
+        let channel = Self::to_agent(input, output, patience)?;
+        Ok(Self { greeting: None, outbox: Greeting::text().into(), ..channel })
+    }
+
+    /// Whether frames can flow.
+    pub fn is_open(&self) -> bool {
+        self.greeting.is_none()
+    }
+
+    /// Queues `message` for the next [`flush`](Self::flush).
+    pub fn send(&mut self, message: &impl Wire) {
+        put_frame(message, &mut self.outbox);
+    }
+
+    /// Whether all that was sent has been written.
+    pub fn is_flushed(&self) -> bool {
+        self.outbox.is_empty()
+    }
+
+    /// Writes what fits, and `beat` if the channel has been idle. A failure to write is left for
+    /// [`receive`](Self::receive) to find, after it has read the other end's last words.
+    pub fn flush(&mut self, beat: &impl Wire) {
+        if self.next_beat().is_some_and(|due| due <= Instant::now()) {
+            self.send(beat);
+        }
+        if self.outbox.is_empty() {
+            return;
+        }
+        self.spoke = Instant::now();
+        let written = match rustix::net::send(&self.output, &self.outbox, SendFlags::NOSIGNAL) {
+            Err(Errno::NOTSOCK) => rustix::io::write(&self.output, &self.outbox),
+            written => written,
+        };
+        match written {
+            Ok(count) => drop(self.outbox.drain(..count)),
+            Err(Errno::AGAIN | Errno::INTR) => {}
+            Err(_) => self.outbox.clear(),
+        }
+    }
+
+    /// Returns the messages that have arrived, or why no more will.
+    pub fn receive<T: Wire>(&mut self) -> Result<Vec<T>, Loss> {
+        let mut buffer = [std::mem::MaybeUninit::uninit(); CHUNK];
+        let mut bytes: &[u8] = match rustix::io::read(&self.input, &mut buffer) {
+            Err(Errno::AGAIN | Errno::INTR) if self.is_overdue() => return Err(Loss::Silent),
+            Err(Errno::AGAIN | Errno::INTR) => return Ok(Vec::new()),
+            Ok(([], _)) | Err(_) => return Err(Loss::Closed),
+            Ok((bytes, _)) => bytes,
+        };
+        if let Some(greeting) = &mut self.greeting {
+            let Some(rest) = greeting.feed(bytes).map_err(Loss::Refused)? else {
+                return if self.is_overdue() { Err(Loss::Silent) } else { Ok(Vec::new()) };
+            };
+            (bytes, self.greeting) = (rest, None);
+        }
+        self.heard = Instant::now();
+        self.frames.feed(bytes).map_err(Loss::Refused)
+    }
+
+    /// Whether the other end has been silent for too long, unless there is something to read.
+    pub fn is_overdue(&self) -> bool {
+        self.deadline().is_some_and(|deadline| deadline <= Instant::now())
+    }
+
+    /// Adds what the channel waits for to `waiter`, and returns the ticket of its input.
+    pub fn watch<'a>(&'a self, waiter: &mut Waiter<'a>) -> usize {
+        waiter.wake_at(self.deadline());
+        waiter.wake_at(self.next_beat());
+        if !self.outbox.is_empty() {
+            waiter.writable(self.output.as_fd());
+        }
+        waiter.readable(self.input.as_fd())
+    }
+
+    /// A login gets twice the patience, so that ssh's own time-out comes first and gives the cause.
+    fn deadline(&self) -> Option<Instant> {
+        self.patience.map(|patience| self.heard + patience * if self.is_open() { 1 } else { 2 })
+    }
+
+    fn next_beat(&self) -> Option<Instant> {
+        (self.patience.is_some() && self.is_open() && self.outbox.is_empty()).then(|| self.spoke + BEAT)
+    }
+}
+
+/// Why a channel is of no more use.
+pub enum Loss {
+    /// The other end closed it.
+    Closed,
+    /// The other end said nothing for too long.
+    Silent,
+    /// The other end said something that makes no sense.
+    Refused(String),
+}
+
+/// Gathers descriptors and deadlines for one `poll`.
+#[derive(Default)]
+pub struct Waiter<'a> {
+    fds: Vec<PollFd<'a>>,
+    deadline: Option<Instant>,
+}
+
+impl<'a> Waiter<'a> {
+    /// Wakes when `fd` can be read. The ticket is an index into the result of [`wait`](Self::wait).
+    pub fn readable(&mut self, fd: BorrowedFd<'a>) -> usize {
+        self.fds.push(PollFd::from_borrowed_fd(fd, PollFlags::IN));
+        self.fds.len() - 1
+    }
+
+    /// Wakes when `fd` can be written.
+    pub fn writable(&mut self, fd: BorrowedFd<'a>) {
+        self.fds.push(PollFd::from_borrowed_fd(fd, PollFlags::OUT));
+    }
+
+    /// Wakes at `deadline` at the latest.
+    pub fn wake_at(&mut self, deadline: Option<Instant>) {
+        self.deadline = self.deadline.into_iter().chain(deadline).min();
+    }
+
+    /// Sleeps, and says which descriptors are ready.
+    pub fn wait(mut self) -> Vec<bool> {
+        let left = self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        let timeout = left.and_then(|left| Timespec::try_from(left).ok());
+        // An interrupted wait is one in which nothing became ready.
+        let _ = rustix::event::poll(&mut self.fds, timeout.as_ref());
+        self.fds.iter().map(|fd| !fd.revents().is_empty()).collect()
+    }
+}

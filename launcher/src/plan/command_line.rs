@@ -1,0 +1,192 @@
+//! Parses mpiexec's arguments. It reads no file and no variable.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::flags::{self, Flag};
+use super::hosts::{Entry, excerpt, parse_count, parse_host_list};
+use crate::Failure;
+use crate::link::{Binding, Program};
+
+/// What the user asks of mpiexec.
+#[derive(Debug)]
+pub enum Request {
+    /// To run a job.
+    Run(Box<CommandLine>),
+    /// Only to print this.
+    Print(String),
+}
+
+/// A job as it was written.
+#[derive(Debug, Default)]
+pub struct CommandLine {
+    pub(super) parts: Vec<Part>,
+    /// The hosts of parts that name none.
+    pub(super) hosts: Option<Hosts>,
+    pub(super) per_host: Option<usize>,
+    pub(super) local_only: bool,
+    pub(super) variables: Vec<(OsString, OsString)>,
+    /// Names given to `-x` without a value.
+    pub(super) exported: Vec<OsString>,
+    pub(super) binding: Binding,
+    pub(super) launcher: Option<OsString>,
+    pub(super) launcher_program: Option<OsString>,
+    pub(crate) tagged: bool,
+    pub(crate) time_limit: Option<Duration>,
+}
+
+/// What stands between two colons.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Part {
+    pub program: Program,
+    pub ranks: Option<usize>,
+    pub hosts: Option<Hosts>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Hosts {
+    List(Vec<Entry>),
+    File(PathBuf),
+}
+
+type Words = std::iter::Peekable<std::vec::IntoIter<OsString>>;
+
+impl Request {
+    /// Parses `arguments`, which do not include mpiexec's own name.
+    pub fn parse(arguments: Vec<OsString>) -> Result<Self, Failure> {
+        let (mut line, mut words) = (CommandLine::default(), arguments.into_iter().peekable());
+        // Flags before a first colon, with no program, hold for every part.
+        let mut common = None;
+        loop {
+            let mut part: Part = common.clone().unwrap_or_default();
+            while let Some(word) = words.next_if(|word| word.as_bytes().starts_with(b"-")) {
+                if word == "--" {
+                    break;
+                }
+                if let Some(text) = line.take_flag(&word, &mut words, &mut part).map_err(Failure::usage)? {
+                    return Ok(Self::Print(text));
+                }
+            }
+            part.program.command.extend(std::iter::from_fn(|| words.next_if(|word| word != ":")));
+            let is_last = words.next().is_none();
+            if !part.program.command.is_empty() {
+                line.parts.push(part);
+            } else if !is_last && line.parts.is_empty() && common.is_none() {
+                line.hosts = part.hosts.take().or(line.hosts);
+                common = Some(part);
+            } else {
+                let place = if line.parts.is_empty() { "" } else { " after a colon" };
+                return Err(Failure::usage(format!("no program to run{place}. Usage: mpiexec -n N PROGRAM")));
+            }
+            if is_last {
+                return Ok(Self::Run(Box::new(line)));
+            }
+        }
+    }
+}
+
+impl CommandLine {
+    /// Returns the text to print, if that is all that the flag asks for.
+    fn take_flag(
+        &mut self,
+        word: &OsStr,
+        words: &mut Words,
+        part: &mut Part,
+    ) -> Result<Option<String>, String> {
+        let (written, attached) = split_assignment(word);
+        let written = written.to_string_lossy();
+        let name = written.strip_prefix("--").unwrap_or(&written[1..]);
+        let (flag, takes_value) =
+            flags::find(name).map_err(|hint| format!("unknown flag {}. {hint}", excerpt(&written)))?;
+        let value = match (takes_value, attached) {
+            (true, attached) => {
+                attached.or_else(|| words.next()).ok_or_else(|| format!("{written} needs a value"))?
+            }
+            (false, None) => OsString::new(),
+            (false, Some(_)) => return Err(format!("{written} takes no value")),
+        };
+        match flag {
+            Flag::Help => Ok(Some(flags::help())),
+            Flag::Version => Ok(Some(format!("mpiexec (shrimpi) {}\n", env!("CARGO_PKG_VERSION")))),
+            _ => self
+                .apply(flag, value, words, part)
+                .map(|()| None)
+                .map_err(|cause| format!("{written}: {cause}")),
+        }
+    }
+
+    fn apply(
+        &mut self,
+        flag: Flag,
+        value: OsString,
+        words: &mut Words,
+        part: &mut Part,
+    ) -> Result<(), String> {
+        let text = value.to_string_lossy().into_owned();
+        // A list or a file is the whole job's in the first part, and a later part's own.
+        let shared_hosts = if self.parts.is_empty() { &mut self.hosts } else { &mut part.hosts };
+        match flag {
+            Flag::Ranks => part.ranks = Some(parse_count(&text)?),
+            Flag::PerHost => self.per_host = Some(parse_count(&text)?),
+            Flag::Hosts => add_hosts(shared_hosts, &text)?,
+            Flag::HostFile => *shared_hosts = Some(Hosts::File(value.into())),
+            Flag::Host => add_hosts(&mut part.hosts, &text)?,
+            Flag::LocalOnly => self.local_only = true,
+            Flag::Export if !text.contains('=') => self.exported.push(value),
+            Flag::GlobalVariable | Flag::Export => self.variables.push(assignment(&value, words)?),
+            Flag::Variable => part.program.variables.push(assignment(&value, words)?),
+            Flag::Interface => self.variables.push(("SHRIMPI_IFACE".into(), value)),
+            Flag::Folder => part.program.folder = Some(value),
+            Flag::Tag => self.tagged = true,
+            Flag::Bind => self.binding = parse_binding(&text)?,
+            Flag::Launcher => self.launcher = Some(value),
+            Flag::LauncherProgram => self.launcher_program = Some(value),
+            Flag::TimeLimit => self.time_limit = Some(parse_seconds(&text)?),
+            Flag::Default | Flag::Version | Flag::Help => {}
+        }
+        Ok(())
+    }
+}
+
+fn add_hosts(hosts: &mut Option<Hosts>, list: &str) -> Result<(), String> {
+    match hosts {
+        Some(Hosts::List(entries)) => entries.extend(parse_host_list(list)?),
+        _ => *hosts = Some(Hosts::List(parse_host_list(list)?)),
+    }
+    Ok(())
+}
+
+fn split_assignment(word: &OsStr) -> (&OsStr, Option<OsString>) {
+    let mut halves = word.as_bytes().splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
+    (halves.next().unwrap_or_default(), halves.next().map(OsStr::to_owned))
+}
+
+/// `NAME=VALUE` in one word, or `NAME` with the value in the next.
+fn assignment(word: &OsStr, words: &mut Words) -> Result<(OsString, OsString), String> {
+    let (name, value) = split_assignment(word);
+    match value.or_else(|| words.next()) {
+        Some(value) if !name.is_empty() => Ok((name.to_owned(), value)),
+        _ => Err("write NAME=VALUE or NAME VALUE".into()),
+    }
+}
+
+fn parse_binding(text: &str) -> Result<Binding, String> {
+    // Open MPI's qualifiers, such as `:overload-allowed`, ask for what is always allowed here.
+    match text.split(':').next().unwrap_or_default() {
+        "none" => Ok(Binding::None),
+        "hwthread" => Ok(Binding::Thread),
+        "core" => Ok(Binding::Core),
+        "numa" => Ok(Binding::Numa),
+        "socket" | "package" => Ok(Binding::Socket),
+        _ => Err(format!("{} is not one of none, hwthread, core, numa and socket", excerpt(text))),
+    }
+}
+
+pub(super) fn parse_seconds(text: &str) -> Result<Duration, String> {
+    let seconds = text.parse::<u32>().ok().filter(|&seconds| seconds > 0);
+    let seconds =
+        seconds.ok_or_else(|| format!("{} is not a whole number of seconds above 0", excerpt(text)))?;
+    Ok(Duration::from_secs(seconds.into()))
+}

@@ -1,0 +1,171 @@
+//! Deals ranks out to hosts.
+
+use std::collections::{HashMap, HashSet};
+use std::net::IpAddr;
+
+use super::command_line::{CommandLine, Hosts};
+use super::hosts::{Entry, read_host_file};
+use super::{Host, MAX_RANKS};
+
+/// Where every rank runs.
+pub(super) struct Placement {
+    /// Only those with a rank.
+    pub hosts: Vec<Host>,
+    pub host_of: Vec<usize>,
+    pub universe_size: usize,
+}
+
+/// Goes round and round the slots of a host list.
+struct Dealer {
+    entries: Vec<Entry>,
+    at: usize,
+    used: usize,
+}
+
+impl Dealer {
+    fn new(mut entries: Vec<Entry>, per_host: Option<usize>) -> Self {
+        if let Some(slots) = per_host {
+            let mut seen = HashSet::new();
+            entries.retain(|entry| seen.insert((entry.user.clone(), entry.name.clone())));
+            entries.iter_mut().for_each(|entry| entry.slots = slots);
+        }
+        Self { entries, at: 0, used: 0 }
+    }
+
+    fn slots(&self) -> usize {
+        self.entries.iter().map(|entry| entry.slots).sum()
+    }
+
+    fn deal(&mut self) -> &Entry {
+        if self.used == self.entries[self.at].slots {
+            (self.at, self.used) = ((self.at + 1) % self.entries.len(), 0);
+        }
+        self.used += 1;
+        &self.entries[self.at]
+    }
+}
+
+/// Places the ranks of `line`. Parts that name no hosts share the job's list, or else the
+/// `allocation`, or else the first part's list, or else this host, which is called `own_name`.
+pub(super) fn place(
+    line: &CommandLine,
+    allocation: Option<Vec<Entry>>,
+    own_name: &str,
+    is_local: impl Fn(&Entry) -> bool,
+) -> Result<Placement, String> {
+    let load = |hosts: &Hosts| match hosts {
+        Hosts::List(entries) => Ok(entries.clone()),
+        Hosts::File(path) => read_host_file(path),
+    };
+    let shares_first = line.hosts.is_none() && allocation.is_none();
+    let shared = line.hosts.as_ref().or(line.parts[0].hosts.as_ref().filter(|_| shares_first));
+    let here = || vec![Entry { user: None, name: own_name.into(), slots: 1 }];
+    let mut shared =
+        Dealer::new(shared.map(load).transpose()?.or(allocation).unwrap_or_else(here), line.per_host);
+
+    let (mut hosts, mut host_of) = (Vec::<Host>::new(), Vec::new());
+    let mut known = HashMap::new();
+    for (program, part) in line.parts.iter().enumerate() {
+        let own = part.hosts.as_ref().filter(|_| program > 0 || !shares_first).map(load).transpose()?;
+        let mut own = own.map(|entries| Dealer::new(entries, line.per_host));
+        let dealer = own.as_mut().unwrap_or(&mut shared);
+        let ranks = part.ranks.unwrap_or_else(|| dealer.slots());
+        if host_of.len() + ranks > MAX_RANKS {
+            return Err(format!("the job has more ranks than the limit of {MAX_RANKS}"));
+        }
+        for _ in 0..ranks {
+            let entry = dealer.deal();
+            let index = *known.entry((entry.user.clone(), entry.name.clone())).or_insert_with(|| {
+                // However many names this host goes by, it gets one agent.
+                let is_local = line.local_only || is_local(entry);
+                let same = if is_local { hosts.iter().position(|host| host.is_local) } else { None };
+                same.unwrap_or_else(|| {
+                    let name = if line.local_only { own_name.into() } else { entry.name.clone() };
+                    hosts.push(Host { name, user: entry.user.clone(), is_local, ranks: Vec::new() });
+                    hosts.len() - 1
+                })
+            });
+            hosts[index].ranks.push((host_of.len(), program));
+            host_of.push(index);
+        }
+    }
+    Ok(Placement { universe_size: shared.slots().clamp(host_of.len(), MAX_RANKS), hosts, host_of })
+}
+
+/// Whether `entry` means this host and this user. No name is looked up.
+pub(super) fn is_this_host(entry: &Entry, own_name: &str) -> bool {
+    let variable_is = |name: &str, value: &str| std::env::var_os(name).is_some_and(|actual| actual == value);
+    if entry.user.as_ref().is_some_and(|user| !variable_is("USER", user)) {
+        return false;
+    }
+    if let Ok(address) = entry.name.parse::<IpAddr>() {
+        let interfaces = || if_addrs::get_if_addrs().unwrap_or_default();
+        return matches!(&*entry.name, "127.0.0.1" | "::1")
+            || interfaces().iter().any(|own| own.ip() == address);
+    }
+    let short = own_name.split('.').next().unwrap_or_default();
+    ["localhost", own_name, short].iter().any(|own| own.eq_ignore_ascii_case(&entry.name))
+        || variable_is("SLURMD_NODENAME", &entry.name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::Request;
+
+    /// Each rank as its host and the number of its program.
+    fn placed(arguments: &str) -> Result<String, String> {
+        let request = Request::parse(arguments.split(' ').map(Into::into).collect());
+        let Request::Run(line) = request.map_err(|failure| failure.message)? else { panic!("not a job") };
+        let placement = place(&line, None, "me", |entry| matches!(&*entry.name, "me" | "localhost"))?;
+        let mut ranks = vec![String::new(); placement.host_of.len()];
+        for host in &placement.hosts {
+            host.ranks
+                .iter()
+                .for_each(|&(rank, program)| ranks[rank] = format!("{}/{program}", host.login()));
+        }
+        Ok(ranks.join(" "))
+    }
+
+    #[test]
+    fn command_lines_of_other_launchers_are_placed_as_written() {
+        let cases = [
+            ("p", "me/0"),
+            ("--np=2 --oversubscribe --allow-run-as-root p -n 9", "me/0 me/0"),
+            ("-l -n 2 -ppn 1 -host ann@a,bo@b -genv I_MPI_DEBUG=1 ./p Sendrecv", "ann@a/0 bo@b/0"),
+            ("-genv I_MPI_DEBUG=10 -n 2 -ppn 1 -hosts b,a ./p", "b/0 a/0"),
+            ("-l -genv K 9 : -n 1 -host a ./p x : -n 1 -host b ./p y : -n 1 -host a ./q", "a/0 b/1 a/2"),
+            ("-localonly -hosts a,b -n 3 ./p", "me/0 me/0 me/0"),
+            ("-H a:2,b p", "a/0 a/0 b/0"),
+            ("-n 5 -hosts a:2,b p", "a/0 a/0 b/0 a/0 a/0"),
+            ("-ppn 2 -hosts a,a,b:7 p", "a/0 a/0 b/0 b/0"),
+            ("-hosts a,b,c -n 1 p : -n 1 -host z q : -n 2 r", "a/0 z/1 b/2 c/2"),
+            ("-host a,b -n 1 p : -n 1 q", "a/0 b/1"),
+            ("-hosts localhost,a,me p", "localhost/0 a/0 localhost/0"),
+        ];
+        for (arguments, expected) in cases {
+            assert_eq!(placed(arguments).as_deref(), Ok(expected), "{arguments}");
+        }
+    }
+
+    #[test]
+    fn a_bad_command_line_is_explained() {
+        let cases = [
+            ("-hostfle h p", "Did you mean -hostfile?"),
+            ("--frobnicate p", "--help"),
+            ("-n 0 p", "-n: \"0\""),
+            ("-n p", "-n: \"p\""),
+            ("-n", "needs a value"),
+            ("-n 2", "no program"),
+            ("p :", "after a colon"),
+            ("-genv K", "NAME=VALUE"),
+            ("-bind-to moon p", "moon"),
+            ("-f /nonexistent/hosts p", "/nonexistent/hosts"),
+            ("-n 1048576 p : q", "limit"),
+        ];
+        for (arguments, expected) in cases {
+            let message = placed(arguments).unwrap_err();
+            assert!(message.contains(expected), "{arguments}: {message}");
+        }
+    }
+}

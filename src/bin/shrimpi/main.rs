@@ -1,0 +1,5 @@
+//! Describes this installation.
+
+fn main() {
+    println!("shrimpi {}", env!("CARGO_PKG_VERSION"));
+}

@@ -36,6 +36,10 @@ typedef struct MPI_Status {
 #include "shrimpi/mpich_constants.h"
 #include "shrimpi/common.h"
 
+/* The markers of bounds, which MPI 3.0 removed. */
+#define MPI_LB ((MPI_Datatype)0x4c000010)
+#define MPI_UB ((MPI_Datatype)0x4c000011)
+
 extern int *const MPI_UNWEIGHTED;
 extern int *const MPI_WEIGHTS_EMPTY;
 extern MPI_Fint *MPI_F_STATUS_IGNORE;

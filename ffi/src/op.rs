@@ -1,11 +1,24 @@
-//! Reductions.
+//! Reduction operations.
 
+use shrimpi_core::op::{Builtin, Op, Reducer};
+
+use crate::datatype::Kept;
+use crate::datatype::pack::data_bytes;
 use crate::prelude::*;
 
-/// What an `MPI_Op` names.
-pub struct OpObject {
-    /// The reduction itself.
-    pub core: shrimpi_core::op::Op,
+/// A reduction of the program's: `(invec, inoutvec, len, datatype)`.
+pub type MPI_User_function = Option<Function<c_int>>;
+/// The same with a large count.
+pub type MPI_User_function_c = Option<Function<MPI_Count>>;
+type Function<C> = unsafe extern "C" fn(*mut c_void, *mut c_void, *mut C, *mut c_void);
+
+/// What an `MPI_Op` names. To use one, [`bind`](Handle::bind) it to a datatype.
+pub struct OpObject(Source);
+
+enum Source {
+    Predefined(Builtin),
+    User { function: Function<c_int>, commutative: bool },
+    LargeUser { function: Function<MPI_Count>, commutative: bool },
 }
 
 impl Object for OpObject {
@@ -18,4 +31,102 @@ impl Object for OpObject {
         static TABLE: Table<OpObject> = Table::new();
         &TABLE
     }
+}
+
+/// Makes the predefined handles valid.
+pub(crate) fn define<A: Abi>() {
+    for builtin in Builtin::ALL {
+        if let Some(constant) = all_constants().find(|constant| constant.name == builtin.name()) {
+            MPI_Op::<A>::define(*constant, OpObject(Source::Predefined(builtin)));
+        }
+    }
+}
+
+impl<A: Abi> MPI_Op<A> {
+    /// The operation on `datatype`. The result outlives both handles.
+    #[inline(always)]
+    pub fn bind(self, datatype: MPI_Datatype<A>) -> Result<Reducer> {
+        let core = datatype.committed()?;
+        match self.get()?.0 {
+            Source::Predefined(builtin) => Ok(Op::builtin(builtin).bind(core)?),
+            Source::User { function, commutative } => bind_user(function, commutative, datatype),
+            Source::LargeUser { function, commutative } => bind_user(function, commutative, datatype),
+        }
+    }
+}
+
+#[inline(never)]
+fn bind_user<A: Abi, C: Count>(
+    function: Function<C>,
+    commutative: bool,
+    datatype: MPI_Datatype<A>,
+) -> Result<Reducer> {
+    let (core, kept) = (datatype.committed()?, Kept::new(datatype)?);
+    let (extent, most) =
+        (core.extent(), if C::LARGE { MPI_Count::MAX as usize } else { c_int::MAX as usize });
+    let op = Op::user(commutative, move |input, inout, count| {
+        for done in (0..count).step_by(most) {
+            let offset = extent.wrapping_mul(done.cast_signed());
+            let (input, inout) = (input.wrapping_offset(offset).cast_mut(), inout.wrapping_offset(offset));
+            let (mut len, mut handle) = (C::or_undefined(most.min(count - done)), kept.handle());
+            // SAFETY: the program gave this function for such calls, and both vectors hold `len` items.
+            unsafe { function(input.cast(), inout.cast(), &raw mut len, (&raw mut handle).cast()) };
+        }
+    });
+    Ok(op.bind(core)?)
+}
+
+fn no_function() -> Error {
+    fail!(MPI_ERR_ARG, "the reduction's function is null")
+}
+
+/// An operation that calls `user_fn`.
+pub fn MPI_Op_create<A: Abi>(user_fn: MPI_User_function, commute: c_int, op: Out<MPI_Op<A>>) -> Result<()> {
+    op.create(OpObject(Source::User {
+        function: user_fn.ok_or_else(no_function)?,
+        commutative: commute != 0,
+    }))
+}
+
+/// An operation that calls `user_fn` with a large count.
+pub fn MPI_Op_create_c<A: Abi>(
+    user_fn: MPI_User_function_c,
+    commute: c_int,
+    op: Out<MPI_Op<A>>,
+) -> Result<()> {
+    op.create(OpObject(Source::LargeUser {
+        function: user_fn.ok_or_else(no_function)?,
+        commutative: commute != 0,
+    }))
+}
+
+/// Frees an operation. Reductions that use it are not affected.
+pub fn MPI_Op_free<A: Abi>(op: Out<MPI_Op<A>>) -> Result<()> {
+    op.free().map(drop)
+}
+
+/// Whether the operands may be taken in any order.
+pub fn MPI_Op_commutative<A: Abi>(op: MPI_Op<A>, commute: Out<c_int>) -> Result<()> {
+    commute.set(c_int::from(match op.get()?.0 {
+        Source::Predefined(builtin) => Op::builtin(builtin).is_commutative(),
+        Source::User { commutative, .. } | Source::LargeUser { commutative, .. } => commutative,
+    }))
+}
+
+/// Computes `inoutbuf = inbuf op inoutbuf`.
+pub unsafe fn MPI_Reduce_local<A: Abi, C: Count>(
+    inbuf: *const c_void,
+    inoutbuf: *mut c_void,
+    count: C,
+    datatype: MPI_Datatype<A>,
+    op: MPI_Op<A>,
+) -> Result<()> {
+    let (count, reducer) = (count.count()?, op.bind(datatype)?);
+    data_bytes::<A>(inbuf, count, reducer.datatype())?;
+    if data_bytes::<A>(inoutbuf, count, reducer.datatype())? > 0 && inbuf == inoutbuf {
+        return Err(fail!(MPI_ERR_BUFFER, "the two buffers are the same; they must not overlap"));
+    }
+    // SAFETY: the caller vouches for `count` items in each buffer.
+    unsafe { reducer.apply(inbuf.cast(), inoutbuf.cast(), count) };
+    Ok(())
 }

@@ -1,0 +1,211 @@
+//! Decoding datatypes. Each one keeps the arguments of its constructor as C gave them.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use shrimpi_core::datatype::{Datatype, Recipe};
+
+use super::TypeObject;
+use crate::prelude::*;
+
+/// The arguments of a constructor, in the arrays that `MPI_Type_get_contents` returns (MPI 4.1 §5.1.13).
+///
+/// A constructor passes each argument through here in the standard's order, and gets it back checked.
+pub(super) struct Arguments {
+    combiner: Constant,
+    /// Whether the constructor was a `_c` form, whose counts and displacements go in `large_counts`.
+    large: bool,
+    integers: Vec<c_int>,
+    addresses: Vec<MPI_Aint>,
+    large_counts: Vec<MPI_Count>,
+    datatypes: Vec<Ingredient>,
+}
+
+/// A datatype among the arguments. The program may since have freed the handle of a derived one.
+enum Ingredient {
+    Predefined(u32),
+    Derived(Datatype, Arc<Arguments>),
+}
+
+impl Arguments {
+    pub fn new<C: Count>(combiner: Constant) -> Self {
+        let (integers, addresses, large_counts, datatypes) = Default::default();
+        Self { combiner, large: C::LARGE, integers, addresses, large_counts, datatypes }
+    }
+
+    /// An argument that is an `int` in both forms.
+    pub fn integer(&mut self, value: c_int) -> c_int {
+        self.integers.push(value);
+        value
+    }
+
+    /// An argument that is an `int` or an `MPI_Count`.
+    pub fn number(&mut self, value: impl Count) -> isize {
+        if self.large {
+            self.large_counts.push(value.wide());
+        } else {
+            self.integers.push(value.wide() as c_int);
+        }
+        value.wide() as isize
+    }
+
+    /// A [`number`](Self::number) of blocks.
+    pub fn count(&mut self, value: impl Count) -> Result<usize> {
+        self.number(value).count()
+    }
+
+    /// A [`number`](Self::number) that cannot be negative, which errors call `what`.
+    pub fn natural(&mut self, value: impl Count, what: &str) -> Result<usize> {
+        natural(self.number(value), what)
+    }
+
+    /// An array of [`natural`](Self::natural) numbers.
+    pub fn naturals(&mut self, values: &[impl Count], what: &str) -> Result<Vec<usize>> {
+        values.iter().map(|value| self.natural(*value, what)).collect()
+    }
+
+    /// An argument that is an `MPI_Aint` or an `MPI_Count`.
+    pub fn address(&mut self, value: AintOrCount) -> isize {
+        if self.large {
+            self.large_counts.push(value.wide());
+        } else {
+            self.addresses.push(value);
+        }
+        value
+    }
+
+    pub fn datatype<A: Abi>(&mut self, handle: MPI_Datatype<A>) -> Result<Datatype> {
+        let TypeObject { core, arguments, .. } = handle.get()?;
+        self.datatypes.push(match arguments {
+            Some(arguments) if core.as_basic().is_none() => {
+                Ingredient::Derived(core.clone(), arguments.clone())
+            }
+            _ => Ingredient::Predefined(handle.bits() as u32),
+        });
+        Ok(core.clone())
+    }
+
+    /// Makes the datatype that these arguments asked for.
+    pub fn create<A: Abi>(self, recipe: Recipe, newtype: Out<MPI_Datatype<A>>) -> Result<()> {
+        newtype.create(TypeObject::new(Datatype::new(recipe)?, Some(Arc::new(self))))
+    }
+
+    fn lengths(&self) -> [usize; 4] {
+        [self.integers.len(), self.addresses.len(), self.large_counts.len(), self.datatypes.len()]
+    }
+}
+
+/// `value`; `MPI_ERR_ARG` if it is negative.
+pub(super) fn natural(value: impl Integer, what: &str) -> Result<usize> {
+    usize::try_from(value.wide()).map_err(|_| fail!(MPI_ERR_ARG, "the {what} {value} is negative"))
+}
+
+/// The arguments of `datatype`, if it has any, for a function of the form that `C` stands for.
+fn arguments<'call, A: Abi, C: Count>(datatype: MPI_Datatype<A>) -> Result<Option<&'call Arguments>> {
+    match datatype.get()?.arguments.as_deref() {
+        Some(arguments) if arguments.large && !C::LARGE => {
+            Err(fail!(MPI_ERR_TYPE, "the datatype was made by a _c function; use this function's _c form"))
+        }
+        arguments => Ok(arguments),
+    }
+}
+
+fn envelope<A: Abi, C: Count>(
+    datatype: MPI_Datatype<A>,
+    lengths: [Option<Out<C>>; 4],
+    combiner: Out<c_int>,
+) -> Result<()> {
+    let arguments = arguments::<A, C>(datatype)?;
+    for (out, length) in lengths.into_iter().zip(arguments.map_or([0; 4], Arguments::lengths)) {
+        out.map_or(Ok(()), |out| out.set(C::exactly(length)?))?;
+    }
+    combiner.set(A::int(arguments.map_or(MPI_COMBINER_NAMED, |arguments| arguments.combiner)))
+}
+
+/// Which constructor made a datatype, and how many arguments of each kind it had.
+pub fn MPI_Type_get_envelope<A: Abi>(
+    datatype: MPI_Datatype<A>,
+    num_integers: Out<c_int>,
+    num_addresses: Out<c_int>,
+    num_datatypes: Out<c_int>,
+    combiner: Out<c_int>,
+) -> Result<()> {
+    envelope(datatype, [Some(num_integers), Some(num_addresses), None, Some(num_datatypes)], combiner)
+}
+
+/// As [`MPI_Type_get_envelope`], for any datatype.
+pub fn MPI_Type_get_envelope_c<A: Abi>(
+    datatype: MPI_Datatype<A>,
+    num_integers: Out<MPI_Count>,
+    num_addresses: Out<MPI_Count>,
+    num_large_counts: Out<MPI_Count>,
+    num_datatypes: Out<MPI_Count>,
+    combiner: Out<c_int>,
+) -> Result<()> {
+    envelope(datatype, [num_integers, num_addresses, num_large_counts, num_datatypes].map(Some), combiner)
+}
+
+/// Writes all the arguments but the large counts, and returns those.
+fn contents<'call, A: Abi, C: Count>(
+    datatype: MPI_Datatype<A>,
+    room: [C; 4],
+    integers: Out<c_int>,
+    addresses: Out<MPI_Aint>,
+    datatypes: Out<MPI_Datatype<A>>,
+) -> Result<&'call [MPI_Count]> {
+    let Some(arguments) = arguments::<A, C>(datatype)? else {
+        return Err(fail!(MPI_ERR_TYPE, "{} is predefined, and has no contents", datatype.get()?.core));
+    };
+    let kinds = ["integers", "addresses", "large counts", "datatypes"];
+    for ((room, needed), kind) in room.into_iter().zip(arguments.lengths()).zip(kinds) {
+        if natural(room, "length of an array")? < needed {
+            return Err(fail!(MPI_ERR_ARG, "the datatype has {needed} {kind}, and there is room for {room}"));
+        }
+    }
+    integers.slice(arguments.integers.len())?.copy_from_slice(&arguments.integers);
+    addresses.slice(arguments.addresses.len())?.copy_from_slice(&arguments.addresses);
+    for (out, ingredient) in datatypes.slice(arguments.datatypes.len())?.iter_mut().zip(&arguments.datatypes)
+    {
+        *out = match ingredient {
+            Ingredient::Predefined(bits) => Handle::from_bits(*bits),
+            Ingredient::Derived(core, arguments) => {
+                // The standard leaves open whether it is committed; programs that assume so then work.
+                let object = TypeObject::new(core.clone(), Some(arguments.clone()));
+                object.committed.store(true, Relaxed);
+                Handle::new(object)?
+            }
+        };
+    }
+    Ok(&arguments.large_counts)
+}
+
+/// The arguments that a datatype was made from. The caller frees the derived datatypes among them.
+pub fn MPI_Type_get_contents<A: Abi>(
+    datatype: MPI_Datatype<A>,
+    max_integers: c_int,
+    max_addresses: c_int,
+    max_datatypes: c_int,
+    integers: Out<c_int>,
+    addresses: Out<MPI_Aint>,
+    datatypes: Out<MPI_Datatype<A>>,
+) -> Result<()> {
+    contents(datatype, [max_integers, max_addresses, 0, max_datatypes], integers, addresses, datatypes)
+        .map(drop)
+}
+
+/// As [`MPI_Type_get_contents`], for any datatype.
+pub fn MPI_Type_get_contents_c<A: Abi>(
+    datatype: MPI_Datatype<A>,
+    max_integers: MPI_Count,
+    max_addresses: MPI_Count,
+    max_large_counts: MPI_Count,
+    max_datatypes: MPI_Count,
+    integers: Out<c_int>,
+    addresses: Out<MPI_Aint>,
+    large_counts: Out<MPI_Count>,
+    datatypes: Out<MPI_Datatype<A>>,
+) -> Result<()> {
+    let room = [max_integers, max_addresses, max_large_counts, max_datatypes];
+    let counts = contents(datatype, room, integers, addresses, datatypes)?;
+    large_counts.slice(counts.len()).map(|out| out.copy_from_slice(counts))
+}

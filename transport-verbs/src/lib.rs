@@ -1,1 +1,60 @@
-//! The RDMA transport of shrimpi.
+//! The RDMA transport of shrimpi: reliable connections over InfiniBand, RoCE and iWARP.
+//!
+//! It wraps another transport, the *side channel*. Two ranks meet there, connect and probe a pair
+//! of queue pairs, and agree on the outcome; a peer that RDMA cannot reach stays on the side channel.
+//!
+//! | Module | Its job |
+//! | --- | --- |
+//! | `transport` | The [`Transport`](shrimpi_core::transport::Transport) methods: RDMA or side channel |
+//! | `fabric` | The state of each peer, and what each completion means |
+//! | `handshake`, `route` | Choosing, connecting and probing a route |
+//! | `link` | One connection: credits, sends and reads |
+//! | `adapter` | What the links of one device share: queues and packet buffers |
+//! | `cache` | Registrations of the application's memory |
+//! | `ports`, `survey` | What this host has, for peers and for people |
+//! | [`wire`] | Everything that is parsed from a peer's bytes |
+//! | `sys` | libibverbs and librdmacm, loaded at run time |
+//!
+//! Without the `verbs` feature only [`wire`] is built, and no system package is needed.
+
+pub mod wire;
+
+/// The transport's name, under which its cards are published.
+pub const NAME: &str = "verbs";
+
+#[cfg(feature = "verbs")]
+mod adapter;
+#[cfg(feature = "verbs")]
+mod alarm;
+#[cfg(feature = "verbs")]
+mod cache;
+#[cfg(feature = "verbs")]
+mod config;
+#[cfg(feature = "verbs")]
+mod fabric;
+#[cfg(feature = "verbs")]
+mod handshake;
+#[cfg(feature = "verbs")]
+mod host;
+#[cfg(feature = "verbs")]
+mod link;
+#[cfg(feature = "verbs")]
+mod memlock;
+#[cfg(feature = "verbs")]
+mod ports;
+#[cfg(feature = "verbs")]
+mod route;
+#[cfg(feature = "verbs")]
+mod survey;
+#[cfg(feature = "verbs")]
+mod sys;
+#[cfg(feature = "verbs")]
+mod transport;
+
+#[cfg(feature = "verbs")]
+pub use {
+    config::{Caching, Config, Notice, Selector},
+    ports::Ports,
+    survey::{Finding, Survey, survey},
+    transport::{Verbs, find, open},
+};

@@ -1,0 +1,190 @@
+//! What the links of one device share: its queues, the packet buffers and the probe's region.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::io;
+use std::sync::Arc;
+
+use memmap2::{MmapMut, MmapRaw};
+
+use crate::sys::{Access, Completion, Device, Domain, Queues, Region, Span};
+use crate::wire::Frame;
+
+/// The longest payload of a packet.
+pub const PACKET: usize = 8192;
+/// The distance between buffers. Each frame ends where its buffer does, so payloads are aligned.
+const STRIDE: usize = PACKET + 64;
+const FRAME: usize = Frame::PREFIX + PACKET;
+/// Receive buffers for each peer beyond its window: at most two credit frames are on their way.
+const RESERVE: usize = 2;
+/// Marks the id of a receive; the other bits are the buffer's number.
+pub const RECEIVE: u64 = 1 << 63;
+
+/// How much is pinned, given the locked-memory limit. Over half of the limit is left for transfers.
+#[derive(Debug, PartialEq, Eq)]
+struct Budget {
+    send_buffers: usize,
+    receive_buffers: usize,
+    probe_bytes: usize,
+    window: usize,
+}
+
+impl Budget {
+    fn new(limit: usize, peers: usize, device_receives: usize, is_iwarp: bool) -> Self {
+        let share = (limit / 4 / STRIDE).clamp(4, 1024).min(device_receives);
+        // InfiniBand and RoCE make a sender wait when the buffers run out, so peers can share them.
+        // iWARP drops the connection, so there each window has buffers of its own.
+        let window = if is_iwarp { (share / peers).saturating_sub(RESERVE) } else { share / 2 };
+        let window = window.clamp(2, 64) / 2 * 2;
+        let all_windows = peers * (window + RESERVE);
+        Self {
+            send_buffers: (limit / 8 / STRIDE).clamp(2, 64),
+            receive_buffers: all_windows.min(if is_iwarp { device_receives } else { share }),
+            probe_bytes: (limit / 8).clamp(8 << 10, 64 << 10),
+            window,
+        }
+    }
+}
+
+/// Registered memory of our own.
+struct Block {
+    region: Region,
+    memory: MmapRaw,
+}
+
+impl Block {
+    fn new(domain: &Arc<Domain>, len: usize, access: Access) -> io::Result<Self> {
+        let memory = MmapRaw::from(MmapMut::map_anon(len)?);
+        let start = memory.as_mut_ptr().expose_provenance();
+        // SAFETY: references to a buffer are made only while the device has not been lent it.
+        Ok(Self { region: unsafe { domain.register(start..start + len, access) }?, memory })
+    }
+
+    fn span(&self, offset: usize, len: usize) -> Span {
+        Span { address: self.memory.as_ptr().addr() + offset, len: len as u32, key: self.region.local_key }
+    }
+
+    fn buffers(&self) -> impl Iterator<Item = Span> {
+        (1..=self.memory.len() / STRIDE).map(|number| self.span(number * STRIDE - FRAME, FRAME))
+    }
+}
+
+pub struct Adapter {
+    pub queues: Arc<Queues>,
+    /// Completions that have been taken from the device, but not yet acted on.
+    pub completions: VecDeque<Completion>,
+    /// The peer of each queue pair.
+    pub peers: BTreeMap<u32, usize>,
+    /// Send buffers that no request holds.
+    pub free: Vec<Span>,
+    /// Every receive buffer. All are with the device, but for those in `completions`.
+    receive_buffers: Vec<Span>,
+    budget: Budget,
+    /// Zeros, which peers read and which this rank's reads of theirs overwrite.
+    probe: Block,
+    blocks: Vec<Block>,
+}
+
+impl Adapter {
+    pub fn new(device: Arc<Device>, limit: usize, peers: usize) -> io::Result<Self> {
+        let budget = Budget::new(limit, peers, device.max_receives(), device.is_iwarp);
+        let probe_access = Access::REMOTE_READ | Access::for_reading_into(&device);
+        let domain = Domain::new(device)?;
+        let probe = Block::new(&domain, budget.probe_bytes, probe_access)?;
+        let sends = Block::new(&domain, budget.send_buffers * STRIDE, Access::LOCAL_WRITE)?;
+        // Room for every receive, each link's signalled requests, and the flush of a few failed links.
+        let completions = budget.receive_buffers + 16 * peers + 512;
+        Ok(Self {
+            queues: Queues::new(domain, budget.receive_buffers, completions)?,
+            completions: VecDeque::with_capacity(Queues::BATCH),
+            peers: BTreeMap::new(),
+            free: sends.buffers().collect(),
+            receive_buffers: Vec::new(),
+            budget,
+            probe,
+            blocks: vec![sends],
+        })
+    }
+
+    pub fn device(&self) -> &Device {
+        &self.queues.domain.device
+    }
+
+    /// How many packets each peer may have on their way here.
+    pub fn window(&self) -> u32 {
+        self.budget.window as u32
+    }
+
+    /// The probe's region, and its remote key.
+    pub fn probe(&self) -> (Span, u32) {
+        (self.probe.span(0, self.budget.probe_bytes), self.probe.region.remote_key)
+    }
+
+    /// Whether a send should be signalled to get its buffer back. Unsignalled sends can thus hold
+    /// half of the buffers at most, however many links fall idle.
+    pub fn is_short_of_buffers(&self) -> bool {
+        self.free.len() * 2 < self.budget.send_buffers
+    }
+
+    /// Adds receive buffers for one more peer, as far as the budget goes.
+    pub fn make_room(&mut self) -> io::Result<()> {
+        let wanted = (self.peers.len() + 1) * (self.budget.window + RESERVE);
+        let can_share = !self.device().is_iwarp;
+        if wanted > self.budget.receive_buffers && !can_share {
+            return Err(io::Error::other("its shared receive queue is too short for another peer"));
+        }
+        let missing = wanted.min(self.budget.receive_buffers).saturating_sub(self.receive_buffers.len());
+        if missing == 0 {
+            return Ok(());
+        }
+        let block = match Block::new(&self.queues.domain, missing * STRIDE, Access::LOCAL_WRITE) {
+            Err(_) if can_share && !self.receive_buffers.is_empty() => return Ok(()),
+            block => block?,
+        };
+        let first = self.receive_buffers.len();
+        self.receive_buffers.extend(block.buffers());
+        self.blocks.push(block);
+        (first..self.receive_buffers.len()).try_for_each(|number| self.lend(number))
+    }
+
+    fn lend(&self, number: usize) -> io::Result<()> {
+        // SAFETY: the buffer is next touched in `consume`, after its completion.
+        unsafe { self.queues.post_receive(RECEIVE | number as u64, self.receive_buffers[number]) }
+    }
+
+    /// Shows `read` what a receive brought, then lends its buffer to the device again.
+    #[inline]
+    pub fn consume<T>(&self, receive: Completion, read: impl FnOnce(&[u8]) -> T) -> io::Result<T> {
+        let number = (receive.id & !RECEIVE) as usize;
+        let buffer = self.receive_buffers[number];
+        let start = std::ptr::with_exposed_provenance(buffer.address);
+        // SAFETY: the completion gave the buffer back, and its block lives as long as `self`.
+        let result = read(unsafe { std::slice::from_raw_parts(start, receive.len.min(buffer.len) as usize) });
+        self.lend(number).map(|()| result)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn buffers_fit_every_limit_from_64_kib() {
+        let pages = |bytes: usize| bytes.next_multiple_of(4096);
+        for limit in (16..40).map(|power| 1 << power) {
+            for peers in [1, 2, 7, 1000] {
+                let budget = Budget::new(limit, peers, 32_767, false);
+                let buffers = pages(budget.send_buffers * STRIDE) + pages(budget.receive_buffers * STRIDE);
+                assert!(buffers + pages(budget.probe_bytes) <= limit, "{budget:?} under {limit}");
+                assert!(budget.window + RESERVE <= budget.receive_buffers && budget.window.is_multiple_of(2));
+            }
+        }
+    }
+
+    #[test]
+    fn iwarp_peers_never_share_buffers() {
+        for peers in [1, 7, 1000] {
+            let budget = Budget::new(8 << 20, peers, 32_767, true);
+            assert_eq!(budget.receive_buffers, peers * (budget.window + RESERVE));
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! What the user may choose.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+/// How the transport is set up. The default chooses everything by itself.
+#[derive(Clone, Default)]
+pub struct Config {
+    /// Whether a peer that RDMA cannot reach is an error, and not left to the side channel.
+    pub required: bool,
+    /// The ports that may be used; any, if empty.
+    pub devices: Vec<Selector>,
+    /// The one entry of each port's GID table that may be used.
+    pub gid_index: Option<u8>,
+    /// The most bytes in a packet on the wire, if fewer than the ports allow.
+    pub mtu: Option<u16>,
+    /// Whether InfiniBand and RoCE connect through rdma_cm, as iWARP always does.
+    pub rdma_cm: bool,
+    /// What becomes of a registration after its transfer.
+    pub caching: Caching,
+    /// Hears what the user should know. The transport itself prints nothing.
+    pub notify: Option<Arc<dyn Fn(Notice) + Send + Sync>>,
+}
+
+impl Config {
+    pub(crate) fn notify(&self, notice: Notice) {
+        if let Some(notify) = &self.notify {
+            notify(notice);
+        }
+    }
+}
+
+/// What becomes of a registration after its transfer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Caching {
+    /// It is kept until its pages are replaced, where the kernel reports that.
+    #[default]
+    Watched,
+    /// It is dropped.
+    Off,
+    /// It is kept whatever happens to its pages, so that transfers move wrong bytes. This shows
+    /// that the tests of invalidation can fail, and a release build takes it for `Watched`.
+    Blind,
+}
+
+/// Something that the user should know.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Notice {
+    /// The job goes on, but slower than its hardware promises. One end of a connection gives it.
+    Warning(String),
+    /// What carries the traffic with a peer, and why.
+    Detail(String),
+}
+
+/// A device, or one of its ports: `mlx5_0` or `mlx5_0:1`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Selector {
+    device: String,
+    port: Option<u8>,
+}
+
+impl Selector {
+    pub(crate) fn matches(&self, device: &str, port: Option<u8>) -> bool {
+        self.device == device && self.port.zip(port).is_none_or(|(wanted, port)| wanted == port)
+    }
+}
+
+impl FromStr for Selector {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let wrong = || format!("{text:?} is not a device such as mlx5_0, or a port such as mlx5_0:1");
+        let (device, port) = match text.split_once(':') {
+            Some((device, port)) => (device, Some(port.parse().ok().filter(|&n| n > 0).ok_or_else(wrong)?)),
+            None => (text, None),
+        };
+        if device.is_empty() { Err(wrong()) } else { Ok(Self { device: device.into(), port }) }
+    }
+}
+
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.device)?;
+        self.port.map_or(Ok(()), |port| write!(f, ":{port}"))
+    }
+}

@@ -1,0 +1,310 @@
+//! How two ranks find a route that works, or agree that there is none.
+//!
+//! ```text
+//!     leader (the lower rank)            follower
+//!            Hello  <-------------------->  Hello       either may start, or both at once
+//!   +-->   Propose  --------------------->
+//!   |               <---------------------  Accept
+//!   |      reads 8 bytes, then the whole probe region
+//!   |       Probed  --------------------->
+//!   |                    reads 8 bytes, then the whole probe region
+//!   |               <=====================  a first frame on the queue pair: linked
+//!   +--  Failed, from the follower at any step, or as its answer to the leader's Failed
+//!          Abandon  --------------------->              when no route is left
+//! ```
+//!
+//! After the greeting only one end has the turn, so no message crosses another. Waits on a device
+//! are bounded. Waits on the peer are not, for it may be computing; the side channel sees it die.
+
+use std::collections::VecDeque;
+use std::io;
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+
+use crate::host::Host;
+use crate::link::Link;
+use crate::route;
+use crate::sys::Connector;
+use crate::wire::{Card, Control, Endpoint, Fault, FaultKind, Route, Terms};
+
+/// Long enough for a lost packet to be sent again twice.
+const PROBE_TIME: Duration = Duration::from_millis(2500);
+const CONNECT_TIME: Duration = Duration::from_secs(5);
+/// A rank that has not polled for this long was busy elsewhere.
+const ABSENCE: Duration = Duration::from_secs(1);
+/// The largest MTU whose packets fit plain Ethernet, and most tunnels.
+const SAFE_MTU: u16 = 1024;
+
+#[derive(Clone, Copy)]
+enum Stage {
+    /// It is the peer's turn.
+    Waiting,
+    /// Until this time.
+    Connecting(Instant),
+    /// Until this time.
+    Probing(Instant),
+}
+
+/// How a handshake has ended.
+pub enum Outcome {
+    Linked,
+    /// There is no route, for this reason.
+    Abandoned(String),
+    /// The peer has spoken out of turn.
+    Confused,
+}
+
+pub struct Handshake {
+    peer: usize,
+    leads: bool,
+    theirs: Card,
+    /// The leader's routes; the first is being tried.
+    plan: VecDeque<Route>,
+    /// The MTU of the present attempt, and the one that its ports allow.
+    mtu: [u16; 2],
+    stage: Stage,
+    pub link: Option<Link>,
+    failures: Vec<String>,
+    last_poll: Instant,
+    /// Whether this rank kept rdma_cm waiting during the present attempt.
+    was_away: bool,
+}
+
+impl Handshake {
+    pub fn start(host: &mut Host, peer: usize, theirs: Card) -> Self {
+        let leads = host.job.rank < peer;
+        let plan = if leads { route::plan(&host.card, &theirs) } else { route::plan(&theirs, &host.card) };
+        host.tell(peer, &Control::Hello);
+        Self {
+            peer,
+            leads,
+            theirs,
+            plan: plan.into(),
+            mtu: [0; 2],
+            stage: Stage::Waiting,
+            link: None,
+            failures: Vec::new(),
+            last_poll: Instant::now(),
+            was_away: false,
+        }
+    }
+
+    /// The device that the link will most likely use.
+    pub fn likely_adapter(&self, host: &Host) -> Option<usize> {
+        Some(self.ends(host, *self.plan.front()?)?[0].adapter.into())
+    }
+
+    /// The link's MTU, and the one that its ports allow.
+    pub fn mtu(&self) -> [u16; 2] {
+        self.mtu
+    }
+
+    /// Acts on a message from the peer.
+    pub fn hear(&mut self, host: &mut Host, message: Control) -> Option<Outcome> {
+        let step = match (message, self.leads) {
+            (Control::Hello, true) => return self.propose(host),
+            (Control::Hello, false) => Ok(()),
+            (Control::Propose(route, terms), false) => self.accept(host, route, terms),
+            (Control::Accept(terms), true) => self.connect(terms),
+            (Control::Probed, false) => {
+                self.stage = Stage::Connecting(Instant::now() + CONNECT_TIME);
+                Ok(())
+            }
+            (Control::Failed(fault), true) => {
+                self.judge(host, fault);
+                return self.propose(host);
+            }
+            (Control::Failed(fault), false) => {
+                self.fail(host, fault);
+                Ok(())
+            }
+            (Control::Abandon(reason), false) => return Some(Outcome::Abandoned(reason)),
+            _ => return Some(Outcome::Confused),
+        };
+        if let Err(error) = step {
+            self.fail(host, dead(host, error));
+        }
+        None
+    }
+
+    /// Looks at the device. Time runs out only when `caught_up`, with no completion left unseen.
+    pub fn poll(&mut self, host: &mut Host, caught_up: bool) -> Option<Outcome> {
+        let now = Instant::now();
+        let is_managed = self.link.as_ref().is_some_and(|link| link.connector.is_some());
+        self.was_away |= is_managed && now - self.last_poll > ABSENCE;
+        self.last_poll = now;
+        let is_late = |deadline| caught_up && now > deadline;
+        let connected = self.is_connected();
+        let fault = match (self.stage, &mut self.link, connected) {
+            // What goes wrong meanwhile is told when the turn comes.
+            (Stage::Waiting, ..) => return None,
+            (_, _, Err(error)) => dead(host, error),
+            (Stage::Connecting(_), Some(link), Ok(true)) => {
+                link.probe(host.adapter(link), 8);
+                link.probe(host.adapter(link), u32::MAX);
+                self.stage = Stage::Probing(now + PROBE_TIME);
+                return None;
+            }
+            (Stage::Connecting(deadline), ..) if is_late(deadline) => {
+                dead(host, format!("rdma_cm has not connected in {} s", CONNECT_TIME.as_secs()))
+            }
+            (Stage::Probing(_), Some(link), _) if link.probes == 0 && self.leads => {
+                host.tell(self.peer, &Control::Probed);
+                self.stage = Stage::Waiting;
+                return None;
+            }
+            (Stage::Probing(_), Some(link), _) if link.probes == 0 => {
+                link.greet();
+                return Some(Outcome::Linked);
+            }
+            (Stage::Probing(deadline), Some(link), _) if link.failure.is_some() || is_late(deadline) => {
+                probe_fault(host, link, self.mtu[0])
+            }
+            _ => return None,
+        };
+        self.fail(host, fault);
+        None
+    }
+
+    /// Whether the next step needs a poll that no descriptor would prompt.
+    pub fn needs_polling(&self) -> bool {
+        matches!(self.stage, Stage::Connecting(_))
+            || self.link.as_ref().is_some_and(|it| it.connector.is_some())
+    }
+
+    fn is_connected(&mut self) -> Result<bool, String> {
+        let link = self.link.as_mut().ok_or("the peer's probe came without a connection")?;
+        let Some(connector) = &mut link.connector else { return Ok(true) };
+        if link.failure.is_none() {
+            match connector.advance(&link.pair) {
+                Ok(connected) => return Ok(connected),
+                Err(error) => link.failure = Some(error.to_string()),
+            }
+        }
+        Err(link.failure.clone().unwrap_or_default())
+    }
+
+    fn ends(&self, host: &Host, route: Route) -> Option<[Endpoint; 2]> {
+        let (near, far) =
+            if self.leads { (route.leader, route.follower) } else { (route.follower, route.leader) };
+        let endpoint = |card: &Card, place: u8| card.endpoints.get(usize::from(place)).cloned();
+        Some([endpoint(&host.card, near)?, endpoint(&self.theirs, far)?])
+    }
+
+    /// Starts an attempt on `route`.
+    fn open(&mut self, host: &mut Host, route: Route) -> io::Result<&mut Link> {
+        self.close(host);
+        let ends = self.ends(host, route).ok_or_else(|| io::Error::other("the route names no endpoint"))?;
+        self.mtu = [route.mtu, ends[0].mtu.min(ends[1].mtu)];
+        (self.was_away, self.last_poll) = (false, Instant::now());
+        Ok(self.link.insert(host.open_link(self.peer, &ends)?))
+    }
+
+    pub fn close(&mut self, host: &mut Host) {
+        self.stage = Stage::Waiting;
+        if let Some(link) = self.link.take() {
+            host.close(link);
+        }
+    }
+
+    fn propose(&mut self, host: &mut Host) -> Option<Outcome> {
+        while let Some(&route) = self.plan.front() {
+            match self.open(host, route) {
+                Ok(link) => {
+                    let proposal = Control::Propose(route, link.ours);
+                    host.tell(self.peer, &proposal);
+                    return None;
+                }
+                Err(error) => self.judge(host, dead(host, error)),
+            }
+        }
+        let reason = match self.failures.len() {
+            0 => {
+                let (ours, theirs) = (&host.card, &self.theirs);
+                format!(
+                    "no two ports can reach each other (rank {}: {ours}; rank {}: {theirs})",
+                    host.job.rank, self.peer
+                )
+            }
+            1 => self.failures[0].clone(),
+            tried => format!("{} ({tried} routes were tried)", self.failures[0]),
+        };
+        host.tell(self.peer, &Control::Abandon(reason.clone()));
+        Some(Outcome::Abandoned(reason))
+    }
+
+    fn accept(&mut self, host: &mut Host, route: Route, theirs: Terms) -> io::Result<()> {
+        let link = self.open(host, route)?;
+        link.agree(theirs, false);
+        if link.ends[0].managed {
+            link.ours.listen_port = connector(link, &theirs, link.ours.nonce)?.listen()?;
+        } else {
+            link.pair.connect(link.ends.each_ref(), route.mtu, &link.ours, &theirs)?;
+        }
+        let acceptance = Control::Accept(link.ours);
+        host.tell(self.peer, &acceptance);
+        Ok(())
+    }
+
+    fn connect(&mut self, theirs: Terms) -> io::Result<()> {
+        let link = self.link.as_mut().ok_or_else(|| io::Error::other("nothing was proposed"))?;
+        link.agree(theirs, true);
+        if link.ends[0].managed {
+            let remote = SocketAddr::new(link.ends[1].address.to_canonical(), theirs.listen_port);
+            connector(link, &theirs, theirs.nonce)?.call(remote)?;
+        } else {
+            link.pair.connect(link.ends.each_ref(), self.mtu[0], &link.ours, &theirs)?;
+        }
+        self.last_poll = Instant::now();
+        self.stage = Stage::Connecting(self.last_poll + CONNECT_TIME);
+        Ok(())
+    }
+
+    /// Ends the attempt, and gives the turn away.
+    fn fail(&mut self, host: &mut Host, mut fault: Fault) {
+        if self.was_away {
+            fault.kind = FaultKind::Away;
+        }
+        self.close(host);
+        host.tell(self.peer, &Control::Failed(fault));
+    }
+
+    /// Decides what the leader tries after `fault`.
+    fn judge(&mut self, host: &mut Host, fault: Fault) {
+        self.close(host);
+        let Some([near, far]) = self.plan.front().and_then(|&route| self.ends(host, route)) else { return };
+        match fault.kind {
+            FaultKind::Away => {}
+            // With rdma_cm the MTU is not ours to choose.
+            FaultKind::LargeLost if self.plan[0].mtu > SAFE_MTU && !near.managed => {
+                self.plan[0].mtu = SAFE_MTU
+            }
+            FaultKind::LargeLost | FaultKind::Dead => {
+                self.failures.push(format!("between {near} and {far}, {}", fault.text));
+                self.plan.pop_front();
+            }
+        }
+    }
+}
+
+fn connector<'a>(link: &'a mut Link, theirs: &Terms, password: u64) -> io::Result<&'a Connector> {
+    let read_depth = link.ours.read_depth.min(theirs.read_depth) as u8;
+    Ok(link.connector.insert(Connector::new(link.ends[0].address.to_canonical(), password, read_depth)?))
+}
+
+fn dead(host: &Host, cause: impl std::fmt::Display) -> Fault {
+    Fault { kind: FaultKind::Dead, text: format!("rank {}: {cause}", host.job.rank) }
+}
+
+fn probe_fault(host: &Host, link: &Link, mtu: u16) -> Fault {
+    let silence = format!("no answer in {} s", PROBE_TIME.as_secs_f32());
+    let cause = link.failure.as_ref().unwrap_or(&silence);
+    if link.probes > 1 {
+        return dead(host, format!("not even a small RDMA READ gets through ({cause})"));
+    }
+    let len = link.probe_len();
+    let text = format!(
+        "small packets pass but large ones are lost: an RDMA READ of {len} bytes fails at MTU {mtu} ({cause})"
+    );
+    Fault { kind: FaultKind::LargeLost, ..dead(host, text) }
+}

@@ -1,0 +1,280 @@
+//! One connection: its credits, its sends and its reads.
+//!
+//! A packet costs a credit, which comes back with a later packet, or in an empty frame once half a
+//! window is owed. Requests complete in order, so one completion retires all that came before it.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::hash::{BuildHasher, RandomState};
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytemuck::Zeroable;
+use shrimpi_core::transport::{Header, Payload};
+
+use crate::adapter::Adapter;
+use crate::sys::{Completion, Connector, Operation, QueuePair, Region, Span};
+use crate::wire::{Endpoint, Frame, Terms};
+
+const DEPTH: usize = 128;
+/// At least one request in this many is signalled.
+const SIGNAL_EVERY: usize = 16;
+const MAX_READS: usize = 8;
+
+/// A request that has not been seen to complete, with what it holds.
+enum Work {
+    Send {
+        len: usize,
+        buffer: Option<Span>,
+    },
+    Probe {
+        len: usize,
+    },
+    /// One piece of a fetch of `len` bytes. The last piece has the token.
+    Read {
+        len: usize,
+        token: Option<u32>,
+        _target: Arc<Region>,
+    },
+}
+
+impl fmt::Display for Work {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Send { len, .. } => write!(f, "a SEND of {len} bytes"),
+            Self::Probe { len } | Self::Read { len, .. } => write!(f, "an RDMA READ of {len} bytes"),
+        }
+    }
+}
+
+/// A transfer from a peer's offer.
+pub struct Fetch {
+    pub into: Range<usize>,
+    pub target: Arc<Region>,
+    pub address: u64,
+    pub key: u32,
+    pub token: u32,
+}
+
+pub struct Link {
+    // Dropped first, so that the device is done with the memory that the fields below hold.
+    pub pair: QueuePair,
+    pub connector: Option<Connector>,
+    /// This rank's endpoint, then the peer's.
+    pub ends: [Endpoint; 2],
+    pub ours: Terms,
+    theirs: Terms,
+    credits: u32,
+    owed: u32,
+    posted: VecDeque<Work>,
+    /// The id of the first of `posted`.
+    retired: u64,
+    unsignalled: usize,
+    fetches: VecDeque<Fetch>,
+    /// How much of the first of `fetches` has been asked for.
+    requested: usize,
+    reads: usize,
+    /// How many probes have yet to complete.
+    pub probes: usize,
+    /// Why the link is of no more use.
+    pub failure: Option<String>,
+}
+
+impl Link {
+    /// One end of a connection to `peer`, not yet connected.
+    pub fn new(adapter: &mut Adapter, peer: usize, ends: [Endpoint; 2]) -> io::Result<Self> {
+        adapter.make_room()?;
+        let pair = QueuePair::new(adapter.queues.clone(), DEPTH)?;
+        let (probe, probe_key) = adapter.probe();
+        let ours = Terms {
+            nonce: RandomState::new().hash_one(peer),
+            probe_address: probe.address as u64,
+            probe_key,
+            probe_len: probe.len,
+            queue_pair: pair.number,
+            max_read: adapter.device().port(ends[0].port)?.max_message.clamp(probe.len, 1 << 30),
+            window: adapter.window(),
+            read_depth: adapter.device().read_depth().into(),
+            listen_port: 0,
+        };
+        adapter.peers.insert(pair.number, peer);
+        Ok(Self {
+            pair,
+            connector: None,
+            ends,
+            ours,
+            theirs: Terms::zeroed(),
+            credits: 0,
+            owed: 0,
+            posted: VecDeque::with_capacity(DEPTH),
+            // Its own range of ids, in case the device hands a closed link's number out again.
+            retired: ours.nonce >> 2,
+            unsignalled: 0,
+            fetches: VecDeque::new(),
+            requested: 0,
+            reads: 0,
+            probes: 0,
+            failure: None,
+        })
+    }
+
+    /// The place of the link's device in the host's list.
+    pub fn adapter(&self) -> usize {
+        self.ends[0].adapter.into()
+    }
+
+    /// Takes the peer's terms. The follower holds back half of the leader's credits, for
+    /// [`greet`](Self::greet).
+    pub fn agree(&mut self, theirs: Terms, leads: bool) {
+        self.credits = if leads { theirs.window / 2 } else { theirs.window };
+        self.theirs = theirs;
+    }
+
+    /// Sends the follower's first frame, which tells the leader that the link is good.
+    pub fn greet(&mut self) {
+        self.owed = self.ours.window / 2;
+        self.advance();
+    }
+
+    /// Stops the device's use of the link, and gives back its buffers.
+    pub fn close(self, adapter: &mut Adapter) {
+        adapter.peers.remove(&self.pair.number);
+        drop(self.pair);
+        for work in self.posted {
+            if let Work::Send { buffer, .. } = work {
+                adapter.free.extend(buffer);
+            }
+        }
+    }
+
+    /// Reads `len` bytes of the peer's probe region, or all that both regions have room for.
+    /// Returns false if the queue is full.
+    pub fn probe(&mut self, adapter: &Adapter, len: u32) -> bool {
+        if !self.has_room() {
+            return false;
+        }
+        let into = Span { len: len.min(self.probe_len()), ..adapter.probe().0 };
+        let read = Operation::Read { into, address: self.theirs.probe_address, key: self.theirs.probe_key };
+        self.probes += 1;
+        self.post(read, Work::Probe { len: into.len as usize }, true);
+        true
+    }
+
+    pub fn probe_len(&self) -> u32 {
+        self.ours.probe_len.min(self.theirs.probe_len)
+    }
+
+    #[inline]
+    pub fn try_send(&mut self, adapter: &mut Adapter, header: Header, payload: &Payload<'_>) -> bool {
+        let (Some(&buffer), true) = (adapter.free.last(), self.credits > 0 && self.has_room()) else {
+            return false;
+        };
+        let start = std::ptr::with_exposed_provenance_mut(buffer.address);
+        // SAFETY: a free buffer is the adapter's own memory, which no request holds.
+        let bytes = unsafe { std::slice::from_raw_parts_mut(start, buffer.len as usize) };
+        let (prefix, body) = bytes[..Frame::PREFIX + payload.len()].split_at_mut(Frame::PREFIX);
+        prefix.copy_from_slice(&Frame::prefix(header, std::mem::take(&mut self.owed)));
+        payload.copy_to(body);
+        self.credits -= 1;
+        let (frame, len) = (Span { len: (Frame::PREFIX + body.len()) as u32, ..buffer }, body.len());
+        if frame.len as usize <= self.pair.max_inline {
+            self.post(Operation::Inline(frame), Work::Send { len, buffer: None }, false);
+        } else {
+            let work = Work::Send { len, buffer: adapter.free.pop() };
+            self.post(Operation::Send(frame), work, adapter.is_short_of_buffers());
+        }
+        true
+    }
+
+    /// Counts the credits of a frame that has arrived. [`advance`](Self::advance) must follow,
+    /// once its buffer is with the device again.
+    #[inline]
+    pub fn count(&mut self, frame: &Frame<'_>) {
+        let credits = match frame {
+            Frame::Credit => self.theirs.window / 2,
+            Frame::Packet { credits, .. } => {
+                self.owed += 1;
+                *credits
+            }
+        };
+        self.credits = self.credits.saturating_add(credits).min(self.theirs.window);
+    }
+
+    pub fn fetch(&mut self, fetch: Fetch) {
+        self.fetches.push_back(fetch);
+        self.advance();
+    }
+
+    /// Retires the requests up to the one that `completion` ends. Returns the token of a fetch
+    /// that it ends; there is at most one, because every read is signalled.
+    pub fn complete(&mut self, adapter: &mut Adapter, completion: Completion) -> Option<u32> {
+        let place = completion.id.wrapping_sub(self.retired) as usize;
+        let work = self.posted.get(place).filter(|_| self.failure.is_none())?;
+        if let Some(cause) = completion.failure() {
+            self.failure = Some(format!("{work} failed: {cause}"));
+            return None;
+        }
+        self.retired = completion.id + 1;
+        let mut fetched = None;
+        for work in self.posted.drain(..=place) {
+            match work {
+                Work::Send { buffer, .. } => adapter.free.extend(buffer),
+                Work::Probe { .. } => self.probes -= 1,
+                Work::Read { token, .. } => (self.reads, fetched) = (self.reads - 1, token),
+            }
+        }
+        self.advance();
+        fetched
+    }
+
+    /// Posts the credit frames and the reads that are due, as far as there is room.
+    #[inline]
+    pub fn advance(&mut self) {
+        while self.owed >= self.ours.window / 2 && self.has_room() {
+            self.owed -= self.ours.window / 2;
+            self.post(Operation::Signal, Work::Send { len: 0, buffer: None }, false);
+        }
+        while !self.fetches.is_empty() && self.reads < MAX_READS && self.has_room() {
+            self.read_piece();
+        }
+    }
+
+    fn read_piece(&mut self) {
+        let (fetch, offset) = (&self.fetches[0], self.requested);
+        let len = fetch.into.len();
+        let piece = (len - offset).min(self.ours.max_read.min(self.theirs.max_read) as usize);
+        let into =
+            Span { address: fetch.into.start + offset, len: piece as u32, key: fetch.target.local_key };
+        let read =
+            Operation::Read { into, address: fetch.address.wrapping_add(offset as u64), key: fetch.key };
+        let token = (offset + piece == len).then_some(fetch.token);
+        let work = Work::Read { len, token, _target: fetch.target.clone() };
+        self.requested += piece;
+        if token.is_some() {
+            self.fetches.pop_front();
+            self.requested = 0;
+        }
+        self.reads += 1;
+        self.post(read, work, true);
+    }
+
+    fn has_room(&self) -> bool {
+        self.posted.len() < self.pair.depth && self.failure.is_none()
+    }
+
+    #[inline]
+    fn post(&mut self, operation: Operation, work: Work, wants_completion: bool) {
+        self.unsignalled += 1;
+        let signalled = wants_completion || self.unsignalled >= SIGNAL_EVERY.min(self.pair.depth);
+        if signalled {
+            self.unsignalled = 0;
+        }
+        // SAFETY: `work` holds the memory, and stays in `posted` until it completes or the pair is dropped.
+        let result = unsafe { self.pair.post(self.retired + self.posted.len() as u64, operation, signalled) };
+        if let Err(error) = result {
+            self.failure = Some(format!("{work} failed: {error}"));
+        }
+        self.posted.push_back(work);
+    }
+}

@@ -1,0 +1,151 @@
+//! Devices and their ports.
+
+use std::net::Ipv6Addr;
+use std::{io, mem};
+
+use rdma_sys::*;
+
+use super::library::Verbs;
+use super::{Handle, check, failure, string};
+use crate::wire::Kind;
+
+/// `IBV_LINK_LAYER_ETHERNET`, which the bindings lack.
+const ETHERNET: u8 = 2;
+
+/// An open device.
+pub struct Device {
+    pub(super) context: Handle<ibv_context>,
+    pub(super) verbs: &'static Verbs,
+    pub(super) limits: ibv_device_attr,
+    pub name: String,
+    pub is_iwarp: bool,
+}
+
+/// A port as it was when asked.
+pub struct Port {
+    /// `None` if it is active.
+    pub trouble: Option<&'static str>,
+    pub lid: u16,
+    pub mtu: u16,
+    /// Megabits per second.
+    pub speed: u32,
+    /// The most bytes in one operation.
+    pub max_message: u32,
+    pub gids: Vec<Gid>,
+}
+
+/// An entry of a port's address table.
+pub struct Gid {
+    pub index: u8,
+    pub kind: Kind,
+    pub address: Ipv6Addr,
+}
+
+impl Device {
+    /// Opens the devices whose names `wanted` accepts; returns each name with the outcome.
+    pub fn open_all(mut wanted: impl FnMut(&str) -> bool) -> io::Result<Vec<(String, io::Result<Self>)>> {
+        let verbs = Verbs::get()?;
+        let mut count = 0;
+        // SAFETY: the list holds `count` devices, which are valid until it is freed.
+        unsafe {
+            let list = (verbs.ibv_get_device_list)(&mut count);
+            if list.is_null() {
+                return Err(failure("list the RDMA devices", io::Error::last_os_error()));
+            }
+            // Before Linux 5.13 a fork can take registered pages away from the parent.
+            if (verbs.ibv_is_fork_initialized)() == IBV_FORK_DISABLED {
+                (verbs.ibv_fork_init)();
+            }
+            let devices = std::slice::from_raw_parts(list, count as usize)
+                .iter()
+                .map(|&device| (string((*device).name.as_ptr()), device))
+                .filter(|(name, _)| wanted(name))
+                .map(|(name, device)| (name.clone(), Self::open(verbs, device, name)))
+                .collect();
+            (verbs.ibv_free_device_list)(list);
+            Ok(devices)
+        }
+    }
+
+    /// # Safety
+    /// `device` is in a list that has not been freed.
+    unsafe fn open(verbs: &'static Verbs, device: *mut ibv_device, name: String) -> io::Result<Self> {
+        // SAFETY: the caller's promise; a context keeps its device, and the attributes are integers.
+        unsafe {
+            let context = Handle::new("open it", (verbs.ibv_open_device)(device), verbs.ibv_close_device)?;
+            let mut limits = mem::zeroed();
+            check("query it", (verbs.ibv_query_device)(context.get(), &mut limits))?;
+            let is_iwarp = (*device).transport_type == ibv_transport_type::IBV_TRANSPORT_IWARP;
+            Ok(Self { context, verbs, limits, name, is_iwarp })
+        }
+    }
+
+    /// Whether registered pages stay with this process when it forks.
+    pub fn is_fork_safe(&self) -> bool {
+        // SAFETY: it takes no argument.
+        unsafe { (self.verbs.ibv_is_fork_initialized)() != IBV_FORK_DISABLED }
+    }
+
+    /// Ports are numbered from 1 to this.
+    pub fn port_count(&self) -> u8 {
+        self.limits.phys_port_cnt
+    }
+
+    /// The most buffers in a shared receive queue: 0 if the device has none.
+    pub fn max_receives(&self) -> usize {
+        if self.limits.max_srq > 0 { self.limits.max_srq_wr as usize } else { 0 }
+    }
+
+    /// How many reads a queue pair may have under way, in either direction.
+    pub fn read_depth(&self) -> u8 {
+        self.limits.max_qp_rd_atom.min(self.limits.max_qp_init_rd_atom).clamp(1, 16) as u8
+    }
+
+    pub fn port(&self, number: u8) -> io::Result<Port> {
+        // SAFETY: the attributes are integers.
+        let mut port: ibv_port_attr = unsafe { mem::zeroed() };
+        // SAFETY: the context is open.
+        check("query it", unsafe { (self.verbs.ibv_query_port)(self.context.get(), number, &mut port) })?;
+        let trouble = match port.state {
+            ibv_port_state::IBV_PORT_ACTIVE | ibv_port_state::IBV_PORT_ACTIVE_DEFER => None,
+            ibv_port_state::IBV_PORT_INIT | ibv_port_state::IBV_PORT_ARMED => {
+                Some("waits for a subnet manager")
+            }
+            _ => Some("is down"),
+        };
+        let lanes = [1, 4, 8, 12, 2].get(port.active_width.trailing_zeros() as usize).unwrap_or(&1);
+        let rates = [2_500, 5_000, 10_000, 10_000, 14_000, 25_000, 50_000, 100_000, 200_000];
+        Ok(Port {
+            trouble,
+            lid: port.lid,
+            mtu: 128 << port.active_mtu.clamp(ibv_mtu::IBV_MTU_256, ibv_mtu::IBV_MTU_4096),
+            speed: lanes * rates[port.active_speed.trailing_zeros() as usize],
+            max_message: port.max_msg_sz,
+            gids: self.gids(number, &port)?,
+        })
+    }
+
+    fn gids(&self, number: u8, port: &ibv_port_attr) -> io::Result<Vec<Gid>> {
+        let room = port.gid_tbl_len.max(1) as usize * usize::from(self.port_count());
+        let mut table = Vec::<ibv_gid_entry>::with_capacity(room);
+        let (context, size) = (self.context.get(), size_of::<ibv_gid_entry>());
+        // SAFETY: the call fills at most `room` entries, and says how many.
+        unsafe {
+            let filled = (self.verbs._ibv_query_gid_table)(context, table.as_mut_ptr(), room, 0, size);
+            check("read its GID table", filled.min(0) as i32)?;
+            table.set_len(filled as usize);
+        }
+        let gid = |entry: &ibv_gid_entry| {
+            let kind = match entry.gid_type {
+                _ if self.is_iwarp => Kind::Iwarp,
+                _ if port.link_layer != ETHERNET => Kind::InfiniBand,
+                IBV_GID_TYPE_ROCE_V2 => Kind::RoceV2,
+                _ => Kind::RoceV1,
+            };
+            // SAFETY: both members of the union are 16 plain bytes.
+            let address = unsafe { entry.gid.raw }.into();
+            Some(Gid { index: entry.gid_index.try_into().ok()?, kind, address })
+        };
+        Ok(table.iter().filter(|entry| entry.port_num == u32::from(number)).filter_map(gid).collect())
+    }
+}

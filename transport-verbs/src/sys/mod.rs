@@ -1,0 +1,87 @@
+//! A thin, owning face on libibverbs and librdmacm.
+//!
+//! The data path goes through the function pointers of a device's context, as in C. The rest is
+//! looked up at run time, so that a program starts on a host without the libraries.
+
+mod device;
+mod library;
+mod manager;
+mod memory;
+mod queue_pair;
+mod queues;
+
+use std::ffi::{CStr, c_char, c_int};
+use std::io;
+use std::ptr::NonNull;
+
+pub use device::{Device, Gid, Port};
+pub use manager::{Connector, local_addresses};
+pub use memory::{Access, Domain, Region, Span};
+pub use queue_pair::{Operation, QueuePair};
+pub use queues::{Completion, Queues};
+
+/// An object of the libraries', destroyed when dropped.
+struct Handle<T> {
+    pointer: NonNull<T>,
+    destroy: unsafe extern "C" fn(*mut T) -> c_int,
+}
+
+// SAFETY: the libraries lock their objects themselves, and tie none to a thread.
+unsafe impl<T> Send for Handle<T> {}
+// SAFETY: as above.
+unsafe impl<T> Sync for Handle<T> {}
+
+impl<T> Handle<T> {
+    /// Takes the result of the call that `what` describes; null means that it failed.
+    ///
+    /// # Safety
+    /// `destroy` destroys such an object, and whatever the object was made from outlives the handle.
+    unsafe fn new(
+        what: &str,
+        made: *mut T,
+        destroy: unsafe extern "C" fn(*mut T) -> c_int,
+    ) -> io::Result<Self> {
+        let pointer = NonNull::new(made).ok_or_else(|| failure(what, io::Error::last_os_error()))?;
+        Ok(Self { pointer, destroy })
+    }
+
+    fn get(&self) -> *mut T {
+        self.pointer.as_ptr()
+    }
+}
+
+impl<T> Drop for Handle<T> {
+    fn drop(&mut self) {
+        // SAFETY: promised to `new`, and the handle is the only owner.
+        unsafe { (self.destroy)(self.get()) };
+    }
+}
+
+fn failure(what: &str, error: io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("cannot {what}: {error}"))
+}
+
+/// Judges the result of a call that returns 0, an error number, or -1 with `errno`.
+fn check(what: &str, result: c_int) -> io::Result<()> {
+    match result {
+        0 => Ok(()),
+        -1 => Err(failure(what, io::Error::last_os_error())),
+        code => Err(failure(what, io::Error::from_raw_os_error(code.abs()))),
+    }
+}
+
+/// # Safety
+/// `text` is a C string.
+unsafe fn string(text: *const c_char) -> String {
+    // SAFETY: the caller's promise.
+    unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned()
+}
+
+/// Makes reads of a descriptor that the libraries own return at once.
+///
+/// # Safety
+/// `fd` is open.
+unsafe fn never_block(fd: c_int) -> io::Result<()> {
+    // SAFETY: the caller's promise.
+    Ok(rustix::io::ioctl_fionbio(unsafe { std::os::fd::BorrowedFd::borrow_raw(fd) }, true)?)
+}

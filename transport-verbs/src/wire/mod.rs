@@ -1,0 +1,173 @@
+//! The bytes that ranks exchange. Every decoder is pure, checks lengths before it allocates, and
+//! answers `None` to anything that an encoder could not have written.
+
+mod card;
+mod control;
+
+use bytemuck::{Pod, Zeroable};
+pub use card::{Card, Endpoint, Kind};
+pub use control::{Control, Fault, FaultKind, Route, Terms};
+use shrimpi_core::transport::Header;
+
+/// The most bytes of text in a card or a control message.
+const MAX_TEXT: usize = 1500;
+
+/// What one send on a queue pair carries.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Frame<'a> {
+    /// No bytes at all: half a window of credits comes back.
+    Credit,
+    /// A packet of the engine's.
+    Packet {
+        /// The engine's header.
+        header: Header,
+        /// The credits that come back with it.
+        credits: u32,
+        /// The engine's payload.
+        payload: &'a [u8],
+    },
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, packed)]
+struct Prefix {
+    header: [u64; 2],
+    credits: u32,
+}
+
+impl<'a> Frame<'a> {
+    /// The number of bytes before a packet's payload.
+    pub const PREFIX: usize = size_of::<Prefix>();
+
+    /// The bytes before a packet's payload.
+    pub fn prefix(header: Header, credits: u32) -> [u8; Frame::PREFIX] {
+        bytemuck::cast(Prefix { header: [header.0, header.1], credits })
+    }
+
+    /// The frame that `bytes` hold.
+    pub fn decode(bytes: &'a [u8]) -> Option<Self> {
+        if bytes.is_empty() {
+            return Some(Self::Credit);
+        }
+        let mut reader = Reader(bytes);
+        let Prefix { header: [first, second], credits } = reader.pod()?;
+        Some(Self::Packet { header: Header(first, second), credits, payload: reader.0 })
+    }
+}
+
+/// The bytes that a decoder has yet to read.
+struct Reader<'a>(&'a [u8]);
+
+impl Reader<'_> {
+    fn pod<T: Pod>(&mut self) -> Option<T> {
+        self.0.split_off(..size_of::<T>()).map(bytemuck::pod_read_unaligned)
+    }
+
+    fn text(&mut self) -> Option<String> {
+        let len = usize::from(self.pod::<u16>()?);
+        let bytes = self.0.split_off(..len).filter(|_| len <= MAX_TEXT)?;
+        str::from_utf8(bytes).ok().map(str::to_owned)
+    }
+
+    /// `value`, if no byte is left over.
+    fn finish<T>(self, value: T) -> Option<T> {
+        self.0.is_empty().then_some(value)
+    }
+}
+
+/// The bytes that an encoder has written.
+#[derive(Default)]
+struct Writer(Vec<u8>);
+
+impl Writer {
+    fn pod<T: Pod>(mut self, value: T) -> Self {
+        self.0.extend_from_slice(bytemuck::bytes_of(&value));
+        self
+    }
+
+    /// Writes as much of `text` as fits in [`MAX_TEXT`] bytes.
+    fn text(self, text: &str) -> Self {
+        let len = (0..=text.len().min(MAX_TEXT)).rfind(|&len| text.is_char_boundary(len)).unwrap_or(0);
+        let mut writer = self.pod(len as u16);
+        writer.0.extend_from_slice(&text.as_bytes()[..len]);
+        writer
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn card() -> Card {
+        let endpoint = Endpoint {
+            device: "mlx5_0".into(),
+            adapter: 1,
+            port: 2,
+            kind: Kind::RoceV2,
+            managed: false,
+            address: "::ffff:10.0.0.7".parse().unwrap(),
+            gid_index: 3,
+            lid: 0,
+            mtu: 4096,
+            speed: 100_000,
+        };
+        Card { endpoints: vec![endpoint; 2], problems: "mlx5_1 port 1 is down".into() }
+    }
+
+    fn messages() -> Vec<Control> {
+        let terms = Terms { window: 2, probe_len: 1, max_read: 1, queue_pair: 17, ..Zeroable::zeroed() };
+        vec![
+            Control::Hello,
+            Control::Propose(Route { leader: 1, follower: 0, mtu: 1024 }, terms),
+            Control::Accept(terms),
+            Control::Probed,
+            Control::Failed(Fault { kind: FaultKind::LargeLost, text: "größe".into() }),
+            Control::Abandon("no route".into()),
+            Control::Broken(String::new()),
+        ]
+    }
+
+    #[test]
+    fn what_is_encoded_is_decoded() {
+        assert_eq!(Card::decode(&card().encode()), Some(card()));
+        for message in messages() {
+            assert_eq!(Control::decode(&message.encode()), Some(message));
+        }
+        let bytes = [&Frame::prefix(Header(1, u64::MAX), 9)[..], b"body"].concat();
+        let packet = Frame::Packet { header: Header(1, u64::MAX), credits: 9, payload: b"body" };
+        assert_eq!(Frame::decode(&bytes), Some(packet));
+    }
+
+    #[test]
+    fn bytes_missing_or_left_over_are_refused() {
+        let wrong = |bytes: Vec<u8>| {
+            let longer = [&bytes[..], &[0]].concat();
+            (0..bytes.len()).map(move |len| bytes[..len].to_vec()).chain([longer])
+        };
+        assert!(wrong(card().encode()).all(|bytes| Card::decode(&bytes).is_none()));
+        for message in messages() {
+            assert!(wrong(message.encode()).all(|bytes| Control::decode(&bytes).is_none()));
+        }
+        assert!((1..Frame::PREFIX).all(|len| Frame::decode(&vec![0; len]).is_none()));
+    }
+
+    #[test]
+    fn whatever_decodes_encodes_to_the_same_bytes() {
+        let mut random = fastrand::Rng::with_seed(3);
+        let samples: Vec<_> = messages().iter().map(Control::encode).chain([card().encode()]).collect();
+        for _ in 0..20_000 {
+            let mut bytes = random.choice(&samples).unwrap().clone();
+            let at = random.usize(..bytes.len());
+            bytes[at] = random.u8(..);
+            assert!(Card::decode(&bytes).is_none_or(|card| card.encode() == bytes));
+            assert!(Control::decode(&bytes).is_none_or(|message| message.encode() == bytes));
+        }
+    }
+
+    #[test]
+    fn long_text_is_cut_between_characters() {
+        let long = format!("x{}", "é".repeat(MAX_TEXT));
+        let cut = Control::Abandon(long[..MAX_TEXT - 1].into());
+        assert_eq!(Control::decode(&Control::Abandon(long).encode()), Some(cut));
+    }
+}

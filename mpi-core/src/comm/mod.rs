@@ -1,19 +1,29 @@
 //! Communicators: a group of ranks, and a context that keeps their messages apart from all others.
 
+mod agree;
+mod create;
 mod exchange;
+mod inter;
 mod p2p;
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 pub use exchange::{Exchange, Pending, Ticket};
 
-use crate::Runtime;
-use crate::group::Group;
+use crate::group::{Group, Likeness};
+use crate::topology::{Neighbours, Topology};
+use crate::{Result, Runtime, error};
 
 /// Tells one communicator's messages from another's. One member makes it up, from its own rank in
 /// the job and a count, and tells the others; so there is nothing to agree on, and none runs out.
 /// Communicators with no rank in common may share one.
+///
+/// ```text
+///  63 .. 40 | 39 .. 3 |   2   |   1   |     0
+///    rank   |  count  | ASIDE | LOCAL | COLLECTIVE
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Context(pub u64);
 
@@ -21,13 +31,17 @@ impl Context {
     /// The context of `MPI_COMM_WORLD`.
     pub const WORLD: Self = Self(0);
     /// The context of `MPI_COMM_SELF`.
-    pub const ALONE: Self = Self(2);
+    pub const ALONE: Self = Self(1 << 3);
     /// Set in the envelopes of a communicator's collectives.
     pub const COLLECTIVE: u64 = 1;
+    /// Set within one side of an intercommunicator.
+    pub const LOCAL: u64 = 2;
+    /// Set while only some of a communicator's ranks make a new one.
+    pub const ASIDE: u64 = 4;
 
     /// One that the job has never had.
     pub fn fresh(runtime: &Runtime) -> Self {
-        Self((runtime.rank() as u64) << 40 | (runtime.count_context() + 2) << 1)
+        Self((runtime.rank() as u64) << 40 | (runtime.count_context() + 2) << 3)
     }
 }
 
@@ -37,40 +51,56 @@ pub struct Comm(Arc<Inner>);
 
 struct Inner {
     runtime: Arc<Runtime>,
-    context: Context,
+    /// Changes only while a duplicate is being made, before anything may use it.
+    context: AtomicU64,
     rank: usize,
     group: Group,
     /// Those whom its ranks name: `group`, or the remote group of an intercommunicator.
     peers: Group,
-    is_inter: bool,
+    /// For an intercommunicator, the intracommunicator of `group`.
+    local: Option<Comm>,
+    topology: Option<Arc<(Topology, Neighbours)>>,
     /// How many collectives have begun.
     sequence: AtomicU32,
 }
 
+/// What a communicator has beyond its own group.
+enum Shape {
+    Plain,
+    Arranged(Arc<(Topology, Neighbours)>),
+    /// It is an intercommunicator, and this is the remote group.
+    Facing(Group),
+}
+
 impl Comm {
-    /// The communicator in which this process is member `rank` of `group`. With a `remote` group,
-    /// it is an intercommunicator.
-    pub fn new(
-        runtime: &Arc<Runtime>,
-        context: Context,
-        rank: usize,
-        group: Group,
-        remote: Option<Group>,
-    ) -> Self {
-        debug_assert_eq!(group.job_rank(rank), Some(runtime.rank()));
-        let (is_inter, peers) = (remote.is_some(), remote.unwrap_or_else(|| group.clone()));
-        let (runtime, sequence) = (runtime.clone(), AtomicU32::new(0));
-        Self(Arc::new(Inner { runtime, context, rank, group, peers, is_inter, sequence }))
+    /// The communicator of `group`, if this process is a member.
+    fn new(runtime: &Arc<Runtime>, context: Context, group: Group, shape: Shape) -> Option<Self> {
+        let rank = group.rank_of(runtime.rank())?;
+        let (peers, local, topology) = match shape {
+            Shape::Plain => (group.clone(), None, None),
+            Shape::Arranged(topology) => (group.clone(), None, Some(topology)),
+            Shape::Facing(remote) => {
+                let context = Context(context.0 | Context::LOCAL);
+                (remote, Self::new(runtime, context, group.clone(), Shape::Plain), None)
+            }
+        };
+        let (runtime, context, sequence) = (runtime.clone(), context.0.into(), 0.into());
+        Some(Self(Arc::new(Inner { runtime, context, rank, group, peers, local, topology, sequence })))
+    }
+
+    /// The communicator of a `group` that this process is known to be in.
+    fn including_me(runtime: &Arc<Runtime>, context: Context, group: Group, shape: Shape) -> Self {
+        Self::new(runtime, context, group, shape).expect("this process is in the group")
     }
 
     /// All the job's ranks. Make it once for a runtime.
     pub fn world(runtime: &Arc<Runtime>) -> Self {
-        Self::new(runtime, Context::WORLD, runtime.rank(), Group::first(runtime.size()), None)
+        Self::including_me(runtime, Context::WORLD, Group::first(runtime.size()), Shape::Plain)
     }
 
     /// This rank alone. Make it once for a runtime.
     pub fn alone(runtime: &Arc<Runtime>) -> Self {
-        Self::new(runtime, Context::ALONE, 0, Group::of([runtime.rank()]), None)
+        Self::including_me(runtime, Context::ALONE, Group::of([runtime.rank()]), Shape::Plain)
     }
 
     /// The runtime that carries its messages.
@@ -80,9 +110,16 @@ impl Comm {
     }
 
     /// Its context.
-    #[inline]
+    #[inline(always)]
     pub fn context(&self) -> Context {
-        self.0.context
+        Context(self.0.context.load(Relaxed))
+    }
+
+    fn set_context(&self, context: Context) {
+        self.0.context.store(context.0, Relaxed);
+        if let Some(local) = &self.0.local {
+            local.set_context(Context(context.0 | Context::LOCAL));
+        }
     }
 
     /// This process's rank in the local group.
@@ -109,9 +146,57 @@ impl Comm {
         &self.0.peers
     }
 
+    /// The remote group of an intercommunicator.
+    pub fn remote(&self) -> Result<&Group> {
+        if !self.is_inter() {
+            return Err(error!(Comm, "the call needs an intercommunicator"));
+        }
+        Ok(self.peers())
+    }
+
     /// Whether it is an intercommunicator.
     #[inline(always)]
     pub fn is_inter(&self) -> bool {
-        self.0.is_inter
+        self.0.local.is_some()
+    }
+
+    /// Fails for an intercommunicator.
+    #[inline]
+    pub fn require_intra(&self) -> Result<()> {
+        if self.is_inter() {
+            Err(error!(Comm, "the call is not defined on an intercommunicator"))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The intracommunicator of the local group: itself, unless it is an intercommunicator. Then the
+    /// result has a context of its own, and its collectives take the intercommunicator's tickets.
+    #[inline]
+    pub fn local(&self) -> &Comm {
+        self.0.local.as_ref().unwrap_or(self)
+    }
+
+    /// The shape that its ranks form, if they have one.
+    pub fn topology(&self) -> Option<&Topology> {
+        self.0.topology.as_deref().map(|(topology, _)| topology)
+    }
+
+    /// This rank's neighbours in its topology.
+    #[inline]
+    pub fn neighbours(&self) -> Result<&Neighbours> {
+        match self.0.topology.as_deref() {
+            Some((_, neighbours)) => Ok(neighbours),
+            None => Err(error!(Topology, "the communicator has no topology")),
+        }
+    }
+
+    /// How alike the two are.
+    pub fn compare(&self, other: &Self) -> Likeness {
+        if Arc::ptr_eq(&self.0, &other.0) {
+            return Likeness::Identical;
+        }
+        let least = self.group().compare(other.group()).max(self.peers().compare(other.peers()));
+        least.max(Likeness::Congruent)
     }
 }

@@ -1,0 +1,106 @@
+//! Making one communicator from another (MPI 4.1 §7.4.2). Each constructor is collective, and gives
+//! `None` to a rank that is not in the result.
+
+use std::sync::Arc;
+
+use super::{Comm, Context, Shape};
+use crate::group::Group;
+use crate::topology::Topology;
+use crate::{Request, Result, error};
+
+/// What a rank says in a split: its colour, its key, and a fresh context.
+type Vote = [i64; 3];
+const NO_COLOUR: i64 = -1;
+
+impl Comm {
+    /// The same ranks and topology, with a new context.
+    pub fn dup(&self) -> Result<Comm> {
+        Ok(self.twin(self.runtime().block_on(self.agree(self.ticket()))?))
+    }
+
+    /// Starts a [`Comm::dup`]. The duplicate can communicate once the request is complete.
+    pub fn idup(&self) -> (Comm, Request) {
+        // Until then it has a context that nobody else knows, so that misuse disturbs nothing.
+        let twin = self.twin(Context::fresh(self.runtime()));
+        let (parent, child, ticket) = (self.clone(), twin.clone(), self.ticket());
+        let work = async move { parent.agree(ticket).await.map(|context| child.set_context(context)).into() };
+        (twin, self.runtime().spawn(work))
+    }
+
+    /// The ranks that give the same `colour`, ordered by `key` and then by rank. An
+    /// intercommunicator's colour makes one only if both sides have it.
+    pub fn split(&self, colour: Option<u32>, key: i64) -> Result<Option<Comm>> {
+        let (runtime, ticket, colour) = (self.runtime(), self.ticket(), colour.map_or(NO_COLOUR, i64::from));
+        let votes = runtime.block_on(self.survey(ticket, [colour, key, Context::fresh(runtime).0 as i64]))?;
+        let ours = party(self.group(), &votes, colour);
+        if !self.is_inter() {
+            return Ok(ours.and_then(|(group, context)| Self::new(runtime, context, group, Shape::Plain)));
+        }
+        let [_, votes] = runtime.block_on(self.bridge(ticket).cross(&votes, self.peers().size()))?;
+        Ok(ours.zip(party(self.peers(), &votes, colour)).and_then(|((group, a), (remote, b))| {
+            Self::new(runtime, Context(a.0.min(b.0)), group, Shape::Facing(remote))
+        }))
+    }
+
+    /// The ranks of this host that choose to `join`, ordered by `key` and then by rank.
+    pub fn split_by_host(&self, join: bool, key: i64) -> Result<Option<Comm>> {
+        self.split(join.then(|| self.runtime().host_of(self.runtime().rank()) as u32), key)
+    }
+
+    /// The ranks of `group`, which is part of the local group. Ranks of an intracommunicator may give
+    /// different groups, if those have no rank in common.
+    pub fn create(&self, group: &Group) -> Result<Option<Comm>> {
+        self.require_members(group)?;
+        if self.is_inter() {
+            let place = group.rank_of(self.runtime().rank());
+            return self.split(place.map(|_| 0), place.unwrap_or(0) as i64);
+        }
+        self.carve(group.clone(), None)
+    }
+
+    /// The same, but collective only over `group`. Calls that threads make at once need different tags.
+    pub fn create_group(&self, group: &Group, tag: i32) -> Result<Option<Comm>> {
+        self.require_intra()?;
+        self.require_members(group)?;
+        let (runtime, (aside, ticket)) = (self.runtime(), self.aside(tag)?);
+        let Some(place) = group.rank_of(runtime.rank()) else { return Ok(None) };
+        let context = runtime.block_on(aside.agree_aside(ticket, group, place))?;
+        Ok(Self::new(runtime, context, group.clone(), Shape::Plain))
+    }
+
+    /// The intracommunicator of `group`, with `topology`.
+    pub(crate) fn carve(&self, group: Group, topology: Option<Topology>) -> Result<Option<Comm>> {
+        let runtime = self.runtime();
+        let context = runtime.block_on(self.agree(self.ticket()))?;
+        let shape = topology.zip(group.rank_of(runtime.rank())).map_or(Shape::Plain, |(topology, rank)| {
+            let neighbours = topology.neighbours(rank);
+            Shape::Arranged(Arc::new((topology, neighbours)))
+        });
+        Ok(Self::new(runtime, context, group, shape))
+    }
+
+    fn twin(&self, context: Context) -> Comm {
+        let shape = match &self.0.topology {
+            Some(topology) => Shape::Arranged(topology.clone()),
+            None if self.is_inter() => Shape::Facing(self.peers().clone()),
+            None => Shape::Plain,
+        };
+        Self::including_me(self.runtime(), context, self.group().clone(), shape)
+    }
+
+    fn require_members(&self, group: &Group) -> Result<()> {
+        match group.members().position(|member| !self.group().contains(member)) {
+            Some(rank) => Err(error!(Group, "rank {rank} of the group is not in the communicator")),
+            None => Ok(()),
+        }
+    }
+}
+
+/// The `voters` that chose `colour`, in order, and the context that the first of them offered.
+fn party(voters: &Group, votes: &[Vote], colour: i64) -> Option<(Group, Context)> {
+    let agrees = |(_, [chosen, ..]): &(usize, &Vote)| *chosen == colour && colour != NO_COLOUR;
+    let mut members: Vec<_> = voters.members().zip(votes).filter(agrees).collect();
+    members.sort_by_key(|(_, [_, key, _])| *key);
+    let &(_, &[.., context]) = members.first()?;
+    Some((Group::of(members.into_iter().map(|(member, _)| member)), Context(context as u64)))
+}

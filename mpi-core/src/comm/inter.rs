@@ -1,0 +1,48 @@
+//! Joining two groups into an intercommunicator, and merging one (MPI 4.1 §7.6.2).
+
+use super::agree::Bridge;
+use super::{Comm, Context, Shape};
+use crate::group::Group;
+use crate::{Result, error};
+
+impl Comm {
+    /// The intercommunicator between this communicator's ranks and those of another, which make the
+    /// same call. Only at rank `leader` do `peer` and `tag` count: `peer` is a communicator that
+    /// reaches the other leader, and that leader's rank in it.
+    pub fn connect(&self, leader: usize, peer: Option<(&Comm, usize)>, tag: i32) -> Result<Comm> {
+        self.require_intra()?;
+        self.group().member(leader)?;
+        // An error of the leader's goes over the bridge, so that its group is not left waiting.
+        let way = peer
+            .ok_or_else(|| {
+                error!(Comm, "the leader gave no valid communicator that reaches the other leader")
+            })
+            .and_then(|(peer, other)| Ok((peer.aside(tag)?, peer.peers().member(other)?)));
+        let far = way.as_ref().map(|((comm, ticket), other)| (comm, *ticket, *other)).map_err(Clone::clone);
+        let (runtime, bridge) = (self.runtime(), Bridge { local: self, ticket: self.ticket(), leader, far });
+
+        let [ours, theirs] =
+            runtime.block_on(bridge.cross(&[Context::fresh(runtime).0, self.size() as u64], 2))?;
+        let members: Vec<_> = self.group().members().collect();
+        let [_, members] = runtime.block_on(bridge.cross(&members, theirs[1] as usize))?;
+        if let Some(member) = members.iter().find(|&&member| self.group().contains(member)) {
+            return Err(error!(
+                Comm,
+                "the two groups must not overlap, but rank {member} of the job is in both"
+            ));
+        }
+        let (context, remote) = (Context(ours[0].min(theirs[0])), Group::of(members));
+        Ok(Self::including_me(runtime, context, self.group().clone(), Shape::Facing(remote)))
+    }
+
+    /// The intracommunicator of an intercommunicator's two groups. The group that says `high` comes
+    /// second; if they say the same, the one whose leader is later in the job does.
+    pub fn merge(&self, high: bool) -> Result<Comm> {
+        let (runtime, local, remote) = (self.runtime(), self.group(), self.remote()?);
+        let claim = [high.into(), Context::fresh(runtime).0];
+        let [ours, theirs] = runtime.block_on(self.bridge(self.ticket()).cross(&claim, 2))?;
+        let (group, first) =
+            if ours < theirs { (local.union(remote), ours) } else { (remote.union(local), theirs) };
+        Ok(Self::including_me(runtime, Context(first[1]), group, Shape::Plain))
+    }
+}

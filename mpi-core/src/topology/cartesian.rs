@@ -1,0 +1,158 @@
+//! Grids (MPI 4.1 §8.5.1). Ranks run in row-major order: the last coordinate changes fastest.
+
+use super::{Neighbours, Topology};
+use crate::{Comm, Result, error};
+
+/// One dimension of a grid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Axis {
+    /// The number of ranks along it.
+    pub len: usize,
+    /// Whether its two ends are neighbours.
+    pub periodic: bool,
+}
+
+/// A grid of ranks. With no dimensions it has one rank.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cartesian {
+    axes: Box<[Axis]>,
+    /// For each axis, the difference in rank between neighbours along it.
+    strides: Box<[usize]>,
+    size: usize,
+}
+
+impl Axis {
+    /// The place of `coordinate` on the axis, if it has one.
+    fn wrap(self, coordinate: i128) -> Option<usize> {
+        let place = coordinate.rem_euclid(self.len as i128);
+        (self.periodic || place == coordinate).then_some(place as usize)
+    }
+}
+
+impl Cartesian {
+    /// The grid with these dimensions.
+    pub fn new(axes: impl IntoIterator<Item = Axis>) -> Result<Self> {
+        let axes: Box<[Axis]> = axes.into_iter().collect();
+        let (mut strides, mut size) = (vec![0; axes.len()], 1usize);
+        for (index, axis) in axes.iter().enumerate().rev() {
+            if axis.len as isize <= 0 {
+                return Err(error!(Dims, "dimension {index} has {} ranks", axis.len as isize));
+            }
+            strides[index] = size;
+            size = size.checked_mul(axis.len).ok_or_else(|| error!(Dims, "the grid has over 2^64 ranks"))?;
+        }
+        Ok(Self { axes, strides: strides.into(), size })
+    }
+
+    /// Its dimensions.
+    pub fn axes(&self) -> &[Axis] {
+        &self.axes
+    }
+
+    /// The number of its ranks.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// The coordinates of `rank`.
+    pub fn coordinates(&self, rank: usize) -> Result<Vec<usize>> {
+        self.check(rank)?;
+        Ok((0..self.axes.len()).map(|index| self.coordinate(rank, index)).collect())
+    }
+
+    /// The rank at `coordinates`, which wrap around in periodic dimensions.
+    pub fn rank(&self, coordinates: &[isize]) -> Result<usize> {
+        let (given, needed) = (coordinates.len(), self.axes.len());
+        if given != needed {
+            return Err(error!(Dims, "{given} coordinates were given for a grid of {needed} dimensions"));
+        }
+        let term = |(index, &at): (usize, &isize)| match self.axes[index].wrap(at as i128) {
+            Some(place) => Ok(place * self.strides[index]),
+            None => Err(error!(
+                Arg,
+                "the coordinate {at} is outside dimension {index}, which has {} ranks and is not periodic",
+                self.axes[index].len
+            )),
+        };
+        coordinates.iter().enumerate().map(term).sum()
+    }
+
+    /// The ranks `distance` steps before and after `rank` in dimension `index`; `None` past an edge.
+    pub fn shift(&self, rank: usize, index: usize, distance: isize) -> Result<[Option<usize>; 2]> {
+        self.check(rank)?;
+        if index >= self.axes.len() {
+            let (index, count) = (index as isize, self.axes.len());
+            return Err(error!(Dims, "there is no dimension {index} in a grid of {count} dimensions"));
+        }
+        Ok(self.either_side(rank, index, distance))
+    }
+
+    pub(super) fn neighbours(&self, rank: usize) -> Neighbours {
+        let blocks: Vec<_> =
+            (0..self.axes.len()).flat_map(|index| self.either_side(rank, index, 1)).collect();
+        let (degree, entry) = (blocks.len(), |block: usize| Some((block, blocks[block]?)));
+        // What a rank sends downwards arrives from above. That matters where one rank is on both
+        // sides, so the receives of each dimension are posted the other way round.
+        let receives = (0..degree).filter_map(|block| entry(block ^ 1)).collect();
+        Neighbours {
+            indegree: degree,
+            outdegree: degree,
+            receives,
+            sends: (0..degree).filter_map(entry).collect(),
+        }
+    }
+
+    fn either_side(&self, rank: usize, index: usize, distance: isize) -> [Option<usize>; 2] {
+        let (here, stride) = (self.coordinate(rank, index), self.strides[index]);
+        [-1, 1].map(|sign| {
+            let there = self.axes[index].wrap(here as i128 + sign * distance as i128)?;
+            Some(rank - here * stride + there * stride)
+        })
+    }
+
+    fn coordinate(&self, rank: usize, index: usize) -> usize {
+        rank / self.strides[index] % self.axes[index].len
+    }
+
+    fn check(&self, rank: usize) -> Result<()> {
+        if rank >= self.size {
+            return Err(error!(Rank, "there is no rank {} in a grid of {} ranks", rank as isize, self.size));
+        }
+        Ok(())
+    }
+}
+
+impl Comm {
+    /// Arranges the first ranks as `grid`; any others get `None`. Collective.
+    pub fn with_grid(&self, grid: Cartesian) -> Result<Option<Comm>> {
+        self.arrange(grid.size, Topology::Cartesian(grid))
+    }
+
+    /// The grid that its ranks form.
+    pub fn grid(&self) -> Result<&Cartesian> {
+        match self.topology() {
+            Some(Topology::Cartesian(grid)) => Ok(grid),
+            _ => Err(error!(Topology, "the communicator has no Cartesian topology")),
+        }
+    }
+
+    /// The slice of the grid through this rank that spans the dimensions to `keep`. Collective.
+    pub fn subgrid(&self, keep: &[bool]) -> Result<Comm> {
+        let grid = self.grid()?;
+        let (given, needed) = (keep.len(), grid.axes.len());
+        if given != needed {
+            return Err(error!(Dims, "{given} dimensions were named in a grid of {needed}"));
+        }
+        let kept: Vec<_> = (0..needed).filter(|&index| keep[index]).collect();
+        let slice = Cartesian::new(kept.iter().map(|&index| grid.axes[index]))?;
+        let along = |&index: &usize| grid.coordinate(self.rank(), index) * grid.strides[index];
+        let corner = self.rank() - kept.iter().map(along).sum::<usize>();
+        let in_grid = |rank| {
+            let steps =
+                kept.iter().enumerate().map(|(at, &index)| slice.coordinate(rank, at) * grid.strides[index]);
+            corner + steps.sum::<usize>()
+        };
+        let group = self.group().include((0..slice.size).map(in_grid))?;
+        Ok(self.carve(group, Some(Topology::Cartesian(slice)))?.expect("a rank is in its own slice"))
+    }
+}

@@ -1,0 +1,65 @@
+//! Graphs that every rank knows in full (MPI 4.1 §8.5.3).
+
+use super::Topology;
+use crate::{Comm, Result, error};
+
+/// Each rank's neighbours. A rank may be its own neighbour, or another's more than once.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Graph {
+    ends: Vec<usize>,
+    edges: Vec<usize>,
+}
+
+impl Graph {
+    /// The graph whose `edges` list the neighbours of each rank in turn; those of rank `r` stop
+    /// at `ends[r]`.
+    pub fn new(ends: Vec<usize>, edges: Vec<usize>) -> Result<Self> {
+        if !ends.is_sorted() || ends.last().copied().unwrap_or(0) != edges.len() {
+            return Err(error!(
+                Arg,
+                "the index must hold running totals of the ranks' numbers of neighbours"
+            ));
+        }
+        if let Some(&rank) = edges.iter().find(|&&rank| rank >= ends.len()) {
+            return Err(error!(Rank, "an edge leads to rank {} in a graph of {}", rank as isize, ends.len()));
+        }
+        Ok(Self { ends, edges })
+    }
+
+    /// For each rank, where its neighbours stop in [`Graph::edges`].
+    pub fn ends(&self) -> &[usize] {
+        &self.ends
+    }
+
+    /// The neighbours of each rank in turn.
+    pub fn edges(&self) -> &[usize] {
+        &self.edges
+    }
+
+    /// The neighbours of `rank`.
+    pub fn neighbours_of(&self, rank: usize) -> Result<&[usize]> {
+        if rank >= self.ends.len() {
+            return Err(error!(Rank, "there is no rank {} in a graph of {}", rank as isize, self.ends.len()));
+        }
+        Ok(self.edges_of(rank))
+    }
+
+    pub(super) fn edges_of(&self, rank: usize) -> &[usize] {
+        &self.edges[rank.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[rank]]
+    }
+}
+
+impl Comm {
+    /// Arranges the first ranks as `graph`; any others get `None`. Collective.
+    pub fn with_graph(&self, graph: Graph) -> Result<Option<Comm>> {
+        self.arrange(graph.ends.len(), Topology::Graph(graph))
+    }
+
+    /// The graph that its ranks form.
+    pub fn graph(&self) -> Result<&Graph> {
+        match self.topology() {
+            Some(Topology::Graph(graph)) => Ok(graph),
+            _ => Err(error!(Topology, "the communicator has no graph topology")),
+        }
+    }
+}

@@ -1,1 +1,70 @@
 //! The shared-memory transport of shrimpi.
+//!
+//! The ranks of a host share one nameless file, drawn in `layout`, which the first of them makes and
+//! hands out over a Unix `socket`. Each ordered pair has a `ring` in it; each rank has a `mailbox`,
+//! which tells it which rings to look at and tells others whether it sleeps, and a `heap`, whose
+//! memory its peers copy from directly.
+
+mod heap;
+mod layout;
+mod mailbox;
+mod ring;
+mod segment;
+mod socket;
+#[cfg(test)]
+mod tests;
+mod transport;
+
+use shrimpi_core::transport::Job;
+use shrimpi_core::{Result, error};
+
+use crate::layout::Layout;
+use crate::segment::Segment;
+pub use crate::socket::Socket;
+pub use crate::transport::Shm;
+
+/// The transport's name.
+pub const NAME: &str = "shm";
+
+/// What the user may choose.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Config {
+    /// `SHRIMPI_SHM_HEAP`: whether `MPI_Alloc_mem` gives memory that the host's ranks share.
+    pub heap: bool,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { heap: true }
+    }
+}
+
+/// The largest shared file that this process may make: 0 if it can make none.
+pub fn room() -> u64 {
+    segment::room()
+}
+
+/// Whether so many ranks can share a file of at most `room` bytes.
+pub fn fits(ranks: usize, room: u64) -> bool {
+    ranks <= mailbox::MAX_RANKS && Layout::new(ranks).heap(0) <= room
+}
+
+/// Joins the ranks `locals` of the job, in ascending order, which all call this now. `first` is the
+/// [address](Socket::address) of the first one's socket.
+pub fn open(job: &Job, config: &Config, socket: Socket, locals: &[usize], first: u64) -> Result<Shm> {
+    let layout = Layout::new(locals.len());
+    let join = || {
+        let segment = if job.rank == locals[0] {
+            let segment = Segment::create(&layout)?;
+            socket.hand_out(&job.secret, segment.file(), locals.len() - 1)?;
+            segment
+        } else {
+            Segment::adopt(socket.ask(&job.secret, first)?, &layout)?
+        };
+        Shm::new(job, config, socket, segment, layout, locals)
+    };
+    join().map_err(|cause| {
+        let who = job.describe(job.rank);
+        error!(Other, "{who} cannot set up shared memory: {cause}; SHRIMPI_TRANSPORTS=tcp does without it")
+    })
+}

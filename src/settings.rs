@@ -1,0 +1,210 @@
+//! Every setting, declared once: its name, default, help, and how its value is read.
+
+use std::ffi::OsStr;
+
+use shrimpi_core::{Result, error};
+
+/// What the user has chosen through the environment.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// Which transports may be used.
+    pub transports: Transports,
+    /// For the shared-memory transport.
+    pub shm: shrimpi_shm::Config,
+    /// For the TCP transport.
+    pub tcp: shrimpi_tcp::Config,
+    /// The memory for messages that come before their receives, unless it is the default.
+    pub early_bytes: Option<usize>,
+    /// Whether to show placement and routes at the start.
+    pub debug: bool,
+    /// Whether to show traffic at the end.
+    pub stats: bool,
+}
+
+/// One environment variable.
+pub struct Setting {
+    /// The variable.
+    pub name: &'static str,
+    /// What holds without it.
+    pub default: &'static str,
+    /// What it does, in a line.
+    pub help: &'static str,
+    read: fn(&mut Settings, &str) -> Result<()>,
+}
+
+/// Every setting.
+pub const ALL: &[Setting] = &[
+    Setting {
+        name: "SHRIMPI_TRANSPORTS",
+        default: "shm,verbs,tcp",
+        help: "The transports that may be used; each peer gets the best of them",
+        read: |settings, text| Transports::parse(text).map(|chosen| settings.transports = chosen),
+    },
+    Setting {
+        name: "SHRIMPI_IFACE",
+        default: "all",
+        help: "The interfaces for TCP, best first: names, networks or addresses, with commas between",
+        read: |settings, text| {
+            settings.tcp.interface = (text != "all").then(|| text.to_owned());
+            Ok(())
+        },
+    },
+    Setting {
+        name: "SHRIMPI_PORT_RANGE",
+        default: "any",
+        help: "The TCP ports to listen on, such as 50000-50100; each rank of a host takes one",
+        read: |settings, text| {
+            settings.tcp.ports = (text != "any").then(|| shrimpi_tcp::parse_ports(text)).transpose()?;
+            Ok(())
+        },
+    },
+    Setting {
+        name: "SHRIMPI_SHM_HEAP",
+        default: "1",
+        help: "Whether MPI_Alloc_mem gives memory that is shared with the host's ranks, and with forked children",
+        read: |settings, text| switch(text).map(|on| settings.shm.heap = on),
+    },
+    Setting {
+        name: "SHRIMPI_EARLY_MEMORY",
+        default: "16M",
+        help: "The most memory that a rank spends on messages that come before their receives",
+        read: |settings, text| size(text).map(|bytes| settings.early_bytes = Some(bytes)),
+    },
+    Setting {
+        name: "SHRIMPI_DEBUG",
+        default: "0",
+        help: "Whether each rank shows its host, its CPUs, and each peer's transport with the reason",
+        read: |settings, text| switch(text).map(|on| settings.debug = on),
+    },
+    Setting {
+        name: "SHRIMPI_STATS",
+        default: "0",
+        help: "Whether each rank shows its messages and bytes by transport when it finalizes",
+        read: |settings, text| switch(text).map(|on| settings.stats = on),
+    },
+];
+
+impl Settings {
+    /// The settings in this process's environment.
+    pub fn from_env() -> Result<Self> {
+        Self::from_variables(std::env::vars_os())
+    }
+
+    /// The settings among `variables`. An empty value means the default.
+    pub fn from_variables(
+        variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
+    ) -> Result<Self> {
+        let mut settings = Self::default();
+        for (name, value) in variables {
+            let name = name.as_ref().to_string_lossy();
+            let Some(rest) = name.strip_prefix("SHRIMPI_") else { continue };
+            if rest.starts_with("INTERNAL_") || rest.starts_with("TEST_") {
+                continue;
+            }
+            let Some(setting) = ALL.iter().find(|setting| setting.name == name) else {
+                let guess = nearest(rest, ALL.iter().map(|setting| &setting.name["SHRIMPI_".len()..]));
+                let hint = guess.map(|guess| format!("did you mean SHRIMPI_{guess}? ")).unwrap_or_default();
+                return Err(error!(Arg, "{name} is not a setting; {hint}`shrimpi info` lists them"));
+            };
+            let value = value.as_ref().to_string_lossy();
+            if !value.trim().is_empty() {
+                (setting.read)(&mut settings, value.trim())
+                    .map_err(|cause| error!(Arg, "{name}: {cause}"))?;
+            }
+        }
+        Ok(settings)
+    }
+}
+
+/// A set of transports.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Transports {
+    /// Shared memory.
+    pub shm: bool,
+    /// RDMA.
+    pub verbs: bool,
+    /// TCP.
+    pub tcp: bool,
+}
+
+impl Default for Transports {
+    fn default() -> Self {
+        Self { shm: true, verbs: true, tcp: true }
+    }
+}
+
+impl Transports {
+    pub(crate) fn parse(text: &str) -> Result<Self> {
+        let mut set = Self { shm: false, verbs: false, tcp: false };
+        for name in text.split(',').map(str::trim) {
+            match name.to_ascii_lowercase().as_str() {
+                "shm" => set.shm = true,
+                "verbs" => set.verbs = true,
+                "tcp" => set.tcp = true,
+                _ => return Err(error!(Arg, "{name:?} is not a transport; choose from shm, verbs and tcp")),
+            }
+        }
+        Ok(set)
+    }
+}
+
+impl std::fmt::Display for Transports {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let all = [(self.shm, "shm"), (self.verbs, "verbs"), (self.tcp, "tcp")];
+        f.write_str(
+            &all.iter().filter(|(chosen, _)| *chosen).map(|(_, name)| *name).collect::<Vec<_>>().join(","),
+        )
+    }
+}
+
+fn switch(text: &str) -> Result<bool> {
+    match text.to_ascii_lowercase().as_str() {
+        "1" | "on" | "yes" | "true" => Ok(true),
+        "0" | "off" | "no" | "false" => Ok(false),
+        _ => Err(error!(Arg, "{text:?} is neither 1 nor 0")),
+    }
+}
+
+/// A number of bytes, perhaps with K, M or G for a power of 1024.
+fn size(text: &str) -> Result<usize> {
+    let units = [(['k', 'K'], 10), (['m', 'M'], 20), (['g', 'G'], 30)];
+    let unit = units.into_iter().find_map(|(letters, shift)| Some((text.strip_suffix(letters)?, shift)));
+    let (digits, shift) = unit.unwrap_or((text, 0));
+    let bytes = digits.parse::<usize>().ok().and_then(|number| number.checked_mul(1 << shift));
+    bytes.ok_or_else(|| error!(Arg, "{text:?} is not a size, such as 65536, 512K or 16M"))
+}
+
+fn nearest<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let scored =
+        known.map(|candidate| (strsim::jaro_winkler(&word.to_ascii_uppercase(), candidate), candidate));
+    scored
+        .filter(|(score, _)| *score > 0.75)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn refusal(name: &str, value: &str) -> String {
+        Settings::from_variables([(name, value)]).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn a_misspelt_name_or_value_is_named() {
+        assert!(refusal("SHRIMPI_TRANSPORT", "tcp").contains("did you mean SHRIMPI_TRANSPORTS?"));
+        assert!(refusal("SHRIMPI_TRANSPORTS", "shm,tpc").starts_with("SHRIMPI_TRANSPORTS: \"tpc\""));
+        assert!(refusal("SHRIMPI_STATS", "maybe").contains("\"maybe\""));
+        assert!(refusal("SHRIMPI_EARLY_MEMORY", "99999999999999G").contains("not a size"));
+    }
+
+    #[test]
+    fn every_default_can_be_written_out_and_is_in_the_manual() {
+        let manual = include_str!("../docs/settings.md");
+        for Setting { name, default, .. } in ALL {
+            Settings::from_variables([(name, default)]).unwrap();
+            assert!(manual.contains(&format!("| `{name}` | `{default}` |")), "docs/settings.md lacks {name}");
+        }
+    }
+}

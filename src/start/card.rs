@@ -1,0 +1,51 @@
+//! What each rank tells rank 0 about itself.
+
+use std::fs;
+
+use rustix::thread::{CpuSet, sched_getaffinity};
+use serde::{Deserialize, Serialize};
+
+use crate::settings::Transports;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Card {
+    /// For messages.
+    pub host_name: String,
+    /// Ranks with the same kernel compete for its CPUs.
+    pub kernel: String,
+    /// Ranks with the same kernel and place can share memory. Containers of one kernel differ here.
+    pub place: String,
+    pub cpus: Vec<usize>,
+    pub transports: Transports,
+    /// Its shared-memory socket, and the largest file that it may share.
+    pub shm: Option<(u64, u64)>,
+}
+
+impl Card {
+    pub fn new(transports: Transports, socket: Option<&shrimpi_shm::Socket>) -> Self {
+        let node = node_name();
+        let network = fs::read_link("/proc/self/ns/net").unwrap_or_default();
+        Self {
+            host_name: std::env::var("SHRIMPI_INTERNAL_HOST")
+                .ok()
+                .filter(|name| name != "localhost")
+                .unwrap_or(node.clone()),
+            kernel: fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or(node.clone()),
+            place: format!("{node} {}", network.display()),
+            cpus: cpus(),
+            transports,
+            shm: socket.map(|socket| (socket.address(), shrimpi_shm::room())),
+        }
+    }
+}
+
+/// What this host calls itself.
+pub fn node_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// The CPUs that this thread may run on.
+pub fn cpus() -> Vec<usize> {
+    let allowed = sched_getaffinity(None).ok();
+    (0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_none_or(|set| set.is_set(cpu))).collect()
+}

@@ -1,0 +1,129 @@
+//! Start-up and shut-down of a rank, shared by the Rust and the C interface.
+//!
+//! Each rank shows a `card` at the `meeting`; rank 0 answers with a `plan`; and each rank opens the
+//! transports that the plan calls for. A job on one host opens no network socket.
+
+mod card;
+mod meeting;
+mod network;
+mod plan;
+mod report;
+
+use std::sync::Arc;
+
+use shrimpi_core::engine::MAX_RANKS;
+use shrimpi_core::transport::Job;
+use shrimpi_core::{Comm, Result, Runtime, Setup, error};
+use shrimpi_pmi::Client;
+
+use self::card::Card;
+use self::meeting::{Meeting, failed};
+use crate::settings::Settings;
+
+/// This process, as a rank of a job.
+pub struct Process {
+    world: Comm,
+    alone: Comm,
+    /// None in a job of one rank that no launcher started.
+    launcher: Option<Arc<Client>>,
+    settings: Settings,
+}
+
+impl Process {
+    /// Joins the job that the launcher has started, or makes one of this process alone. Call it once.
+    pub fn start() -> Result<Self> {
+        let settings = Settings::from_env()?;
+        let launcher = Client::from_env().map_err(failed)?.map(Arc::new);
+        let (mut setup, meeting) = match &launcher {
+            Some(launcher) => join(launcher, &settings).map(|(setup, meeting)| (setup, Some(meeting)))?,
+            None => (Setup::new(0, 1, Vec::new()), None),
+        };
+        let plan = meeting.as_ref().map(|meeting| &meeting.plan);
+        setup.early_bytes =
+            plan.map_or(settings.early_bytes, |plan| plan.early_bytes).unwrap_or(setup.early_bytes);
+        let runtime = Runtime::new(setup);
+        if settings.debug {
+            report::placement(&runtime, plan);
+        }
+        Ok(Self { world: Comm::world(&runtime), alone: Comm::alone(&runtime), launcher, settings })
+    }
+
+    /// All the job's ranks.
+    #[inline]
+    pub fn world(&self) -> &Comm {
+        &self.world
+    }
+
+    /// This rank alone.
+    pub fn alone(&self) -> &Comm {
+        &self.alone
+    }
+
+    /// Which of the programs on the launcher's command line this is.
+    pub fn appnum(&self) -> usize {
+        self.launcher.as_ref().map_or(0, |launcher| launcher.appnum())
+    }
+
+    /// How many ranks the launcher has room for.
+    pub fn universe_size(&self) -> usize {
+        self.launcher.as_ref().map_or(1, |launcher| launcher.universe_size())
+    }
+
+    /// What this host calls itself.
+    pub fn host_name(&self) -> String {
+        card::node_name()
+    }
+
+    /// Waits until every rank has called this, and keeps messages moving meanwhile. Call it once.
+    pub fn finalize(&self) -> Result<()> {
+        let runtime = self.world.runtime();
+        if let Some(launcher) = &self.launcher {
+            launcher.barrier_enter().map_err(failed)?;
+            runtime.wait_for_fd(launcher.fd());
+            launcher.barrier_leave().map_err(failed)?;
+        }
+        if self.settings.stats {
+            report::traffic(runtime);
+        }
+        self.launcher.as_ref().map_or(Ok(()), |launcher| launcher.finalize().map_err(failed))
+    }
+
+    /// Ends the whole job, with `code` as its exit status.
+    pub fn abort(&self, code: i32) -> ! {
+        let _ = std::io::Write::flush(&mut std::io::stdout());
+        // SAFETY: a null stream means all of the C library's streams.
+        unsafe { libc::fflush(std::ptr::null_mut()) };
+        if let Some(launcher) = &self.launcher {
+            launcher.abort(code);
+        }
+        // SAFETY: it never returns. Exit handlers are skipped, since they may call MPI.
+        unsafe { libc::_exit(code) }
+    }
+}
+
+/// Meets the other ranks, and opens the transports that reach them.
+fn join(launcher: &Arc<Client>, settings: &Settings) -> Result<(Setup, Arc<Meeting>)> {
+    let (rank, size) = (launcher.rank(), launcher.size());
+    if size > MAX_RANKS {
+        return Err(error!(Arg, "a job may have {MAX_RANKS} ranks, and this one has {size}"));
+    }
+    let socket = settings.transports.shm.then(shrimpi_shm::Socket::new).and_then(Result::ok);
+    let card = Card::new(settings.transports, socket.as_ref());
+    let meeting = Arc::new(Meeting::attend(launcher.clone(), &card, settings.early_bytes)?);
+    let (plan, job) = (&meeting.plan, Job::new(rank, size, meeting.plan.secret, meeting.clone()));
+
+    let mut setup = Setup::new(rank, size, Vec::new());
+    (setup.hosts, setup.crowded) = (plan.placement.as_slice().into(), plan.crowded);
+    if let (Some(socket), Some(first)) = (socket, plan.host_of(rank).shm) {
+        let locals: Vec<_> = (0..size).filter(|&peer| plan.share_memory(rank, peer)).collect();
+        setup.transports.push(Box::new(shrimpi_shm::open(&job, &settings.shm, socket, &locals, first)?));
+    }
+    if plan.needs_network()? {
+        let network = setup.transports.len();
+        setup.routes =
+            (0..size).map(|peer| if plan.share_memory(rank, peer) { 0 } else { network }).collect();
+        setup.transports.push(network::open(&job, &meeting, settings)?);
+        launcher.barrier().map_err(failed)?;
+    }
+    Ok((setup, meeting))
+}

@@ -1,0 +1,71 @@
+//! What `SHRIMPI_DEBUG` and `SHRIMPI_STATS` print.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+
+use shrimpi_core::Runtime;
+
+use super::card;
+use super::plan::Plan;
+
+/// Writes a line in one piece, so that those of different ranks do not mix.
+fn say(rank: usize, text: &str) {
+    let _ = std::io::stderr().write_all(format!("shrimpi: rank {rank} {text}\n").as_bytes());
+}
+
+/// "0-3,7".
+fn ranges(numbers: &[usize]) -> String {
+    let range = |run: &[usize]| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    };
+    numbers.chunk_by(|a, b| a + 1 == *b).map(range).collect::<Vec<_>>().join(",")
+}
+
+/// Where this rank runs, and how it reaches each peer.
+pub fn placement(runtime: &Runtime, plan: Option<&Plan>) {
+    let (rank, size) = (runtime.rank(), runtime.size());
+    let host = plan.map_or_else(card::node_name, |plan| plan.host_of(rank).name.clone());
+    let waiting =
+        if runtime.is_crowded() { "yields when idle, as ranks outnumber CPUs" } else { "spins when idle" };
+    let (pid, cpus) = (std::process::id(), ranges(&card::cpus()));
+    say(rank, &format!("of {size} on {host}: pid {pid}, bound to CPUs {cpus}, {waiting}"));
+    let Some(plan) = plan else { return };
+    let mut routes: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for peer in (0..size).filter(|&peer| peer != rank) {
+        let reason = if plan.share_memory(rank, peer) {
+            "they are on the same host"
+        } else {
+            plan.why_no_shm(rank, peer)
+        };
+        routes.entry((runtime.lock().traffic(peer).1, reason)).or_default().push(peer);
+    }
+    for ((transport, reason), peers) in routes {
+        let noun = if peers.len() == 1 { "rank" } else { "ranks" };
+        say(rank, &format!("reaches {noun} {} by {transport}: {reason}", ranges(&peers)));
+    }
+}
+
+/// What this rank has sent, by transport, and the transports' own counters.
+pub fn traffic(runtime: &Runtime) {
+    let mut engine = runtime.lock();
+    let mut totals = BTreeMap::from(["shm", "verbs", "tcp"].map(|name| (name, (0, 0))));
+    for (traffic, name) in (0..runtime.size()).map(|peer| engine.traffic(peer)) {
+        let total = totals.entry(name).or_default();
+        *total = (total.0 + traffic.messages, total.1 + traffic.bytes);
+    }
+    let mut counters =
+        Vec::from(["reg_hits", "reg_misses", "evictions", "invalidations"].map(|name| (name, 0)));
+    for (name, count) in engine.transports().flat_map(|transport| transport.counters()) {
+        match counters.iter_mut().find(|(known, _)| *known == name) {
+            Some((_, total)) => *total += count,
+            None => counters.push((name, count)),
+        }
+    }
+    let totals = totals
+        .iter()
+        .map(|(name, (messages, bytes))| format!("{name}_messages={messages} {name}_bytes={bytes}"));
+    let fields: Vec<_> =
+        totals.chain(counters.iter().map(|(name, count)| format!("{name}={count}"))).collect();
+    say(runtime.rank(), &format!("stats: {}", fields.join(" ")));
+}

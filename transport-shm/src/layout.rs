@@ -1,0 +1,51 @@
+//! Where everything lies in the file that a host's ranks share.
+//!
+//! ```text
+//! | mailbox 0 | mailbox 1 | … | ring 0←0 | ring 0←1 | … | ring 1←0 | … | heap 0 | heap 1 | …
+//! ```
+//!
+//! The file is sparse, and a ring or a heap is mapped only when it is first used, so memory grows
+//! with the pairs that talk.
+
+use crate::mailbox::Mailbox;
+use crate::ring::Shape;
+
+/// The most bytes of ring bodies that lead to one rank, until the bodies reach their least size.
+const BODIES: usize = 4 << 20;
+/// The span of the file that one rank's heap may use.
+pub const HEAP: u64 = 1 << 38;
+
+#[derive(Clone, Copy)]
+pub struct Layout {
+    pub ranks: usize,
+    pub ring: Shape,
+}
+
+impl Layout {
+    pub fn new(ranks: usize) -> Self {
+        let body = (BODIES / ranks.next_power_of_two()).clamp(32 << 10, 256 << 10);
+        Self { ranks, ring: Shape { slots: (body / 1024).max(64), body } }
+    }
+
+    pub fn mailboxes_len(&self) -> usize {
+        whole_pages(self.ranks * size_of::<Mailbox>())
+    }
+
+    pub fn ring_len(&self) -> usize {
+        whole_pages(self.ring.len())
+    }
+
+    /// The offset of the ring between two ranks, each given by its place among the host's.
+    pub fn ring(&self, to: usize, from: usize) -> u64 {
+        self.mailboxes_len() as u64 + (to * self.ranks + from) as u64 * self.ring_len() as u64
+    }
+
+    /// The offset of a rank's heap.
+    pub fn heap(&self, owner: usize) -> u64 {
+        self.ring(self.ranks, 0) + owner as u64 * HEAP
+    }
+}
+
+pub fn whole_pages(len: usize) -> usize {
+    len.next_multiple_of(rustix::param::page_size())
+}

@@ -1,0 +1,114 @@
+//! What a rank shares besides its rings: a doorbell, and whether it sleeps.
+//!
+//! **The doorbell.** A rank polls only the few rings that it *watches*. Any other producer rings
+//! after each packet, so a poll costs the same however many ranks the host has.
+//!
+//! **Sleep.** The sleeper says so and then looks at its rings; a producer writes and then looks at
+//! the mailbox. With a full fence between the two steps on each side, one sees the other. The
+//! producer is in a hurry, so the sleeper pays for both fences with `membarrier`.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicU32, AtomicU64, compiler_fence, fence};
+
+use rustix::thread::{MembarrierCommand, membarrier};
+
+/// The most ranks on a host: two levels of 64 bits.
+pub const MAX_RANKS: usize = 64 * 64;
+
+/// What would end a rank's sleep, as bits.
+pub const A_PACKET: u32 = 1;
+pub const ROOM: u32 = 2;
+
+#[repr(C, align(128))]
+struct Lines<T>(T);
+
+/// All zero at first.
+#[repr(C)]
+pub struct Mailbox {
+    /// What it is asleep for, if anything. Read after every packet, and seldom written.
+    awaits: Lines<AtomicU32>,
+    /// Its socket, once it has joined.
+    address: AtomicU64,
+    /// A bit for each producer whose ring it watches. Bits are never cleared.
+    watched: [AtomicU64; 64],
+    /// A word with a bit for each of the next 64, which have a bit for each producer that has rung.
+    rung: Lines<[AtomicU64; 65]>,
+}
+
+fn ones(mut word: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let one = (word != 0).then(|| word.trailing_zeros() as usize)?;
+        word &= word - 1;
+        Some(one)
+    })
+}
+
+impl Mailbox {
+    pub fn join(&self, address: u64) {
+        self.address.store(address, Release);
+    }
+
+    pub fn address(&self) -> Option<u64> {
+        Some(self.address.load(Acquire)).filter(|&address| address != 0)
+    }
+
+    pub fn watch(&self, producer: usize) {
+        self.watched[producer / 64].fetch_or(1 << (producer % 64), Relaxed);
+    }
+
+    pub fn watches(&self, producer: usize) -> bool {
+        self.watched[producer / 64].load(Relaxed) >> (producer % 64) & 1 != 0
+    }
+
+    pub fn ring(&self, producer: usize) {
+        self.rung.0[1 + producer / 64].fetch_or(1 << (producer % 64), Release);
+        self.rung.0[0].fetch_or(1 << (producer / 64), Release);
+    }
+
+    #[inline(always)]
+    pub fn has_rung(&self) -> bool {
+        self.rung.0[0].load(Relaxed) != 0
+    }
+
+    /// Those who have rung since the last call.
+    pub fn answer(&self) -> impl Iterator<Item = usize> {
+        let [summary, words @ ..] = &self.rung.0;
+        ones(summary.swap(0, Acquire))
+            .flat_map(|at| ones(words[at].swap(0, Acquire)).map(move |bit| at * 64 + bit))
+    }
+
+    /// Says what the owner is about to sleep for; it must then look once more. Returns false if a
+    /// producer might miss this, so that it can only nap.
+    pub fn doze(&self, awaits: u32) -> bool {
+        self.awaits.0.store(awaits, Release);
+        fence(SeqCst);
+        membarrier(MembarrierCommand::GlobalExpedited).is_ok()
+    }
+
+    pub fn rise(&self) {
+        self.awaits.0.store(0, Relaxed);
+    }
+
+    /// After giving the owner `news`: whether it falls to this caller to wake it.
+    #[inline(always)]
+    pub fn needs_waking(&self, news: u32, fences: Fences) -> bool {
+        match fences {
+            Fences::Remote => compiler_fence(SeqCst),
+            Fences::Own => fence(SeqCst),
+        }
+        self.awaits.0.load(Relaxed) & news != 0 && self.awaits.0.swap(0, Acquire) != 0
+    }
+}
+
+/// Who fences this process when another goes to sleep.
+#[derive(Clone, Copy)]
+pub enum Fences {
+    Remote,
+    Own,
+}
+
+impl Fences {
+    pub fn choose() -> Self {
+        if membarrier(MembarrierCommand::RegisterGlobalExpedited).is_ok() { Self::Remote } else { Self::Own }
+    }
+}

@@ -1,0 +1,352 @@
+//! The [`Transport`] over the rings, mailboxes and heaps.
+
+use std::io;
+use std::os::fd::AsRawFd;
+use std::ptr::NonNull;
+use std::time::{Duration, Instant};
+
+use shrimpi_core::transport::{
+    Access, Flow, Header, Job, Limits, Offer, Payload, Sink, Transport, Urgency, View, Wake,
+};
+use shrimpi_core::{Error, error};
+
+use crate::heap::{Heap, Window};
+use crate::layout::Layout;
+use crate::mailbox::{A_PACKET, Fences, Mailbox, ROOM};
+use crate::ring::{Consumer, Producer};
+use crate::segment::{Mapping, Segment};
+use crate::socket::{self, Socket};
+use crate::{Config, NAME};
+
+/// The most rings that a rank watches.
+const WATCHED: usize = 32;
+/// On a host with more ranks than that, a ring is watched after its producer has rung so often.
+const REGULAR: u32 = 16;
+/// The most packets taken from one ring in one poll.
+const TURN: usize = 64;
+/// Up to so many ranks, a ring's pages are all faulted in when it is first used.
+const POPULATE_UP_TO: usize = 8;
+/// An idle rank looks for dead neighbours so often, and at so many each time.
+const ROLL_CALL: (Duration, usize) = (Duration::from_millis(90), 16);
+
+struct Outbox {
+    ring: Producer,
+    /// The consumer's place among the host's ranks.
+    place: usize,
+    is_watched: bool,
+    /// The length of the last packet, if it found no room.
+    refused: Option<usize>,
+    window: Window,
+    _mapping: Mapping,
+}
+
+struct Inbox {
+    ring: Consumer,
+    peer: usize,
+    place: usize,
+    is_watched: bool,
+    rings: u32,
+    _mapping: Mapping,
+}
+
+/// What is needed to tell a neighbour of news.
+struct Neighbours {
+    mailboxes: Mapping,
+    socket: Socket,
+    fences: Fences,
+}
+
+impl Neighbours {
+    #[inline(always)]
+    fn mailbox(&self, place: usize) -> &Mailbox {
+        assert!(place < self.mailboxes.len() / size_of::<Mailbox>());
+        // SAFETY: it is inside the mapping, and holds only atomics.
+        unsafe { self.mailboxes.start().cast::<Mailbox>().add(place).as_ref() }
+    }
+
+    #[inline(always)]
+    fn notify(&self, place: usize, news: u32) {
+        if self.mailbox(place).needs_waking(news, self.fences) {
+            self.wake(place);
+        }
+    }
+
+    #[cold]
+    fn wake(&self, place: usize) {
+        self.mailbox(place).address().inspect(|&address| self.socket.wake(address));
+    }
+}
+
+/// One rank's end of the shared-memory transport.
+pub struct Shm {
+    /// By rank in the job.
+    outboxes: Vec<Option<Box<Outbox>>>,
+    /// The watched rings, and others until they are found empty.
+    polled: Vec<Inbox>,
+    /// Where in `polled` the next poll begins, so that no producer is starved.
+    turn: usize,
+    /// The other rings, by place.
+    resting: Vec<Option<Box<Inbox>>>,
+    watching: usize,
+    neighbours: Neighbours,
+    /// This rank's place in `locals`.
+    place: usize,
+    locals: Vec<usize>,
+    /// By place: whether its loss has been noted.
+    lost: Vec<bool>,
+    /// Losses that the next poll reports.
+    losses: Vec<(usize, Error)>,
+    /// Polls that may find nothing before the clock is read.
+    patience: u32,
+    /// When the last roll call was, and the place where it ended.
+    roll_call: (Instant, usize),
+    heap: Option<Heap>,
+    segment: Segment,
+    layout: Layout,
+    job: Job,
+}
+
+impl Shm {
+    pub(crate) fn new(
+        job: &Job,
+        config: &Config,
+        socket: Socket,
+        segment: Segment,
+        layout: Layout,
+        locals: &[usize],
+    ) -> io::Result<Self> {
+        let place = locals.binary_search(&job.rank).expect("a rank is on its own host");
+        let mailboxes = segment.map(0, layout.mailboxes_len(), false)?;
+        let neighbours = Neighbours { mailboxes, socket, fences: Fences::choose() };
+        neighbours.mailbox(place).join(neighbours.socket.address());
+        Ok(Self {
+            outboxes: (0..job.size).map(|_| None).collect(),
+            polled: Vec::new(),
+            turn: 0,
+            resting: locals.iter().map(|_| None).collect(),
+            watching: 0,
+            neighbours,
+            place,
+            locals: locals.to_vec(),
+            lost: vec![false; locals.len()],
+            losses: Vec::new(),
+            patience: 0,
+            roll_call: (Instant::now(), 0),
+            heap: (config.heap && segment.has_heaps).then(|| Heap::new(layout.heap(place))),
+            segment,
+            layout,
+            job: job.clone(),
+        })
+    }
+
+    fn map_ring(&mut self, to: usize, from: usize) -> Option<Mapping> {
+        let (other, layout) = (if to == self.place { from } else { to }, self.layout);
+        if self.lost[other] {
+            return None;
+        }
+        let mapping =
+            self.segment.map(layout.ring(to, from), layout.ring_len(), layout.ranks <= POPULATE_UP_TO);
+        mapping
+            .map_err(|cause| {
+                self.lose(other, &format!("their memory cannot be mapped: {cause}; see `ulimit -v`"))
+            })
+            .ok()
+    }
+
+    #[cold]
+    fn connect(&mut self, peer: usize) -> Option<&mut Outbox> {
+        let place = self.locals.binary_search(&peer).expect("only neighbours are routed here");
+        let mapping = self.map_ring(place, self.place)?;
+        // SAFETY: this rank is that ring's one producer, and keeps the mapping beside it.
+        let ring = unsafe { Producer::new(mapping.start(), self.layout.ring) };
+        let outbox = Outbox {
+            ring,
+            place,
+            is_watched: false,
+            refused: None,
+            window: Window::default(),
+            _mapping: mapping,
+        };
+        Some(self.outboxes[peer].insert(Box::new(outbox)))
+    }
+
+    #[inline(never)]
+    fn answer_doorbell(&mut self) {
+        for place in self.neighbours.mailbox(self.place).answer().collect::<Vec<_>>() {
+            if self.polled.iter().any(|inbox| inbox.place == place) {
+                continue;
+            }
+            let Some(mut inbox) =
+                self.resting[place].take().map(|inbox| *inbox).or_else(|| self.open_inbox(place))
+            else {
+                continue;
+            };
+            inbox.rings = inbox.rings.saturating_add(1);
+            if self.watching < WATCHED && (self.locals.len() <= WATCHED || inbox.rings >= REGULAR) {
+                self.watching += 1;
+                inbox.is_watched = true;
+                self.neighbours.mailbox(self.place).watch(place);
+            }
+            self.polled.push(inbox);
+        }
+    }
+
+    fn open_inbox(&mut self, place: usize) -> Option<Inbox> {
+        let mapping = self.map_ring(self.place, place)?;
+        // SAFETY: this rank is that ring's one consumer, and keeps the mapping beside it.
+        let ring = unsafe { Consumer::new(mapping.start(), self.layout.ring) };
+        Some(Inbox { ring, peer: self.locals[place], place, is_watched: false, rings: 0, _mapping: mapping })
+    }
+
+    /// Stops polling the rings that are neither watched nor known to hold anything.
+    #[inline(never)]
+    fn rest_inboxes(&mut self) {
+        for inbox in self.polled.extract_if(.., |inbox| !inbox.is_watched && inbox.ring.peek().is_none()) {
+            let place = inbox.place;
+            self.resting[place] = Some(Box::new(inbox));
+        }
+    }
+
+    fn has_packets(&self) -> bool {
+        self.neighbours.mailbox(self.place).has_rung()
+            || self.polled.iter().any(|inbox| inbox.ring.peek().is_some())
+    }
+
+    fn lose(&mut self, place: usize, cause: &str) {
+        let (me, peer) = (self.job.describe(self.job.rank), self.locals[place]);
+        self.lost[place] = true;
+        self.outboxes[peer] = None;
+        self.losses.push((peer, error!(ProcAborted, "{me} has lost rank {peer} on the same host: {cause}")));
+        self.patience = 0;
+    }
+
+    /// Reports losses, and now and then looks for neighbours that have died.
+    #[cold]
+    fn call_roll(&mut self, sink: &mut dyn Sink) -> bool {
+        if self.roll_call.0.elapsed() >= ROLL_CALL.0 {
+            self.roll_call.0 = Instant::now();
+            for _ in 0..self.locals.len().min(ROLL_CALL.1) {
+                let place = (self.roll_call.1 + 1) % self.locals.len();
+                self.roll_call.1 = place;
+                let is_gone = self.neighbours.mailbox(place).address().is_some_and(socket::is_gone);
+                // Its last packets come first.
+                if is_gone && !self.lost[place] && !self.has_packets() {
+                    self.lose(place, "it has ended");
+                }
+            }
+        }
+        self.patience = 1 << 12;
+        self.losses.drain(..).map(|(peer, error)| sink.lost(peer, error)).count() > 0
+    }
+}
+
+impl Transport for Shm {
+    fn name(&self, _: usize) -> &'static str {
+        NAME
+    }
+
+    fn limits(&self) -> Limits {
+        let mut limits = Limits::new(self.layout.ring.packet(), self.layout.ring.body / 4);
+        (limits.offer_from, limits.pipelined) = (4096, true);
+        limits
+    }
+
+    #[inline]
+    fn try_send(&mut self, peer: usize, header: Header, payload: &Payload<'_>, _: Urgency) -> bool {
+        let Some(outbox) = &mut self.outboxes[peer] else {
+            return self.connect(peer).is_some() && self.try_send(peer, header, payload, Urgency::Now);
+        };
+        if !outbox.ring.push(header, payload) {
+            outbox.refused = Some(payload.len());
+            return false;
+        }
+        outbox.refused = None;
+        if !outbox.is_watched {
+            let mailbox = self.neighbours.mailbox(outbox.place);
+            outbox.is_watched = mailbox.watches(self.place);
+            mailbox.ring(self.place);
+        }
+        self.neighbours.notify(outbox.place, A_PACKET);
+        true
+    }
+
+    fn poll(&mut self, sink: &mut dyn Sink) -> bool {
+        if self.neighbours.mailbox(self.place).has_rung() {
+            self.answer_doorbell();
+        }
+        let mut moved = false;
+        'rings: for _ in 0..self.polled.len() {
+            self.turn = if self.turn + 1 < self.polled.len() { self.turn + 1 } else { 0 };
+            let Inbox { ring, peer, place, .. } = &mut self.polled[self.turn];
+            for _ in 0..TURN {
+                let Some(flow) = ring.pop(|header, payload| sink.deliver(*peer, header, payload)) else {
+                    break;
+                };
+                moved = true;
+                if ring.report() {
+                    self.neighbours.notify(*place, ROOM);
+                }
+                if flow == Flow::Stop {
+                    break 'rings;
+                }
+            }
+        }
+        if self.polled.len() > self.watching {
+            self.rest_inboxes();
+        }
+        if self.patience == 0 {
+            return self.call_roll(sink) || moved;
+        }
+        self.patience -= u32::from(!moved);
+        moved
+    }
+
+    unsafe fn offer(&mut self, _: usize, region: NonNull<[u8]>, _: Access) -> Option<Offer> {
+        Some(Offer([self.heap.as_ref()?.find(region)?, region.len() as u64, 0]))
+    }
+
+    fn view(&mut self, peer: usize, Offer([offset, offered, _]): Offer, len: usize) -> Option<View> {
+        if len as u64 > offered || !self.segment.has_heaps {
+            return None;
+        }
+        if self.outboxes[peer].is_none() {
+            self.connect(peer)?;
+        }
+        let outbox = self.outboxes[peer].as_mut()?;
+        let start = outbox.window.reach(&self.segment, self.layout.heap(outbox.place), offset, len)?;
+        // SAFETY: the window stays mapped until the peer is lost, which ends its offers.
+        Some(unsafe { View::new(start) })
+    }
+
+    fn allocate(&mut self, len: usize) -> Option<View> {
+        // SAFETY: the block stays mapped until it is deallocated.
+        self.heap.as_mut()?.allocate(&self.segment, len).map(|start| unsafe { View::new(start) })
+    }
+
+    unsafe fn deallocate(&mut self, start: NonNull<u8>) -> bool {
+        self.heap.as_mut().is_some_and(|heap| heap.deallocate(&self.segment, start))
+    }
+
+    fn arm(&mut self) -> Wake {
+        let is_full = self.outboxes.iter().flatten().any(|outbox| outbox.refused.is_some());
+        let will_hear =
+            self.neighbours.mailbox(self.place).doze(if is_full { A_PACKET | ROOM } else { A_PACKET });
+        let mut has_room = false;
+        for Outbox { ring, refused, .. } in self.outboxes.iter_mut().flatten().map(|outbox| &mut **outbox) {
+            has_room |= refused.take_if(|len| ring.has_room(*len)).is_some();
+        }
+        if has_room || self.has_packets() || !self.losses.is_empty() {
+            Wake::Now
+        } else if will_hear {
+            Wake::Readable(self.neighbours.socket.fd().as_raw_fd())
+        } else {
+            Wake::Unknown
+        }
+    }
+
+    fn disarm(&mut self) {
+        self.neighbours.mailbox(self.place).rise();
+        self.neighbours.socket.drain();
+        self.patience = 0;
+    }
+}

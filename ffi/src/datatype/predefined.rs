@@ -9,11 +9,14 @@ use super::TypeObject;
 use super::contents::Arguments;
 use crate::prelude::*;
 
-/// The handle of `basic`. The standard ABI has none for `MPI_LB` and `MPI_UB`.
+/// The handle of `basic`, if this ABI has one.
 fn handle<A: Abi>(basic: Basic) -> Option<MPI_Datatype<A>> {
+    let mpich_only = |bits| (!A::STANDARD).then(|| Handle::from_bits(bits));
     match basic {
-        Basic::Lb => (!A::STANDARD).then(|| Handle::from_bits(0x4c00_0010)),
-        Basic::Ub => (!A::STANDARD).then(|| Handle::from_bits(0x4c00_0011)),
+        Basic::Lb => mpich_only(0x4c00_0010),
+        Basic::Ub => mpich_only(0x4c00_0011),
+        // mpi4py sends NumPy's `float16` as this.
+        Basic::Float16 => mpich_only(0x4c00_0246),
         _ => all_constants().find(|constant| constant.name == basic.name()).map(|it| Handle::of(*it)),
     }
 }

@@ -55,7 +55,7 @@ const CHAR: Scalar = if std::ffi::c_char::MIN == 0 { Scalar::U8 } else { Scalar:
 
 macro_rules! basics {
     ($($variant:ident $name:literal $kind:expr;)*) => {
-        /// A predefined datatype. There is one for each of the standard's names, aliases aside.
+        /// A predefined datatype. There is one for each name in C, aliases aside.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[repr(u8)]
         pub enum Basic {
@@ -153,6 +153,7 @@ basics! {
     Logical4 "MPI_LOGICAL4" Logical(I32);
     Logical8 "MPI_LOGICAL8" Logical(I64);
     Logical16 "MPI_LOGICAL16" Logical(I128);
+    Float16 "MPIX_C_FLOAT16" Real(F16);
     Lb "MPI_LB" Marker;
     Ub "MPI_UB" Marker;
 }

@@ -1,6 +1,7 @@
 //! Reduction operations (MPI 4.1 §6.9): the predefined ones as vector kernels, and users' own.
 
 mod arithmetic;
+mod half;
 mod kernel;
 mod table;
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! Which kernel serves each predefined operation on each predefined type (MPI 4.1 §6.9.2).
 
 use super::arithmetic::{Band, Bor, Bxor, Complex, Land, Loc, Lor, Lxor, Max, Min, Pair, Prod, Sum};
+use super::half::Half;
 use super::kernel::{scalar, vector};
 use super::wide::{LongDouble, Quad};
 use super::{Builtin, Kernel};
@@ -43,7 +44,7 @@ macro_rules! unsigned {
 
 macro_rules! real {
     ($op:ty, $scalar:expr) => {
-        select!($op, $scalar, F32 => f32, F64 => f64; Extended => LongDouble, F128 => Quad)
+        select!($op, $scalar, F32 => f32, F64 => f64; F16 => Half, Extended => LongDouble, F128 => Quad)
     };
 }
 
@@ -76,7 +77,7 @@ const fn choose(op: Builtin, kind: Kind) -> Option<Kernel> {
         (Builtin::Sum, Kind::Real(it) | Kind::Complex(it)) => real!(Sum, it),
         (Builtin::Prod, Kind::Real(it)) => real!(Prod, it),
         (Builtin::Prod, Kind::Complex(it)) => select!(Prod, it, F32 => Complex<f32>, F64 => Complex<f64>;
- Extended => Complex<LongDouble>, F128 => Complex<Quad>),
+ F16 => Complex<Half>, Extended => Complex<LongDouble>, F128 => Complex<Quad>),
         (Builtin::Land, Kind::Integer(it) | Kind::Logical(it)) => unsigned!(Land, it),
         (Builtin::Lor, Kind::Integer(it) | Kind::Logical(it)) => unsigned!(Lor, it),
         (Builtin::Lxor, Kind::Integer(it) | Kind::Logical(it)) => unsigned!(Lxor, it),

@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use fastrand::Rng;
 
+use super::half::Half;
 use super::wide::{LongDouble, Quad};
 use super::*;
 use crate::ErrorClass;
@@ -63,6 +64,21 @@ fn floating_kernels_give_the_bits_of_scalar_arithmetic() {
     let complex = |rng: &mut Rng| [double(rng), double(rng)];
     agrees(Op::SUM, Basic::DoubleComplex, complex, |[a, b], [c, d]| [a + c, b + d]);
     agrees(Op::PROD, Basic::DoubleComplex, complex, |[a, b], [c, d]| [a * c - b * d, a * d + b * c]);
+}
+
+#[test]
+fn halves_round_to_the_nearest_and_ties_to_even() {
+    for bits in 0..0x7bff_u16 {
+        let (low, high) = (Half(bits).widen(), Half(bits + 1).widen());
+        let middle = low.midpoint(high);
+        let rounded = [low, middle.next_down(), middle, middle.next_up(), -high].map(|it| Half::narrow(it).0);
+        assert_eq!(rounded, [bits, bits, bits + bits % 2, bits + 1, 0x8000 | (bits + 1)]);
+    }
+    assert_eq!([0x3c00, 0x7bff].map(|bits| Half(bits).widen()), [1.0, 65504.0]);
+    assert_eq!(Half::narrow(65520.0).widen(), f32::INFINITY);
+    assert!(Half::narrow(f32::NAN).widen().is_nan());
+    // One and a half, squared.
+    agrees(Op::PROD, Basic::Float16, |_| 0x3e00_u16, |_, _| 0x4080);
 }
 
 /// The quadruple that equals `value`, which is zero or normal.

@@ -196,30 +196,6 @@ impl Datatype {
         // SAFETY: the caller's promise; unpacking does not write through `from`.
         unsafe { self.transfer::<false>(base, offset, from.cast_mut(), len) }
     }
-
-    /// Copies the first `bytes` bytes of data from the items at `base` to those of `other` at `target`.
-    ///
-    /// # Safety
-    /// Both hold that much data, and they do not overlap.
-    pub unsafe fn copy_to(&self, base: *const u8, other: &Self, target: *mut u8, bytes: usize) {
-        const PIECE: usize = 4096;
-        let run = |datatype: &Self| datatype.dense(bytes.div_ceil(datatype.size().max(1)));
-        // SAFETY: the caller's promise. Dense items are their own packed form, and `piece` holds `len` bytes.
-        unsafe {
-            if let Some(start) = run(self) {
-                other.unpack(target, 0, base.wrapping_offset(start), bytes);
-            } else if let Some(start) = run(other) {
-                self.pack(base, 0, target.wrapping_offset(start), bytes);
-            } else {
-                let mut piece = MaybeUninit::<[u8; PIECE]>::uninit();
-                for offset in (0..bytes).step_by(PIECE) {
-                    let len = PIECE.min(bytes - offset);
-                    self.pack(base, offset, piece.as_mut_ptr().cast(), len);
-                    other.unpack(target, offset, piece.as_ptr().cast(), len);
-                }
-            }
-        }
-    }
 }
 
 impl From<Basic> for Datatype {

@@ -230,7 +230,7 @@ fn any_range_packs_and_unpacks() {
         let cut = rng.usize(..=places.len());
         for range in [0..places.len(), cut..rng.usize(cut..=places.len())] {
             let mut packed = vec![0; range.len()];
-            let (mut target, target_base) = memory(rng, &span);
+            let (target, target_base) = memory(rng, &span);
             let mut expected = target.clone();
             places[range.clone()].iter().for_each(|place| expected[index(place)] = source[index(place)]);
             // SAFETY: both memories cover the items, and `packed` has the length of the range.
@@ -240,19 +240,6 @@ fn any_range_packs_and_unpacks() {
             }
             assert!(packed.iter().eq(places[range.clone()].iter().map(|place| &source[index(place)])));
             assert!(target == expected);
-            if range.start == 0 {
-                places[range.clone()].iter().for_each(|place| target[index(place)] = 0);
-                // SAFETY: as above.
-                unsafe {
-                    datatype.copy_to(
-                        base,
-                        datatype,
-                        target.as_mut_ptr().wrapping_offset(-span.start),
-                        range.end,
-                    )
-                };
-                assert!(target == expected);
-            }
         }
     });
 }

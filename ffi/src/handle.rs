@@ -1,7 +1,6 @@
 //! Handles: what C programs hold in place of our objects.
 
 use std::marker::PhantomData;
-use std::ptr::NonNull;
 
 use crate::constants::Constant;
 use crate::table::{self, Table};
@@ -110,12 +109,6 @@ impl<A: Abi, T: Object> Handle<A, T> {
         T::table().get(self.bits()).map(|object| unsafe { object.as_ref() })
     }
 
-    /// Where the object is.
-    #[inline(always)]
-    pub fn pointer(self) -> Result<NonNull<T>> {
-        T::table().get(self.bits()).ok_or_else(|| self.invalid())
-    }
-
     /// Ends the handle and returns its object. A predefined handle is refused.
     #[inline(always)]
     pub fn remove(self) -> Result<T> {
@@ -126,9 +119,10 @@ impl<A: Abi, T: Object> Handle<A, T> {
         T::table().remove(self.bits()).ok_or_else(|| self.invalid())
     }
 
+    /// Why it names nothing.
     #[cold]
     #[inline(never)]
-    fn invalid(self) -> Error {
+    pub(crate) fn invalid(self) -> Error {
         let (noun, bits) = (T::NOUN, self.bits());
         match environment::running() {
             _ if self.is_null() => Error::new(T::CLASS, format_args!("the {noun} is {}", T::NULL.name)),

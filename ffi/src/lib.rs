@@ -23,6 +23,7 @@
 #![allow(non_snake_case, non_camel_case_types, clippy::too_many_arguments, clippy::missing_safety_doc)]
 
 mod abi;
+mod buffer;
 pub mod constants;
 mod handle;
 mod pointer;
@@ -31,6 +32,10 @@ mod table;
 pub mod environment;
 
 pub mod errors;
+
+pub mod p2p;
+
+pub mod request;
 
 pub mod status;
 
@@ -50,6 +55,7 @@ pub use abi::*;
 pub use errors::{Error, Result, call, unsupported};
 pub use handle::{Handle, Object};
 pub use pointer::{In, Out, OutPointer};
+pub use shrimpi_core::Call;
 pub use table::Table;
 
 /// What a file of C functions needs, and every type that may stand in their signatures.
@@ -57,6 +63,7 @@ pub mod prelude {
     pub use std::ffi::{c_char, c_int, c_void};
 
     pub use crate::abi::*;
+    pub use crate::buffer::buffer;
     pub use crate::constants::*;
     pub use crate::errors::{Error, Result};
     pub use crate::status::MPI_Status;
@@ -75,7 +82,7 @@ pub mod prelude {
     /// The handle of a reduction.
     pub type MPI_Op<A> = Handle<A, crate::op::OpObject>;
     /// The handle of a request.
-    pub type MPI_Request<A> = Handle<A, ()>;
+    pub type MPI_Request<A> = Handle<A, crate::request::RequestObject>;
     /// The handle of a matched message.
-    pub type MPI_Message<A> = Handle<A, ()>;
+    pub type MPI_Message<A> = Handle<A, crate::p2p::probe::MessageObject>;
 }

@@ -92,6 +92,12 @@ impl<T: Copy> Out<T> {
         Ok(())
     }
 
+    /// The one value, to change in place.
+    #[inline(always)]
+    pub fn place<'call>(self) -> Result<&'call mut T> {
+        Ok(&mut self.slice(1)?[0])
+    }
+
     /// The array, whose length the function's other arguments give. Null is an empty array.
     #[inline(always)]
     pub fn slice<'call>(self, len: usize) -> Result<&'call mut [T]> {

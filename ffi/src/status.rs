@@ -1,5 +1,7 @@
 //! Statuses.
 
+use shrimpi_core::Status;
+
 use crate::prelude::*;
 
 /// What a receive or a probe found, as ABI `A` lays it out. Two private words hold the length in
@@ -15,14 +17,9 @@ impl<A: Abi> MPI_Status<A> {
         Self::new(A::int(MPI_ANY_SOURCE), A::int(MPI_ANY_TAG), 0, false)
     }
 
-    /// The status of a receive from `MPI_PROC_NULL`.
-    pub fn of_no_process() -> Self {
-        Self::new(A::int(MPI_PROC_NULL), A::int(MPI_ANY_TAG), 0, false)
-    }
-
     /// A status with these fields and no error.
     #[inline(always)]
-    pub fn new(source: c_int, tag: c_int, bytes: usize, cancelled: bool) -> Self {
+    fn new(source: c_int, tag: c_int, bytes: usize, cancelled: bool) -> Self {
         let mut status = Self(A::Status::default());
         *status.field(MPI_F_SOURCE) = source;
         *status.field(MPI_F_TAG) = tag;
@@ -63,10 +60,24 @@ impl<A: Abi> MPI_Status<A> {
 
     /// Copies all but the error field, which the standard lets only a few functions write.
     #[inline(always)]
-    pub fn assign(&mut self, mut other: Self) {
+    pub(crate) fn assign(&mut self, mut other: Self) {
         *other.field(MPI_F_ERROR) = *self.field(MPI_F_ERROR);
         *self = other;
     }
+}
+
+/// Tells the program how an operation ended: in its status if it wants one, and by the result.
+#[inline(always)]
+pub(crate) fn report<A: Abi>(status: Status, wanted: Option<&mut MPI_Status<A>>) -> Result<()> {
+    if let Some(wanted) = wanted {
+        wanted.assign(MPI_Status::new(status.source as c_int, status.tag, status.len, status.cancelled));
+    }
+    status.error.map_or(Ok(()), |error| Err(error.into()))
+}
+
+/// The status of a receive from `MPI_PROC_NULL`.
+pub(crate) fn no_process<A: Abi>() -> Status {
+    Status { source: A::int(MPI_PROC_NULL) as u32, tag: A::int(MPI_ANY_TAG), ..Status::default() }
 }
 
 fn ignored() -> Error {

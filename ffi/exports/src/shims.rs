@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! extern "C" fn shim(buf: …, comm: …) -> c_int {
-//!     call::<A>(&"MPI_Send", || Some(comm), || MPI_Send::<A, C>(buf, …, comm))
+//!     call::<A>(&Call("MPI_Send"), || Some(comm), || MPI_Send::<A, C>(buf, …, comm))
 //! }
 //! #[export_name = "MPI_Send"]  extern "C" fn mpi(buf: …, comm: …) -> c_int { shim(buf, …, comm) }
 //! #[export_name = "PMPI_Send"] extern "C" fn pmpi(buf: …, comm: …) -> c_int { shim(buf, …, comm) }
@@ -25,6 +25,8 @@ pub fn build(soname: &str) {
     fs::write(Path::new(&out).join("exports.rs"), text).expect("OUT_DIR is writable");
 
     println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,{soname}");
+    // A transport may start a thread that runs until the process ends, so `dlclose` must not unmap it.
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
     for input in ["src", "include/shrimpi/unsupported.h"] {
         println!("cargo::rerun-if-changed={}", crate::ffi_folder().join(input).display());
     }
@@ -50,7 +52,7 @@ fn function(function: &Function) -> String {
     };
     let body = match function.output {
         Some(_) => call,
-        None => format!("shrimpi_ffi::call::<A>(&{name:?}, || {comm}, || {call})"),
+        None => format!("shrimpi_ffi::call::<A>(&shrimpi_ffi::Call({name:?}), || {comm}, || {call})"),
     };
     let count = if function.large { "MPI_Count" } else { "c_int" };
     let symbols = symbols(name, &types, function.output.as_deref().unwrap_or("c_int"), &body);

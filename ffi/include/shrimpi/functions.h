@@ -1,6 +1,16 @@
 /* The functions that shrimpi implements. Include <mpi.h>, not this file.
  * `cargo run -p shrimpi-exports` writes it from ffi/src. */
 
+/* Starting and ending. */
+SHRIMPI_FUNCTION(int, MPI_Init, (int *argc, char ***argv))
+SHRIMPI_FUNCTION(int, MPI_Init_thread, (int *argc, char ***argv, int required, int *provided))
+SHRIMPI_FUNCTION(int, MPI_Finalize, (void))
+SHRIMPI_FUNCTION(int, MPI_Abort, (MPI_Comm comm, int code))
+SHRIMPI_FUNCTION(int, MPI_Initialized, (int *flag))
+SHRIMPI_FUNCTION(int, MPI_Finalized, (int *flag))
+SHRIMPI_FUNCTION(int, MPI_Query_thread, (int *provided))
+SHRIMPI_FUNCTION(int, MPI_Is_thread_main, (int *flag))
+
 /* Versions, names and clocks. */
 SHRIMPI_FUNCTION(int, MPI_Get_version, (int *version, int *subversion))
 SHRIMPI_FUNCTION(int, MPI_Get_library_version, (char *version, int *length))
@@ -9,6 +19,10 @@ SHRIMPI_FUNCTION(int, MPI_Get_processor_name, (char *name, int *length))
 SHRIMPI_FUNCTION(double, MPI_Wtime, (void))
 SHRIMPI_FUNCTION(double, MPI_Wtick, (void))
 SHRIMPI_FUNCTION(int, MPI_Pcontrol, (int level, ...))
+
+/* Memory for messages. */
+SHRIMPI_FUNCTION(int, MPI_Alloc_mem, (MPI_Aint size, MPI_Info info, void *base))
+SHRIMPI_FUNCTION(int, MPI_Free_mem, (void *base))
 
 /* Error codes and classes. */
 SHRIMPI_FUNCTION(int, MPI_Error_class, (int code, int *error_class))
@@ -27,6 +41,98 @@ SHRIMPI_FUNCTION(int, MPI_Comm_get_errhandler, (MPI_Comm comm, MPI_Errhandler *e
 SHRIMPI_FUNCTION(int, MPI_Comm_call_errhandler, (MPI_Comm comm, int code))
 SHRIMPI_FUNCTION(int, MPI_Errhandler_free, (MPI_Errhandler *errhandler))
 
+/* Buffers for buffered sends. */
+SHRIMPI_FUNCTION(int, MPI_Buffer_attach, (void *buffer, int size))
+SHRIMPI_FUNCTION(int, MPI_Buffer_attach_c, (void *buffer, MPI_Count size))
+SHRIMPI_FUNCTION(int, MPI_Buffer_detach, (void *buffer, int *size))
+SHRIMPI_FUNCTION(int, MPI_Buffer_detach_c, (void *buffer, MPI_Count *size))
+SHRIMPI_FUNCTION(int, MPI_Buffer_flush, (void))
+SHRIMPI_FUNCTION(int, MPI_Buffer_iflush, (MPI_Request *request))
+SHRIMPI_FUNCTION(int, MPI_Comm_attach_buffer, (MPI_Comm comm, void *buffer, int size))
+SHRIMPI_FUNCTION(int, MPI_Comm_attach_buffer_c, (MPI_Comm comm, void *buffer, MPI_Count size))
+SHRIMPI_FUNCTION(int, MPI_Comm_detach_buffer, (MPI_Comm comm, void *buffer, int *size))
+SHRIMPI_FUNCTION(int, MPI_Comm_detach_buffer_c, (MPI_Comm comm, void *buffer, MPI_Count *size))
+SHRIMPI_FUNCTION(int, MPI_Comm_flush_buffer, (MPI_Comm comm))
+SHRIMPI_FUNCTION(int, MPI_Comm_iflush_buffer, (MPI_Comm comm, MPI_Request *request))
+
+/* Sending and receiving at once. */
+SHRIMPI_FUNCTION(int, MPI_Sendrecv, (const void *sendbuf, int sendcount, MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf, int recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm, MPI_Status *status))
+SHRIMPI_FUNCTION(int, MPI_Sendrecv_c, (const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm, MPI_Status *status))
+SHRIMPI_FUNCTION(int, MPI_Isendrecv, (const void *sendbuf, int sendcount, MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf, int recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm, MPI_Request *request))
+SHRIMPI_FUNCTION(int, MPI_Isendrecv_c, (const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm, MPI_Request *request))
+SHRIMPI_FUNCTION(int, MPI_Sendrecv_replace, (void *buf, int count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Status *status))
+SHRIMPI_FUNCTION(int, MPI_Sendrecv_replace_c, (void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Status *status))
+SHRIMPI_FUNCTION(int, MPI_Isendrecv_replace, (void *buf, int count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Request *request))
+SHRIMPI_FUNCTION(int, MPI_Isendrecv_replace_c, (void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Request *request))
+
+/* Probing, and receiving what a matched probe has found. */
+SHRIMPI_FUNCTION(int, MPI_Probe, (int source, int tag, MPI_Comm comm, MPI_Status *status))
+SHRIMPI_FUNCTION(int, MPI_Iprobe, (int source, int tag, MPI_Comm comm, int *flag, MPI_Status *status))
+SHRIMPI_FUNCTION(int, MPI_Mprobe, (int source, int tag, MPI_Comm comm, MPI_Message *message, MPI_Status *status))
+SHRIMPI_FUNCTION(int, MPI_Improbe, (int source, int tag, MPI_Comm comm, int *flag, MPI_Message *message, MPI_Status *status))
+SHRIMPI_FUNCTION(int, MPI_Mrecv, (void *buf, int count, MPI_Datatype datatype, MPI_Message *message, MPI_Status *status))
+SHRIMPI_FUNCTION(int, MPI_Mrecv_c, (void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Message *message, MPI_Status *status))
+SHRIMPI_FUNCTION(int, MPI_Imrecv, (void *buf, int count, MPI_Datatype datatype, MPI_Message *message, MPI_Request *request))
+SHRIMPI_FUNCTION(int, MPI_Imrecv_c, (void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Message *message, MPI_Request *request))
+
+/* Receiving. */
+SHRIMPI_FUNCTION(int, MPI_Recv, (void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Status *status))
+SHRIMPI_FUNCTION(int, MPI_Recv_c, (void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Status *status))
+SHRIMPI_FUNCTION(int, MPI_Irecv, (void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request *request))
+SHRIMPI_FUNCTION(int, MPI_Irecv_c, (void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request *request))
+SHRIMPI_FUNCTION(int, MPI_Recv_init, (void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request *request))
+SHRIMPI_FUNCTION(int, MPI_Recv_init_c, (void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request *request))
+
+/* Sending. */
+SHRIMPI_FUNCTION(int, MPI_Send, (const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm))
+SHRIMPI_FUNCTION(int, MPI_Send_c, (const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm))
+SHRIMPI_FUNCTION(int, MPI_Ssend, (const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm))
+SHRIMPI_FUNCTION(int, MPI_Ssend_c, (const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm))
+SHRIMPI_FUNCTION(int, MPI_Rsend, (const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm))
+SHRIMPI_FUNCTION(int, MPI_Rsend_c, (const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm))
+SHRIMPI_FUNCTION(int, MPI_Bsend, (const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm))
+SHRIMPI_FUNCTION(int, MPI_Bsend_c, (const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm))
+SHRIMPI_FUNCTION(int, MPI_Isend, (const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request))
+SHRIMPI_FUNCTION(int, MPI_Isend_c, (const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request))
+SHRIMPI_FUNCTION(int, MPI_Issend, (const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request))
+SHRIMPI_FUNCTION(int, MPI_Issend_c, (const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request))
+SHRIMPI_FUNCTION(int, MPI_Irsend, (const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request))
+SHRIMPI_FUNCTION(int, MPI_Irsend_c, (const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request))
+SHRIMPI_FUNCTION(int, MPI_Ibsend, (const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request))
+SHRIMPI_FUNCTION(int, MPI_Ibsend_c, (const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request))
+SHRIMPI_FUNCTION(int, MPI_Send_init, (const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request))
+SHRIMPI_FUNCTION(int, MPI_Send_init_c, (const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request))
+SHRIMPI_FUNCTION(int, MPI_Ssend_init, (const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request))
+SHRIMPI_FUNCTION(int, MPI_Ssend_init_c, (const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request))
+SHRIMPI_FUNCTION(int, MPI_Rsend_init, (const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request))
+SHRIMPI_FUNCTION(int, MPI_Rsend_init_c, (const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request))
+SHRIMPI_FUNCTION(int, MPI_Bsend_init, (const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request))
+SHRIMPI_FUNCTION(int, MPI_Bsend_init_c, (const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request))
+
+/* Starting, cancelling and freeing requests. */
+SHRIMPI_FUNCTION(int, MPI_Start, (MPI_Request *request))
+SHRIMPI_FUNCTION(int, MPI_Startall, (int count, MPI_Request *requests))
+SHRIMPI_FUNCTION(int, MPI_Cancel, (MPI_Request *request))
+SHRIMPI_FUNCTION(int, MPI_Request_free, (MPI_Request *request))
+
+/* Waiting and testing. */
+SHRIMPI_FUNCTION(int, MPI_Wait, (MPI_Request *request, MPI_Status *status))
+SHRIMPI_FUNCTION(int, MPI_Waitall, (int count, MPI_Request *requests, MPI_Status *statuses))
+SHRIMPI_FUNCTION(int, MPI_Waitany, (int count, MPI_Request *requests, int *index, MPI_Status *status))
+SHRIMPI_FUNCTION(int, MPI_Waitsome, (int count, MPI_Request *requests, int *done, int *indices, MPI_Status *statuses))
+SHRIMPI_FUNCTION(int, MPI_Test, (MPI_Request *request, int *flag, MPI_Status *status))
+SHRIMPI_FUNCTION(int, MPI_Testall, (int count, MPI_Request *requests, int *flag, MPI_Status *statuses))
+SHRIMPI_FUNCTION(int, MPI_Testany, (int count, MPI_Request *requests, int *index, int *flag, MPI_Status *status))
+SHRIMPI_FUNCTION(int, MPI_Testsome, (int count, MPI_Request *requests, int *done, int *indices, MPI_Status *statuses))
+SHRIMPI_FUNCTION(int, MPI_Request_get_status, (MPI_Request request, int *flag, MPI_Status *status))
+SHRIMPI_FUNCTION(int, MPI_Request_get_status_all, (int count, const MPI_Request *requests, int *flag, MPI_Status *statuses))
+SHRIMPI_FUNCTION(int, MPI_Request_get_status_any, (int count, const MPI_Request *requests, int *index, int *flag, MPI_Status *status))
+SHRIMPI_FUNCTION(int, MPI_Request_get_status_some, (int count, const MPI_Request *requests, int *done, int *indices, MPI_Status *statuses))
+
+/* Generalized requests. */
+SHRIMPI_FUNCTION(int, MPI_Grequest_start, (MPI_Grequest_query_function *query, MPI_Grequest_free_function *free, MPI_Grequest_cancel_function *cancel, void *state, MPI_Request *request))
+SHRIMPI_FUNCTION(int, MPI_Grequest_complete, (MPI_Request request))
+
 /* Statuses. */
 SHRIMPI_FUNCTION(int, MPI_Get_count, (const MPI_Status *status, MPI_Datatype datatype, int *count))
 SHRIMPI_FUNCTION(int, MPI_Get_count_c, (const MPI_Status *status, MPI_Datatype datatype, MPI_Count *count))
@@ -40,6 +146,10 @@ SHRIMPI_FUNCTION(int, MPI_Status_set_tag, (MPI_Status *status, int tag))
 SHRIMPI_FUNCTION(int, MPI_Status_set_error, (MPI_Status *status, int code))
 SHRIMPI_FUNCTION(int, MPI_Status_c2f, (const MPI_Status *status, MPI_Fint *words))
 SHRIMPI_FUNCTION(int, MPI_Status_f2c, (const MPI_Fint *words, MPI_Status *status))
+
+/* Communicators. */
+SHRIMPI_FUNCTION(int, MPI_Comm_rank, (MPI_Comm comm, int *rank))
+SHRIMPI_FUNCTION(int, MPI_Comm_size, (MPI_Comm comm, int *size))
 
 /* Datatypes: life cycle, names and sizes. */
 SHRIMPI_FUNCTION(int, MPI_Type_commit, (MPI_Datatype *datatype))

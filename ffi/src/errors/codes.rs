@@ -128,10 +128,6 @@ fn meaning(class: Constant) -> &'static str {
 
 /// A code of `class` whose string is `message`.
 pub(super) fn record<A: Abi>(class: Constant, message: String) -> c_int {
-    // Programs compare a result with this class directly, and the details are in the statuses.
-    if class.name == MPI_ERR_IN_STATUS.name {
-        return A::int(class);
-    }
     let mut codes = codes();
     let slot = codes.last_slot % SLOTS + 1;
     let code = slot << CLASS_BITS | A::int(class);

@@ -6,8 +6,9 @@ pub mod handler;
 use std::ffi::c_int;
 use std::fmt::Display;
 
-use shrimpi_core::ErrorClass;
+use shrimpi_core::{Call, ErrorClass};
 
+use crate::environment;
 use crate::prelude::*;
 
 /// The result of a C function, or of any step of one.
@@ -23,6 +24,8 @@ struct Failure {
     cause: Cause,
     /// The communicator whose handler to call, when that is not among the function's arguments.
     origin: Option<handler::Origin>,
+    /// Whether the function returns `MPI_ERR_IN_STATUS`; its handler still gets this error's code.
+    in_status: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -56,7 +59,7 @@ impl Error {
     }
 
     fn from_cause(cause: Cause) -> Self {
-        Self(Box::new(Failure { cause, origin: None }))
+        Self(Box::new(Failure { cause, origin: None, in_status: false }))
     }
 
     /// The same error, for the handler of `origin`.
@@ -64,6 +67,19 @@ impl Error {
     pub fn at(mut self, origin: handler::Origin) -> Self {
         self.0.origin = Some(origin);
         self
+    }
+
+    /// The same error, as the first of those that a function has left in an array of statuses.
+    #[cold]
+    pub(crate) fn in_status(mut self) -> Self {
+        self.0.in_status = true;
+        self
+    }
+
+    /// Whether it is one of ours, of `class`.
+    #[cold]
+    pub(crate) fn is(&self, class: Constant) -> bool {
+        matches!(&self.0.cause, Cause::Ours { class: own, .. } if own.name == class.name)
     }
 
     /// A code for the program, whose `MPI_Error_string` is this error's message.
@@ -87,7 +103,8 @@ impl Error {
             Cause::Ours { class, message } => format!("{message} ({})", class.name),
             Cause::Code(_) => format!("{function}: {}", codes::describe::<A>(code)),
         };
-        handler::invoke::<A>(self.0.origin.or(comm.map(handler::Origin::of)), code, &report)
+        let code = handler::invoke::<A>(self.0.origin.or(comm.map(handler::Origin::of)), code, &report);
+        if self.0.in_status { A::int(MPI_ERR_IN_STATUS) } else { code }
     }
 }
 
@@ -122,16 +139,17 @@ impl From<shrimpi_core::Error> for Error {
 }
 
 /// Runs the `body` of the C function `name`, and turns its result into an error code. Every
-/// exported function that returns one goes through here.
+/// exported function that returns one goes through here, so reports and traces can name it.
 #[inline(always)]
 pub fn call<A: Abi>(
-    name: &'static &'static str,
+    name: &'static Call,
     comm: impl FnOnce() -> Option<MPI_Comm<A>>,
     body: impl FnOnce() -> Result<()>,
 ) -> c_int {
+    let _span = environment::runtime().map(|runtime| runtime.enter(name));
     match body() {
         Ok(()) => 0,
-        Err(error) => error.raise(name, comm()),
+        Err(error) => error.raise(name.0, comm()),
     }
 }
 

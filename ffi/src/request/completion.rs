@@ -1,0 +1,266 @@
+//! Waiting and testing.
+
+use shrimpi_core::{Engine, Runtime};
+
+use super::finish::{Outcomes, Then, active, finish, report_empty, wait};
+use crate::environment::running;
+use crate::prelude::*;
+
+/// How long a call goes on making progress.
+#[derive(Clone, Copy)]
+enum Patience {
+    Wait,
+    Test,
+}
+
+impl Patience {
+    fn until<T>(self, runtime: &Runtime, ready: impl FnMut(&mut Engine) -> Option<T>) -> Option<T> {
+        match self {
+            Self::Wait => Some(runtime.wait_until(ready)),
+            Self::Test => runtime.try_once(ready),
+        }
+    }
+}
+
+/// Checks every handle, and tells whether any request is active.
+fn any_active<A: Abi>(requests: &[MPI_Request<A>]) -> Result<bool> {
+    requests.iter().try_fold(false, |any, &request| Ok(active(request)?.is_some() || any))
+}
+
+/// Whether a checked request is complete, or `None` if it is null or inactive.
+#[inline(always)]
+fn is_done<A: Abi>(engine: &Engine, request: MPI_Request<A>) -> Option<bool> {
+    Some(engine.is_done(request.find()?.operation()?))
+}
+
+/// Finds one complete request. Returns whether there is nothing more to wait for.
+fn any<A: Abi>(
+    (patience, then): (Patience, Then),
+    requests: &mut [MPI_Request<A>],
+    index: &mut c_int,
+    status: Out<MPI_Status<A>>,
+) -> Result<bool> {
+    let (runtime, wanted) = (running()?, status.wanted()?);
+    *index = c_int::undefined();
+    if !any_active(requests)? {
+        report_empty(wanted);
+        return Ok(true);
+    }
+    let first =
+        |engine: &mut Engine| requests.iter().position(|&request| is_done(engine, request) == Some(true));
+    let Some(found) = patience.until(runtime, first) else { return Ok(false) };
+    *index = found as c_int;
+    then.apply(runtime, &mut requests[found], wanted).map(|()| true)
+}
+
+/// Finds every complete request.
+fn some<A: Abi>(
+    (patience, then): (Patience, Then),
+    requests: &mut [MPI_Request<A>],
+    (done, indices): (Out<c_int>, Out<c_int>),
+    statuses: Out<MPI_Status<A>>,
+) -> Result<()> {
+    let runtime = running()?;
+    done.set(c_int::undefined())?;
+    if !any_active(requests)? {
+        return Ok(());
+    }
+    let (indices, statuses) = (indices.slice(requests.len())?, statuses.wanted_array(requests.len())?);
+    let gather = |engine: &mut Engine| {
+        let complete = (0..).zip(&*requests).filter(|&(_, &request)| is_done(engine, request) == Some(true));
+        let found = indices.iter_mut().zip(complete).map(|(place, (index, _))| *place = index).count();
+        (found > 0).then_some(found)
+    };
+    let found = patience.until(runtime, gather).unwrap_or(0);
+    done.set(found as c_int)?;
+    let mut outcomes = Outcomes::default();
+    for (n, &index) in indices[..found].iter().enumerate() {
+        outcomes.add(
+            then.apply(runtime, &mut requests[index as usize], statuses.get_mut(n)),
+            statuses.get_mut(n),
+        );
+    }
+    outcomes.result()
+}
+
+/// Tests whether every request is complete, and does nothing to any unless so.
+fn all<A: Abi>(
+    then: Then,
+    requests: &mut [MPI_Request<A>],
+    flag: Out<c_int>,
+    statuses: Out<MPI_Status<A>>,
+) -> Result<()> {
+    let (runtime, statuses) = (running()?, statuses.wanted_array(requests.len())?);
+    any_active(requests)?;
+    let none_pending = |engine: &mut Engine| {
+        requests.iter().all(|&request| is_done(engine, request) != Some(false)).then_some(())
+    };
+    if runtime.try_once(none_pending).is_none() {
+        return flag.set(0);
+    }
+    flag.set(1)?;
+    let mut outcomes = Outcomes::default();
+    for (n, request) in requests.iter_mut().enumerate() {
+        outcomes.add(then.apply(runtime, request, statuses.get_mut(n)), statuses.get_mut(n));
+    }
+    outcomes.result()
+}
+
+/// Runs `test` and stores its answer. The flag is set too when the request is complete, but failed.
+fn flagged(flag: Out<c_int>, test: impl FnOnce() -> Result<bool>) -> Result<()> {
+    flag.set(1)?;
+    flag.set(test()?.into())
+}
+
+/// Waits for a request.
+#[inline]
+pub fn MPI_Wait<A: Abi>(request: Out<MPI_Request<A>>, status: Out<MPI_Status<A>>) -> Result<()> {
+    wait(running()?, request.place()?, status.wanted()?)?
+}
+
+/// Waits for every request.
+#[inline]
+pub fn MPI_Waitall<A: Abi>(
+    count: c_int,
+    requests: Out<MPI_Request<A>>,
+    statuses: Out<MPI_Status<A>>,
+) -> Result<()> {
+    let (runtime, count) = (running()?, count.count()?);
+    let (statuses, mut outcomes) = (statuses.wanted_array(count)?, Outcomes::default());
+    for (n, request) in requests.slice(count)?.iter_mut().enumerate() {
+        let outcome = if outcomes.peer_is_lost() && is_done(&runtime.lock(), *request) == Some(false) {
+            Error::from_callback(A::int(MPI_ERR_PENDING))
+        } else {
+            wait(runtime, request, statuses.get_mut(n))?
+        };
+        outcomes.add(outcome, statuses.get_mut(n));
+    }
+    outcomes.result()
+}
+
+/// Waits for one of the requests.
+pub fn MPI_Waitany<A: Abi>(
+    count: c_int,
+    requests: Out<MPI_Request<A>>,
+    index: Out<c_int>,
+    status: Out<MPI_Status<A>>,
+) -> Result<()> {
+    any((Patience::Wait, Then::Finish), requests.slice(count.count()?)?, index.place()?, status).map(drop)
+}
+
+/// Waits for at least one of the requests.
+pub fn MPI_Waitsome<A: Abi>(
+    count: c_int,
+    requests: Out<MPI_Request<A>>,
+    done: Out<c_int>,
+    indices: Out<c_int>,
+    statuses: Out<MPI_Status<A>>,
+) -> Result<()> {
+    some((Patience::Wait, Then::Finish), requests.slice(count.count()?)?, (done, indices), statuses)
+}
+
+/// Finishes a request if it is complete.
+#[inline]
+pub fn MPI_Test<A: Abi>(
+    request: Out<MPI_Request<A>>,
+    flag: Out<c_int>,
+    status: Out<MPI_Status<A>>,
+) -> Result<()> {
+    let (runtime, handle, wanted) = (running()?, request.place()?, status.wanted()?);
+    flagged(flag, || {
+        let Some((object, operation)) = active(*handle)? else {
+            report_empty(wanted);
+            return Ok(true);
+        };
+        runtime
+            .test(operation)
+            .map_or(Ok(false), |status| finish(handle, object, status, wanted).map(|()| true))
+    })
+}
+
+/// Finishes the requests if all are complete.
+pub fn MPI_Testall<A: Abi>(
+    count: c_int,
+    requests: Out<MPI_Request<A>>,
+    flag: Out<c_int>,
+    statuses: Out<MPI_Status<A>>,
+) -> Result<()> {
+    all(Then::Finish, requests.slice(count.count()?)?, flag, statuses)
+}
+
+/// Finishes one of the requests if any is complete.
+pub fn MPI_Testany<A: Abi>(
+    count: c_int,
+    requests: Out<MPI_Request<A>>,
+    index: Out<c_int>,
+    flag: Out<c_int>,
+    status: Out<MPI_Status<A>>,
+) -> Result<()> {
+    flagged(flag, || {
+        any((Patience::Test, Then::Finish), requests.slice(count.count()?)?, index.place()?, status)
+    })
+}
+
+/// Finishes those of the requests that are complete.
+pub fn MPI_Testsome<A: Abi>(
+    count: c_int,
+    requests: Out<MPI_Request<A>>,
+    done: Out<c_int>,
+    indices: Out<c_int>,
+    statuses: Out<MPI_Status<A>>,
+) -> Result<()> {
+    some((Patience::Test, Then::Finish), requests.slice(count.count()?)?, (done, indices), statuses)
+}
+
+/// `MPI_Test`, leaving the request as it is.
+pub fn MPI_Request_get_status<A: Abi>(
+    request: MPI_Request<A>,
+    flag: Out<c_int>,
+    status: Out<MPI_Status<A>>,
+) -> Result<()> {
+    flagged(flag, || any((Patience::Test, Then::Look), &mut [request], &mut 0, status))
+}
+
+/// `MPI_Testall`, leaving the requests as they are.
+pub fn MPI_Request_get_status_all<A: Abi>(
+    count: c_int,
+    requests: In<MPI_Request<A>>,
+    flag: Out<c_int>,
+    statuses: Out<MPI_Status<A>>,
+) -> Result<()> {
+    all(Then::Look, &mut requests.slice(count.count()?)?.to_vec(), flag, statuses)
+}
+
+/// `MPI_Testany`, leaving the requests as they are.
+pub fn MPI_Request_get_status_any<A: Abi>(
+    count: c_int,
+    requests: In<MPI_Request<A>>,
+    index: Out<c_int>,
+    flag: Out<c_int>,
+    status: Out<MPI_Status<A>>,
+) -> Result<()> {
+    flagged(flag, || {
+        any(
+            (Patience::Test, Then::Look),
+            &mut requests.slice(count.count()?)?.to_vec(),
+            index.place()?,
+            status,
+        )
+    })
+}
+
+/// `MPI_Testsome`, leaving the requests as they are.
+pub fn MPI_Request_get_status_some<A: Abi>(
+    count: c_int,
+    requests: In<MPI_Request<A>>,
+    done: Out<c_int>,
+    indices: Out<c_int>,
+    statuses: Out<MPI_Status<A>>,
+) -> Result<()> {
+    some(
+        (Patience::Test, Then::Look),
+        &mut requests.slice(count.count()?)?.to_vec(),
+        (done, indices),
+        statuses,
+    )
+}

@@ -1,0 +1,131 @@
+//! What becomes of a request whose operation is complete.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use shrimpi_core::{Request, Runtime, Status};
+
+use super::{INACTIVE, REQUESTS, RequestObject, SENT, Special, destroy};
+use crate::prelude::*;
+use crate::status::report;
+
+/// The place for a status, unless the program ignores it.
+pub(super) type Wanted<'a, A> = Option<&'a mut MPI_Status<A>>;
+
+/// The request and its operation, unless it is null or inactive.
+#[inline(always)]
+pub(super) fn active<'call, A: Abi>(
+    handle: MPI_Request<A>,
+) -> Result<Option<(&'call RequestObject, Request)>> {
+    match handle.find() {
+        Some(object) => Ok(object.operation().map(|operation| (object, operation))),
+        None if handle.is_null() => Ok(None),
+        None => Err(handle.invalid()),
+    }
+}
+
+/// Reports a request that is null or inactive.
+#[inline(always)]
+pub(super) fn report_empty<A: Abi>(wanted: Wanted<A>) {
+    if let Some(wanted) = wanted {
+        *wanted = MPI_Status::empty();
+    }
+}
+
+/// Waits for a request and finishes it. The outer error is a bad handle, the inner one the operation's.
+#[inline(always)]
+pub(super) fn wait<A: Abi>(
+    runtime: &Runtime,
+    handle: &mut MPI_Request<A>,
+    wanted: Wanted<A>,
+) -> Result<Result<()>> {
+    if *handle == Handle::from_bits(SENT) {
+        *handle = Handle::null();
+        return Ok(report(Status::default(), wanted));
+    }
+    let Some((object, operation)) = active(*handle)? else {
+        report_empty(wanted);
+        return Ok(Ok(()));
+    };
+    Ok(finish(handle, object, runtime.wait(operation), wanted))
+}
+
+/// Reports the `status` that was taken from a request's operation, and frees or deactivates the request.
+#[inline(always)]
+pub(super) fn finish<A: Abi>(
+    handle: &mut MPI_Request<A>,
+    object: &RequestObject,
+    status: Status,
+    wanted: Wanted<A>,
+) -> Result<()> {
+    let origin = object.origin;
+    match object.special.as_deref() {
+        None if handle.is_predefined() => *handle = Handle::null(),
+        // An ordinary request owns nothing, so there is nothing to drop.
+        None => std::mem::forget(REQUESTS.remove(std::mem::replace(handle, Handle::null()).bits())),
+        Some(Special::Persistent(_)) => object.operation.store(INACTIVE, Relaxed),
+        Some(Special::Generalized(callbacks)) => {
+            let queried = callbacks.query(wanted);
+            return destroy(std::mem::replace(handle, Handle::null())).and(queried);
+        }
+    }
+    report(status, wanted).map_err(|error| error.at(origin))
+}
+
+/// What a call does with a request that it has found complete.
+#[derive(Clone, Copy)]
+pub(super) enum Then {
+    /// As the Wait and Test families do.
+    Finish,
+    /// As the `MPI_Request_get_status` family does.
+    Look,
+}
+
+impl Then {
+    /// Does it, to a valid request that is complete, null or inactive.
+    pub fn apply<A: Abi>(
+        self,
+        runtime: &Runtime,
+        handle: &mut MPI_Request<A>,
+        wanted: Wanted<A>,
+    ) -> Result<()> {
+        let (Self::Look, Some((object, operation))) = (self, active(*handle)?) else {
+            return wait(runtime, handle, wanted)?;
+        };
+        if let Some(Special::Generalized(callbacks)) = object.special.as_deref() {
+            return callbacks.query(wanted);
+        }
+        let status = runtime.lock().peek(operation);
+        report(status.unwrap_or_default(), wanted).map_err(|error| error.at(object.origin))
+    }
+}
+
+/// The outcomes of a call that completes several requests.
+#[derive(Default)]
+pub(super) struct Outcomes {
+    first_failure: Option<Error>,
+}
+
+impl Outcomes {
+    /// Notes one, and puts its code in its status.
+    #[inline(always)]
+    pub fn add<A: Abi>(&mut self, outcome: Result<()>, wanted: Wanted<A>) {
+        if let Some(status) = wanted {
+            *status.field(MPI_F_ERROR) = outcome.as_ref().map_or_else(Error::code::<A>, |()| 0);
+        }
+        if let Err(error) = outcome {
+            self.first_failure.get_or_insert(error);
+        }
+    }
+
+    /// Whether a peer has been lost, so that other requests may never complete.
+    #[inline(always)]
+    pub fn peer_is_lost(&self) -> bool {
+        self.first_failure.as_ref().is_some_and(|error| error.is(MPI_ERR_PROC_ABORTED))
+    }
+
+    /// The call's own result.
+    #[inline(always)]
+    pub fn result(self) -> Result<()> {
+        self.first_failure.map_or(Ok(()), |error| Err(error.in_status()))
+    }
+}

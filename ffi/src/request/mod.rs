@@ -1,0 +1,179 @@
+//! Starting, cancelling and freeing requests.
+
+pub mod completion;
+mod finish;
+pub mod generalized;
+
+use std::cell::UnsafeCell;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use shrimpi_core::Request;
+
+use self::generalized::Callbacks;
+use crate::environment::running;
+use crate::errors::handler::Origin;
+use crate::prelude::*;
+
+/// The handle of every send that was complete when it returned, which so takes no slot of its own.
+/// Its index is a predefined handle's, so it is never freed; its other bits are no constant's.
+const SENT: u32 = 0x2c80_0001;
+/// The operation of a persistent request that is not started.
+const INACTIVE: u32 = u32::MAX;
+
+/// What an `MPI_Request` names.
+pub struct RequestObject {
+    /// The engine's request, or `INACTIVE`. Atomic, as one thread may cancel while another waits.
+    operation: AtomicU32,
+    origin: Origin,
+    /// Nothing for an ordinary request, which so costs no allocation.
+    special: Option<Box<Special>>,
+}
+
+enum Special {
+    Persistent(Starter),
+    Generalized(Callbacks),
+}
+
+/// Starts a persistent request's operation.
+struct Starter(UnsafeCell<Box<dyn FnMut() -> Result<Request> + Send>>);
+
+// SAFETY: only `MPI_Start` reaches inside, and no two threads may start one request at once.
+unsafe impl Sync for Starter {}
+
+static REQUESTS: Table<RequestObject> = Table::new();
+
+impl Object for RequestObject {
+    const NOUN: &str = "request";
+    const NULL: Constant = MPI_REQUEST_NULL;
+    const CLASS: Constant = MPI_ERR_REQUEST;
+
+    #[inline(always)]
+    fn table() -> &'static Table<Self> {
+        &REQUESTS
+    }
+}
+
+impl RequestObject {
+    #[inline(always)]
+    fn new(operation: Option<Request>, origin: Origin, special: Option<Special>) -> Self {
+        let operation = AtomicU32::new(operation.map_or(INACTIVE, Request::to_raw));
+        Self { operation, origin, special: special.map(Box::new) }
+    }
+
+    #[inline(always)]
+    fn operation(&self) -> Option<Request> {
+        Some(self.operation.load(Relaxed)).filter(|&raw| raw != INACTIVE).map(Request::from_raw)
+    }
+}
+
+/// Prepares the table.
+///
+/// # Safety
+/// If `serial`, the program never makes two calls at once.
+pub(crate) unsafe fn start(serial: bool) {
+    REQUESTS.define(SENT, RequestObject::new(Some(Request::DONE), Origin::default(), None));
+    if serial {
+        // SAFETY: the caller's promise.
+        unsafe { REQUESTS.assume_serial() };
+    }
+}
+
+/// A handle for an operation that has been started on `comm`. Check the pointer that is to hold it
+/// before starting anything: `request.checked()?.set(started(comm, …?)?)`.
+#[inline(always)]
+pub fn started<A: Abi>(comm: MPI_Comm<A>, operation: Request) -> Result<MPI_Request<A>> {
+    started_at(|| Origin::of(comm), operation)
+}
+
+/// The same, for a caller that has the communicator at hand, or has none.
+#[inline(always)]
+pub(crate) fn started_at<A: Abi>(
+    origin: impl FnOnce() -> Origin,
+    operation: Request,
+) -> Result<MPI_Request<A>> {
+    if operation == Request::DONE {
+        return Ok(Handle::from_bits(SENT));
+    }
+    Handle::new(RequestObject::new(Some(operation), origin(), None))
+}
+
+/// A handle for a persistent request on `comm`. Each `MPI_Start` calls `start`, which owns clones of
+/// whatever it needs, since the program may free their handles.
+pub fn persistent<A: Abi>(
+    comm: MPI_Comm<A>,
+    start: impl FnMut() -> Result<Request> + Send + 'static,
+) -> Result<MPI_Request<A>> {
+    let starter = Starter(UnsafeCell::new(Box::new(start)));
+    Handle::new(RequestObject::new(None, Origin::of(comm), Some(Special::Persistent(starter))))
+}
+
+/// Starts a persistent request.
+#[inline]
+pub fn MPI_Start<A: Abi>(request: Out<MPI_Request<A>>) -> Result<()> {
+    restart(request.get()?.get()?)
+}
+
+/// Starts persistent requests, in order.
+#[inline]
+pub fn MPI_Startall<A: Abi>(count: c_int, requests: Out<MPI_Request<A>>) -> Result<()> {
+    requests.slice(count.count()?)?.iter().try_for_each(|request| restart(request.get()?))
+}
+
+#[inline]
+fn restart(request: &RequestObject) -> Result<()> {
+    running()?;
+    let operation = match request.special.as_deref() {
+        // SAFETY: see `Starter`.
+        Some(Special::Persistent(starter)) if request.operation().is_none() => unsafe {
+            (*starter.0.get())()
+        },
+        Some(Special::Persistent(_)) => {
+            Err(fail!(MPI_ERR_REQUEST, "the request is active; complete it first"))
+        }
+        _ => Err(fail!(MPI_ERR_REQUEST, "the request is not persistent")),
+    };
+    request.operation.store(operation.map_err(|error| error.at(request.origin))?.to_raw(), Relaxed);
+    Ok(())
+}
+
+/// Asks that a send or a receive be cancelled. The request must still be completed.
+pub fn MPI_Cancel<A: Abi>(request: Out<MPI_Request<A>>) -> Result<()> {
+    let (request, runtime) = (request.get()?.get()?, running()?);
+    let Some(operation) = request.operation() else { return Ok(()) };
+    if let Some(Special::Generalized(callbacks)) = request.special.as_deref() {
+        let complete = runtime.lock().is_done(operation);
+        return callbacks.cancel(complete);
+    }
+    runtime.lock().cancel(operation);
+    Ok(())
+}
+
+/// Gives a request up. Its operation goes on.
+pub fn MPI_Request_free<A: Abi>(request: Out<MPI_Request<A>>) -> Result<()> {
+    let (handle, runtime) = (request.get()?, running()?);
+    let object = handle.get()?;
+    request.set(Handle::null())?;
+    if let Some(operation) = object.operation() {
+        let mut engine = runtime.lock();
+        match object.special.as_deref() {
+            Some(Special::Generalized(callbacks)) if !engine.is_done(operation) => {
+                callbacks.abandon();
+                return Ok(());
+            }
+            _ => engine.release(operation),
+        }
+    }
+    destroy(handle)
+}
+
+/// Ends a handle that has no operation left.
+fn destroy<A: Abi>(handle: MPI_Request<A>) -> Result<()> {
+    if handle.is_predefined() {
+        return Ok(());
+    }
+    match handle.remove()?.special.as_deref() {
+        Some(Special::Generalized(callbacks)) => callbacks.free(),
+        _ => Ok(()),
+    }
+}

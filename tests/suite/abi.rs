@@ -1,0 +1,131 @@
+//! Our headers against the makers', the libraries against the manual, and errors that end a job.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::support::c::{Abi, compile};
+use crate::support::{Run, command, mpiexec, prefix, source, wheel};
+
+fn our_header(abi: Abi) -> PathBuf {
+    source(if abi == Abi::Mpich { "ffi/include/mpi.h" } else { "ffi/include/mpi_abi/mpi.h" })
+}
+
+fn makers_header(abi: Abi) -> PathBuf {
+    wheel("mpich").join(if abi == Abi::Mpich { "include/mpi.h" } else { "include/mpi_abi.h" })
+}
+
+/// The C compiler, with `header` included first.
+fn compiler(header: &Path) -> Command {
+    let mut cc = command("cc");
+    cc.arg("-I").arg(header.parent().unwrap()).arg("-include").arg(header);
+    cc
+}
+
+/// The constants that `header` defines as macros, without those that are a function's address.
+fn macros(header: &Path) -> BTreeSet<String> {
+    let definitions = compiler(header).args(["-dM", "-E", "-xc", "/dev/null"]).run().ok().stdout;
+    let names = definitions.lines().filter_map(|line| line.split(' ').nth(1));
+    let wanted = |name: &&str| name.starts_with("MPI_") && !name.contains('(') && !name.ends_with("DUP_FN");
+    names.filter(wanted).map(str::to_owned).collect()
+}
+
+/// What each C expression comes to under `header`, and its size, a line each.
+fn evaluate(header: &Path, expressions: &[String]) -> Vec<String> {
+    let print = |text| format!("printf(\"{text} = %lld in %zu bytes\\n\", (long long){text}, sizeof({text}));\n");
+    let body: String = expressions.iter().map(print).collect();
+    let folder = tempfile::tempdir().unwrap();
+    let (file, program) = (folder.path().join("values.c"), folder.path().join("values"));
+    fs::write(&file, format!("#include <stddef.h>\n#include <stdio.h>\nint main(void) {{\n{body}}}\n")).unwrap();
+    compiler(header).arg(file).arg("-o").arg(&program).run().ok();
+    command(program).run().ok().stdout.lines().map(str::to_owned).collect()
+}
+
+#[test]
+fn constants_and_layouts_are_the_makers() {
+    let types = "Aint Count Offset Status Comm Datatype Errhandler File Group Info Message Op Request Win";
+    for abi in Abi::ALL {
+        let mut names = macros(&our_header(abi));
+        if abi == Abi::Mpich {
+            // Which version of the standard a library follows is no part of this ABI.
+            names.retain(|name| !name.ends_with("VERSION"));
+        }
+        let mut expressions = Vec::from_iter(names);
+        expressions.extend(types.split(' ').map(|name| format!("sizeof(MPI_{name})")));
+        expressions.extend(["SOURCE", "TAG", "ERROR"].map(|name| format!("offsetof(MPI_Status, MPI_{name})")));
+        let [ours, theirs] = [our_header(abi), makers_header(abi)].map(|header| evaluate(&header, &expressions));
+        assert!(ours.len() > 300, "only {} values were compared", ours.len());
+        let differences: Vec<_> = ours.iter().zip(&theirs).filter(|(ours, theirs)| ours != theirs).collect();
+        assert!(differences.is_empty(), "{abi:?}: {differences:#?}");
+    }
+}
+
+#[test]
+fn prototypes_are_the_makers() {
+    for abi in Abi::ALL {
+        // Declaring a function again with other types is an error in C.
+        let mut cc = compiler(&makers_header(abi));
+        cc.arg("-DSHRIMPI_FUNCTION(result, name, parameters)=typedef int MPI_Fint; result (name) parameters;");
+        let lists = ["functions.h", "unsupported.h"].map(|name| source("ffi/include/shrimpi").join(name));
+        cc.args(["-fsyntax-only", "-xc"]).args(lists).run().ok();
+    }
+}
+
+#[test]
+fn headers_are_clean_as_c_and_cxx() {
+    for abi in Abi::ALL {
+        for language in [["-xc", "-std=c89"], ["-xc", "-std=c17"], ["-xc++", "-std=c++98"], ["-xc++", "-std=c++20"]] {
+            let strict = ["-Wall", "-Wextra", "-Wshadow", "-Wundef", "-pedantic", "-Werror", "-fsyntax-only"];
+            compiler(&our_header(abi)).args(strict).args(language).arg("/dev/null").run().ok();
+        }
+    }
+}
+
+/// The functions in the tables of the manual.
+fn documented() -> BTreeSet<String> {
+    let page = fs::read_to_string(source("docs/functions.md")).unwrap();
+    let (_, tables) = page.split_once("## Supported").unwrap();
+    let mut names = BTreeSet::new();
+    for word in tables.split_whitespace().filter_map(|word| word.strip_prefix("`MPI_")) {
+        let (name, large) = word.split_once('`').unwrap();
+        names.insert(format!("MPI_{name}"));
+        names.extend((large == "[`_c`]").then(|| format!("MPI_{name}_c")));
+    }
+    names
+}
+
+#[test]
+fn the_libraries_export_what_the_manual_lists() {
+    let expected: BTreeSet<_> = documented().into_iter().flat_map(|name| [format!("P{name}"), name]).collect();
+    let others = ["MPIR_Dup_fn", "MPI_F_STATUSES_IGNORE", "MPI_F_STATUS_IGNORE", "MPI_UNWEIGHTED", "MPI_WEIGHTS_EMPTY"];
+    for (library, others) in [("libmpi.so.12", &others[..]), ("libmpi_abi.so.1", &[])] {
+        let file = prefix().join("lib").join(library);
+        let symbols = command("nm").args(["-D", "--defined-only", "--format=just-symbols"]).arg(&file).run().ok();
+        let exported: BTreeSet<_> = symbols.stdout.lines().map(str::to_owned).collect();
+        assert_eq!(Vec::from_iter(exported.symmetric_difference(&expected)), others, "{library}");
+        let dynamic = command("readelf").arg("-d").arg(&file).run().ok().stdout;
+        assert!(dynamic.lines().any(|line| line.contains("SONAME") && line.contains(library)), "{dynamic}");
+    }
+}
+
+#[test]
+fn a_fatal_error_names_the_rank_the_function_and_the_cause() {
+    let cases = [
+        ("rank", &["rank 1", "MPI_Send", "7", "MPI_ERR_RANK"][..]),
+        ("truncate", &["rank 1", "MPI_Wait", "MPI_ERR_TRUNCATE"]),
+        ("unsupported", &["rank 1", "MPI_Win_create", "MPI_ERR_UNSUPPORTED_OPERATION"]),
+        ("early", &["MPI_Comm_rank", "MPI_Init"]),
+        ("late", &["MPI_Comm_rank", "after MPI_Finalize"]),
+    ];
+    for abi in Abi::ALL {
+        let program = compile("tests/c/programs/fatal.c", abi);
+        for (case, words) in cases {
+            let outcome = mpiexec(2, "shm").arg(&program).arg(case).run();
+            assert!(!outcome.status.success(), "{case} was not fatal");
+            for word in words {
+                assert!(outcome.stderr.contains(word), "{case}: no {word:?} in {}", outcome.stderr);
+            }
+        }
+    }
+}

@@ -159,7 +159,7 @@ impl Engine {
             Control::Announce { envelope, message, offer } => {
                 if let Some(receive) = self.take_posted(&envelope) {
                     self.matched_announcement(receive, peer, envelope, &message);
-                    self.chores.push_back(Chore::Accept { receive, message, offer });
+                    self.chores.push_back(Chore::Accept { peer, receive, message, offer });
                     return self.flow();
                 }
                 self.add_early(

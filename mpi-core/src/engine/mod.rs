@@ -66,7 +66,7 @@ impl Link {
 /// Work that needs a transport, put off while one is being polled.
 enum Chore {
     Tell { peer: usize, control: Control },
-    Accept { receive: u32, message: Announcement, offer: Option<Offer> },
+    Accept { peer: usize, receive: u32, message: Announcement, offer: Option<Offer> },
     Answer { peer: usize, control: Control },
     Fetched { receive: u32, succeeded: bool },
     Withdraw { peer: usize, offer: Offer },
@@ -190,9 +190,9 @@ impl Engine {
     fn do_chore(&mut self, chore: Chore) {
         match chore {
             Chore::Tell { peer, control } => self.tell(peer, control),
-            // Its peer may have been lost later in the same poll.
-            Chore::Accept { receive, .. } if self.operations.stage(receive) != request::Stage::Receiving => {}
-            Chore::Accept { receive, message, offer } => self.accept(receive, message, offer),
+            // The loss of its peer, later in the same poll, has failed the receive.
+            Chore::Accept { peer, .. } if self.peers[peer].lost.is_some() => {}
+            Chore::Accept { receive, message, offer, .. } => self.accept(receive, message, offer),
             Chore::Answer { peer, control } => self.hear_answer(peer, control),
             Chore::Fetched { receive, succeeded } => self.finish_fetch(receive, succeeded),
             Chore::Withdraw { peer, offer } => self.transport(peer).withdraw(offer),

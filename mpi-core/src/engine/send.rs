@@ -84,6 +84,7 @@ impl Engine {
         } else if !self.peers[peer].backlog.is_empty() || !self.advance_send(peer, id) {
             self.enqueue(peer, Waiting::Send(id));
             self.pump(peer);
+            self.do_chores();
         }
         Request(id)
     }

@@ -1,0 +1,55 @@
+//! Two Soft-RoCE devices joined by a virtual cable, on which faults can be planted.
+
+use std::fs;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use crate::support::{Run, command, source};
+
+/// A cable of the test's own.
+pub struct Cable(u32);
+
+fn script(arguments: &[&str]) {
+    command(source("tests/guest/cable")).args(arguments).run().ok();
+}
+
+impl Cable {
+    /// Both ports are active, with an MTU of 4096.
+    pub fn new() -> Self {
+        Self::make("up")
+    }
+
+    /// Both ports are down.
+    pub fn unplugged() -> Self {
+        Self::make("down")
+    }
+
+    fn make(state: &str) -> Self {
+        static COUNT: AtomicU32 = AtomicU32::new(1);
+        let number = COUNT.fetch_add(1, Ordering::Relaxed);
+        script(&[&number.to_string(), state]);
+        Self(number)
+    }
+
+    /// The device at end 0 or 1.
+    pub fn device(&self, end: usize) -> String {
+        format!("rxe{}{}", self.0, ["a", "b"][end])
+    }
+
+    /// From now on, RDMA packets of more than `bytes` are lost. TCP is not touched.
+    pub fn drop_packets_over(&self, bytes: usize) {
+        script(&[&self.0.to_string(), "drop", &bytes.to_string()]);
+    }
+
+    /// How many packets the two devices have sent.
+    pub fn packets(&self) -> u64 {
+        packets_sent_by(&self.device(0)) + packets_sent_by(&self.device(1))
+    }
+}
+
+/// The device's own count.
+pub fn packets_sent_by(device: &str) -> u64 {
+    let counters = format!("/sys/class/infiniband/{device}/ports/1/hw_counters");
+    // Otherwise the kernel may answer with a count that it read a moment ago.
+    fs::write(format!("{counters}/lifespan"), "0").unwrap();
+    fs::read_to_string(format!("{counters}/sent_pkts")).unwrap().trim().parse().unwrap()
+}

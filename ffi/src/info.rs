@@ -1,9 +1,20 @@
-//! Hints.
+//! Info objects. They work before `MPI_Init` and after `MPI_Finalize` too.
 
+use std::env;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Mutex;
+
+use crate::lock::lock;
 use crate::prelude::*;
 
-/// What an `MPI_Info` names.
-pub struct InfoObject {}
+/// The longest key. The standard allows no more, and the standard ABI's constant counts the terminator.
+const LONGEST_KEY: usize = 255;
+const LONGEST_VALUE: usize = MPI_MAX_INFO_VAL.standard as usize;
+
+/// What an `MPI_Info` names: keys with values, in the order that they were first set.
+#[derive(Default)]
+pub struct InfoObject(Mutex<Vec<(Vec<u8>, Vec<u8>)>>);
 
 impl Object for InfoObject {
     const NOUN: &str = "info object";
@@ -15,4 +26,176 @@ impl Object for InfoObject {
         static TABLE: Table<InfoObject> = Table::new();
         &TABLE
     }
+}
+
+impl InfoObject {
+    /// The value of `key`.
+    pub(crate) fn value(&self, key: impl AsRef<[u8]>) -> Option<Vec<u8>> {
+        lock(&self.0).iter().find(|(name, _)| name == key.as_ref()).map(|(_, value)| value.clone())
+    }
+
+    /// Sets `key` to as much of `value` as a value can hold.
+    pub(crate) fn set(&self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) {
+        let (key, value) = (key.as_ref(), value.as_ref().iter().copied().take(LONGEST_VALUE).collect());
+        let mut entries = lock(&self.0);
+        match entries.iter_mut().find(|(name, _)| name == key) {
+            Some(entry) => entry.1 = value,
+            None => entries.push((key.to_vec(), value)),
+        }
+    }
+
+    /// What can be known of how this process was started without asking the launcher.
+    pub(crate) fn of_process() -> Self {
+        let (info, system, mut words) = (Self::default(), rustix::system::uname(), env::args_os());
+        if let Some(command) = words.next() {
+            info.set("command", command.as_bytes());
+        }
+        if words.len() > 0 {
+            info.set("argv", words.collect::<Vec<_>>().join(OsStr::new(" ")).as_bytes());
+        }
+        info.set("host", system.nodename().to_bytes());
+        info.set("arch", system.machine().to_bytes());
+        if let Ok(folder) = env::current_dir() {
+            info.set("wdir", folder.as_os_str().as_bytes());
+        }
+        info
+    }
+}
+
+impl<A: Abi> MPI_Info<A> {
+    /// The object, where `MPI_INFO_NULL` is allowed.
+    pub(crate) fn optional<'call>(self) -> Result<Option<&'call InfoObject>> {
+        (!self.is_null()).then(|| self.get()).transpose()
+    }
+}
+
+fn checked_key<'call>(key: In<c_char>) -> Result<&'call [u8]> {
+    match key.bytes() {
+        Ok(key) if (1..=LONGEST_KEY).contains(&key.len()) => Ok(key),
+        _ => Err(fail!(MPI_ERR_INFO_KEY, "a key must have 1 to {LONGEST_KEY} characters")),
+    }
+}
+
+/// Looks `key` up, says in `flag` whether it is there, and if so passes its value to `found`.
+fn look_up<A: Abi>(
+    info: MPI_Info<A>,
+    key: In<c_char>,
+    flag: Out<c_int>,
+    found: impl FnOnce(Vec<u8>) -> Result<()>,
+) -> Result<()> {
+    let value = info.get()?.value(checked_key(key)?);
+    flag.set(value.is_some().into())?;
+    value.map_or(Ok(()), found)
+}
+
+fn checked_room(room: c_int) -> Result<c_int> {
+    if room < 0 { Err(fail!(MPI_ERR_ARG, "a buffer cannot hold {room} characters")) } else { Ok(room) }
+}
+
+/// Makes an empty info object.
+pub fn MPI_Info_create<A: Abi>(info: Out<MPI_Info<A>>) -> Result<()> {
+    info.create(InfoObject::default())
+}
+
+/// Makes one like `MPI_INFO_ENV`, with the keys that are known before `MPI_Init`.
+pub fn MPI_Info_create_env<A: Abi>(
+    _argc: c_int,
+    _argv: *mut *mut c_char,
+    info: Out<MPI_Info<A>>,
+) -> Result<()> {
+    info.create(InfoObject::of_process())
+}
+
+/// Copies an info object.
+pub fn MPI_Info_dup<A: Abi>(info: MPI_Info<A>, newinfo: Out<MPI_Info<A>>) -> Result<()> {
+    let entries = lock(&info.get()?.0).clone();
+    newinfo.create(InfoObject(Mutex::new(entries)))
+}
+
+/// Frees an info object.
+pub fn MPI_Info_free<A: Abi>(info: Out<MPI_Info<A>>) -> Result<()> {
+    info.free().map(drop)
+}
+
+/// Gives a key a value.
+pub fn MPI_Info_set<A: Abi>(info: MPI_Info<A>, key: In<c_char>, value: In<c_char>) -> Result<()> {
+    let (info, key) = (info.get()?, checked_key(key)?);
+    let value = value.bytes().ok().filter(|value| value.len() <= LONGEST_VALUE);
+    let refusal = || fail!(MPI_ERR_INFO_VALUE, "a value must have at most {LONGEST_VALUE} characters");
+    info.set(key, value.ok_or_else(refusal)?);
+    Ok(())
+}
+
+/// Removes a key.
+pub fn MPI_Info_delete<A: Abi>(info: MPI_Info<A>, key: In<c_char>) -> Result<()> {
+    let (mut entries, key) = (lock(&info.get()?.0), checked_key(key)?);
+    let place = entries.iter().position(|(name, _)| name == key);
+    entries.remove(
+        place.ok_or_else(|| fail!(MPI_ERR_INFO_NOKEY, "there is no key \"{}\"", key.escape_ascii()))?,
+    );
+    Ok(())
+}
+
+/// As much of a value as fits in `buflen` bytes, and how many the whole of it needs.
+pub fn MPI_Info_get_string<A: Abi>(
+    info: MPI_Info<A>,
+    key: In<c_char>,
+    buflen: Out<c_int>,
+    value: Out<c_char>,
+    flag: Out<c_int>,
+) -> Result<()> {
+    let room = checked_room(buflen.get()?)?;
+    look_up(info, key, flag, |text| {
+        value.set_text(&text, room).and_then(|_| buflen.set(text.len() as c_int + 1))
+    })
+}
+
+/// Up to `valuelen` characters of a value, and a terminator after them.
+pub fn MPI_Info_get<A: Abi>(
+    info: MPI_Info<A>,
+    key: In<c_char>,
+    valuelen: c_int,
+    value: Out<c_char>,
+    flag: Out<c_int>,
+) -> Result<()> {
+    let room = checked_room(valuelen)?.saturating_add(1);
+    look_up(info, key, flag, |text| value.set_text(text, room).map(drop))
+}
+
+/// The number of characters in a value.
+pub fn MPI_Info_get_valuelen<A: Abi>(
+    info: MPI_Info<A>,
+    key: In<c_char>,
+    valuelen: Out<c_int>,
+    flag: Out<c_int>,
+) -> Result<()> {
+    look_up(info, key, flag, |text| valuelen.set(text.len() as c_int))
+}
+
+/// The number of keys.
+pub fn MPI_Info_get_nkeys<A: Abi>(info: MPI_Info<A>, nkeys: Out<c_int>) -> Result<()> {
+    nkeys.set(lock(&info.get()?.0).len() as c_int)
+}
+
+/// One of the keys, counting from 0.
+pub fn MPI_Info_get_nthkey<A: Abi>(info: MPI_Info<A>, n: c_int, key: Out<c_char>) -> Result<()> {
+    let entries = lock(&info.get()?.0);
+    let missing = || fail!(MPI_ERR_ARG, "there is no key number {n} among {}", entries.len());
+    key.set_text(&entries.get(n as usize).ok_or_else(missing)?.0, LONGEST_KEY as c_int + 1).map(drop)
+}
+
+/// The sizes of the integer types that the standard ABI leaves to the platform.
+pub fn MPI_Abi_get_info<A: Abi>(info: Out<MPI_Info<A>>) -> Result<()> {
+    let sizes = InfoObject::default();
+    for key in ["mpi_aint_size", "mpi_count_size", "mpi_offset_size"] {
+        sizes.set(key, size_of::<MPI_Count>().to_string());
+    }
+    info.create(sizes)
+}
+
+/// The kinds of hardware that `MPI_Comm_split_type` can split by, and whether this process is on just one.
+pub fn MPI_Get_hw_resource_info<A: Abi>(hw_info: Out<MPI_Info<A>>) -> Result<()> {
+    let resources = InfoObject::default();
+    resources.set(crate::comm::create::HOST, "true");
+    hw_info.create(resources)
 }

@@ -26,6 +26,7 @@ mod abi;
 mod buffer;
 pub mod constants;
 mod handle;
+mod lock;
 mod pointer;
 mod table;
 
@@ -40,6 +41,10 @@ pub mod request;
 pub mod status;
 
 pub mod comm;
+
+pub mod topology;
+
+pub mod attribute;
 
 pub mod datatype;
 

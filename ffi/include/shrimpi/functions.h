@@ -150,6 +150,77 @@ SHRIMPI_FUNCTION(int, MPI_Status_f2c, (const MPI_Fint *words, MPI_Status *status
 /* Communicators. */
 SHRIMPI_FUNCTION(int, MPI_Comm_rank, (MPI_Comm comm, int *rank))
 SHRIMPI_FUNCTION(int, MPI_Comm_size, (MPI_Comm comm, int *size))
+SHRIMPI_FUNCTION(int, MPI_Comm_group, (MPI_Comm comm, MPI_Group *group))
+SHRIMPI_FUNCTION(int, MPI_Comm_test_inter, (MPI_Comm comm, int *flag))
+SHRIMPI_FUNCTION(int, MPI_Comm_remote_size, (MPI_Comm comm, int *size))
+SHRIMPI_FUNCTION(int, MPI_Comm_remote_group, (MPI_Comm comm, MPI_Group *group))
+SHRIMPI_FUNCTION(int, MPI_Comm_compare, (MPI_Comm comm1, MPI_Comm comm2, int *result))
+SHRIMPI_FUNCTION(int, MPI_Comm_set_name, (MPI_Comm comm, const char *comm_name))
+SHRIMPI_FUNCTION(int, MPI_Comm_get_name, (MPI_Comm comm, char *comm_name, int *resultlen))
+SHRIMPI_FUNCTION(int, MPI_Comm_get_parent, (MPI_Comm *parent))
+SHRIMPI_FUNCTION(int, MPI_Comm_free, (MPI_Comm *comm))
+SHRIMPI_FUNCTION(int, MPI_Comm_disconnect, (MPI_Comm *comm))
+
+/* Communicator constructors. */
+SHRIMPI_FUNCTION(int, MPI_Comm_dup, (MPI_Comm comm, MPI_Comm *newcomm))
+SHRIMPI_FUNCTION(int, MPI_Comm_dup_with_info, (MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm))
+SHRIMPI_FUNCTION(int, MPI_Comm_idup, (MPI_Comm comm, MPI_Comm *newcomm, MPI_Request *request))
+SHRIMPI_FUNCTION(int, MPI_Comm_idup_with_info, (MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm, MPI_Request *request))
+SHRIMPI_FUNCTION(int, MPI_Comm_split, (MPI_Comm comm, int color, int key, MPI_Comm *newcomm))
+SHRIMPI_FUNCTION(int, MPI_Comm_split_type, (MPI_Comm comm, int split_type, int key, MPI_Info info, MPI_Comm *newcomm))
+SHRIMPI_FUNCTION(int, MPI_Comm_create, (MPI_Comm comm, MPI_Group group, MPI_Comm *newcomm))
+SHRIMPI_FUNCTION(int, MPI_Comm_create_group, (MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *newcomm))
+SHRIMPI_FUNCTION(int, MPI_Intercomm_create, (MPI_Comm local_comm, int local_leader, MPI_Comm peer_comm, int remote_leader, int tag, MPI_Comm *newintercomm))
+SHRIMPI_FUNCTION(int, MPI_Intercomm_merge, (MPI_Comm intercomm, int high, MPI_Comm *newintracomm))
+SHRIMPI_FUNCTION(int, MPI_Comm_create_from_group, (MPI_Group group, const char *stringtag, MPI_Info info, MPI_Errhandler errhandler, MPI_Comm *newcomm))
+SHRIMPI_FUNCTION(int, MPI_Intercomm_create_from_groups, (MPI_Group local_group, int local_leader, MPI_Group remote_group, int remote_leader, const char *stringtag, MPI_Info info, MPI_Errhandler errhandler, MPI_Comm *newintercomm))
+
+/* Hints on communicators. */
+SHRIMPI_FUNCTION(int, MPI_Comm_set_info, (MPI_Comm comm, MPI_Info info))
+SHRIMPI_FUNCTION(int, MPI_Comm_get_info, (MPI_Comm comm, MPI_Info *info_used))
+
+/* Topologies. */
+SHRIMPI_FUNCTION(int, MPI_Topo_test, (MPI_Comm comm, int *status))
+
+/* Cartesian topologies. */
+SHRIMPI_FUNCTION(int, MPI_Dims_create, (int nnodes, int ndims, int *dims))
+SHRIMPI_FUNCTION(int, MPI_Cart_create, (MPI_Comm comm_old, int ndims, const int *dims, const int *periods, int reorder, MPI_Comm *comm_cart))
+SHRIMPI_FUNCTION(int, MPI_Cart_map, (MPI_Comm comm, int ndims, const int *dims, const int *periods, int *newrank))
+SHRIMPI_FUNCTION(int, MPI_Cart_sub, (MPI_Comm comm, const int *remain_dims, MPI_Comm *newcomm))
+SHRIMPI_FUNCTION(int, MPI_Cartdim_get, (MPI_Comm comm, int *ndims))
+SHRIMPI_FUNCTION(int, MPI_Cart_get, (MPI_Comm comm, int maxdims, int *dims, int *periods, int *coords))
+SHRIMPI_FUNCTION(int, MPI_Cart_coords, (MPI_Comm comm, int rank, int maxdims, int *coords))
+SHRIMPI_FUNCTION(int, MPI_Cart_rank, (MPI_Comm comm, const int *coords, int *rank))
+SHRIMPI_FUNCTION(int, MPI_Cart_shift, (MPI_Comm comm, int direction, int disp, int *rank_source, int *rank_dest))
+
+/* Graph and distributed graph topologies. */
+SHRIMPI_FUNCTION(int, MPI_Graph_create, (MPI_Comm comm_old, int nnodes, const int *index, const int *edges, int reorder, MPI_Comm *comm_graph))
+SHRIMPI_FUNCTION(int, MPI_Graph_map, (MPI_Comm comm, int nnodes, const int *index, const int *edges, int *newrank))
+SHRIMPI_FUNCTION(int, MPI_Graphdims_get, (MPI_Comm comm, int *nnodes, int *nedges))
+SHRIMPI_FUNCTION(int, MPI_Graph_get, (MPI_Comm comm, int maxindex, int maxedges, int *index, int *edges))
+SHRIMPI_FUNCTION(int, MPI_Graph_neighbors_count, (MPI_Comm comm, int rank, int *nneighbors))
+SHRIMPI_FUNCTION(int, MPI_Graph_neighbors, (MPI_Comm comm, int rank, int maxneighbors, int *neighbors))
+SHRIMPI_FUNCTION(int, MPI_Dist_graph_create_adjacent, (MPI_Comm comm_old, int indegree, const int *sources, const int *sourceweights, int outdegree, const int *destinations, const int *destweights, MPI_Info info, int reorder, MPI_Comm *comm_dist_graph))
+SHRIMPI_FUNCTION(int, MPI_Dist_graph_create, (MPI_Comm comm_old, int n, const int *sources, const int *degrees, const int *destinations, const int *weights, MPI_Info info, int reorder, MPI_Comm *comm_dist_graph))
+SHRIMPI_FUNCTION(int, MPI_Dist_graph_neighbors_count, (MPI_Comm comm, int *indegree, int *outdegree, int *weighted))
+SHRIMPI_FUNCTION(int, MPI_Dist_graph_neighbors, (MPI_Comm comm, int maxindegree, int *sources, int *sourceweights, int maxoutdegree, int *destinations, int *destweights))
+
+/* Attributes. */
+SHRIMPI_FUNCTION(int, MPI_Comm_create_keyval, (MPI_Comm_copy_attr_function *copy_fn, MPI_Comm_delete_attr_function *delete_fn, int *keyval, void *extra_state))
+SHRIMPI_FUNCTION(int, MPI_Comm_free_keyval, (int *keyval))
+SHRIMPI_FUNCTION(int, MPI_Comm_set_attr, (MPI_Comm comm, int keyval, void *value))
+SHRIMPI_FUNCTION(int, MPI_Comm_get_attr, (MPI_Comm comm, int keyval, void *value, int *flag))
+SHRIMPI_FUNCTION(int, MPI_Comm_delete_attr, (MPI_Comm comm, int keyval))
+SHRIMPI_FUNCTION(int, MPI_Type_create_keyval, (MPI_Type_copy_attr_function *copy_fn, MPI_Type_delete_attr_function *delete_fn, int *keyval, void *extra_state))
+SHRIMPI_FUNCTION(int, MPI_Type_free_keyval, (int *keyval))
+SHRIMPI_FUNCTION(int, MPI_Type_set_attr, (MPI_Datatype datatype, int keyval, void *value))
+SHRIMPI_FUNCTION(int, MPI_Type_get_attr, (MPI_Datatype datatype, int keyval, void *value, int *flag))
+SHRIMPI_FUNCTION(int, MPI_Type_delete_attr, (MPI_Datatype datatype, int keyval))
+SHRIMPI_FUNCTION(int, MPI_Keyval_create, (MPI_Comm_copy_attr_function *copy_fn, MPI_Comm_delete_attr_function *delete_fn, int *keyval, void *extra_state))
+SHRIMPI_FUNCTION(int, MPI_Keyval_free, (int *keyval))
+SHRIMPI_FUNCTION(int, MPI_Attr_put, (MPI_Comm comm, int keyval, void *value))
+SHRIMPI_FUNCTION(int, MPI_Attr_get, (MPI_Comm comm, int keyval, void *value, int *flag))
+SHRIMPI_FUNCTION(int, MPI_Attr_delete, (MPI_Comm comm, int keyval))
 
 /* Datatypes: life cycle, names and sizes. */
 SHRIMPI_FUNCTION(int, MPI_Type_commit, (MPI_Datatype *datatype))
@@ -235,6 +306,35 @@ SHRIMPI_FUNCTION(int, MPI_Type_get_value_index, (MPI_Datatype value_type, MPI_Da
 SHRIMPI_FUNCTION(int, MPI_Type_create_f90_integer, (int r, MPI_Datatype *newtype))
 SHRIMPI_FUNCTION(int, MPI_Type_create_f90_real, (int p, int r, MPI_Datatype *newtype))
 SHRIMPI_FUNCTION(int, MPI_Type_create_f90_complex, (int p, int r, MPI_Datatype *newtype))
+
+/* Groups. */
+SHRIMPI_FUNCTION(int, MPI_Group_size, (MPI_Group group, int *size))
+SHRIMPI_FUNCTION(int, MPI_Group_rank, (MPI_Group group, int *rank))
+SHRIMPI_FUNCTION(int, MPI_Group_translate_ranks, (MPI_Group group1, int n, const int *ranks1, MPI_Group group2, int *ranks2))
+SHRIMPI_FUNCTION(int, MPI_Group_compare, (MPI_Group group1, MPI_Group group2, int *result))
+SHRIMPI_FUNCTION(int, MPI_Group_union, (MPI_Group group1, MPI_Group group2, MPI_Group *newgroup))
+SHRIMPI_FUNCTION(int, MPI_Group_intersection, (MPI_Group group1, MPI_Group group2, MPI_Group *newgroup))
+SHRIMPI_FUNCTION(int, MPI_Group_difference, (MPI_Group group1, MPI_Group group2, MPI_Group *newgroup))
+SHRIMPI_FUNCTION(int, MPI_Group_incl, (MPI_Group group, int n, const int *ranks, MPI_Group *newgroup))
+SHRIMPI_FUNCTION(int, MPI_Group_excl, (MPI_Group group, int n, const int *ranks, MPI_Group *newgroup))
+SHRIMPI_FUNCTION(int, MPI_Group_range_incl, (MPI_Group group, int n, int ranges[][3], MPI_Group *newgroup))
+SHRIMPI_FUNCTION(int, MPI_Group_range_excl, (MPI_Group group, int n, int ranges[][3], MPI_Group *newgroup))
+SHRIMPI_FUNCTION(int, MPI_Group_free, (MPI_Group *group))
+
+/* Info objects. */
+SHRIMPI_FUNCTION(int, MPI_Info_create, (MPI_Info *info))
+SHRIMPI_FUNCTION(int, MPI_Info_create_env, (int argc, char **argv, MPI_Info *info))
+SHRIMPI_FUNCTION(int, MPI_Info_dup, (MPI_Info info, MPI_Info *newinfo))
+SHRIMPI_FUNCTION(int, MPI_Info_free, (MPI_Info *info))
+SHRIMPI_FUNCTION(int, MPI_Info_set, (MPI_Info info, const char *key, const char *value))
+SHRIMPI_FUNCTION(int, MPI_Info_delete, (MPI_Info info, const char *key))
+SHRIMPI_FUNCTION(int, MPI_Info_get_string, (MPI_Info info, const char *key, int *buflen, char *value, int *flag))
+SHRIMPI_FUNCTION(int, MPI_Info_get, (MPI_Info info, const char *key, int valuelen, char *value, int *flag))
+SHRIMPI_FUNCTION(int, MPI_Info_get_valuelen, (MPI_Info info, const char *key, int *valuelen, int *flag))
+SHRIMPI_FUNCTION(int, MPI_Info_get_nkeys, (MPI_Info info, int *nkeys))
+SHRIMPI_FUNCTION(int, MPI_Info_get_nthkey, (MPI_Info info, int n, char *key))
+SHRIMPI_FUNCTION(int, MPI_Abi_get_info, (MPI_Info *info))
+SHRIMPI_FUNCTION(int, MPI_Get_hw_resource_info, (MPI_Info *hw_info))
 
 /* Reduction operations. */
 SHRIMPI_FUNCTION(int, MPI_Op_create, (MPI_User_function *user_fn, int commute, MPI_Op *op))

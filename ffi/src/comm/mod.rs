@@ -1,17 +1,33 @@
 //! Communicators.
 
-use shrimpi_core::Comm;
+pub mod create;
+pub mod hints;
 
+use std::sync::Mutex;
+
+use shrimpi_core::Comm;
+use shrimpi_core::group::Group;
+
+use self::hints::Hints;
+use crate::attribute::{self, Attributes};
+use crate::errors::handler::HandlerSlot;
+use crate::group::{GroupObject, likeness};
+use crate::info::InfoObject;
+use crate::lock::lock;
+use crate::p2p::buffered::Attachment;
 use crate::prelude::*;
 
 /// What an `MPI_Comm` names.
 pub struct CommObject {
     /// The communicator itself.
     pub core: Comm,
-    /// Its buffer for buffered sends. A new communicator has none.
-    pub attachment: crate::p2p::buffered::Attachment,
     /// Its error handler.
-    pub errhandler: crate::errors::handler::HandlerSlot,
+    pub errhandler: HandlerSlot,
+    /// Its buffer for buffered sends.
+    pub attachment: Attachment,
+    pub(crate) attributes: Attributes,
+    hints: Hints,
+    name: Mutex<Vec<u8>>,
 }
 
 impl Object for CommObject {
@@ -26,27 +42,107 @@ impl Object for CommObject {
     }
 }
 
-/// Defines the predefined communicators.
-pub(crate) fn start<A: Abi>(world: &Comm, alone: &Comm, _appnum: Option<i32>, _universe: Option<i32>) {
-    for (handle, core) in [(MPI_COMM_WORLD, world.clone()), (MPI_COMM_SELF, alone.clone())] {
-        MPI_Comm::<A>::define(
-            handle,
-            CommObject { core, attachment: Default::default(), errhandler: Default::default() },
-        );
+impl CommObject {
+    fn new(core: Comm, errhandler: HandlerSlot, name: &str) -> Self {
+        let (attachment, attributes, hints) = Default::default();
+        Self { core, errhandler, attachment, attributes, hints, name: Mutex::new(name.into()) }
+    }
+
+    /// What `MPI_COMM_WORLD` names.
+    pub(crate) fn world<'call, A: Abi>() -> Result<&'call Comm> {
+        Ok(&MPI_Comm::<A>::of(MPI_COMM_WORLD).get()?.core)
     }
 }
 
-/// The first step of `MPI_Finalize`.
-pub(crate) fn finish<A: Abi>() -> Result<()> {
-    MPI_Comm::<A>::of(MPI_COMM_SELF).get().map(drop)
+/// Defines the predefined communicators, with their attributes, `MPI_GROUP_EMPTY` and `MPI_INFO_ENV`.
+pub(crate) fn start<A: Abi>(world: &Comm, alone: &Comm, appnum: Option<c_int>, universe_size: Option<c_int>) {
+    for (constant, core) in [(MPI_COMM_WORLD, world), (MPI_COMM_SELF, alone)] {
+        MPI_Comm::<A>::define(constant, CommObject::new(core.clone(), HandlerSlot::default(), constant.name));
+    }
+    attribute::predefined::define::<A>(world, appnum, universe_size);
+    MPI_Group::<A>::define(MPI_GROUP_EMPTY, GroupObject { core: Group::first(0) });
+    let environment = InfoObject::of_process();
+    environment.set("maxprocs", world.size().to_string());
+    MPI_Info::<A>::define(MPI_INFO_ENV, environment);
 }
 
-/// This process's rank.
+/// The first step of `MPI_Finalize`: libraries clean up in the delete callbacks of these attributes.
+pub(crate) fn finish<A: Abi>() -> Result<()> {
+    [MPI_COMM_SELF, MPI_COMM_WORLD].into_iter().try_for_each(|comm| attribute::clear(MPI_Comm::<A>::of(comm)))
+}
+
+/// This process's rank in the local group.
 pub fn MPI_Comm_rank<A: Abi>(comm: MPI_Comm<A>, rank: Out<c_int>) -> Result<()> {
     rank.set(comm.get()?.core.rank() as c_int)
 }
 
-/// The number of ranks.
+/// The size of the local group.
 pub fn MPI_Comm_size<A: Abi>(comm: MPI_Comm<A>, size: Out<c_int>) -> Result<()> {
     size.set(comm.get()?.core.size() as c_int)
+}
+
+/// The local group.
+pub fn MPI_Comm_group<A: Abi>(comm: MPI_Comm<A>, group: Out<MPI_Group<A>>) -> Result<()> {
+    group.hand_over(comm.get()?.core.group().clone())
+}
+
+/// Whether it is an intercommunicator.
+pub fn MPI_Comm_test_inter<A: Abi>(comm: MPI_Comm<A>, flag: Out<c_int>) -> Result<()> {
+    flag.set(comm.get()?.core.is_inter().into())
+}
+
+/// The size of an intercommunicator's remote group.
+pub fn MPI_Comm_remote_size<A: Abi>(comm: MPI_Comm<A>, size: Out<c_int>) -> Result<()> {
+    size.set(comm.get()?.core.remote()?.size() as c_int)
+}
+
+/// An intercommunicator's remote group.
+pub fn MPI_Comm_remote_group<A: Abi>(comm: MPI_Comm<A>, group: Out<MPI_Group<A>>) -> Result<()> {
+    group.hand_over(comm.get()?.core.remote()?.clone())
+}
+
+/// How alike two communicators are.
+pub fn MPI_Comm_compare<A: Abi>(comm1: MPI_Comm<A>, comm2: MPI_Comm<A>, result: Out<c_int>) -> Result<()> {
+    result.set(likeness::<A>(comm1.get()?.core.compare(&comm2.get()?.core)))
+}
+
+/// Names a communicator.
+pub fn MPI_Comm_set_name<A: Abi>(comm: MPI_Comm<A>, comm_name: In<c_char>) -> Result<()> {
+    *lock(&comm.get()?.name) = comm_name.bytes()?.to_vec();
+    Ok(())
+}
+
+/// The name of a communicator, cut to `MPI_MAX_OBJECT_NAME`.
+pub fn MPI_Comm_get_name<A: Abi>(
+    comm: MPI_Comm<A>,
+    comm_name: Out<c_char>,
+    resultlen: Out<c_int>,
+) -> Result<()> {
+    let name = if comm.is_null() { MPI_COMM_NULL.name.into() } else { lock(&comm.get()?.name).clone() };
+    resultlen.set(comm_name.set_text(name, A::int(MPI_MAX_OBJECT_NAME))?)
+}
+
+/// `MPI_COMM_NULL`, since no process is spawned.
+pub fn MPI_Comm_get_parent<A: Abi>(parent: Out<MPI_Comm<A>>) -> Result<()> {
+    parent.set(Handle::null())
+}
+
+/// Deletes a communicator's attributes, and frees it. Its pending operations go on.
+pub fn MPI_Comm_free<A: Abi>(comm: Out<MPI_Comm<A>>) -> Result<()> {
+    let handle = comm.get()?;
+    if !handle.is_predefined() {
+        attribute::clear(handle)?;
+    }
+    handle.remove()?;
+    comm.set(Handle::null())
+}
+
+/// Frees a communicator, once every rank is done with it.
+pub fn MPI_Comm_disconnect<A: Abi>(comm: Out<MPI_Comm<A>>) -> Result<()> {
+    let handle = comm.get()?;
+    if !handle.is_predefined() {
+        // BARRIER
+        handle.get()?.core.split(None, 0)?;
+    }
+    MPI_Comm_free(comm)
 }

@@ -14,6 +14,7 @@ use contents::Arguments;
 pub(crate) use predefined::define;
 use shrimpi_core::datatype::{Datatype, Recipe};
 
+use crate::attribute::{self, Attributes};
 use crate::prelude::*;
 
 /// What an `MPI_Datatype` names.
@@ -26,6 +27,7 @@ pub struct TypeObject {
     /// What its constructor was given, unless it has a name in the standard.
     arguments: Option<Arc<Arguments>>,
     name: Mutex<Vec<u8>>,
+    pub(crate) attributes: Attributes,
 }
 
 impl Object for TypeObject {
@@ -47,6 +49,7 @@ impl TypeObject {
             committed: core.as_basic().is_some().into(),
             references: 1.into(),
             name: Mutex::new(name.into()),
+            attributes: Attributes::default(),
             core,
             arguments,
         }
@@ -100,7 +103,7 @@ pub fn MPI_Type_dup<A: Abi>(oldtype: MPI_Datatype<A>, newtype: Out<MPI_Datatype<
     let recipe = Recipe::Dup { old: arguments.datatype(oldtype)? };
     arguments.create(recipe, newtype)?;
     newtype.get()?.get()?.committed.store(oldtype.get()?.committed.load(Relaxed), Relaxed);
-    Ok(())
+    attribute::inherit(oldtype, newtype)
 }
 
 /// Frees a derived datatype. Operations and other datatypes that use it are not affected.
@@ -109,6 +112,7 @@ pub fn MPI_Type_free<A: Abi>(datatype: Out<MPI_Datatype<A>>) -> Result<()> {
     if let Some(basic) = handle.get()?.core.as_basic() {
         return Err(fail!(MPI_ERR_TYPE, "{} is predefined, and cannot be freed", basic.name()));
     }
+    attribute::clear(handle)?;
     // This gives up the program's own reference.
     drop(Kept(handle));
     datatype.set(Handle::null())

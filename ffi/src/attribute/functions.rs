@@ -1,0 +1,127 @@
+//! Attributes. The functions with no kind of object in their names are those of MPI 1.
+
+use super::key::{Callback, Key};
+use super::predefined;
+use crate::comm::CommObject;
+use crate::datatype::TypeObject;
+use crate::prelude::*;
+
+/// Decides what a communicator's duplicate gets of an attribute.
+pub type MPI_Comm_copy_attr_function = Callback;
+/// Hears that a communicator is to lose an attribute.
+pub type MPI_Comm_delete_attr_function = Callback;
+/// Decides what a datatype's duplicate gets of an attribute.
+pub type MPI_Type_copy_attr_function = Callback;
+/// Hears that a datatype is to lose an attribute.
+pub type MPI_Type_delete_attr_function = Callback;
+
+fn answer(found: Option<*mut c_void>, value: OutPointer, flag: Out<c_int>) -> Result<()> {
+    flag.set(found.is_some().into())?;
+    found.map_or(Ok(()), |found| value.set(found))
+}
+
+/// Makes a key for attributes of communicators.
+pub fn MPI_Comm_create_keyval(
+    copy_fn: MPI_Comm_copy_attr_function,
+    delete_fn: MPI_Comm_delete_attr_function,
+    keyval: Out<c_int>,
+    extra_state: *mut c_void,
+) -> Result<()> {
+    Key::create::<CommObject>(copy_fn, delete_fn, extra_state, keyval)
+}
+
+/// Frees such a key. Attributes that have it are not affected.
+pub fn MPI_Comm_free_keyval<A: Abi>(keyval: Out<c_int>) -> Result<()> {
+    Key::free::<A, CommObject>(keyval)
+}
+
+/// Sets an attribute of a communicator, after deleting any old value.
+pub fn MPI_Comm_set_attr<A: Abi>(comm: MPI_Comm<A>, keyval: c_int, value: *mut c_void) -> Result<()> {
+    super::set(comm, keyval, value)
+}
+
+/// An attribute of a communicator.
+pub fn MPI_Comm_get_attr<A: Abi>(
+    comm: MPI_Comm<A>,
+    keyval: c_int,
+    value: OutPointer,
+    flag: Out<c_int>,
+) -> Result<()> {
+    comm.get()?;
+    answer(predefined::get::<A>(keyval).map_or_else(|| super::get(comm, keyval), Ok)?, value, flag)
+}
+
+/// Deletes an attribute of a communicator, if it has it.
+pub fn MPI_Comm_delete_attr<A: Abi>(comm: MPI_Comm<A>, keyval: c_int) -> Result<()> {
+    super::delete(comm, keyval)
+}
+
+/// Makes a key for attributes of datatypes.
+pub fn MPI_Type_create_keyval(
+    copy_fn: MPI_Type_copy_attr_function,
+    delete_fn: MPI_Type_delete_attr_function,
+    keyval: Out<c_int>,
+    extra_state: *mut c_void,
+) -> Result<()> {
+    Key::create::<TypeObject>(copy_fn, delete_fn, extra_state, keyval)
+}
+
+/// Frees such a key. Attributes that have it are not affected.
+pub fn MPI_Type_free_keyval<A: Abi>(keyval: Out<c_int>) -> Result<()> {
+    Key::free::<A, TypeObject>(keyval)
+}
+
+/// Sets an attribute of a datatype, after deleting any old value.
+pub fn MPI_Type_set_attr<A: Abi>(datatype: MPI_Datatype<A>, keyval: c_int, value: *mut c_void) -> Result<()> {
+    super::set(datatype, keyval, value)
+}
+
+/// An attribute of a datatype.
+pub fn MPI_Type_get_attr<A: Abi>(
+    datatype: MPI_Datatype<A>,
+    keyval: c_int,
+    value: OutPointer,
+    flag: Out<c_int>,
+) -> Result<()> {
+    answer(super::get(datatype, keyval)?, value, flag)
+}
+
+/// Deletes an attribute of a datatype, if it has it.
+pub fn MPI_Type_delete_attr<A: Abi>(datatype: MPI_Datatype<A>, keyval: c_int) -> Result<()> {
+    super::delete(datatype, keyval)
+}
+
+/// `MPI_Comm_create_keyval`.
+pub fn MPI_Keyval_create(
+    copy_fn: MPI_Comm_copy_attr_function,
+    delete_fn: MPI_Comm_delete_attr_function,
+    keyval: Out<c_int>,
+    extra_state: *mut c_void,
+) -> Result<()> {
+    MPI_Comm_create_keyval(copy_fn, delete_fn, keyval, extra_state)
+}
+
+/// `MPI_Comm_free_keyval`.
+pub fn MPI_Keyval_free<A: Abi>(keyval: Out<c_int>) -> Result<()> {
+    MPI_Comm_free_keyval::<A>(keyval)
+}
+
+/// `MPI_Comm_set_attr`.
+pub fn MPI_Attr_put<A: Abi>(comm: MPI_Comm<A>, keyval: c_int, value: *mut c_void) -> Result<()> {
+    MPI_Comm_set_attr(comm, keyval, value)
+}
+
+/// `MPI_Comm_get_attr`.
+pub fn MPI_Attr_get<A: Abi>(
+    comm: MPI_Comm<A>,
+    keyval: c_int,
+    value: OutPointer,
+    flag: Out<c_int>,
+) -> Result<()> {
+    MPI_Comm_get_attr(comm, keyval, value, flag)
+}
+
+/// `MPI_Comm_delete_attr`.
+pub fn MPI_Attr_delete<A: Abi>(comm: MPI_Comm<A>, keyval: c_int) -> Result<()> {
+    MPI_Comm_delete_attr(comm, keyval)
+}

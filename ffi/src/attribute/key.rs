@@ -1,0 +1,105 @@
+//! Keys: the numbers that attributes go by, each with its callbacks.
+
+use std::collections::BTreeMap;
+use std::mem;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, Weak};
+
+use crate::lock::lock;
+use crate::prelude::*;
+
+/// A callback whose signature depends on the ABI and on the kind of object.
+pub type Callback = Option<unsafe extern "C" fn()>;
+type CopyFn<H> = unsafe extern "C" fn(H, c_int, usize, usize, *mut usize, *mut c_int) -> c_int;
+type DeleteFn<H> = unsafe extern "C" fn(H, c_int, usize, usize) -> c_int;
+
+/// What `MPI_COMM_DUP_FN` and its like are in the standard ABI, where they are not functions.
+const DUP_FN: usize = 1;
+/// Between the predefined keys of the two ABIs. They are used in turn, so that a stale one is caught.
+const IDS: Range<c_int> = 1024..MPI_KEYVAL_INVALID.mpich as c_int;
+
+/// A key. It lasts until the program has freed it and no attribute has it.
+pub(super) struct Key {
+    pub id: c_int,
+    /// The kind of object that it is for.
+    noun: &'static str,
+    copy: Callback,
+    delete: Callback,
+    state: usize,
+}
+
+struct Keys {
+    next: c_int,
+    /// Each key, and the program's own reference to it. Drop no key while this is locked.
+    known: BTreeMap<c_int, (Weak<Key>, Option<Arc<Key>>)>,
+}
+
+static KEYS: Mutex<Keys> = Mutex::new(Keys { next: IDS.start, known: BTreeMap::new() });
+
+impl Key {
+    /// Makes a key for objects of type `T`.
+    pub fn create<T: Object>(
+        copy: Callback,
+        delete: Callback,
+        state: *mut c_void,
+        keyval: Out<c_int>,
+    ) -> Result<()> {
+        let (keyval, mut keys) = (keyval.checked()?, lock(&KEYS));
+        let id = (keys.next..IDS.end).chain(IDS).find(|id| !keys.known.contains_key(id));
+        let id = id.ok_or_else(|| fail!(MPI_ERR_NO_MEM, "no room for another key; free those not in use"))?;
+        let key = Arc::new(Self { id, noun: T::NOUN, copy, delete, state: state.expose_provenance() });
+        keys.known.insert(id, (Arc::downgrade(&key), Some(key)));
+        keys.next = id + 1;
+        keyval.set(id)
+    }
+
+    /// The key `id`, which must be one that the program made for objects of type `T`.
+    pub fn find<A: Abi, T: Object>(id: c_int) -> Result<Arc<Self>> {
+        let key = lock(&KEYS).known.get(&id).and_then(|(key, _)| key.upgrade());
+        match (key, super::predefined::name::<A>(id)) {
+            (Some(key), _) if key.noun == T::NOUN => Ok(key),
+            (Some(key), _) => Err(fail!(MPI_ERR_KEYVAL, "the key is for a {}, not a {}", key.noun, T::NOUN)),
+            (None, Some(name)) => Err(fail!(MPI_ERR_KEYVAL, "{name} can only be read, from a communicator")),
+            (None, None) => Err(fail!(MPI_ERR_KEYVAL, "{id:#x} names no key; was it freed, or never set?")),
+        }
+    }
+
+    /// Ends the program's reference to a key.
+    pub fn free<A: Abi, T: Object>(keyval: Out<c_int>) -> Result<()> {
+        let key = Self::find::<A, T>(keyval.get()?)?;
+        // `key` outlives the lock, so this is not the last reference.
+        lock(&KEYS).known.entry(key.id).and_modify(|(_, programs)| *programs = None);
+        keyval.set(A::int(MPI_KEYVAL_INVALID))
+    }
+
+    /// The value that a duplicate of `object` is to have, if any.
+    pub fn copy<A: Abi, T>(&self, object: Handle<A, T>, value: usize) -> Result<Option<usize>> {
+        let Some(callback) = self.copy else { return Ok(None) };
+        if callback as usize == DUP_FN {
+            return Ok(Some(value));
+        }
+        let (mut copy, mut keep) = (0, 0);
+        // SAFETY: the program gave a copy callback for this kind of object, and a pointer is passed as a word.
+        let code = unsafe {
+            let callback = mem::transmute::<unsafe extern "C" fn(), CopyFn<Handle<A, T>>>(callback);
+            callback(object, self.id, self.state, value, &raw mut copy, &raw mut keep)
+        };
+        Error::from_callback(code).map(|()| (keep != 0).then_some(copy))
+    }
+
+    /// Tells the program that `object` is to lose `value`.
+    pub fn delete<A: Abi, T>(&self, object: Handle<A, T>, value: usize) -> Result<()> {
+        let Some(callback) = self.delete else { return Ok(()) };
+        // SAFETY: the program gave a delete callback for this kind of object, and a pointer is passed as a word.
+        Error::from_callback(unsafe {
+            let callback = mem::transmute::<unsafe extern "C" fn(), DeleteFn<Handle<A, T>>>(callback);
+            callback(object, self.id, value, self.state)
+        })
+    }
+}
+
+impl Drop for Key {
+    fn drop(&mut self) {
+        lock(&KEYS).known.remove(&self.id);
+    }
+}

@@ -1,0 +1,123 @@
+//! Cartesian topologies.
+
+use shrimpi_core::topology::{Axis, Cartesian, balance};
+
+use super::store;
+use crate::comm::create::derive;
+use crate::group::{numbers, rank_or};
+use crate::prelude::*;
+
+fn dimensions(ndims: c_int) -> Result<usize> {
+    usize::try_from(ndims).map_err(|_| fail!(MPI_ERR_DIMS, "a grid cannot have {ndims} dimensions"))
+}
+
+fn grid(ndims: c_int, dims: In<c_int>, periods: In<c_int>) -> Result<Cartesian> {
+    let periods = periods.slice(dimensions(ndims)?)?;
+    let axes =
+        numbers(dims, ndims)?.zip(periods).map(|(len, &periodic)| Axis { len, periodic: periodic != 0 });
+    Ok(Cartesian::new(axes)?)
+}
+
+/// The grid of `comm`, if arrays of `maxdims` items can describe it.
+fn grid_within<'call, A: Abi>(comm: MPI_Comm<A>, maxdims: c_int) -> Result<&'call Cartesian> {
+    let grid = comm.get()?.core.grid()?;
+    match grid.axes().len() as c_int {
+        ndims if ndims > maxdims => {
+            Err(fail!(MPI_ERR_ARG, "the grid has {ndims} dimensions, and maxdims is {maxdims}"))
+        }
+        _ => Ok(grid),
+    }
+}
+
+/// Fills in the zeroes of `dims` to make the most even grid of `nnodes` ranks.
+pub fn MPI_Dims_create(nnodes: c_int, ndims: c_int, dims: Out<c_int>) -> Result<()> {
+    let mut lengths: Vec<_> = dims.slice(dimensions(ndims)?)?.iter().map(|&len| len as usize).collect();
+    balance(nnodes as usize, &mut lengths)?;
+    store(dims, ndims, lengths.into_iter())
+}
+
+/// Arranges a communicator's first ranks as a grid.
+pub fn MPI_Cart_create<A: Abi>(
+    comm_old: MPI_Comm<A>,
+    ndims: c_int,
+    dims: In<c_int>,
+    periods: In<c_int>,
+    _reorder: c_int,
+    comm_cart: Out<MPI_Comm<A>>,
+) -> Result<()> {
+    let grid = grid(ndims, dims, periods)?;
+    derive(comm_old, Handle::null(), comm_cart, |core| core.with_grid(grid))
+}
+
+/// The rank that `MPI_Cart_create` would give this process, or `MPI_UNDEFINED`.
+pub fn MPI_Cart_map<A: Abi>(
+    comm: MPI_Comm<A>,
+    ndims: c_int,
+    dims: In<c_int>,
+    periods: In<c_int>,
+    newrank: Out<c_int>,
+) -> Result<()> {
+    let place = comm.get()?.core.place_among(grid(ndims, dims, periods)?.size())?;
+    newrank.set(rank_or::<A>(place, MPI_UNDEFINED))
+}
+
+/// The slice of a grid through this rank. With no dimension left, each rank is a grid of its own.
+pub fn MPI_Cart_sub<A: Abi>(
+    comm: MPI_Comm<A>,
+    remain_dims: In<c_int>,
+    newcomm: Out<MPI_Comm<A>>,
+) -> Result<()> {
+    let remain = remain_dims.slice(comm.get()?.core.grid()?.axes().len())?;
+    let keep: Vec<_> = remain.iter().map(|&flag| flag != 0).collect();
+    derive(comm, Handle::null(), newcomm, |core| core.subgrid(&keep))
+}
+
+/// The number of a grid's dimensions.
+pub fn MPI_Cartdim_get<A: Abi>(comm: MPI_Comm<A>, ndims: Out<c_int>) -> Result<()> {
+    ndims.set(comm.get()?.core.grid()?.axes().len() as c_int)
+}
+
+/// A grid's dimensions, and this process's coordinates.
+pub fn MPI_Cart_get<A: Abi>(
+    comm: MPI_Comm<A>,
+    maxdims: c_int,
+    dims: Out<c_int>,
+    periods: Out<c_int>,
+    coords: Out<c_int>,
+) -> Result<()> {
+    let axes = grid_within(comm, maxdims)?.axes();
+    store(dims, maxdims, axes.iter().map(|axis| axis.len))?;
+    store(periods, maxdims, axes.iter().map(|axis| axis.periodic.into()))?;
+    MPI_Cart_coords(comm, comm.get()?.core.rank() as c_int, maxdims, coords)
+}
+
+/// The coordinates of a rank.
+pub fn MPI_Cart_coords<A: Abi>(
+    comm: MPI_Comm<A>,
+    rank: c_int,
+    maxdims: c_int,
+    coords: Out<c_int>,
+) -> Result<()> {
+    store(coords, maxdims, grid_within(comm, maxdims)?.coordinates(rank as usize)?.into_iter())
+}
+
+/// The rank at some coordinates.
+pub fn MPI_Cart_rank<A: Abi>(comm: MPI_Comm<A>, coords: In<c_int>, rank: Out<c_int>) -> Result<()> {
+    let grid = comm.get()?.core.grid()?;
+    let coordinates: Vec<_> = coords.slice(grid.axes().len())?.iter().map(|&at| at as isize).collect();
+    rank.set(grid.rank(&coordinates)? as c_int)
+}
+
+/// The ranks `disp` steps before and after this one in a dimension; `MPI_PROC_NULL` past an edge.
+pub fn MPI_Cart_shift<A: Abi>(
+    comm: MPI_Comm<A>,
+    direction: c_int,
+    disp: c_int,
+    rank_source: Out<c_int>,
+    rank_dest: Out<c_int>,
+) -> Result<()> {
+    let core = &comm.get()?.core;
+    let [before, after] = core.grid()?.shift(core.rank(), direction as usize, disp as isize)?;
+    rank_source.set(rank_or::<A>(before, MPI_PROC_NULL))?;
+    rank_dest.set(rank_or::<A>(after, MPI_PROC_NULL))
+}

@@ -1,0 +1,182 @@
+//! Graph and distributed graph topologies.
+
+use std::iter::repeat_n;
+
+use shrimpi_core::topology::{Adjacency, Edge, Graph, Link};
+
+use super::store;
+use crate::comm::create::derive;
+use crate::group::{length, numbers, rank_or};
+use crate::prelude::*;
+
+fn graph(nnodes: c_int, index: In<c_int>, edges: In<c_int>) -> Result<Graph> {
+    let ends = index.slice(length(nnodes)?)?;
+    // Checked here too, since the last of them says how far `edges` may be read.
+    let total = ends.last().copied().filter(|_| ends.is_sorted() && ends[0] >= 0).unwrap_or(0);
+    Ok(Graph::new(numbers(index, nnodes)?.collect(), numbers(edges, total)?.collect())?)
+}
+
+/// Arranges a communicator's first ranks as a graph that each of them describes in full.
+pub fn MPI_Graph_create<A: Abi>(
+    comm_old: MPI_Comm<A>,
+    nnodes: c_int,
+    index: In<c_int>,
+    edges: In<c_int>,
+    _reorder: c_int,
+    comm_graph: Out<MPI_Comm<A>>,
+) -> Result<()> {
+    comm_old.get()?.core.place_among(length(nnodes)?)?;
+    let graph = graph(nnodes, index, edges)?;
+    derive(comm_old, Handle::null(), comm_graph, |core| core.with_graph(graph))
+}
+
+/// The rank that `MPI_Graph_create` would give this process, or `MPI_UNDEFINED`.
+pub fn MPI_Graph_map<A: Abi>(
+    comm: MPI_Comm<A>,
+    nnodes: c_int,
+    index: In<c_int>,
+    edges: In<c_int>,
+    newrank: Out<c_int>,
+) -> Result<()> {
+    let place = comm.get()?.core.place_among(length(nnodes)?)?;
+    graph(nnodes, index, edges)?;
+    newrank.set(rank_or::<A>(place, MPI_UNDEFINED))
+}
+
+/// The numbers of a graph's ranks and edges.
+pub fn MPI_Graphdims_get<A: Abi>(comm: MPI_Comm<A>, nnodes: Out<c_int>, nedges: Out<c_int>) -> Result<()> {
+    let graph = comm.get()?.core.graph()?;
+    nnodes.set(graph.ends().len() as c_int)?;
+    nedges.set(graph.edges().len() as c_int)
+}
+
+/// The arrays that a graph was made from.
+pub fn MPI_Graph_get<A: Abi>(
+    comm: MPI_Comm<A>,
+    maxindex: c_int,
+    maxedges: c_int,
+    index: Out<c_int>,
+    edges: Out<c_int>,
+) -> Result<()> {
+    let graph = comm.get()?.core.graph()?;
+    store(index, maxindex, graph.ends().iter().copied())?;
+    store(edges, maxedges, graph.edges().iter().copied())
+}
+
+/// The number of a rank's neighbours.
+pub fn MPI_Graph_neighbors_count<A: Abi>(
+    comm: MPI_Comm<A>,
+    rank: c_int,
+    nneighbors: Out<c_int>,
+) -> Result<()> {
+    nneighbors.set(comm.get()?.core.graph()?.neighbours_of(rank as usize)?.len() as c_int)
+}
+
+/// A rank's neighbours.
+pub fn MPI_Graph_neighbors<A: Abi>(
+    comm: MPI_Comm<A>,
+    rank: c_int,
+    maxneighbors: c_int,
+    neighbors: Out<c_int>,
+) -> Result<()> {
+    store(neighbors, maxneighbors, comm.get()?.core.graph()?.neighbours_of(rank as usize)?.iter().copied())
+}
+
+fn is_weighted(weights: *const c_void) -> bool {
+    weights.addr() != MPI_UNWEIGHTED
+}
+
+/// The edges that lead to or from `degree` of `ranks`.
+fn links(degree: c_int, ranks: In<c_int>, weights: In<c_int>) -> Result<Vec<Link>> {
+    let mut links: Vec<_> = numbers(ranks, degree)?.map(|rank| Link { rank, weight: 1 }).collect();
+    if weights.address().addr() == MPI_WEIGHTS_EMPTY && degree > 0 {
+        return Err(fail!(MPI_ERR_ARG, "the weights of {degree} edges are MPI_WEIGHTS_EMPTY"));
+    }
+    if is_weighted(weights.address()) {
+        for (&weight, link) in weights.slice(links.len())?.iter().zip(&mut links) {
+            link.weight =
+                weight.try_into().map_err(|_| fail!(MPI_ERR_ARG, "the weight {weight} is negative"))?;
+        }
+    }
+    Ok(links)
+}
+
+/// Arranges a communicator's ranks as a graph, of which each names its own edges.
+pub fn MPI_Dist_graph_create_adjacent<A: Abi>(
+    comm_old: MPI_Comm<A>,
+    indegree: c_int,
+    sources: In<c_int>,
+    sourceweights: In<c_int>,
+    outdegree: c_int,
+    destinations: In<c_int>,
+    destweights: In<c_int>,
+    info: MPI_Info<A>,
+    _reorder: c_int,
+    comm_dist_graph: Out<MPI_Comm<A>>,
+) -> Result<()> {
+    let adjacency = Adjacency {
+        sources: links(indegree, sources, sourceweights)?,
+        destinations: links(outdegree, destinations, destweights)?,
+        weighted: is_weighted(sourceweights.address()) || is_weighted(destweights.address()),
+    };
+    derive(comm_old, info, comm_dist_graph, |core| core.with_adjacency(adjacency))
+}
+
+/// Arranges a communicator's ranks as a graph, of which any rank may name any edge.
+pub fn MPI_Dist_graph_create<A: Abi>(
+    comm_old: MPI_Comm<A>,
+    n: c_int,
+    sources: In<c_int>,
+    degrees: In<c_int>,
+    destinations: In<c_int>,
+    weights: In<c_int>,
+    info: MPI_Info<A>,
+    _reorder: c_int,
+    comm_dist_graph: Out<MPI_Comm<A>>,
+) -> Result<()> {
+    let add = |total: c_int, &degree: &c_int| total.checked_add(degree).filter(|_| degree >= 0);
+    let total = degrees.slice(length(n)?)?.iter().try_fold(0, add);
+    let total =
+        total.ok_or_else(|| fail!(MPI_ERR_ARG, "a degree is negative, or their sum does not fit an int"))?;
+    let sources =
+        numbers(sources, n)?.zip(numbers(degrees, n)?).flat_map(|(rank, degree)| repeat_n(rank, degree));
+    let edge = |(source, Link { rank, weight })| Edge { source, destination: rank, weight };
+    let edges: Vec<_> = sources.zip(links(total, destinations, weights)?).map(edge).collect();
+    derive(comm_old, info, comm_dist_graph, |core| core.with_edges(&edges, is_weighted(weights.address())))
+}
+
+/// The numbers of edges that lead to and from this rank.
+pub fn MPI_Dist_graph_neighbors_count<A: Abi>(
+    comm: MPI_Comm<A>,
+    indegree: Out<c_int>,
+    outdegree: Out<c_int>,
+    weighted: Out<c_int>,
+) -> Result<()> {
+    let adjacency = comm.get()?.core.adjacency()?;
+    indegree.set(c_int::exactly(adjacency.sources.len())?)?;
+    outdegree.set(c_int::exactly(adjacency.destinations.len())?)?;
+    weighted.set(adjacency.weighted.into())
+}
+
+/// The edges that lead to and from this rank, in the order of a neighbourhood collective's blocks.
+pub fn MPI_Dist_graph_neighbors<A: Abi>(
+    comm: MPI_Comm<A>,
+    maxindegree: c_int,
+    sources: Out<c_int>,
+    sourceweights: Out<c_int>,
+    maxoutdegree: c_int,
+    destinations: Out<c_int>,
+    destweights: Out<c_int>,
+) -> Result<()> {
+    let adjacency = comm.get()?.core.adjacency()?;
+    for (links, room, ranks, weights) in [
+        (&adjacency.sources, maxindegree, sources, sourceweights),
+        (&adjacency.destinations, maxoutdegree, destinations, destweights),
+    ] {
+        store(ranks, room, links.iter().map(|link| link.rank))?;
+        if adjacency.weighted && ![MPI_UNWEIGHTED, MPI_WEIGHTS_EMPTY].contains(&weights.address().addr()) {
+            store(weights, room, links.iter().map(|link| link.weight as usize))?;
+        }
+    }
+    Ok(())
+}

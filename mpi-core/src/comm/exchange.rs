@@ -4,6 +4,7 @@
 //! for the caller, the algorithm runs to its end so that no rank is left waiting, and whatever it
 //! sends from then on makes the receiver fail too, so that nobody takes garbage for a result.
 
+use std::mem::ManuallyDrop;
 use std::pin::Pin;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,7 +12,7 @@ use std::task::{self, Poll};
 
 use super::{Comm, Context};
 use crate::engine::Envelope;
-use crate::{Buffer, Error, Fold, Request, Result, SendMode};
+use crate::{Buffer, Error, Fold, Request, Result, SendMode, error};
 
 /// A collective's place in its communicator's order, and so the tag of its messages.
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +22,8 @@ pub struct Ticket(pub i32);
 pub struct Exchange<'a> {
     comm: &'a Comm,
     ticket: Ticket,
+    /// Whether the caller does nothing else until the call ends.
+    blocking: bool,
     error: OnceLock<Error>,
 }
 
@@ -29,6 +32,8 @@ pub struct Exchange<'a> {
 pub struct Pending<'a> {
     exchange: &'a Exchange<'a>,
     request: Request,
+    /// A message shorter than this is an error.
+    least: usize,
 }
 
 impl Comm {
@@ -47,7 +52,13 @@ impl<'a> Exchange<'a> {
     /// The call on `comm` that has `ticket`.
     #[inline(always)]
     pub fn new(comm: &'a Comm, ticket: Ticket) -> Self {
-        Self { comm, ticket, error: OnceLock::new() }
+        Self { comm, ticket, blocking: false, error: OnceLock::new() }
+    }
+
+    /// The next call on `comm`, for a caller that waits for its end.
+    #[inline(always)]
+    pub fn blocking(comm: &'a Comm) -> Self {
+        Self { comm, ticket: comm.ticket(), blocking: true, error: OnceLock::new() }
     }
 
     /// Its communicator.
@@ -59,16 +70,55 @@ impl<'a> Exchange<'a> {
     /// Starts a send to member `to` of the communicator's peers.
     #[inline]
     pub fn send(&self, to: usize, buffer: &Buffer, mode: SendMode) -> Pending<'_> {
-        let mode = if self.error.get().is_some() { SendMode::Failure } else { mode };
-        let (peer, envelope) = (self.peer(to), self.envelope(self.comm.rank()));
-        Pending { exchange: self, request: self.comm.runtime().lock().send(peer, envelope, buffer, mode) }
+        self.send_in_job(self.peer(to), buffer, mode)
     }
 
     /// Starts a receive from member `from` of the communicator's peers.
     #[inline]
     pub fn receive(&self, from: usize, buffer: Buffer, fold: Option<Fold>) -> Pending<'_> {
-        let (peer, pattern) = (self.peer(from) as u32, self.envelope(from));
-        Pending { exchange: self, request: self.comm.runtime().lock().receive(peer, pattern, buffer, fold) }
+        self.receive_in_job(self.peer(from), buffer, fold)
+    }
+
+    /// Starts a send to `peer`, a rank in the job.
+    #[inline(always)]
+    pub(crate) fn send_in_job(&self, peer: usize, buffer: &Buffer, mode: SendMode) -> Pending<'_> {
+        Pending { exchange: self, request: self.start_send(peer, buffer, mode), least: 0 }
+    }
+
+    /// Starts a receive from `peer`, a rank in the job.
+    #[inline(always)]
+    pub(crate) fn receive_in_job(&self, peer: usize, buffer: Buffer, fold: Option<Fold>) -> Pending<'_> {
+        let least = if fold.is_some() { buffer.len() } else { 0 };
+        Pending { exchange: self, request: self.start_receive(peer, buffer, fold), least }
+    }
+
+    // These two are the only copies of the engine's fast paths that all algorithms share.
+    #[inline(never)]
+    fn start_send(&self, peer: usize, buffer: &Buffer, mode: SendMode) -> Request {
+        let mode = match mode {
+            _ if self.has_failed() => SendMode::Failure,
+            SendMode::Blocking if !self.blocking => SendMode::Standard,
+            mode => mode,
+        };
+        let runtime = self.comm.runtime();
+        runtime.lock().send(peer, self.envelope(runtime.rank()), buffer, mode)
+    }
+
+    #[inline(never)]
+    fn start_receive(&self, peer: usize, buffer: Buffer, fold: Option<Fold>) -> Request {
+        self.comm.runtime().lock().receive(peer as u32, self.envelope(peer), buffer, fold)
+    }
+
+    /// Takes up again what [`Pending::into_request`] gave.
+    #[inline(always)]
+    pub(crate) fn pending(&self, request: Request) -> Pending<'_> {
+        Pending { exchange: self, request, least: 0 }
+    }
+
+    /// Whether an error has been kept.
+    #[inline(always)]
+    pub fn has_failed(&self) -> bool {
+        self.error.get().is_some()
     }
 
     /// Keeps `error`, if it is the first.
@@ -88,6 +138,7 @@ impl<'a> Exchange<'a> {
         self.comm.peers().job_rank(rank).expect("an algorithm names only members")
     }
 
+    /// The source is a rank in the job, so that an intercommunicator's two groups are told apart.
     #[inline(always)]
     fn envelope(&self, source: usize) -> Envelope {
         Envelope {
@@ -108,6 +159,8 @@ impl Future for Pending<'_> {
             self.request = Request::DONE;
             if let Some(error) = status.error {
                 self.exchange.fail(error);
+            } else if status.len < self.least {
+                self.exchange.fail(too_short(status.source, status.len, self.least));
             }
         }
         Poll::Ready(())
@@ -125,10 +178,37 @@ impl Drop for Pending<'_> {
 }
 
 impl Pending<'_> {
+    /// Whether it was complete when it started, as a short send is.
+    #[inline(always)]
+    pub fn is_done(&self) -> bool {
+        self.request == Request::DONE
+    }
+
+    /// Makes it an error if fewer than `len` bytes come.
+    #[inline(always)]
+    pub(crate) fn of_at_least(mut self, len: usize) -> Self {
+        self.least = len;
+        self
+    }
+
+    /// The bare request, which the caller must see to its end.
+    #[inline(always)]
+    pub(crate) fn into_request(self) -> Request {
+        ManuallyDrop::new(self).request
+    }
+
     #[cold]
     fn abandon(&self) {
         let runtime = self.exchange.comm.runtime();
         runtime.lock().cancel(self.request);
         drop(runtime.wait(self.request));
     }
+}
+
+#[cold]
+fn too_short(source: u32, len: usize, due: usize) -> Error {
+    error!(
+        NotSame,
+        "rank {source} of the job sent {len} bytes where {due} were due; give every rank the same count"
+    )
 }

@@ -6,12 +6,13 @@ mod exchange;
 mod inter;
 mod p2p;
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::{Arc, OnceLock};
 
 pub use exchange::{Exchange, Pending, Ticket};
 
+use crate::collective::Placement;
 use crate::group::{Group, Likeness};
 use crate::topology::{Neighbours, Topology};
 use crate::{Result, Runtime, error};
@@ -62,6 +63,7 @@ struct Inner {
     topology: Option<Arc<(Topology, Neighbours)>>,
     /// How many collectives have begun.
     sequence: AtomicU32,
+    placement: OnceLock<Placement>,
 }
 
 /// What a communicator has beyond its own group.
@@ -85,7 +87,18 @@ impl Comm {
             }
         };
         let (runtime, context, sequence) = (runtime.clone(), context.0.into(), 0.into());
-        Some(Self(Arc::new(Inner { runtime, context, rank, group, peers, local, topology, sequence })))
+        let placement = OnceLock::new();
+        Some(Self(Arc::new(Inner {
+            runtime,
+            context,
+            rank,
+            group,
+            peers,
+            local,
+            topology,
+            sequence,
+            placement,
+        })))
     }
 
     /// The communicator of a `group` that this process is known to be in.
@@ -189,6 +202,11 @@ impl Comm {
             Some((_, neighbours)) => Ok(neighbours),
             None => Err(error!(Topology, "the communicator has no topology")),
         }
+    }
+
+    /// Which members of the local group share a host.
+    pub(crate) fn placement(&self) -> &Placement {
+        self.0.placement.get_or_init(|| Placement::of(self))
     }
 
     /// How alike the two are.

@@ -31,6 +31,7 @@ use self::packet::{Announcement, Control};
 use self::peer::Peer;
 use self::receive::Early;
 use self::request::Operations;
+use crate::collective::Pool;
 use crate::transport::{Limits, Offer, Transport};
 use crate::{Error, Setup};
 
@@ -100,6 +101,8 @@ pub struct Engine {
     polls: u64,
     /// Counts what a waiting thread would want to know of.
     events: u64,
+    /// The collectives' temporary memory. It is here to share the engine's lock.
+    pub(crate) scratch: Pool,
 }
 
 impl Engine {
@@ -129,6 +132,7 @@ impl Engine {
             first_loss: None,
             polls: 0,
             events: 0,
+            scratch: Pool::default(),
         }
     }
 

@@ -15,6 +15,7 @@ pub use call::{Call, Span};
 
 use self::idle::{Patience, Sleepers};
 use self::lock::{BiasedLock, Guard};
+use crate::collective::Algorithms;
 use crate::engine::{Engine, MAX_RANKS};
 use crate::transport::Transport;
 use crate::{Request, Status};
@@ -35,6 +36,8 @@ pub struct Setup {
     /// The memory that messages may take before their receives are posted. The same on every rank.
     /// With 0, every send waits for its receive.
     pub early_bytes: usize,
+    /// The collectives' algorithms, where they are not the default ones. The same on every rank.
+    pub algorithms: Algorithms,
     /// Called instead of spinning or sleeping whenever nothing moves.
     pub idle_hook: Option<Box<dyn Fn() + Send + Sync>>,
 }
@@ -43,7 +46,16 @@ impl Setup {
     /// Rank `rank` of `size` on one host, all reached by the first transport.
     pub fn new(rank: usize, size: usize, transports: Vec<Box<dyn Transport>>) -> Self {
         let (routes, hosts) = (vec![0; size], vec![0; size].into());
-        Self { rank, transports, routes, hosts, crowded: false, early_bytes: 16 << 20, idle_hook: None }
+        Self {
+            rank,
+            transports,
+            routes,
+            hosts,
+            crowded: false,
+            early_bytes: 16 << 20,
+            algorithms: Algorithms::default(),
+            idle_hook: None,
+        }
     }
 }
 
@@ -54,6 +66,7 @@ pub struct Runtime {
     hosts: Arc<[u32]>,
     host_count: usize,
     crowded: bool,
+    algorithms: Algorithms,
     /// Whether a wait begins by spinning.
     spins: bool,
     idle_hook: Option<Box<dyn Fn() + Send + Sync>>,
@@ -81,6 +94,7 @@ impl Runtime {
             crowded: setup.crowded,
             spins: !setup.crowded && setup.idle_hook.is_none(),
             idle_hook: setup.idle_hook,
+            algorithms: setup.algorithms,
             sleepers: Sleepers::default(),
             call: AtomicPtr::default(),
             contexts: AtomicU64::new(0),
@@ -115,6 +129,12 @@ impl Runtime {
     #[inline]
     pub fn is_crowded(&self) -> bool {
         self.crowded
+    }
+
+    /// The collectives' algorithms, where they are not the default ones.
+    #[inline(always)]
+    pub(crate) fn algorithms(&self) -> &Algorithms {
+        &self.algorithms
     }
 
     /// How many times this was called before.

@@ -1,0 +1,175 @@
+//! The names of collectives and their algorithms, and a job's choices among them.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use super::{Collective, Team, Work};
+use crate::{Result, error};
+
+/// A collective, with its `v` and `w` forms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each is the call of that name")]
+pub enum Kind {
+    Barrier,
+    Bcast,
+    Reduce,
+    Allreduce,
+    ReduceScatter,
+    Scan,
+    Gather,
+    Scatter,
+    Allgather,
+    Alltoall,
+    Neighbours,
+}
+
+impl Kind {
+    /// Those that have a choice of algorithms.
+    pub const ALL: [Self; 10] = [
+        Self::Barrier,
+        Self::Bcast,
+        Self::Reduce,
+        Self::Allreduce,
+        Self::ReduceScatter,
+        Self::Scan,
+        Self::Gather,
+        Self::Scatter,
+        Self::Allgather,
+        Self::Alltoall,
+    ];
+    const COUNT: usize = Self::Neighbours as usize + 1;
+
+    /// Its name in settings, such as `reduce_scatter`.
+    pub fn name(self) -> String {
+        snake_case(self)
+    }
+
+    /// Its built-in algorithms.
+    pub fn algorithms(self) -> &'static [Algorithm] {
+        use Algorithm::*;
+        match self {
+            Self::Barrier => &[Dissemination, Direct, Binomial, Knomial, Flat, TwoLevel],
+            Self::Bcast => &[Binomial, Knomial, Flat, ScatterAllgather, TwoLevel],
+            Self::Reduce => &[Binomial, Knomial, Flat, ScatterGather, TwoLevel],
+            Self::Allreduce => &[Doubling, Direct, ReduceBcast, ScatterAllgather, TwoLevel],
+            Self::ReduceScatter => &[Direct, Halving, ViaReduce],
+            Self::Scan => &[Doubling, Chain],
+            Self::Gather | Self::Scatter => &[Binomial, Knomial, Flat, TwoLevel],
+            Self::Allgather => &[Direct, Bruck, Ring, TwoLevel],
+            Self::Alltoall => &[Pairwise, Bruck],
+            Self::Neighbours => &[],
+        }
+    }
+}
+
+/// A built-in way to do a collective. [`Kind::algorithms`] says which has which.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Algorithm {
+    /// A tree in which a rank has one child at each level.
+    Binomial,
+    /// A tree in which it has several.
+    Knomial,
+    /// A tree in which all are children of the root.
+    Flat,
+    /// Every rank sends to every other at once.
+    Direct,
+    /// Signals go round the ring over growing distances.
+    Dissemination,
+    /// Whole vectors go over doubling distances.
+    Doubling,
+    /// Ever fewer blocks go over halving distances.
+    Halving,
+    /// Blocks are forwarded together over doubling distances.
+    Bruck,
+    /// Blocks go from each rank to the next, round the ring.
+    Ring,
+    /// Pieces go from each rank to the next, from the first to the last.
+    Chain,
+    /// Ranks swap blocks in pairs.
+    Pairwise,
+    /// Each rank gets a share of the result, and gives it to all.
+    ScatterAllgather,
+    /// Each rank gets a share of the result, and gives it to the root.
+    ScatterGather,
+    /// A reduction to one rank, which broadcasts the result.
+    ReduceBcast,
+    /// A reduction to one rank, which scatters the result.
+    ViaReduce,
+    /// Within each host, and among one leader from each.
+    TwoLevel,
+}
+
+impl Algorithm {
+    /// Its name in settings, such as `two_level`.
+    pub fn name(self) -> String {
+        snake_case(self)
+    }
+}
+
+fn snake_case(variant: impl std::fmt::Debug) -> String {
+    let mut name = String::new();
+    for letter in format!("{variant:?}").chars() {
+        if letter.is_uppercase() && !name.is_empty() {
+            name.push('_');
+        }
+        name.push(letter.to_ascii_lowercase());
+    }
+    name
+}
+
+/// An algorithm from outside this crate for the collective `C`, on intracommunicators.
+pub trait Custom<C: Collective>: Send + Sync + 'static {
+    /// Does `call`, whose arguments have been checked. [`Collective::within`] is the built-in way,
+    /// for the cases that this one does not cover.
+    fn run<'a>(&'a self, team: Team<'a>, call: &'a C) -> Work<'a>;
+}
+
+/// The algorithms that replace the default choice. They must be the same on every rank.
+#[derive(Clone, Default)]
+pub struct Algorithms {
+    chosen: [Option<Algorithm>; Kind::COUNT],
+    /// Each is a `Box<dyn Custom<C>>` for the `C` of its kind.
+    custom: [Option<Arc<dyn Any + Send + Sync>>; Kind::COUNT],
+}
+
+impl Algorithms {
+    /// Reads a list such as `allreduce=doubling,bcast=flat`.
+    pub fn parse(list: &str) -> Result<Self> {
+        let mut algorithms = Self::default();
+        for entry in list.split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
+            let Some((kind, algorithm)) = entry.split_once('=') else {
+                return Err(error!(Arg, "{entry:?} is not of the form allreduce=doubling"));
+            };
+            let kind = find(kind, "the collectives", &Kind::ALL, Kind::name)?;
+            let among = format!("the algorithms of {}", kind.name());
+            algorithms.chosen[kind as usize] =
+                Some(find(algorithm, &among, kind.algorithms(), Algorithm::name)?);
+        }
+        Ok(algorithms)
+    }
+
+    /// Has `algorithm` do every `C`.
+    pub fn supply<C: Collective>(&mut self, algorithm: impl Custom<C>) {
+        let algorithm: Box<dyn Custom<C>> = Box::new(algorithm);
+        self.custom[C::KIND as usize] = Some(Arc::new(algorithm));
+    }
+
+    #[inline(always)]
+    pub(super) fn chosen(&self, kind: Kind) -> Option<Algorithm> {
+        self.chosen[kind as usize]
+    }
+
+    #[inline(always)]
+    pub(super) fn custom<C: Collective>(&self) -> Option<&dyn Custom<C>> {
+        self.custom[C::KIND as usize].as_ref()?.downcast_ref::<Box<dyn Custom<C>>>().map(Box::as_ref)
+    }
+}
+
+fn find<T: Copy>(word: &str, among: &str, all: &[T], name: fn(T) -> String) -> Result<T> {
+    all.iter().copied().find(|&each| name(each).eq_ignore_ascii_case(word.trim())).ok_or_else(|| {
+        let names: Vec<_> = all.iter().copied().map(name).collect();
+        error!(Arg, "{word:?} is not among {among}, which are {}", names.join(", "))
+    })
+}

@@ -1,0 +1,19 @@
+//! Every rank sends its block to every other.
+//!
+//! Cost: α + n β (p − 1) / p, and p − 1 messages from each rank.
+
+use super::Allgather;
+use crate::collective::Team;
+
+#[inline(always)]
+pub async fn run(team: Team<'_>, call: &Allgather) {
+    let (own, mut batch) = (call.own(team), team.batch());
+    for distance in 1..team.size() {
+        batch.send_any(team, team.after(distance), &own);
+    }
+    for from in (1..team.size()).map(|distance| team.before(distance)) {
+        batch.receive_any(team, from, call.receive.get(from));
+    }
+    call.place_own(team);
+    batch.finish().await;
+}

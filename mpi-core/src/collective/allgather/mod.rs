@@ -1,0 +1,64 @@
+//! `MPI_Allgather` and `MPI_Allgatherv`. In the costs, n is the size of all blocks together.
+
+pub(super) mod bruck;
+mod direct;
+mod ring;
+mod two_level;
+
+use super::call::check_in_place;
+use super::{Algorithm, Blocks, Collective, Kind, Team, Work};
+use crate::{Buffer, Comm, Result};
+
+/// Every rank gets a block from every rank.
+pub struct Allgather {
+    /// This rank's block, unless it is in place, in `receive`.
+    pub send: Option<Buffer>,
+    /// For the blocks.
+    pub receive: Blocks,
+}
+
+impl Allgather {
+    /// This rank's block, wherever it is.
+    #[inline(always)]
+    fn own(&self, team: Team<'_>) -> Buffer {
+        self.send.clone().unwrap_or_else(|| self.receive.get(team.rank()))
+    }
+
+    /// Puts this rank's block in its place.
+    #[inline(always)]
+    fn place_own(&self, team: Team<'_>) {
+        if let Some(send) = &self.send {
+            team.copy(send, &self.receive.get(team.rank()));
+        }
+    }
+
+    fn on_heap<'a>(&'a self, team: Team<'a>, algorithm: Algorithm) -> Work<'a> {
+        match algorithm {
+            Algorithm::TwoLevel => Box::pin(two_level::run(team, self)),
+            _ => Box::pin(ring::run(team, self)),
+        }
+    }
+}
+
+impl Collective for Allgather {
+    const KIND: Kind = Kind::Allgather;
+
+    #[inline(always)]
+    fn check(&self, comm: &Comm) -> Result<()> {
+        check_in_place(&self.send, true, comm)?;
+        self.receive.check(comm.peers().size())
+    }
+
+    async fn within(&self, team: Team<'_>) {
+        match team.select(Self::KIND, self.receive.total(), |_| true) {
+            Algorithm::Direct => direct::run(team, self).await,
+            Algorithm::Bruck => bruck::run(team, self).await,
+            algorithm => self.on_heap(team, algorithm).await,
+        }
+    }
+
+    async fn between(&self, local: Team<'_>, remote: Team<'_>) {
+        let own = self.own(local);
+        remote.swap_with_all(|_| own.clone(), &self.receive).await;
+    }
+}

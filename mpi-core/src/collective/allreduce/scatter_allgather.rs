@@ -1,0 +1,14 @@
+//! Each rank reduces a share of the vector, and all gather the shares (Rabenseifner's allreduce).
+//! A long vector goes in pieces, so that a share is still in the cache when it is sent on.
+//!
+//! Cost: 2 ⌈log₂ p⌉ α for each piece, and 2 n β (p − 1) / p.
+
+use super::Operands;
+use crate::collective::{Allgather, Collective, Team, reduce_scatter};
+
+pub async fn run(team: Team<'_>, operands: Operands<'_>) {
+    for piece in reduce_scatter::pieces(team, operands) {
+        let shares = reduce_scatter::into_shares(team, operands.on(&operands.piece(piece))).await;
+        Allgather { send: None, receive: shares }.within(team).await;
+    }
+}

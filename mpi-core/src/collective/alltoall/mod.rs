@@ -1,0 +1,50 @@
+//! `MPI_Alltoall`, `MPI_Alltoallv` and `MPI_Alltoallw`. In the costs, n is the size of one block.
+
+mod bruck;
+mod pairwise;
+
+use super::call::check_in_place;
+use super::{Algorithm, Blocks, Collective, Kind, Team};
+use crate::{Comm, Result};
+
+/// Every rank sends a block of its own to every rank.
+pub struct Alltoall {
+    /// The blocks to send, unless they are in place: each where its answer goes.
+    pub send: Option<Blocks>,
+    /// For the blocks that come.
+    pub receive: Blocks,
+}
+
+impl Alltoall {
+    #[inline(always)]
+    fn outgoing(&self) -> &Blocks {
+        self.send.as_ref().unwrap_or(&self.receive)
+    }
+}
+
+impl Collective for Alltoall {
+    const KIND: Kind = Kind::Alltoall;
+
+    #[inline(always)]
+    fn check(&self, comm: &Comm) -> Result<()> {
+        check_in_place(&self.send, true, comm)?;
+        self.outgoing().check(comm.peers().size())?;
+        self.receive.check(comm.peers().size())
+    }
+
+    async fn within(&self, team: Team<'_>) {
+        let len = self.receive.even_len().unwrap_or(0);
+        match (
+            team.select(Self::KIND, len, |algorithm| len != 0 || algorithm != Algorithm::Bruck),
+            &self.send,
+        ) {
+            (Algorithm::Bruck, _) => bruck::run(team, self, len).await,
+            (_, Some(send)) => pairwise::run(team, send, &self.receive).await,
+            (_, None) => pairwise::in_place(team, &self.receive).await,
+        }
+    }
+
+    async fn between(&self, _: Team<'_>, remote: Team<'_>) {
+        remote.swap_with_all(|to| self.outgoing().get(to), &self.receive).await;
+    }
+}

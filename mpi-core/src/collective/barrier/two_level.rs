@@ -1,0 +1,18 @@
+//! The ranks of each host report to its leader, the leaders meet, and each releases its host.
+//!
+//! Cost: a barrier among the hosts, and a tree's way up and down within each.
+
+use super::{Barrier, tree};
+use crate::collective::placement::Levels;
+use crate::collective::{Algorithm, Collective, Team};
+
+pub async fn run(team: Team<'_>) {
+    let levels = Levels::new(team, 0);
+    let meet = async {
+        if let Some(leaders) = levels.leaders() {
+            Barrier.within(leaders).await;
+        }
+    };
+    let shape = if team.runtime().is_crowded() { Algorithm::Flat } else { Algorithm::Knomial };
+    tree::run(levels.host, shape, meet).await;
+}

@@ -1,0 +1,64 @@
+//! `MPI_Bcast`.
+
+mod scatter_allgather;
+pub(super) mod tree;
+mod two_level;
+
+use super::tree::Tree;
+use super::{Algorithm, Collective, Kind, Root, Team, Work};
+use crate::{Buffer, Comm, Result};
+
+/// Every rank gets the root's data.
+pub struct Bcast {
+    /// Only read at the root, and written elsewhere.
+    pub buffer: Buffer,
+    /// Who has the data.
+    pub root: Root,
+}
+
+impl Bcast {
+    /// A broadcast from a member of the team, as a step of another collective.
+    #[inline(always)]
+    pub(super) fn of(buffer: &Buffer, root: usize) -> Self {
+        Self { buffer: buffer.clone(), root: Root::Rank(root) }
+    }
+
+    fn on_heap<'a>(&'a self, team: Team<'a>, algorithm: Algorithm) -> Work<'a> {
+        match algorithm {
+            Algorithm::TwoLevel => Box::pin(two_level::run(team, &self.buffer, self.root.rank())),
+            _ => Box::pin(scatter_allgather::run(team, &self.buffer, self.root.rank())),
+        }
+    }
+}
+
+impl Collective for Bcast {
+    const KIND: Kind = Kind::Bcast;
+
+    #[inline(always)]
+    fn check(&self, comm: &Comm) -> Result<()> {
+        self.root.check(comm)
+    }
+
+    async fn within(&self, team: Team<'_>) {
+        if self.buffer.is_empty() {
+            return;
+        }
+        match team.select(Self::KIND, self.buffer.len(), |_| true) {
+            long @ (Algorithm::TwoLevel | Algorithm::ScatterAllgather) => self.on_heap(team, long).await,
+            shape => tree::run(team, Tree::new(team, self.root.rank(), shape), &self.buffer).await,
+        }
+    }
+
+    async fn between(&self, local: Team<'_>, remote: Team<'_>) {
+        match self.root {
+            Root::Here => remote.send_alone(0, &self.buffer).await,
+            Root::Elsewhere => {}
+            Root::Rank(root) => {
+                if local.rank() == 0 {
+                    remote.receive(root, self.buffer.clone()).await;
+                }
+                Self::of(&self.buffer, 0).within(local).await;
+            }
+        }
+    }
+}

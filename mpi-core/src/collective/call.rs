@@ -1,0 +1,173 @@
+//! What all collective calls have in common, and the three ways to make one.
+
+use std::borrow::Borrow;
+use std::pin::Pin;
+use std::sync::Arc;
+
+use super::{Blocks, Kind, Team};
+use crate::comm::{Exchange, Ticket};
+use crate::{Buffer, Comm, Error, Request, Result, error};
+
+/// An algorithm under way, on the heap. All but the quickest are kept there, so that the future of
+/// a call stays small enough to make and move for nothing.
+pub type Work<'a> = Pin<Box<dyn Future<Output = ()> + Send + 'a>>;
+
+/// The arguments of a collective call.
+pub trait Collective: Send + Sync + Sized + 'static {
+    /// Which collective it is.
+    const KIND: Kind;
+
+    /// Refuses arguments that make no sense on `comm`, before anything is sent.
+    fn check(&self, comm: &Comm) -> Result<()>;
+
+    /// Does it among the members of one group, with the built-in algorithms.
+    fn within(&self, team: Team<'_>) -> impl Future<Output = ()> + Send;
+
+    /// Does it between the two groups of an intercommunicator.
+    fn between(&self, local: Team<'_>, remote: Team<'_>) -> impl Future<Output = ()> + Send;
+}
+
+/// The rank that a collective starts from or ends at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Root {
+    /// This member; on an intercommunicator, of the remote group.
+    Rank(usize),
+    /// This process, on an intercommunicator (`MPI_ROOT`).
+    Here,
+    /// Another of the local group, on an intercommunicator (`MPI_PROC_NULL`).
+    Elsewhere,
+}
+
+impl Root {
+    /// Whether this process is the root.
+    #[inline(always)]
+    pub fn is_here(self, comm: &Comm) -> bool {
+        if comm.is_inter() { self == Self::Here } else { self == Self::Rank(comm.rank()) }
+    }
+
+    /// Fails unless it names a root of `comm`.
+    #[inline(always)]
+    pub fn check(self, comm: &Comm) -> Result<()> {
+        match self {
+            Self::Rank(rank) if rank < comm.peers().size() => Ok(()),
+            Self::Here | Self::Elsewhere if comm.is_inter() => Ok(()),
+            _ => Err(self.refusal(comm)),
+        }
+    }
+
+    /// Likewise, and unless the root has a block for each rank.
+    #[inline(always)]
+    pub(super) fn check_blocks(self, blocks: &Blocks, comm: &Comm) -> Result<()> {
+        if self.is_here(comm) { blocks.check(comm.peers().size()) } else { self.check(comm) }
+    }
+
+    #[cold]
+    fn refusal(self, comm: &Comm) -> Error {
+        match self {
+            Self::Rank(rank) => {
+                error!(Root, "the root {} is not between 0 and {}", rank as isize, comm.peers().size() - 1)
+            }
+            _ => error!(Root, "MPI_ROOT and MPI_PROC_NULL are roots only on an intercommunicator"),
+        }
+    }
+
+    /// The root of a checked call within one group.
+    #[inline(always)]
+    pub(super) fn rank(self) -> usize {
+        match self {
+            Self::Rank(rank) => rank,
+            _ => unreachable!("only an intercommunicator has such a root"),
+        }
+    }
+}
+
+/// Fails if `buffer` is in place, unless that is `allowed`, which it never is between two groups.
+#[inline(always)]
+pub(super) fn check_in_place<T>(buffer: &Option<T>, allowed: bool, comm: &Comm) -> Result<()> {
+    match buffer {
+        None if comm.is_inter() => Err(error!(Buffer, "MPI_IN_PLACE is not allowed on an intercommunicator")),
+        None if !allowed => Err(error!(Buffer, "only the root may pass MPI_IN_PLACE")),
+        _ => Ok(()),
+    }
+}
+
+/// Fails unless a reduction's input, if it is not in place, is as long as its result.
+#[inline(always)]
+pub(super) fn check_lengths(send: &Option<Buffer>, receive: &Buffer) -> Result<()> {
+    match send {
+        Some(send) if send.len() != receive.len() => Err(unequal(send.len(), receive.len())),
+        _ => Ok(()),
+    }
+}
+
+#[cold]
+fn unequal(input: usize, result: usize) -> Error {
+    error!(Count, "a reduction of {input} bytes needs as many for its result, not {result}")
+}
+
+impl Exchange<'_> {
+    /// Does `call` as one step of this exchange. Its arguments must pass [`Collective::check`].
+    #[inline(always)]
+    pub async fn step<C: Collective>(&self, call: &C) {
+        let team = Team::local(self);
+        match unusual(call, team) {
+            None => call.within(team).await,
+            Some(work) => work.await,
+        }
+    }
+}
+
+/// The work of a call that is not for the built-in algorithms of one group.
+#[inline(always)]
+fn unusual<'a, C: Collective>(call: &'a C, team: Team<'a>) -> Option<Work<'a>> {
+    if team.comm().is_inter() {
+        return Some(Box::pin(call.between(team, team.remote())));
+    }
+    Some(team.runtime().algorithms().custom::<C>()?.run(team, call))
+}
+
+impl Comm {
+    /// Makes a collective call, and returns when this rank's part in it is over.
+    #[inline(always)]
+    pub fn run<C: Collective>(&self, call: &C) -> Result<()> {
+        call.check(self)?;
+        let exchange = Exchange::blocking(self);
+        self.runtime().block_on(exchange.step(call));
+        exchange.finish()
+    }
+
+    /// Starts a collective call.
+    #[inline]
+    pub fn start<C: Collective>(&self, call: C) -> Result<Request> {
+        call.check(self)?;
+        Ok(self.spawn::<C>(self.ticket(), call))
+    }
+
+    /// Prepares a collective call that can be started many times. All ranks prepare it in the same
+    /// order among their collectives, and may start it in any.
+    pub fn persistent<C: Collective>(&self, call: C) -> Result<Persistent> {
+        call.check(self)?;
+        let (comm, ticket, call) = (self.clone(), self.ticket(), Arc::new(call));
+        Ok(Persistent(Box::new(move || comm.spawn::<C>(ticket, call.clone()))))
+    }
+
+    #[inline]
+    fn spawn<C: Collective>(&self, ticket: Ticket, call: impl Borrow<C> + Send + Sync + 'static) -> Request {
+        let comm = self.clone();
+        self.runtime().spawn(async move {
+            let exchange = Exchange::new(&comm, ticket);
+            exchange.step(call.borrow()).await;
+            exchange.finish().into()
+        })
+    }
+}
+
+/// A collective call that is ready to start.
+pub struct Persistent(Box<dyn Fn() -> Request + Send + Sync>);
+
+impl Persistent {
+    /// Starts it. The request of the start before must be complete.
+    pub fn start(&self) -> Request {
+        (self.0)()
+    }
+}

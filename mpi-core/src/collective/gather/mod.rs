@@ -1,0 +1,56 @@
+//! `MPI_Gather` and `MPI_Gatherv`.
+
+mod flat;
+pub(super) mod tree;
+mod two_level;
+
+use super::call::check_in_place;
+use super::{Algorithm, Blocks, Collective, Kind, Root, Team, Work};
+use crate::{Buffer, Comm, Result};
+
+/// The root gets a block from every rank.
+pub struct Gather {
+    /// This rank's block. The root's may be in place, in `receive`.
+    pub send: Option<Buffer>,
+    /// For the blocks. Except at the root, it only tells whether they are even.
+    pub receive: Blocks,
+    /// Who gets them.
+    pub root: Root,
+}
+
+impl Gather {
+    /// This rank's block, wherever it is.
+    fn own(&self) -> Buffer {
+        self.send.clone().unwrap_or_else(|| self.receive.get(self.root.rank()))
+    }
+
+    fn on_heap<'a>(&'a self, team: Team<'a>, algorithm: Algorithm, len: usize) -> Work<'a> {
+        match algorithm {
+            Algorithm::TwoLevel => Box::pin(two_level::run(team, self, len)),
+            shape => Box::pin(tree::run(team, self, shape, len)),
+        }
+    }
+}
+
+impl Collective for Gather {
+    const KIND: Kind = Kind::Gather;
+
+    #[inline(always)]
+    fn check(&self, comm: &Comm) -> Result<()> {
+        self.root.check_blocks(&self.receive, comm)?;
+        check_in_place(&self.send, self.root.is_here(comm), comm)
+    }
+
+    async fn within(&self, team: Team<'_>) {
+        match team.select_rooted(Self::KIND, self.root.rank(), &self.receive, &self.send) {
+            (Algorithm::Flat, _) => flat::run(team, self).await,
+            (algorithm, len) => self.on_heap(team, algorithm, len).await,
+        }
+    }
+
+    async fn between(&self, _: Team<'_>, remote: Team<'_>) {
+        if self.root != Root::Elsewhere {
+            flat::run(remote, self).await;
+        }
+    }
+}

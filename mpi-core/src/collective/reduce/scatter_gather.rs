@@ -1,0 +1,19 @@
+//! Each rank reduces a share of the vector, and the root gathers the shares (Rabenseifner's
+//! reduction). A long vector goes in pieces that stay in the cache.
+//!
+//! Cost: 2 ⌈log₂ p⌉ α for each piece, and 2 n β (p − 1) / p.
+
+use super::Operands;
+use crate::collective::tree::Tree;
+use crate::collective::{Algorithm, Team, gather, reduce_scatter};
+
+pub async fn run(team: Team<'_>, root: usize, operands: Operands<'_>) {
+    let tree = Tree::new(team, root, Algorithm::Binomial);
+    for (offset, len) in reduce_scatter::pieces(team, operands) {
+        let scratch = (team.rank() != root).then(|| team.scratch(len));
+        let output = scratch.as_deref().cloned().unwrap_or_else(|| operands.output.slice(offset, len));
+        let piece = Operands { input: &operands.input.slice(offset, len), output: &output, ..operands };
+        let shares = reduce_scatter::into_shares(team, piece).await;
+        gather::tree::collect(team, tree, &shares, 0).await;
+    }
+}

@@ -1,0 +1,52 @@
+//! `MPI_Scan` and `MPI_Exscan`.
+
+mod chain;
+mod doubling;
+
+use super::call::check_lengths;
+use super::fold::check_items;
+use super::operands::Operands;
+use super::{Algorithm, Collective, Kind, Team};
+use crate::op::Reducer;
+use crate::{Buffer, Comm, Result};
+
+/// Each rank gets the vectors of the ranks up to it, combined item by item in rank order.
+pub struct Scan {
+    /// This rank's vector, unless it is in place, in `receive`.
+    pub send: Option<Buffer>,
+    /// For the result. An exclusive scan leaves rank 0's alone.
+    pub receive: Buffer,
+    /// How items combine.
+    pub reducer: Reducer,
+    /// Whether a rank's own vector is left out of its result.
+    pub exclusive: bool,
+}
+
+impl Collective for Scan {
+    const KIND: Kind = Kind::Scan;
+
+    #[inline(always)]
+    fn check(&self, comm: &Comm) -> Result<()> {
+        comm.require_intra()?;
+        if !self.exclusive || comm.rank() != 0 {
+            check_lengths(&self.send, &self.receive)?;
+        }
+        check_items(self.send.as_ref().unwrap_or(&self.receive), &self.reducer)
+    }
+
+    async fn within(&self, team: Team<'_>) {
+        let operands = Operands::new(&self.send, &self.receive, &self.reducer);
+        if operands.len() == 0 {
+            return;
+        }
+        match (team.select(Self::KIND, operands.len(), |_| true), self.exclusive) {
+            (Algorithm::Chain, false) => chain::inclusive(team, operands).await,
+            (Algorithm::Chain, true) => chain::exclusive(team, operands).await,
+            _ => doubling::run(team, operands, self.exclusive).await,
+        }
+    }
+
+    async fn between(&self, _: Team<'_>, _: Team<'_>) {
+        unreachable!("the check refuses an intercommunicator");
+    }
+}

@@ -3,7 +3,6 @@
 use shrimpi_core::op::{Builtin, Op, Reducer};
 
 use crate::datatype::Kept;
-use crate::datatype::pack::data_bytes;
 use crate::prelude::*;
 
 /// A reduction of the program's: `(invec, inoutvec, len, datatype)`.
@@ -121,12 +120,14 @@ pub unsafe fn MPI_Reduce_local<A: Abi, C: Count>(
     datatype: MPI_Datatype<A>,
     op: MPI_Op<A>,
 ) -> Result<()> {
-    let (count, reducer) = (count.count()?, op.bind(datatype)?);
-    data_bytes::<A>(inbuf, count, reducer.datatype())?;
-    if data_bytes::<A>(inoutbuf, count, reducer.datatype())? > 0 && inbuf == inoutbuf {
-        return Err(fail!(MPI_ERR_BUFFER, "the two buffers are the same; they must not overlap"));
-    }
+    let reducer = op.bind(datatype)?;
     // SAFETY: the caller vouches for `count` items in each buffer.
-    unsafe { reducer.apply(inbuf.cast(), inoutbuf.cast(), count) };
+    unsafe {
+        buffer(inbuf, count, datatype)?;
+        if !buffer(inoutbuf, count, datatype)?.is_empty() && inbuf == inoutbuf {
+            return Err(fail!(MPI_ERR_BUFFER, "the two buffers are the same; they must not overlap"));
+        }
+        reducer.apply(inbuf.cast(), inoutbuf.cast(), count.count()?);
+    }
     Ok(())
 }

@@ -2,33 +2,16 @@
 
 use std::slice;
 
+use shrimpi_core::Buffer;
 use shrimpi_core::datatype::Datatype;
 
 use super::contents::natural;
 use crate::prelude::*;
 
-/// The bytes of data in `count` items at `buffer`, if that can be a buffer.
-pub(crate) fn data_bytes<A: Abi>(buffer: *const c_void, count: usize, datatype: &Datatype) -> Result<usize> {
-    let bytes = packed_size(count, datatype)?;
-    if bytes > 0 && A::is(buffer, MPI_IN_PLACE) {
-        return Err(fail!(MPI_ERR_BUFFER, "this function does not take MPI_IN_PLACE"));
-    }
-    // Null is `MPI_BOTTOM`, which makes sense only with a datatype of addresses.
-    if bytes > 0 && buffer.is_null() && datatype.true_lb() == 0 {
-        return Err(fail!(MPI_ERR_BUFFER, "the buffer is null, but the count is {count}"));
-    }
-    Ok(bytes)
-}
-
-fn packed_size(count: usize, datatype: &Datatype) -> Result<usize> {
-    let bytes = count.checked_mul(datatype.size()).filter(|bytes| isize::try_from(*bytes).is_ok());
-    bytes.ok_or_else(|| fail!(MPI_ERR_COUNT, "{count} items of {datatype} are more than memory holds"))
-}
-
 /// Calls `copy` with the address of the next `bytes` bytes of a packed buffer, if it has that many,
 /// and moves `position` past them.
 fn advance<P: Integer>(
-    (buffer, size, position): (*const c_void, P, Out<P>),
+    (packed, size, position): (*const c_void, P, Out<P>),
     bytes: usize,
     copy: impl FnOnce(*mut u8) -> Result<()>,
 ) -> Result<()> {
@@ -40,10 +23,10 @@ fn advance<P: Integer>(
         ));
     } else if bytes == 0 {
         return Ok(());
-    } else if buffer.is_null() {
+    } else if packed.is_null() {
         return Err(fail!(MPI_ERR_ARG, "the packed buffer is null"));
     }
-    copy(buffer.cast::<u8>().cast_mut().wrapping_add(start))?;
+    copy(packed.cast::<u8>().cast_mut().wrapping_add(start))?;
     position.set(P::exactly(start + bytes)?)
 }
 
@@ -57,13 +40,14 @@ pub unsafe fn MPI_Pack<A: Abi, C: Count>(
     position: Out<C>,
     comm: MPI_Comm<A>,
 ) -> Result<()> {
-    let datatype = comm.get().and(datatype.committed())?;
-    let bytes = data_bytes::<A>(inbuf, incount.count()?, datatype)?;
-    advance((outbuf, outsize, position), bytes, |out| {
-        // SAFETY: the caller vouches for its items, and `advance` found room for their bytes.
-        unsafe { datatype.pack(inbuf.cast(), 0, out, bytes) };
-        Ok(())
-    })
+    comm.get()?;
+    // SAFETY: the caller vouches for its items, and `advance` finds room for their bytes.
+    unsafe {
+        let items = buffer(inbuf, incount, datatype)?;
+        advance((outbuf, outsize, position), items.len(), |out| {
+            Ok(Buffer::bytes(out, items.len()).copy_from(&items)?)
+        })
+    }
 }
 
 /// Takes the next items from a packed buffer.
@@ -76,13 +60,14 @@ pub unsafe fn MPI_Unpack<A: Abi, C: Count>(
     datatype: MPI_Datatype<A>,
     comm: MPI_Comm<A>,
 ) -> Result<()> {
-    let datatype = comm.get().and(datatype.committed())?;
-    let bytes = data_bytes::<A>(outbuf, outcount.count()?, datatype)?;
-    advance((inbuf, insize, position), bytes, |from| {
-        // SAFETY: the caller vouches for its items, and `advance` found that many bytes.
-        unsafe { datatype.unpack(outbuf.cast(), 0, from, bytes) };
-        Ok(())
-    })
+    comm.get()?;
+    // SAFETY: the caller vouches for its items, and `advance` finds that many bytes.
+    unsafe {
+        let items = buffer(outbuf, outcount, datatype)?;
+        advance((inbuf, insize, position), items.len(), |from| {
+            Ok(items.copy_from(&Buffer::bytes(from, items.len()))?)
+        })
+    }
 }
 
 /// The bytes that `MPI_Pack` needs for these items.
@@ -93,7 +78,7 @@ pub fn MPI_Pack_size<A: Abi, C: Count>(
     size: Out<C>,
 ) -> Result<()> {
     let datatype = &comm.get().and(datatype.get())?.core;
-    size.set(C::or_undefined(packed_size(incount.count()?, datatype)?))
+    size.set(incount.count()?.checked_mul(datatype.size()).map_or_else(C::undefined, C::or_undefined))
 }
 
 fn external_size(datarep: In<c_char>, count: usize, datatype: &Datatype) -> Result<usize> {
@@ -115,8 +100,9 @@ pub unsafe fn MPI_Pack_external<A: Abi, C: Count>(
     outsize: AintOrCount,
     position: Out<AintOrCount>,
 ) -> Result<()> {
-    let (count, datatype) = (incount.count()?, datatype.committed()?);
-    let bytes = data_bytes::<A>(inbuf, count, datatype).and(external_size(datarep, count, datatype))?;
+    // SAFETY: the caller vouches for its items.
+    let (items, count) = (unsafe { buffer(inbuf, incount, datatype) }?, incount.count()?);
+    let (datatype, bytes) = (items.datatype(), external_size(datarep, count, items.datatype())?);
     advance((outbuf, outsize, position), bytes, |out| {
         // SAFETY: the caller vouches for its items, and `advance` found room for their bytes.
         Ok(unsafe { datatype.pack_external(inbuf.cast(), count, slice::from_raw_parts_mut(out, bytes)) }?)
@@ -133,8 +119,9 @@ pub unsafe fn MPI_Unpack_external<A: Abi, C: Count>(
     outcount: C,
     datatype: MPI_Datatype<A>,
 ) -> Result<()> {
-    let (count, datatype) = (outcount.count()?, datatype.committed()?);
-    let bytes = data_bytes::<A>(outbuf, count, datatype).and(external_size(datarep, count, datatype))?;
+    // SAFETY: the caller vouches for its items.
+    let (items, count) = (unsafe { buffer(outbuf, outcount, datatype) }?, outcount.count()?);
+    let (datatype, bytes) = (items.datatype(), external_size(datarep, count, items.datatype())?);
     advance((inbuf, insize, position), bytes, |from| {
         // SAFETY: the caller vouches for its items, and `advance` found that many bytes.
         Ok(unsafe { datatype.unpack_external(outbuf.cast(), count, slice::from_raw_parts(from, bytes)) }?)

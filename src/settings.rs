@@ -1,6 +1,8 @@
 //! Every setting, declared once: its name, default, help, and how its value is read.
 
-use std::ffi::OsStr;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::time::Duration;
 
 use shrimpi_core::{Result, error};
 
@@ -15,6 +17,8 @@ pub struct Settings {
     pub tcp: shrimpi_tcp::Config,
     /// The memory for messages that come before their receives, unless it is the default.
     pub early_bytes: Option<usize>,
+    /// How long mpiexec bears a silent host, unless it is the default.
+    pub host_timeout: Option<Duration>,
     /// Whether to show placement and routes at the start.
     pub debug: bool,
     /// Whether to show traffic at the end.
@@ -55,6 +59,17 @@ pub const ALL: &[Setting] = &[
         help: "The TCP ports to listen on, such as 50000-50100; each rank of a host takes one",
         read: |settings, text| {
             settings.tcp.ports = (text != "any").then(|| shrimpi_tcp::parse_ports(text)).transpose()?;
+            Ok(())
+        },
+    },
+    Setting {
+        name: "SHRIMPI_HOST_TIMEOUT",
+        default: "15",
+        help: "The seconds that another host may be silent before the job ends; a login gets twice as long",
+        read: |settings, text| {
+            let timeout = seconds(text)?;
+            // Ranks wait longer than mpiexec, which can tell better which host was lost.
+            (settings.host_timeout, settings.tcp.patience) = (Some(timeout), timeout * 5 / 3);
             Ok(())
         },
     },
@@ -116,6 +131,12 @@ impl Settings {
     }
 }
 
+/// mpiexec's [`shrimpi_launcher::EnvironmentCheck`].
+pub fn check(variables: &BTreeMap<OsString, OsString>) -> std::result::Result<Duration, String> {
+    let settings = Settings::from_variables(variables).map_err(|error| error.to_string())?;
+    Ok(settings.host_timeout.unwrap_or(shrimpi_launcher::HOST_TIMEOUT))
+}
+
 /// A set of transports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Transports {
@@ -163,6 +184,12 @@ fn switch(text: &str) -> Result<bool> {
         "0" | "off" | "no" | "false" => Ok(false),
         _ => Err(error!(Arg, "{text:?} is neither 1 nor 0")),
     }
+}
+
+fn seconds(text: &str) -> Result<Duration> {
+    let seconds =
+        text.parse::<std::num::NonZeroU32>().map(|seconds| Duration::from_secs(seconds.get().into()));
+    seconds.map_err(|_| error!(Arg, "{text:?} is not a whole number of seconds above 0"))
 }
 
 /// A number of bytes, perhaps with K, M or G for a power of 1024.

@@ -16,8 +16,10 @@ pub mod link;
 pub mod plan;
 mod signals;
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::Write;
+use std::time::Duration;
 
 use hub::Console;
 use plan::{Plan, Request};
@@ -42,8 +44,12 @@ impl Failure {
     }
 }
 
-/// Checks the variables that a rank would get, so that a bad one is refused once and not by each rank.
-pub type EnvironmentCheck = fn(&[(OsString, OsString)]) -> Result<(), String>;
+/// How long mpiexec and its agents bear each other's silence, unless the user says otherwise.
+pub const HOST_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// Checks the variables that a rank would get, so that a bad one is refused once and not by each
+/// rank. Returns the value that they give to [`HOST_TIMEOUT`].
+pub type EnvironmentCheck = fn(&BTreeMap<OsString, OsString>) -> Result<Duration, String>;
 
 /// Is mpiexec: runs the job that `arguments` describe on this process's standard streams, and
 /// returns the exit status. Call it from `main` before any thread starts, as it takes over signals.
@@ -57,8 +63,7 @@ pub fn mpiexec(arguments: Vec<OsString>, check: EnvironmentCheck) -> u8 {
             Ok(0)
         }
         Request::Run(line) => {
-            let plan = Plan::new(*line)?;
-            plan.environments().try_for_each(|variables| check(&variables)).map_err(Failure::usage)?;
+            let plan = Plan::new(*line, check)?;
             Ok(hub::run(&plan, &mut Console::live(&plan)))
         }
     });
@@ -101,17 +106,21 @@ pub struct Captured {
 /// assert_eq!((job.status, &job.stdout[..]), (0, &b"hi\nhi\n"[..]));
 /// ```
 pub fn capture(arguments: impl IntoIterator<Item: Into<OsString>>) -> Captured {
-    let outcome =
-        Request::parse(arguments.into_iter().map(Into::into).collect()).and_then(|request| match request {
-            Request::Print(text) => Ok(Captured { stdout: text.into(), ..Captured::default() }),
-            Request::Run(line) => {
-                let plan = Plan::new(*line)?;
-                let mut console = Console::captured(&plan);
-                let status = hub::run(&plan, &mut console);
-                let [stdout, stderr] = console.into_captured();
-                Ok(Captured { status, stdout, stderr })
-            }
-        });
+    capture_checked(arguments.into_iter().map(Into::into).collect(), |_| Ok(HOST_TIMEOUT))
+}
+
+/// Like [`capture`], and checks the settings as mpiexec does.
+pub fn capture_checked(arguments: Vec<OsString>, check: EnvironmentCheck) -> Captured {
+    let outcome = Request::parse(arguments).and_then(|request| match request {
+        Request::Print(text) => Ok(Captured { stdout: text.into(), ..Captured::default() }),
+        Request::Run(line) => {
+            let plan = Plan::new(*line, check)?;
+            let mut console = Console::captured(&plan);
+            let status = hub::run(&plan, &mut console);
+            let [stdout, stderr] = console.into_captured();
+            Ok(Captured { status, stdout, stderr })
+        }
+    });
     outcome.unwrap_or_else(|Failure { status, message }| Captured {
         status,
         stdout: Vec::new(),

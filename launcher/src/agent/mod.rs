@@ -181,16 +181,9 @@ impl Agent {
 
     fn start_next_rank(&mut self) -> Result<(), Failure> {
         let Some(spawner) = &self.spawner else { return Ok(()) };
-        let (local, Setup { host, ranks, debug, .. }) = (self.ranks.started(), &spawner.setup);
+        let (local, Setup { host, ranks, .. }) = (self.ranks.started(), &spawner.setup);
         let mut started = spawner.spawn(local)?;
         self.stdin = self.stdin.take().or(started.stdin.take());
-        if *debug {
-            let (rank, pid, pinning) =
-                (ranks[local].0, started.pid.as_raw_pid(), spawner.describe_pinning(local));
-            self.ranks
-                .news
-                .push(Up::Say { message: format!("rank {rank} on {host} is process {pid}, {pinning}") });
-        }
         let added = self.ranks.add(ranks[local], started);
         added.map_err(|error| Failure::new(1, format!("cannot watch the ranks on {host}: {error}")))?;
         if local + 1 == ranks.len() {
@@ -215,7 +208,7 @@ impl Agent {
     }
 
     fn fail(&mut self, Failure { status, message }: Failure) {
-        self.ranks.news.push(Up::Failed { status: status.into(), message });
+        self.ranks.news.push(Up::Failed { status, message });
         self.stop(libc::SIGTERM);
     }
 

@@ -63,11 +63,6 @@ impl Spawner {
         Ok(Self { cpus: pinning::choose(setup.binding, setup.ranks.len()), setup, places, warnings })
     }
 
-    /// "pinned to CPUs [0, 1]", for the host's rank number `local`.
-    pub fn describe_pinning(&self, local: usize) -> String {
-        self.cpus.as_ref().map_or("not pinned".into(), |cpus| format!("pinned to CPUs {:?}", cpus[local]))
-    }
-
     /// Starts the host's rank number `local`.
     pub fn spawn(&self, local: usize) -> Result<Started, Failure> {
         let (rank, index) = self.setup.ranks[local];

@@ -184,9 +184,7 @@ impl Hub<'_> {
             }
             Up::Ended { rank, ending } => self.ended(rank, ending),
             Up::Say { message } => self.console.say(&message),
-            Up::Failed { status, message } => {
-                self.fail(Failure::new((status as u8).max(1), message), Duration::ZERO)
-            }
+            Up::Failed { status, message } => self.fail(Failure::new(status, message), Duration::ZERO),
             Up::Done => self.contacts[host].done = true,
         }
         if let Some(rank) = self.first_exit.filter(|_| self.barrier_entered && self.failure.is_none()) {

@@ -7,9 +7,11 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
 use rustix::net::SendFlags;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::codec::put_frame;
-use super::{CHUNK, Frames, Greeting, Wire};
+use super::{CHUNK, Frames, Greeting};
 
 const BEAT: Duration = Duration::from_millis(500);
 
@@ -49,7 +51,7 @@ impl Channel {
     }
 
     /// Queues `message` for the next [`flush`](Self::flush).
-    pub fn send(&mut self, message: &impl Wire) {
+    pub fn send(&mut self, message: &impl Serialize) {
         put_frame(message, &mut self.outbox);
     }
 
@@ -60,7 +62,7 @@ impl Channel {
 
     /// Writes what fits, and `beat` if the channel has been idle. A failure to write is left for
     /// [`receive`](Self::receive) to find, after it has read the other end's last words.
-    pub fn flush(&mut self, beat: &impl Wire) {
+    pub fn flush(&mut self, beat: &impl Serialize) {
         if self.next_beat().is_some_and(|due| due <= Instant::now()) {
             self.send(beat);
         }
@@ -80,7 +82,7 @@ impl Channel {
     }
 
     /// Returns the messages that have arrived, or why no more will.
-    pub fn receive<T: Wire>(&mut self) -> Result<Vec<T>, Loss> {
+    pub fn receive<T: DeserializeOwned>(&mut self) -> Result<Vec<T>, Loss> {
         let mut buffer = [std::mem::MaybeUninit::uninit(); CHUNK];
         let mut bytes: &[u8] = match rustix::io::read(&self.input, &mut buffer) {
             Err(Errno::AGAIN | Errno::INTR) if self.is_overdue() => return Err(Loss::Silent),

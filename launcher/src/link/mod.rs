@@ -9,6 +9,6 @@ mod greeting;
 mod messages;
 
 pub(crate) use channel::{Channel, Loss, Waiter};
-pub use codec::{Frames, MAX_FRAME, Wire};
+pub use codec::{Frames, MAX_FRAME};
 pub use greeting::Greeting;
 pub use messages::*;

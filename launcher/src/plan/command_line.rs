@@ -88,6 +88,14 @@ impl Request {
 }
 
 impl CommandLine {
+    /// The programs, each with all the variables that are set for it.
+    pub fn programs(&self) -> impl Iterator<Item = Program> {
+        self.parts.iter().map(|part| {
+            let variables = [&self.variables[..], &part.program.variables].concat();
+            Program { variables, ..part.program.clone() }
+        })
+    }
+
     /// Returns the text to print, if that is all that the flag asks for.
     fn take_flag(
         &mut self,
@@ -184,7 +192,7 @@ fn parse_binding(text: &str) -> Result<Binding, String> {
     }
 }
 
-pub(super) fn parse_seconds(text: &str) -> Result<Duration, String> {
+fn parse_seconds(text: &str) -> Result<Duration, String> {
     let seconds = text.parse::<u32>().ok().filter(|&seconds| seconds > 0);
     let seconds =
         seconds.ok_or_else(|| format!("{} is not a whole number of seconds above 0", excerpt(text)))?;

@@ -8,21 +8,17 @@ mod hosts;
 mod placement;
 mod slurm;
 
-use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::time::Duration;
 
-use crate::Failure;
-use crate::link::{Program, Setup};
+use crate::link::Setup;
+use crate::{EnvironmentCheck, Failure, HOST_TIMEOUT};
 pub use command_line::{CommandLine, Request};
 pub use hosts::{Entry, MAX_HOST_FILE, parse_host_file, parse_host_list};
 pub use slurm::parse_allocation;
 
 /// The most ranks in a job.
 pub const MAX_RANKS: usize = 1 << 20;
-
-/// The default of `SHRIMPI_HOST_TIMEOUT`.
-const PATIENCE: Duration = Duration::from_secs(15);
 
 /// Variables that describe a host or a login, of which other hosts keep their own.
 const NOT_FORWARDED: &[&str] = &[
@@ -115,7 +111,7 @@ pub struct Plan {
 
 impl Plan {
     /// Reads the host files and the environment, and places the ranks.
-    pub fn new(mut line: CommandLine) -> Result<Self, Failure> {
+    pub fn new(mut line: CommandLine, check: EnvironmentCheck) -> Result<Self, Failure> {
         if line.launcher.as_ref().is_some_and(|name| name == "fork") {
             line.local_only = true;
         }
@@ -125,41 +121,18 @@ impl Plan {
         let placement =
             placement::place(&line, allocation, &own_name, |entry| placement::is_this_host(entry, &own_name));
         let placement::Placement { hosts, host_of, universe_size } = placement.map_err(Failure::usage)?;
-        let mut plan =
-            Self { line, hosts, size: host_of.len(), host_of, universe_size, launcher, patience: PATIENCE };
-        if let Some(seconds) = plan.setting("SHRIMPI_HOST_TIMEOUT") {
-            let patience = command_line::parse_seconds(&seconds.to_string_lossy());
-            plan.patience =
-                patience.map_err(|cause| Failure::usage(format!("SHRIMPI_HOST_TIMEOUT: {cause}")))?;
+        let mut patience = HOST_TIMEOUT;
+        for program in line.programs() {
+            patience =
+                check(&std::env::vars_os().chain(program.variables).collect()).map_err(Failure::usage)?;
         }
-        Ok(plan)
-    }
-
-    /// The value that `-genv` or the environment gives to `name`, unless it is empty.
-    fn setting(&self, name: &str) -> Option<OsString> {
-        let given =
-            self.line.variables.iter().rfind(|(given, _)| given == name).map(|(_, value)| value.clone());
-        given.or_else(|| std::env::var_os(name)).filter(|value| !value.is_empty())
+        Ok(Self { line, hosts, size: host_of.len(), host_of, universe_size, launcher, patience })
     }
 
     /// "rank 3 on node7".
     pub(crate) fn describe(&self, rank: usize) -> String {
         let host = self.host_of.get(rank).map_or("an unknown host", |&host| &self.hosts[host].name);
         format!("rank {rank} on {host}")
-    }
-
-    fn programs(&self) -> impl Iterator<Item = Program> {
-        self.line.parts.iter().map(|part| {
-            let variables = [&self.line.variables[..], &part.program.variables].concat();
-            Program { variables, ..part.program.clone() }
-        })
-    }
-
-    /// The variables that each program gets from the user.
-    pub(crate) fn environments(&self) -> impl Iterator<Item = Vec<(OsString, OsString)>> {
-        let merge =
-            |program: Program| std::env::vars_os().chain(program.variables).collect::<BTreeMap<_, _>>();
-        self.programs().map(move |program| merge(program).into_iter().collect())
     }
 
     /// The orders for the agent of host number `index`.
@@ -178,12 +151,11 @@ impl Plan {
             size: self.size,
             universe_size: self.universe_size,
             ranks: host.ranks.clone(),
-            programs: self.programs().collect(),
+            programs: self.line.programs().collect(),
             variables,
             folder_in_home: in_home(),
             folder: folder.map(Into::into),
             binding: self.line.binding,
-            debug: self.setting("SHRIMPI_DEBUG").is_some_and(|value| value != "0"),
         }
     }
 

@@ -1,5 +1,45 @@
-//! Describes this installation.
+//! `shrimpi info` describes this installation, and `shrimpi doctor` checks the hosts of a job.
 
-fn main() {
-    println!("shrimpi {}", env!("CARGO_PKG_VERSION"));
+mod doctor;
+mod info;
+mod probe;
+mod table;
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::process::ExitCode;
+
+const USAGE: &str = "\
+Usage: shrimpi info                  Lists the transports, and every setting with its default
+       shrimpi doctor [-hosts LIST]  Checks what a job needs on these hosts, and suggests remedies
+
+The doctor takes mpiexec's flags for hosts, such as -f, -iface and -launcher. It exits with 1 if it
+finds a fault.
+";
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+fn main() -> ExitCode {
+    let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
+    shrimpi_launcher::serve_if_agent(&arguments);
+    let (command, rest) =
+        arguments.split_first().map_or((None, &[][..]), |(first, rest)| (first.to_str(), rest));
+    let is_help = |word: &OsString| ["-h", "-help", "--help", "help"].iter().any(|help| word == help);
+    let outcome = match (command, rest) {
+        _ if arguments.iter().take(2).any(is_help) => Ok((USAGE.into(), true)),
+        (Some("--version" | "-V"), []) => Ok((format!("shrimpi {VERSION}\n"), true)),
+        (Some("info"), []) => Ok((info::text(), true)),
+        (Some("doctor"), _) => doctor::examine(rest),
+        (Some(probe::FLAG), _) => probe::run(rest).map(|text| (text, true)),
+        _ => Err(format!("expected `info` or `doctor`, and got {arguments:?}\n\n{}", USAGE.trim_end())),
+    };
+    match outcome {
+        Ok((text, healthy)) => {
+            u8::from(std::io::stdout().write_all(text.as_bytes()).is_err() || !healthy).into()
+        }
+        Err(message) => {
+            eprintln!("shrimpi: {message}");
+            ExitCode::from(2)
+        }
+    }
 }

@@ -145,7 +145,7 @@ fn round_trips(world: &Comm, size: usize, rounds: u32) -> shrimpi_core::Result<D
         if turn % 2 == world.rank() {
             world.send(&outgoing, peer, 0)?;
         } else {
-            world.recv(incoming.clone(), Some(peer), Some(0))?;
+            let _ = world.recv(incoming.clone(), Some(peer), Some(0))?.ok()?;
         }
     }
     let one_way = began.elapsed() / (2 * rounds);

@@ -1,0 +1,198 @@
+//! Runs each rank as a coroutine, and switches between them whenever one is idle.
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::ops::Deref;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use corosensei::stack::DefaultStack;
+use corosensei::{Coroutine, Yielder};
+
+use super::endpoint::Endpoint;
+use super::model::{Time, nanoseconds};
+use super::network::{Event, Network, Shared};
+use super::{Cost, Failure, Outcome, Simulator};
+use crate::{Comm, Runtime, Setup};
+
+/// The modelled time of a test that finds nothing.
+const TEST: Time = 100;
+/// So many failed tests, with nothing else going on, are a deadlock.
+const FUTILE_TESTS: u64 = 1_000_000;
+
+/// Which rank of which job.
+type Identity = (*const Mutex<Network>, usize);
+
+thread_local! {
+    /// The rank that this thread is running, and its way back to the scheduler.
+    static RUNNING: Cell<Option<(Identity, *const Yielder<(), ()>)>> = const { Cell::new(None) };
+}
+
+/// One simulated rank. It stands for its world communicator.
+pub struct Rank {
+    world: Comm,
+    seat: Seat,
+}
+
+impl Deref for Rank {
+    type Target = Comm;
+
+    fn deref(&self) -> &Comm {
+        &self.world
+    }
+}
+
+impl Rank {
+    /// Passes `time` outside MPI. The rank's own code takes no modelled time otherwise.
+    pub fn compute(&self, time: Duration) {
+        self.seat.step_aside(|network, rank| {
+            (network.futile_tests, network.nodes[rank].computes) = (0, true);
+            network.pause(rank, nanoseconds(time));
+        });
+    }
+
+    /// What this rank has spent so far, its modelled time included.
+    pub fn cost(&self) -> Cost {
+        let (runtime, rank) = (self.world.runtime(), self.seat.rank);
+        let mut cost = Cost::default();
+        let engine = runtime.lock();
+        for peer in (0..runtime.size()).filter(|&peer| peer != rank) {
+            let (traffic, _) = engine.traffic(peer);
+            cost.messages += traffic.messages;
+            cost.bytes += traffic.bytes;
+            if runtime.host_of(peer) != runtime.host_of(rank) {
+                cost.remote_messages += traffic.messages;
+                cost.remote_bytes += traffic.bytes;
+            }
+        }
+        let node = &self.seat.network.lock().nodes[rank];
+        Cost { time: Duration::from_nanos(node.clock), rounds: node.round, ..cost }
+    }
+
+    /// Cuts this rank off for good, as a dead link would. What it has sent still arrives; then every
+    /// operation between it and another rank fails.
+    pub fn disconnect(&self) {
+        self.seat.network.lock().cut(self.seat.rank);
+    }
+
+    fn new(simulator: &Simulator, network: &Shared, rank: usize) -> Self {
+        let seat = Seat { network: network.clone(), rank, started_in_panic: std::thread::panicking() };
+        let mut setup = Setup::new(rank, simulator.hosts.len(), vec![Box::new(Endpoint::new(network, rank))]);
+        setup.hosts = simulator.hosts.clone();
+        setup.algorithms = simulator.algorithms.clone();
+        setup.early_bytes = network.lock().quirks.early_bytes;
+        setup.crowded = network.lock().quirks.crowded;
+        let hook = seat.clone();
+        setup.idle_hook = Some(Box::new(move || hook.idle(true)));
+        Self { world: Comm::world(&Runtime::new(setup)), seat }
+    }
+
+    /// Serves the other ranks until all have returned, as `MPI_Finalize` does.
+    fn finalize(&self) {
+        let mut network = self.seat.network.lock();
+        network.unfinished -= 1;
+        if network.unfinished == 0 {
+            (0..network.nodes.len()).for_each(|rank| network.post(rank, 0, Event::Nudge));
+        }
+        drop(network);
+        self.world.runtime().wait_until(|_| (self.seat.network.lock().unfinished == 0).then_some(()));
+    }
+}
+
+/// A rank's place in the scheduler.
+#[derive(Clone)]
+struct Seat {
+    network: Shared,
+    rank: usize,
+    started_in_panic: bool,
+}
+
+impl Seat {
+    fn identity(&self) -> Identity {
+        (Arc::as_ptr(&self.network.0), self.rank)
+    }
+
+    fn idle(&self, waits: bool) {
+        self.step_aside(|network, rank| {
+            if waits {
+                network.wait(rank);
+            } else {
+                network.futile_tests += 1;
+                network.pause(rank, TEST);
+            }
+        });
+    }
+
+    /// Lets other ranks run, once `until` has arranged this rank's next turn.
+    fn step_aside(&self, until: impl FnOnce(&mut Network, usize)) {
+        let rank = self.rank;
+        if std::thread::panicking() && !self.started_in_panic {
+            // A destructor waits while the stack unwinds. No other rank can run in the midst of
+            // that, so all that it may be waiting for has to fail.
+            let mut network = self.network.lock();
+            network.cut(rank);
+            return network.post(rank, 0, Event::Loss { peer: rank });
+        }
+        let running = RUNNING.get().filter(|(identity, _)| *identity == self.identity());
+        let Some((_, yielder)) = running else {
+            panic!("simulated rank {rank} is used by another rank or thread, or after its job has ended");
+        };
+        until(&mut self.network.lock(), rank);
+        // SAFETY: `RUNNING` names this rank only while its coroutine runs, on this thread.
+        unsafe { (*yielder).suspend(()) };
+        RUNNING.set(running);
+    }
+}
+
+pub(super) fn run<T>(simulator: &Simulator, main: &dyn Fn(&Rank) -> T) -> Result<Outcome<T>, Failure> {
+    let (network, seed) = (Shared::new(simulator), simulator.seed);
+    let ranks: Vec<_> = (0..simulator.hosts.len()).map(|rank| Rank::new(simulator, &network, rank)).collect();
+    let ends: Vec<_> = ranks.iter().map(|_| RefCell::new(None)).collect();
+    let mut coroutines = Vec::new();
+    for (number, (rank, end)) in ranks.iter().zip(&ends).enumerate() {
+        let stack = DefaultStack::new(simulator.stack_size)
+            .map_err(|cause| Failure::NoStack { rank: number, cause: cause.to_string() })?;
+        let body = move |yielder: &Yielder<(), ()>, ()| {
+            RUNNING.set(Some((rank.seat.identity(), yielder)));
+            end.replace(Some((main(rank), rank.cost())));
+            rank.finalize();
+        };
+        // SAFETY: the coroutines are dropped, which unwinds them, before anything that they borrow.
+        coroutines.push(unsafe { Coroutine::with_stack_unchecked(stack, body) });
+        network.lock().pause(number, 0);
+    }
+
+    let outside = RUNNING.get();
+    while let Some(rank) = next_turn(&network) {
+        let turn = catch_unwind(AssertUnwindSafe(|| coroutines[rank].resume(())));
+        RUNNING.set(outside);
+        turn.map_err(|panic| Failure::Panic { seed, rank, message: message(&*panic) })?;
+    }
+    let call = |rank: usize| ranks[rank].runtime().current_call().map(|call| call.0);
+    let waiting =
+        (0..ranks.len()).filter(|&rank| ends[rank].borrow().is_none()).map(|rank| (rank, call(rank)));
+    let waiting: Vec<_> = waiting.collect();
+    drop(coroutines);
+    if !waiting.is_empty() {
+        return Err(Failure::Deadlock { seed, waiting });
+    }
+    let (results, costs) = ends.into_iter().filter_map(RefCell::into_inner).unzip();
+    Ok(Outcome { results, costs })
+}
+
+fn next_turn(network: &Shared) -> Option<usize> {
+    let mut network = network.lock();
+    if network.futile_tests >= FUTILE_TESTS {
+        if network.nodes.iter().all(|node| node.events.is_empty() && !node.computes) {
+            return None;
+        }
+        network.futile_tests = 0;
+    }
+    network.next_turn()
+}
+
+fn message(panic: &(dyn Any + Send)) -> String {
+    let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+    text.unwrap_or("(no message)").into()
+}

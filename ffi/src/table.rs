@@ -14,9 +14,11 @@ use std::alloc::{Layout, alloc_zeroed};
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
 use std::ptr;
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
-use std::sync::{Mutex, PoisonError};
+
+use crate::lock::lock;
 
 const INDEX_BITS: u32 = 23;
 const INDEX_MASK: u32 = (1 << INDEX_BITS) - 1;
@@ -128,8 +130,7 @@ impl<T: Send + Sync> Table<T> {
 
     #[inline(always)]
     fn exclusively<R>(&self, change: impl FnOnce() -> R) -> R {
-        let _guard = (!self.serial.load(Relaxed))
-            .then(|| self.changing.lock().unwrap_or_else(PoisonError::into_inner));
+        let _guard = (!self.serial.load(Relaxed)).then(|| lock(&self.changing));
         change()
     }
 

@@ -63,6 +63,15 @@ static void memory(void) {
         MPI_Free_mem(message);
         MPI_Free_mem(room);
     }
+
+    MPI_Info info;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "mpi_minimum_memory_alignment", "65536");
+    MPI_Alloc_mem(100, info, &room);
+    CHECK_EQ((uintptr_t)room % 65536, 0);
+    MPI_Free_mem(room);
+    MPI_Info_free(&info);
+
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     CHECK_CLASS(MPI_Free_mem(room), MPI_ERR_BASE);
     CHECK_CLASS(MPI_Free_mem(&on_stack), MPI_ERR_BASE);

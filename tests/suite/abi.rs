@@ -33,11 +33,13 @@ fn macros(header: &Path) -> BTreeSet<String> {
 
 /// What each C expression comes to under `header`, and its size, a line each.
 fn evaluate(header: &Path, expressions: &[String]) -> Vec<String> {
-    let print = |text| format!("printf(\"{text} = %lld in %zu bytes\\n\", (long long){text}, sizeof({text}));\n");
+    let print =
+        |text| format!("printf(\"{text} = %lld in %zu bytes\\n\", (long long){text}, sizeof({text}));\n");
     let body: String = expressions.iter().map(print).collect();
     let folder = tempfile::tempdir().unwrap();
     let (file, program) = (folder.path().join("values.c"), folder.path().join("values"));
-    fs::write(&file, format!("#include <stddef.h>\n#include <stdio.h>\nint main(void) {{\n{body}}}\n")).unwrap();
+    fs::write(&file, format!("#include <stddef.h>\n#include <stdio.h>\nint main(void) {{\n{body}}}\n"))
+        .unwrap();
     compiler(header).arg(file).arg("-o").arg(&program).run().ok();
     command(program).run().ok().stdout.lines().map(str::to_owned).collect()
 }
@@ -53,8 +55,10 @@ fn constants_and_layouts_are_the_makers() {
         }
         let mut expressions = Vec::from_iter(names);
         expressions.extend(types.split(' ').map(|name| format!("sizeof(MPI_{name})")));
-        expressions.extend(["SOURCE", "TAG", "ERROR"].map(|name| format!("offsetof(MPI_Status, MPI_{name})")));
-        let [ours, theirs] = [our_header(abi), makers_header(abi)].map(|header| evaluate(&header, &expressions));
+        expressions
+            .extend(["SOURCE", "TAG", "ERROR"].map(|name| format!("offsetof(MPI_Status, MPI_{name})")));
+        let [ours, theirs] =
+            [our_header(abi), makers_header(abi)].map(|header| evaluate(&header, &expressions));
         assert!(ours.len() > 300, "only {} values were compared", ours.len());
         let differences: Vec<_> = ours.iter().zip(&theirs).filter(|(ours, theirs)| ours != theirs).collect();
         assert!(differences.is_empty(), "{abi:?}: {differences:#?}");
@@ -66,7 +70,9 @@ fn prototypes_are_the_makers() {
     for abi in Abi::ALL {
         // Declaring a function again with other types is an error in C.
         let mut cc = compiler(&makers_header(abi));
-        cc.arg("-DSHRIMPI_FUNCTION(result, name, parameters)=typedef int MPI_Fint; result (name) parameters;");
+        cc.arg(
+            "-DSHRIMPI_FUNCTION(result, name, parameters)=typedef int MPI_Fint; result (name) parameters;",
+        );
         let lists = ["functions.h", "unsupported.h"].map(|name| source("ffi/include/shrimpi").join(name));
         cc.args(["-fsyntax-only", "-xc"]).args(lists).run().ok();
     }
@@ -75,7 +81,9 @@ fn prototypes_are_the_makers() {
 #[test]
 fn headers_are_clean_as_c_and_cxx() {
     for abi in Abi::ALL {
-        for language in [["-xc", "-std=c89"], ["-xc", "-std=c17"], ["-xc++", "-std=c++98"], ["-xc++", "-std=c++20"]] {
+        for language in
+            [["-xc", "-std=c89"], ["-xc", "-std=c17"], ["-xc++", "-std=c++98"], ["-xc++", "-std=c++20"]]
+        {
             let strict = ["-Wall", "-Wextra", "-Wshadow", "-Wundef", "-pedantic", "-Werror", "-fsyntax-only"];
             compiler(&our_header(abi)).args(strict).args(language).arg("/dev/null").run().ok();
         }
@@ -97,11 +105,19 @@ fn documented() -> BTreeSet<String> {
 
 #[test]
 fn the_libraries_export_what_the_manual_lists() {
-    let expected: BTreeSet<_> = documented().into_iter().flat_map(|name| [format!("P{name}"), name]).collect();
-    let others = ["MPIR_Dup_fn", "MPI_F_STATUSES_IGNORE", "MPI_F_STATUS_IGNORE", "MPI_UNWEIGHTED", "MPI_WEIGHTS_EMPTY"];
+    let expected: BTreeSet<_> =
+        documented().into_iter().flat_map(|name| [format!("P{name}"), name]).collect();
+    let others = [
+        "MPIR_Dup_fn",
+        "MPI_F_STATUSES_IGNORE",
+        "MPI_F_STATUS_IGNORE",
+        "MPI_UNWEIGHTED",
+        "MPI_WEIGHTS_EMPTY",
+    ];
     for (library, others) in [("libmpi.so.12", &others[..]), ("libmpi_abi.so.1", &[])] {
         let file = prefix().join("lib").join(library);
-        let symbols = command("nm").args(["-D", "--defined-only", "--format=just-symbols"]).arg(&file).run().ok();
+        let symbols =
+            command("nm").args(["-D", "--defined-only", "--format=just-symbols"]).arg(&file).run().ok();
         let exported: BTreeSet<_> = symbols.stdout.lines().map(str::to_owned).collect();
         assert_eq!(Vec::from_iter(exported.symmetric_difference(&expected)), others, "{library}");
         let dynamic = command("readelf").arg("-d").arg(&file).run().ok().stdout;
@@ -121,11 +137,7 @@ fn a_fatal_error_names_the_rank_the_function_and_the_cause() {
     for abi in Abi::ALL {
         let program = compile("tests/c/programs/fatal.c", abi);
         for (case, words) in cases {
-            let outcome = mpiexec(2, "shm").arg(&program).arg(case).run();
-            assert!(!outcome.status.success(), "{case} was not fatal");
-            for word in words {
-                assert!(outcome.stderr.contains(word), "{case}: no {word:?} in {}", outcome.stderr);
-            }
+            mpiexec(2, "shm").arg(&program).arg(case).run().fails_with(words);
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The tests of the installed product, as real processes. They are modules of one binary, because
 //! each binary costs a link.
 
+mod abi;
 #[path = "../support/mod.rs"]
 mod support;
 #[cfg(feature = "verbs")]

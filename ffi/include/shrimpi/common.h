@@ -13,12 +13,13 @@ typedef int MPI_Grequest_query_function(void *state, MPI_Status *status);
 typedef int MPI_Grequest_free_function(void *state);
 typedef int MPI_Grequest_cancel_function(void *state, int complete);
 
-/* Error handlers. The shorter names are those of MPI 2.0. */
+/* Error handlers. The shorter names are those of MPI 1 and 2.0. */
 typedef void MPI_Comm_errhandler_function(MPI_Comm *comm, int *code, ...);
 typedef void MPI_File_errhandler_function(MPI_File *file, int *code, ...);
 typedef void MPI_Session_errhandler_function(MPI_Session *session, int *code, ...);
 typedef void MPI_Win_errhandler_function(MPI_Win *win, int *code, ...);
 typedef MPI_Comm_errhandler_function MPI_Comm_errhandler_fn;
+typedef MPI_Comm_errhandler_function MPI_Handler_function;
 typedef MPI_File_errhandler_function MPI_File_errhandler_fn;
 typedef MPI_Win_errhandler_function MPI_Win_errhandler_fn;
 

@@ -15,6 +15,7 @@ SHRIMPI_FUNCTION(int, MPI_Is_thread_main, (int *flag))
 SHRIMPI_FUNCTION(int, MPI_Get_version, (int *version, int *subversion))
 SHRIMPI_FUNCTION(int, MPI_Get_library_version, (char *version, int *length))
 SHRIMPI_FUNCTION(int, MPI_Abi_get_version, (int *major, int *minor))
+SHRIMPI_FUNCTION(int, MPI_Abi_get_fortran_info, (MPI_Info *info))
 SHRIMPI_FUNCTION(int, MPI_Get_processor_name, (char *name, int *length))
 SHRIMPI_FUNCTION(double, MPI_Wtime, (void))
 SHRIMPI_FUNCTION(double, MPI_Wtick, (void))
@@ -40,6 +41,9 @@ SHRIMPI_FUNCTION(int, MPI_Comm_set_errhandler, (MPI_Comm comm, MPI_Errhandler er
 SHRIMPI_FUNCTION(int, MPI_Comm_get_errhandler, (MPI_Comm comm, MPI_Errhandler *errhandler))
 SHRIMPI_FUNCTION(int, MPI_Comm_call_errhandler, (MPI_Comm comm, int code))
 SHRIMPI_FUNCTION(int, MPI_Errhandler_free, (MPI_Errhandler *errhandler))
+SHRIMPI_FUNCTION(int, MPI_Errhandler_create, (MPI_Comm_errhandler_function *function, MPI_Errhandler *errhandler))
+SHRIMPI_FUNCTION(int, MPI_Errhandler_set, (MPI_Comm comm, MPI_Errhandler errhandler))
+SHRIMPI_FUNCTION(int, MPI_Errhandler_get, (MPI_Comm comm, MPI_Errhandler *errhandler))
 
 /* Buffers for buffered sends. */
 SHRIMPI_FUNCTION(int, MPI_Buffer_attach, (void *buffer, int size))

@@ -24,6 +24,11 @@ pub fn MPI_Abi_get_version<A: Abi>(major: Out<c_int>, minor: Out<c_int>) -> Resu
     minor.set(if A::STANDARD { 0 } else { -1 })
 }
 
+/// What a Fortran binding has said of its types. There is none, so it is `MPI_INFO_NULL`.
+pub fn MPI_Abi_get_fortran_info<A: Abi>(info: Out<MPI_Info<A>>) -> Result<()> {
+    info.set(Handle::null())
+}
+
 /// The name of this host.
 pub fn MPI_Get_processor_name<A: Abi>(name: Out<c_char>, length: Out<c_int>) -> Result<()> {
     length.set(name.set_text(rustix::system::uname().nodename().to_bytes(), A::int(MPI_MAX_PROCESSOR_NAME))?)

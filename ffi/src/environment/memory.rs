@@ -2,15 +2,16 @@
 
 use std::collections::BTreeSet;
 use std::ptr::NonNull;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use super::running;
+use crate::lock::lock;
 use crate::prelude::*;
 
 /// The addresses that the program holds, so that freeing any other is an error and not a crash.
 fn allocated() -> MutexGuard<'static, BTreeSet<usize>> {
     static ALLOCATED: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
-    ALLOCATED.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&ALLOCATED)
 }
 
 /// Memory that the ranks of a host can copy from directly.
@@ -22,8 +23,11 @@ pub fn MPI_Alloc_mem<A: Abi>(size: MPI_Aint, info: MPI_Info<A>, base: OutPointer
     base.set(start.as_ptr().cast())
 }
 
-fn alignment<A: Abi>(_info: MPI_Info<A>) -> Result<usize> {
-    Ok(1)
+/// The alignment that `info` asks for. Like any hint, one that makes no sense is ignored.
+fn alignment<A: Abi>(info: MPI_Info<A>) -> Result<usize> {
+    let hint = info.optional()?.and_then(|info| info.value("mpi_minimum_memory_alignment"));
+    let number = hint.and_then(|hint| str::from_utf8(&hint).ok()?.trim().parse::<usize>().ok());
+    Ok(number.filter(|number| number.is_power_of_two()).unwrap_or(1))
 }
 
 /// Frees what `MPI_Alloc_mem` gave. Null is let through, as by `free`.

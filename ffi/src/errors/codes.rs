@@ -5,8 +5,9 @@
 //! that a program adds lie above `MPI_ERR_LASTCODE`.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
+use crate::lock::lock;
 use crate::prelude::*;
 
 const CLASS_BITS: u32 = 7;
@@ -29,7 +30,7 @@ struct Added {
 fn codes() -> MutexGuard<'static, Codes> {
     static CODES: Mutex<Codes> =
         Mutex::new(Codes { recent: BTreeMap::new(), last_slot: 0, added: BTreeMap::new() });
-    CODES.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&CODES)
 }
 
 impl Codes {

@@ -1,12 +1,13 @@
 //! Error handlers.
 
 use std::mem::{self, ManuallyDrop};
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Mutex, PoisonError};
 
 use crate::comm::CommObject;
 use crate::environment;
+use crate::lock::lock;
 use crate::prelude::*;
 
 /// A handler of the program's. It gets pointers to a communicator's handle and to a code.
@@ -98,12 +99,12 @@ pub struct HandlerSlot {
 
 impl HandlerSlot {
     fn get(&self) -> Handler {
-        self.handler.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        lock(&self.handler).clone()
     }
 
     fn set(&self, handler: Handler) {
         self.returns.store(matches!(handler, Handler::Return), Relaxed);
-        drop(mem::replace(&mut *self.handler.lock().unwrap_or_else(PoisonError::into_inner), handler));
+        drop(mem::replace(&mut *lock(&self.handler), handler));
     }
 }
 
@@ -202,4 +203,22 @@ pub fn MPI_Comm_call_errhandler<A: Abi>(comm: MPI_Comm<A>, code: c_int) -> Resul
 pub fn MPI_Errhandler_free<A: Abi>(errhandler: Out<MPI_Errhandler<A>>) -> Result<()> {
     drop(ManuallyDrop::into_inner(Handler::borrow(errhandler.get()?)?));
     errhandler.set(Handle::null())
+}
+
+/// `MPI_Comm_create_errhandler`, by its name in MPI 1.
+pub fn MPI_Errhandler_create<A: Abi>(
+    function: MPI_Comm_errhandler_function,
+    errhandler: Out<MPI_Errhandler<A>>,
+) -> Result<()> {
+    MPI_Comm_create_errhandler(function, errhandler)
+}
+
+/// `MPI_Comm_set_errhandler`, by its name in MPI 1.
+pub fn MPI_Errhandler_set<A: Abi>(comm: MPI_Comm<A>, errhandler: MPI_Errhandler<A>) -> Result<()> {
+    MPI_Comm_set_errhandler(comm, errhandler)
+}
+
+/// `MPI_Comm_get_errhandler`, by its name in MPI 1.
+pub fn MPI_Errhandler_get<A: Abi>(comm: MPI_Comm<A>, errhandler: Out<MPI_Errhandler<A>>) -> Result<()> {
+    MPI_Comm_get_errhandler(comm, errhandler)
 }

@@ -4,7 +4,7 @@
 //! themselves are on the heap. So it never fragments, and `MPI_BUFFER_AUTOMATIC` is just no limit.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use shrimpi_core::{Comm, Request, Runtime, SendMode, Status};
@@ -13,6 +13,7 @@ use super::{Outgoing, post};
 use crate::buffer::Staging;
 use crate::environment::running;
 use crate::errors::handler::Origin;
+use crate::lock::lock;
 use crate::prelude::*;
 use crate::request::started_at;
 
@@ -48,7 +49,7 @@ struct Attached {
 
 impl Attachment {
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     /// Sends a copy, through this buffer if it is attached and otherwise through the process's.

@@ -23,9 +23,9 @@ const BUFFERED: Mode = Mode::Buffered;
 
 /// The arguments that every send has, as the program gave them. Whoever makes one promises that the
 /// buffer stays readable for as long as the standard says.
-struct Arguments<A: Abi, C>(*const c_void, C, MPI_Datatype<A>, c_int, c_int, MPI_Comm<A>);
+struct Arguments<A: Abi>(*const c_void, MPI_Count, MPI_Datatype<A>, c_int, c_int, MPI_Comm<A>);
 
-impl<A: Abi, C: Count> Arguments<A, C> {
+impl<A: Abi> Arguments<A> {
     #[inline(always)]
     fn outgoing(&self) -> Result<Outgoing> {
         let Self(buf, count, datatype, dest, tag, _) = *self;
@@ -34,22 +34,34 @@ impl<A: Abi, C: Count> Arguments<A, C> {
     }
 
     #[inline(always)]
-    fn send(self, mode: Mode) -> Result<()> {
+    fn send_inline(self, mode: Mode) -> Result<()> {
         let comm = self.5.get()?;
         let operation = mode.start(&self.outgoing()?, &comm.core, &comm.attachment)?;
         report::<A>(comm.core.runtime().wait(operation), None)
     }
 
     #[inline(always)]
-    fn post(self, mode: Mode, request: Out<MPI_Request<A>>) -> Result<()> {
+    fn post_inline(self, mode: Mode, request: Out<MPI_Request<A>>) -> Result<()> {
         post(self.5, request, |comm| mode.start(&self.outgoing()?, &comm.core, &comm.attachment))
+    }
+
+    // Only `MPI_Send` and `MPI_Isend` are worth a copy of the engine's fast path; the rest share these.
+    #[inline(never)]
+    fn send(self, mode: Mode) -> Result<()> {
+        self.send_inline(mode)
+    }
+
+    #[inline(never)]
+    fn post(self, mode: Mode, request: Out<MPI_Request<A>>) -> Result<()> {
+        self.post_inline(mode, request)
     }
 
     fn init(self, mode: Mode, request: Out<MPI_Request<A>>) -> Result<()> {
         let object = self.5.get()?;
         let (outgoing, comm, attachment) = (self.outgoing()?, object.core.clone(), object.attachment.clone());
         outgoing.check(&comm)?;
-        request.checked()?.set(crate::request::persistent(self.5, mode.starter(outgoing, comm, attachment))?)
+        let start = move || mode.start(&outgoing, &comm, &attachment);
+        request.checked()?.set(crate::request::persistent(self.5, start)?)
     }
 }
 
@@ -60,11 +72,6 @@ impl Mode {
             Self::Direct(mode) => outgoing.start(comm, mode),
             Self::Buffered => attachment.send(outgoing, comm).map(|()| Request::DONE),
         }
-    }
-
-    // Apart from `init`, so that it is compiled once and not for each width of count.
-    fn starter(self, outgoing: Outgoing, comm: Comm, attachment: Attachment) -> impl Fn() -> Result<Request> {
-        move || self.start(&outgoing, &comm, &attachment)
     }
 }
 
@@ -78,7 +85,7 @@ pub unsafe fn MPI_Send<A: Abi, C: Count>(
     tag: c_int,
     comm: MPI_Comm<A>,
 ) -> Result<()> {
-    Arguments(buf, count, datatype, dest, tag, comm).send(BLOCKING)
+    Arguments(buf, count.wide(), datatype, dest, tag, comm).send_inline(BLOCKING)
 }
 
 /// Sends in synchronous mode.
@@ -90,7 +97,7 @@ pub unsafe fn MPI_Ssend<A: Abi, C: Count>(
     tag: c_int,
     comm: MPI_Comm<A>,
 ) -> Result<()> {
-    Arguments(buf, count, datatype, dest, tag, comm).send(SYNCHRONOUS)
+    Arguments(buf, count.wide(), datatype, dest, tag, comm).send(SYNCHRONOUS)
 }
 
 /// Sends in ready mode.
@@ -102,7 +109,7 @@ pub unsafe fn MPI_Rsend<A: Abi, C: Count>(
     tag: c_int,
     comm: MPI_Comm<A>,
 ) -> Result<()> {
-    Arguments(buf, count, datatype, dest, tag, comm).send(BLOCKING)
+    Arguments(buf, count.wide(), datatype, dest, tag, comm).send(BLOCKING)
 }
 
 /// Sends in buffered mode.
@@ -114,7 +121,7 @@ pub unsafe fn MPI_Bsend<A: Abi, C: Count>(
     tag: c_int,
     comm: MPI_Comm<A>,
 ) -> Result<()> {
-    Arguments(buf, count, datatype, dest, tag, comm).send(BUFFERED)
+    Arguments(buf, count.wide(), datatype, dest, tag, comm).send(BUFFERED)
 }
 
 /// Starts a send in standard mode.
@@ -128,7 +135,7 @@ pub unsafe fn MPI_Isend<A: Abi, C: Count>(
     comm: MPI_Comm<A>,
     request: Out<MPI_Request<A>>,
 ) -> Result<()> {
-    Arguments(buf, count, datatype, dest, tag, comm).post(STANDARD, request)
+    Arguments(buf, count.wide(), datatype, dest, tag, comm).post_inline(STANDARD, request)
 }
 
 /// Starts a send in synchronous mode.
@@ -141,7 +148,7 @@ pub unsafe fn MPI_Issend<A: Abi, C: Count>(
     comm: MPI_Comm<A>,
     request: Out<MPI_Request<A>>,
 ) -> Result<()> {
-    Arguments(buf, count, datatype, dest, tag, comm).post(SYNCHRONOUS, request)
+    Arguments(buf, count.wide(), datatype, dest, tag, comm).post(SYNCHRONOUS, request)
 }
 
 /// Starts a send in ready mode.
@@ -154,7 +161,7 @@ pub unsafe fn MPI_Irsend<A: Abi, C: Count>(
     comm: MPI_Comm<A>,
     request: Out<MPI_Request<A>>,
 ) -> Result<()> {
-    Arguments(buf, count, datatype, dest, tag, comm).post(STANDARD, request)
+    Arguments(buf, count.wide(), datatype, dest, tag, comm).post(STANDARD, request)
 }
 
 /// Starts a send in buffered mode.
@@ -167,7 +174,7 @@ pub unsafe fn MPI_Ibsend<A: Abi, C: Count>(
     comm: MPI_Comm<A>,
     request: Out<MPI_Request<A>>,
 ) -> Result<()> {
-    Arguments(buf, count, datatype, dest, tag, comm).post(BUFFERED, request)
+    Arguments(buf, count.wide(), datatype, dest, tag, comm).post(BUFFERED, request)
 }
 
 /// A persistent send in standard mode.
@@ -180,7 +187,7 @@ pub unsafe fn MPI_Send_init<A: Abi, C: Count>(
     comm: MPI_Comm<A>,
     request: Out<MPI_Request<A>>,
 ) -> Result<()> {
-    Arguments(buf, count, datatype, dest, tag, comm).init(STANDARD, request)
+    Arguments(buf, count.wide(), datatype, dest, tag, comm).init(STANDARD, request)
 }
 
 /// A persistent send in synchronous mode.
@@ -193,7 +200,7 @@ pub unsafe fn MPI_Ssend_init<A: Abi, C: Count>(
     comm: MPI_Comm<A>,
     request: Out<MPI_Request<A>>,
 ) -> Result<()> {
-    Arguments(buf, count, datatype, dest, tag, comm).init(SYNCHRONOUS, request)
+    Arguments(buf, count.wide(), datatype, dest, tag, comm).init(SYNCHRONOUS, request)
 }
 
 /// A persistent send in ready mode.
@@ -206,7 +213,7 @@ pub unsafe fn MPI_Rsend_init<A: Abi, C: Count>(
     comm: MPI_Comm<A>,
     request: Out<MPI_Request<A>>,
 ) -> Result<()> {
-    Arguments(buf, count, datatype, dest, tag, comm).init(STANDARD, request)
+    Arguments(buf, count.wide(), datatype, dest, tag, comm).init(STANDARD, request)
 }
 
 /// A persistent send in buffered mode.
@@ -219,5 +226,5 @@ pub unsafe fn MPI_Bsend_init<A: Abi, C: Count>(
     comm: MPI_Comm<A>,
     request: Out<MPI_Request<A>>,
 ) -> Result<()> {
-    Arguments(buf, count, datatype, dest, tag, comm).init(BUFFERED, request)
+    Arguments(buf, count.wide(), datatype, dest, tag, comm).init(BUFFERED, request)
 }

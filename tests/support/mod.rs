@@ -9,7 +9,7 @@ mod run;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::OnceLock;
+use std::sync::{Once, OnceLock};
 use std::time::Duration;
 
 #[allow(unused_imports)]
@@ -51,15 +51,19 @@ pub fn make() -> Command {
     make
 }
 
-/// The install under test: `SHRIMPI_TEST_PREFIX` if that is set, else what `make stage` gives, run once.
+/// Runs `make stage`, once, and returns its prefix.
+fn stage() -> PathBuf {
+    static STAGED: Once = Once::new();
+    STAGED.call_once(|| drop(make().arg("stage").run_for(BUILD_TIME).ok()));
+    target().join("stage")
+}
+
+/// The install under test: `SHRIMPI_TEST_PREFIX` if that is set, else the staged one.
 pub fn prefix() -> &'static Path {
     static PREFIX: OnceLock<PathBuf> = OnceLock::new();
     PREFIX.get_or_init(|| match std::env::var_os("SHRIMPI_TEST_PREFIX") {
         Some(prefix) => std::fs::canonicalize(prefix).expect("SHRIMPI_TEST_PREFIX names a folder"),
-        None => {
-            make().arg("stage").run_for(BUILD_TIME).ok();
-            target().join("stage")
-        }
+        None => stage(),
     })
 }
 
@@ -81,13 +85,8 @@ pub fn wheel(name: &str) -> PathBuf {
     Path::new(home.trim_end()).join(name)
 }
 
-/// Builds one of the programs in `examples/`.
+/// One of the programs in `examples/`, which staging builds.
 pub fn example(name: &str) -> PathBuf {
-    let mut cargo = command(env!("CARGO"));
-    cargo.current_dir(source("")).args(["build", "--workspace", "--profile", "checked", "--example", name]);
-    if cfg!(feature = "verbs") {
-        cargo.args(["--features", "shrimpi/verbs"]);
-    }
-    cargo.arg("--target-dir").arg(target()).run_for(BUILD_TIME).ok();
+    stage();
     target().join("checked/examples").join(name)
 }

@@ -6,3 +6,8 @@ mod abi;
 mod support;
 #[cfg(feature = "verbs")]
 mod verbs;
+
+mod imb;
+mod install;
+mod lammps;
+mod mpi4py;

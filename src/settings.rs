@@ -5,6 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::time::Duration;
 
 use shrimpi_core::{Result, error};
+use shrimpi_verbs::Caching;
 
 /// What the user has chosen through the environment.
 #[derive(Clone, Debug, Default)]
@@ -15,6 +16,8 @@ pub struct Settings {
     pub shm: shrimpi_shm::Config,
     /// For the TCP transport.
     pub tcp: shrimpi_tcp::Config,
+    /// For the RDMA transport.
+    pub verbs: shrimpi_verbs::Config,
     /// The memory for messages that come before their receives, unless it is the default.
     pub early_bytes: Option<usize>,
     /// How long mpiexec bears a silent host, unless it is the default.
@@ -71,6 +74,49 @@ pub const ALL: &[Setting] = &[
             // Ranks wait longer than mpiexec, which can tell better which host was lost.
             (settings.host_timeout, settings.tcp.patience) = (Some(timeout), timeout * 5 / 3);
             Ok(())
+        },
+    },
+    Setting {
+        name: "SHRIMPI_VERBS_DEVICE",
+        default: "all",
+        help: "The RDMA devices or ports that may be used, such as mlx5_0 or mlx5_0:1, with commas between",
+        read: |settings, text| {
+            let named = text.split(',').filter(|_| text != "all").map(|name| name.trim().parse());
+            settings.verbs.devices =
+                named.collect::<Result<_, _>>().map_err(|cause| error!(Arg, "{cause}"))?;
+            Ok(())
+        },
+    },
+    Setting {
+        name: "SHRIMPI_VERBS_GID",
+        default: "auto",
+        help: "The index of the one GID that RoCE may use on each port",
+        read: |settings, text| {
+            unless_auto(text, "an index from 0 to 255", |_| true)
+                .map(|index| settings.verbs.gid_index = index)
+        },
+    },
+    Setting {
+        name: "SHRIMPI_VERBS_MTU",
+        default: "auto",
+        help: "The most bytes in an RDMA packet: 256, 512, 1024, 2048 or 4096",
+        read: |settings, text| {
+            let is_mtu = |bytes: &u16| bytes.is_power_of_two() && (256..=4096).contains(bytes);
+            unless_auto(text, "256, 512, 1024, 2048 or 4096", is_mtu).map(|mtu| settings.verbs.mtu = mtu)
+        },
+    },
+    Setting {
+        name: "SHRIMPI_VERBS_CM",
+        default: "0",
+        help: "Whether InfiniBand and RoCE connect through rdma_cm, as iWARP always does",
+        read: |settings, text| switch(text).map(|on| settings.verbs.rdma_cm = on),
+    },
+    Setting {
+        name: "SHRIMPI_VERBS_CACHE",
+        default: "1",
+        help: "Whether a buffer stays registered for RDMA after its transfer, until its pages are replaced",
+        read: |settings, text| {
+            switch(text).map(|on| settings.verbs.caching = if on { Caching::Watched } else { Caching::Off })
         },
     },
     Setting {
@@ -192,6 +238,16 @@ fn seconds(text: &str) -> Result<Duration> {
     seconds.map_err(|_| error!(Arg, "{text:?} is not a whole number of seconds above 0"))
 }
 
+/// A number that `is_valid` accepts, or none for "auto".
+fn unless_auto<T: std::str::FromStr>(
+    text: &str,
+    wanted: &str,
+    is_valid: fn(&T) -> bool,
+) -> Result<Option<T>> {
+    let number = || text.parse().ok().filter(is_valid).ok_or_else(|| error!(Arg, "{text:?} is not {wanted}"));
+    (text != "auto").then(number).transpose()
+}
+
 /// A number of bytes, perhaps with K, M or G for a power of 1024.
 fn size(text: &str) -> Result<usize> {
     let units = [(['k', 'K'], 10), (['m', 'M'], 20), (['g', 'G'], 30)];
@@ -222,6 +278,8 @@ mod tests {
     fn a_misspelt_name_or_value_is_named() {
         assert!(refusal("SHRIMPI_TRANSPORT", "tcp").contains("did you mean SHRIMPI_TRANSPORTS?"));
         assert!(refusal("SHRIMPI_TRANSPORTS", "shm,tpc").starts_with("SHRIMPI_TRANSPORTS: \"tpc\""));
+        assert!(refusal("SHRIMPI_VERBS_DEVICE", "mlx5_0,mlx5_1:x").contains("\"mlx5_1:x\" is not a device"));
+        assert!(refusal("SHRIMPI_VERBS_MTU", "1500").contains("\"1500\" is not 256"));
         assert!(refusal("SHRIMPI_STATS", "maybe").contains("\"maybe\""));
         assert!(refusal("SHRIMPI_EARLY_MEMORY", "99999999999999G").contains("not a size"));
     }

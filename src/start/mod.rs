@@ -8,6 +8,8 @@ mod meeting;
 mod network;
 mod plan;
 mod report;
+#[cfg(feature = "verbs")]
+mod verbs;
 
 use std::sync::Arc;
 

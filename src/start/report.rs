@@ -9,7 +9,7 @@ use super::card;
 use super::plan::Plan;
 
 /// Writes a line in one piece, so that those of different ranks do not mix.
-fn say(rank: usize, text: &str) {
+pub fn say(rank: usize, text: &str) {
     let _ = std::io::stderr().write_all(format!("shrimpi: rank {rank} {text}\n").as_bytes());
 }
 

@@ -2,10 +2,9 @@
 
 use std::fmt;
 use std::str::FromStr;
-use std::sync::Arc;
 
 /// How the transport is set up. The default chooses everything by itself.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Config {
     /// Whether a peer that RDMA cannot reach is an error, and not left to the side channel.
     pub required: bool,
@@ -19,16 +18,6 @@ pub struct Config {
     pub rdma_cm: bool,
     /// What becomes of a registration after its transfer.
     pub caching: Caching,
-    /// Hears what the user should know. The transport itself prints nothing.
-    pub notify: Option<Arc<dyn Fn(Notice) + Send + Sync>>,
-}
-
-impl Config {
-    pub(crate) fn notify(&self, notice: Notice) {
-        if let Some(notify) = &self.notify {
-            notify(notice);
-        }
-    }
 }
 
 /// What becomes of a registration after its transfer.
@@ -44,7 +33,7 @@ pub enum Caching {
     Blind,
 }
 
-/// Something that the user should know.
+/// Something that the user should know. The transport itself prints nothing.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Notice {
     /// The job goes on, but slower than its hardware promises. One end of a connection gives it.
@@ -61,7 +50,8 @@ pub struct Selector {
 }
 
 impl Selector {
-    pub(crate) fn matches(&self, device: &str, port: Option<u8>) -> bool {
+    /// Whether it names `port` of `device`, or some port of it if none is given.
+    pub fn matches(&self, device: &str, port: Option<u8>) -> bool {
         self.device == device && self.port.zip(port).is_none_or(|(wanted, port)| wanted == port)
     }
 }

@@ -66,13 +66,19 @@ impl Fabric {
 
     #[cold]
     fn introduce(&mut self, peer: usize) {
-        // A peer without a card has no RDMA at all, and speaks only the side channel's language.
-        let bytes = self.host.job.directory.card(peer, NAME).unwrap_or_default();
+        let bytes = match self.host.job.directory.card(peer, NAME) {
+            Ok(bytes) => bytes,
+            Err(error) => {
+                self.doom(peer, error);
+                return self.replace(peer, Peer::Lost);
+            }
+        };
         match Card::decode(&bytes) {
             Some(card) => {
                 self.peers[peer] = Peer::Meeting(Box::new(Handshake::start(&mut self.host, peer, card)));
                 self.meeting.push(peer);
             }
+            // A peer with an empty card has no RDMA at all, and sends no control messages.
             None => self.abandon(peer, &format!("rank {peer} has no RDMA device or library"), false),
         }
     }
@@ -238,9 +244,9 @@ impl Fabric {
         let Peer::Meeting(handshake) = &mut self.peers[peer] else { return };
         let (Some(link), [mtu, allowed]) = (handshake.link.take(), handshake.mtu()) else { return };
         let [near, far] = &link.ends;
-        self.host
-            .config
-            .notify(Notice::Detail(format!("rank {peer} by verbs, from {near} to {far}, MTU {mtu}")));
+        (self.host.notify)(Notice::Detail(format!(
+            "reaches rank {peer} by verbs, from {near} to {far}, MTU {mtu}"
+        )));
         if mtu < allowed {
             let ends = self.both(peer);
             let text = format!(
@@ -255,12 +261,12 @@ impl Fabric {
 
     fn abandon(&mut self, peer: usize, reason: &str, is_fault: bool) {
         let text = format!("RDMA does not work between {}: {reason}", self.both(peer));
-        if self.host.config.required {
+        if self.host.required {
             let advice = "Add tcp to SHRIMPI_TRANSPORTS to go on without it";
             self.doom(peer, error!(ProcAborted, "{text}. {advice}; {DOCTOR}"));
             return self.replace(peer, Peer::Lost);
         }
-        self.host.config.notify(Notice::Detail(format!("rank {peer} by tcp: {reason}")));
+        (self.host.notify)(Notice::Detail(format!("reaches rank {peer} by tcp: {reason}")));
         if is_fault {
             self.warn(peer, format!("{text}. Using TCP instead; {DOCTOR}"));
         }
@@ -272,7 +278,7 @@ impl Fabric {
     fn warn(&self, peer: usize, text: String) {
         let job = &self.host.job;
         if (job.directory.host_name(job.rank), job.rank) < (job.directory.host_name(peer), peer) {
-            self.host.config.notify(Notice::Warning(text));
+            (self.host.notify)(Notice::Warning(text));
         }
     }
 

@@ -13,11 +13,13 @@ use crate::link::Link;
 use crate::ports::Ports;
 use crate::sys::{Access, Device, Region};
 use crate::wire::{Card, Control, Endpoint};
-use crate::{Caching, Config, memlock};
+use crate::{Caching, Config, Notice, memlock};
 
 pub struct Host {
     pub job: Job,
-    pub config: Config,
+    /// Whether a peer that RDMA cannot reach is lost.
+    pub required: bool,
+    pub notify: Box<dyn Fn(Notice) + Send>,
     pub card: Card,
     /// Control messages that the side channel has yet to take.
     pub outbox: VecDeque<(usize, Vec<u8>)>,
@@ -29,12 +31,13 @@ pub struct Host {
 }
 
 impl Host {
-    pub fn new(job: &Job, config: &Config, ports: Ports) -> Self {
+    pub fn new(job: &Job, config: &Config, ports: Ports, notify: Box<dyn Fn(Notice) + Send>) -> Self {
         let limit = memlock::raise();
         let survives_fork = ports.devices.iter().all(|device| device.is_fork_safe());
         Self {
             job: job.clone(),
-            config: config.clone(),
+            required: config.required,
+            notify,
             card: ports.card(),
             outbox: VecDeque::new(),
             cache: Cache::new(if survives_fork { config.caching } else { Caching::Off }, limit),

@@ -15,9 +15,12 @@
 //! | [`wire`] | Everything that is parsed from a peer's bytes |
 //! | `sys` | libibverbs and librdmacm, loaded at run time |
 //!
-//! Without the `verbs` feature only [`wire`] is built, and no system package is needed.
+//! Without the `verbs` feature only [`Config`] and [`wire`] are built, and no system package is needed.
 
+mod config;
 pub mod wire;
+
+pub use config::{Caching, Config, Notice, Selector};
 
 /// The transport's name, under which its cards are published.
 pub const NAME: &str = "verbs";
@@ -28,8 +31,6 @@ mod adapter;
 mod alarm;
 #[cfg(feature = "verbs")]
 mod cache;
-#[cfg(feature = "verbs")]
-mod config;
 #[cfg(feature = "verbs")]
 mod fabric;
 #[cfg(feature = "verbs")]
@@ -53,7 +54,6 @@ mod transport;
 
 #[cfg(feature = "verbs")]
 pub use {
-    config::{Caching, Config, Notice, Selector},
     ports::Ports,
     survey::{Finding, Survey, survey},
     transport::{Verbs, find, open},

@@ -36,16 +36,19 @@ pub fn find(job: &Job, config: &Config) -> Result<Option<Ports>> {
             let remedy = if remedy.is_empty() { String::new() } else { format!("{remedy}, or ") };
             Err(error!(Other, "{who} cannot use verbs: {text}; {remedy}add tcp to SHRIMPI_TRANSPORTS"))
         }
-        Err(problem) => {
-            config.notify(Notice::Detail(format!("verbs is not used: {}", problem.text)));
-            Ok(None)
-        }
+        Err(_) => Ok(None),
     }
 }
 
 /// Opens the transport around `side`, which must reach every peer, and returns it with the card
 /// that its peers must find in the job's directory under [`NAME`].
-pub fn open(job: &Job, config: &Config, ports: Ports, side: Box<dyn Transport>) -> Result<(Verbs, Vec<u8>)> {
+pub fn open(
+    job: &Job,
+    config: &Config,
+    ports: Ports,
+    side: Box<dyn Transport>,
+    notify: impl Fn(Notice) + Send + 'static,
+) -> Result<(Verbs, Vec<u8>)> {
     let alarm = Alarm::new().map_err(|cause| {
         error!(
             Other,
@@ -53,7 +56,7 @@ pub fn open(job: &Job, config: &Config, ports: Ports, side: Box<dyn Transport>) 
             job.describe(job.rank)
         )
     })?;
-    let host = Host::new(job, config, ports);
+    let host = Host::new(job, config, ports, Box::new(notify));
     let card = host.card.encode();
     let fabric = Fabric::new(host);
     Ok((Verbs { offers: HashMap::new(), last_offer: 0, fabric, side, side_polled: None, alarm }, card))
@@ -131,7 +134,11 @@ fn addresses(region: NonNull<[u8]>) -> Range<usize> {
 
 impl Transport for Verbs {
     fn name(&self, peer: usize) -> &'static str {
-        if matches!(self.fabric.peers[peer], Peer::Side) { self.side.name(peer) } else { NAME }
+        match self.fabric.peers[peer] {
+            Peer::Side => self.side.name(peer),
+            Peer::Stranger if self.fabric.host.card.endpoints.is_empty() => self.side.name(peer),
+            _ => NAME,
+        }
     }
 
     fn limits(&self) -> Limits {

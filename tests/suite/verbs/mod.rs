@@ -1,21 +1,39 @@
 //! The verbs transport on a real verbs stack. One test here boots an emulated guest with Soft-RoCE,
 //! and runs this same binary there with the tests in [`guest`].
 //!
-//! `SHRIMPI_TEST_GUEST=NAME` runs only those whose names start so, such as `faults::`.
+//! `SHRIMPI_TEST_GUEST=faults::,cache::r5` runs only those whose names start so.
 
 mod guest;
 
+use std::os::unix::fs::symlink;
+use std::path::Path;
 use std::time::Duration;
 
-use crate::support::{Run, command, source};
+use crate::support::c::{Abi, Test, compile};
+use crate::support::{Run, command, prefix, source, wheel};
+
+/// Building is too slow under emulation, so the guest finds its programs by name in `folder`.
+fn gather_programs(folder: &Path) {
+    let own =
+        ["verbs_pages", "verbs_traffic"].map(|name| compile(format!("tests/programs/{name}.c"), Abi::Mpich));
+    let tests = Test::all().into_iter().map(|test| test.program(Abi::Mpich));
+    for program in tests.chain(own).chain([wheel("imb").join("IMB-MPI1")]) {
+        symlink(&program, folder.join(program.file_name().unwrap())).unwrap();
+    }
+}
 
 #[test]
 fn the_guest_passes_its_tests() {
-    let filter = format!("verbs::guest::{}", std::env::var("SHRIMPI_TEST_GUEST").unwrap_or_default());
+    let programs = tempfile::tempdir().unwrap();
+    gather_programs(programs.path());
+    let wanted = std::env::var("SHRIMPI_TEST_GUEST").unwrap_or_default();
     let mut vm = command(source("tests/guest/rdma-vm"));
-    vm.env("RDMA_VM_TIMEOUT", "1200").arg(std::env::current_exe().unwrap());
-    vm.args(["--ignored", "--test-threads=3", &filter]);
-    let outcome = vm.run_for(Duration::from_secs(1800)).ok();
-    assert!(!outcome.stdout.contains("running 0 tests"), "{outcome}");
+    vm.env("SHRIMPI_TEST_PREFIX", prefix()).env("SHRIMPI_TEST_PROGRAMS", programs.path());
+    vm.env("RDMA_VM_TIMEOUT", "1200").env("RUST_BACKTRACE", "0");
+    // Several at once, because many spend their time waiting for a time-out.
+    vm.arg(std::env::current_exe().unwrap()).args(["--ignored", "--test-threads=3"]);
+    vm.args(wanted.split(',').map(|name| format!("verbs::guest::{name}")));
+    let outcome = vm.run_for(Duration::from_secs(1800));
     println!("{}", outcome.stdout);
+    assert!(!outcome.ok().stdout.contains("running 0 tests"));
 }

@@ -8,8 +8,8 @@ use std::io::{BufRead, BufReader};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 
-/// How the names of the files behind `MPI_Alloc_mem` start. Nobody truncates them.
-const OWN_FILES: &[u8] = b"/memfd:shrimpi";
+/// The file behind `MPI_Alloc_mem`. Its pages go only together with their mapping.
+const OWN_FILE: &[u8] = b"/memfd:shrimpi (deleted)";
 
 /// A line of /proc/self/maps.
 struct Mapping<'a> {
@@ -46,8 +46,7 @@ pub fn watchable(bytes: &Range<usize>) -> Option<Vec<Range<usize>>> {
         if mapping.addresses.start > next || !mapping.permissions.starts_with(b"rw") {
             return None;
         }
-        if mapping.inode == b"0" && mapping.permissions.ends_with(b"p") || mapping.path.starts_with(OWN_FILES)
-        {
+        if mapping.inode == b"0" && mapping.permissions.ends_with(b"p") || mapping.path == OWN_FILE {
             found.push(mapping.addresses.clone());
         } else if mapping.addresses.end - next >= page || !mapping.is_program() {
             // The exception is a static array that starts in the last page of the program's data.

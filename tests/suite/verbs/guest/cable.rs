@@ -40,6 +40,11 @@ impl Cable {
         script(&[&self.0.to_string(), "drop", &bytes.to_string()]);
     }
 
+    /// Gives GID 1 of end 0 to a network that end 1 is not on.
+    pub fn shift_gids(&self) {
+        script(&[&self.0.to_string(), "shift"]);
+    }
+
     /// How many packets the two devices have sent.
     pub fn packets(&self) -> u64 {
         packets_sent_by(&self.device(0)) + packets_sent_by(&self.device(1))
@@ -47,7 +52,7 @@ impl Cable {
 }
 
 /// The device's own count.
-pub fn packets_sent_by(device: &str) -> u64 {
+fn packets_sent_by(device: &str) -> u64 {
     let counters = format!("/sys/class/infiniband/{device}/ports/1/hw_counters");
     // Otherwise the kernel may answer with a count that it read a moment ago.
     fs::write(format!("{counters}/lifespan"), "0").unwrap();

@@ -1,6 +1,6 @@
 //! The transport by itself, with every rank in this process.
 
-use std::sync::{Arc, Mutex};
+use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
 use shrimpi_core::transport::conformance::{Net, Suite, open_all};
@@ -9,32 +9,25 @@ use shrimpi_verbs::{Config, Notice, Verbs};
 
 use super::cable::Cable;
 
-/// Even ranks are at one end of `cable` and odd ranks at the other.
-fn open(size: usize, cable: &Cable, config: &Config) -> Vec<Verbs> {
+/// Even ranks are at one end of `cable` and odd ranks at the other. Also returns what they all notify.
+fn open(size: usize, cable: &Cable, config: &Config) -> (Vec<Verbs>, Receiver<Notice>) {
+    let (notify, notices) = channel();
     let tcp = open_all(size, |job| shrimpi_tcp::open(job, &shrimpi_tcp::Config::default(), true));
     let mut tcp = tcp.into_iter();
-    open_all(size, |job| {
+    let ranks = open_all(size, |job| {
+        let notify = notify.clone();
         let config = Config { devices: vec![cable.device(job.rank % 2).parse().unwrap()], ..config.clone() };
         let ports = shrimpi_verbs::find(job, &config)?.expect("the guest has RDMA devices");
-        shrimpi_verbs::open(job, &config, ports, Box::new(tcp.next().unwrap()))
-    })
-}
-
-/// A configuration that collects its warnings.
-fn listening() -> (Config, Arc<Mutex<Vec<String>>>) {
-    let warnings = Arc::new(Mutex::new(Vec::new()));
-    let heard = warnings.clone();
-    let notify = move |notice| {
-        if let Notice::Warning(text) = notice {
-            heard.lock().unwrap().push(text);
-        }
-    };
-    (Config { notify: Some(Arc::new(notify)), ..Config::default() }, warnings)
+        shrimpi_verbs::open(job, &config, ports, Box::new(tcp.next().unwrap()), move |it| {
+            drop(notify.send(it))
+        })
+    });
+    (ranks, notices)
 }
 
 fn conforms(config: &Config) {
     let cable = Cable::new();
-    let coverage = Suite::new(|size| open(size, &cable, config)).run();
+    let coverage = Suite::new(|size| open(size, &cable, config).0).run();
     assert!(coverage.fetches > 0 && coverage.wakes > 0, "{coverage:?}");
     assert!(cable.packets() > 1000, "only {} packets crossed", cable.packets());
 }
@@ -55,25 +48,27 @@ fn conforms_when_connected_by_rdma_cm() {
 #[ignore = "runs in the guest"]
 fn conforms_on_the_side_channel() {
     let cable = Cable::unplugged();
-    let coverage = Suite::new(|size| open(size, &cable, &Config::default())).run();
+    let coverage = Suite::new(|size| open(size, &cable, &Config::default()).0).run();
     assert!(coverage.landings > 0 && coverage.wakes > 0, "{coverage:?}");
 }
 
 #[test]
 #[ignore = "runs in the guest"]
 fn both_ends_agree_on_what_to_do_about_lost_packets() {
-    for (longest, carrier, words) in [(1500, "verbs", "using MTU 1024"), (500, "tcp", "large ones are lost")] {
-        let (cable, (config, warnings)) = (Cable::new(), listening());
+    for (longest, carrier, words) in [(1500, "verbs", "using MTU 1024"), (500, "tcp", "large ones are lost")]
+    {
+        let cable = Cable::new();
         cable.drop_packets_over(longest);
-        let mut net = Net::new("lossy", open(2, &cable, &config));
+        let (ranks, notices) = open(2, &cable, &Config::default());
+        let mut net = Net::new("lossy", ranks);
         let len = net.longest();
         net.try_send(1, 0, len, Urgency::Now);
         net.send(0, 1, len, Urgency::Now);
         net.send(1, 0, len, Urgency::Now);
         net.settle();
         assert_eq!([net.endpoint(0).name(1), net.endpoint(1).name(0)], [carrier; 2]);
-        let warnings = warnings.lock().unwrap();
-        assert!(matches!(&warnings[..], [only] if only.contains(words)), "{warnings:?}");
+        let warnings: Vec<_> = notices.try_iter().filter(|it| matches!(it, Notice::Warning(_))).collect();
+        assert!(matches!(&warnings[..], [Notice::Warning(only)] if only.contains(words)), "{warnings:?}");
     }
 }
 
@@ -81,7 +76,10 @@ fn both_ends_agree_on_what_to_do_about_lost_packets() {
 #[ignore = "runs in the guest"]
 fn a_rank_that_computes_in_mid_handshake_is_not_given_up() {
     let cable = Cable::new();
-    let mut net = Net::new("absence", open(2, &cable, &Config { required: true, rdma_cm: true, ..Config::default() }));
+    let mut net = Net::new(
+        "absence",
+        open(2, &cable, &Config { required: true, rdma_cm: true, ..Config::default() }).0,
+    );
     // The first packets on the cable are the leader's call, which rank 1 then leaves unanswered.
     net.repeat_until("rank 0 calls", |net| {
         net.try_send(0, 1, 8, Urgency::Now);

@@ -73,6 +73,7 @@ pub const ALL: &[Setting] = &[
             let timeout = seconds(text)?;
             // Ranks wait longer than mpiexec, which can tell better which host was lost.
             (settings.host_timeout, settings.tcp.patience) = (Some(timeout), timeout * 5 / 3);
+            settings.verbs.patience = Some(timeout / 2);
             Ok(())
         },
     },

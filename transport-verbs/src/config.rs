@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::time::Duration;
 
 /// How the transport is set up. The default chooses everything by itself.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -16,6 +17,8 @@ pub struct Config {
     pub mtu: Option<u16>,
     /// Whether InfiniBand and RoCE connect through rdma_cm, as iWARP always does.
     pub rdma_cm: bool,
+    /// The least time that a link may be silent before it is lost, if not 7.5 s.
+    pub patience: Option<Duration>,
     /// What becomes of a registration after its transfer.
     pub caching: Caching,
 }

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use shrimpi_core::transport::Job;
 
@@ -28,6 +29,7 @@ pub struct Host {
     pub adapters: Vec<Option<Adapter>>,
     devices: Vec<Arc<Device>>,
     limit: usize,
+    patience: Duration,
 }
 
 impl Host {
@@ -44,6 +46,7 @@ impl Host {
             adapters: ports.devices.iter().map(|_| None).collect(),
             devices: ports.devices,
             limit,
+            patience: config.patience.unwrap_or(Duration::from_millis(7500)),
         }
     }
 
@@ -67,9 +70,10 @@ impl Host {
 
     /// One end of a connection. Cached registrations make way for it.
     pub fn open_link(&mut self, peer: usize, ends: &[Endpoint; 2]) -> io::Result<Link> {
+        let patience = self.patience;
         loop {
             let adapter = self.open_adapter(ends[0].adapter.into());
-            match adapter.and_then(|adapter| Link::new(adapter, peer, ends.clone())) {
+            match adapter.and_then(|adapter| Link::new(adapter, peer, ends.clone(), patience)) {
                 Err(error) if self.may_be_the_limit(&error) && !self.cache.evict() => {
                     let (limit, remedy) = (memlock::describe(self.limit), memlock::REMEDY);
                     return Err(io::Error::other(format!(

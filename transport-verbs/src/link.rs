@@ -9,6 +9,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytemuck::Zeroable;
 use shrimpi_core::transport::{Header, Payload};
@@ -83,9 +84,14 @@ pub struct Link {
 
 impl Link {
     /// One end of a connection to `peer`, not yet connected.
-    pub fn new(adapter: &mut Adapter, peer: usize, ends: [Endpoint; 2]) -> io::Result<Self> {
+    pub fn new(
+        adapter: &mut Adapter,
+        peer: usize,
+        ends: [Endpoint; 2],
+        patience: Duration,
+    ) -> io::Result<Self> {
         adapter.make_room()?;
-        let pair = QueuePair::new(adapter.queues.clone(), DEPTH)?;
+        let pair = QueuePair::new(adapter.queues.clone(), DEPTH, patience)?;
         let (probe, probe_key) = adapter.probe();
         let ours = Terms {
             nonce: RandomState::new().hash_one(peer),

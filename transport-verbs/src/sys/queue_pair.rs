@@ -1,6 +1,7 @@
 //! A reliable connection's queue pair.
 
 use std::sync::Arc;
+use std::time::Duration;
 use std::{io, mem, ptr};
 
 use rdma_sys::ibv_qp_attr_mask as Mask;
@@ -9,9 +10,7 @@ use rdma_sys::*;
 use super::{Access, Handle, Queues, Span, check};
 use crate::wire::{Endpoint, Kind, Terms};
 
-/// A packet is sent again after 4.096 µs × 2^18, about 1 s.
-const ACK_TIMEOUT: u8 = 18;
-/// So a dead link fails after about 7.5 s. Soft-RoCE would take 7 to mean forever.
+/// How often a packet is sent again. Soft-RoCE would take 7 to mean forever.
 pub(super) const RETRIES: u8 = 6;
 /// Forever: a peer that has no buffer free is busy, not dead.
 pub(super) const BUSY_RETRIES: u8 = 7;
@@ -38,10 +37,13 @@ pub struct QueuePair {
     /// The most work requests whose completion has not been polled.
     pub depth: usize,
     pub max_inline: usize,
+    /// A packet is sent again after 4.096 µs times two to this power.
+    ack_timeout: u8,
 }
 
 impl QueuePair {
-    pub fn new(queues: Arc<Queues>, depth: usize) -> io::Result<Self> {
+    /// A request fails once the peer has been silent for `patience`, or up to twice as long.
+    pub fn new(queues: Arc<Queues>, depth: usize, patience: Duration) -> io::Result<Self> {
         let verbs = queues.domain.device.verbs;
         let depth = depth.min(queues.domain.device.limits.max_qp_wr as usize);
         let create = |inline: u32| {
@@ -59,7 +61,9 @@ impl QueuePair {
         };
         // A device tells its inline size only by refusing a larger one.
         let (handle, number, max_inline) = create(220).or_else(|_| create(48)).or_else(|_| create(0))?;
-        Ok(Self { handle, queues, number, depth, max_inline })
+        let ticks = (patience / u32::from(RETRIES + 1)).as_nanos().div_ceil(4096);
+        let ack_timeout = ticks.next_power_of_two().ilog2().clamp(1, 31) as u8;
+        Ok(Self { handle, queues, number, depth, max_inline, ack_timeout })
     }
 
     /// Connects to the queue pair in `theirs`, with no help from a resolver.
@@ -99,7 +103,7 @@ impl QueuePair {
         let device = &self.queues.domain.device;
         attr.qp_state = state;
         attr.qp_access_flags = (Access::REMOTE_READ | Access::for_reading_into(device)).0;
-        (attr.timeout, attr.retry_cnt) = (ACK_TIMEOUT, RETRIES);
+        (attr.timeout, attr.retry_cnt) = (self.ack_timeout, RETRIES);
         (attr.min_rnr_timer, attr.rnr_retry) = (BUSY_DELAY, BUSY_RETRIES);
         let what = match state {
             ibv_qp_state::IBV_QPS_RTR => "find a path to the peer's address",

@@ -79,7 +79,8 @@ fn survey() -> Result<Survey, String> {
 
 #[cfg(feature = "verbs")]
 fn rdma() -> Result<(bool, Vec<Row>), String> {
-    let survey = shrimpi_verbs::survey(&shrimpi_verbs::Config::default());
+    let settings = shrimpi::settings::Settings::from_env().map_err(|error| error.to_string())?;
+    let survey = shrimpi_verbs::survey(&settings.verbs);
     let rows = survey.findings.into_iter().map(|finding| match finding.remedy {
         Some(remedy) => Row::fault(finding.subject, finding.detail, remedy),
         None => Row::ok(finding.subject, finding.detail),

@@ -14,6 +14,7 @@
 //! ```
 //!
 //! - A type parameter `C`, or an [`AintOrCount`] parameter, gives the function a `_c` form too.
+//! - A result of `impl Collective` gives it its non-blocking and persistent forms; see [`collective`].
 //! - An `Err` goes to the error handler of the first communicator among the arguments.
 //! - Pointers are [`In`] and [`Out`], which are safe to use. Data buffers are raw pointers, and make
 //!   the function `unsafe`: the caller must keep the rules that the standard gives for them.
@@ -39,6 +40,8 @@ pub mod p2p;
 pub mod request;
 
 pub mod status;
+
+pub mod collective;
 
 pub mod comm;
 

@@ -43,9 +43,21 @@ fn module(module: &Module) -> String {
 fn function(function: &Function) -> String {
     let Function { name, definition, parameters, .. } = function;
     let types: Vec<_> = parameters.iter().map(|parameter| parameter.rust_type.as_str()).collect();
-    let call = format!("{definition}::<{}>({})", function.generics.join(", "), arguments(types.len()));
+    let define = |count| format!("{definition}::<{}>({})", function.generics.join(", "), arguments(0..count));
+    let comm = types.iter().position(|&rust_type| rust_type == "MPI_Comm<A>");
+    // A collective's definition takes the arguments up to the communicator, and its driver those from there on.
+    let call = match function.driver.zip(comm) {
+        Some((driver, comm)) => {
+            format!(
+                "shrimpi_ffi::collective::{driver}({}?, {})",
+                define(comm + 1),
+                arguments(comm..types.len())
+            )
+        }
+        None => define(types.len()),
+    };
     // `MPI_Comm_free` and its like take their communicator by pointer, as the first argument.
-    let comm = match types.iter().position(|&rust_type| rust_type == "MPI_Comm<A>") {
+    let comm = match comm {
         Some(position) => format!("Some(a{position})"),
         None if types == ["Out<MPI_Comm<A>>"] => "a0.get().ok()".to_owned(),
         None => "None".to_owned(),
@@ -70,7 +82,7 @@ fn stub(Unsupported { name, comm }: &Unsupported) -> String {
 fn symbols(name: &str, types: &[&str], output: &str, body: &str) -> String {
     let parameters: Vec<_> = types.iter().enumerate().map(|(n, name)| format!("a{n}: {name}")).collect();
     let signature = format!("({}) -> {output}", parameters.join(", "));
-    let forward = format!("{signature} {{ shim({}) }}", arguments(types.len()));
+    let forward = format!("{signature} {{ shim({}) }}", arguments(0..types.len()));
     format!(
         "#[inline(never)] extern \"C\" fn shim{signature} {{ unsafe {{ {body} }} }}\n\
          #[unsafe(export_name = \"{name}\")] extern \"C\" fn mpi{forward}\n\
@@ -78,6 +90,6 @@ fn symbols(name: &str, types: &[&str], output: &str, body: &str) -> String {
     )
 }
 
-fn arguments(count: usize) -> String {
-    (0..count).map(|n| format!("a{n}")).collect::<Vec<_>>().join(", ")
+fn arguments(positions: std::ops::Range<usize>) -> String {
+    positions.map(|n| format!("a{n}")).collect::<Vec<_>>().join(", ")
 }

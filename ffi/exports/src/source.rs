@@ -17,6 +17,7 @@ pub struct Module {
 }
 
 /// One form of a `pub fn MPI_*`.
+#[derive(Clone)]
 pub struct Function {
     /// Its name in C.
     pub name: String,
@@ -30,6 +31,8 @@ pub struct Function {
     pub parameters: Vec<Parameter>,
     /// The Rust type of its result, or `None` for `Result<()>`, which C sees as an error code.
     pub output: Option<String>,
+    /// For a collective, the function of `shrimpi_ffi::collective` that takes what the definition returns.
+    pub driver: Option<&'static str>,
 }
 
 /// A parameter of a [`Function`].
@@ -114,7 +117,7 @@ fn first_sentence(attributes: &[Attribute]) -> String {
 }
 
 /// The C functions that a definition stands for: itself, with a `_c` form if any of its types
-/// depends on the form, or one for each kind of handle.
+/// depends on the form, or one for each kind of handle, or a collective's three.
 fn forms(item: &ItemFn) -> Vec<Function> {
     let definition = item.sig.ident.to_string();
     let generics: Vec<_> = item.sig.generics.type_params().map(|param| param.ident.to_string()).collect();
@@ -139,14 +142,34 @@ fn forms(item: &ItemFn) -> Vec<Function> {
         generics: generics.clone(),
         parameters: parameters.clone(),
         output: output.clone(),
+        driver: None,
     };
+    let widths = if has_large_form { vec![form(false), form(true)] } else { vec![form(false)] };
     if generics == ["H"] {
         HANDLES.iter().map(|(kind, handle)| for_handle(form(false), kind, handle)).collect()
-    } else if has_large_form {
-        vec![form(false), form(true)]
+    } else if output.as_deref() == Some("Result<implCollective>") {
+        DRIVERS.iter().flat_map(|driver| widths.iter().map(|form| driven(form.clone(), driver))).collect()
     } else {
-        vec![form(false)]
+        widths
     }
+}
+
+/// The ways to make a collective call: blocking, non-blocking and persistent.
+const DRIVERS: [&str; 3] = ["run", "start", "prepare"];
+
+/// One form of a collective.
+fn driven(mut function: Function, driver: &'static str) -> Function {
+    let (stem, width) = (&function.definition["MPI_".len()..], if function.large { "_c" } else { "" });
+    let (info, request) = (("info", "MPI_Info<A>"), ("request", "Out<MPI_Request<A>>"));
+    let (name, more) = match driver {
+        "start" => (format!("MPI_I{}{width}", stem.to_lowercase()), vec![request]),
+        "prepare" => (format!("MPI_{stem}_init{width}"), vec![info, request]),
+        _ => (function.name.clone(), Vec::new()),
+    };
+    let parameter =
+        |(name, rust_type): (&str, &str)| Parameter { name: name.into(), rust_type: rust_type.into() };
+    function.parameters.extend(more.into_iter().map(parameter));
+    Function { name, output: None, driver: Some(driver), ..function }
 }
 
 /// Each kind of handle: how functions name it, and its type.

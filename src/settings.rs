@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::time::Duration;
 
+use shrimpi_core::collective::Algorithms;
 use shrimpi_core::{Result, error};
 use shrimpi_verbs::Caching;
 
@@ -22,6 +23,8 @@ pub struct Settings {
     pub early_bytes: Option<usize>,
     /// How long mpiexec bears a silent host, unless it is the default.
     pub host_timeout: Option<Duration>,
+    /// The collectives' algorithms that are not the default ones, as [`Algorithms::parse`] reads them.
+    pub algorithms: String,
     /// Whether to show placement and routes at the start.
     pub debug: bool,
     /// Whether to show traffic at the end.
@@ -131,6 +134,12 @@ pub const ALL: &[Setting] = &[
         default: "16M",
         help: "The most memory that a rank spends on messages that come before their receives",
         read: |settings, text| size(text).map(|bytes| settings.early_bytes = Some(bytes)),
+    },
+    Setting {
+        name: "SHRIMPI_ALGORITHMS",
+        default: "auto",
+        help: "Algorithms for collectives, such as allreduce=doubling,bcast=flat; the others are chosen by size",
+        read: |settings, text| Algorithms::parse(text).map(|_| text.clone_into(&mut settings.algorithms)),
     },
     Setting {
         name: "SHRIMPI_DEBUG",

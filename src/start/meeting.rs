@@ -10,6 +10,7 @@ use shrimpi_pmi::Client;
 
 use super::card::Card;
 use super::plan::Plan;
+use crate::settings::Settings;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -26,7 +27,7 @@ pub fn failed(cause: shrimpi_pmi::Error) -> Error {
 
 impl Meeting {
     /// Only rank 0 reads every card, so that the launcher's work grows linearly with the job.
-    pub fn attend(launcher: Arc<Client>, card: &Card, early_bytes: Option<usize>) -> Result<Self> {
+    pub fn attend(launcher: Arc<Client>, card: &Card, settings: &Settings) -> Result<Self> {
         put(&launcher, &format!("shrimpi-rank-{}", launcher.rank()), card)?;
         launcher.barrier().map_err(failed)?;
         if launcher.rank() == 0 {
@@ -39,7 +40,7 @@ impl Meeting {
             put(
                 &launcher,
                 "shrimpi-plan",
-                &Plan::new(&cards.collect::<Result<Vec<_>>>()?, secret, early_bytes),
+                &Plan::new(&cards.collect::<Result<Vec<_>>>()?, secret, settings),
             )?;
         }
         launcher.barrier().map_err(failed)?;

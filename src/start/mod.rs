@@ -13,6 +13,7 @@ mod verbs;
 
 use std::sync::Arc;
 
+use shrimpi_core::collective::Algorithms;
 use shrimpi_core::engine::MAX_RANKS;
 use shrimpi_core::transport::Job;
 use shrimpi_core::{Comm, Result, Runtime, Setup, error};
@@ -43,6 +44,7 @@ impl Process {
         let plan = meeting.as_ref().map(|meeting| &meeting.plan);
         setup.early_bytes =
             plan.map_or(settings.early_bytes, |plan| plan.early_bytes).unwrap_or(setup.early_bytes);
+        setup.algorithms = Algorithms::parse(plan.map_or(&settings.algorithms, |plan| &plan.algorithms))?;
         let runtime = Runtime::new(setup);
         if settings.debug {
             report::placement(&runtime, plan);
@@ -111,7 +113,7 @@ fn join(launcher: &Arc<Client>, settings: &Settings) -> Result<(Setup, Arc<Meeti
     }
     let socket = settings.transports.shm.then(shrimpi_shm::Socket::new).and_then(Result::ok);
     let card = Card::new(settings.transports, socket.as_ref());
-    let meeting = Arc::new(Meeting::attend(launcher.clone(), &card, settings.early_bytes)?);
+    let meeting = Arc::new(Meeting::attend(launcher.clone(), &card, settings)?);
     let (plan, job) = (&meeting.plan, Job::new(rank, size, meeting.plan.secret, meeting.clone()));
 
     let mut setup = Setup::new(rank, size, Vec::new());

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use shrimpi_core::{Result, error};
 
 use super::card::Card;
-use crate::settings::Transports;
+use crate::settings::{Settings, Transports};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Plan {
@@ -14,6 +14,7 @@ pub struct Plan {
     /// Those that every rank allows.
     pub transports: Transports,
     pub early_bytes: Option<usize>,
+    pub algorithms: String,
     pub crowded: bool,
     pub hosts: Vec<Host>,
     /// By rank, an index into `hosts`.
@@ -29,7 +30,7 @@ pub struct Host {
 }
 
 impl Plan {
-    pub fn new(cards: &[Card], secret: [u8; 32], early_bytes: Option<usize>) -> Self {
+    pub fn new(cards: &[Card], secret: [u8; 32], settings: &Settings) -> Self {
         let all = |allows: fn(&Transports) -> bool| cards.iter().all(|card| allows(&card.transports));
         let transports =
             Transports { shm: all(|set| set.shm), verbs: all(|set| set.verbs), tcp: all(|set| set.tcp) };
@@ -54,7 +55,8 @@ impl Plan {
             }
         };
         let hosts = members.iter().map(host).collect();
-        Self { secret, transports, early_bytes, crowded: is_crowded(cards), hosts, placement }
+        let (early_bytes, algorithms) = (settings.early_bytes, settings.algorithms.clone());
+        Self { secret, transports, early_bytes, algorithms, crowded: is_crowded(cards), hosts, placement }
     }
 
     pub fn host_of(&self, rank: usize) -> &Host {
@@ -127,7 +129,7 @@ mod tests {
         let plan = Plan::new(
             &[card("k", "a", &[0, 1]), card("k", "b", &[0, 1]), card("k", "a", &[0, 1])],
             [0; 32],
-            None,
+            &Settings::default(),
         );
         assert_eq!(plan.placement, [0, 1, 0]);
         assert!(plan.crowded && plan.share_memory(0, 2) && !plan.share_memory(0, 1));
@@ -144,7 +146,7 @@ mod tests {
     fn a_pair_without_a_transport_is_named() {
         let mut cards = [card("k", "a", &[0]), card("l", "b", &[0])];
         cards[1].transports = Transports::parse("shm").unwrap();
-        let error = Plan::new(&cards, [0; 32], None).needs_network().unwrap_err().to_string();
+        let error = Plan::new(&cards, [0; 32], &Settings::default()).needs_network().unwrap_err().to_string();
         assert!(error.contains("rank 0 on a and rank 1 on b"), "{error}");
     }
 }

@@ -135,10 +135,10 @@ pub struct Algorithms {
 }
 
 impl Algorithms {
-    /// Reads a list such as `allreduce=doubling,bcast=flat`.
+    /// Reads a list such as `allreduce=doubling,bcast=flat`. `auto` is the empty list.
     pub fn parse(list: &str) -> Result<Self> {
         let mut algorithms = Self::default();
-        for entry in list.split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
+        for entry in list.split(',').map(str::trim).filter(|entry| !matches!(*entry, "" | "auto")) {
             let Some((kind, algorithm)) = entry.split_once('=') else {
                 return Err(error!(Arg, "{entry:?} is not of the form allreduce=doubling"));
             };

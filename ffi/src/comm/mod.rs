@@ -6,6 +6,7 @@ pub mod hints;
 use std::sync::Mutex;
 
 use shrimpi_core::Comm;
+use shrimpi_core::collective::Barrier;
 use shrimpi_core::group::Group;
 
 use self::hints::Hints;
@@ -141,8 +142,7 @@ pub fn MPI_Comm_free<A: Abi>(comm: Out<MPI_Comm<A>>) -> Result<()> {
 pub fn MPI_Comm_disconnect<A: Abi>(comm: Out<MPI_Comm<A>>) -> Result<()> {
     let handle = comm.get()?;
     if !handle.is_predefined() {
-        // BARRIER
-        handle.get()?.core.split(None, 0)?;
+        handle.get()?.core.run(&Barrier)?;
     }
     MPI_Comm_free(comm)
 }

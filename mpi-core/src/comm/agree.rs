@@ -1,98 +1,80 @@
 //! How ranks tell each other what they need to make a communicator.
+//!
+//! A collective's envelope names its sender by rank in the job. So a passing communicator of any
+//! subset of ranks can borrow another's context, and the ticket keeps its calls apart.
 
 use bytemuck::Pod;
 
 use super::{Comm, Context, Exchange, Shape, Ticket};
+use crate::collective::{Allgather, Alltoall, Bcast, Blocks, Root};
 use crate::group::Group;
 use crate::{Buffer, Result, SendMode, error};
 
 /// # Safety
-/// `items` must outlive every operation that is given the buffer.
+/// `items` must outlive every operation that is given the buffer, and be writable if one writes.
 unsafe fn buffer<T: Pod>(items: *const [T]) -> Buffer {
     // SAFETY: the caller's promise; and any bytes make a valid `T`.
     unsafe { Buffer::bytes(items.cast(), items.len() * size_of::<T>()) }
 }
 
-/// Sends `ours` to one rank, and fills `theirs` from another.
-async fn swap<T: Pod>(exchange: &Exchange<'_>, (to, ours): (usize, &[T]), (from, theirs): (usize, &mut [T])) {
-    // SAFETY: both operations end before the borrows do.
-    let (ours, theirs) = unsafe { (buffer(ours), buffer(&raw mut *theirs)) };
-    let (send, receive) =
-        (exchange.send(to, &ours, SendMode::Standard), exchange.receive(from, theirs, None));
-    receive.await;
-    send.await;
-}
-
-/// Copies `items` down a binary tree of `size` ranks, among which this one has `place`.
-async fn spread<T: Pod>(
-    exchange: &Exchange<'_>,
-    (place, size): (usize, usize),
-    rank_at: impl Fn(usize) -> usize,
-    items: &mut [T],
-) {
-    // SAFETY: every operation ends before the borrow does.
-    let items = unsafe { buffer(&raw mut *items) };
-    if place > 0 {
-        exchange.receive(rank_at((place - 1) / 2), items.clone(), None).await;
-    }
-    for child in (2 * place + 1..size).take(2) {
-        exchange.send(rank_at(child), &items, SendMode::Standard).await;
-    }
-}
-
-/// Copies `items` from `root` to every rank.
-async fn broadcast<T: Pod>(exchange: &Exchange<'_>, root: usize, items: &mut [T]) {
-    let (rank, size) = (exchange.comm().rank(), exchange.comm().size());
-    spread(exchange, ((rank + size - root) % size, size), |place| (place + root) % size, items).await;
+/// Copies `words` from `root` to every rank.
+async fn broadcast(exchange: Exchange<'_>, root: usize, words: &mut [u64]) -> Result<()> {
+    // SAFETY: the step ends before the borrow does.
+    exchange.step(&Bcast { buffer: unsafe { buffer(&raw mut *words) }, root: Root::Rank(root) }).await;
+    exchange.finish()
 }
 
 /// How two groups reach each other: through a leader in each.
-pub(super) struct Bridge<'a> {
-    pub local: &'a Comm,
+pub(super) struct Bridge {
+    pub local: Comm,
     pub ticket: Ticket,
     pub leader: usize,
-    /// The leader's way to the other leader, and that one's rank there.
-    pub far: Result<(&'a Comm, Ticket, usize)>,
+    /// The leader's way to the other leader, and that one's rank in the job.
+    pub far: Result<(Comm, Ticket, usize)>,
 }
 
-impl Bridge<'_> {
-    /// Gives every rank what its leader passed as `ours`, and the `len` items that the other passed.
-    pub async fn cross<T: Pod>(&self, ours: &[T], len: usize) -> Result<[Vec<T>; 2]> {
-        let mut both = [ours, &vec![T::zeroed(); len]].concat();
-        let near = Exchange::new(self.local, self.ticket);
+impl Bridge {
+    /// Gives every rank what its leader passed as `ours`, and the `len` words that the other passed.
+    pub async fn cross(&self, ours: &[u64], len: usize) -> Result<[Vec<u64>; 2]> {
+        let mut both = [ours, &vec![0; len]].concat();
+        let near = Exchange::new(&self.local, self.ticket);
         if self.local.rank() == self.leader
             && let Err(error) = self.swap(ours, &mut both[ours.len()..]).await
         {
             near.fail(error);
         }
-        broadcast(&near, self.leader, &mut both).await;
+        broadcast(near, self.leader, &mut both).await?;
         let theirs = both.split_off(ours.len());
-        near.finish().map(|()| [both, theirs])
+        Ok([both, theirs])
     }
 
-    async fn swap<T: Pod>(&self, ours: &[T], theirs: &mut [T]) -> Result<()> {
+    async fn swap(&self, ours: &[u64], theirs: &mut [u64]) -> Result<()> {
         let (comm, ticket, other) = self.far.clone()?;
-        let far = Exchange::new(comm, ticket);
-        swap(&far, (other, ours), (other, theirs)).await;
+        let far = Exchange::new(&comm, ticket);
+        // SAFETY: both operations end before the borrows do.
+        let (ours, theirs) = unsafe { (buffer(ours), buffer(&raw mut *theirs)) };
+        let send = far.send_in_job(other, &ours, SendMode::Standard);
+        far.receive_in_job(other, theirs, None).await;
+        send.await;
         far.finish()
     }
 }
 
 impl Comm {
-    /// The bridge between an intercommunicator's two groups.
-    pub(super) fn bridge(&self, ticket: Ticket) -> Bridge<'_> {
-        Bridge { local: self.local(), ticket, leader: 0, far: Ok((self, ticket, 0)) }
+    /// The bridge between an intercommunicator's two groups, for the call that has `ticket`.
+    pub(super) fn bridge(&self, ticket: Ticket) -> Bridge {
+        let local = Self::including_me(self.runtime(), self.context(), self.group().clone(), Shape::Plain);
+        let far = self.peers().member(0).map(|other| (self.clone(), ticket, other));
+        Bridge { local, ticket, leader: 0, far }
     }
 
-    /// Where some of this communicator's ranks can talk without the rest, under `tag`, and be heard
-    /// by no receive of the application. Its ranks are the job's, so they mean the same to any subset.
-    pub(super) fn aside(&self, tag: i32) -> Result<(Comm, Ticket)> {
+    /// Where the ranks of `group` can talk under `tag`, unheard by this communicator's other calls.
+    pub(super) fn aside(&self, group: &Group, tag: i32) -> Result<Option<(Comm, Ticket)>> {
         if tag < 0 {
             return Err(error!(Tag, "the tag {tag} is not between 0 and {}", i32::MAX));
         }
-        let (context, job) =
-            (Context(self.context().0 | Context::ASIDE), Group::first(self.runtime().size()));
-        Ok((Self::including_me(self.runtime(), context, job, Shape::Plain), Ticket(tag)))
+        let context = Context(self.context().0 | Context::ASIDE);
+        Ok(Self::new(self.runtime(), context, group.clone(), Shape::Plain).map(|comm| (comm, Ticket(tag))))
     }
 
     /// A new context, the same on every rank.
@@ -102,43 +84,33 @@ impl Comm {
             let [ours, theirs] = self.bridge(ticket).cross(&context, 1).await?;
             return Ok(Context(ours[0].min(theirs[0])));
         }
-        let exchange = Exchange::new(self, ticket);
-        broadcast(&exchange, 0, &mut context).await;
-        exchange.finish().map(|()| Context(context[0]))
+        broadcast(Exchange::new(self, ticket), 0, &mut context).await?;
+        Ok(Context(context[0]))
     }
 
-    /// A new context, the same on every rank of `group`, among which this one has `place`.
-    pub(super) async fn agree_aside(&self, ticket: Ticket, group: &Group, place: usize) -> Result<Context> {
-        let (exchange, mut context) = (Exchange::new(self, ticket), [Context::fresh(self.runtime()).0]);
-        let rank_at = |place| group.job_rank(place).expect("the tree is as large as the group");
-        spread(&exchange, (place, group.size()), rank_at, &mut context).await;
-        exchange.finish().map(|()| Context(context[0]))
-    }
-
-    /// Each local rank's `item`.
-    pub(super) async fn survey<T: Pod>(&self, ticket: Ticket, item: T) -> Result<Vec<T>> {
-        let (exchange, rank, size) = (Exchange::new(self.local(), ticket), self.rank(), self.size());
-        let (mut items, mut known) = (vec![item; size], 1);
-        while known < size {
-            let (len, (ours, theirs)) = (known.min(size - known), items.split_at_mut(known));
-            let (to, from) = ((rank + size - known) % size, (rank + known) % size);
-            swap(&exchange, (to, &ours[..len]), (from, &mut theirs[..len])).await;
-            known += len;
-        }
-        items.rotate_right(rank);
-        exchange.finish().map(|()| items)
+    /// The `words` of each rank of an intracommunicator in turn.
+    pub(super) fn survey(&self, ticket: Ticket, words: &[u64]) -> Result<Vec<u64>> {
+        let (exchange, mut all) = (Exchange::new(self, ticket), words.repeat(self.size()));
+        // SAFETY: the step ends before `all` is used again.
+        let receive = Blocks::even(unsafe { buffer(&raw mut all[..]) }, size_of_val(words));
+        self.runtime().block_on(exchange.step(&Allgather { send: None, receive }));
+        exchange.finish().map(|()| all)
     }
 
     /// Sends each rank its list, and returns those that arrive, joined in order of rank.
-    pub(crate) async fn deliver<T: Pod>(&self, ticket: Ticket, lists: Vec<Vec<T>>) -> Result<Vec<T>> {
-        let (exchange, rank, size) = (Exchange::new(self, ticket), self.rank(), self.size());
-        let mut arrived = vec![Vec::new(); size];
-        for step in 0..size {
-            let (to, from, mut len) = ((rank + step) % size, (rank + size - step) % size, [0]);
-            swap(&exchange, (to, &[lists[to].len()]), (from, &mut len)).await;
-            arrived[from].resize(len[0], T::zeroed());
-            swap(&exchange, (to, &lists[to]), (from, &mut arrived[from])).await;
-        }
-        exchange.finish().map(|()| arrived.concat())
+    pub(crate) fn deliver<T: Pod>(&self, lists: &[Vec<T>]) -> Result<Vec<T>> {
+        let mut lens: Vec<_> = lists.iter().map(Vec::len).collect();
+        // SAFETY: the call ends before `lens` is used again.
+        let receive = Blocks::even(unsafe { buffer(&raw mut lens[..]) }, size_of::<usize>());
+        self.run(&Alltoall { send: None, receive })?;
+
+        let mut arrived = vec![T::zeroed(); lens.iter().sum()];
+        // SAFETY: the call ends before `arrived` is used again, and only reads `lists`.
+        let (send, whole) = unsafe {
+            (Blocks::listed(lists.iter().map(|list| buffer(&list[..]))), buffer(&raw mut arrived[..]))
+        };
+        let receive = Blocks::packed(whole, lens.iter().map(|len| len * size_of::<T>()));
+        self.run(&Alltoall { send: Some(send), receive })?;
+        Ok(arrived)
     }
 }

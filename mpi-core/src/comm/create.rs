@@ -8,9 +8,7 @@ use crate::group::Group;
 use crate::topology::Topology;
 use crate::{Request, Result, error};
 
-/// What a rank says in a split: its colour, its key, and a fresh context.
-type Vote = [i64; 3];
-const NO_COLOUR: i64 = -1;
+const NO_COLOUR: u64 = u64::MAX;
 
 impl Comm {
     /// The same ranks and topology, with a new context.
@@ -30,16 +28,20 @@ impl Comm {
     /// The ranks that give the same `colour`, ordered by `key` and then by rank. An
     /// intercommunicator's colour makes one only if both sides have it.
     pub fn split(&self, colour: Option<u32>, key: i64) -> Result<Option<Comm>> {
-        let (runtime, ticket, colour) = (self.runtime(), self.ticket(), colour.map_or(NO_COLOUR, i64::from));
-        let votes = runtime.block_on(self.survey(ticket, [colour, key, Context::fresh(runtime).0 as i64]))?;
-        let ours = party(self.group(), &votes, colour);
+        let (runtime, ticket, colour) = (self.runtime(), self.ticket(), colour.map_or(NO_COLOUR, u64::from));
+        let vote = [colour, key as u64, Context::fresh(runtime).0];
         if !self.is_inter() {
+            let ours = party(self.group(), &self.survey(ticket, &vote)?, colour);
             return Ok(ours.and_then(|(group, context)| Self::new(runtime, context, group, Shape::Plain)));
         }
-        let [_, votes] = runtime.block_on(self.bridge(ticket).cross(&votes, self.peers().size()))?;
-        Ok(ours.zip(party(self.peers(), &votes, colour)).and_then(|((group, a), (remote, b))| {
-            Self::new(runtime, Context(a.0.min(b.0)), group, Shape::Facing(remote))
-        }))
+        let bridge = self.bridge(ticket);
+        let votes = bridge.local.survey(ticket, &vote)?;
+        let [ours, theirs] = runtime.block_on(bridge.cross(&votes, vote.len() * self.peers().size()))?;
+        Ok(party(self.group(), &ours, colour).zip(party(self.peers(), &theirs, colour)).and_then(
+            |((group, a), (remote, b))| {
+                Self::new(runtime, Context(a.0.min(b.0)), group, Shape::Facing(remote))
+            },
+        ))
     }
 
     /// The ranks of this host that choose to `join`, ordered by `key` and then by rank.
@@ -62,10 +64,8 @@ impl Comm {
     pub fn create_group(&self, group: &Group, tag: i32) -> Result<Option<Comm>> {
         self.require_intra()?;
         self.require_members(group)?;
-        let (runtime, (aside, ticket)) = (self.runtime(), self.aside(tag)?);
-        let Some(place) = group.rank_of(runtime.rank()) else { return Ok(None) };
-        let context = runtime.block_on(aside.agree_aside(ticket, group, place))?;
-        Ok(Self::new(runtime, context, group.clone(), Shape::Plain))
+        let Some((aside, ticket)) = self.aside(group, tag)? else { return Ok(None) };
+        Ok(Some(aside.twin(self.runtime().block_on(aside.agree(ticket))?)))
     }
 
     /// The intracommunicator of `group`, with `topology`.
@@ -96,11 +96,12 @@ impl Comm {
     }
 }
 
-/// The `voters` that chose `colour`, in order, and the context that the first of them offered.
-fn party(voters: &Group, votes: &[Vote], colour: i64) -> Option<(Group, Context)> {
-    let agrees = |(_, [chosen, ..]): &(usize, &Vote)| *chosen == colour && colour != NO_COLOUR;
-    let mut members: Vec<_> = voters.members().zip(votes).filter(agrees).collect();
-    members.sort_by_key(|(_, [_, key, _])| *key);
-    let &(_, &[.., context]) = members.first()?;
-    Some((Group::of(members.into_iter().map(|(member, _)| member)), Context(context as u64)))
+/// The `voters` that chose `colour`, in order, and the context that the first of them offered. Each
+/// vote is a colour, a key and a fresh context.
+fn party(voters: &Group, votes: &[u64], colour: u64) -> Option<(Group, Context)> {
+    let agrees = |(_, [chosen, _, _]): &(usize, &[u64; 3])| *chosen == colour && colour != NO_COLOUR;
+    let mut members: Vec<_> = voters.members().zip(votes.as_chunks().0).filter(agrees).collect();
+    members.sort_by_key(|(_, [_, key, _])| *key as i64);
+    let &(_, &[_, _, context]) = members.first()?;
+    Some((Group::of(members.into_iter().map(|(member, _)| member)), Context(context)))
 }

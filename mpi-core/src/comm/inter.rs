@@ -1,7 +1,7 @@
 //! Joining two groups into an intercommunicator, and merging one (MPI 4.1 §7.6.2).
 
 use super::agree::Bridge;
-use super::{Comm, Context, Shape};
+use super::{Comm, Context, Shape, Ticket};
 use crate::group::Group;
 use crate::{Result, error};
 
@@ -13,26 +13,31 @@ impl Comm {
         self.require_intra()?;
         self.group().member(leader)?;
         // An error of the leader's goes over the bridge, so that its group is not left waiting.
-        let way = peer
-            .ok_or_else(|| {
-                error!(Comm, "the leader gave no valid communicator that reaches the other leader")
-            })
-            .and_then(|(peer, other)| Ok((peer.aside(tag)?, peer.peers().member(other)?)));
-        let far = way.as_ref().map(|((comm, ticket), other)| (comm, *ticket, *other)).map_err(Clone::clone);
-        let (runtime, bridge) = (self.runtime(), Bridge { local: self, ticket: self.ticket(), leader, far });
+        let far = self.way_to_leader(peer, tag);
+        let (runtime, bridge) =
+            (self.runtime(), Bridge { local: self.clone(), ticket: self.ticket(), leader, far });
 
         let [ours, theirs] =
             runtime.block_on(bridge.cross(&[Context::fresh(runtime).0, self.size() as u64], 2))?;
-        let members: Vec<_> = self.group().members().collect();
+        let members: Vec<_> = self.group().members().map(|member| member as u64).collect();
         let [_, members] = runtime.block_on(bridge.cross(&members, theirs[1] as usize))?;
-        if let Some(member) = members.iter().find(|&&member| self.group().contains(member)) {
+        let remote = Group::of(members.into_iter().map(|member| member as usize));
+        if let Some(member) = remote.members().find(|&member| self.group().contains(member)) {
             return Err(error!(
                 Comm,
                 "the two groups must not overlap, but rank {member} of the job is in both"
             ));
         }
-        let (context, remote) = (Context(ours[0].min(theirs[0])), Group::of(members));
+        let context = Context(ours[0].min(theirs[0]));
         Ok(Self::including_me(runtime, context, self.group().clone(), Shape::Facing(remote)))
+    }
+
+    fn way_to_leader(&self, peer: Option<(&Comm, usize)>, tag: i32) -> Result<(Comm, Ticket, usize)> {
+        let Some((peer, other)) = peer else {
+            return Err(error!(Comm, "the leader gave no valid communicator that reaches the other leader"));
+        };
+        let (aside, ticket) = peer.aside(self.group(), tag)?.expect("this process is in its own group");
+        Ok((aside, ticket, peer.peers().member(other)?))
     }
 
     /// The intracommunicator of an intercommunicator's two groups. The group that says `high` comes

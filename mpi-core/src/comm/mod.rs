@@ -5,6 +5,8 @@ mod create;
 mod exchange;
 mod inter;
 mod p2p;
+#[cfg(test)]
+mod tests;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
@@ -22,8 +24,8 @@ use crate::{Result, Runtime, error};
 /// Communicators with no rank in common may share one.
 ///
 /// ```text
-///  63 .. 40 | 39 .. 3 |   2   |   1   |     0
-///    rank   |  count  | ASIDE | LOCAL | COLLECTIVE
+///  63 .. 40 | 39 .. 2 |   1   |     0
+///    rank   |  count  | ASIDE | COLLECTIVE
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Context(pub u64);
@@ -32,17 +34,15 @@ impl Context {
     /// The context of `MPI_COMM_WORLD`.
     pub const WORLD: Self = Self(0);
     /// The context of `MPI_COMM_SELF`.
-    pub const ALONE: Self = Self(1 << 3);
+    pub const ALONE: Self = Self(1 << 2);
     /// Set in the envelopes of a communicator's collectives.
     pub const COLLECTIVE: u64 = 1;
-    /// Set within one side of an intercommunicator.
-    pub const LOCAL: u64 = 2;
     /// Set while only some of a communicator's ranks make a new one.
-    pub const ASIDE: u64 = 4;
+    pub const ASIDE: u64 = 2;
 
     /// One that the job has never had.
     pub fn fresh(runtime: &Runtime) -> Self {
-        Self((runtime.rank() as u64) << 40 | (runtime.count_context() + 2) << 3)
+        Self((runtime.rank() as u64) << 40 | (runtime.count_context() + 2) << 2)
     }
 }
 
@@ -58,8 +58,7 @@ struct Inner {
     group: Group,
     /// Those whom its ranks name: `group`, or the remote group of an intercommunicator.
     peers: Group,
-    /// For an intercommunicator, the intracommunicator of `group`.
-    local: Option<Comm>,
+    is_inter: bool,
     topology: Option<Arc<(Topology, Neighbours)>>,
     /// How many collectives have begun.
     sequence: AtomicU32,
@@ -78,26 +77,21 @@ impl Comm {
     /// The communicator of `group`, if this process is a member.
     fn new(runtime: &Arc<Runtime>, context: Context, group: Group, shape: Shape) -> Option<Self> {
         let rank = group.rank_of(runtime.rank())?;
-        let (peers, local, topology) = match shape {
-            Shape::Plain => (group.clone(), None, None),
-            Shape::Arranged(topology) => (group.clone(), None, Some(topology)),
-            Shape::Facing(remote) => {
-                let context = Context(context.0 | Context::LOCAL);
-                (remote, Self::new(runtime, context, group.clone(), Shape::Plain), None)
-            }
+        let (peers, is_inter, topology) = match shape {
+            Shape::Plain => (group.clone(), false, None),
+            Shape::Arranged(topology) => (group.clone(), false, Some(topology)),
+            Shape::Facing(remote) => (remote, true, None),
         };
-        let (runtime, context, sequence) = (runtime.clone(), context.0.into(), 0.into());
-        let placement = OnceLock::new();
         Some(Self(Arc::new(Inner {
-            runtime,
-            context,
+            runtime: runtime.clone(),
+            context: context.0.into(),
             rank,
             group,
             peers,
-            local,
+            is_inter,
             topology,
-            sequence,
-            placement,
+            sequence: 0.into(),
+            placement: OnceLock::new(),
         })))
     }
 
@@ -130,9 +124,6 @@ impl Comm {
 
     fn set_context(&self, context: Context) {
         self.0.context.store(context.0, Relaxed);
-        if let Some(local) = &self.0.local {
-            local.set_context(Context(context.0 | Context::LOCAL));
-        }
     }
 
     /// This process's rank in the local group.
@@ -170,7 +161,7 @@ impl Comm {
     /// Whether it is an intercommunicator.
     #[inline(always)]
     pub fn is_inter(&self) -> bool {
-        self.0.local.is_some()
+        self.0.is_inter
     }
 
     /// Fails for an intercommunicator.
@@ -181,13 +172,6 @@ impl Comm {
         } else {
             Ok(())
         }
-    }
-
-    /// The intracommunicator of the local group: itself, unless it is an intercommunicator. Then the
-    /// result has a context of its own, and its collectives take the intercommunicator's tickets.
-    #[inline]
-    pub fn local(&self) -> &Comm {
-        self.0.local.as_ref().unwrap_or(self)
     }
 
     /// The shape that its ranks form, if they have one.

@@ -57,7 +57,7 @@ impl Comm {
             letters[destination].push([FROM, source as u32, weight]);
         }
         let mut adjacency = Adjacency { weighted, ..Adjacency::default() };
-        for [way, rank, weight] in self.runtime().block_on(self.deliver(self.ticket(), letters))? {
+        for [way, rank, weight] in self.deliver(&letters)? {
             let links = if way == TO { &mut adjacency.destinations } else { &mut adjacency.sources };
             links.push(Link { rank: rank as usize, weight });
         }

@@ -5,6 +5,8 @@ mod balance;
 mod cartesian;
 mod distributed;
 mod graph;
+#[cfg(test)]
+mod tests;
 
 pub use balance::balance;
 pub use cartesian::{Axis, Cartesian};

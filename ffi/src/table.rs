@@ -24,7 +24,8 @@ const INDEX_BITS: u32 = 23;
 const INDEX_MASK: u32 = (1 << INDEX_BITS) - 1;
 const GENERATIONS: u32 = 7;
 const KIND_SHIFT: u32 = 26;
-const CHUNK: usize = 1024;
+/// Small, since the predefined datatypes touch several chunks in every process.
+const CHUNK: usize = 128;
 /// Above the low bits of every predefined handle; the highest is `MPI_COMPLEX32` of the MPICH ABI.
 const FIRST_INDEX: u32 = 0x2400;
 
@@ -76,8 +77,7 @@ impl<T: Send + Sync> Table<T> {
     /// so the pointer is good for the rest of the call.
     #[inline(always)]
     pub fn get(&self, handle: u64) -> Option<ptr::NonNull<T>> {
-        let slot = self.slot(handle as u32)?;
-        (u64::from(slot.handle.load(Acquire)) == handle).then(|| ptr::NonNull::from(&slot.object).cast())
+        self.full_slot(handle).map(|slot| ptr::NonNull::from(&slot.object).cast())
     }
 
     /// Stores `object` under a new handle of `kind`, or gives it back if there is no room.
@@ -107,9 +107,8 @@ impl<T: Send + Sync> Table<T> {
     /// Takes out the object that `handle` names.
     #[inline(always)]
     pub fn remove(&self, handle: u64) -> Option<T> {
-        self.exclusively(|| {
-            let object = self.get(handle)?;
-            let (handle, slot) = (handle as u32, self.slot(handle as u32)?);
+        self.exclusively(move || {
+            let (slot, handle) = (self.full_slot(handle)?, handle as u32);
             slot.handle.store(handle ^ 1, Relaxed);
             if !is_predefined(handle) {
                 slot.next_free.store(self.first_free.load(Relaxed), Relaxed);
@@ -117,7 +116,7 @@ impl<T: Send + Sync> Table<T> {
             }
             // SAFETY: the slot was full and is now marked empty, so the object is read once; no
             // other thread can fill the slot before this closure returns.
-            Some(unsafe { object.read() })
+            Some(unsafe { (*slot.object.get()).assume_init_read() })
         })
     }
 
@@ -130,8 +129,18 @@ impl<T: Send + Sync> Table<T> {
 
     #[inline(always)]
     fn exclusively<R>(&self, change: impl FnOnce() -> R) -> R {
-        let _guard = (!self.serial.load(Relaxed)).then(|| lock(&self.changing));
+        if self.serial.load(Relaxed) { change() } else { self.locked(change) }
+    }
+
+    #[inline(never)]
+    fn locked<R>(&self, change: impl FnOnce() -> R) -> R {
+        let _guard = lock(&self.changing);
         change()
+    }
+
+    #[inline(always)]
+    fn full_slot(&self, handle: u64) -> Option<&Slot<T>> {
+        self.slot(handle as u32).filter(|slot| u64::from(slot.handle.load(Acquire)) == handle)
     }
 
     #[inline(always)]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use shrimpi_core::{Buffer, Comm, Request, Runtime, SendMode, Status};
 
-use super::{Incoming, Outgoing, post};
+use super::{Incoming, Outgoing, Pattern, post};
 use crate::buffer::Staging;
 use crate::prelude::*;
 use crate::status::report;
@@ -19,7 +19,6 @@ struct Exchange {
 
 impl Exchange {
     /// Starts both, or neither. With `replace` they have the same buffer.
-    #[inline(always)]
     fn start<A: Abi>(comm: &Comm, outgoing: Outgoing, mut incoming: Incoming, replace: bool) -> Result<Self> {
         incoming.check(comm)?;
         // The send goes first, so that posting the receive overlaps its flight.
@@ -35,7 +34,6 @@ impl Exchange {
     }
 
     /// The receive's status, with the error of either.
-    #[inline(always)]
     fn end(&self, mut received: Status, sent: Status) -> Status {
         let copied = self
             .diverted
@@ -45,7 +43,6 @@ impl Exchange {
         received
     }
 
-    #[inline(always)]
     fn wait(self, runtime: &Runtime) -> Status {
         self.end(runtime.wait(self.receive), runtime.wait(self.send))
     }
@@ -84,7 +81,13 @@ pub unsafe fn MPI_Sendrecv<A: Abi, C: Count>(
         unsafe { (buffer(sendbuf, sendcount, sendtype)?, buffer(recvbuf, recvcount, recvtype)?) };
     let (outgoing, incoming) =
         (Outgoing::new::<A>(sent, dest, sendtag), Incoming::new::<A>(received, source, recvtag));
-    report(Exchange::start::<A>(comm, outgoing, incoming, false)?.wait(comm.runtime()), wanted)
+    let status = match (outgoing.to, incoming.pattern) {
+        (Some(to), Some(Pattern { from, tag })) => {
+            comm.sendrecv((&outgoing.buffer, to, sendtag), (incoming.buffer, from, tag))?
+        }
+        _ => Exchange::start::<A>(comm, outgoing, incoming, false)?.wait(comm.runtime()),
+    };
+    report(status, wanted)
 }
 
 /// Starts a send and a receive.

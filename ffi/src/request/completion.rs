@@ -2,7 +2,7 @@
 
 use shrimpi_core::{Engine, Runtime};
 
-use super::finish::{Outcomes, Then, active, finish, report_empty, wait};
+use super::finish::{Outcomes, Then, active, finish, report_empty, sweep, wait};
 use crate::environment::running;
 use crate::prelude::*;
 
@@ -126,14 +126,24 @@ pub fn MPI_Waitall<A: Abi>(
     statuses: Out<MPI_Status<A>>,
 ) -> Result<()> {
     let (runtime, count) = (running()?, count.count()?);
-    let (statuses, mut outcomes) = (statuses.wanted_array(count)?, Outcomes::default());
-    for (n, request) in requests.slice(count)?.iter_mut().enumerate() {
-        let outcome = if outcomes.peer_is_lost() && is_done(&runtime.lock(), *request) == Some(false) {
-            Error::from_callback(A::int(MPI_ERR_PENDING))
+    let (requests, statuses) = (requests.slice(count)?, statuses.wanted_array(count)?);
+    let (mut next, mut outcomes) = (0, Outcomes::default());
+    while next < count {
+        let swept = if outcomes.peer_is_lost() {
+            Ok(())
         } else {
-            wait(runtime, request, statuses.get_mut(n))?
+            runtime.wait_until(|engine| sweep(engine, (requests, statuses), &mut next))
         };
-        outcomes.add(outcome, statuses.get_mut(n));
+        let Some(request) = requests.get_mut(next) else { break };
+        let outcome = match swept {
+            Err(error) => Err(error),
+            Ok(()) if outcomes.peer_is_lost() && is_done(&runtime.lock(), *request) == Some(false) => {
+                Error::from_callback(A::int(MPI_ERR_PENDING))
+            }
+            Ok(()) => wait(runtime, request, statuses.get_mut(next))?,
+        };
+        outcomes.add(outcome, statuses.get_mut(next));
+        next += 1;
     }
     outcomes.result()
 }

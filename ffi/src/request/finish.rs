@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use shrimpi_core::{Request, Runtime, Status};
+use shrimpi_core::{Engine, Request, Runtime, Status};
 
 use super::{INACTIVE, REQUESTS, RequestObject, SENT, Special, destroy};
 use crate::prelude::*;
@@ -29,6 +29,34 @@ pub(super) fn report_empty<A: Abi>(wanted: Wanted<A>) {
     if let Some(wanted) = wanted {
         *wanted = MPI_Status::empty();
     }
+}
+
+/// Finishes the requests from `next` on, under one hold of the engine's lock. Returns `None` at one
+/// that is not complete, and the error of one that has failed, with `next` left on either. Also
+/// stops at a request that needs more care: one that is null, invalid or inactive, or has callbacks.
+#[inline(always)]
+pub(super) fn sweep<A: Abi>(
+    engine: &mut Engine,
+    (requests, statuses): (&mut [MPI_Request<A>], &mut [MPI_Status<A>]),
+    next: &mut usize,
+) -> Option<Result<()>> {
+    while let Some(handle) = requests.get_mut(*next) {
+        if *handle == Handle::from_bits(SENT) {
+            *handle = Handle::null();
+            report_empty(statuses.get_mut(*next));
+        } else {
+            let Some(object) = handle.find().filter(|object| object.callbacks().is_none()) else { break };
+            let Some(operation) = object.operation() else { break };
+            if let Err(error) = finish(handle, object, engine.take(operation)?, statuses.get_mut(*next)) {
+                return Some(Err(error));
+            }
+            if let Some(status) = statuses.get_mut(*next) {
+                *status.field(MPI_F_ERROR) = 0;
+            }
+        }
+        *next += 1;
+    }
+    Some(Ok(()))
 }
 
 /// Waits for a request and finishes it. The outer error is a bad handle, the inner one the operation's.
@@ -91,7 +119,7 @@ impl Then {
         let (Self::Look, Some((object, operation))) = (self, active(*handle)?) else {
             return wait(runtime, handle, wanted)?;
         };
-        if let Some(Special::Generalized(callbacks)) = object.special.as_deref() {
+        if let Some(callbacks) = object.callbacks() {
             return callbacks.query(wanted);
         }
         let status = runtime.lock().peek(operation);

@@ -80,9 +80,7 @@ pub fn MPI_Grequest_start<A: Abi>(
 /// Completes a generalized request.
 pub fn MPI_Grequest_complete<A: Abi>(request: MPI_Request<A>) -> Result<()> {
     let object = request.get()?;
-    let (Some(Special::Generalized(callbacks)), Some(operation)) =
-        (object.special.as_deref(), object.operation())
-    else {
+    let (Some(callbacks), Some(operation)) = (object.callbacks(), object.operation()) else {
         return Err(fail!(MPI_ERR_REQUEST, "the request is not from MPI_Grequest_start"));
     };
     let mut engine = running()?.lock();

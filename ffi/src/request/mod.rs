@@ -65,6 +65,15 @@ impl RequestObject {
     fn operation(&self) -> Option<Request> {
         Some(self.operation.load(Relaxed)).filter(|&raw| raw != INACTIVE).map(Request::from_raw)
     }
+
+    /// Its callbacks, if it is a generalized request.
+    #[inline(always)]
+    fn callbacks(&self) -> Option<&Callbacks> {
+        match self.special.as_deref()? {
+            Special::Generalized(callbacks) => Some(callbacks),
+            Special::Persistent(_) => None,
+        }
+    }
 }
 
 /// Prepares the table.
@@ -141,7 +150,7 @@ fn restart(request: &RequestObject) -> Result<()> {
 pub fn MPI_Cancel<A: Abi>(request: Out<MPI_Request<A>>) -> Result<()> {
     let (request, runtime) = (request.get()?.get()?, running()?);
     let Some(operation) = request.operation() else { return Ok(()) };
-    if let Some(Special::Generalized(callbacks)) = request.special.as_deref() {
+    if let Some(callbacks) = request.callbacks() {
         let complete = runtime.lock().is_done(operation);
         return callbacks.cancel(complete);
     }
@@ -156,8 +165,8 @@ pub fn MPI_Request_free<A: Abi>(request: Out<MPI_Request<A>>) -> Result<()> {
     request.set(Handle::null())?;
     if let Some(operation) = object.operation() {
         let mut engine = runtime.lock();
-        match object.special.as_deref() {
-            Some(Special::Generalized(callbacks)) if !engine.is_done(operation) => {
+        match object.callbacks() {
+            Some(callbacks) if !engine.is_done(operation) => {
                 callbacks.abandon();
                 return Ok(());
             }
@@ -172,8 +181,5 @@ fn destroy<A: Abi>(handle: MPI_Request<A>) -> Result<()> {
     if handle.is_predefined() {
         return Ok(());
     }
-    match handle.remove()?.special.as_deref() {
-        Some(Special::Generalized(callbacks)) => callbacks.free(),
-        _ => Ok(()),
-    }
+    handle.remove()?.callbacks().map_or(Ok(()), Callbacks::free)
 }

@@ -1,5 +1,5 @@
 /* Every predefined reduction on every C type, against the C compiler's arithmetic; users' reductions.
- * ranks: 1 */
+ * ranks: 1 3 */
 #include "check.h"
 
 #include <complex.h>
@@ -132,6 +132,28 @@ static void user_operations(void) {
     MPI_Op_free(&op), MPI_Op_free(&large);
 }
 
+/* Adds the first int of each item, and asks its datatype how far apart they are. */
+static void add_spaced(void *in, void *inout, int *count, MPI_Datatype *type) {
+    MPI_Aint lb, extent;
+    MPI_Type_get_extent(*type, &lb, &extent);
+    for (int i = 0; i < *count; i++) *(int *)((char *)inout + i * extent) += *(int *)((char *)in + i * extent);
+}
+
+static void a_pending_reduction_outlives_its_handles(void) {
+    int ones[] = {1, 0, 1, 0}, sums[] = {0, -1, 0, -1}, size;
+    MPI_Datatype spaced;
+    MPI_Request request;
+    MPI_Op op;
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    MPI_Type_create_resized(MPI_INT, 0, 2 * sizeof(int), &spaced);
+    MPI_Type_commit(&spaced);
+    MPI_Op_create(add_spaced, 1, &op);
+    MPI_Iallreduce(ones, sums, 2, spaced, op, MPI_COMM_WORLD, &request);
+    MPI_Type_free(&spaced), MPI_Op_free(&op);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK(sums[0] == size && sums[1] == -1 && sums[2] == size && sums[3] == -1);
+}
+
 static void bad_arguments_are_refused(void) {
     double in = 1, inout = 2;
     MPI_Op op = MPI_SUM;
@@ -154,6 +176,7 @@ int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     predefined_operations();
     user_operations();
+    a_pending_reduction_outlives_its_handles();
     bad_arguments_are_refused();
     return MPI_Finalize();
 }

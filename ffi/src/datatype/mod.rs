@@ -8,13 +8,14 @@ pub mod predefined;
 
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use contents::Arguments;
 pub(crate) use predefined::define;
 use shrimpi_core::datatype::{Datatype, Recipe};
 
 use crate::attribute::{self, Attributes};
+use crate::lock::lock;
 use crate::prelude::*;
 
 /// What an `MPI_Datatype` names.
@@ -121,7 +122,7 @@ pub fn MPI_Type_free<A: Abi>(datatype: Out<MPI_Datatype<A>>) -> Result<()> {
 /// Names a datatype.
 pub fn MPI_Type_set_name<A: Abi>(datatype: MPI_Datatype<A>, type_name: In<c_char>) -> Result<()> {
     let name = type_name.bytes()?.to_vec();
-    *datatype.get()?.name.lock().unwrap_or_else(PoisonError::into_inner) = name;
+    *lock(&datatype.get()?.name) = name;
     Ok(())
 }
 
@@ -131,11 +132,8 @@ pub fn MPI_Type_get_name<A: Abi>(
     type_name: Out<c_char>,
     resultlen: Out<c_int>,
 ) -> Result<()> {
-    let name = if datatype.is_null() {
-        MPI_DATATYPE_NULL.name.into()
-    } else {
-        datatype.get()?.name.lock().unwrap_or_else(PoisonError::into_inner).clone()
-    };
+    let name =
+        if datatype.is_null() { MPI_DATATYPE_NULL.name.into() } else { lock(&datatype.get()?.name).clone() };
     resultlen.set(type_name.set_text(name, A::int(MPI_MAX_OBJECT_NAME))?)
 }
 

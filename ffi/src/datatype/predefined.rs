@@ -1,12 +1,13 @@
 //! Predefined datatypes chosen by size, precision or parts.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use shrimpi_core::datatype::Basic;
 
 use super::TypeObject;
 use super::contents::Arguments;
+use crate::lock::lock;
 use crate::prelude::*;
 
 /// The handle of `basic`, if this ABI has one.
@@ -74,8 +75,7 @@ fn fortran_kind<A: Abi>(
     let Some(basic) = basic.filter(|_| defined) else {
         return Err(fail!(MPI_ERR_ARG, "no datatype has the precision or range {request:?}"));
     };
-    let (mut made, key) =
-        (MADE.lock().unwrap_or_else(PoisonError::into_inner), (combiner.name, request.to_vec()));
+    let (mut made, key) = (lock(&MADE), (combiner.name, request.to_vec()));
     if let Some(bits) = made.get(&key) {
         return Ok(Handle::from_bits(*bits));
     }

@@ -86,7 +86,7 @@ impl Runtime {
         let alone = self.spins && !engine.0.is_shared();
         drop(engine);
         if let Some(hook) = &self.idle_hook {
-            return hook();
+            return hook(true);
         }
         let spinning = alone && patience.phase == Phase::Spin;
         if patience.polls.is_multiple_of(if spinning { SPINS } else { 8 }) {
@@ -105,7 +105,7 @@ impl Runtime {
         drop(engine);
         match &self.idle_hook {
             _ if alone => {}
-            Some(hook) => hook(),
+            Some(hook) => hook(false),
             None => std::thread::yield_now(),
         }
     }

@@ -38,8 +38,9 @@ pub struct Setup {
     pub early_bytes: usize,
     /// The collectives' algorithms, where they are not the default ones. The same on every rank.
     pub algorithms: Algorithms,
-    /// Called instead of spinning or sleeping whenever nothing moves.
-    pub idle_hook: Option<Box<dyn Fn() + Send + Sync>>,
+    /// Called instead of spinning or sleeping whenever nothing moves. It is told whether the caller
+    /// waits, or only tests.
+    pub idle_hook: Option<Box<dyn Fn(bool) + Send + Sync>>,
 }
 
 impl Setup {
@@ -69,7 +70,7 @@ pub struct Runtime {
     algorithms: Algorithms,
     /// Whether a wait begins by spinning.
     spins: bool,
-    idle_hook: Option<Box<dyn Fn() + Send + Sync>>,
+    idle_hook: Option<Box<dyn Fn(bool) + Send + Sync>>,
     sleepers: Sleepers,
     call: AtomicPtr<Call>,
     contexts: AtomicU64,

@@ -28,6 +28,8 @@ mod model;
 mod network;
 mod outcome;
 mod scheduler;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

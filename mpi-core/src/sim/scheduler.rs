@@ -84,7 +84,7 @@ impl Rank {
         setup.early_bytes = network.lock().quirks.early_bytes;
         setup.crowded = network.lock().quirks.crowded;
         let hook = seat.clone();
-        setup.idle_hook = Some(Box::new(move || hook.idle(true)));
+        setup.idle_hook = Some(Box::new(move |waits| hook.idle(waits)));
         Self { world: Comm::world(&Runtime::new(setup)), seat }
     }
 

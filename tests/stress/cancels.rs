@@ -2,7 +2,7 @@
 //! cancelled at its sender and not arrive at all.
 
 use shrimpi_core::collective::Barrier;
-use shrimpi_core::{Buffer, Comm, SendMode};
+use shrimpi_core::{Buffer, Call, Comm, SendMode};
 
 use crate::Dice;
 use crate::memory::{Memory, content};
@@ -11,6 +11,7 @@ use crate::memory::{Memory, content};
 const COUNT: usize = 6;
 
 pub fn round(comm: &Comm, dice: &mut Dice) {
+    let _span = comm.runtime().enter(&Call("a round of cancels"));
     let (runtime, shift) = (comm.runtime(), dice.plan.usize(..comm.size()));
     let (to, from) = ((comm.rank() + shift) % comm.size(), (comm.rank() + comm.size() - shift) % comm.size());
     let messages = [0; COUNT].map(|_| content(dice.plan.u64(..), dice.len()));

@@ -6,7 +6,7 @@ use shrimpi_core::collective::{
 };
 use shrimpi_core::datatype::{Basic, Datatype};
 use shrimpi_core::op::Op;
-use shrimpi_core::{Comm, Request};
+use shrimpi_core::{Buffer, Call, Comm, Request};
 
 use crate::Dice;
 use crate::memory::{Memory, content};
@@ -46,6 +46,7 @@ impl Started {
 }
 
 pub fn start(comm: &Comm, dice: &mut Dice) -> Started {
+    let _span = comm.runtime().enter(&Call("a collective"));
     let blocks = dice.plan.bool();
     let mut started =
         Started { comm: comm.clone(), blocks, name: "", request: Request::DONE, memories: Vec::new() };
@@ -74,7 +75,7 @@ fn movement(call: &mut Started, dice: &mut Dice) {
         true => Blocks::even(whole, most),
         false => Blocks::packed(whole, parts.iter().map(Vec::len)),
     };
-    let none = || Blocks::even(shrimpi_core::Buffer::empty(), 0);
+    let none = || if even { Blocks::even(Buffer::empty(), 0) } else { Blocks::listed([]) };
     match kind {
         0 => call.begin(Barrier),
         1 => {

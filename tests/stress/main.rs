@@ -17,9 +17,9 @@ mod real;
 use std::process::ExitCode;
 
 use fastrand::Rng;
-use shrimpi_core::Comm;
 use shrimpi_core::collective::Barrier;
 use shrimpi_core::sim::Simulator;
+use shrimpi_core::{Call, Comm};
 
 /// The rounds that one seed plays.
 const ROUNDS: usize = 8;
@@ -75,6 +75,7 @@ fn play(world: &Comm, seed: u64, scale: u32) {
 
 /// A duplicate of `comm`, or this rank's part of a random split.
 fn derive(comm: &Comm, dice: &mut Dice) -> Comm {
+    let _span = comm.runtime().enter(&Call("making a communicator"));
     if dice.plan.bool() {
         let (copy, request) = comm.idup();
         drop(comm.runtime().wait(request).ok().unwrap());

@@ -1,6 +1,6 @@
 //! A round of point-to-point messages, with wildcards, probes and buffers that are too short.
 
-use shrimpi_core::{Comm, ErrorClass, Request, SendMode, Status};
+use shrimpi_core::{Call, Comm, ErrorClass, Request, SendMode, Status};
 
 use crate::Dice;
 use crate::memory::{Memory, content};
@@ -47,6 +47,7 @@ impl Operation {
 }
 
 pub fn round(comm: &Comm, dice: &mut Dice) {
+    let _span = comm.runtime().enter(&Call("a round of messages"));
     let first = [First::Sends, First::Receives, First::Either][dice.plan.usize(..3)];
     let (me, size, count) = (comm.rank(), comm.size(), dice.plan.usize(1..=12 * comm.size()));
     let message = |_| {

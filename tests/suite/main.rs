@@ -11,3 +11,4 @@ mod imb;
 mod install;
 mod lammps;
 mod mpi4py;
+mod stress;

@@ -6,8 +6,9 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use super::Coverage;
-use crate::Error;
+use crate::datatype::{Basic, Datatype, Recipe, Unit};
 use crate::transport::{Flow, Header, Sink, Transport, Urgency};
+use crate::{Buffer, Error};
 
 /// How long anything may take.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -83,7 +84,20 @@ impl<T: Transport> Net<T> {
         let header = Header(self.random.u64(..), self.random.u64(..));
         self.scratch.clear();
         self.scratch.extend_from_slice(self.inboxes[to].payload(header, len));
-        let taken = self.endpoints[from].try_send(to, header, &self.scratch[..].into(), urgency);
+        // Some payloads are scattered: their second half lies before their first.
+        let cut = if self.random.u8(..4) == 0 { len / 2 } else { 0 };
+        self.scratch.rotate_left(cut);
+        let recipe = Recipe::Indexed {
+            lengths: vec![cut, len - cut],
+            displacements: vec![(len - cut) as isize, 0],
+            unit: Unit::Bytes,
+            old: Basic::Byte.into(),
+        };
+        // SAFETY: the datatype covers just `scratch`, which is left alone during the call.
+        let buffer =
+            Datatype::new(recipe).and_then(|it| unsafe { Buffer::new(self.scratch.as_ptr(), 1, &it) });
+        let buffer = buffer.expect("two blocks of bytes make a datatype");
+        let taken = self.endpoints[from].try_send(to, header, &buffer.payload(0, len), urgency);
         // Spoils the packet of a transport that reads the payload later.
         self.scratch.fill(0);
         self.inboxes[to].expected[from].extend(taken.then_some((header, len)));

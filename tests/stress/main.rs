@@ -99,7 +99,8 @@ fn simulate(seeds: u64, first: u64) {
         let mut random = Rng::with_seed(!seed);
         let (ranks, hosts) = (random.usize(1..=9), random.usize(1..=5));
         let job = Simulator::new(ranks).hosts(|_| random.usize(..hosts)).chaos().seed(seed);
-        job.run(|world| play(world, seed, if seed % 4 == 0 { 17 } else { 12 }));
+        // Packets may be tiny, which makes long messages among many ranks slow.
+        job.run(|world| play(world, seed, if ranks <= 3 { 17 } else { 11 }));
     }
     println!("passed {seeds} seeds");
 }

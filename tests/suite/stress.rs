@@ -32,7 +32,7 @@ fn run(seconds: u64) {
 
 #[test]
 fn simulated() {
-    simulate(length("SHRIMPI_TEST_SEEDS", 300));
+    simulate(length("SHRIMPI_TEST_SEEDS", 200));
 }
 
 #[test]

@@ -1,9 +1,6 @@
 //! Which message a receive or a probe gets, and what a cancel takes back.
 
 use shrimpi_core::SendMode::{Standard, Synchronous};
-use shrimpi_core::comm::Context;
-use shrimpi_core::group::Group;
-use shrimpi_core::{Comm, Request};
 
 use crate::{SIZES, Transfer, UNTOUCHED, assert_holds, await_signal, everywhere, message, signal};
 
@@ -53,7 +50,7 @@ fn the_earliest_receive_that_fits_wins_whatever_its_wildcards() {
 #[test]
 fn communicators_keep_their_messages_apart() {
     everywhere(2, |world| {
-        let reversed = Comm::new(world.runtime(), Context(40), 1 - world.rank(), Group::of([1, 0]), None);
+        let reversed = world.split(Some(0), -(world.rank() as i64)).unwrap().unwrap();
         if world.rank() == 0 {
             let first = Transfer::send(world, message(1, 99), 1, 0, Standard);
             Transfer::send(&reversed, message(2, 99), 0, 0, Standard).sent();
@@ -82,7 +79,7 @@ fn a_probe_leaves_a_message_and_a_matched_probe_hides_it() {
             assert_eq!((first.status().tag, first.status().len), (1, len));
             drop(Transfer::receive(world, len, None, None).got(&message(2, len)));
             assert!(world.iprobe(None, None).unwrap().is_none());
-            let receive = |buffer| -> Request { world.runtime().lock().receive_message(first, buffer) };
+            let receive = |buffer| world.runtime().lock().receive_message(first, buffer);
             drop(Transfer::start(world, vec![UNTOUCHED; len], len, receive).got(&message(1, len)));
             signal(world, 0);
         }

@@ -10,5 +10,6 @@ mod verbs;
 mod imb;
 mod install;
 mod lammps;
+mod launch;
 mod mpi4py;
 mod stress;

@@ -1,0 +1,58 @@
+/* A job for the launcher's tests. Without an argument, every rank exchanges a megabyte with every
+ * other and prints where it ran. With `until FILE`, the ranks print "ready" and go on exchanging
+ * until FILE exists. With any other argument, rank 1 ends in that way while the others wait for it. */
+#include <mpi.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "check.h"
+
+enum { COUNT = 1 << 18 };
+static int rank, size;
+
+static void exchange(int count) {
+    static int out[COUNT], in[COUNT];
+    for (int step = 1; step < size; step++) {
+        int to = (rank + step) % size, from = (rank + size - step) % size;
+        for (int i = 0; i < count; i++) out[i] = i ^ rank;
+        MPI_Sendrecv(out, count, MPI_INT, to, 0, in, count, MPI_INT, from, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        for (int i = 0; i < count; i++) CHECK_EQ(in[i], i ^ from);
+    }
+}
+
+static void exchange_until(const char *file) {
+    exchange(1);
+    puts("ready");
+    fflush(stdout);
+    for (int stop = 0; !stop; usleep(20000)) {
+        exchange(1000);
+        stop = access(file, F_OK) == 0;
+        if (rank > 0) MPI_Recv(&stop, 1, MPI_INT, rank - 1, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        if (rank + 1 < size) MPI_Send(&stop, 1, MPI_INT, rank + 1, 1, MPI_COMM_WORLD);
+    }
+}
+
+static void end_badly(const char *how) {
+    exchange(1);
+    if (rank != 1) MPI_Recv(NULL, 0, MPI_INT, 1, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    printf("last words of %d\n", rank);
+    if (strcmp(how, "abort") == 0) MPI_Abort(MPI_COMM_WORLD, 19);
+    if (strcmp(how, "signal") == 0) raise(SIGSEGV);
+    exit(strcmp(how, "exit") == 0 ? 7 : 0);
+}
+
+int main(int argc, char **argv) {
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    if (argc == 3) exchange_until(argv[2]);
+    if (argc == 2) end_badly(argv[1]);
+    exchange(COUNT);
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    printf("%d/%d %s\n", rank, size, host);
+    return MPI_Finalize();
+}

@@ -1,0 +1,65 @@
+//! Our ranks under other launchers, other ranks under ours, and ours inside Slurm.
+
+use super::cluster::{Cluster, HOSTS};
+use super::{PATIENCE, wait_until};
+use crate::support::{Run, command, source, wheel};
+
+const THREE_HERE: [&str; 3] = ["0/3 node1", "1/3 node1", "2/3 node1"];
+
+/// Makes a maker's package appear in the shared folder on node1, wherever it is installed.
+fn mount(cluster: &Cluster, name: &str) {
+    let (from, to) = (wheel(name), cluster.path(name));
+    command("cp").arg("-al").arg(&from).arg(&to).run().status.success().then_some(()).unwrap_or_else(|| {
+        command("cp").arg("-aT").arg(&from).arg(&to).run().ok();
+    });
+}
+
+#[test]
+fn ranks_start_under_both_hydras() {
+    let cluster = Cluster::new();
+    mount(&cluster, "mpich");
+    mount(&cluster, "impi");
+    let lines = [
+        "mpich/bin/mpiexec -n 3 ./job",
+        "mpich/bin/mpiexec -pmi-port -n 3 ./job",
+        "PATH=$PWD/impi/bin:$PATH impi/bin/mpiexec -n 3 ./job",
+    ];
+    for line in lines {
+        assert_eq!(cluster.line(line).run().ok().sorted_lines(), THREE_HERE, "{line}");
+    }
+}
+
+#[test]
+fn a_launcher_without_pmi_is_refused() {
+    let cluster = Cluster::new();
+    mount(&cluster, "ompi");
+    let outcome = cluster.line("ompi/bin/mpirun --allow-run-as-root --oversubscribe -n 2 ./job").run();
+    assert_eq!(outcome.fails_with(&["Open MPI", "shrimpi's mpiexec"]).stdout, "");
+}
+
+#[test]
+fn slurm_starts_ranks_and_lends_its_hosts() {
+    let cluster = Cluster::new();
+    cluster.install(&source("tests/hosts/slurm"));
+    let _daemons = HOSTS.map(|host| cluster.on(host, "./slurm").start());
+    wait_until("Slurm is up", PATIENCE, || cluster.line("sinfo -h -o '%T %D'").run().stdout == "idle 2\n");
+    // Only Slurm can start anything on the nodes now.
+    for host in [2, 3] {
+        cluster.firewall(host, "tcp dport 22 reject with tcp reset");
+    }
+
+    let expected = ["0/4 node2", "1/4 node2", "2/4 node3", "3/4 node3"];
+    let shape = "-N 2 --ntasks-per-node 2";
+    for line in [format!("srun --mpi=pmi2 {shape} ./job"), format!("salloc {shape} mpiexec ./job")] {
+        assert_eq!(cluster.line(&line).run().ok().sorted_lines(), expected, "{line}");
+    }
+    cluster.script(
+        "batch",
+        "head -c 999999 /dev/urandom >in; mpiexec -host node3 cat <in | cmp - in && mpiexec ./job",
+    );
+    let outcome = cluster
+        .line(&format!("salloc {shape} srun -N 1 -n 1 --ntasks-per-node 1 --overlap -E ./batch"))
+        .run();
+    assert_eq!(outcome.ok().sorted_lines(), expected);
+    assert_eq!(cluster.line("srun --mpi=none -n 2 ./job").run().fails_with(&["--mpi=pmi2"]).stdout, "");
+}

@@ -28,6 +28,7 @@ impl ReduceScatter {
     }
 
     /// Where this rank's block of the result belongs.
+    #[inline(always)]
     fn output(&self, team: Team<'_>) -> Buffer {
         self.receive.clone().unwrap_or_else(|| self.input().slice(0, self.send.get(team.rank()).len()))
     }
@@ -37,9 +38,8 @@ impl ReduceScatter {
             return Box::pin(via_reduce::run(team, self, sum));
         }
         Box::pin(async move {
-            let scratch = self.receive.as_ref().map(|_| team.scratch(self.send.total()));
-            let work = self.send.over(scratch.as_deref().unwrap_or(self.input()));
-            halving::run(team, &self.send, &work, sum, &self.reducer).await;
+            let scratch = team.scratch(self.send.total());
+            halving::run(team, &self.send, &self.send.over(&scratch), sum, &self.reducer).await;
         })
     }
 }
@@ -61,14 +61,17 @@ impl Collective for ReduceScatter {
     }
 
     async fn within(&self, team: Team<'_>) {
-        // In place, the start of the vector may be written only when nothing is sent from it any more.
-        let sum = self.receive.clone().unwrap_or_else(|| self.send.get(team.rank()));
+        // In place, the result waits aside until nothing is sent from the start of the vector any more.
+        // It cannot wait in this rank's own block: programs expect the rest of the vector to stay.
+        let output = self.output(team);
+        let aside = (self.receive.is_none() && team.rank() != 0).then(|| team.scratch(output.len()));
+        let sum = aside.as_deref().unwrap_or(&output);
         match team.select(Self::KIND, self.send.total(), |algorithm| allows(&self.reducer, algorithm)) {
-            Algorithm::Direct => direct::run(team, &self.send, &sum, &self.reducer).await,
-            algorithm => self.on_heap(team, algorithm, &sum).await,
+            Algorithm::Direct => direct::run(team, &self.send, sum, &self.reducer).await,
+            algorithm => self.on_heap(team, algorithm, sum).await,
         }
-        if self.receive.is_none() {
-            team.copy(&sum, &self.output(team));
+        if aside.is_some() {
+            team.copy(sum, &output);
         }
     }
 

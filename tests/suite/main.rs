@@ -7,6 +7,7 @@ mod support;
 #[cfg(feature = "verbs")]
 mod verbs;
 
+mod collectives;
 mod imb;
 mod install;
 mod lammps;

@@ -127,7 +127,7 @@ pub trait Custom<C: Collective>: Send + Sync + 'static {
 }
 
 /// The algorithms that replace the default choice. They must be the same on every rank.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Algorithms {
     chosen: [Option<Algorithm>; Kind::COUNT],
     /// Each is a `Box<dyn Custom<C>>` for the `C` of its kind.

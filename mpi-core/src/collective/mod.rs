@@ -32,6 +32,8 @@ mod scatter;
 mod scratch;
 mod select;
 mod team;
+#[cfg(test)]
+mod tests;
 mod tree;
 
 pub use algorithms::{Algorithm, Algorithms, Custom, Kind};

@@ -1,0 +1,129 @@
+//! Calls that overlap or fail, floating point, and the choice of algorithms.
+
+use std::cell::Cell;
+
+use super::{PLACEMENTS, forcing};
+use crate::collective::*;
+use crate::datatype::Basic;
+use crate::op::Op;
+use crate::sim::Simulator;
+use crate::{Buffer, ErrorClass};
+
+/// The test keeps the cells until the call has ended.
+fn doubles(cells: &[Cell<f64>]) -> Buffer {
+    // SAFETY: cells may be written through a shared reference.
+    unsafe { Buffer::new(cells.as_ptr().cast(), cells.len(), &Basic::Double.into()) }.unwrap()
+}
+
+fn sum(cells: &[Cell<f64>]) -> Allreduce {
+    Allreduce { send: None, receive: doubles(cells), reducer: Op::SUM.bind(&Basic::Double.into()).unwrap() }
+}
+
+#[test]
+fn every_rank_gets_the_same_bits_on_every_run() {
+    for &algorithm in Kind::Allreduce.algorithms() {
+        for size in [3, 6, 13] {
+            let run = |job: Simulator| {
+                let outcome = job.run(|world| {
+                    let mut random = fastrand::Rng::with_seed(world.rank() as u64);
+                    let cells: Vec<_> = (0..200).map(|_| Cell::new((random.f64() * 30.0).exp())).collect();
+                    world.run(&sum(&cells)).unwrap();
+                    cells.iter().map(|cell| cell.get().to_bits()).collect::<Vec<_>>()
+                });
+                outcome.results
+            };
+            let job =
+                Simulator::new(size).hosts(PLACEMENTS[3]).algorithms(forcing(Kind::Allreduce, algorithm));
+            let results = [run(job.clone()), run(job.early_bytes(0).seed(1))].concat();
+            assert!(results.iter().all(|bits| *bits == results[0]), "{algorithm:?} on {size} ranks");
+        }
+    }
+}
+
+#[test]
+fn persistent_calls_start_in_any_order_and_overlap_others() {
+    for seed in 0..10 {
+        Simulator::new(6).chaos().seed(seed).run(|world| {
+            let cells = [const { [Cell::new(0.0)] }; 5];
+            let prepared: Vec<_> =
+                cells[..3].iter().map(|cell| world.persistent(sum(cell)).unwrap()).collect();
+            for round in 1..4 {
+                (0..5).for_each(|call| cells[call][0].set((round * call) as f64));
+                let mut requests: Vec<_> =
+                    (0..3).map(|turn| prepared[(turn + world.rank()) % 3].start()).collect();
+                requests.push(world.start(sum(&cells[3])).unwrap());
+                world.run(&sum(&cells[4])).unwrap();
+                requests
+                    .into_iter()
+                    .rev()
+                    .for_each(|request| drop(world.runtime().wait(request).ok().unwrap()));
+                (0..5).for_each(|call| assert_eq!(cells[call][0].get(), (6 * round * call) as f64));
+            }
+        });
+    }
+}
+
+#[test]
+fn a_count_that_differs_fails_all_whom_it_would_mislead() {
+    for odd_count in [1, 3] {
+        Simulator::new(7).run(|world| {
+            let cells = vec![Cell::new(1.0); if world.rank() == 4 { odd_count } else { 2 }];
+            let class = world.run(&sum(&cells)).unwrap_err().class();
+            assert!(matches!(class, ErrorClass::Truncate | ErrorClass::NotSame | ErrorClass::Other));
+            let cell = [Cell::new(1.0)];
+            world.run(&sum(&cell)).unwrap();
+            assert_eq!(cell[0].get(), 7.0);
+        });
+    }
+}
+
+/// Passes the data round the ring.
+struct Relay;
+
+impl Custom<Bcast> for Relay {
+    fn run<'a>(&'a self, team: Team<'a>, call: &'a Bcast) -> Work<'a> {
+        Box::pin(async move {
+            if call.root != Root::Rank(team.rank()) {
+                team.receive(team.before(1), call.buffer.clone()).await;
+            }
+            if call.root != Root::Rank(team.after(1)) {
+                team.send(team.after(1), &call.buffer).await;
+            }
+        })
+    }
+}
+
+#[test]
+fn an_algorithm_from_outside_replaces_the_built_in_ones() {
+    let mut algorithms = Algorithms::default();
+    algorithms.supply(Relay);
+    let outcome = Simulator::new(20).algorithms(algorithms).run(|world| {
+        let cell = [Cell::new(world.rank() as f64)];
+        world.run(&Bcast { buffer: doubles(&cell), root: Root::Rank(5) }).unwrap();
+        cell[0].get()
+    });
+    assert_eq!((outcome.rounds(), outcome.results), (19, vec![5.0; 20]));
+}
+
+#[test]
+fn a_wrong_name_is_refused_with_the_right_ones() {
+    let refusal = |list| Algorithms::parse(list).unwrap_err().to_string();
+    assert!(
+        refusal("allreduce=ring").ends_with("doubling, direct, reduce_bcast, scatter_allgather, two_level")
+    );
+    assert!(refusal("bcast=flat,alreduce=direct").starts_with("\"alreduce\" is not among the collectives"));
+    assert!(refusal("doubling").contains("allreduce=doubling"));
+    let algorithms = Algorithms::parse(" Reduce_scatter = halving, ").unwrap();
+    assert_eq!(algorithms.chosen(Kind::ReduceScatter), Some(Algorithm::Halving));
+}
+
+#[test]
+fn the_manual_lists_every_algorithm() {
+    let manual = include_str!("../../../../docs/collectives.md");
+    for kind in Kind::ALL {
+        for algorithm in kind.algorithms() {
+            let names = [kind.name(), algorithm.name()].map(|name| format!("`{name}`"));
+            assert!(manual.lines().any(|line| names.iter().all(|name| line.contains(name))), "{names:?}");
+        }
+    }
+}

@@ -13,10 +13,10 @@ use crate::support::c::{Abi, Test, compile};
 use crate::support::{Run, command, prefix, source, wheel};
 
 /// Building is too slow under emulation, so the guest finds its programs by name in `folder`.
-fn gather_programs(folder: &Path) {
+fn gather_programs(folder: &Path, with_c_tests: bool) {
     let own =
         ["verbs_pages", "verbs_traffic"].map(|name| compile(format!("tests/programs/{name}.c"), Abi::Mpich));
-    let tests = Test::all().into_iter().map(|test| test.program(Abi::Mpich));
+    let tests = Test::all().into_iter().filter(|_| with_c_tests).map(|test| test.program(Abi::Mpich));
     for program in tests.chain(own).chain([wheel("imb").join("IMB-MPI1")]) {
         symlink(&program, folder.join(program.file_name().unwrap())).unwrap();
     }
@@ -25,8 +25,8 @@ fn gather_programs(folder: &Path) {
 #[test]
 fn the_guest_passes_its_tests() {
     let programs = tempfile::tempdir().unwrap();
-    gather_programs(programs.path());
     let wanted = std::env::var("SHRIMPI_TEST_GUEST").unwrap_or_default();
+    gather_programs(programs.path(), wanted.split(',').any(|name| "jobs::the_c_tests_pass".starts_with(name)));
     let mut vm = command(source("tests/guest/rdma-vm"));
     vm.env("SHRIMPI_TEST_PREFIX", prefix()).env("SHRIMPI_TEST_PROGRAMS", programs.path());
     vm.env("RDMA_VM_TIMEOUT", "1200").env("RUST_BACKTRACE", "0");

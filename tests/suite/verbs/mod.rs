@@ -26,7 +26,10 @@ fn gather_programs(folder: &Path, with_c_tests: bool) {
 fn the_guest_passes_its_tests() {
     let programs = tempfile::tempdir().unwrap();
     let wanted = std::env::var("SHRIMPI_TEST_GUEST").unwrap_or_default();
-    gather_programs(programs.path(), wanted.split(',').any(|name| "jobs::the_c_tests_pass".starts_with(name)));
+    gather_programs(
+        programs.path(),
+        wanted.split(',').any(|name| "jobs::the_c_tests_pass".starts_with(name)),
+    );
     let mut vm = command(source("tests/guest/rdma-vm"));
     vm.env("SHRIMPI_TEST_PREFIX", prefix()).env("SHRIMPI_TEST_PROGRAMS", programs.path());
     vm.env("RDMA_VM_TIMEOUT", "1200").env("RUST_BACKTRACE", "0");

@@ -7,7 +7,7 @@ use crate::support::{Outcome, Run};
 const USUAL: usize = 8192;
 
 fn traffic(kib: usize, transports: &str, arguments: [&str; 4]) -> Outcome {
-    as_nobody(kib, transports, "verbs_traffic").args(arguments).run()
+    as_nobody(2, kib, transports, "verbs_traffic").args(arguments).run()
 }
 
 #[test]
@@ -15,9 +15,12 @@ fn traffic(kib: usize, transports: &str, arguments: [&str; 4]) -> Outcome {
 fn a_low_limit_evicts_and_then_copies() {
     let evicting = traffic(1024, "verbs", ["malloc", "262144", "12", "6"]).ok();
     assert!((0..2).all(|rank| stat(&evicting, rank, "evictions") >= 6), "{evicting}");
-    let copying = traffic(64, "verbs", ["malloc", "262144", "2", "1"]).ok();
-    assert_carrier(&copying, "verbs");
-    assert_eq!(stat(&copying, 0, "reg_hits"), 0, "{copying}");
+    // There are buffers for one peer's window, so senders must also wait for the receiver's device.
+    for bytes in ["16000", "262144"] {
+        let copying = as_nobody(4, 64, "verbs", "verbs_traffic").args(["malloc", bytes, "4", "1"]).run().ok();
+        assert_carrier(&copying, "verbs");
+        assert_eq!(stat(&copying, 0, "reg_hits"), 0, "{copying}");
+    }
 }
 
 #[test]
@@ -57,7 +60,7 @@ fn assert_routes(outcome: &Outcome, is_stale: fn(&str) -> bool) {
 #[test]
 #[ignore = "runs in the guest"]
 fn new_pages_are_seen_by_every_route() {
-    let outcome = as_nobody(USUAL, "verbs", "verbs_pages").run().ok();
+    let outcome = as_nobody(2, USUAL, "verbs", "verbs_pages").run().ok();
     assert_routes(&outcome, |_| false);
     assert!((0..2).all(|rank| stat(&outcome, rank, "invalidations") >= 15), "{outcome}");
 }
@@ -66,15 +69,15 @@ fn new_pages_are_seen_by_every_route() {
 #[ignore = "runs in the guest"]
 fn without_invalidation_every_route_gives_wrong_bytes() {
     let outcome =
-        as_nobody(4 * USUAL, "verbs", "verbs_pages").env("SHRIMPI_TEST_BLIND_CACHE", "1").run().ok();
+        as_nobody(2, 4 * USUAL, "verbs", "verbs_pages").env("SHRIMPI_TEST_BLIND_CACHE", "1").run().ok();
     assert_routes(&outcome, |route| !route.ends_with('?'));
 }
 
 #[test]
 #[ignore = "runs in the guest"]
 fn nothing_is_cached_when_that_is_switched_off_or_userfaultfd_is_refused() {
-    let off = as_nobody(USUAL, "verbs", "verbs_pages").env("SHRIMPI_VERBS_CACHE", "0").run().ok();
-    let refused = as_nobody(USUAL, "verbs", "verbs_pages").arg("no-userfaultfd").run().ok();
+    let off = as_nobody(2, USUAL, "verbs", "verbs_pages").env("SHRIMPI_VERBS_CACHE", "0").run().ok();
+    let refused = as_nobody(2, USUAL, "verbs", "verbs_pages").arg("no-userfaultfd").run().ok();
     for outcome in [off, refused] {
         assert_routes(&outcome, |_| false);
         assert!((0..2).all(|rank| stat(&outcome, rank, "reg_hits") == 0), "{outcome}");

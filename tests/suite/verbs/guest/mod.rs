@@ -2,6 +2,7 @@
 
 mod cable;
 mod cache;
+mod doctor;
 mod faults;
 mod jobs;
 mod transport;
@@ -29,8 +30,8 @@ fn across(cable: &Cable, ranks: usize, transports: &str) -> Command {
     mpiexec
 }
 
-/// Two ranks of `name` on the guest's first device, as an ordinary user who may lock `kib` KiB.
-fn as_nobody(kib: usize, transports: &str, name: &str) -> Command {
+/// A job of `name` on the guest's first device, as an ordinary user who may lock `kib` KiB.
+fn as_nobody(ranks: usize, kib: usize, transports: &str, name: &str) -> Command {
     let program = program(name);
     for folder in program.ancestors().chain(prefix().ancestors()) {
         let mode = fs::metadata(folder).unwrap().permissions().mode();
@@ -42,7 +43,7 @@ fn as_nobody(kib: usize, transports: &str, name: &str) -> Command {
     job.arg(format!("--memlock={}", kib * 1024)).current_dir("/");
     job.args(["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]);
     job.env("SHRIMPI_TRANSPORTS", transports).env("SHRIMPI_VERBS_DEVICE", "rxe0").env("SHRIMPI_STATS", "1");
-    job.arg(prefix().join("bin/mpiexec")).args(["-n", "2"]).arg(program);
+    job.arg(prefix().join("bin/mpiexec")).args(["-n", &ranks.to_string()]).arg(program);
     job
 }
 

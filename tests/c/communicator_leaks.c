@@ -46,7 +46,7 @@ int main(int argc, char **argv) {
     cycle(2 * rarity + 20, rarity);
     long before = heap();
     cycle(times, rarity);
-    /* The smallest block, lost each time, would come to twice this. */
+    /* The smallest block, lost each time, would come to at least twice this. */
     if (heap() - before > 8000) FAIL("the heap grew by %ld bytes", heap() - before);
     return MPI_Finalize();
 }

@@ -14,7 +14,8 @@ static void duplicates(void) {
     CHECK_EQ(likeness(parent, parent), MPI_IDENT);
     CHECK_EQ(likeness(parent, WORLD), MPI_CONGRUENT);
     /* Rank 0 starts last, so the others' calls must not wait for it; and the parent goes first. */
-    for (int other = 1; rank == 0 && other < size; other++) MPI_Recv(NULL, 0, MPI_INT, other, 1, parent, MPI_STATUS_IGNORE);
+    for (int other = 1; rank == 0 && other < size; other++)
+        MPI_Recv(NULL, 0, MPI_INT, other, 1, parent, MPI_STATUS_IGNORE);
     for (int i = 0; i < LENGTH(copies); i++) CHECK_OK(MPI_Comm_idup(parent, &copies[i], &requests[i]));
     if (rank > 0) MPI_Send(NULL, 0, MPI_INT, 0, 1, parent);
     MPI_Comm_free(&parent);

@@ -83,7 +83,8 @@ static void distributed(void) {
     MPI_Info none = MPI_INFO_NULL;
     CHECK_CLASS(MPI_Dist_graph_create(WORLD, 1, &rank, (int[]){1}, &size, pair, none, 0, &comm), MPI_ERR_RANK);
     CHECK_CLASS(MPI_Dist_graph_create(WORLD, 1, &rank, (int[]){-1}, pair, pair, none, 0, &comm), MPI_ERR_ARG);
-    CHECK_CLASS(MPI_Dist_graph_create_adjacent(WORLD, 1, &left, from_weights, 1, &right, pair, none, 0, &comm), MPI_ERR_ARG);
+    CHECK_CLASS(MPI_Dist_graph_create_adjacent(WORLD, 1, &left, from_weights, 1, &right, pair, none, 0, &comm),
+                MPI_ERR_ARG);
 
     CHECK_OK(MPI_Dist_graph_create_adjacent(WORLD, 2, pair, MPI_UNWEIGHTED, 2, pair, MPI_UNWEIGHTED, none, 0, &comm));
     CHECK_EQ(kind_of(comm), MPI_DIST_GRAPH);
@@ -94,7 +95,8 @@ static void distributed(void) {
 
     /* Rank 3 names a ring of double edges, and the others name nothing. */
     int sources[7], degrees[7], targets[14], weights[14];
-    for (int i = 0; i < 14; i++) sources[i / 2] = i / 2, degrees[i / 2] = 2, targets[i] = (i / 2 + 1) % 7, weights[i] = i;
+    for (int i = 0; i < 14; i++)
+        sources[i / 2] = i / 2, degrees[i / 2] = 2, targets[i] = (i / 2 + 1) % 7, weights[i] = i;
     CHECK_OK(MPI_Dist_graph_create(WORLD, rank == 3 ? 7 : 0, sources, degrees, targets,
                                    rank == 3 ? weights : MPI_WEIGHTS_EMPTY, none, 0, &comm));
     MPI_Dist_graph_neighbors_count(comm, &counts[0], &counts[1], &counts[2]), CHECK_INTS(counts, 2, 2, 1);

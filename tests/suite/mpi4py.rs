@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::support::{Run, command, mpiexec, prefix, wheel};
 
 const POINT_TO_POINT: &str = "p2p_buf p2p_obj p2p_buf_matched p2p_obj_matched request status threads";
-const OBJECTS: &str = "group comm_topo datatype op pack info";
+const OBJECTS: &str = "group comm comm_inter comm_topo attributes datatype op pack info";
 const COLLECTIVES: &str = "cco_buf cco_vec cco_obj cco_ngh_buf cco_buf_inter";
 const SLOW_COLLECTIVES: &str = "cco_nb_buf cco_nb_vec cco_pr_buf cco_pr_vec";
 

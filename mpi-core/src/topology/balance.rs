@@ -3,8 +3,8 @@
 use crate::{Result, error};
 
 /// Fills in the zeroes of `lengths`, largest first, so that the product of all is `ranks`. The
-/// largest and the smallest that it fills in are as close as can be; among such choices, the larger
-/// lengths are as small as can be.
+/// largest and the smallest that it fills in are as close as can be; among such choices, the smaller
+/// lengths are as large as can be, which gives the grids that MPICH gives.
 pub fn balance(ranks: usize, lengths: &mut [usize]) -> Result<()> {
     let Ok(whole @ 1..) = u32::try_from(ranks) else {
         return Err(error!(Arg, "a grid cannot have {} ranks", ranks as isize));
@@ -68,8 +68,11 @@ impl Search {
     /// Tries each promising way to follow `chosen` with `count` factors of `rest`.
     fn extend(&mut self, rest: u64, count: u32) {
         if count == 1 {
-            self.best = [&self.chosen[..], &[rest]].concat();
-            self.spread = self.best[0] - rest;
+            let factors = [&self.chosen[..], &[rest]].concat();
+            let spread = factors[0] - rest;
+            if spread < self.spread || factors.iter().rev().gt(self.best.iter().rev()) {
+                (self.best, self.spread) = (factors, spread);
+            }
             return;
         }
         // The next factor is the largest of those left, so it is at least their mean and each prime.
@@ -78,8 +81,8 @@ impl Search {
         for index in start..self.divisors.len() {
             let factor = self.divisors[index];
             let largest = self.chosen.first().copied().unwrap_or(factor);
-            // To beat the best, each later factor must be at least this. A larger `factor` only does worse.
-            let least = (largest + 1).saturating_sub(self.spread).max(1);
+            // To match the best, each later factor must be at least this. A larger `factor` only does worse.
+            let least = largest.saturating_sub(self.spread).max(1);
             if self.chosen.last().is_some_and(|&last| factor > last)
                 || least.saturating_pow(count - 1).saturating_mul(factor) > rest
             {
@@ -96,6 +99,8 @@ impl Search {
 
 #[cfg(test)]
 mod tests {
+    use std::cmp::Reverse;
+
     use super::balance;
     use crate::ErrorClass;
 
@@ -117,10 +122,11 @@ mod tests {
 
     #[test]
     fn the_choice_is_the_best_of_all() {
-        for ranks in (1..=1500).chain([5040, 15120, 46656]) {
+        for ranks in (1..=1500).chain([5040, 6240, 15120, 46656]) {
             for count in 1..=6 {
-                let best =
-                    every(ranks, count, ranks).into_iter().min_by_key(|l| (l[0] - l[count - 1], l.clone()));
+                let best = every(ranks, count, ranks).into_iter().min_by_key(|l| {
+                    (l[0] - l[count - 1], l.iter().rev().copied().map(Reverse).collect::<Vec<_>>())
+                });
                 assert_eq!(balanced(ranks, &vec![0; count]).ok(), best, "{ranks} ranks");
             }
         }
@@ -139,6 +145,7 @@ mod tests {
     #[test]
     fn given_lengths_are_kept_and_checked() {
         assert_eq!(balanced(60, &[0, 2, 0]), Ok(vec![6, 2, 5]));
+        assert_eq!(balanced(5040, &[0; 3]), Ok(vec![21, 16, 15]));
         assert_eq!(balanced(1, &[]), Ok(vec![]));
         assert_eq!(balanced(0, &[0]), Err(ErrorClass::Arg));
         for lengths in [&[0, 7][..], &[2, 3], &[], &[usize::MAX, 0]] {

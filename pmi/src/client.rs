@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustix::io::Errno;
@@ -30,6 +31,9 @@ pub struct Client {
     store: String,
     /// Bytes of a value in one piece.
     piece: usize,
+    /// Whether the launcher is shrimpi's, which knows one more request.
+    is_ours: bool,
+    lost_peer: AtomicBool,
 }
 
 #[derive(Default)]
@@ -50,8 +54,19 @@ impl Client {
 
     pub(crate) fn connect(launcher: Launcher) -> Result<Self> {
         let new = |socket, rank, size| {
-            let (inbox, store) = Default::default();
-            Self { socket, inbox, rank, size, appnum: 0, universe_size: size, store, piece: 0 }
+            let (inbox, store, is_ours, lost_peer) = Default::default();
+            Self {
+                socket,
+                inbox,
+                rank,
+                size,
+                appnum: 0,
+                universe_size: size,
+                store,
+                piece: 0,
+                is_ours,
+                lost_peer,
+            }
         };
         let mut client = match launcher {
             Launcher::Inherited { socket, rank, size } => new(socket, rank, size),
@@ -77,6 +92,7 @@ impl Client {
         let appnum = ask("appnum", "get_appnum", "appnum")?.parse().unwrap_or(0);
         let universe_size = ask("size", "get_universe_size", "universe_size")?.parse().unwrap_or(0);
         client.store = ask("kvsname", "get_my_kvsname", "my_kvsname")?;
+        client.is_ours = init.field("server") == Some("shrimpi");
         client.appnum = appnum;
         client.universe_size = client.size.max(universe_size);
         // Slurm's limit on a value is also its limit on the whole line, so fill only half of it.
@@ -160,6 +176,21 @@ impl Client {
     /// Tells the launcher that this rank has finished with MPI, so that its exit is no failure.
     pub fn finalize(&self) -> Result<()> {
         self.request("finalize", "finalize_ack").map(drop)
+    }
+
+    /// Says that this rank has lost a peer, so that its own failure, which may reach the launcher
+    /// before the peer's, is not taken for the first cause.
+    pub fn report_loss(&self) {
+        self.lost_peer.store(true, Ordering::Relaxed);
+        if self.is_ours {
+            // If the launcher is gone, so is the job.
+            let _ = self.send("lost_peer");
+        }
+    }
+
+    /// Whether [`report_loss`](Self::report_loss) has been called.
+    pub fn has_reported_loss(&self) -> bool {
+        self.lost_peer.load(Ordering::Relaxed)
     }
 
     /// Asks the launcher to end the whole job with exit status `code`. The caller then exits too.
@@ -256,6 +287,7 @@ mod tests {
                             server.learn(news).unwrap();
                             Server::RELEASE.to_owned()
                         }
+                        Outcome::LostPeer => continue,
                         Outcome::Abort(_) => return,
                     };
                     theirs.write_all(reply.as_bytes()).unwrap();
@@ -280,6 +312,7 @@ mod tests {
         }
         assert!(client.get("absent").unwrap_err().0.contains("absent"));
         assert!(client.put("two words", b"").is_err());
+        client.report_loss();
         client.finalize().unwrap();
     }
 

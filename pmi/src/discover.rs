@@ -22,7 +22,12 @@ pub(crate) enum Launcher {
 pub(crate) fn launcher() -> Result<Option<Launcher>> {
     if variable("PMI_FD").is_some() {
         let (rank, size) = (number("PMI_RANK")?, number("PMI_SIZE")?);
-        return Ok(Some(Launcher::Inherited { socket: inherit(number("PMI_FD")?)?, rank, size }));
+        return match inherit(number("PMI_FD")?) {
+            Ok(socket) => Ok(Some(Launcher::Inherited { socket, rank, size })),
+            // A job of one rank has nobody to find.
+            Err(_) if size == 1 => Ok(None),
+            Err(error) => Err(error),
+        };
     }
     if let Some(address) = variable("PMI_PORT") {
         let id = number("PMI_ID")?;
@@ -55,7 +60,7 @@ fn inherit(fd: RawFd) -> Result<File> {
     if !is_socket {
         return Err(Error(format!(
             "PMI_FD={fd} is not an open socket: a program between the launcher and this one closed it. \
-             Start this program directly from mpiexec, or unset PMI_FD to run it as a job of one rank"
+             Start this program directly from mpiexec, or unset PMI_FD and PMI_SIZE to run it alone"
         )));
     }
     // SAFETY: the launcher opened it for the MPI library alone, and `TAKEN` lets only one caller here.

@@ -25,6 +25,8 @@ pub enum Outcome {
     Finalize(String),
     /// To send [`Server::RELEASE`] once every rank of the job is in the barrier.
     Barrier,
+    /// To treat a failure of this rank as the echo of another's. This request is shrimpi's own.
+    LostPeer,
     /// To end the job with this exit status.
     Abort(i32),
 }
@@ -55,11 +57,12 @@ impl Server {
                 let (code, maxes) = (if request.field("pmi_version") == Some("1") { 0 } else { -1 }, maxes());
                 return Ok(Outcome::Init(format!(
                     "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc={code} \
-                     {maxes} appnum={appnum} size={size} kvsname=job\n"
+                     {maxes} appnum={appnum} size={size} kvsname=job server=shrimpi\n"
                 )));
             }
             "finalize" => return Ok(Outcome::Finalize("cmd=finalize_ack rc=0\n".into())),
             "barrier_in" => return Ok(Outcome::Barrier),
+            "lost_peer" => return Ok(Outcome::LostPeer),
             "abort" => return Ok(Outcome::Abort(request.required("exitcode").unwrap_or(1))),
             "get_maxes" => format!("maxes rc=0 {}", maxes()),
             "get_appnum" => format!("appnum rc=0 appnum={appnum}"),

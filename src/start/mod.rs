@@ -45,6 +45,7 @@ impl Process {
         setup.early_bytes =
             plan.map_or(settings.early_bytes, |plan| plan.early_bytes).unwrap_or(setup.early_bytes);
         setup.algorithms = Algorithms::parse(plan.map_or(&settings.algorithms, |plan| &plan.algorithms))?;
+        setup.loss_hook = launcher.clone().map(|launcher| Box::new(move || launcher.report_loss()) as _);
         let runtime = Runtime::new(setup);
         if settings.debug {
             report::placement(&runtime, plan);
@@ -90,6 +91,14 @@ impl Process {
             report::traffic(runtime);
         }
         self.launcher.as_ref().map_or(Ok(()), |launcher| launcher.finalize().map_err(failed))
+    }
+
+    /// Call this before reporting a fatal error. If a peer was lost, it first gives the launcher time
+    /// to end the job, so that the user reads the first cause and not every rank's echo of it.
+    pub fn await_first_cause(&self) {
+        if self.launcher.as_ref().is_some_and(|launcher| launcher.has_reported_loss()) {
+            std::thread::sleep(std::time::Duration::from_secs(1));
+        }
     }
 
     /// Ends the whole job, with `code` as its exit status.

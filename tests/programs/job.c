@@ -37,11 +37,13 @@ static void exchange_until(const char *file) {
 
 static void end_badly(const char *how) {
     exchange(1);
-    if (rank != 1) MPI_Recv(NULL, 0, MPI_INT, 1, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    /* The others then exit at once, and may well reach mpiexec before rank 1 does. */
+    if (strstr(how, "echo")) MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    if (rank != 1) exit(MPI_Recv(NULL, 0, MPI_INT, 1, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE) ? 3 : 4);
     printf("last words of %d\n", rank);
     if (strcmp(how, "abort") == 0) MPI_Abort(MPI_COMM_WORLD, 19);
     if (strcmp(how, "signal") == 0) raise(SIGSEGV);
-    exit(strcmp(how, "exit") == 0 ? 7 : 0);
+    exit(strstr(how, "exit") ? 7 : 0);
 }
 
 int main(int argc, char **argv) {

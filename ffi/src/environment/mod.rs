@@ -54,6 +54,7 @@ fn started() -> Result<&'static Started> {
 
 /// Reports an error that no handler takes, and ends the job.
 pub(crate) fn fatal(report: &str) -> ! {
+    STARTED.get().inspect(|started| started.process.await_first_cause());
     end_job(report, 1)
 }
 

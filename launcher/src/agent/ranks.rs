@@ -30,6 +30,7 @@ struct Rank {
     stage: Stage,
     in_barrier: bool,
     aborted: bool,
+    lost_peer: bool,
 }
 
 /// The ranks that have started so far.
@@ -107,6 +108,7 @@ impl Ranks {
             stage: Stage::Outside,
             in_barrier: false,
             aborted: false,
+            lost_peer: false,
         });
         self.alive += 1;
         self.open_streams += 2;
@@ -136,7 +138,7 @@ impl Ranks {
             None => Ending::Exited { code: status.exit_status().unwrap_or(1), stage: rank.stage },
         };
         if !rank.aborted {
-            self.news.push(Up::Ended { rank: rank.number, ending });
+            self.news.push(Up::Ended { rank: rank.number, ending, lost_peer: rank.lost_peer });
         }
     }
 
@@ -234,11 +236,16 @@ impl Ranks {
                     self.write(local, PMI, line.as_bytes());
                 }
                 Outcome::Barrier => self.enter_barrier(local),
+                Outcome::LostPeer => rank.lost_peer = true,
                 Outcome::Abort(code) => {
                     rank.aborted = true;
-                    let rank = rank.number;
+                    let ended = Up::Ended {
+                        rank: rank.number,
+                        ending: Ending::Aborted { code },
+                        lost_peer: rank.lost_peer,
+                    };
                     self.drain(local, NOTES);
-                    self.news.push(Up::Ended { rank, ending: Ending::Aborted { code } });
+                    self.news.push(ended);
                 }
             }
         }

@@ -158,7 +158,7 @@ impl Place {
             path.push(library);
         }
         let path = variables.get(OsStr::new("PATH")).map_or(OsStr::new("/usr/bin:/bin"), OsString::as_os_str);
-        let file = find_program(Path::new(&program.command[0]), &folder, path, host)?;
+        let file = find_program(Path::new(&program.command[0]), &folder, path, setup)?;
         Ok(Self { folder, file, variables: variables.into_iter().collect() })
     }
 }
@@ -186,15 +186,16 @@ fn library_folder() -> Option<PathBuf> {
     Some(std::env::current_exe().ok()?.parent()?.parent()?.join("lib")).filter(|folder| folder.is_dir())
 }
 
-/// Looks for a bare name on `path` and then in `folder`; for any other in `folder`, and then in the
-/// agent's own. A relative result is relative to `folder`.
-fn find_program(name: &Path, folder: &Path, path: &OsStr, host: &str) -> Result<PathBuf, Failure> {
+/// Looks for a bare name on `path` and then in `folder`; for any other in `folder`, and then in
+/// mpiexec's own. A relative result is relative to `folder`.
+fn find_program(name: &Path, folder: &Path, path: &OsStr, setup: &Setup) -> Result<PathBuf, Failure> {
+    let (host, start) = (&setup.host, Path::new(setup.folder.as_deref().unwrap_or_default()));
     let is_bare = !name.as_os_str().as_encoded_bytes().contains(&b'/');
     let candidates: Vec<PathBuf> = if is_bare {
         let folders = std::env::split_paths(path).chain([PathBuf::new()]);
         folders.map(|folder| Path::new(".").join(folder).join(name)).collect()
     } else {
-        std::iter::once(name.into()).chain(std::path::absolute(name)).collect()
+        std::iter::once(name.into()).chain(std::path::absolute(start.join(name))).collect()
     };
     let mut files = candidates.into_iter().filter(|file| folder.join(file).is_file()).peekable();
     let exists = files.peek().is_some();

@@ -21,6 +21,8 @@ use contact::Contact;
 
 /// How long the agents have to report after they were told to stop.
 const STOP_TIME: Duration = Duration::from_millis(3500);
+/// How long to wait for the first cause, after a rank that had lost a peer has failed.
+const ECHO_TIME: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
@@ -42,6 +44,8 @@ struct Hub<'a> {
     phase: Phase,
     /// The first one.
     failure: Option<Failure>,
+    /// The first of a rank that had lost a peer. It counts only if no other comes in time.
+    echo: Option<Failure>,
     time_limit: Option<Instant>,
     /// When the user's first signal came.
     interrupted: Option<Instant>,
@@ -63,6 +67,7 @@ pub fn run(plan: &Plan, console: &mut Console) -> u8 {
         signals: None,
         phase: Phase::Gathering,
         failure: None,
+        echo: None,
         time_limit: plan.line.time_limit.map(|limit| Instant::now() + limit),
         interrupted: None,
         input_from: None,
@@ -99,6 +104,7 @@ impl Hub<'_> {
     /// Shows the rest of the output, and then the failure, where the user will look for it.
     fn finish(mut self) -> u8 {
         (self.input_from, self.time_limit, self.phase) = (None, None, Phase::Running);
+        self.failure = self.failure.take().or(self.echo.take());
         self.console.show(Instant::now(), true);
         self.flush();
         self.wait_for_reader();
@@ -182,7 +188,7 @@ impl Hub<'_> {
                     self.broadcast(&Down::Release);
                 }
             }
-            Up::Ended { rank, ending } => self.ended(rank, ending),
+            Up::Ended { rank, ending, lost_peer } => self.ended(rank, ending, lost_peer),
             Up::Say { message } => self.console.say(&message),
             Up::Failed { status, message } => self.fail(Failure::new(status, message), Duration::ZERO),
             Up::Done => self.contacts[host].done = true,
@@ -192,8 +198,12 @@ impl Hub<'_> {
         }
     }
 
-    fn ended(&mut self, rank: usize, ending: Ending) {
+    fn ended(&mut self, rank: usize, ending: Ending, lost_peer: bool) {
         match verdict::judge(&self.plan.describe(rank), ending) {
+            Some((failure, delay)) if lost_peer => {
+                self.echo.get_or_insert(failure);
+                self.stop_within(delay.max(ECHO_TIME));
+            }
             Some((failure, delay)) => self.fail(failure, delay),
             None => self.first_exit = self.first_exit.or(Some(rank)),
         }
@@ -292,6 +302,10 @@ impl Hub<'_> {
     /// Keeps `failure` if it is the first, and stops the job within `delay`.
     fn fail(&mut self, failure: Failure, delay: Duration) {
         self.failure.get_or_insert(failure);
+        self.stop_within(delay);
+    }
+
+    fn stop_within(&mut self, delay: Duration) {
         let deadline = Instant::now() + delay;
         match self.phase {
             Phase::Stopping(_) => {}
@@ -302,6 +316,7 @@ impl Hub<'_> {
     }
 
     fn stop(&mut self, signal: i32) {
+        self.failure = self.failure.take().or(self.echo.take());
         if !matches!(self.phase, Phase::Stopping(_)) {
             self.phase = Phase::Stopping(Instant::now() + STOP_TIME);
         }

@@ -55,7 +55,7 @@ mod tests {
     #[test]
     fn frames_survive_any_cut() {
         let sent = [
-            Up::Ended { rank: 3, ending: Ending::Aborted { code: -19 } },
+            Up::Ended { rank: 3, ending: Ending::Aborted { code: -19 }, lost_peer: true },
             Up::Put { key: "k".into(), value: "é".into() },
             Up::Beat,
         ];

@@ -69,8 +69,9 @@ pub enum Up {
     Waiting,
     /// So has the last.
     Barrier,
-    /// A rank is over. Its last output and notes came before.
-    Ended { rank: usize, ending: Ending },
+    /// A rank is over. Its last output and notes came before. If it had lost a peer, its failure
+    /// is likely to be only an echo.
+    Ended { rank: usize, ending: Ending, lost_peer: bool },
     /// A line for the user.
     Say { message: String },
     /// The job cannot go on, and should end with this exit status.

@@ -8,6 +8,7 @@ mod hosts;
 mod placement;
 mod slurm;
 
+use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::time::Duration;
 
@@ -73,11 +74,11 @@ pub(crate) enum Launcher {
 }
 
 impl Launcher {
-    fn choose(line: &CommandLine, in_allocation: bool) -> Self {
+    fn choose(line: &CommandLine, prefer_slurm: bool) -> Self {
         let program = |default: &OsStr| line.launcher_program.clone().unwrap_or(default.into());
         let default = match line.launcher_program {
             Some(ref program) => program.as_os_str(),
-            None if in_allocation => "slurm".as_ref(),
+            None if prefer_slurm => "slurm".as_ref(),
             None => "ssh".as_ref(),
         };
         let name = line.launcher.as_deref().unwrap_or(default);
@@ -117,10 +118,12 @@ impl Plan {
         }
         let own_name = rustix::system::uname().nodename().to_string_lossy().into_owned();
         let allocation = if line.local_only { None } else { slurm::allocation().map_err(Failure::usage)? };
-        let launcher = Launcher::choose(&line, allocation.is_some());
+        let nodes: HashSet<String> = allocation.iter().flatten().map(|entry| entry.name.clone()).collect();
         let placement =
             placement::place(&line, allocation, &own_name, |entry| placement::is_this_host(entry, &own_name));
         let placement::Placement { hosts, host_of, universe_size } = placement.map_err(Failure::usage)?;
+        let is_allocated = |host: &Host| host.is_local || host.user.is_none() && nodes.contains(&host.name);
+        let launcher = Launcher::choose(&line, hosts.iter().all(is_allocated) && slurm::can_start_steps());
         let mut patience = HOST_TIMEOUT;
         for program in line.programs() {
             patience =

@@ -17,6 +17,13 @@ pub(super) fn allocation() -> Result<Option<Vec<Entry>>, String> {
         .map_err(|cause| format!("cannot read the Slurm allocation in SLURM_JOB_NODELIST: {cause}"))
 }
 
+/// Whether there is a job to start steps in, and an srun to start them. A container may lack it.
+pub(super) fn can_start_steps() -> bool {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::var_os("SLURM_JOB_ID").is_some()
+        && std::env::split_paths(&path).any(|folder| folder.join("srun").is_file())
+}
+
 /// Parses a node list such as `n[01-03,7],gpu1`, and its task counts such as `2(x4),1`.
 pub fn parse_allocation(nodes: &str, tasks: Option<&str>) -> Result<Vec<Entry>, String> {
     let mut entries = Vec::new();

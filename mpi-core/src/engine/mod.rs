@@ -98,6 +98,7 @@ pub struct Engine {
     /// Tasks whose request has completed.
     runnable: VecDeque<u32>,
     first_loss: Option<Error>,
+    loss_hook: Option<Box<dyn FnOnce() + Send + Sync>>,
     polls: u64,
     /// Counts what a waiting thread would want to know of.
     events: u64,
@@ -130,6 +131,7 @@ impl Engine {
             chores: VecDeque::new(),
             runnable: VecDeque::new(),
             first_loss: None,
+            loss_hook: setup.loss_hook.take(),
             polls: 0,
             events: 0,
             scratch: Pool::default(),

@@ -104,6 +104,9 @@ impl Engine {
     #[cold]
     pub(super) fn lose(&mut self, peer: usize, error: Error, stopped: bool) {
         self.events += 1;
+        if let Some(hook) = self.loss_hook.take() {
+            hook();
+        }
         self.first_loss.get_or_insert_with(|| error.clone());
         let state = &mut self.peers[peer];
         let error = state.lost.get_or_insert(error).clone();

@@ -41,6 +41,8 @@ pub struct Setup {
     /// Called instead of spinning or sleeping whenever nothing moves. It is told whether the caller
     /// waits, or only tests.
     pub idle_hook: Option<Box<dyn Fn(bool) + Send + Sync>>,
+    /// Called when the first peer is lost, before any operation fails by it.
+    pub loss_hook: Option<Box<dyn FnOnce() + Send + Sync>>,
 }
 
 impl Setup {
@@ -56,6 +58,7 @@ impl Setup {
             early_bytes: 16 << 20,
             algorithms: Algorithms::default(),
             idle_hook: None,
+            loss_hook: None,
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use shrimpi::settings;
+use shrimpi_core::collective::Kind;
 
 use crate::VERSION;
 
@@ -20,6 +21,11 @@ pub fn text() -> String {
     for setting in settings::ALL {
         let now = std::env::var(setting.name).map(|value| format!("  (now {value:?})")).unwrap_or_default();
         let _ = writeln!(text, "  {}={}{now}\n      {}", setting.name, setting.default, setting.help);
+    }
+    text += "\nAlgorithms for SHRIMPI_ALGORITHMS\n";
+    for kind in Kind::ALL {
+        let names: Vec<_> = kind.algorithms().iter().map(|algorithm| algorithm.name()).collect();
+        let _ = writeln!(text, "  {:15} {}", kind.name(), names.join(" "));
     }
     text
 }

@@ -73,7 +73,7 @@ fn info_lists_transports_and_settings() {
     let text = tool("shrimpi").arg("info").run().ok().stdout;
     let settings =
         shrimpi::settings::ALL.iter().map(|setting| format!("{}={}", setting.name, setting.default));
-    for word in settings.chain(["shm ", "verbs ", "tcp "].map(String::from)) {
+    for word in settings.chain(["shm ", "verbs ", "tcp ", "allreduce "].map(String::from)) {
         assert!(text.contains(&word), "{word} is not in {text}");
     }
     tool("shrimpi").args(["doctor", "node1"]).run().fails_with(&["-hosts"]);

@@ -24,6 +24,7 @@ fn the_first_failure_decides_the_status_and_is_named() {
         ("abort", 19, "code 19"),
         ("signal", 139, "SIGSEGV"),
         ("return", 1, "MPI_Finalize"),
+        ("exit-and-echo", 7, "status 7"),
     ];
     for (mpiexec, who) in [("mpiexec -n 3", "rank 1 on node1"), (EVERYWHERE, "rank 1 on node2")] {
         for (how, status, words) in cases {

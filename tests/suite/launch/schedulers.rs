@@ -6,19 +6,17 @@ use crate::support::{Run, command, source, wheel};
 
 const THREE_HERE: [&str; 3] = ["0/3 node1", "1/3 node1", "2/3 node1"];
 
-/// Makes a maker's package appear in the shared folder on node1, wherever it is installed.
-fn mount(cluster: &Cluster, name: &str) {
-    let (from, to) = (wheel(name), cluster.path(name));
-    command("cp").arg("-al").arg(&from).arg(&to).run().status.success().then_some(()).unwrap_or_else(|| {
-        command("cp").arg("-aT").arg(&from).arg(&to).run().ok();
-    });
+/// Puts a maker's package in the shared folder, by hard links where the file system allows.
+fn share(cluster: &Cluster, name: &str) {
+    let copy = r#"cp -alT "$0" "$1" || cp -aT "$0" "$1""#;
+    command("sh").args(["-c", copy]).args([wheel(name), cluster.path(name)]).run().ok();
 }
 
 #[test]
 fn ranks_start_under_both_hydras() {
     let cluster = Cluster::new();
-    mount(&cluster, "mpich");
-    mount(&cluster, "impi");
+    share(&cluster, "mpich");
+    share(&cluster, "impi");
     let lines = [
         "mpich/bin/mpiexec -n 3 ./job",
         "mpich/bin/mpiexec -pmi-port -n 3 ./job",
@@ -32,7 +30,7 @@ fn ranks_start_under_both_hydras() {
 #[test]
 fn a_launcher_without_pmi_is_refused() {
     let cluster = Cluster::new();
-    mount(&cluster, "ompi");
+    share(&cluster, "ompi");
     let outcome = cluster.line("ompi/bin/mpirun --allow-run-as-root --oversubscribe -n 2 ./job").run();
     assert_eq!(outcome.fails_with(&["Open MPI", "shrimpi's mpiexec"]).stdout, "");
 }
@@ -43,6 +41,9 @@ fn slurm_starts_ranks_and_lends_its_hosts() {
     cluster.install(&source("tests/hosts/slurm"));
     let _daemons = HOSTS.map(|host| cluster.on(host, "./slurm").start());
     wait_until("Slurm is up", PATIENCE, || cluster.line("sinfo -h -o '%T %D'").run().stdout == "idle 2\n");
+    // Without a job to start steps in, the allocation's hosts are reached by ssh.
+    let line = "SLURM_JOB_NODELIST='node[2-3]' SLURM_TASKS_PER_NODE='1(x2)' mpiexec -l hostname";
+    assert_eq!(cluster.line(line).run().ok().sorted_lines(), ["[0] node2", "[1] node3"]);
     // Only Slurm can start anything on the nodes now.
     for host in [2, 3] {
         cluster.firewall(host, "tcp dport 22 reject with tcp reset");

@@ -20,7 +20,13 @@ pub unsafe fn buffer<A: Abi>(
     count: impl Integer,
     datatype: MPI_Datatype<A>,
 ) -> Result<Buffer> {
-    let (count, datatype) = (count.count()?, datatype.committed()?);
+    let count = count.count()?;
+    let datatype = match datatype.committed() {
+        Ok(datatype) => datatype,
+        // MPICH lets no items have no type, and programs built for it do so.
+        Err(_) if count == 0 && datatype.is_null() => return Ok(Buffer::empty()),
+        Err(error) => return Err(error),
+    };
     // One comparison finds null and the special pointers of both ABIs, which lie from -2 to 2.
     if base.addr().wrapping_add(2) <= 4 {
         check_special(base.addr(), count, datatype)?;

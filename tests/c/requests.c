@@ -71,7 +71,7 @@ static void families(void) {
 static void cancelling(void) {
     MPI_Request request;
     MPI_Status status;
-    int cancelled;
+    int cancelled, flag;
     MPI_Recv_init(values, 1, MPI_INT, MPI_ANY_SOURCE, 7, SELF, &request);
     for (int arrives = 0; arrives < 2; arrives++) {
         MPI_Start(&request);
@@ -82,6 +82,25 @@ static void cancelling(void) {
         CHECK_EQ(cancelled, !arrives);
     }
     MPI_Request_free(&request);
+
+    /* A send to oneself is cancelled at once, whether or not a probe has seen it. */
+    for (int probed = 0; probed < 2; probed++) {
+        MPI_Issend(values, 1, MPI_INT, 0, 7, SELF, &request);
+        if (probed) MPI_Probe(0, 7, SELF, &status);
+        MPI_Cancel(&request);
+        CHECK(!MPI_Request_get_status(request, &flag, &status) && flag);
+        CHECK(!MPI_Test_cancelled(&status, &cancelled) && cancelled);
+        MPI_Request_free(&request);
+        CHECK(!MPI_Iprobe(0, 7, SELF, &flag, &status) && !flag);
+    }
+
+    /* A send to another rank is withdrawn from it. */
+    MPI_Issend(values, 1, MPI_INT, right, 7, MPI_COMM_WORLD, &request);
+    MPI_Cancel(&request);
+    MPI_Wait(&request, &status);
+    CHECK(!MPI_Test_cancelled(&status, &cancelled) && cancelled);
+    MPI_Barrier(MPI_COMM_WORLD);
+    CHECK(!MPI_Iprobe(left, 7, MPI_COMM_WORLD, &flag, &status) && !flag);
 }
 
 /* A send whose request is freed still arrives, and a synchronous one waits for its receive. */

@@ -25,6 +25,8 @@ struct Codes {
 struct Added {
     class: c_int,
     text: Option<Vec<u8>>,
+    /// How many added codes have it as their class.
+    members: usize,
 }
 
 fn codes() -> MutexGuard<'static, Codes> {
@@ -60,7 +62,10 @@ impl Codes {
     /// Adds a code of `class`, or with `None` a class.
     fn add<A: Abi>(&mut self, class: Option<c_int>) -> c_int {
         let code = self.last::<A>() + 1;
-        self.added.insert(code, Added { class: class.unwrap_or(code), text: None });
+        self.added.insert(code, Added { class: class.unwrap_or(code), text: None, members: 0 });
+        if let Some(class) = class.and_then(|class| self.added.get_mut(&class)) {
+            class.members += 1;
+        }
         code
     }
 
@@ -75,12 +80,12 @@ impl Codes {
         if (added.class == code) != is_class {
             return Err(fail!(MPI_ERR_ARG, "{code} is {}an error class", if is_class { "not " } else { "" }));
         }
-        if added.text.is_some()
-            || self.added.iter().any(|(&other, added)| other != code && added.class == code)
-        {
+        if added.text.is_some() || added.members > 0 {
             return Err(fail!(MPI_ERR_OTHER, "{code} still has a string or codes; remove those first"));
         }
-        self.added.remove(&code);
+        if let Some(class) = self.added.remove(&code).and_then(|removed| self.added.get_mut(&removed.class)) {
+            class.members -= 1;
+        }
         Ok(())
     }
 }

@@ -94,6 +94,9 @@ impl Dial {
             _ => None,
         };
         let verdicts = self.0.iter().map(verdict).collect::<Option<Vec<_>>>()?;
+        if self.0.iter().any(|route| matches!(route.state, State::Failed(Setback::Failed(Errno::MFILE)))) {
+            return Some(socket::explain(Errno::MFILE));
+        }
         Some(match verdicts.is_empty() {
             true => "it has no address but loopback and ones that this host has too. Connect the hosts, \
                      or choose a network that they share with SHRIMPI_IFACE"

@@ -25,6 +25,9 @@ pub use transport::Tcp;
 /// The transport's name, under which its cards are published.
 pub const NAME: &str = "tcp";
 
+/// The kernel probes a quiet host at most once a second, so with less a live one would seem silent.
+const LEAST_PATIENCE: Duration = Duration::from_secs(3);
+
 /// What the user may choose.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Config {
@@ -34,7 +37,7 @@ pub struct Config {
     /// `SHRIMPI_PORT_RANGE`: where to listen. By default, on any free port.
     pub ports: Option<RangeInclusive<u16>>,
     /// How long a peer's host may be silent before the peer is lost. The host's kernel answers for
-    /// a rank that computes, so this puts no limit on computation.
+    /// a rank that computes, so this puts no limit on computation. It counts as 3 s if it is less.
     pub patience: Duration,
 }
 
@@ -56,6 +59,7 @@ pub fn parse_ports(text: &str) -> Result<RangeInclusive<u16>> {
 /// Starts to listen, and returns the transport with the card that its peers must find in the job's
 /// directory under [`NAME`]. With `all_local` it listens on the loopback interface only.
 pub fn open(job: &Job, config: &Config, all_local: bool) -> Result<(Tcp, Vec<u8>)> {
+    let config = &Config { patience: config.patience.max(LEAST_PATIENCE), ..config.clone() };
     let opened = connector::Connector::open(job, config, all_local).and_then(|connector| {
         let card = connector.card();
         Ok((Tcp::new(job, config, connector)?, card))

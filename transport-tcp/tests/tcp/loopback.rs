@@ -3,6 +3,7 @@
 use std::io::{ErrorKind, Read, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::process::Command;
+use std::time::Duration;
 
 use shrimpi_core::transport::conformance::{Net, Suite, open_all};
 use shrimpi_core::transport::{Transport, Urgency};
@@ -57,17 +58,28 @@ fn a_small_packet_is_one_write_and_so_is_a_burst() {
     }
 }
 
-#[test]
-fn a_rank_may_compute_before_its_first_call_and_with_full_buffers() {
+/// Rank 0 waits for `time` on three ranks that compute.
+fn wait_for_computation(time: Duration) {
     let (mut net, _) = job(4, &impatient());
     exchange(&mut net, 0, 1);
-    assert!(net.fill(0, 1, net.longest()));
+    assert!(net.fill(0, 1, net.longest()) && net.fill(1, 0, net.longest()));
     // Rank 2 does not answer a call, and rank 3 makes one and then goes away.
     assert!(!net.try_send(0, 2, 8, Urgency::Now) && !net.try_send(3, 0, 8, Urgency::Now));
-    poll_for(&mut net, &[0], PATIENCE * 3 / 2);
+    poll_for(&mut net, &[0], time);
     for (first, second) in [(0, 1), (0, 2), (3, 0)] {
         exchange(&mut net, first, second);
     }
+}
+
+#[test]
+fn a_rank_may_compute_before_its_first_call_and_with_full_buffers() {
+    wait_for_computation(PATIENCE * 3 / 2);
+}
+
+#[test]
+#[ignore = "waits until the kernel's probes of a closed window are much rarer than the time-out"]
+fn long_computation() {
+    wait_for_computation(Duration::from_secs(50));
 }
 
 #[test]

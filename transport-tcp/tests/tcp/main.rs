@@ -11,7 +11,7 @@ use shrimpi_core::transport::Urgency;
 use shrimpi_core::transport::conformance::Net;
 use shrimpi_tcp::{Config, Tcp};
 
-/// The shortest that the kernel's probes, a second apart, leave room for.
+/// Short, with some room for the kernel's probes, which are a second apart.
 const PATIENCE: Duration = Duration::from_secs(4);
 
 fn impatient() -> Config {

@@ -245,6 +245,8 @@ impl Engine {
             self.do_chores();
         } else {
             self.tell(peer, Control::Cancel { send: id });
+            // A rank's answer to itself comes at once: programs look once, then receive the message.
+            while peer == self.rank && self.operations.stage(id) == Stage::Announced && self.progress() {}
         }
     }
 }

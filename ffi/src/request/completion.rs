@@ -71,6 +71,10 @@ fn some<A: Abi>(
         let found = indices.iter_mut().zip(complete).map(|(place, (index, _))| *place = index).count();
         (found > 0).then_some(found)
     };
+    if matches!(patience, Patience::Wait) {
+        // A request that is complete already must not hide those whose last bytes have arrived.
+        runtime.try_once(|_| Some(()));
+    }
     let found = patience.until(runtime, gather).unwrap_or(0);
     done.set(found as c_int)?;
     let mut outcomes = Outcomes::default();

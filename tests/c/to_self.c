@@ -1,4 +1,4 @@
-/* Whether a send to the same rank was cancelled is known at the first look.
+/* What became of a send to the same rank is known at the first look.
  * ranks: 1 2 */
 #include "check.h"
 
@@ -16,5 +16,14 @@ int main(void) {
         CHECK(!MPI_Test_cancelled(&status, &flag) && flag);
         CHECK(!MPI_Iprobe(rank, 0, MPI_COMM_WORLD, &flag, &status) && !flag);
     }
+
+    int got[3], done, indices[3];
+    MPI_Request receives[3];
+    MPI_Status statuses[3];
+    for (int i = 0; i < 3; i++) MPI_Irecv(&got[i], 1, MPI_INT, rank, i, MPI_COMM_WORLD, &receives[i]);
+    for (int i = 0; i < 3; i++) MPI_Ssend(&i, 1, MPI_INT, rank, i, MPI_COMM_WORLD);
+    MPI_Waitsome(3, receives, &done, indices, statuses);
+    CHECK_EQ(done, 3);
+    for (int i = 0; i < 3; i++) CHECK_EQ(got[i], i);
     return MPI_Finalize();
 }

@@ -58,6 +58,7 @@ test:
 
 test-long:
 	@scripts/test --ignored long_
+	@SHRIMPI_TEST_KILLS=200 scripts/test a_kill_at_any_moment
 
 lint:
 	@scripts/lint

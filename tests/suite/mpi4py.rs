@@ -2,12 +2,19 @@
 
 use std::time::Duration;
 
-use crate::support::{Run, command, mpiexec, prefix, wheel};
+use crate::support::{Run, TRANSPORTS, command, mpiexec, prefix, wheel};
 
 const POINT_TO_POINT: &str = "p2p_buf p2p_obj p2p_buf_matched p2p_obj_matched request status threads";
-const OBJECTS: &str = "group comm comm_inter comm_topo attributes datatype op pack info";
-const COLLECTIVES: &str = "cco_buf cco_vec cco_obj cco_ngh_buf cco_buf_inter";
-const SLOW_COLLECTIVES: &str = "cco_nb_buf cco_nb_vec cco_pr_buf cco_pr_vec";
+const COLLECTIVES: &str =
+    "cco_buf cco_vec cco_obj cco_buf_inter group comm comm_inter comm_topo attributes op info";
+const STARTED_COLLECTIVES: &str = "cco_nb_buf cco_nb_vec cco_pr_buf cco_pr_vec";
+/// These spend most of a minute in Python, unless `ABRIDGED`.
+const SLOW: &str = "datatype pack cco_ngh_buf";
+const ABRIDGED: [&str; 3] = ["--no-numpy", "-x", "TestDatatypePickle"];
+
+/// This case takes it that a library of MPI 3.1 lacks `MPI_Type_contiguous_c`, and expects the
+/// struct that mpi4py then builds in place of a contiguous type.
+const INAPPLICABLE: &str = "testContiguousBigMPI";
 
 fn pass(files: &str, ranks: usize, transport: &str, options: &[&str]) {
     let home = wheel("mpi4py");
@@ -17,7 +24,7 @@ fn pass(files: &str, ranks: usize, transport: &str, options: &[&str]) {
     job.arg(home.join("bin/python"))
         .args(["main.py", "--no-builddir", "--failfast", "--quiet"])
         .args(options);
-    job.args(files.split(' ').map(|file| format!("test_{file}")));
+    job.args(["-x", INAPPLICABLE]).args(files.split(' ').map(|file| format!("test_{file}")));
     let outcome = job.run_for(Duration::from_secs(900)).ok();
     assert_eq!(outcome.stderr.matches("OK").count(), ranks, "each rank gives its verdict: {outcome}");
     assert!(!outcome.stderr.contains("Ran 0 tests"), "{outcome}");
@@ -39,19 +46,29 @@ fn point_to_point() {
 }
 
 #[test]
-fn objects() {
-    pass(OBJECTS, 2, "tcp", &[]);
-    pass(OBJECTS, 3, "shm", &[]);
-}
-
-#[test]
-fn collectives() {
-    pass(COLLECTIVES, 2, "shm", &[]);
+fn collectives_and_their_objects() {
+    pass(COLLECTIVES, 2, "tcp", &[]);
     pass(COLLECTIVES, 3, "shm", &[]);
 }
 
 #[test]
 fn nonblocking_and_persistent_collectives() {
-    pass(SLOW_COLLECTIVES, 2, "shm", &[]);
-    pass(SLOW_COLLECTIVES, 3, "shm", &[]);
+    pass(STARTED_COLLECTIVES, 2, "shm", &[]);
+    pass(STARTED_COLLECTIVES, 3, "shm", &[]);
+}
+
+#[test]
+fn datatypes_and_neighbourhoods() {
+    pass(SLOW, 2, "shm", &ABRIDGED);
+    pass(SLOW, 3, "shm", &ABRIDGED);
+}
+
+#[test]
+#[ignore = "takes minutes; `make test-long` runs it"]
+fn long_form_of_every_file() {
+    let files = [POINT_TO_POINT, COLLECTIVES, STARTED_COLLECTIVES, SLOW].join(" ");
+    for transport in TRANSPORTS {
+        pass(&files, 2, transport, &[]);
+        pass(&files, 3, transport, &[]);
+    }
 }

@@ -1,7 +1,59 @@
-//! A small, fast MPI runtime.
+//! A small, fast MPI runtime with a safe Rust API.
+//!
+//! ```
+//! use shrimpi::op::Sum;
+//!
+//! fn main() -> shrimpi::Result<()> {
+//!     let world = shrimpi::init()?;
+//!     let total = world.allreduce_value(world.rank(), Sum)?;
+//!     println!("rank {} of {}: the ranks add up to {total}", world.rank(), world.size());
+//!     Ok(())
+//! }
+//! ```
+//!
+//! Start it with `mpiexec -n 4 PROGRAM`; by itself it is a job of one rank.
+//!
+//! | To | See |
+//! | --- | --- |
+//! | send, receive and call collectives | [`Comm`] |
+//! | send your own structs, or part of an array | [`Data`], [`Strided`] |
+//! | overlap messages with computation | [`Comm::scope`] borrows buffers; a [`Request`] owns them |
+//! | reduce, with closures too | [`op`] |
+//! | arrange ranks in a grid | [`Grid`] |
+//! | test on several ranks under `cargo test` | [`test`](mod@test) |
+//! | try an algorithm or a transport of your own | [`algorithm`], [`transport`], [`sim`] |
 
+mod api;
 // For the C interface and the binaries, which are released together with this crate.
 #[doc(hidden)]
 pub mod settings;
 #[doc(hidden)]
 pub mod start;
+
+pub use api::address::{Any, Source, Status, Tag};
+pub use api::buffer::{Buffer, BufferMut, Memory, Strided};
+pub use api::comm::Comm;
+pub use api::data::Data;
+pub use api::grid::Grid;
+pub use api::init::{Builder, abort, finalize, host_name, init};
+pub use api::request::{Request, wait_any};
+pub use api::scope::{Pending, Scope};
+pub use api::{algorithm, op, sim, test};
+pub use shrimpi_core::collective::Root;
+pub use shrimpi_core::{Error, ErrorClass, Result};
+pub use shrimpi_derive::Data;
+
+/// What a transport of your own implements, and the suite that tests it. [`Builder::transport`]
+/// puts it to use.
+pub mod transport {
+    pub use shrimpi_core::transport::{
+        Access, Directory, Flow, Header, Job, Limits, Offer, Payload, Sink, Transport, Urgency, View, Wake,
+        conformance,
+    };
+}
+
+/// For the derive macro alone.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::api::data::{Cache, Layout};
+}

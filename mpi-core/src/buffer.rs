@@ -90,6 +90,12 @@ impl Buffer {
         (self.skip == DENSE).then_some(self.base)
     }
 
+    /// The base address that [`new`](Self::new) was given, for a buffer that is no slice of another.
+    pub fn origin(&self) -> *mut u8 {
+        let offset = self.datatype.dense(0).filter(|_| self.skip == DENSE).unwrap_or(0);
+        self.base.wrapping_offset(-offset)
+    }
+
     /// The first `len` bytes, if they lie in one piece.
     pub(crate) fn region(&self, len: usize) -> Option<NonNull<[u8]>> {
         assert!(len <= self.len);

@@ -86,6 +86,12 @@ impl fmt::Debug for Error {
 
 impl std::error::Error for Error {}
 
+impl From<std::io::Error> for Error {
+    fn from(cause: std::io::Error) -> Self {
+        Self::new(ErrorClass::Other, cause)
+    }
+}
+
 /// `error!(Rank, "rank {rank} is not in …")`: an [`Error`] of that class, formatted out of line.
 #[macro_export]
 macro_rules! error {

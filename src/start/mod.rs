@@ -15,13 +15,26 @@ use std::sync::Arc;
 
 use shrimpi_core::collective::Algorithms;
 use shrimpi_core::engine::MAX_RANKS;
-use shrimpi_core::transport::Job;
+use shrimpi_core::transport::{Job, Transport};
 use shrimpi_core::{Comm, Result, Runtime, Setup, error};
 use shrimpi_pmi::Client;
 
 use self::card::Card;
+pub(crate) use self::card::node_name;
 use self::meeting::{Meeting, failed};
 use crate::settings::Settings;
+
+/// The name of a user's transport, and what opens it and gives its card.
+type OwnTransport = (&'static str, Box<dyn FnOnce(&Job) -> Result<(Box<dyn Transport>, Vec<u8>)>>);
+/// Adds a user's algorithm.
+type OwnAlgorithm = Box<dyn FnOnce(&mut Algorithms)>;
+
+/// The parts that a user brings.
+#[derive(Default)]
+pub(crate) struct Extensions {
+    pub transport: Option<OwnTransport>,
+    pub algorithms: Vec<OwnAlgorithm>,
+}
 
 /// This process, as a rank of a job.
 pub struct Process {
@@ -35,10 +48,15 @@ pub struct Process {
 impl Process {
     /// Joins the job that the launcher has started, or makes one of this process alone. Call it once.
     pub fn start() -> Result<Self> {
+        Self::start_with(Extensions::default())
+    }
+
+    pub(crate) fn start_with(extensions: Extensions) -> Result<Self> {
         let settings = Settings::from_env()?;
         let launcher = Client::from_env().map_err(failed)?.map(Arc::new);
         let (mut setup, meeting) = match &launcher {
-            Some(launcher) => join(launcher, &settings).map(|(setup, meeting)| (setup, Some(meeting)))?,
+            Some(launcher) => join(launcher, &settings, extensions.transport)
+                .map(|(setup, meeting)| (setup, Some(meeting)))?,
             None => (Setup::new(0, 1, Vec::new()), None),
         };
         let plan = meeting.as_ref().map(|meeting| &meeting.plan);
@@ -46,6 +64,7 @@ impl Process {
             plan.map_or(settings.early_bytes, |plan| plan.early_bytes).unwrap_or(setup.early_bytes);
         setup.algorithms = Algorithms::parse(plan.map_or(&settings.algorithms, |plan| &plan.algorithms))?;
         setup.loss_hook = launcher.clone().map(|launcher| Box::new(move || launcher.report_loss()) as _);
+        extensions.algorithms.into_iter().for_each(|supply| supply(&mut setup.algorithms));
         let runtime = Runtime::new(setup);
         if settings.debug {
             report::placement(&runtime, plan);
@@ -76,7 +95,7 @@ impl Process {
 
     /// What this host calls itself.
     pub fn host_name(&self) -> String {
-        card::node_name()
+        node_name()
     }
 
     /// Waits until every rank has called this, and keeps messages moving meanwhile. Call it once.
@@ -115,7 +134,11 @@ impl Process {
 }
 
 /// Meets the other ranks, and opens the transports that reach them.
-fn join(launcher: &Arc<Client>, settings: &Settings) -> Result<(Setup, Arc<Meeting>)> {
+fn join(
+    launcher: &Arc<Client>,
+    settings: &Settings,
+    own: Option<OwnTransport>,
+) -> Result<(Setup, Arc<Meeting>)> {
     let (rank, size) = (launcher.rank(), launcher.size());
     if size > MAX_RANKS {
         return Err(error!(Arg, "a job may have {MAX_RANKS} ranks, and this one has {size}"));
@@ -127,6 +150,13 @@ fn join(launcher: &Arc<Client>, settings: &Settings) -> Result<(Setup, Arc<Meeti
 
     let mut setup = Setup::new(rank, size, Vec::new());
     (setup.hosts, setup.crowded) = (plan.placement.as_slice().into(), plan.crowded);
+    if let Some((name, open)) = own {
+        let (transport, card) = open(&job)?;
+        setup.transports.push(transport);
+        meeting.publish(name, &card)?;
+        launcher.barrier().map_err(failed)?;
+        return Ok((setup, meeting));
+    }
     if let (Some(socket), Some(first)) = (socket, plan.host_of(rank).shm) {
         let locals: Vec<_> = (0..size).filter(|&peer| plan.share_memory(rank, peer)).collect();
         setup.transports.push(Box::new(shrimpi_shm::open(&job, &settings.shm, socket, &locals, first)?));

@@ -8,9 +8,11 @@ mod support;
 mod verbs;
 
 mod collectives;
+mod examples;
 mod imb;
 mod install;
 mod lammps;
 mod launch;
 mod mpi4py;
+mod rust_api;
 mod stress;

@@ -138,16 +138,20 @@ impl Algorithms {
     /// Reads a list such as `allreduce=doubling,bcast=flat`. `auto` is the empty list.
     pub fn parse(list: &str) -> Result<Self> {
         let mut algorithms = Self::default();
+        algorithms.choose(list).map(|()| algorithms)
+    }
+
+    /// Adds the choices in such a list.
+    pub fn choose(&mut self, list: &str) -> Result<()> {
         for entry in list.split(',').map(str::trim).filter(|entry| !matches!(*entry, "" | "auto")) {
             let Some((kind, algorithm)) = entry.split_once('=') else {
                 return Err(error!(Arg, "{entry:?} is not of the form allreduce=doubling"));
             };
             let kind = find(kind, "the collectives", &Kind::ALL, Kind::name)?;
             let among = format!("the algorithms of {}", kind.name());
-            algorithms.chosen[kind as usize] =
-                Some(find(algorithm, &among, kind.algorithms(), Algorithm::name)?);
+            self.chosen[kind as usize] = Some(find(algorithm, &among, kind.algorithms(), Algorithm::name)?);
         }
-        Ok(algorithms)
+        Ok(())
     }
 
     /// Has `algorithm` do every `C`.

@@ -38,14 +38,23 @@ pub enum Root {
     Elsewhere,
 }
 
+impl From<usize> for Root {
+    #[inline]
+    fn from(rank: usize) -> Self {
+        Self::Rank(rank)
+    }
+}
+
 impl Root {
     /// Whether this process is the root.
+    #[doc(hidden)]
     #[inline(always)]
     pub fn is_here(self, comm: &Comm) -> bool {
         if comm.is_inter() { self == Self::Here } else { self == Self::Rank(comm.rank()) }
     }
 
     /// Fails unless it names a root of `comm`.
+    #[doc(hidden)]
     #[inline(always)]
     pub fn check(self, comm: &Comm) -> Result<()> {
         match self {

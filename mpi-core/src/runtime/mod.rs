@@ -141,6 +141,11 @@ impl Runtime {
         &self.algorithms
     }
 
+    /// Whether it is a rank of the simulator.
+    pub fn is_simulated(&self) -> bool {
+        self.idle_hook.is_some()
+    }
+
     /// How many times this was called before.
     pub(crate) fn count_context(&self) -> u64 {
         self.contexts.fetch_add(1, Relaxed)

@@ -4,6 +4,7 @@
 //! ready suspends the task. Anywhere else it simply waits, so that a blocking collective runs as
 //! straight-line code.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
 use std::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
 
@@ -63,7 +64,9 @@ impl Runtime {
     fn run(&self, request: Request, mut task: Task) {
         // SAFETY: the table's functions never look at the data.
         let waker = unsafe { Waker::new(std::ptr::without_provenance(request.to_raw() as usize), &TASK) };
-        match task.as_mut().poll(&mut Context::from_waker(&waker)) {
+        // A task runs inside whatever call is waiting. Unwinding through that would free its buffers.
+        let poll = catch_unwind(AssertUnwindSafe(|| task.as_mut().poll(&mut Context::from_waker(&waker))));
+        match poll.unwrap_or_else(|_| std::process::abort()) {
             Poll::Pending => self.lock().suspend(request, task),
             Poll::Ready(status) => {
                 // What it owns may call MPI as it goes.

@@ -1,0 +1,215 @@
+//! The memory that messages come from and go to.
+
+use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use shrimpi_core::datatype::Datatype;
+use shrimpi_core::{Buffer as Raw, Result, Runtime, error};
+
+use super::Sealed;
+use crate::{Comm, Data};
+
+/// Items that can be sent: one [`Data`] value, an array, a slice, a `Vec`, a boxed slice, a
+/// [`Memory`], or a [`Strided`] view.
+pub trait Buffer: Sealed {
+    /// The type of the items.
+    type Item: Data;
+
+    /// # Safety
+    /// The result is only read, and only while `self` stays borrowed.
+    #[doc(hidden)]
+    unsafe fn raw(&self) -> Raw;
+}
+
+/// Items that can be received into. A receive never changes their number.
+pub trait BufferMut: Buffer {
+    /// # Safety
+    /// The result is used only while `self` stays borrowed.
+    #[doc(hidden)]
+    unsafe fn raw_mut(&mut self) -> Raw;
+}
+
+/// # Safety
+/// As for [`Raw::new`].
+#[inline(always)]
+unsafe fn items<T: Data>(start: *const T, len: usize) -> Raw {
+    let layout = T::layout();
+    // Only items of no size can be so many that this overflows, and any number of those is the same.
+    let count = len.saturating_mul(layout.count);
+    // SAFETY: passed on.
+    unsafe { Raw::new(start.cast(), count, &layout.datatype) }.expect("what is in memory has a size")
+}
+
+/// How many `T` there are in so many packed bytes.
+#[inline(always)]
+pub(super) fn count<T: Data>(bytes: usize) -> usize {
+    bytes.checked_div(T::layout().size()).unwrap_or(0)
+}
+
+impl<T: Data> Sealed for T {}
+
+impl<T: Data> Buffer for T {
+    type Item = T::Item;
+
+    #[inline(always)]
+    unsafe fn raw(&self) -> Raw {
+        // SAFETY: passed on.
+        unsafe { items(self, 1) }
+    }
+}
+
+impl<T: Data> BufferMut for T {
+    #[inline(always)]
+    unsafe fn raw_mut(&mut self) -> Raw {
+        // SAFETY: passed on; and whatever bits are written make valid `Data`.
+        unsafe { items(std::ptr::from_mut(self), 1) }
+    }
+}
+
+macro_rules! slices {
+    (read $($slice:ty),*) => {$(
+        impl<T: Data> Sealed for $slice {}
+
+        impl<T: Data> Buffer for $slice {
+            type Item = T;
+
+            #[inline(always)]
+            unsafe fn raw(&self) -> Raw {
+                // SAFETY: passed on.
+                unsafe { items(self.as_ptr(), self.len()) }
+            }
+        }
+    )*};
+    (write $($slice:ty),*) => {$(
+        impl<T: Data> BufferMut for $slice {
+            #[inline(always)]
+            unsafe fn raw_mut(&mut self) -> Raw {
+                let len = self.len();
+                // SAFETY: passed on; and whatever bits are written make valid `Data`.
+                unsafe { items(self.as_mut_ptr(), len) }
+            }
+        }
+    )*};
+}
+
+slices!(read[T], &[T], &mut [T], Vec<T>, Box<[T]>, Arc<[T]>, Memory<T>);
+slices!(write[T], &mut [T], Vec<T>, Box<[T]>, Memory<T>);
+
+/// Evenly spaced blocks of a slice, such as a column of a matrix. They are sent and received where
+/// they lie, with no copy of the whole.
+///
+/// ```
+/// # let world = shrimpi::init()?;
+/// use shrimpi::Strided;
+///
+/// let matrix = [1, 2, 3, 4, 5, 6]; // two rows of three
+/// let mut column = [0; 2];
+/// world.sendrecv((&Strided::new(&matrix[1..], 2, 1, 3)?, 0, 0), (&mut column, 0, 0))?;
+/// assert_eq!(column, [2, 5]);
+/// # shrimpi::Result::Ok(())
+/// ```
+pub struct Strided<S> {
+    slice: S,
+    datatype: Datatype,
+}
+
+impl<T: Data, S: Buffer<Item = T> + Deref<Target = [T]>> Strided<S> {
+    /// `blocks` blocks of `len` items, the first at the start of `slice` and each `stride` items
+    /// after the last. Fails if they overlap or reach past its end.
+    pub fn new(slice: S, blocks: usize, len: usize, stride: usize) -> Result<Self> {
+        let (blocks, stride) =
+            if len == 0 { (0, 0) } else { (blocks, if blocks > 1 { stride } else { len }) };
+        let end = blocks.checked_sub(1).map_or(Some(0), |last| last.checked_mul(stride)?.checked_add(len));
+        // SAFETY: only its length is looked at. A user's struct could give any slice from `deref`.
+        let room = count::<T>(unsafe { slice.raw() }.len());
+        if stride < len || end.is_none_or(|end| end > room) {
+            return Err(error!(
+                Count,
+                "{blocks} blocks of {len} items, {stride} apart, do not fit a slice of {room}"
+            ));
+        }
+        Ok(Self { datatype: Datatype::vector(blocks, len, stride as isize, &T::layout().whole())?, slice })
+    }
+
+    /// The whole slice.
+    pub fn into_inner(self) -> S {
+        self.slice
+    }
+}
+
+impl<S> Strided<S> {
+    /// # Safety
+    /// As for [`Raw::new`].
+    unsafe fn over(&self, whole: &Raw) -> Raw {
+        // SAFETY: `new` has checked that the blocks lie inside the slice, whose length is fixed.
+        unsafe { Raw::new(whole.origin(), 1, &self.datatype) }.expect("what is in memory has a size")
+    }
+}
+
+impl<S> Sealed for Strided<S> {}
+
+impl<S: Buffer> Buffer for Strided<S> {
+    type Item = S::Item;
+
+    unsafe fn raw(&self) -> Raw {
+        // SAFETY: passed on.
+        unsafe { self.over(&self.slice.raw()) }
+    }
+}
+
+impl<S: BufferMut> BufferMut for Strided<S> {
+    unsafe fn raw_mut(&mut self) -> Raw {
+        // SAFETY: passed on.
+        unsafe {
+            let whole = self.slice.raw_mut();
+            self.over(&whole)
+        }
+    }
+}
+
+/// A slice in memory that the host's other ranks reach directly, so that a long message from it is
+/// copied once instead of twice (`MPI_Alloc_mem`). See [`Comm::alloc`].
+pub struct Memory<T: Data> {
+    items: NonNull<[T]>,
+    runtime: Arc<Runtime>,
+}
+
+// SAFETY: it owns its items, as a `Box` does.
+unsafe impl<T: Data> Send for Memory<T> {}
+// SAFETY: likewise.
+unsafe impl<T: Data> Sync for Memory<T> {}
+
+impl Comm {
+    /// `len` items of zero bits, in memory that is quick to send from.
+    pub fn alloc<T: Data>(&self, len: usize) -> Result<Memory<T>> {
+        let runtime = self.core.runtime().clone();
+        let start = runtime.allocate(len.saturating_mul(size_of::<T>()), align_of::<T>())?.cast::<T>();
+        // SAFETY: there is room for them, and zero bits are valid `Data`.
+        unsafe { start.write_bytes(0, len) };
+        Ok(Memory { items: NonNull::slice_from_raw_parts(start, len), runtime })
+    }
+}
+
+impl<T: Data> Deref for Memory<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        // SAFETY: it owns them.
+        unsafe { self.items.as_ref() }
+    }
+}
+
+impl<T: Data> DerefMut for Memory<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        // SAFETY: it owns them.
+        unsafe { self.items.as_mut() }
+    }
+}
+
+impl<T: Data> Drop for Memory<T> {
+    fn drop(&mut self) {
+        // SAFETY: it came from this runtime, and nothing borrows it any more.
+        unsafe { self.runtime.deallocate(self.items.cast()) }
+    }
+}

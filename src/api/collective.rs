@@ -1,0 +1,263 @@
+//! Collectives (MPI 4.1 §6), each written once for [`Comm`], where it waits, and [`Scope`], where it
+//! does not.
+
+use shrimpi_core::collective::{
+    Allgather, Allreduce, Alltoall, Barrier, Bcast, Blocks, Gather, Neighbours, Outgoing, Reduce,
+    ReduceScatter, Scan, Scatter,
+};
+use shrimpi_core::{Buffer as Raw, Call, Result};
+
+use super::data::zero;
+use super::op::Reduction;
+use crate::{Buffer, BufferMut, Comm, Data, Pending, Root, Scope};
+
+/// `whole`, cut into `count` equal blocks of `T`s. If that leaves a rest, the core refuses them.
+#[inline(always)]
+fn even<T: Data>(whole: Raw, count: usize) -> Blocks {
+    let each = super::buffer::count::<T>(whole.len()).checked_div(count).unwrap_or(0);
+    Blocks::even(whole, each * T::layout().size())
+}
+
+/// `whole`, cut into blocks of so many `T`s.
+fn counted<T: Data>(whole: Raw, counts: &[usize]) -> Blocks {
+    let item = T::layout().size();
+    Blocks::packed(whole, counts.iter().map(|count| count.saturating_mul(item)))
+}
+
+/// Defines each call on both types. A body builds the core's call from the arguments and `comm`, in
+/// an `unsafe` block: it may take `raw` buffers, which stay borrowed until the call is complete.
+macro_rules! collectives {
+    ($(
+        $(#[$doc:meta])* $blocking:literal $starting:literal
+        fn $name:ident $(<$item:ident>)? ($comm:pat_param $(, $argument:ident: $kind:ty)* $(,)?) $body:block
+    )*) => {
+        /// Collectives. Every rank makes the same calls in the same order, with as many items. A root
+        /// is a rank; only an intercommunicator needs the other forms of [`Root`].
+        #[allow(unused_unsafe, clippy::extra_unused_lifetimes, clippy::needless_lifetimes)]
+        impl Comm {$(
+            $(#[$doc])*
+            #[inline]
+            pub fn $name<'a $(, $item: Data)?>(&self $(, $argument: $kind)*) -> Result<()> {
+                let $comm = &self.core;
+                // SAFETY: the buffers are borrowed until this returns.
+                let call = unsafe { $body };
+                self.call(&Call($blocking), |comm| comm.run(&call))
+            }
+        )*}
+
+        #[allow(unused_unsafe)]
+        impl<'a> Scope<'a> {$(
+            #[doc = concat!("Starts a [`Comm::", stringify!($name), "`] (`", $starting, "`).")]
+            pub fn $name $(<$item: Data>)? (&self $(, $argument: $kind)*) -> Result<Pending<'_>> {
+                let $comm = &self.comm.core;
+                // SAFETY: the buffers are borrowed for `'a`, and the scope's owner waits before that ends.
+                let call = unsafe { $body };
+                self.start(&Call($starting), None, |comm| comm.start(call))
+            }
+        )*}
+    };
+}
+
+collectives! {
+    /// Returns when every rank has called it.
+    "MPI_Barrier" "MPI_Ibarrier"
+    fn barrier(_) { Barrier }
+
+    /// Gives every rank the root's `data`.
+    "MPI_Bcast" "MPI_Ibcast"
+    fn bcast(_, data: &'a mut (impl BufferMut + ?Sized), root: impl Into<Root>) {
+        Bcast { buffer: data.raw_mut(), root: root.into() }
+    }
+
+    /// Combines all ranks' `input`, item by item, in the root's `output`. Other ranks' is ignored.
+    "MPI_Reduce" "MPI_Ireduce"
+    fn reduce<T>(
+        _,
+        input: &'a (impl Buffer<Item = T> + ?Sized),
+        output: &'a mut (impl BufferMut<Item = T> + ?Sized),
+        op: impl Reduction<T>,
+        root: impl Into<Root>,
+    ) {
+        Reduce { send: Some(input.raw()), receive: output.raw_mut(), reducer: op.bind()?, root: root.into() }
+    }
+
+    /// Combines all ranks' `input`, item by item, in every rank's `output`. All get the same bits.
+    "MPI_Allreduce" "MPI_Iallreduce"
+    fn allreduce<T>(
+        _,
+        input: &'a (impl Buffer<Item = T> + ?Sized),
+        output: &'a mut (impl BufferMut<Item = T> + ?Sized),
+        op: impl Reduction<T>,
+    ) {
+        Allreduce { send: Some(input.raw()), receive: output.raw_mut(), reducer: op.bind()? }
+    }
+
+    /// Replaces `data` with all ranks' `data`, combined item by item.
+    "MPI_Allreduce" "MPI_Iallreduce"
+    fn allreduce_in_place<T>(_, data: &'a mut (impl BufferMut<Item = T> + ?Sized), op: impl Reduction<T>) {
+        Allreduce { send: None, receive: data.raw_mut(), reducer: op.bind()? }
+    }
+
+    /// Combines all ranks' `input`, item by item, and gives rank `r` the next `counts[r]` items of it.
+    "MPI_Reduce_scatter" "MPI_Ireduce_scatter"
+    fn reduce_scatter<T>(
+        _,
+        input: &'a (impl Buffer<Item = T> + ?Sized),
+        counts: &[usize],
+        output: &'a mut (impl BufferMut<Item = T> + ?Sized),
+        op: impl Reduction<T>,
+    ) {
+        ReduceScatter { send: counted::<T>(input.raw(), counts), receive: Some(output.raw_mut()), reducer: op.bind()? }
+    }
+
+    /// Combines the `input` of the ranks up to and including this one.
+    "MPI_Scan" "MPI_Iscan"
+    fn scan<T>(
+        _,
+        input: &'a (impl Buffer<Item = T> + ?Sized),
+        output: &'a mut (impl BufferMut<Item = T> + ?Sized),
+        op: impl Reduction<T>,
+    ) {
+        Scan { send: Some(input.raw()), receive: output.raw_mut(), reducer: op.bind()?, exclusive: false }
+    }
+
+    /// Combines the `input` of the ranks before this one. Rank 0's `output` is left as it is.
+    "MPI_Exscan" "MPI_Iexscan"
+    fn exscan<T>(
+        _,
+        input: &'a (impl Buffer<Item = T> + ?Sized),
+        output: &'a mut (impl BufferMut<Item = T> + ?Sized),
+        op: impl Reduction<T>,
+    ) {
+        Scan { send: Some(input.raw()), receive: output.raw_mut(), reducer: op.bind()?, exclusive: true }
+    }
+
+    /// Puts every rank's `input` in the root's `output`, in rank order. Other ranks' is ignored.
+    "MPI_Gather" "MPI_Igather"
+    fn gather<T>(
+        comm,
+        input: &'a (impl Buffer<Item = T> + ?Sized),
+        output: &'a mut (impl BufferMut<Item = T> + ?Sized),
+        root: impl Into<Root>,
+    ) {
+        Gather { send: Some(input.raw()), receive: even::<T>(output.raw_mut(), comm.peers().size()), root: root.into() }
+    }
+
+    /// A [`gather`](Comm::gather) of `counts[r]` items from rank `r`. Only the root's counts matter.
+    "MPI_Gatherv" "MPI_Igatherv"
+    fn gatherv<T>(
+        _,
+        input: &'a (impl Buffer<Item = T> + ?Sized),
+        output: &'a mut (impl BufferMut<Item = T> + ?Sized),
+        counts: &[usize],
+        root: impl Into<Root>,
+    ) {
+        Gather { send: Some(input.raw()), receive: counted::<T>(output.raw_mut(), counts), root: root.into() }
+    }
+
+    /// Gives each rank an equal part of the root's `input`, in rank order. Other ranks' is ignored.
+    "MPI_Scatter" "MPI_Iscatter"
+    fn scatter<T>(
+        comm,
+        input: &'a (impl Buffer<Item = T> + ?Sized),
+        output: &'a mut (impl BufferMut<Item = T> + ?Sized),
+        root: impl Into<Root>,
+    ) {
+        Scatter { send: even::<T>(input.raw(), comm.peers().size()), receive: Some(output.raw_mut()), root: root.into() }
+    }
+
+    /// A [`scatter`](Comm::scatter) of `counts[r]` items to rank `r`. Only the root's counts matter.
+    "MPI_Scatterv" "MPI_Iscatterv"
+    fn scatterv<T>(
+        _,
+        input: &'a (impl Buffer<Item = T> + ?Sized),
+        counts: &[usize],
+        output: &'a mut (impl BufferMut<Item = T> + ?Sized),
+        root: impl Into<Root>,
+    ) {
+        Scatter { send: counted::<T>(input.raw(), counts), receive: Some(output.raw_mut()), root: root.into() }
+    }
+
+    /// Puts every rank's `input` in every rank's `output`, in rank order.
+    "MPI_Allgather" "MPI_Iallgather"
+    fn allgather<T>(
+        comm,
+        input: &'a (impl Buffer<Item = T> + ?Sized),
+        output: &'a mut (impl BufferMut<Item = T> + ?Sized),
+    ) {
+        Allgather { send: Some(input.raw()), receive: even::<T>(output.raw_mut(), comm.peers().size()) }
+    }
+
+    /// An [`allgather`](Comm::allgather) of `counts[r]` items from rank `r`.
+    "MPI_Allgatherv" "MPI_Iallgatherv"
+    fn allgatherv<T>(
+        _,
+        input: &'a (impl Buffer<Item = T> + ?Sized),
+        output: &'a mut (impl BufferMut<Item = T> + ?Sized),
+        counts: &[usize],
+    ) {
+        Allgather { send: Some(input.raw()), receive: counted::<T>(output.raw_mut(), counts) }
+    }
+
+    /// Sends an equal part of `input` to each rank, and puts theirs in `output`, both in rank order.
+    "MPI_Alltoall" "MPI_Ialltoall"
+    fn alltoall<T>(
+        comm,
+        input: &'a (impl Buffer<Item = T> + ?Sized),
+        output: &'a mut (impl BufferMut<Item = T> + ?Sized),
+    ) {
+        let size = comm.peers().size();
+        Alltoall { send: Some(even::<T>(input.raw(), size)), receive: even::<T>(output.raw_mut(), size) }
+    }
+
+    /// An [`alltoall`](Comm::alltoall) of `input_counts[r]` items to rank `r`, and `output_counts[r]` from it.
+    "MPI_Alltoallv" "MPI_Ialltoallv"
+    fn alltoallv<T>(
+        _,
+        input: &'a (impl Buffer<Item = T> + ?Sized),
+        input_counts: &[usize],
+        output: &'a mut (impl BufferMut<Item = T> + ?Sized),
+        output_counts: &[usize],
+    ) {
+        Alltoall { send: Some(counted::<T>(input.raw(), input_counts)), receive: counted::<T>(output.raw_mut(), output_counts) }
+    }
+
+    /// Sends `input` to each neighbour, and puts theirs in equal parts of `output`. The neighbours are
+    /// those of a [`Grid`](crate::Grid), or of [`with_neighbors`](Comm::with_neighbors).
+    "MPI_Neighbor_allgather" "MPI_Ineighbor_allgather"
+    fn neighbor_allgather<T>(
+        comm,
+        input: &'a (impl Buffer<Item = T> + ?Sized),
+        output: &'a mut (impl BufferMut<Item = T> + ?Sized),
+    ) {
+        Neighbours { send: Outgoing::Same(input.raw()), receive: even::<T>(output.raw_mut(), comm.neighbours()?.indegree) }
+    }
+
+    /// Likewise, but each neighbour gets an equal part of `input`.
+    "MPI_Neighbor_alltoall" "MPI_Ineighbor_alltoall"
+    fn neighbor_alltoall<T>(
+        comm,
+        input: &'a (impl Buffer<Item = T> + ?Sized),
+        output: &'a mut (impl BufferMut<Item = T> + ?Sized),
+    ) {
+        let edges = comm.neighbours()?;
+        let send = Outgoing::Each(even::<T>(input.raw(), edges.outdegree));
+        Neighbours { send, receive: even::<T>(output.raw_mut(), edges.indegree) }
+    }
+}
+
+/// Collectives on single values.
+impl Comm {
+    /// All ranks' `value`, combined.
+    #[inline]
+    pub fn allreduce_value<T: Data>(&self, value: T, op: impl Reduction<T>) -> Result<T> {
+        let mut result = [value];
+        self.allreduce(&[value], &mut result, op).map(|()| result[0])
+    }
+
+    /// Every rank's `value`, in rank order.
+    pub fn allgather_value<T: Data>(&self, value: T) -> Result<Vec<T>> {
+        let mut all = vec![zero(); self.core.peers().size()];
+        self.allgather(&[value], &mut all).map(|()| all)
+    }
+}

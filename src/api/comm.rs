@@ -1,0 +1,124 @@
+//! Communicators, and how to make more.
+
+use std::fmt;
+
+use shrimpi_core::topology::{Adjacency, Link};
+use shrimpi_core::{Call, Result, Runtime};
+
+/// A group of ranks, with a channel of their own. [`init`](crate::init) gives the first.
+///
+/// Clones are the same communicator, and any thread may use one. Ranks must make a communicator's
+/// collective calls in the same order, so threads that call collectives each need a [`dup`](Self::dup).
+#[derive(Clone)]
+pub struct Comm {
+    pub(super) core: shrimpi_core::Comm,
+}
+
+/// Ends the job if it is dropped, which only a panic does.
+struct Tripwire<'a>(&'a Runtime);
+
+impl Drop for Tripwire<'_> {
+    #[cold]
+    fn drop(&mut self) {
+        // The simulator unwinds its ranks from inside their calls, and cuts them off first.
+        if !self.0.is_simulated() {
+            crate::abort(101);
+        }
+    }
+}
+
+impl Comm {
+    pub(super) fn new(core: shrimpi_core::Comm) -> Self {
+        Self { core }
+    }
+
+    /// Makes a call that may wait. A panic inside it, from a user's transport or reduction, would
+    /// free buffers that are still in use, and leave peers waiting; so it ends the job.
+    #[inline(always)]
+    pub(super) fn call<T>(&self, call: &'static Call, body: impl FnOnce(&shrimpi_core::Comm) -> T) -> T {
+        let _span = self.core.runtime().enter(call);
+        let tripwire = Tripwire(self.core.runtime());
+        let output = body(&self.core);
+        std::mem::forget(tripwire);
+        output
+    }
+
+    /// This process's rank, from 0.
+    #[inline]
+    pub fn rank(&self) -> usize {
+        self.core.rank()
+    }
+
+    /// The number of ranks.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.core.size()
+    }
+
+    /// What member `rank` of this communicator is called in `other`, if it is a member there.
+    pub fn translate(&self, rank: usize, other: &Self) -> Option<usize> {
+        other.core.group().rank_of(self.core.group().job_rank(rank)?)
+    }
+
+    /// The same ranks, with a channel of their own (`MPI_Comm_dup`). Collective.
+    pub fn dup(&self) -> Result<Self> {
+        self.call(&Call("MPI_Comm_dup"), |comm| comm.dup()).map(Self::new)
+    }
+
+    /// The ranks that give the same `color`, ordered by `key` and then by their rank here
+    /// (`MPI_Comm_split`). Collective.
+    pub fn split(&self, color: u32, key: i64) -> Result<Self> {
+        self.core.require_intra()?;
+        self.call(&Call("MPI_Comm_split"), |comm| comm.split(Some(color), key)).map(member)
+    }
+
+    /// The ranks on this host (`MPI_Comm_split_type`). Collective.
+    pub fn split_by_host(&self) -> Result<Self> {
+        self.core.require_intra()?;
+        self.call(&Call("MPI_Comm_split_type"), |comm| comm.split_by_host(true, 0)).map(member)
+    }
+
+    /// These `ranks`, in this order; the others get `None` (`MPI_Comm_create`). Collective.
+    pub fn subset(&self, ranks: &[usize]) -> Result<Option<Self>> {
+        let group = self.core.group().include(ranks.iter().copied())?;
+        Ok(self.call(&Call("MPI_Comm_create"), |comm| comm.create(&group))?.map(Self::new))
+    }
+
+    /// The same ranks, where this one's [neighbourhood collectives](Self::neighbor_alltoall) receive
+    /// from `sources` and send to `destinations` (`MPI_Dist_graph_create_adjacent`). Collective.
+    pub fn with_neighbors(&self, sources: &[usize], destinations: &[usize]) -> Result<Self> {
+        let links = |ranks: &[usize]| ranks.iter().map(|&rank| Link { rank, weight: 0 }).collect();
+        let edges = Adjacency { sources: links(sources), destinations: links(destinations), weighted: false };
+        self.call(&Call("MPI_Dist_graph_create_adjacent"), |comm| comm.with_adjacency(edges)).map(Self::new)
+    }
+
+    /// The intercommunicator between these ranks and another group, which makes the same call
+    /// (`MPI_Intercomm_create`). `leader` is the rank in `parent` of the other group's rank 0. On the
+    /// result, sources, destinations and roots are ranks of the other group.
+    pub fn connect(&self, parent: &Self, leader: usize, tag: i32) -> Result<Self> {
+        self.call(&Call("MPI_Intercomm_create"), |comm| comm.connect(0, Some((&parent.core, leader)), tag))
+            .map(Self::new)
+    }
+
+    /// The number of ranks in the other group, if this is an intercommunicator.
+    pub fn remote_size(&self) -> Option<usize> {
+        self.core.is_inter().then(|| self.core.peers().size())
+    }
+
+    /// Both groups of an intercommunicator as one; the group that says `last` comes second
+    /// (`MPI_Intercomm_merge`). Collective.
+    pub fn merge(&self, last: bool) -> Result<Self> {
+        self.call(&Call("MPI_Intercomm_merge"), |comm| comm.merge(last)).map(Self::new)
+    }
+}
+
+/// The result of a split that every rank has joined.
+pub(super) fn member(comm: Option<shrimpi_core::Comm>) -> Comm {
+    Comm::new(comm.expect("every rank has a place"))
+}
+
+impl fmt::Debug for Comm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Comm").field("rank", &self.rank()).field("size", &self.size()).finish()
+    }
+}

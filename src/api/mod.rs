@@ -1,0 +1,24 @@
+//! The safe Rust API: a typed face on the core, whose buffers are raw pointers.
+//!
+//! It is sound because memory outlives its operation in each of three ways. A blocking call borrows
+//! it until the call returns; a `scope` borrows it until the scope has waited; a `request` owns it.
+
+pub mod address;
+pub mod algorithm;
+pub mod buffer;
+mod collective;
+pub mod comm;
+pub mod data;
+pub mod grid;
+pub mod init;
+pub mod op;
+mod p2p;
+pub mod request;
+#[cfg(doctest)]
+mod rules;
+pub mod scope;
+pub mod sim;
+pub mod test;
+
+/// Keeps a public trait to the types of this crate.
+pub trait Sealed {}

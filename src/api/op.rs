@@ -1,0 +1,117 @@
+//! How a reduction combines items: by one of the operations here, or by a closure.
+//!
+//! A closure `|left, right| …` must be associative. It gets its operands in rank order, unless it is
+//! marked [`Commutative`]. If it panics, the job ends.
+//!
+//! ```
+//! # let world = shrimpi::init()?;
+//! // The least error, and the first rank that has it.
+//! let least = |a: (f64, usize), b: (f64, usize)| if b.0 < a.0 { b } else { a };
+//! let (error, rank) = world.allreduce_value((0.25, world.rank()), least)?;
+//! # assert_eq!((error, rank), (0.25, 0));
+//! # shrimpi::Result::Ok(())
+//! ```
+
+use shrimpi_core::Result;
+use shrimpi_core::op::{Op, Reducer};
+
+use crate::Data;
+
+/// A way to combine two `T`s into one.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot reduce items of type `{T}`",
+    note = "use an operation of `shrimpi::op` that suits the type, or a closure `|a: {T}, b: {T}| -> {T}` that owns what it captures"
+)]
+pub trait Reduction<T>: private::Bind<T> {}
+
+impl<T, R: private::Bind<T>> Reduction<T> for R {}
+
+mod private {
+    /// Keeps the core's types out of the public trait.
+    pub trait Bind<T> {
+        fn bind(self) -> super::Result<super::Reducer>;
+    }
+
+    /// Numbers, and arrays of them.
+    pub trait Number: crate::Data {}
+    /// Likewise.
+    pub trait Integer: crate::Data {}
+
+    impl<T: Number, const N: usize> Number for [T; N] {}
+    impl<T: Integer, const N: usize> Integer for [T; N] {}
+
+    macro_rules! mark {
+        ($kind:ident: $($number:ty)*) => { $(impl $kind for $number {})* };
+    }
+    mark!(Number: i8 i16 i32 i64 isize u8 u16 u32 u64 usize f32 f64);
+    mark!(Integer: i8 i16 i32 i64 isize u8 u16 u32 u64 usize);
+}
+
+use private::Bind;
+
+macro_rules! builtins {
+    ($($(#[$doc:meta])* $name:ident = $op:ident for $kind:ident;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug)]
+        pub struct $name;
+
+        impl<T: private::$kind> Bind<T> for $name {
+            #[inline(always)]
+            fn bind(self) -> Result<Reducer> {
+                Op::$op.bind(&T::layout().datatype)
+            }
+        }
+    )*};
+}
+
+builtins! {
+    /// The sum. Integers wrap around.
+    Sum = SUM for Number;
+    /// The product. Integers wrap around.
+    Product = PROD for Number;
+    /// The least.
+    Min = MIN for Number;
+    /// The greatest.
+    Max = MAX for Number;
+    /// The bits that all have.
+    BitAnd = BAND for Integer;
+    /// The bits that some have.
+    BitOr = BOR for Integer;
+    /// The bits that an odd number have.
+    BitXor = BXOR for Integer;
+}
+
+/// A closure whose operands may come in any order, which allows faster algorithms.
+#[derive(Clone, Copy, Debug)]
+pub struct Commutative<F>(pub F);
+
+impl<T: Data, F: Fn(T, T) -> T + Send + Sync + 'static> Bind<T> for F {
+    fn bind(self) -> Result<Reducer> {
+        closure(false, self)
+    }
+}
+
+impl<T: Data, F: Fn(T, T) -> T + Send + Sync + 'static> Bind<T> for Commutative<F> {
+    fn bind(self) -> Result<Reducer> {
+        closure(true, self.0)
+    }
+}
+
+fn closure<T: Data>(
+    commutative: bool,
+    combine: impl Fn(T, T) -> T + Send + Sync + 'static,
+) -> Result<Reducer> {
+    let op = Op::user(commutative, move |left: *const u8, right: *mut u8, count| {
+        let (left, right) = (left.cast::<T>(), right.cast::<T>());
+        for index in 0..count {
+            // SAFETY: both hold `count` items of the datatype below, which lie as `T`s do.
+            unsafe {
+                right.add(index).write_unaligned(combine(
+                    left.add(index).read_unaligned(),
+                    right.add(index).read_unaligned(),
+                ))
+            };
+        }
+    });
+    op.bind(&T::layout().whole())
+}

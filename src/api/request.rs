@@ -1,0 +1,193 @@
+//! Non-blocking operations that own their buffers.
+
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use shrimpi_core::{Call, Engine, Result, error};
+
+use crate::{Buffer, BufferMut, Comm, Scope, Source, Status, Tag};
+
+type Start<B> = dyn for<'a> FnMut(&Scope<'a>, &'a mut B) -> Result<()> + Send;
+
+/// Operations together with the buffers `B` that they use. It borrows nothing, so it can live in a
+/// struct, and it can be started again and again.
+///
+/// ```
+/// # let world = shrimpi::init()?;
+/// let mut incoming = world.irecv(vec![0; 3], 0, 7)?;
+/// for round in 0..2 {
+///     world.send(&[round; 3], 0, 7)?;
+///     assert_eq!(incoming.buffer()?, &[round; 3]); // waits
+///     incoming.start()?;
+/// }
+/// # shrimpi::Result::Ok(())
+/// ```
+///
+/// Dropping it never waits. Its receives are cancelled; its sends and collectives go on, and the
+/// buffers are freed when they are complete.
+pub struct Request<B: Send + 'static> {
+    /// Not truly `'static`: what it has started borrows from `buffers`.
+    scope: Scope<'static>,
+    /// Only `into_buffer` and `drop` take it.
+    buffers: Option<Pinned<B>>,
+    start: Box<Start<B>>,
+    is_active: bool,
+}
+
+/// A box that makes no claim to be the only way to its contents.
+struct Pinned<B>(NonNull<B>);
+
+// SAFETY: as for a `Box`.
+unsafe impl<B: Send> Send for Pinned<B> {}
+
+impl<B> Drop for Pinned<B> {
+    fn drop(&mut self) {
+        // SAFETY: it came from a box, and is dropped only when no operation uses it.
+        drop(unsafe { Box::from_raw(self.0.as_ptr()) });
+    }
+}
+
+impl Comm {
+    /// Starts to send `data`, which the request owns (`MPI_Isend`).
+    pub fn isend<B: Buffer + Send + 'static>(
+        &self,
+        data: B,
+        to: impl Into<Option<usize>>,
+        tag: i32,
+    ) -> Result<Request<B>> {
+        let to = to.into();
+        self.request(data, move |scope, data| scope.send(data, to, tag).map(drop)).started()
+    }
+
+    /// Starts to receive into `data`, which the request owns (`MPI_Irecv`).
+    pub fn irecv<B: BufferMut + Send + 'static>(
+        &self,
+        data: B,
+        from: impl Into<Source>,
+        tag: impl Into<Tag>,
+    ) -> Result<Request<B>> {
+        let (from, tag) = (from.into(), tag.into());
+        self.request(data, move |scope, data| scope.recv(data, from, tag).map(drop)).started()
+    }
+
+    /// A request for whatever `start` starts on `buffers`: several sends and receives, or a
+    /// collective. Nothing happens until [`Request::start`].
+    ///
+    /// ```
+    /// # let world = shrimpi::init()?;
+    /// use shrimpi::op::Max;
+    ///
+    /// let mut largest = world.request((0.5, 0.0), |scope, (own, all)| {
+    ///     scope.allreduce(own, all, Max)?;
+    ///     Ok(())
+    /// });
+    /// largest.start()?;
+    /// assert_eq!(largest.buffer()?.1, 0.5);
+    /// # shrimpi::Result::Ok(())
+    /// ```
+    pub fn request<B: Send + 'static>(
+        &self,
+        buffers: B,
+        start: impl for<'a> FnMut(&Scope<'a>, &'a mut B) -> Result<()> + Send + 'static,
+    ) -> Request<B> {
+        let buffers = Some(Pinned(NonNull::from(Box::leak(Box::new(buffers)))));
+        Request { scope: Scope::new(self), buffers, start: Box::new(start), is_active: false }
+    }
+}
+
+impl<B: Send + 'static> Request<B> {
+    fn started(mut self) -> Result<Self> {
+        self.start().map(|()| self)
+    }
+
+    fn buffers(&self) -> NonNull<B> {
+        self.buffers.as_ref().expect("they are taken only at the end").0
+    }
+
+    /// Starts it again, with the buffers as they are now. If it is still active, it waits first.
+    pub fn start(&mut self) -> Result<()> {
+        self.wait()?;
+        self.is_active = true;
+        // SAFETY: nothing uses the buffers now. `start` must work for any lifetime, so it cannot keep
+        // this reference except in the scope, and they are not touched again until that has waited.
+        let buffers = unsafe { self.buffers().as_mut() };
+        (self.start)(&self.scope, buffers).inspect_err(|_| self.cancel())
+    }
+
+    /// Whether it has been started, and not yet seen to be complete.
+    pub fn is_active(&self) -> bool {
+        self.is_active
+    }
+
+    /// Waits for it to complete. With several receives, the status is that of the first. If it is
+    /// not active, the status is empty.
+    pub fn wait(&mut self) -> Result<Status> {
+        if !std::mem::take(&mut self.is_active) {
+            return Ok(Status::EMPTY);
+        }
+        self.scope.wait_all()
+    }
+
+    /// Moves messages on, and gives its status if it is complete.
+    pub fn test(&mut self) -> Result<Option<Status>> {
+        self.scope.test_all().then(|| self.wait()).transpose()
+    }
+
+    /// Asks that its sends and receives be cancelled. Its status tells whether that was in time.
+    pub fn cancel(&mut self) {
+        self.scope.cancel();
+    }
+
+    /// The buffers, once it is complete: this waits.
+    pub fn buffer(&mut self) -> Result<&mut B> {
+        self.wait()?;
+        // SAFETY: nothing uses them until `start`, which needs this borrow to end.
+        Ok(unsafe { self.buffers().as_mut() })
+    }
+
+    /// Gives the buffers back, once it is complete: this waits.
+    pub fn into_buffer(mut self) -> Result<B> {
+        self.wait()?;
+        let buffers = self.buffers();
+        std::mem::forget(self.buffers.take());
+        // SAFETY: it came from a box, and nothing else uses or frees it.
+        Ok(*unsafe { Box::from_raw(buffers.as_ptr()) })
+    }
+}
+
+impl<B: Send + 'static> Drop for Request<B> {
+    fn drop(&mut self) {
+        let (started, runtime) = (self.scope.started.take(), self.scope.comm.core.runtime());
+        if started.is_empty() {
+            return;
+        }
+        for receive in started.iter().filter(|started| started.item.is_some()) {
+            runtime.lock().cancel(receive.request);
+        }
+        // Leaked if the task never ends.
+        let (mut buffers, keeper) = (std::mem::ManuallyDrop::new(self.buffers.take()), runtime.clone());
+        let task = runtime.spawn(async move {
+            for started in started {
+                drop(keeper.completion(started.request).await);
+            }
+            drop(buffers.take());
+            Ok(()).into()
+        });
+        runtime.lock().release(task);
+    }
+}
+
+/// Waits until one of the active `requests` is complete, and gives its index and status; `None` if
+/// none is active (`MPI_Waitany`). If that one has failed, the result is its error.
+pub fn wait_any<B: Send + 'static>(requests: &mut [Request<B>]) -> Result<Option<(usize, Status)>> {
+    let Some(first) = requests.iter().find(|request| request.is_active) else { return Ok(None) };
+    let runtime = first.scope.comm.core.runtime();
+    if !requests.iter().all(|request| Arc::ptr_eq(request.scope.comm.core.runtime(), runtime)) {
+        return Err(error!(Request, "the requests belong to different ranks"));
+    }
+    let find = |engine: &mut Engine| {
+        requests.iter().position(|request| request.is_active && request.scope.is_done(engine))
+    };
+    let index = first.scope.comm.call(&Call("MPI_Waitany"), |_| runtime.wait_until(find));
+    Ok(Some((index, requests[index].wait()?)))
+}

@@ -1,0 +1,218 @@
+//! Non-blocking operations on borrowed buffers.
+
+use std::cell::RefCell;
+use std::marker::PhantomData;
+use std::time::{Duration, Instant};
+
+use shrimpi_core::{Call, Engine, Request as Raw, Result, SendMode};
+
+use super::address::{Source, Status, Tag};
+use crate::{Buffer, BufferMut, Comm, Data};
+
+/// How long a panic waits for the operations that it has cancelled, before it ends the job instead.
+const GRACE: Duration = Duration::from_millis(500);
+
+/// Starts operations that go on while the program computes. Their buffers stay borrowed for `'a`.
+/// It has the sends, receives and collectives of a [`Comm`], and each returns at once.
+///
+/// Messages move while the rank is in some call of this crate. During a long computation, a
+/// [`Pending::test`] now and then keeps long ones going.
+pub struct Scope<'a> {
+    pub(super) comm: Comm,
+    pub(super) started: RefCell<Vec<Started>>,
+    /// Invariant, so that `'a` cannot be shortened.
+    borrows: PhantomData<fn(&'a ()) -> &'a ()>,
+}
+
+/// An operation whose status has not been taken, unless its request is `DONE`.
+#[derive(Clone, Copy)]
+pub(super) struct Started {
+    pub request: Raw,
+    /// For a receive, the packed bytes of an item.
+    pub item: Option<usize>,
+}
+
+/// One operation of a [`Scope`]. It may be dropped: the scope waits for it in the end.
+pub struct Pending<'s> {
+    comm: &'s Comm,
+    started: &'s RefCell<Vec<Started>>,
+    index: usize,
+}
+
+impl Comm {
+    /// Runs `body`, which may start operations on borrowed buffers, and then waits for them all.
+    ///
+    /// ```
+    /// # let world = shrimpi::init()?;
+    /// # let (left, right) = (0, 0);
+    /// let (edge, mut halo) = ([1.0; 100], [0.0; 100]);
+    /// world.scope(|scope| {
+    ///     scope.recv(&mut halo, left, 0)?;
+    ///     scope.send(&edge, right, 0)?;
+    ///     // Compute here, on anything but `halo`.
+    ///     Ok(())
+    /// })?;
+    /// assert_eq!(halo, edge);
+    /// # shrimpi::Result::Ok(())
+    /// ```
+    ///
+    /// If `body` fails or panics, the sends and receives are cancelled first. A panic ends the job if
+    /// some operation cannot be brought to an end at once.
+    #[inline]
+    pub fn scope<'a, T>(&self, body: impl FnOnce(&Scope<'a>) -> Result<T>) -> Result<T> {
+        let guard = Unwinding(Scope::new(self));
+        let output = body(&guard.0);
+        if output.is_err() {
+            guard.0.cancel();
+        }
+        let waited = guard.0.wait_all();
+        output.and_then(|output| waited.map(|_| output))
+    }
+}
+
+/// Sees to it that no operation outlives a scope that a panic leaves.
+struct Unwinding<'a>(Scope<'a>);
+
+impl Drop for Unwinding<'_> {
+    fn drop(&mut self) {
+        let (scope, runtime) = (&self.0, self.0.comm.core.runtime());
+        if scope.started.borrow().is_empty() {
+            return;
+        }
+        scope.cancel();
+        let began = Instant::now();
+        while !runtime.is_simulated() && !scope.test_all() {
+            if began.elapsed() > GRACE {
+                crate::abort(101);
+            }
+        }
+        let _ = scope.wait_all();
+    }
+}
+
+impl<'a> Scope<'a> {
+    pub(super) fn new(comm: &Comm) -> Self {
+        Self { comm: comm.clone(), started: RefCell::default(), borrows: PhantomData }
+    }
+
+    /// Starts a send (`MPI_Isend`).
+    #[inline]
+    pub fn send(
+        &self,
+        data: &'a (impl Buffer + ?Sized),
+        to: impl Into<Option<usize>>,
+        tag: i32,
+    ) -> Result<Pending<'_>> {
+        self.start_send(&Call("MPI_Isend"), data, to.into(), tag, SendMode::Standard)
+    }
+
+    /// Starts a send that completes only when a receive has matched it (`MPI_Issend`).
+    pub fn ssend(
+        &self,
+        data: &'a (impl Buffer + ?Sized),
+        to: impl Into<Option<usize>>,
+        tag: i32,
+    ) -> Result<Pending<'_>> {
+        self.start_send(&Call("MPI_Issend"), data, to.into(), tag, SendMode::Synchronous)
+    }
+
+    #[inline]
+    fn start_send(
+        &self,
+        call: &'static Call,
+        data: &'a (impl Buffer + ?Sized),
+        to: Option<usize>,
+        tag: i32,
+        mode: SendMode,
+    ) -> Result<Pending<'_>> {
+        self.start(call, None, |comm| {
+            // SAFETY: it is borrowed for `'a`, and the scope's owner waits before that ends.
+            to.map_or(Ok(Raw::DONE), |to| comm.isend(&unsafe { data.raw() }, to, tag, mode))
+        })
+    }
+
+    /// Starts a receive (`MPI_Irecv`).
+    #[inline]
+    pub fn recv<B: BufferMut + ?Sized>(
+        &self,
+        data: &'a mut B,
+        from: impl Into<Source>,
+        tag: impl Into<Tag>,
+    ) -> Result<Pending<'_>> {
+        let (Source(from), Tag(tag)) = (from.into(), tag.into());
+        self.start(&Call("MPI_Irecv"), from.map(|_| B::Item::layout().size()), |comm| {
+            // SAFETY: it is borrowed for `'a`, and the scope's owner waits before that ends.
+            from.map_or(Ok(Raw::DONE), |from| comm.irecv(unsafe { data.raw_mut() }, from, tag))
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn start(
+        &self,
+        call: &'static Call,
+        item: Option<usize>,
+        start: impl FnOnce(&shrimpi_core::Comm) -> Result<Raw>,
+    ) -> Result<Pending<'_>> {
+        let request = self.comm.call(call, start)?;
+        let mut started = self.started.borrow_mut();
+        started.push(Started { request, item });
+        Ok(Pending { comm: &self.comm, started: &self.started, index: started.len() - 1 })
+    }
+
+    pub(super) fn cancel(&self) {
+        let mut engine = self.comm.core.runtime().lock();
+        self.started.borrow().iter().for_each(|started| engine.cancel(started.request));
+    }
+
+    pub(super) fn is_done(&self, engine: &Engine) -> bool {
+        self.started.borrow().iter().all(|started| engine.is_done(started.request))
+    }
+
+    pub(super) fn test_all(&self) -> bool {
+        let test = |engine: &mut Engine| self.is_done(engine).then_some(());
+        self.comm.call(&Call("MPI_Testall"), |comm| comm.runtime().try_once(test)).is_some()
+    }
+
+    /// Waits for everything. Returns the first error; or the status of the first receive, if any.
+    #[inline]
+    pub(super) fn wait_all(&self) -> Result<Status> {
+        let mut started = self.started.take();
+        let mut outcome = None;
+        self.comm.call(&Call("MPI_Waitall"), |comm| {
+            for Started { request, item } in started.drain(..) {
+                let status = Status::new(comm.runtime().wait(request), item);
+                let weight = if status.is_err() { 2 } else { u8::from(item.is_some()) };
+                if outcome.as_ref().is_none_or(|(best, _)| weight > *best) {
+                    outcome = Some((weight, status));
+                }
+            }
+        });
+        self.started.replace(started);
+        outcome.map_or(Ok(Status::EMPTY), |(_, status)| status)
+    }
+}
+
+impl Pending<'_> {
+    fn request(&self) -> Raw {
+        self.started.borrow()[self.index].request
+    }
+
+    /// Waits for it to complete.
+    pub fn wait(self) -> Result<Status> {
+        let done = Started { request: Raw::DONE, item: None };
+        let status = self.comm.call(&Call("MPI_Wait"), |comm| comm.runtime().wait(self.request()));
+        Status::new(status, std::mem::replace(&mut self.started.borrow_mut()[self.index], done).item)
+    }
+
+    /// Moves messages on, and tells whether [`wait`](Self::wait) would return at once.
+    pub fn test(&self) -> bool {
+        let request = self.request();
+        let test = |engine: &mut Engine| engine.is_done(request).then_some(());
+        self.comm.call(&Call("MPI_Test"), |comm| comm.runtime().try_once(test)).is_some()
+    }
+
+    /// Asks that a send or a receive be cancelled. Its status tells whether that was in time.
+    pub fn cancel(&self) {
+        self.comm.core.runtime().lock().cancel(self.request());
+    }
+}

@@ -1,0 +1,142 @@
+//! A simulator: a whole job in one thread, on a modelled network, the same on every run.
+//!
+//! Each rank runs ordinary code, with the engine and the algorithms of real jobs.
+//!
+//! ```
+//! use shrimpi::op::Sum;
+//! use shrimpi::sim::{Link, Simulator};
+//! use std::time::Duration;
+//!
+//! let network = Link::new(Duration::from_micros(2)).bandwidth(10e9);
+//! let outcome = Simulator::new(256).network(network).run(|world| world.allreduce_value(1, Sum));
+//! assert_eq!((&outcome.results[0], outcome.rounds()), (&Ok(256), 8));
+//! println!("{:?} and {} messages", outcome.time(), outcome.messages());
+//! ```
+//!
+//! The ranks share the thread and its statics, so they must wait for each other only through
+//! messages. A rank's communicators work only in that rank's own code.
+
+use std::ops::Deref;
+use std::time::Duration;
+
+use shrimpi_core::collective::Algorithms;
+use shrimpi_core::sim;
+pub use shrimpi_core::sim::{Cost, Failure, Link, Outcome};
+
+use crate::Comm;
+use crate::algorithm::{Algorithm, supply};
+
+/// A job to simulate.
+#[derive(Clone)]
+#[must_use]
+pub struct Simulator {
+    core: sim::Simulator,
+    algorithms: Algorithms,
+}
+
+/// One simulated rank. It stands for its world communicator.
+pub struct Rank<'a> {
+    world: Comm,
+    core: &'a sim::Rank,
+}
+
+impl Simulator {
+    /// A job of so many `ranks`, each on a host of its own.
+    ///
+    /// # Panics
+    /// If that is 0.
+    pub fn new(ranks: usize) -> Self {
+        Self { core: sim::Simulator::new(ranks), algorithms: Algorithms::default() }
+    }
+
+    /// Places each rank on the host that `host_of(rank)` names, such as `|rank| rank / 8`.
+    pub fn hosts(self, host_of: impl FnMut(usize) -> usize) -> Self {
+        Self { core: self.core.hosts(host_of), ..self }
+    }
+
+    /// The link between hosts, whose bandwidth a host's ranks share; by default [`Link::NETWORK`].
+    pub fn network(self, link: Link) -> Self {
+        Self { core: self.core.network(link), ..self }
+    }
+
+    /// The link between the ranks of a host; by default [`Link::MEMORY`].
+    pub fn memory(self, link: Link) -> Self {
+        Self { core: self.core.memory(link), ..self }
+    }
+
+    /// Makes a message of more than `bytes` wait for its receive, which costs a round trip. By
+    /// default none does.
+    pub fn eager_limit(self, bytes: usize) -> Self {
+        Self { core: self.core.eager_limit(bytes), ..self }
+    }
+
+    /// The seed of every random choice; by default 0.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { core: self.core.seed(seed), ..self }
+    }
+
+    /// Makes the network as awkward as the rules allow, differently for each seed, to find bugs: long
+    /// delays, full queues, perhaps no buffering. The modelled times and rounds then mean nothing.
+    pub fn chaos(self) -> Self {
+        Self { core: self.core.chaos(), ..self }
+    }
+
+    /// The size of each rank's stack; by default 1 MiB.
+    pub fn stack_size(self, bytes: usize) -> Self {
+        Self { core: self.core.stack_size(bytes), ..self }
+    }
+
+    /// Chooses among the built-in algorithms, as `SHRIMPI_ALGORITHMS` does: `"allreduce=doubling"`.
+    pub fn choose(mut self, list: &str) -> crate::Result<Self> {
+        self.algorithms.choose(list).map(|()| self)
+    }
+
+    /// Has an algorithm of your own do one kind of collective.
+    pub fn algorithm(mut self, algorithm: impl Algorithm) -> Self {
+        supply(&mut self.algorithms, algorithm);
+        self
+    }
+
+    /// Runs `main` on every rank, until all have returned.
+    ///
+    /// # Panics
+    /// If a rank does, or the ranks deadlock.
+    #[track_caller]
+    pub fn run<T>(&self, main: impl Fn(&Rank<'_>) -> T) -> Outcome<T> {
+        match self.try_run(main) {
+            Ok(outcome) => outcome,
+            Err(failure) => panic!("{failure}"),
+        }
+    }
+
+    /// Likewise, but a panic or a deadlock is an error.
+    pub fn try_run<T>(&self, main: impl Fn(&Rank<'_>) -> T) -> Result<Outcome<T>, Failure> {
+        let simulator = self.core.clone().algorithms(self.algorithms.clone());
+        simulator.try_run(|core| main(&Rank { world: Comm::new((**core).clone()), core }))
+    }
+}
+
+impl Rank<'_> {
+    /// Passes `time` outside MPI. A rank's own code takes no modelled time otherwise.
+    pub fn compute(&self, time: Duration) {
+        self.core.compute(time);
+    }
+
+    /// What this rank has spent so far, its modelled time included.
+    pub fn cost(&self) -> Cost {
+        self.core.cost()
+    }
+
+    /// Cuts this rank off for good, as a dead link would.
+    pub fn disconnect(&self) {
+        self.core.disconnect();
+    }
+}
+
+impl Deref for Rank<'_> {
+    type Target = Comm;
+
+    fn deref(&self) -> &Comm {
+        &self.world
+    }
+}

@@ -1,0 +1,65 @@
+//! Every example gives the answer that it should.
+
+use crate::support::c::{Abi, compile};
+use crate::support::{Run, command, example, mpiexec};
+
+fn output(name: &str, ranks: usize) -> String {
+    mpiexec(ranks, "shm").arg(example(name)).run().ok().stdout
+}
+
+#[test]
+fn hello_runs_with_a_launcher_and_without() {
+    let job = mpiexec(3, "tcp").arg(example("hello")).run().ok();
+    assert_eq!(job.sorted_lines(), ["rank 0 of 3", "rank 1 of 3", "rank 2 of 3"]);
+    assert_eq!(command(example("hello")).run().ok().stdout, "rank 0 of 1\n");
+}
+
+#[test]
+fn pingpong_prints_its_table() {
+    assert!(output("pingpong", 2).lines().last().unwrap().trim_start().starts_with("4194304 "));
+    command(example("pingpong")).run().fails_with(&["takes two ranks"]);
+}
+
+#[test]
+fn ring_and_pi_say_the_same_in_rust_and_in_c() {
+    for (name, ranks, answer) in [
+        ("ring", 1, "the message has visited [0]\n"),
+        ("ring", 4, "the message has visited [0, 1, 2, 3]\n"),
+        ("pi", 3, "pi is about 3.141592654\n"),
+    ] {
+        assert_eq!(output(name, ranks), answer);
+        let program = compile(format!("examples/c/{name}.c"), Abi::Mpich);
+        assert_eq!(mpiexec(ranks, "shm").arg(program).run().ok().stdout, answer);
+    }
+}
+
+#[test]
+fn heat_is_the_same_on_any_grid() {
+    let alone = output("heat", 1);
+    assert!(alone.starts_with("after 200 steps the heat is "), "{alone}");
+    assert_eq!([output("heat", 5), output("heat", 6)], [alone.clone(), alone]);
+}
+
+#[test]
+fn sample_sort_sorts() {
+    assert_eq!(output("sample_sort", 3), "300000 numbers are sorted, with 0 ranks out of order\n");
+}
+
+#[test]
+fn workers_find_every_prime() {
+    assert_eq!(output("workers", 4), "there are 17984 primes below 200000\n");
+}
+
+#[test]
+fn a_custom_transport_carries_every_message() {
+    let job = mpiexec(3, "shm").env("SHRIMPI_STATS", "1").arg(example("custom_transport")).run().ok();
+    assert_eq!(job.stdout, "100000 sums of 6 came by datagram\n");
+    assert_eq!(job.stderr.matches("shm_messages=0 ").count(), 3, "{job}");
+}
+
+#[test]
+fn the_simulated_ring_takes_its_stated_rounds() {
+    let table = command(example("allreduce_sim")).arg("12").run().ok().stdout;
+    let ring: Vec<_> = table.lines().nth(1).unwrap().split_whitespace().collect();
+    assert_eq!([ring[0], ring[3], ring[4]], ["ring", "22", "264"]);
+}

@@ -181,6 +181,20 @@ static void bounds(void) {
     MPI_Type_free(&huge), MPI_Type_free(&empty);
 }
 
+static void a_long_contiguous_type_decodes_in_the_reported_version(void) {
+    const MPI_Count count = 2LL * INT_MAX + 5;
+    MPI_Count lengths[4];
+    MPI_Datatype t;
+    int version, subversion, combiner;
+    MPI_Get_version(&version, &subversion);
+    MPI_Type_contiguous_c(count, MPI_DOUBLE_INT, &t);
+    CHECK_SHAPE(t, 12 * count, 0, 16 * count, 0, 16 * count - 4);
+    MPI_Type_get_envelope_c(t, lengths, lengths + 1, lengths + 2, lengths + 3, &combiner);
+    CHECK_EQ(combiner, version < 4 ? MPI_COMBINER_STRUCT : MPI_COMBINER_CONTIGUOUS);
+    CHECK_EQ(lengths[2], version < 4 ? 0 : 1);
+    MPI_Type_free(&t);
+}
+
 static void a_part_outlives_its_handle(void) {
     MPI_Datatype inner, outer, got, innermost;
     int integers[3], lengths[3], combiner;
@@ -267,6 +281,7 @@ int main(int argc, char **argv) {
     each_constructor_in_both_forms();
     arrays();
     bounds();
+    a_long_contiguous_type_decodes_in_the_reported_version();
     a_part_outlives_its_handle();
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     names_and_look_ups();

@@ -39,16 +39,19 @@ impl Port {
 
     /// Whether a packet for `peer` finds no room. If so, an event follows when it may find some.
     fn is_full(&self, network: &mut Network, peer: usize) -> bool {
-        if network.happens(network.quirks.refusal) {
-            network.post_soon(self.rank, Event::Nudge);
+        let depth = network.quirks.depth;
+        if let Some(channel) = network.channels.get_mut(&(self.rank, peer))
+            && channel.packets.len() >= depth
+        {
+            channel.refused = true;
             return true;
         }
-        let depth = network.quirks.depth;
-        let channel = network.channels.get_mut(&(self.rank, peer));
-        channel
-            .filter(|channel| channel.packets.len() >= depth)
-            .map(|channel| channel.refused = true)
-            .is_some()
+        // Only where there is room, or a rank with many full peers would breed nudges without end.
+        let refuses = network.happens(network.quirks.refusal);
+        if refuses {
+            network.post_soon(self.rank, Event::Nudge);
+        }
+        refuses
     }
 
     /// Lets go of the packets that are held for `only` that peer, or for all.

@@ -3,7 +3,8 @@
 //! An agent has a parent, the guard, that only waits for it. Both adopt their orphaned descendants,
 //! so whichever of the two outlives the other can find and kill every process of the job, even one
 //! that has left its process group. They form a session of their own, so that a signal to mpiexec's
-//! process group cannot take both at once.
+//! process group cannot take both at once. If both are killed all the same, the kernel ends each
+//! rank's process group through its [lifeline](hold_lifeline).
 
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
@@ -95,6 +96,23 @@ fn close_private_descriptors(keep: RawFd) {
             }
         }
     }
+}
+
+/// Has the kernel kill the caller's process group once the pipe that `reader` reads has no writer.
+/// The caller leads the group, and is about to `exec`. Makes system calls only.
+pub fn hold_lifeline(reader: &OwnedFd) -> io::Result<()> {
+    const F_SETSIG: libc::c_int = 10;
+    let group = -getpid().as_raw_pid();
+    for (command, value) in
+        [(libc::F_SETOWN, group), (F_SETSIG, libc::SIGKILL), (libc::F_SETFL, libc::O_ASYNC)]
+    {
+        // SAFETY: the descriptor is open, and each of these commands takes an integer. A sandbox
+        // that refuses one only does without this last resort.
+        if unsafe { libc::fcntl(reader.as_raw_fd(), command, value) } != 0 {
+            return Ok(());
+        }
+    }
+    Ok(rustix::io::fcntl_setfd(reader, rustix::io::FdFlags::empty())?)
 }
 
 /// Kills and reaps every descendant, a generation at a time.

@@ -26,6 +26,7 @@ struct Rank {
     /// `None` once it has been reaped.
     pid: Option<Pid>,
     fds: [Option<OwnedFd>; PORTS],
+    _lifeline: OwnedFd,
     lines: Lines,
     stage: Stage,
     in_barrier: bool,
@@ -104,6 +105,7 @@ impl Ranks {
             program,
             pid: Some(started.pid),
             fds: started.fds.map(Some),
+            _lifeline: started.lifeline,
             lines: Lines::default(),
             stage: Stage::Outside,
             in_barrier: false,

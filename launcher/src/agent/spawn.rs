@@ -13,7 +13,7 @@ use rustix::net::{AddressFamily, SocketFlags, SocketType, socketpair};
 use rustix::process::{Pid, Signal, getpid};
 use rustix::thread::{CpuSet, sched_setaffinity};
 
-use super::pinning;
+use super::{guard, pinning};
 use crate::link::{Program, Setup};
 use crate::{Failure, signals};
 
@@ -27,6 +27,8 @@ pub struct Started {
     pub fds: [OwnedFd; 4],
     /// Only rank 0 has one.
     pub stdin: Option<OwnedFd>,
+    /// Closing it kills the rank's process group.
+    pub lifeline: OwnedFd,
 }
 
 /// Starts the ranks of one host.
@@ -48,8 +50,8 @@ struct Place {
 impl Spawner {
     /// Checks everything that can be checked before the first rank starts.
     pub fn new(setup: Setup) -> Result<Self, Failure> {
-        // Four for each rank here; and a rank, which inherits the limit, may connect to every other.
-        crate::allow_descriptors(4 * setup.ranks.len() + 2 * setup.size + 512);
+        // Five for each rank here; and a rank, which inherits the limit, may connect to every other.
+        crate::allow_descriptors(5 * setup.ranks.len() + 2 * setup.size + 512);
         let mut warnings = Vec::new();
         let mut places: Vec<Option<Place>> = setup.programs.iter().map(|_| None).collect();
         for &(_, index) in &setup.ranks {
@@ -107,12 +109,14 @@ impl Spawner {
             cpus[local].iter().for_each(|&cpu| set.set(cpu));
             set
         });
+        let (their_lifeline, lifeline) = rustix::pipe::pipe_with(rustix::pipe::PipeFlags::CLOEXEC)?;
         let agent = getpid();
         let prepare = move || {
             rustix::io::fcntl_setfd(&their_pmi, FdFlags::empty())?;
             rustix::io::fcntl_setfd(&their_notes, FdFlags::empty())?;
             // A rank that cannot be pinned still runs.
             let _ = cpus.as_ref().map(|cpus| sched_setaffinity(None, cpus));
+            guard::hold_lifeline(&their_lifeline)?;
             signals::follow_parent(agent, Signal::KILL)
         };
         // SAFETY: `prepare` makes system calls only.
@@ -121,7 +125,7 @@ impl Spawner {
         let fds = [pmi, notes, stdout.into(), stderr.into()];
         let stdin = child.stdin.take().map(OwnedFd::from);
         fds.iter().chain(&stdin).try_for_each(|fd| rustix::io::ioctl_fionbio(fd, true))?;
-        Ok(Started { pid: Pid::from_child(&child), fds, stdin })
+        Ok(Started { pid: Pid::from_child(&child), fds, stdin, lifeline })
     }
 }
 

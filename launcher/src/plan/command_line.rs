@@ -109,9 +109,9 @@ impl CommandLine {
         let (flag, takes_value) =
             flags::find(name).map_err(|hint| format!("unknown flag {}. {hint}", excerpt(&written)))?;
         let value = match (takes_value, attached) {
-            (true, attached) => {
-                attached.or_else(|| words.next()).ok_or_else(|| format!("{written} needs a value"))?
-            }
+            (true, attached) => attached
+                .or_else(|| words.next_if(|word| word != ":"))
+                .ok_or_else(|| format!("{written} needs a value"))?,
             (false, None) => OsString::new(),
             (false, Some(_)) => return Err(format!("{written} takes no value")),
         };

@@ -156,6 +156,7 @@ mod tests {
             ("-n 0 p", "-n: \"0\""),
             ("-n p", "-n: \"p\""),
             ("-n", "needs a value"),
+            ("-hosts : p", "needs a value"),
             ("-n 2", "no program"),
             ("p :", "after a colon"),
             ("-genv K", "NAME=VALUE"),

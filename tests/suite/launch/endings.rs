@@ -60,6 +60,20 @@ fn a_signal_to_mpiexec_ends_even_stubborn_ranks() {
     }
 }
 
+/// As `pkill -9 -f mpiexec` would, which leaves nobody to clean up.
+#[test]
+fn wrapped_ranks_die_even_with_every_process_of_the_launcher() {
+    let cluster = Cluster::new();
+    let _running = start_and_wait(&cluster, "mpiexec -n 3 sh -c 'sleep 1000 & echo ready; wait'");
+    let mut launcher = cluster.processes(1);
+    launcher.retain(|(_, name)| name == "mpiexec" || name.starts_with("shrimpi-"));
+    assert_eq!(launcher.len(), 3, "{launcher:?}");
+    for signal in [Signal::STOP, Signal::KILL] {
+        assert!(launcher.iter().all(|&(pid, _)| send(pid, signal)));
+    }
+    cluster.assert_clean(5);
+}
+
 #[test]
 fn a_short_outage_and_a_long_computation_are_survived() {
     let cluster = Cluster::new();

@@ -57,3 +57,7 @@ pub mod transport {
 pub mod __private {
     pub use crate::api::data::{Cache, Layout};
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/tutorial.md")]
+struct Tutorial;

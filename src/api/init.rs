@@ -47,9 +47,9 @@ unsafe extern "C" {
 }
 
 extern "C" fn leave(status: c_int, _: *mut c_void) {
-    if status == 0
-        && let Err(error) = finalize()
-    {
+    if status != 0 {
+        process().inspect(|process| process.await_first_cause());
+    } else if let Err(error) = finalize() {
         eprintln!("shrimpi: {error}");
         abort(1);
     }

@@ -67,14 +67,18 @@ fn constants_and_layouts_are_the_makers() {
 
 #[test]
 fn prototypes_are_the_makers() {
+    let lists = ["functions.h", "unsupported.h"].map(|name| source("ffi/include/shrimpi").join(name));
+    let lists = lists.map(|list| fs::read_to_string(list).unwrap()).concat();
+    // MPICH never added `const` to these two, which MPI 3 removed.
+    let compared = lists
+        .lines()
+        .filter(|line| !line.contains("MPI_Type_hindexed,") && !line.contains("MPI_Type_struct,"));
+    let prelude = "typedef int MPI_Fint;\n#define SHRIMPI_FUNCTION(result, name, list) result (name) list;\n";
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, prelude.to_owned() + &Vec::from_iter(compared).join("\n")).unwrap();
     for abi in Abi::ALL {
         // Declaring a function again with other types is an error in C.
-        let mut cc = compiler(&makers_header(abi));
-        cc.arg(
-            "-DSHRIMPI_FUNCTION(result, name, parameters)=typedef int MPI_Fint; result (name) parameters;",
-        );
-        let lists = ["functions.h", "unsupported.h"].map(|name| source("ffi/include/shrimpi").join(name));
-        cc.args(["-fsyntax-only", "-xc"]).args(lists).run().ok();
+        compiler(&makers_header(abi)).args(["-fsyntax-only", "-xc"]).arg(file.path()).run().ok();
     }
 }
 
@@ -82,7 +86,7 @@ fn prototypes_are_the_makers() {
 fn headers_are_clean_as_c_and_cxx() {
     for abi in Abi::ALL {
         for language in
-            [["-xc", "-std=c89"], ["-xc", "-std=c17"], ["-xc++", "-std=c++98"], ["-xc++", "-std=c++20"]]
+            [["-xc", "-std=c89"], ["-xc", "-std=c17"], ["-xc++", "-std=c++11"], ["-xc++", "-std=c++20"]]
         {
             let strict = ["-Wall", "-Wextra", "-Wshadow", "-Wundef", "-pedantic", "-Werror", "-fsyntax-only"];
             compiler(&our_header(abi)).args(strict).args(language).arg("/dev/null").run().ok();

@@ -20,8 +20,6 @@ use crate::prelude::*;
 const SENT: u32 = 0x2c80_0001;
 /// The operation of a persistent request that is not started.
 const INACTIVE: u32 = u32::MAX;
-/// The rounds of progress in which a rank hears its own announcement, question and answer.
-const CANCEL_ROUNDS: usize = 3;
 
 /// What an `MPI_Request` names.
 pub struct RequestObject {
@@ -157,9 +155,6 @@ pub fn MPI_Cancel<A: Abi>(request: Out<MPI_Request<A>>) -> Result<()> {
         return callbacks.cancel(complete);
     }
     runtime.lock().cancel(operation);
-    // A send is cancelled by a question to its receiver and an answer. When that is this rank,
-    // programs count on the outcome at once.
-    (0..CANCEL_ROUNDS).find_map(|_| runtime.try_once(|engine| engine.is_done(operation).then_some(())));
     Ok(())
 }
 

@@ -14,7 +14,9 @@
 //! ```
 //!
 //! - A type parameter `C`, or an [`AintOrCount`] parameter, gives the function a `_c` form too.
-//! - A result of `impl Collective` gives it its non-blocking and persistent forms; see [`collective`].
+//! - A result of `impl Collective` or `Sending` gives it its non-blocking and persistent forms; see
+//!   [`collective`] and [`p2p::send`].
+//! - A type parameter `H` gives it a form for each kind of handle; see [`convert`].
 //! - An `Err` goes to the error handler of the first communicator among the arguments.
 //! - Pointers are [`In`] and [`Out`], which are safe to use. Data buffers are raw pointers, and make
 //!   the function `unsafe`: the caller must keep the rules that the standard gives for them.

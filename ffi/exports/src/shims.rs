@@ -1,14 +1,14 @@
-//! The exported symbols of one library. For `MPI_Send` they come to:
+//! The exported symbols of one library. For `MPI_Recv` they come to:
 //!
 //! ```text
 //! extern "C" fn shim(buf: …, comm: …) -> c_int {
-//!     call::<A>(&Call("MPI_Send"), || Some(comm), || MPI_Send::<A, C>(buf, …, comm))
+//!     call::<A>(&Call("MPI_Recv"), || Some(comm), || MPI_Recv::<A, C>(buf, …, comm))
 //! }
-//! #[export_name = "MPI_Send"]  extern "C" fn mpi(buf: …, comm: …) -> c_int { shim(buf, …, comm) }
-//! #[export_name = "PMPI_Send"] extern "C" fn pmpi(buf: …, comm: …) -> c_int { shim(buf, …, comm) }
+//! #[export_name = "MPI_Recv"]  extern "C" fn mpi(buf: …, comm: …) -> c_int { shim(buf, …, comm) }
+//! #[export_name = "PMPI_Recv"] extern "C" fn pmpi(buf: …, comm: …) -> c_int { shim(buf, …, comm) }
 //! ```
 //!
-//! Neither name calls the other, so a profiler that replaces `MPI_Send` sees only the program's calls.
+//! Neither name calls the other, so a profiler that replaces `MPI_Recv` sees only the program's calls.
 
 use std::path::Path;
 use std::{env, fs};
@@ -45,14 +45,11 @@ fn function(function: &Function) -> String {
     let types: Vec<_> = parameters.iter().map(|parameter| parameter.rust_type.as_str()).collect();
     let define = |count| format!("{definition}::<{}>({})", function.generics.join(", "), arguments(0..count));
     let comm = types.iter().position(|&rust_type| rust_type == "MPI_Comm<A>");
-    // A collective's definition takes the arguments up to the communicator, and its driver those from there on.
-    let call = match function.driver.zip(comm) {
+    // Where there is a driver, the definition takes the arguments up to the communicator, and the
+    // driver those from there on.
+    let call = match function.driver.as_ref().zip(comm) {
         Some((driver, comm)) => {
-            format!(
-                "shrimpi_ffi::collective::{driver}({}?, {})",
-                define(comm + 1),
-                arguments(comm..types.len())
-            )
+            format!("shrimpi_ffi::{driver}({}?, {})", define(comm + 1), arguments(comm..types.len()))
         }
         None => define(types.len()),
     };

@@ -31,8 +31,8 @@ pub struct Function {
     pub parameters: Vec<Parameter>,
     /// The Rust type of its result, or `None` for `Result<()>`, which C sees as an error code.
     pub output: Option<String>,
-    /// For a collective, the function of `shrimpi_ffi::collective` that takes what the definition returns.
-    pub driver: Option<&'static str>,
+    /// For a collective or a send, the path of the function that takes what the definition returns.
+    pub driver: Option<String>,
 }
 
 /// A parameter of a [`Function`].
@@ -117,7 +117,7 @@ fn first_sentence(attributes: &[Attribute]) -> String {
 }
 
 /// The C functions that a definition stands for: itself, with a `_c` form if any of its types
-/// depends on the form, or one for each kind of handle, or a collective's three.
+/// depends on the form, or one for each kind of handle, or the three of a collective or a send.
 fn forms(item: &ItemFn) -> Vec<Function> {
     let definition = item.sig.ident.to_string();
     let generics: Vec<_> = item.sig.generics.type_params().map(|param| param.ident.to_string()).collect();
@@ -147,29 +147,48 @@ fn forms(item: &ItemFn) -> Vec<Function> {
     let widths = if has_large_form { vec![form(false), form(true)] } else { vec![form(false)] };
     if generics == ["H"] {
         HANDLES.iter().map(|(kind, handle)| for_handle(form(false), kind, handle)).collect()
-    } else if output.as_deref() == Some("Result<implCollective>") {
-        DRIVERS.iter().flat_map(|driver| widths.iter().map(|form| driven(form.clone(), driver))).collect()
+    } else if let Some(family) = FAMILIES.iter().find(|family| output.as_deref() == Some(family.output)) {
+        let forms = |driver| widths.iter().map(move |form| driven(form.clone(), family, driver));
+        DRIVERS.into_iter().flat_map(forms).collect()
     } else {
         widths
     }
 }
 
-/// The ways to make a collective call: blocking, non-blocking and persistent.
+/// Definitions that only describe an operation, and leave it to a driver to carry out.
+struct Family {
+    /// What they return.
+    output: &'static str,
+    /// The module that has their drivers.
+    module: &'static str,
+    /// Whether their persistent form takes hints.
+    hints: bool,
+}
+
+const FAMILIES: [Family; 2] = [
+    Family { output: "Result<implCollective>", module: "collective", hints: true },
+    Family { output: "Result<Sending>", module: "p2p::send", hints: false },
+];
+
+/// The ways to carry an operation out: blocking, non-blocking and persistent.
 const DRIVERS: [&str; 3] = ["run", "start", "prepare"];
 
-/// One form of a collective.
-fn driven(mut function: Function, driver: &'static str) -> Function {
+/// One form of a definition in a family.
+fn driven(mut function: Function, family: &Family, driver: &str) -> Function {
     let (stem, width) = (&function.definition["MPI_".len()..], if function.large { "_c" } else { "" });
     let (info, request) = (("info", "MPI_Info<A>"), ("request", "Out<MPI_Request<A>>"));
     let (name, more) = match driver {
         "start" => (format!("MPI_I{}{width}", stem.to_lowercase()), vec![request]),
-        "prepare" => (format!("MPI_{stem}_init{width}"), vec![info, request]),
+        "prepare" => (
+            format!("MPI_{stem}_init{width}"),
+            if family.hints { vec![info, request] } else { vec![request] },
+        ),
         _ => (function.name.clone(), Vec::new()),
     };
     let parameter =
         |(name, rust_type): (&str, &str)| Parameter { name: name.into(), rust_type: rust_type.into() };
     function.parameters.extend(more.into_iter().map(parameter));
-    Function { name, output: None, driver: Some(driver), ..function }
+    Function { name, output: None, driver: Some(format!("{}::{driver}", family.module)), ..function }
 }
 
 /// Each kind of handle: how functions name it, and its type.

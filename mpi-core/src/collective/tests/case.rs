@@ -126,7 +126,7 @@ impl<'a> Case<'a> {
             return Blocks::even(items.buffer(), 8 * self.count);
         }
         let packed = Blocks::packed(items.buffer(), lens.clone().map(|len| 8 * len));
-        if self.me() % 2 == 0 {
+        if self.me().is_multiple_of(2) {
             packed
         } else {
             Blocks::listed((0..lens.count()).map(|block| packed.get(block)))

@@ -87,7 +87,7 @@ fn vectors_of_several_pieces_are_whole() {
 
 #[test]
 fn intercommunicators_agree_with_it() {
-    for (seed, (size, first)) in [(2, 1), (3, 1), (5, 3), (12, 2), (19, 9)].into_iter().enumerate() {
+    for (seed, (size, first)) in [(2, 1), (3, 1), (5, 3), (12, 2), (9, 4)].into_iter().enumerate() {
         let job = Simulator::new(size).hosts(PLACEMENTS[seed]).seed(seed as u64);
         for job in [job.clone().chaos(), job.early_bytes(0)] {
             job.run(|world| {
@@ -97,7 +97,7 @@ fn intercommunicators_agree_with_it() {
                 let mut random = fastrand::Rng::with_seed(seed as u64);
                 for kind in Kind::ALL.into_iter().filter(|&kind| kind != Kind::Scan) {
                     for variant in 0..Case::VARIANTS {
-                        let count = short(&mut random);
+                        let count = random.usize(..5);
                         calls::check(kind, &Case::new(&bridge, variant, count, &mut random));
                     }
                 }

@@ -12,10 +12,6 @@ const STARTED_COLLECTIVES: &str = "cco_nb_buf cco_nb_vec cco_pr_buf cco_pr_vec";
 const SLOW: &str = "datatype pack cco_ngh_buf";
 const ABRIDGED: [&str; 3] = ["--no-numpy", "-x", "TestDatatypePickle"];
 
-/// This case takes it that a library of MPI 3.1 lacks `MPI_Type_contiguous_c`, and expects the
-/// struct that mpi4py then builds in place of a contiguous type.
-const INAPPLICABLE: &str = "testContiguousBigMPI";
-
 fn pass(files: &str, ranks: usize, transport: &str, options: &[&str]) {
     let home = wheel("mpi4py");
     let mut job = mpiexec(ranks, transport);
@@ -24,7 +20,7 @@ fn pass(files: &str, ranks: usize, transport: &str, options: &[&str]) {
     job.arg(home.join("bin/python"))
         .args(["main.py", "--no-builddir", "--failfast", "--quiet"])
         .args(options);
-    job.args(["-x", INAPPLICABLE]).args(files.split(' ').map(|file| format!("test_{file}")));
+    job.args(files.split(' ').map(|file| format!("test_{file}")));
     let outcome = job.run_for(Duration::from_secs(900)).ok();
     assert_eq!(outcome.stderr.matches("OK").count(), ranks, "each rank gives its verdict: {outcome}");
     assert!(!outcome.stderr.contains("Ran 0 tests"), "{outcome}");

@@ -25,6 +25,10 @@ pub struct Settings {
     pub host_timeout: Option<Duration>,
     /// The collectives' algorithms that are not the default ones, as [`Algorithms::parse`] reads them.
     pub algorithms: String,
+    /// Whether to leave a deadlock unreported.
+    pub ignores_deadlocks: bool,
+    /// Whether to check the program's use of MPI.
+    pub check: bool,
     /// Whether to show placement and routes at the start.
     pub debug: bool,
     /// Whether to show traffic at the end.
@@ -140,6 +144,18 @@ pub const ALL: &[Setting] = &[
         default: "auto",
         help: "Algorithms for collectives, such as allreduce=doubling,bcast=flat; the others are chosen by size",
         read: |settings, text| Algorithms::parse(text).map(|_| text.clone_into(&mut settings.algorithms)),
+    },
+    Setting {
+        name: "SHRIMPI_DEADLOCK",
+        default: "1",
+        help: "Whether mpiexec ends a job that can never go on, with a report of who waits for whom",
+        read: |settings, text| switch(text).map(|on| settings.ignores_deadlocks = !on),
+    },
+    Setting {
+        name: "SHRIMPI_CHECK",
+        default: "0",
+        help: "Whether no send is buffered, and mismatched collectives or types and leftovers end the job",
+        read: |settings, text| switch(text).map(|on| settings.check = on),
     },
     Setting {
         name: "SHRIMPI_DEBUG",

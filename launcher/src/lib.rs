@@ -11,6 +11,7 @@
 //! agent's standard input and output. No host connects back, and no name is looked up but by ssh.
 
 mod agent;
+mod diagnosis;
 mod hub;
 pub mod link;
 pub mod plan;
@@ -21,6 +22,7 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::time::Duration;
 
+pub use diagnosis::notes;
 use hub::Console;
 use plan::{Plan, Request};
 
@@ -46,6 +48,9 @@ impl Failure {
 
 /// How long mpiexec and its agents bear each other's silence, unless the user says otherwise.
 pub const HOST_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// The variable that tells ranks to send their timelines.
+pub const TRACE: &str = "SHRIMPI_INTERNAL_TRACE";
 
 /// Checks the variables that a rank would get, so that a bad one is refused once and not by each
 /// rank. Returns the value that they give to [`HOST_TIMEOUT`].

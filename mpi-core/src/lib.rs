@@ -10,6 +10,7 @@ pub mod datatype;
 pub mod engine;
 mod error;
 pub mod group;
+pub mod observer;
 pub mod op;
 mod runtime;
 pub mod sim;

@@ -6,6 +6,7 @@
 mod card;
 mod meeting;
 mod network;
+mod observe;
 mod plan;
 mod report;
 #[cfg(feature = "verbs")]
@@ -13,7 +14,7 @@ mod verbs;
 
 use std::sync::Arc;
 
-use shrimpi_core::collective::Algorithms;
+use shrimpi_core::collective::{Algorithms, Barrier};
 use shrimpi_core::engine::MAX_RANKS;
 use shrimpi_core::transport::{Job, Transport};
 use shrimpi_core::{Comm, Result, Runtime, Setup, error};
@@ -65,11 +66,19 @@ impl Process {
         setup.algorithms = Algorithms::parse(plan.map_or(&settings.algorithms, |plan| &plan.algorithms))?;
         setup.loss_hook = launcher.clone().map(|launcher| Box::new(move || launcher.report_loss()) as _);
         extensions.algorithms.into_iter().for_each(|supply| supply(&mut setup.algorithms));
+        observe::attach(&mut setup, launcher.clone(), plan, &settings);
+        let aligns_clocks = setup.traces && setup.hosts.iter().any(|&host| host != 0);
         let runtime = Runtime::new(setup);
         if settings.debug {
             report::placement(&runtime, plan);
         }
-        Ok(Self { world: Comm::world(&runtime), alone: Comm::alone(&runtime), launcher, settings })
+        let world = Comm::world(&runtime);
+        if aligns_clocks {
+            // A twin of the world, so that the program's own collectives still count from the first.
+            let twin = Comm::world(&runtime);
+            (0..4).try_for_each(|_| twin.run(&Barrier))?;
+        }
+        Ok(Self { world, alone: Comm::alone(&runtime), launcher, settings })
     }
 
     /// All the job's ranks.
@@ -101,15 +110,23 @@ impl Process {
     /// Waits until every rank has called this, and keeps messages moving meanwhile. Call it once.
     pub fn finalize(&self) -> Result<()> {
         let runtime = self.world.runtime();
-        if let Some(launcher) = &self.launcher {
-            launcher.barrier_enter().map_err(failed)?;
-            runtime.wait_for_fd(launcher.fd());
-            launcher.barrier_leave().map_err(failed)?;
+        if runtime.is_checked() {
+            observe::refuse_open_requests(runtime);
+            self.wait_for_all()?;
+            observe::refuse_unreceived(runtime);
         }
+        self.wait_for_all()?;
         if self.settings.stats {
             report::traffic(runtime);
         }
         self.launcher.as_ref().map_or(Ok(()), |launcher| launcher.finalize().map_err(failed))
+    }
+
+    fn wait_for_all(&self) -> Result<()> {
+        let Some(launcher) = &self.launcher else { return Ok(()) };
+        launcher.barrier_enter().map_err(failed)?;
+        self.world.runtime().wait_for_fd(launcher.fd());
+        launcher.barrier_leave().map_err(failed)
     }
 
     /// Call this before reporting a fatal error. If a peer was lost, it first gives the launcher time
@@ -125,12 +142,17 @@ impl Process {
         let _ = std::io::Write::flush(&mut std::io::stdout());
         // SAFETY: a null stream means all of the C library's streams.
         unsafe { libc::fflush(std::ptr::null_mut()) };
-        if let Some(launcher) = &self.launcher {
-            launcher.abort(code);
-        }
-        // SAFETY: it never returns. Exit handlers are skipped, since they may call MPI.
-        unsafe { libc::_exit(code) }
+        end_job(self.launcher.as_deref(), code)
     }
+}
+
+fn end_job(launcher: Option<&Client>, code: i32) -> ! {
+    observe::flush_trace();
+    if let Some(launcher) = launcher {
+        launcher.abort(code);
+    }
+    // SAFETY: it never returns. Exit handlers are skipped, since they may call MPI.
+    unsafe { libc::_exit(code) }
 }
 
 /// Meets the other ranks, and opens the transports that reach them.

@@ -15,6 +15,9 @@ pub struct Plan {
     pub transports: Transports,
     pub early_bytes: Option<usize>,
     pub algorithms: String,
+    pub check: bool,
+    /// When the job began, on the clock of rank 0's host.
+    pub epoch: u64,
     pub crowded: bool,
     pub hosts: Vec<Host>,
     /// By rank, an index into `hosts`.
@@ -56,7 +59,18 @@ impl Plan {
         };
         let hosts = members.iter().map(host).collect();
         let (early_bytes, algorithms) = (settings.early_bytes, settings.algorithms.clone());
-        Self { secret, transports, early_bytes, algorithms, crowded: is_crowded(cards), hosts, placement }
+        let (check, epoch) = (settings.check, super::observe::monotonic());
+        Self {
+            secret,
+            transports,
+            early_bytes,
+            algorithms,
+            check,
+            epoch,
+            crowded: is_crowded(cards),
+            hosts,
+            placement,
+        }
     }
 
     pub fn host_of(&self, rank: usize) -> &Host {

@@ -109,7 +109,10 @@ pub fn MPI_Comm_compare<A: Abi>(comm1: MPI_Comm<A>, comm2: MPI_Comm<A>, result: 
 
 /// Names a communicator.
 pub fn MPI_Comm_set_name<A: Abi>(comm: MPI_Comm<A>, comm_name: In<c_char>) -> Result<()> {
-    *lock(&comm.get()?.name) = comm_name.bytes()?.to_vec();
+    let (comm, name) = (comm.get()?, comm_name.bytes()?);
+    *lock(&comm.name) = name.to_vec();
+    let shown = String::from_utf8_lossy(&name[..name.len().min(A::int(MPI_MAX_OBJECT_NAME) as usize)]);
+    comm.core.runtime().lock().set_comm_name(comm.core.context(), Some(shown.into()));
     Ok(())
 }
 
@@ -133,6 +136,8 @@ pub fn MPI_Comm_free<A: Abi>(comm: Out<MPI_Comm<A>>) -> Result<()> {
     let handle = comm.get()?;
     if !handle.is_predefined() {
         attribute::clear(handle)?;
+        let core = &handle.get()?.core;
+        core.runtime().lock().set_comm_name(core.context(), None);
     }
     handle.remove()?;
     comm.set(Handle::null())

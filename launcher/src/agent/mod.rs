@@ -156,7 +156,7 @@ impl Agent {
                 }
             }
             Down::Release => self.ranks.release(),
-            Down::Note { rank, bytes } => self.ranks.note(rank, &bytes),
+            Down::Note { bytes } => self.ranks.note(&bytes),
             Down::Signal { signal } => {
                 self.ranks.signal(signal);
                 // A suspended mpiexec sends no heartbeat.

@@ -158,11 +158,9 @@ impl Ranks {
         }
     }
 
-    /// Passes a note to rank `number`.
-    pub fn note(&mut self, number: usize, bytes: &[u8]) {
-        if let Ok(local) = self.ranks.binary_search_by_key(&number, |rank| rank.number) {
-            self.write(local, NOTES, bytes);
-        }
+    /// Passes a note to every rank.
+    pub fn note(&mut self, bytes: &[u8]) {
+        (0..self.ranks.len()).for_each(|local| self.write(local, NOTES, bytes));
     }
 
     /// Sends `signal` to each live rank and to what it has started.

@@ -13,6 +13,7 @@ use libc::{SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP,
 use rustix::io::Errno;
 
 use crate::Failure;
+use crate::diagnosis::{Action, Diagnosis};
 use crate::link::{CHUNK, Down, Ending, Up, WINDOW, Waiter};
 use crate::plan::Plan;
 use crate::signals::{self, Signals};
@@ -56,6 +57,7 @@ struct Hub<'a> {
     hosts_in_barrier: usize,
     /// The first rank that exited with no fault of its own.
     first_exit: Option<usize>,
+    diagnosis: Diagnosis<'a>,
 }
 
 /// Runs the job to its end, and returns mpiexec's exit status.
@@ -74,6 +76,7 @@ pub fn run(plan: &Plan, console: &mut Console) -> u8 {
         barrier_entered: false,
         hosts_in_barrier: 0,
         first_exit: None,
+        diagnosis: Diagnosis::new(plan),
     };
     hub.open().unwrap_or_else(|failure| hub.fail(failure, Duration::ZERO));
     while hub.contacts.iter().any(|contact| contact.channel.is_some()) {
@@ -94,6 +97,7 @@ impl Hub<'_> {
             self.signals =
                 Some(signals.map_err(|error| Failure::new(1, format!("cannot catch signals: {error}")))?);
         }
+        self.diagnosis.open()?;
         crate::allow_descriptors(3 * self.plan.hosts.len() + 64);
         for host in &self.plan.hosts {
             self.contacts.push(Contact::open(self.plan, host)?);
@@ -106,6 +110,11 @@ impl Hub<'_> {
         (self.input_from, self.time_limit, self.phase) = (None, None, Phase::Running);
         self.failure = self.failure.take().or(self.echo.take());
         self.console.show(Instant::now(), true);
+        match self.diagnosis.finish() {
+            Some(Ok(summary)) => self.console.say(&summary),
+            Some(Err(failure)) => self.failure = self.failure.take().or(Some(failure)),
+            None => {}
+        }
         self.flush();
         self.wait_for_reader();
         if let Some(failure) = self.failure.as_ref().filter(|failure| !failure.message.is_empty()) {
@@ -129,6 +138,7 @@ impl Hub<'_> {
             waiter.wake_at(Some(deadline));
         }
         waiter.wake_at(self.time_limit);
+        waiter.wake_at(self.diagnosis.deadline().filter(|_| self.contacts.iter().any(Contact::is_open)));
         waiter.wake_at(self.interrupted.map(|at| at + STOP_TIME));
         waiter.wake_at(self.console.deadline());
         self.console.sink.watch(&mut waiter);
@@ -177,7 +187,10 @@ impl Hub<'_> {
                 self.contacts[host].taken += bytes.len();
                 self.console.push(rank, stream, &bytes, Instant::now());
             }
-            Up::Note { rank: _, bytes } => self.contacts[host].taken += bytes.len(),
+            Up::Note { rank, bytes } => {
+                self.contacts[host].taken += bytes.len();
+                self.diagnose(|diagnosis| diagnosis.hear(rank, &bytes));
+            }
             Up::Fed => self.input_from = Some(Instant::now()),
             Up::Put { key, value } => self.broadcast(&Down::Put { key, value }),
             Up::Waiting => self.barrier_entered = true,
@@ -198,6 +211,15 @@ impl Hub<'_> {
         }
     }
 
+    fn diagnose(&mut self, step: impl FnOnce(&mut Diagnosis<'_>) -> Option<Action>) {
+        match step(&mut self.diagnosis) {
+            Some(Action::Ask(bytes)) => self.broadcast(&Down::Note { bytes }),
+            Some(Action::Say(message)) => self.console.say(&message),
+            Some(Action::Fail(failure)) => self.fail(failure, Duration::ZERO),
+            None => {}
+        }
+    }
+
     fn ended(&mut self, rank: usize, ending: Ending, lost_peer: bool) {
         match verdict::judge(&self.plan.describe(rank), ending) {
             Some((failure, delay)) if lost_peer => {
@@ -212,7 +234,8 @@ impl Hub<'_> {
     fn take_signal(&mut self, signal: i32) {
         match signal {
             SIGTTIN => {}
-            SIGUSR1 | SIGUSR2 => self.broadcast(&Down::Signal { signal }),
+            SIGUSR1 => self.diagnose(|diagnosis| diagnosis.take_snapshot()),
+            SIGUSR2 => self.broadcast(&Down::Signal { signal }),
             SIGTSTP => {
                 self.broadcast(&Down::Signal { signal: SIGSTOP });
                 self.flush();
@@ -253,6 +276,9 @@ impl Hub<'_> {
                 Failure::new(124, format!("the job reached its time limit of {seconds} s")),
                 Duration::ZERO,
             );
+        }
+        if self.diagnosis.deadline().is_some_and(|deadline| deadline <= now) {
+            self.diagnose(|diagnosis| diagnosis.show_snapshot());
         }
         match self.phase {
             Phase::Gathering if self.contacts.iter().all(Contact::is_open) => self.start(),

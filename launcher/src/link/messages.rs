@@ -31,9 +31,8 @@ pub enum Down {
     Put { key: String, value: String },
     /// Every rank is in the PMI barrier.
     Release,
-    /// One packet for a rank's note socket.
+    /// One packet for every rank's note socket.
     Note {
-        rank: usize,
         #[serde(with = "serde_bytes")]
         bytes: Vec<u8>,
     },

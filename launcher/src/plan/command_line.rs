@@ -35,6 +35,7 @@ pub struct CommandLine {
     pub(super) launcher_program: Option<OsString>,
     pub(crate) tagged: bool,
     pub(crate) time_limit: Option<Duration>,
+    pub(crate) trace: Option<PathBuf>,
 }
 
 /// What stands between two colons.
@@ -152,6 +153,11 @@ impl CommandLine {
             Flag::Launcher => self.launcher = Some(value),
             Flag::LauncherProgram => self.launcher_program = Some(value),
             Flag::TimeLimit => self.time_limit = Some(parse_seconds(&text)?),
+            Flag::Check => self.variables.push(("SHRIMPI_CHECK".into(), "1".into())),
+            Flag::Trace => {
+                self.variables.push((crate::TRACE.into(), "1".into()));
+                self.trace = Some(value.into());
+            }
             Flag::Default | Flag::Version | Flag::Help => {}
         }
         Ok(())

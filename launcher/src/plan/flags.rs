@@ -20,6 +20,8 @@ pub(super) enum Flag {
     Launcher,
     LauncherProgram,
     TimeLimit,
+    Check,
+    Trace,
     Default,
     Version,
     Help,
@@ -48,6 +50,8 @@ const FLAGS: &[(Flag, &[&str], &str, &str)] = &[
         "Run FILE in place of that program",
     ),
     (Flag::TimeLimit, &["timeout"], "SECONDS", "End the job after this long, with status 124"),
+    (Flag::Check, &["check"], "", "Buffer no send, and end the job at a misuse of MPI (sets SHRIMPI_CHECK)"),
+    (Flag::Trace, &["trace"], "FILE", "Write a timeline that Perfetto opens to FILE, and print a summary"),
     (
         Flag::Default,
         &["oversubscribe", "allow-run-as-root", "genvall", "envall"],

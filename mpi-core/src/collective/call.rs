@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 use std::pin::Pin;
 use std::sync::Arc;
 
-use super::{Blocks, Kind, Team};
+use super::{Blocks, Kind, Team, verify};
 use crate::comm::{Exchange, Ticket};
 use crate::{Buffer, Comm, Error, Request, Result, error};
 
@@ -129,10 +129,25 @@ impl Exchange<'_> {
 /// The work of a call that is not for the built-in algorithms of one group.
 #[inline(always)]
 fn unusual<'a, C: Collective>(call: &'a C, team: Team<'a>) -> Option<Work<'a>> {
-    if team.comm().is_inter() {
-        return Some(Box::pin(call.between(team, team.remote())));
+    if team.comm().is_inter() | team.runtime().is_checked() {
+        return Some(rare(call, team));
     }
     Some(team.runtime().algorithms().custom::<C>()?.run(team, call))
+}
+
+/// The work of a call on an intercommunicator, or in a checked job.
+#[inline(never)]
+fn rare<'a, C: Collective>(call: &'a C, team: Team<'a>) -> Work<'a> {
+    Box::pin(async move {
+        if team.runtime().is_checked() {
+            verify::run(team, C::KIND, call).await;
+        }
+        match team.runtime().algorithms().custom::<C>() {
+            _ if team.comm().is_inter() => call.between(team, team.remote()).await,
+            Some(custom) => custom.run(team, call).await,
+            None => call.within(team).await,
+        }
+    })
 }
 
 impl Comm {

@@ -35,6 +35,7 @@ mod team;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod verify;
 
 pub use algorithms::{Algorithm, Algorithms, Custom, Kind};
 pub use allgather::Allgather;

@@ -46,6 +46,16 @@ impl Context {
     }
 }
 
+impl std::fmt::Display for Context {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match *self {
+            Self::WORLD => f.write_str("MPI_COMM_WORLD"),
+            Self::ALONE => f.write_str("MPI_COMM_SELF"),
+            Self(bits) => write!(f, "communicator {}.{}", bits >> 40, (bits << 24 >> 26).saturating_sub(1)),
+        }
+    }
+}
+
 /// A communicator. Clones are the same communicator.
 #[derive(Clone)]
 pub struct Comm(Arc<Inner>);

@@ -4,6 +4,7 @@
 
 use super::Comm;
 use crate::engine::Envelope;
+use crate::observer::Awaited;
 use crate::{Buffer, Error, Message, Request, Result, SendMode, Status, error};
 
 impl Comm {
@@ -69,7 +70,9 @@ impl Comm {
     /// Waits for a message, and leaves it to be received.
     pub fn probe(&self, from: Option<usize>, tag: Option<i32>) -> Result<Status> {
         let (peer, pattern) = self.pattern(from, tag)?;
-        self.runtime().wait_until(|engine| engine.probe(peer, &pattern)).ok()
+        self.runtime()
+            .wait_for(|| Awaited::Message(peer, pattern), |engine| engine.probe(peer, &pattern))
+            .ok()
     }
 
     /// Looks for a message, and leaves it to be received.
@@ -81,7 +84,7 @@ impl Comm {
     /// Waits for a message, and sets it aside for [`Engine::receive_message`](crate::Engine::receive_message).
     pub fn mprobe(&self, from: Option<usize>, tag: Option<i32>) -> Result<Message> {
         let (peer, pattern) = self.pattern(from, tag)?;
-        self.runtime().wait_until(|engine| engine.claim(peer, &pattern))
+        self.runtime().wait_for(|| Awaited::Message(peer, pattern), |engine| engine.claim(peer, &pattern))
     }
 
     /// Looks for a message, and sets it aside likewise.

@@ -6,6 +6,7 @@
 
 mod array;
 mod basic;
+mod contents;
 mod copy;
 mod external;
 mod map;
@@ -24,6 +25,7 @@ use std::sync::Arc;
 pub use array::{Distribution, GridAxis, Order, SubarrayAxis};
 pub use basic::Basic;
 pub(crate) use basic::{Kind, Scalar};
+pub(crate) use contents::Contents;
 use map::Map;
 pub use recipe::{Recipe, Unit};
 

@@ -3,6 +3,7 @@
 
 use std::ptr::NonNull;
 
+use super::audit::Whereabouts::{Announced, Coming, Held};
 use super::packet::{self, Control, DATA, EAGER, MORE};
 use super::receive::Early;
 use super::request::{Operation, Stage};
@@ -145,18 +146,25 @@ impl Engine {
                 self.peers[peer].inflow = if let Some(id) = self.take_posted(&envelope) {
                     self.matched(id, peer, envelope, len);
                     self.refund(peer, len);
+                    self.audit_match(id, Coming(peer));
                     id
                 } else {
                     let holder = self.add_holder(peer, envelope, len);
                     self.add_early(envelope, Early::Held { peer: peer as u32, holder, len });
+                    self.move_label(Coming(peer), Held(holder));
                     holder
                 };
+                if len == 0 {
+                    return self.arrived(self.peers[peer].inflow, 0);
+                }
             }
             Control::Failure { envelope } => match self.take_posted(&envelope) {
                 Some(id) => self.receive_failure(id, peer),
                 None => self.add_early(envelope, Early::Failure { peer: peer as u32 }),
             },
+            Control::Label(label) => self.hear_label(peer, label),
             Control::Announce { envelope, message, offer } => {
+                self.move_label(Coming(peer), Announced(peer, message.send));
                 if let Some(receive) = self.take_posted(&envelope) {
                     self.matched_announcement(receive, peer, envelope, &message);
                     self.chores.push_back(Chore::Accept { peer, receive, message, offer });

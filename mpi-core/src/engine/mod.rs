@@ -5,6 +5,8 @@
 //! `matching` pairs it with what `receive` has posted. Long ones take the detour in `rendezvous`.
 
 mod arrival;
+mod audit;
+mod inspect;
 mod loopback;
 mod matching;
 mod packet;
@@ -15,7 +17,7 @@ mod request;
 mod send;
 mod task;
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::mem;
 
 pub use packet::{Envelope, MAX_RANKS};
@@ -25,6 +27,7 @@ pub(crate) use request::Task;
 pub use request::{Request, Status};
 pub use send::SendMode;
 
+use self::audit::Audit;
 use self::loopback::Loopback;
 use self::matching::Queue;
 use self::packet::{Announcement, Control};
@@ -44,15 +47,17 @@ const LEAST_PIECE: usize = 4096;
 struct Link {
     transport: Box<dyn Transport>,
     limits: Limits,
-    /// The longest message that always goes as one eager packet.
+    /// Messages shorter than this always go as one eager packet.
     short: usize,
 }
 
 impl Link {
-    fn new(transport: Box<dyn Transport>) -> Self {
+    fn new(transport: Box<dyn Transport>, is_audited: bool) -> Self {
         let limits = transport.limits();
         let mut link = Self { transport, limits, short: 0 };
-        link.short = link.piece(0).min(limits.eager).min(limits.offer_from.saturating_sub(1));
+        if !is_audited {
+            link.short = (link.piece(0).min(limits.eager) + 1).min(limits.offer_from.max(1));
+        }
         link
     }
 
@@ -104,14 +109,20 @@ pub struct Engine {
     events: u64,
     /// The collectives' temporary memory. It is here to share the engine's lock.
     pub(crate) scratch: Pool,
+    /// In a checked or traced job.
+    audit: Option<Box<Audit>>,
+    /// What the application calls its communicators, by context.
+    comm_names: HashMap<u64, String>,
 }
 
 impl Engine {
     pub(crate) fn new(setup: &mut Setup) -> Self {
         let (rank, size) = (setup.rank, setup.routes.len());
-        let mut links: Vec<_> = setup.transports.drain(..).map(Link::new).collect();
-        links.push(Link::new(Box::new(Loopback::new(rank))));
-        let budget = (setup.early_bytes / size).max(LEAST_CREDIT.min(setup.early_bytes));
+        let auditor = setup.observer.clone().filter(|_| setup.checks || setup.traces);
+        setup.transports.push(Box::new(Loopback::new(rank)));
+        let links: Vec<_> = setup.transports.drain(..).map(|it| Link::new(it, auditor.is_some())).collect();
+        let early_bytes = if setup.checks { 0 } else { setup.early_bytes };
+        let budget = (early_bytes / size).max(LEAST_CREDIT.min(early_bytes));
         let peer = |(peer, &route)| {
             let link = if peer == rank { links.len() - 1 } else { route };
             Peer { link, credit: budget, ..Peer::default() }
@@ -135,6 +146,8 @@ impl Engine {
             polls: 0,
             events: 0,
             scratch: Pool::default(),
+            audit: auditor.map(|observer| Box::new(Audit::new(observer, setup.checks))),
+            comm_names: HashMap::new(),
         }
     }
 
@@ -221,7 +234,8 @@ impl Engine {
         (state.traffic, self.links[state.link].transport.name(peer))
     }
 
-    pub(crate) fn events(&self) -> u64 {
+    /// Grows whenever something happens that a thread may be waiting for.
+    pub fn events(&self) -> u64 {
         self.events
     }
 }

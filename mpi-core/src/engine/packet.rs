@@ -9,6 +9,7 @@
 //!                 ◀─ Clear, Done; Wrote ▶ each copies half, through shared memory
 //! ```
 
+use super::audit::Label;
 use crate::transport::{Header, Offer};
 
 /// What a receive selects messages by. As a pattern, its source and tag may be wildcards.
@@ -66,6 +67,7 @@ const DONE: u8 = 8;
 const CANCEL: u8 = 9;
 const CANCELLED: u8 = 10;
 const CREDIT: u8 = 11;
+const LABEL: u8 = 12;
 
 /// A header of `kind`. For `MORE` and `DATA`, `word` is the offset; for `DATA`, `id` is the receive.
 #[inline(always)]
@@ -136,6 +138,8 @@ pub(super) enum Control {
     Credit {
         bytes: usize,
     },
+    /// In a checked or traced job, what there is to know of the next message.
+    Label(Label),
 }
 
 /// Two words and an offer: small enough for one shared-memory slot.
@@ -165,6 +169,7 @@ impl Control {
             Self::Cancel { send } => bare(CANCEL, 0, send),
             Self::Cancelled { send } => bare(CANCELLED, 0, send),
             Self::Credit { bytes } => bare(CREDIT, bytes, 0),
+            Self::Label(Label(words)) => (header(LABEL, 0, 0), words, words.len()),
         }
     }
 
@@ -191,6 +196,7 @@ impl Control {
             CANCEL => Self::Cancel { send: id },
             CANCELLED => Self::Cancelled { send: id },
             CREDIT => Self::Credit { bytes: header.0 as usize },
+            LABEL => Self::Label(Label([word(0)?, word(1)?, word(2)?, word(3)?, word(4)?])),
             _ => return None,
         })
     }

@@ -4,6 +4,7 @@ use std::mem::MaybeUninit;
 
 use smallvec::SmallVec;
 
+use super::audit::Whereabouts;
 use super::packet::Announcement;
 use super::request::{Operation, Owned, Stage, Then};
 use super::{Engine, Envelope, Request, Status};
@@ -34,6 +35,14 @@ pub(super) enum Early {
 }
 
 impl Early {
+    pub fn peer(&self) -> u32 {
+        let (Self::Stored { peer, .. }
+        | Self::Held { peer, .. }
+        | Self::Announced { peer, .. }
+        | Self::Failure { peer }) = self;
+        *peer
+    }
+
     pub fn len(&self) -> usize {
         match self {
             Self::Stored { bytes, .. } => bytes.len(),
@@ -151,6 +160,7 @@ impl Engine {
             Early::Held { peer, holder, len } => {
                 self.matched(id, peer as usize, envelope, len);
                 self.refund(peer as usize, len);
+                self.audit_match(id, Whereabouts::Held(holder));
                 // From here on it is the holder that a lost peer fails.
                 self.operations[id].stage = Stage::External;
                 match self.operations[holder].stage {
@@ -184,6 +194,7 @@ impl Engine {
         message: &Announcement,
     ) {
         self.matched(id, peer, envelope, message.len);
+        self.audit_match(id, Whereabouts::Announced(peer, message.send));
         if message.prepaid {
             self.refund(peer, message.len);
         }

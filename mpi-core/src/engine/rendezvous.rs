@@ -1,6 +1,7 @@
 //! Messages that stay with their sender until the receiver asks: long ones, synchronous ones, and
 //! those that find no credit. The packets are drawn in [`packet`].
 
+use super::audit::Whereabouts;
 use super::packet::{self, Announcement, Control, DATA};
 use super::peer::Stream;
 use super::receive::Early;
@@ -90,6 +91,7 @@ impl Engine {
             let offer = offer.as_deref().copied();
             let holder = self.add_holder(peer as usize, self.early.key(place), message.len);
             *self.early.get_mut(place) = Early::Held { peer, holder, len: message.len };
+            self.move_label(Whereabouts::Announced(peer as usize, message.send), Whereabouts::Held(holder));
             self.accept(holder, message, offer);
         }
         self.prepaid = 0;

@@ -283,7 +283,9 @@ impl Engine {
 
     /// A request that stays incomplete until it is given to [`complete_external`](Self::complete_external).
     pub fn add_external(&mut self) -> Request {
-        Request(self.operations.add(Stage::External, 0, Envelope::default(), Buffer::empty()))
+        let id = self.operations.add(Stage::External, 0, Envelope::default(), Buffer::empty());
+        self.audit_external(id);
+        Request(id)
     }
 
     /// Completes a request from [`add_external`](Self::add_external).

@@ -38,7 +38,7 @@ impl Engine {
         state.traffic.messages += 1;
         state.traffic.bytes += len as u64;
         let standard = matches!(mode, SendMode::Standard | SendMode::Blocking);
-        if standard && len <= link.short && price(len) <= state.credit && state.backlog.is_empty() {
+        if standard && len < link.short && price(len) <= state.credit && state.backlog.is_empty() {
             let mut urgency = Urgency::Now;
             if link.limits.coalesce && mode == SendMode::Standard {
                 state.burst = (
@@ -79,6 +79,7 @@ impl Engine {
         }
         let id = self.operations.add(Stage::Queued, peer as u32, envelope, buffer.clone());
         self.operations[id].mode = mode;
+        self.audit_send(id);
         if let Some(error) = &self.peers[peer].lost {
             self.fail(id, error.clone());
         } else if !self.peers[peer].backlog.is_empty() || !self.advance_send(peer, id) {
@@ -131,7 +132,7 @@ impl Engine {
     }
 
     #[inline]
-    fn try_control(&mut self, peer: usize, control: &Control, urgency: Urgency) -> bool {
+    pub(super) fn try_control(&mut self, peer: usize, control: &Control, urgency: Urgency) -> bool {
         let (header, words, used) = control.encode();
         let payload = Payload::from(bytemuck::cast_slice(&words[..used]));
         let state = &mut self.peers[peer];
@@ -170,6 +171,9 @@ impl Engine {
 
     /// Chooses the protocol and sends the first packet, or returns false.
     fn open_send(&mut self, peer: usize, id: u32) -> bool {
+        if self.audit.is_some() && !self.try_label(peer, id) {
+            return false;
+        }
         let (operation, state) = (&mut self.operations[id], &mut self.peers[peer]);
         let link = &mut self.links[state.link];
         let (envelope, len, mode) = (operation.envelope, operation.buffer.len(), operation.mode);
@@ -193,13 +197,14 @@ impl Engine {
                 Stage::Announced,
                 0,
             )
-        } else if len <= link.piece(len) {
+        } else if len <= link.piece(len) && self.audit.is_none() {
             let payload = operation.buffer.payload(0, len);
             let taken = link.transport.try_send(peer, envelope.header(EAGER), &payload, Urgency::Now);
             state.traffic.packets_sent += u64::from(taken);
             (taken, Stage::Begun, len)
         } else {
-            (self.try_control(peer, &Control::Begin { envelope, len }, Urgency::Soon), Stage::Begun, 0)
+            let urgency = if len == 0 { Urgency::Now } else { Urgency::Soon };
+            (self.try_control(peer, &Control::Begin { envelope, len }, urgency), Stage::Begun, 0)
         };
         if taken {
             self.peers[peer].credit -= if prepaid { price(len) } else { 0 };

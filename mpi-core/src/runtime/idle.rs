@@ -10,7 +10,8 @@ use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 use rustix::thread::futex;
 use smallvec::SmallVec;
 
-use super::{Locked, Runtime};
+use super::{Call, Locked, Runtime};
+use crate::observer::{Awaited, Wait};
 use crate::transport::Wake;
 
 /// Polls between two looks at the clock, and before the first.
@@ -29,6 +30,8 @@ const NAP: Timespec = Timespec { tv_sec: 0, tv_nsec: 500_000 };
 pub(super) struct Patience {
     polls: u32,
     since: Option<Instant>,
+    /// Noted early, for another thread may enter a call meanwhile.
+    call: Option<&'static Call>,
     phase: Phase,
 }
 
@@ -68,21 +71,27 @@ impl Sleepers {
 impl Runtime {
     /// Passes a little time after a poll that moved nothing.
     #[inline(always)]
-    pub(super) fn idle<'a>(&'a self, engine: Locked<'a>, patience: &mut Patience) {
+    pub(super) fn idle<'a>(
+        &'a self,
+        engine: Locked<'a>,
+        patience: &mut Patience,
+        awaited: impl Fn() -> Awaited,
+    ) {
         patience.polls = patience.polls.wrapping_add(1);
         if patience.polls < SPINS && self.spins && !engine.0.is_shared() {
             drop(engine);
             std::hint::spin_loop();
         } else {
-            self.idle_longer(engine, patience);
+            self.idle_longer(engine, patience, awaited());
         }
     }
 
     #[inline(never)]
-    fn idle_longer<'a>(&'a self, engine: Locked<'a>, patience: &mut Patience) {
+    fn idle_longer<'a>(&'a self, engine: Locked<'a>, patience: &mut Patience, awaited: Awaited) {
         if patience.phase == Phase::Sleep {
-            return self.sleep(engine, None);
+            return self.sleep(engine, Wait { call: patience.call, awaited }, None);
         }
+        patience.call = patience.call.or_else(|| self.current_call());
         let alone = self.spins && !engine.0.is_shared();
         drop(engine);
         if let Some(hook) = &self.idle_hook {
@@ -111,7 +120,10 @@ impl Runtime {
     }
 
     /// Sleeps until a transport, another thread or `also` has news, or a while has passed.
-    pub(super) fn sleep<'a>(&'a self, mut engine: Locked<'a>, also: Option<BorrowedFd<'_>>) {
+    pub(super) fn sleep<'a>(&'a self, mut engine: Locked<'a>, wait: Wait, also: Option<BorrowedFd<'_>>) {
+        if let Some(observer) = &self.observer {
+            observer.asleep(&engine, wait);
+        }
         let sleepers = &self.sleepers;
         if sleepers.watching.load(Relaxed) {
             let round = sleepers.round.load(Relaxed);
@@ -156,7 +168,7 @@ impl Runtime {
     pub fn wait_for_fd(&self, fd: BorrowedFd<'_>) {
         while poll(&mut [PollFd::new(&fd, PollFlags::IN)], Some(&Timespec::default())).unwrap_or(0) == 0 {
             if let Some(engine) = self.step(self.lock()) {
-                self.sleep(engine, Some(fd));
+                self.sleep(engine, Wait { call: self.current_call(), awaited: Awaited::Launcher }, Some(fd));
             }
         }
     }

@@ -17,6 +17,7 @@ use self::idle::{Patience, Sleepers};
 use self::lock::{BiasedLock, Guard};
 use crate::collective::Algorithms;
 use crate::engine::{Engine, MAX_RANKS};
+use crate::observer::{Awaited, Observer};
 use crate::transport::Transport;
 use crate::{Request, Status};
 
@@ -43,6 +44,12 @@ pub struct Setup {
     pub idle_hook: Option<Box<dyn Fn(bool) + Send + Sync>>,
     /// Called when the first peer is lost, before any operation fails by it.
     pub loss_hook: Option<Box<dyn FnOnce() + Send + Sync>>,
+    /// Told of long waits, and of what the next two ask for, which need it.
+    pub observer: Option<Arc<dyn Observer>>,
+    /// Whether to buffer no send, and to compare the ranks' arguments. The same on every rank.
+    pub checks: bool,
+    /// Whether to tell of every call and message.
+    pub traces: bool,
 }
 
 impl Setup {
@@ -59,6 +66,9 @@ impl Setup {
             algorithms: Algorithms::default(),
             idle_hook: None,
             loss_hook: None,
+            observer: None,
+            checks: false,
+            traces: false,
         }
     }
 }
@@ -74,6 +84,9 @@ pub struct Runtime {
     /// Whether a wait begins by spinning.
     spins: bool,
     idle_hook: Option<Box<dyn Fn(bool) + Send + Sync>>,
+    observer: Option<Arc<dyn Observer>>,
+    checks: bool,
+    traces: bool,
     sleepers: Sleepers,
     call: AtomicPtr<Call>,
     contexts: AtomicU64,
@@ -99,6 +112,9 @@ impl Runtime {
             spins: !setup.crowded && setup.idle_hook.is_none(),
             idle_hook: setup.idle_hook,
             algorithms: setup.algorithms,
+            observer: setup.observer,
+            checks: setup.checks,
+            traces: setup.traces,
             sleepers: Sleepers::default(),
             call: AtomicPtr::default(),
             contexts: AtomicU64::new(0),
@@ -159,7 +175,17 @@ impl Runtime {
 
     /// Makes progress until `ready`, which looks only at the engine, gives something.
     #[inline(always)]
-    pub fn wait_until<T>(&self, mut ready: impl FnMut(&mut Engine) -> Option<T>) -> T {
+    pub fn wait_until<T>(&self, ready: impl FnMut(&mut Engine) -> Option<T>) -> T {
+        self.wait_for(|| Awaited::Some, ready)
+    }
+
+    /// Likewise; a report on a long wait names what is `awaited`.
+    #[inline(always)]
+    pub(crate) fn wait_for<T>(
+        &self,
+        awaited: impl Fn() -> Awaited,
+        mut ready: impl FnMut(&mut Engine) -> Option<T>,
+    ) -> T {
         let mut patience = Patience::default();
         loop {
             let mut engine = self.lock();
@@ -167,7 +193,7 @@ impl Runtime {
                 return output;
             }
             match self.step(engine) {
-                Some(engine) => self.idle(engine, &mut patience),
+                Some(engine) => self.idle(engine, &mut patience, &awaited),
                 None => patience = Patience::default(),
             }
         }
@@ -204,7 +230,7 @@ impl Runtime {
 
     #[inline(never)]
     fn wait_for_operation(&self, request: Request) -> Status {
-        self.wait_until(|engine| engine.take(request))
+        self.wait_for(|| Awaited::Request(request), |engine| engine.take(request))
     }
 
     /// The status of `request` if it is complete, which uses it up.

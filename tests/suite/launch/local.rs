@@ -104,7 +104,7 @@ fn a_stalled_reader_costs_no_memory_and_blocks_no_signal() {
 
 #[test]
 fn signals_and_suspension_reach_the_ranks() {
-    let rank = "trap 'echo got' USR1; echo $$; until read -r word; do :; done; echo $word";
+    let rank = "trap 'echo got' USR2; echo $$; until read -r word; do :; done; echo $word";
     let mut running = tool("mpiexec").args(["sh", "-c", rank]).start_with(Stdio::piped());
     wait_until("the rank runs", PATIENCE, || running.stdout().ends_with('\n'));
     let states = [running.stdout().trim().to_owned(), running.child.id().to_string()];
@@ -113,7 +113,7 @@ fn signals_and_suspension_reach_the_ranks() {
     send(running.child.id(), Signal::TSTP);
     wait_until("the job is suspended", PATIENCE, || states.iter().all(is_stopped));
     send(running.child.id(), Signal::CONT);
-    send(running.child.id(), Signal::USR1);
+    send(running.child.id(), Signal::USR2);
     wait_until("the rank has the signal", PATIENCE, || running.stdout().contains("got"));
     running.child.stdin.take().unwrap().write_all(b"bye\n").unwrap();
     assert!(running.finish(PATIENCE).ok().stdout.ends_with("bye\n"));

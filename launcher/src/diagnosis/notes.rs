@@ -1,0 +1,138 @@
+//! What a rank's runtime and the hub say to each other, over the rank's note socket.
+
+#![allow(missing_docs, reason = "a variant's comment covers its fields")]
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// From a rank to the hub.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Note {
+    /// The rank has come to a standstill, which only a packet can end.
+    Stalled { standstill: Standstill },
+    /// The answer to the [`Question`] of this number.
+    Answer { question: u64, standstill: Option<Standstill>, picture: Picture },
+    /// More of the rank's timeline.
+    Trace { events: Vec<Event> },
+}
+
+/// From the hub to a rank, which answers when it next sleeps.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Question(pub u64);
+
+/// A state in which no thread of a rank can go on. If two are equal, it lasted from one to the other.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Standstill {
+    /// Differs once any wait may have ended, or any other thread has run.
+    pub digest: u64,
+    /// The packets that the rank has sent.
+    pub sent: u64,
+    /// The packets that it has received.
+    pub received: u64,
+    /// Whether it waits for the others to finalize.
+    pub has_finalized: bool,
+}
+
+/// What a rank is waiting for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Picture {
+    /// The first few of its waiting threads.
+    pub waits: Vec<Wait>,
+    /// Whether it waits for the others to finalize.
+    pub has_finalized: bool,
+    /// The messages that no receive has matched.
+    pub unmatched: Sample,
+}
+
+/// One waiting thread.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Wait {
+    /// Such as `MPI_Recv`.
+    pub call: String,
+    /// The sends and receives that hold it up.
+    pub obstacles: Sample,
+}
+
+/// A few of perhaps very many.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    /// The few.
+    pub shown: Vec<Transfer>,
+    /// How many others there are.
+    pub more: usize,
+}
+
+/// A message, or a wish for one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Transfer {
+    /// Whether the rank is the sender.
+    pub is_outgoing: bool,
+    /// The other end, as a rank of the job; `None` for any.
+    pub peer: Option<usize>,
+    /// Tells the communicator from others.
+    pub context: u64,
+    /// What to call it.
+    pub comm: String,
+    /// `None` for any. In a collective, the number of those before it on the communicator.
+    pub tag: Option<i32>,
+    /// Whether it is part of a collective.
+    pub is_collective: bool,
+    /// The length of the message, or the room for it.
+    pub len: usize,
+}
+
+impl Transfer {
+    /// What keeps this receive from matching `message`; `None` if it is no receive of the application.
+    pub fn differences(&self, message: &Self) -> Option<Vec<&'static str>> {
+        let all = [
+            ("source", self.peer.is_some() && self.peer != message.peer),
+            ("tag", self.tag.is_some() && self.tag != message.tag),
+            ("communicator", self.context != message.context),
+        ];
+        let different = all.into_iter().filter_map(|(name, differs)| differs.then_some(name));
+        (!self.is_outgoing && !self.is_collective).then(|| different.collect())
+    }
+
+    /// "from rank 1 with tag 7 on MPI_COMM_WORLD".
+    pub fn address(&self) -> String {
+        let way = if self.is_outgoing { "to" } else { "from" };
+        let peer = self.peer.map_or("any rank".into(), |rank| format!("rank {rank}"));
+        let tag = self.tag.map_or("any tag".into(), |tag| format!("tag {tag}"));
+        format!("{way} {peer} with {tag} on {}", self.comm)
+    }
+}
+
+impl fmt::Display for Transfer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_collective {
+            write!(f, "collective number {} on {}", i64::from(self.tag.unwrap_or(0)) + 1, self.comm)
+        } else if self.is_outgoing {
+            write!(f, "a send of {} bytes {}", self.len, self.address())
+        } else {
+            write!(f, "a receive {}", self.address())
+        }
+    }
+}
+
+/// Something that a thread of a traced rank did.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    /// The thread's number in its rank.
+    pub lane: u32,
+    /// Nanoseconds since the job began.
+    pub time: u64,
+    /// What it did.
+    pub deed: Deed,
+}
+
+/// What happened in an [`Event`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Deed {
+    /// It entered this call.
+    Begin { call: std::borrow::Cow<'static, str> },
+    /// It left the latest.
+    End,
+    /// A receive matched `message`, which that lane of its sender sent at that time.
+    Match { message: Transfer, lane: u32, sent: u64 },
+}

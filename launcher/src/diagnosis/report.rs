@@ -1,0 +1,202 @@
+//! Puts the ranks' pictures into words, in a few dozen lines however many ranks there are.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::notes::{Picture, Transfer, Wait};
+
+/// The most lines for the ranks in one call, for unmatched messages, and the most ranks in a list.
+const FEW: usize = 8;
+
+pub fn deadlock(pictures: &[Option<Picture>]) -> String {
+    let mut lines = vec!["deadlock: no rank can go on, and no message is in flight".to_owned()];
+    lines.extend(describe(pictures));
+    let waits = || pictures.iter().flatten().flat_map(|picture| &picture.waits);
+    let any = |test: fn(&Transfer) -> bool| waits().flat_map(|wait| &wait.obstacles.shown).any(test);
+    if any(|it| it.is_outgoing && !it.is_collective) {
+        lines
+            .push("A send may wait for its receive. To exchange data, use MPI_Sendrecv or MPI_Irecv.".into());
+    }
+    if any(|it| it.is_collective) {
+        lines.push(
+            "Every rank must call a collective, in the same order; `mpiexec --check` compares them.".into(),
+        );
+    }
+    lines.join("\n  ")
+}
+
+pub fn snapshot(pictures: &[Option<Picture>]) -> String {
+    let heading = "the job is running; this is what its ranks are waiting for".to_owned();
+    [vec![heading], describe(pictures)].concat().join("\n  ")
+}
+
+fn describe(pictures: &[Option<Picture>]) -> Vec<String> {
+    let mut lines = states(pictures);
+    let edges: Vec<_> = pictures.iter().map(|picture| picture.iter().flat_map(awaited).collect()).collect();
+    if let Some(cycle) = find_cycle(&edges) {
+        let mut names: Vec<_> = cycle.iter().chain(&cycle[..1]).map(|rank| format!("rank {rank}")).collect();
+        if cycle.len() > FEW {
+            names.splice(FEW / 2..cycle.len() - 1, [format!("({} more)", cycle.len() - 1 - FEW / 2)]);
+        }
+        lines.push(format!("cycle: {}", names.join(" -> ")));
+    }
+    let has_finalized = |rank: usize| matches!(pictures.get(rank), Some(Some(it)) if it.has_finalized);
+    let mut forsaken = edges.iter().enumerate().filter_map(|(rank, peers)| {
+        peers.iter().find(|&&peer| peer != rank && has_finalized(peer)).map(|peer| (rank, peer))
+    });
+    lines.extend(
+        forsaken.next().map(|(rank, peer)| format!("rank {rank} waits for rank {peer}, which has finalized")),
+    );
+    lines.extend(unmatched(pictures));
+    lines
+}
+
+/// The ranks that this one is known to wait for.
+fn awaited(picture: &Picture) -> impl Iterator<Item = usize> {
+    picture.waits.iter().flat_map(|wait| &wait.obstacles.shown).filter_map(|transfer| transfer.peer)
+}
+
+/// A line for each set of ranks that do the same; past a few for one call, a line for all the rest.
+fn states(pictures: &[Option<Picture>]) -> Vec<String> {
+    let mut ranks_by_state: HashMap<String, Vec<usize>> = HashMap::new();
+    let mut lines_by_call: HashMap<&str, usize> = HashMap::new();
+    for (rank, picture) in pictures.iter().enumerate() {
+        let Some(picture) = picture else {
+            let state = "not waiting: computing, testing, or busy with messages".into();
+            ranks_by_state.entry(state).or_default().push(rank);
+            continue;
+        };
+        for wait in &picture.waits {
+            let mut state =
+                if picture.has_finalized { format!("finalized, in {}", wait.call) } else { state(wait) };
+            if !ranks_by_state.contains_key(&state) {
+                let lines = lines_by_call.entry(&wait.call).or_default();
+                *lines += 1;
+                if *lines > FEW {
+                    state = format!("also in {}", wait.call);
+                }
+            }
+            ranks_by_state.entry(state).or_default().push(rank);
+        }
+    }
+    let sorted = ranks_by_state.into_iter().map(|(state, ranks)| ((ranks[0], state), ranks));
+    let sorted: BTreeMap<_, _> = sorted.collect();
+    sorted.into_iter().map(|((_, state), ranks)| format!("{}: {state}", list(ranks))).collect()
+}
+
+fn state(Wait { call, obstacles }: &Wait) -> String {
+    let mut parts: Vec<_> = obstacles.shown.iter().map(Transfer::to_string).collect();
+    // A collective's own messages all read the same.
+    parts.dedup();
+    if obstacles.more > 0 && obstacles.shown.iter().any(|transfer| !transfer.is_collective) {
+        parts.push(format!("{} more", obstacles.more));
+    }
+    if parts.is_empty() {
+        format!("in {call}")
+    } else {
+        format!("in {call}, waiting for {}", parts.join("; "))
+    }
+}
+
+/// "ranks 0-3,7".
+fn list(mut ranks: Vec<usize>) -> String {
+    ranks.dedup();
+    let run = |run: &[usize]| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    };
+    let runs: Vec<_> = ranks.chunk_by(|a, b| a + 1 == *b).map(run).collect();
+    match runs.len() {
+        _ if ranks.len() == 1 => format!("rank {}", ranks[0]),
+        ..=FEW => format!("ranks {}", runs.join(",")),
+        _ => format!("ranks {},... ({} in all)", runs[..FEW].join(","), ranks.len()),
+    }
+}
+
+/// The messages that no receive has matched, the nearest misses first.
+fn unmatched(pictures: &[Option<Picture>]) -> Vec<String> {
+    let (mut found, mut total) = (Vec::new(), 0);
+    for (rank, picture) in pictures.iter().enumerate().filter_map(|(rank, it)| Some((rank, it.as_ref()?))) {
+        total += picture.unmatched.shown.len() + picture.unmatched.more;
+        for message in &picture.unmatched.shown {
+            let receives = picture.waits.iter().flat_map(|wait| &wait.obstacles.shown);
+            let misses = receives.filter_map(|receive| Some((receive.differences(message)?, receive)));
+            found.push((misses.min_by_key(|(differences, _)| differences.len()), rank, message));
+        }
+    }
+    found.sort_by_key(|(miss, ..)| miss.as_ref().map_or(usize::MAX, |(differences, _)| differences.len()));
+    found.truncate(FEW);
+    let mut lines = Vec::new();
+    for (miss, rank, message) in &found {
+        lines.push(format!(
+            "unmatched at rank {rank}: a message of {} bytes {}",
+            message.len,
+            message.address()
+        ));
+        if let Some((differences, receive)) = miss
+            && let [difference] = differences[..]
+        {
+            lines.push(format!("  only its {difference} differs from that of {receive}"));
+        }
+    }
+    lines.extend(
+        (total > found.len()).then(|| format!("and {} more unmatched messages", total - found.len())),
+    );
+    lines
+}
+
+/// Ranks of which each waits for the next, and the last for the first.
+fn find_cycle(edges: &[Vec<usize>]) -> Option<Vec<usize>> {
+    let mut followed = vec![0; edges.len()];
+    let mut place_on_path = vec![None; edges.len()];
+    for start in 0..edges.len() {
+        let mut path = vec![start];
+        while let Some(&rank) = path.last() {
+            place_on_path[rank] = Some(path.len() - 1);
+            let Some(&next) = edges[rank].get(followed[rank]) else {
+                place_on_path[rank] = None;
+                path.pop();
+                continue;
+            };
+            followed[rank] += 1;
+            match place_on_path.get(next) {
+                Some(&Some(place)) => return Some(path.split_off(place)),
+                Some(None) => path.push(next),
+                None => {}
+            }
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::notes::Sample;
+    use super::*;
+
+    #[test]
+    fn a_report_on_a_thousand_ranks_is_short() {
+        let sample = |peer: usize, tag| {
+            let (peer, comm, tag) = (Some(peer % 1000), "MPI_COMM_WORLD".into(), Some(tag));
+            let transfer =
+                Transfer { is_outgoing: false, peer, context: 0, comm, tag, is_collective: false, len: 4 };
+            Sample { shown: vec![transfer], more: 0 }
+        };
+        let picture = |rank| {
+            let waits = vec![Wait { call: "MPI_Recv".into(), obstacles: sample(rank + 1, 1) }];
+            Some(Picture { waits, has_finalized: false, unmatched: sample(rank + 1, 2) })
+        };
+        let report = deadlock(&(0..1000).map(picture).collect::<Vec<_>>());
+        assert!(report.lines().count() < 30 && report.lines().all(|line| line.len() < 120), "{report}");
+        for words in
+            ["ranks 8-999: also in MPI_Recv", "rank 3 -> (995 more) -> rank 999 -> rank 0", "992 more"]
+        {
+            assert!(report.contains(words), "{report}");
+        }
+    }
+
+    #[test]
+    fn two_ways_to_one_rank_are_no_cycle() {
+        assert_eq!(find_cycle(&[vec![1, 2], vec![3], vec![3], vec![]]), None);
+        assert_eq!(find_cycle(&[vec![1, 2], vec![], vec![3], vec![1, 2]]), Some(vec![2, 3]));
+    }
+}

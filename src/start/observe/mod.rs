@@ -1,0 +1,86 @@
+//! The rank's side of deadlock reports, `--check` and `--trace`: what the core observes goes to
+//! mpiexec as notes.
+
+mod leftovers;
+mod socket;
+mod threads;
+mod tracer;
+mod watch;
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use shrimpi_core::observer::{self, Moment, Wait};
+use shrimpi_core::{Call, Engine, Setup};
+use shrimpi_launcher::notes::Transfer;
+use shrimpi_pmi::Client;
+
+pub use self::leftovers::{refuse_open_requests, refuse_unreceived};
+use self::socket::Socket;
+use self::tracer::Tracer;
+pub use self::tracer::{flush as flush_trace, monotonic};
+use self::watch::Watch;
+use super::plan::Plan;
+use crate::settings::Settings;
+
+struct Observer {
+    rank: usize,
+    launcher: Option<Arc<Client>>,
+    /// Only under our own mpiexec.
+    watch: Option<Mutex<Watch>>,
+    tracer: Option<&'static Tracer>,
+}
+
+/// Has the rank that `setup` describes observed, as far as the user and the launcher want it.
+pub fn attach(setup: &mut Setup, launcher: Option<Arc<Client>>, plan: Option<&Plan>, settings: &Settings) {
+    let socket = launcher.as_ref().and_then(|_| Socket::from_env()).map(Arc::new);
+    let tracer = socket.clone().zip(plan).filter(|_| std::env::var_os(shrimpi_launcher::TRACE).is_some());
+    let tracer = tracer.map(|(socket, plan)| {
+        let shares_clock = plan.placement[setup.rank] == plan.placement[0];
+        Tracer::start(socket, shares_clock.then_some(plan.epoch))
+    });
+    let watch = socket.map(|socket| Mutex::new(Watch::new(socket, !settings.ignores_deadlocks)));
+    setup.checks = plan.map_or(settings.check, |plan| plan.check);
+    setup.traces = tracer.is_some();
+    setup.observer = Some(Arc::new(Observer { rank: setup.rank, launcher, watch, tracer }));
+}
+
+impl observer::Observer for Observer {
+    fn asleep(&self, engine: &Engine, wait: Wait) {
+        if let Some(watch) = &self.watch {
+            lock(watch).asleep(engine, wait);
+        }
+    }
+
+    fn begin(&self, call: &'static Call) {
+        self.tracer.inspect(|tracer| tracer.begin(call));
+    }
+
+    fn end(&self) {
+        self.tracer.inspect(|tracer| tracer.end());
+    }
+
+    fn now(&self) -> Moment {
+        self.tracer.map(Tracer::departure).unwrap_or_default()
+    }
+
+    fn matched(&self, sent: Moment, message: &observer::Transfer<'_>) {
+        self.tracer.inspect(|tracer| tracer.matched(sent, owned(message)));
+    }
+
+    fn object(&self, finding: &str) -> ! {
+        // What the program has printed comes first.
+        // SAFETY: a null stream means all of the C library's streams.
+        unsafe { libc::fflush(std::ptr::null_mut()) };
+        super::report::say(self.rank, &format!("fails the check: {finding}"));
+        super::end_job(self.launcher.as_deref(), 1)
+    }
+}
+
+fn owned(transfer: &observer::Transfer<'_>) -> Transfer {
+    let observer::Transfer { is_outgoing, peer, comm, tag, is_collective, len } = *transfer;
+    Transfer { is_outgoing, peer, context: comm.context, comm: comm.to_string(), tag, is_collective, len }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

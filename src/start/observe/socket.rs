@@ -1,0 +1,34 @@
+//! The note socket that our mpiexec gives each rank.
+
+use std::os::fd::{BorrowedFd, OwnedFd};
+
+use rustix::io::retry_on_intr;
+use rustix::net::{self, RecvFlags, SendFlags, SocketType};
+use shrimpi_launcher::notes::{Note, Question};
+
+pub struct Socket(OwnedFd);
+
+impl Socket {
+    pub fn from_env() -> Option<Self> {
+        let number = std::env::var("SHRIMPI_INTERNAL_NOTE_FD").ok()?.parse().ok().filter(|&fd| fd > 2)?;
+        // SAFETY: it is only asked its type and duplicated, which fail harmlessly if it is closed.
+        let fd = unsafe { BorrowedFd::borrow_raw(number) };
+        // A wrapper may have closed it, and the number may since have gone to something else.
+        net::sockopt::socket_type(fd).ok().filter(|&kind| kind == SocketType::SEQPACKET)?;
+        fd.try_clone_to_owned().ok().map(Self)
+    }
+
+    /// Waits while mpiexec is behind. If it is gone, so is the job.
+    pub fn send(&self, note: &Note) {
+        if let Ok(bytes) = postcard::to_stdvec(note) {
+            let _ = retry_on_intr(|| net::send(&self.0, &bytes, SendFlags::NOSIGNAL));
+        }
+    }
+
+    /// The next question, if one has come.
+    pub fn receive(&self) -> Option<Question> {
+        let mut bytes = [0; 16];
+        let (len, _) = net::recv(&self.0, &mut bytes[..], RecvFlags::DONTWAIT).ok()?;
+        postcard::from_bytes(&bytes[..len]).ok()
+    }
+}

@@ -1,0 +1,172 @@
+//! Records this rank's calls and messages, and passes them on in small batches.
+//!
+//! Ranks on rank 0's host share its clock. Any other starts at 0, and so behind; whenever a message
+//! seems to arrive before it left, the clock is put forward. A few barriers at the start thus bring
+//! it within a latency of the others, drift is made up for, and no arrow can point backwards.
+
+use std::cell::Cell;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::time::Duration;
+
+use rustix::time::{ClockId, clock_gettime};
+use shrimpi_core::Call;
+use shrimpi_core::observer::Moment;
+use shrimpi_launcher::notes::{Deed, Event, Note, Transfer};
+
+use super::lock;
+use super::socket::Socket;
+
+/// The name of the thread that passes on what a rank did before it went quiet.
+pub const THREAD: &str = "shrimpi-trace";
+/// How often it does so, and so the most that a rank's crash loses.
+const INTERVAL: Duration = Duration::from_millis(20);
+/// The bytes in a batch. A note may have twice as many.
+const BATCH: usize = shrimpi_launcher::link::CHUNK / 2;
+/// At least the bytes of an encoded event, but for its text.
+const EVENT: usize = 96;
+/// Calls that poll, and follow each other within so many nanoseconds, are shown as one.
+const POLLING_GAP: u64 = 10_000;
+/// The lane of a thread that is in no call. What it sends gets no arrow.
+const OUTSIDE: u32 = u32::MAX;
+
+static TRACER: OnceLock<Tracer> = OnceLock::new();
+
+thread_local! {
+    static LANE: Cell<Option<u32>> = const { Cell::new(None) };
+    /// How many calls this thread is in.
+    static DEPTH: Cell<u32> = const { Cell::new(0) };
+}
+
+pub struct Tracer {
+    socket: Arc<Socket>,
+    /// A forked child has no trace of its own.
+    process: u32,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// What to add to the host's clock, with wrapping.
+    offset: u64,
+    latest: u64,
+    lanes: u32,
+    events: Vec<Event>,
+    bytes: usize,
+    /// The latest call that began, if it polls and nothing has begun or moved since.
+    polling: Option<(u32, &'static str)>,
+}
+
+/// The host's clock, in nanoseconds.
+pub fn monotonic() -> u64 {
+    let now = clock_gettime(ClockId::Monotonic);
+    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
+}
+
+/// Passes on what has been recorded, if this rank is traced.
+pub extern "C" fn flush() {
+    if let Some(tracer) = TRACER.get().filter(|tracer| tracer.process == std::process::id()) {
+        tracer.pass_on(&mut lock(&tracer.state));
+    }
+}
+
+impl State {
+    /// A time after all that came before, and after `earliest`.
+    fn tick(&mut self, earliest: u64) -> u64 {
+        let now = monotonic().wrapping_add(self.offset);
+        self.offset = self.offset.wrapping_add(earliest.saturating_sub(now));
+        self.latest = now.max(earliest.max(self.latest) + 1);
+        self.latest
+    }
+
+    fn lane(&mut self) -> u32 {
+        let lane = LANE.get().unwrap_or(self.lanes);
+        self.lanes = self.lanes.max(lane + 1);
+        LANE.set(Some(lane));
+        lane
+    }
+}
+
+impl Tracer {
+    /// `epoch` is when the job began, if that is known on this host's clock.
+    pub fn start(socket: Arc<Socket>, epoch: Option<u64>) -> &'static Self {
+        let now = monotonic();
+        let mut state = State { offset: epoch.unwrap_or(now).min(now).wrapping_neg(), ..State::default() };
+        state.lane();
+        let tracer = TRACER.get_or_init(|| Self { socket, process: std::process::id(), state: state.into() });
+        // SAFETY: each set is written before it is read, and `flush` may run at any time.
+        unsafe {
+            libc::atexit(flush);
+            // The thread inherits the mask, and so takes none of the application's signals.
+            let (mut all, mut before) = std::mem::zeroed();
+            libc::sigfillset(&mut all);
+            libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
+            let _ = std::thread::Builder::new().name(THREAD.into()).spawn(|| {
+                loop {
+                    std::thread::sleep(INTERVAL);
+                    flush();
+                }
+            });
+            libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
+        }
+        tracer
+    }
+
+    pub fn begin(&self, call: &'static Call) {
+        DEPTH.set(DEPTH.get() + 1);
+        let (mut state, Moment { lane, time }) = self.now(0);
+        let polls = ["MPI_Test", "MPI_Iprobe", "MPI_Improbe"].iter().any(|start| call.0.starts_with(start));
+        let polling = polls.then_some((lane, call.0));
+        let is_repeat = std::mem::replace(&mut state.polling, polling) == polling && polls;
+        let just_ended =
+            |last: &mut Event| last.deed == Deed::End && last.lane == lane && time - last.time < POLLING_GAP;
+        if is_repeat && state.events.pop_if(just_ended).is_some() {
+            state.bytes -= EVENT;
+        } else {
+            self.record(state, Event { lane, time, deed: Deed::Begin { call: call.0.into() } }, call.0.len());
+        }
+    }
+
+    pub fn end(&self) {
+        let (state, Moment { lane, time }) = self.now(0);
+        self.record(state, Event { lane, time, deed: Deed::End }, 0);
+        DEPTH.set(DEPTH.get() - 1);
+    }
+
+    pub fn departure(&self) -> Moment {
+        let (mut state, now) = self.now(0);
+        state.polling = None;
+        now
+    }
+
+    pub fn matched(&self, sent: Moment, message: Transfer) {
+        let (mut state, Moment { lane, time }) = self.now(sent.time);
+        state.polling = None;
+        if lane != OUTSIDE && sent.lane != OUTSIDE {
+            let text = message.comm.len();
+            let deed = Deed::Match { message, lane: sent.lane, sent: sent.time };
+            self.record(state, Event { lane, time, deed }, text);
+        }
+    }
+
+    fn now(&self, earliest: u64) -> (MutexGuard<'_, State>, Moment) {
+        let mut state = lock(&self.state);
+        let lane = if DEPTH.get() == 0 { OUTSIDE } else { state.lane() };
+        let time = state.tick(earliest);
+        (state, Moment { lane, time })
+    }
+
+    fn record(&self, mut state: MutexGuard<'_, State>, event: Event, text: usize) {
+        state.events.push(event);
+        state.bytes += EVENT + text;
+        if state.bytes >= BATCH {
+            self.pass_on(&mut state);
+        }
+    }
+
+    fn pass_on(&self, state: &mut State) {
+        if !state.events.is_empty() {
+            state.bytes = 0;
+            self.socket.send(&Note::Trace { events: std::mem::take(&mut state.events) });
+        }
+    }
+}

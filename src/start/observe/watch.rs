@@ -1,0 +1,118 @@
+//! Notices that this rank has come to a standstill, and answers mpiexec's questions about it.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use shrimpi_core::Engine;
+use shrimpi_core::observer::{Awaited, Wait};
+use shrimpi_launcher::notes::{self, Note, Picture, Question, Sample, Standstill};
+
+use super::socket::Socket;
+use super::{owned, threads};
+
+/// The time between two looks. It sets only how soon a deadlock is found, not whether there is one.
+const INTERVAL: Duration = Duration::from_millis(250);
+/// How often to listen for questions. A thread that waits wakes every 100 ms.
+const LISTENING: Duration = Duration::from_millis(50);
+/// The most threads, obstacles of each, and unmatched messages in a picture.
+const FEW: usize = 4;
+/// The most unmatched messages that are searched for near misses.
+const SEARCHED: usize = 10_000;
+
+pub struct Watch {
+    socket: Arc<Socket>,
+    reports: bool,
+    /// The engine's count of events, which the rest is true of.
+    events: u64,
+    /// The threads that have slept at this count, and so still wait; and whether each has woken
+    /// since the last look.
+    sleepers: BTreeMap<i32, (Wait, bool)>,
+    next_look: Instant,
+    next_listen: Instant,
+    /// What the last look found.
+    seen: Option<Standstill>,
+    /// What mpiexec believes.
+    reported: Option<Standstill>,
+}
+
+impl Watch {
+    pub fn new(socket: Arc<Socket>, reports: bool) -> Self {
+        let (now, sleepers) = (Instant::now(), BTreeMap::new());
+        Self {
+            socket,
+            reports,
+            events: 0,
+            sleepers,
+            next_look: now,
+            next_listen: now,
+            seen: None,
+            reported: None,
+        }
+    }
+
+    pub fn asleep(&mut self, engine: &Engine, wait: Wait) {
+        let now = Instant::now();
+        if std::mem::replace(&mut self.events, engine.events()) != engine.events() {
+            self.sleepers.clear();
+            self.next_look = now + INTERVAL;
+        }
+        self.sleepers.insert(rustix::thread::gettid().as_raw_nonzero().get(), (wait, true));
+
+        // A thread that has not had its turn may have others queued behind it for the engine's lock.
+        if self.reports && now >= self.next_look && self.sleepers.values().all(|(_, has_woken)| *has_woken) {
+            self.sleepers.values_mut().for_each(|(_, has_woken)| *has_woken = false);
+            self.next_look = now + INTERVAL;
+            let found = self.standstill(engine);
+            if std::mem::replace(&mut self.seen, found) == found
+                && let Some(standstill) = found.filter(|_| self.reported != found)
+            {
+                self.socket.send(&Note::Stalled { standstill });
+                self.reported = found;
+            }
+        }
+        if now >= self.next_listen {
+            self.next_listen = now + LISTENING;
+            while let Some(Question(question)) = self.socket.receive() {
+                let standstill = self.standstill(engine);
+                self.reported = self.reported.filter(|_| self.reported == standstill);
+                self.socket.send(&Note::Answer { question, standstill, picture: self.picture(engine) });
+            }
+        }
+    }
+
+    fn has_finalized(&self) -> bool {
+        self.sleepers.values().any(|(wait, _)| matches!(wait.awaited, Awaited::Launcher))
+    }
+
+    fn standstill(&self, engine: &Engine) -> Option<Standstill> {
+        let ((sent, received), has_finalized) = (engine.packets_at_rest()?, self.has_finalized());
+        // Once a rank has finalized, none of its threads may send.
+        let others =
+            if has_finalized { Vec::new() } else { threads::dormant(|id| self.sleepers.contains_key(&id))? };
+        let mut hasher = DefaultHasher::new();
+        (self.events, self.sleepers.keys().collect::<Vec<_>>(), others).hash(&mut hasher);
+        Some(Standstill { digest: hasher.finish(), sent, received, has_finalized })
+    }
+
+    fn picture(&self, engine: &Engine) -> Picture {
+        let describe = |(wait, _): &(Wait, bool)| {
+            let mut obstacles = engine.obstacles(wait.awaited);
+            let shown = obstacles.by_ref().take(FEW).map(|it| owned(&it)).collect();
+            let call = wait.call.map_or("MPI", |call| call.0).into();
+            notes::Wait { call, obstacles: Sample { shown, more: obstacles.count() } }
+        };
+        let waits: Vec<_> = self.sleepers.values().take(FEW).map(describe).collect();
+
+        let mut messages = engine.unmatched().filter(|message| !message.is_collective);
+        let mut shown: Vec<_> = messages.by_ref().take(SEARCHED).map(|it| owned(&it)).collect();
+        shown.reverse();
+        shown.sort_by_cached_key(|message| {
+            let receives = waits.iter().flat_map(|wait| &wait.obstacles.shown);
+            receives.filter_map(|receive| Some(receive.differences(message)?.len())).min()
+        });
+        let more = shown.drain(shown.len().min(FEW)..).count() + messages.count();
+        Picture { waits, has_finalized: self.has_finalized(), unmatched: Sample { shown, more } }
+    }
+}

@@ -8,6 +8,7 @@ mod support;
 mod verbs;
 
 mod collectives;
+mod diagnosis;
 mod examples;
 mod imb;
 mod install;

@@ -5,6 +5,8 @@ use std::process::Stdio;
 
 use super::cluster::{Cluster, HOSTS, PREFIX, SWITCH};
 use super::{PATIENCE, wait_until};
+use crate::diagnosis::Trace;
+use crate::support::c::{Abi, compile};
 use crate::support::{Run, wheel};
 
 const ON_ALL_HOSTS: [&str; 3] = ["0/3 node1", "1/3 node2", "2/3 node3"];
@@ -209,4 +211,17 @@ fn intels_benchmarks_run_across_hosts() {
     for host in HOSTS {
         assert!(sent(host) > 10 << 20, "node{host} sent only {} bytes", sent(host));
     }
+}
+
+#[test]
+fn a_deadlock_is_found_and_traced_across_hosts_whose_clocks_differ() {
+    let cluster = Cluster::new();
+    cluster.install(&compile("tests/programs/broken.c", Abi::Mpich));
+    cluster.script("skew", r#"exec unshare --time --monotonic $((PMI_RANK % 2 * 5000)) --fork "$@""#);
+    let line = "mpiexec --trace trace.json -hosts node1,node2,node3 ./skew ./broken named";
+    cluster.line(line).run().fails_with(&["deadlock", "only its tag differs"]);
+    let trace = Trace::read(&cluster.path("trace.json"));
+    assert_eq!(trace.of("s").count(), 1);
+    assert!(trace.of("X").all(|call| call["ts"].as_f64().unwrap() < PATIENCE.as_micros() as f64));
+    cluster.assert_clean(5);
 }

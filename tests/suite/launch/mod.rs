@@ -15,14 +15,14 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::support::c::{Abi, compile};
 
 /// Long enough for anything here on a busy machine.
-const PATIENCE: Duration = Duration::from_secs(90);
+pub const PATIENCE: Duration = Duration::from_secs(90);
 
 fn job() -> PathBuf {
     compile("tests/programs/job.c", Abi::Mpich)
 }
 
 #[track_caller]
-fn wait_until(what: &str, limit: Duration, mut condition: impl FnMut() -> bool) {
+pub fn wait_until(what: &str, limit: Duration, mut condition: impl FnMut() -> bool) {
     let began = Instant::now();
     while !condition() {
         assert!(began.elapsed() < limit, "waited {limit:?} in vain until {what}");
@@ -31,6 +31,6 @@ fn wait_until(what: &str, limit: Duration, mut condition: impl FnMut() -> bool) 
 }
 
 /// Returns whether the process was there.
-fn send(pid: u32, signal: Signal) -> bool {
+pub fn send(pid: u32, signal: Signal) -> bool {
     Pid::from_raw(pid as i32).is_some_and(|pid| kill_process(pid, signal).is_ok())
 }

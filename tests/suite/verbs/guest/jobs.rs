@@ -83,3 +83,11 @@ fn the_libraries_need_no_rdma_library_to_load() {
         );
     }
 }
+
+#[test]
+#[ignore = "runs in the guest"]
+fn a_deadlock_is_reported() {
+    let mut job = mpiexec(3, "verbs");
+    job.env("SHRIMPI_VERBS_DEVICE", "rxe0").arg(program("broken")).arg("head_to_head");
+    job.run().fails_with(&["deadlock", "cycle: rank 0 -> rank 1 -> rank 0"]);
+}

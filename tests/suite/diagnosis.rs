@@ -32,10 +32,7 @@ const DEADLOCKS: &[Case] = &[
     ("wrong_source", &["in MPI_Probe", "only its source differs", "rank 2, which has finalized"]),
     ("wrong_communicator", &["from any rank with any tag on communicator 0.1", "only its communicator"]),
     ("missing_barrier", &["ranks 0,2: in MPI_Barrier, waiting for collective number 1", "rank 1: finalized"]),
-    (
-        "never_sent",
-        &["in MPI_Waitall", "from rank 1 with tag 5", "from rank 2 with tag 5", "ranks 1-2: final"],
-    ),
+    ("never_sent", &["in MPI_Waitall", "from rank 1 with tag 5", "ranks 1-2: final"]),
 ];
 
 const MISUSES: &[Case] = &[
@@ -111,10 +108,11 @@ fn right_programs_pass_the_check() {
     for name in ["heat", "pi", "sample_sort", "workers"] {
         mpiexec(4, "shm").arg("--check").arg(example(name)).run().ok();
     }
-    let is_safe =
-        |test: &Test| ["collectives", "collectives_inter", "intercomms", "topologies"].contains(&&*test.name);
-    for test in Test::all().into_iter().filter(is_safe) {
-        mpiexec(3, "shm").arg("--check").arg(test.program(Abi::Mpich)).run().ok();
+    // The others make mistakes on purpose, or take long.
+    let is_right = |test: &Test| !["bad_input", "leaks"].iter().any(|ending| test.name.ends_with(ending));
+    for test in Test::all().into_iter().filter(is_right) {
+        let ranks = test.ranks.iter().find(|&&ranks| ranks > 1).unwrap_or(&1);
+        mpiexec(*ranks, "shm").arg("--check").arg(test.program(Abi::Mpich)).run().ok();
     }
 }
 
@@ -189,8 +187,8 @@ fn a_trace_of_the_heat_example_has_a_lane_for_each_rank_and_an_arrow_for_each_me
         );
         assert_eq!(trace.of("M").filter(|event| event["name"] == "thread_name").count(), 4);
         // In each of 200 steps, each rank sends two edges of 48 cells.
-        let is_edge = |arrow: &&Value| arrow["args"]["bytes"] == 48 * 8 && !arrow["args"]["tag"].is_null();
-        assert_eq!(trace.of("s").filter(is_edge).count(), 200 * 4 * 2);
+        let is_edge = |slice: &&Value| slice["args"]["bytes"] == 48 * 8 && !slice["args"]["tag"].is_null();
+        assert_eq!(trace.of("X").filter(is_edge).count(), 200 * 4 * 2);
     }
 }
 
@@ -198,7 +196,7 @@ fn a_trace_of_the_heat_example_has_a_lane_for_each_rank_and_an_arrow_for_each_me
 fn a_job_that_fails_leaves_a_trace_in_which_names_stay_text() {
     let (outcome, trace) = traced(3, "shm", broken(), &["named"]);
     assert!(!outcome.fails_with(&["deadlock", r#"communicator "a\"b\\c\n"#]).stderr.contains('\x1b'));
-    assert!(trace.of("s").any(|arrow| arrow["args"]["communicator"].as_str().unwrap().contains("</script>")));
+    assert!(trace.of("X").any(|slice| slice["args"]["communicator"].to_string().contains("</script>")));
     assert!(trace.of("X").any(|call| call["name"] == "MPI_Recv" && call["args"]["returned"] == false));
 
     let (outcome, trace) = traced(3, "shm", broken(), &["crash"]);

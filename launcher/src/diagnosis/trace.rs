@@ -152,7 +152,10 @@ impl Trace {
         let tag = Value::from(message.tag.filter(|_| !message.is_collective));
         let (sent, matched) = (microseconds(sent), microseconds(matched));
         let args = format!(r#""args":{{"bytes":{bytes},"tag":{tag},"communicator":{comm}}}"#);
-        self.push("s", "message", from, format_args!(r#""cat":"message","id":{id},"ts":{sent},{args}"#));
+        // Perfetto turns an arrow round if its second slice began first, as a waiting call often has.
+        let name = format!("from rank {}", from.0);
+        self.push("X", &name, to, format_args!(r#""cat":"message","ts":{matched},"dur":0.001,{args}"#));
+        self.push("s", "message", from, format_args!(r#""cat":"message","id":{id},"ts":{sent}"#));
         self.push("f", "message", to, format_args!(r#""cat":"message","id":{id},"ts":{matched},"bp":"e""#));
         let total = self.pairs.entry((from.0, to.0)).or_default();
         *total = (total.0 + 1, total.1.saturating_add(bytes as u64));

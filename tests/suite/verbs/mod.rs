@@ -14,8 +14,8 @@ use crate::support::{Run, command, prefix, source, wheel};
 
 /// Building is too slow under emulation, so the guest finds its programs by name in `folder`.
 fn gather_programs(folder: &Path, with_c_tests: bool) {
-    let own =
-        ["broken", "verbs_pages", "verbs_traffic"].map(|name| compile(format!("tests/programs/{name}.c"), Abi::Mpich));
+    let own = ["broken", "verbs_pages", "verbs_traffic"]
+        .map(|name| compile(format!("tests/programs/{name}.c"), Abi::Mpich));
     let tests = Test::all().into_iter().filter(|_| with_c_tests).map(|test| test.program(Abi::Mpich));
     for program in tests.chain(own).chain([wheel("imb").join("IMB-MPI1")]) {
         symlink(&program, folder.join(program.file_name().unwrap())).unwrap();

@@ -181,7 +181,7 @@ mod tests {
                 Transfer { is_outgoing: false, peer, context: 0, comm, tag, is_collective: false, len: 4 };
             Sample { shown: vec![transfer], more: 0 }
         };
-        let picture = |rank| {
+        let picture = |rank: usize| {
             let waits = vec![Wait { call: "MPI_Recv".into(), obstacles: sample(rank + 1, 1) }];
             Some(Picture { waits, has_finalized: false, unmatched: sample(rank + 1, 2) })
         };

@@ -27,6 +27,8 @@ static void grid(void) {
     CHECK_CLASS(MPI_Cart_create(WORLD, 2, (int[]){-2, -3}, periods, 0, &cart), MPI_ERR_DIMS);
     CHECK_CLASS(MPI_Cart_create(WORLD, 2, (int[]){65536, 65536}, periods, 0, &cart), MPI_ERR_ARG);
     CHECK_CLASS(MPI_Cartdim_get(WORLD, &at), MPI_ERR_TOPOLOGY);
+    CHECK_OK(MPI_Cart_map(WORLD, 2, (int[]){2, 0}, periods, &at));
+    CHECK_EQ(at, MPI_UNDEFINED);
     MPI_Cart_map(WORLD, 2, dims, periods, &at);
     CHECK_EQ(at, rank < 6 ? rank : MPI_UNDEFINED);
     CHECK_OK(MPI_Cart_create(WORLD, 2, dims, periods, 1, &first));

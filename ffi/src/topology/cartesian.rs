@@ -57,7 +57,10 @@ pub fn MPI_Cart_map<A: Abi>(
     periods: In<c_int>,
     newrank: Out<c_int>,
 ) -> Result<()> {
-    let place = comm.get()?.core.place_among(grid(ndims, dims, periods)?.size())?;
+    // A grid with an empty dimension cannot be created, but programs do ask for their place in it.
+    let empty = dims.slice(dimensions(ndims)?)?.iter().min() == Some(&0);
+    let nodes = if empty { 0 } else { grid(ndims, dims, periods)?.size() };
+    let place = comm.get()?.core.place_among(nodes)?;
     newrank.set(rank_or::<A>(place, MPI_UNDEFINED))
 }
 

@@ -115,7 +115,9 @@ impl Handshake {
                 return self.propose(host);
             }
             (Control::Failed(fault), false) => {
-                self.fail(host, fault);
+                // What went wrong here may be why the leader heard nothing.
+                let cause = self.link.as_mut().and_then(|link| link.failure.take());
+                self.fail(host, cause.map_or(fault, |cause| dead(host, cause)));
                 Ok(())
             }
             (Control::Abandon(reason), false) => return Some(Outcome::Abandoned(reason)),

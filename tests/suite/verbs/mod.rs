@@ -10,14 +10,20 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::support::c::{Abi, Test, compile};
-use crate::support::{Run, command, prefix, source, wheel};
+use crate::support::{Run, command, example, prefix, source, wheel};
+
+/// Runs a test binary twice: tests that mostly wait for time-outs go together, and then busy jobs one
+/// by one, since ranks that share a processor with another job wait a time slice for each message.
+const TWO_ROUNDS: &str = r#"
+    "$0" "$@" --test-threads=3 --skip jobs:: --skip doctor::; first=$?
+    "$0" "$@" --test-threads=1 --skip cache:: --skip faults:: --skip transport:: && exit $first"#;
 
 /// Building is too slow under emulation, so the guest finds its programs by name in `folder`.
 fn gather_programs(folder: &Path, with_c_tests: bool) {
     let own = ["broken", "verbs_pages", "verbs_traffic"]
         .map(|name| compile(format!("tests/programs/{name}.c"), Abi::Mpich));
     let tests = Test::all().into_iter().filter(|_| with_c_tests).map(|test| test.program(Abi::Mpich));
-    for program in tests.chain(own).chain([wheel("imb").join("IMB-MPI1")]) {
+    for program in tests.chain(own).chain([example("stress"), wheel("imb").join("IMB-MPI1")]) {
         symlink(&program, folder.join(program.file_name().unwrap())).unwrap();
     }
 }
@@ -33,10 +39,9 @@ fn the_guest_passes_its_tests() {
     let mut vm = command(source("tests/guest/rdma-vm"));
     vm.env("SHRIMPI_TEST_PREFIX", prefix()).env("SHRIMPI_TEST_PROGRAMS", programs.path());
     vm.env("RDMA_VM_TIMEOUT", "1200").env("RUST_BACKTRACE", "0");
-    // Several at once, because many spend their time waiting for a time-out.
-    vm.arg(std::env::current_exe().unwrap()).args(["--ignored", "--test-threads=3"]);
+    vm.args(["sh", "-c", TWO_ROUNDS]).arg(std::env::current_exe().unwrap()).arg("--ignored");
     vm.args(wanted.split(',').map(|name| format!("verbs::guest::{name}")));
     let outcome = vm.run_for(Duration::from_secs(1800));
     println!("{}", outcome.stdout);
-    assert!(!outcome.ok().stdout.contains("running 0 tests"));
+    assert!(outcome.ok().stdout.contains(" ... ok"), "no test of the guest's starts with {wanted:?}");
 }

@@ -197,8 +197,8 @@ impl Connector {
             let result =
                 unsafe { (self.channel.library.rdma_init_qp_attr)(self.id.get(), &mut attr, &mut mask) };
             check("learn the path from rdma_cm", result)?;
-            // iWARP names no attribute, not even the state, where the device moves on by itself.
-            if mask != 0 {
+            // iWARP leaves the state out where the device moves on by itself.
+            if mask & ibv_qp_attr_mask::IBV_QP_STATE.0 != 0 {
                 pair.enter(state, &mut attr, mask)?;
             }
         }

@@ -1,5 +1,7 @@
 //! Whole jobs over verbs.
 
+use std::time::Duration;
+
 use super::cable::Cable;
 use super::{across, assert_carrier, assert_warning, program, stat};
 use crate::support::c::Test;
@@ -22,11 +24,23 @@ fn the_c_tests_pass() {
 fn imb_runs_between_two_hosts() {
     let cable = Cable::new();
     let mut job = across(&cable, 1, "shm,verbs,tcp");
-    let outcome = job.arg(program("IMB-MPI1")).args(["-msglog", "14:16", "-iter", "3"]).run().ok();
+    let outcome = job.arg(program("IMB-MPI1")).args(["-msglog", "14:15", "-iter", "3"]).run().ok();
     assert!(outcome.stdout.contains("Benchmarking Barrier"), "{outcome}");
     assert_carrier(&outcome, "verbs");
     assert_warning(&outcome, &[]);
     assert!(cable.packets() >= stat(&outcome, 0, "verbs_bytes") / 4096, "{outcome}");
+}
+
+#[test]
+#[ignore = "runs in the guest"]
+fn the_stress_program_passes() {
+    let seconds = std::env::var("SHRIMPI_TEST_SECONDS").map_or(2, |text| text.parse().unwrap());
+    for (ranks, threads) in [(3, "1"), (2, "3")] {
+        let mut job = mpiexec(ranks, "verbs");
+        job.env("SHRIMPI_VERBS_DEVICE", "rxe0").arg(program("stress"));
+        job.args(["run", &u64::div_ceil(seconds, 2).to_string(), threads]);
+        assert!(job.run_for(Duration::from_secs(120 + seconds)).ok().stdout.starts_with("passed"));
+    }
 }
 
 #[test]

@@ -59,7 +59,18 @@ pub fn open(
     let host = Host::new(job, config, ports, Box::new(notify));
     let card = host.card.encode();
     let fabric = Fabric::new(host);
-    Ok((Verbs { offers: HashMap::new(), last_offer: 0, fabric, side, side_polled: None, alarm }, card))
+    Ok((
+        Verbs {
+            offers: HashMap::new(),
+            last_offer: 0,
+            unregistered: None,
+            fabric,
+            side,
+            side_polled: None,
+            alarm,
+        },
+        card,
+    ))
 }
 
 /// One rank's end of the transport.
@@ -67,6 +78,8 @@ pub struct Verbs {
     /// The regions that peers may be reading, by the number in their offers.
     offers: HashMap<u32, Arc<Region>>,
     last_offer: u32,
+    /// The bytes that last found no room. The engine asks again for as long as their peer is full.
+    unregistered: Option<Range<usize>>,
     fabric: Fabric,
     side: Box<dyn Transport>,
     /// When the side channel was last found idle.
@@ -156,6 +169,7 @@ impl Transport for Verbs {
         };
         let taken = link.try_send(self.fabric.host.adapter(link), header, payload);
         self.fabric.examine(peer);
+        self.unregistered.take_if(|_| taken);
         taken
     }
 
@@ -179,8 +193,14 @@ impl Transport for Verbs {
             _ => return None,
         };
         let bytes = addresses(region);
+        if self.unregistered.as_ref() == Some(&bytes) {
+            return None;
+        }
         // SAFETY: the peer is given the key for these bytes, which the caller lends until `withdraw`.
-        let source = unsafe { self.fabric.host.register(adapter, bytes.clone(), true) }?;
+        let Some(source) = (unsafe { self.fabric.host.register(adapter, bytes.clone(), true) }) else {
+            self.unregistered = Some(bytes);
+            return None;
+        };
         let number =
             (1..).map(|step| self.last_offer.wrapping_add(step)).find(|it| !self.offers.contains_key(it))?;
         let len_and_adapter = bytes.len() as u64 | (adapter as u64) << 56;

@@ -7,6 +7,8 @@ use crate::support::{Run, command, prefix, source};
 fn faults(cable: &Cable, kib: usize) -> Vec<String> {
     let mut doctor = command("prlimit");
     doctor.arg(format!("--memlock={}", kib * 1024)).arg(prefix().join("bin/shrimpi"));
+    // The doctor takes a transfer that outlasts three host time-outs for one that is stuck.
+    doctor.env("SHRIMPI_HOST_TIMEOUT", "35");
     doctor.env("SHRIMPI_TRANSPORTS", "verbs").args(["doctor", "-launcher"]).arg(source("tests/guest/host"));
     let outcome = doctor.args(["-hosts", &format!("{},{}", cable.device(0), cable.device(1))]).run();
     assert!(outcome.stdout.contains(&format!("{} port 1 (RoCE v2, GID 1", cable.device(1))), "{outcome}");
@@ -17,9 +19,9 @@ fn faults(cable: &Cable, kib: usize) -> Vec<String> {
 #[test]
 #[ignore = "runs in the guest"]
 fn a_low_locked_memory_limit_is_the_only_fault() {
-    let rows = faults(&Cable::new(), 1024);
+    let rows = faults(&Cable::new(), 6144);
     assert!(
-        rows.len() == 2 && rows.iter().all(|row| row.contains("locked-memory limit is 1024 KiB")),
+        rows.len() == 2 && rows.iter().all(|row| row.contains("locked-memory limit is 6144 KiB")),
         "{rows:#?}"
     );
 }

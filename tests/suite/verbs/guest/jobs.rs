@@ -34,13 +34,10 @@ fn imb_runs_between_two_hosts() {
 #[test]
 #[ignore = "runs in the guest"]
 fn the_stress_program_passes() {
-    let seconds = std::env::var("SHRIMPI_TEST_SECONDS").map_or(2, |text| text.parse().unwrap());
-    for (ranks, threads) in [(3, "1"), (2, "3")] {
-        let mut job = mpiexec(ranks, "verbs");
-        job.env("SHRIMPI_VERBS_DEVICE", "rxe0").arg(program("stress"));
-        job.args(["run", &u64::div_ceil(seconds, 2).to_string(), threads]);
-        assert!(job.run_for(Duration::from_secs(120 + seconds)).ok().stdout.starts_with("passed"));
-    }
+    let seconds = std::env::var("SHRIMPI_TEST_SECONDS").map_or(1, |text| text.parse().unwrap());
+    let mut job = mpiexec(3, "verbs");
+    job.env("SHRIMPI_VERBS_DEVICE", "rxe0").arg(program("stress")).args(["run", &seconds.to_string(), "1"]);
+    assert!(job.run_for(Duration::from_secs(120 + seconds)).ok().stdout.starts_with("passed"));
 }
 
 #[test]

@@ -139,7 +139,7 @@ fn a_fatal_error_names_the_rank_the_function_and_the_cause() {
         ("late", &["MPI_Comm_rank", "after MPI_Finalize"]),
     ];
     for abi in Abi::ALL {
-        let program = compile("tests/c/programs/fatal.c", abi);
+        let program = compile("tests/programs/fatal.c", abi);
         for (case, words) in cases {
             mpiexec(2, "shm").arg(&program).arg(case).run().fails_with(words);
         }

@@ -317,10 +317,10 @@ impl Transport for Tcp {
 
     fn counters(&self) -> Vec<(&'static str, u64)> {
         vec![
-            ("connections", self.link_count as u64),
-            ("writes", self.counters.writes),
-            ("bytes copied after a short write", self.counters.tail_bytes),
-            ("strangers dropped", self.connector.strangers),
+            ("tcp_connections", self.link_count as u64),
+            ("tcp_writes", self.counters.writes),
+            ("tcp_tail_bytes", self.counters.tail_bytes),
+            ("tcp_strangers", self.connector.strangers),
         ]
     }
 }

@@ -50,11 +50,11 @@ fn a_small_packet_is_one_write_and_so_is_a_burst() {
     let (mut net, _) = job(2, &Config::default());
     exchange(&mut net, 0, 1);
     for (count, urgency, writes) in [(10, Urgency::Now, 10), (64, Urgency::Soon, 1)] {
-        let before = counter(&mut net, 0, "writes");
+        let before = counter(&mut net, 0, "tcp_writes");
         assert!((0..count).all(|_| net.try_send(0, 1, 8, urgency)));
         assert_eq!(net.endpoint(0).is_flushed(1), urgency == Urgency::Now);
         net.settle();
-        assert_eq!(counter(&mut net, 0, "writes") - before, writes);
+        assert_eq!(counter(&mut net, 0, "tcp_writes") - before, writes);
     }
 }
 
@@ -105,7 +105,7 @@ fn another_job_on_the_port_is_refused_and_unharmed() {
     net.try_send(0, 1, 8, Urgency::Now);
     other.poll_until("the caller is dropped", |other| {
         net.poll(0);
-        counter(other, 1, "strangers dropped") > 0
+        counter(other, 1, "tcp_strangers") > 0
     });
     expect_loss(&mut net, 0, 1, &[&format!("127.0.0.1:{} (another program or job", ports[1])]);
     exchange(&mut other, 0, 1);
@@ -137,7 +137,7 @@ fn strangers_are_dropped_and_hold_few_descriptors() {
     let words: [&[u8]; 5] = [b"", b"GET / HTTP/1.0\r\n\r\n", b"shri", &[0xff; 5000], &forged];
     let mut strangers: Vec<_> = words.repeat(40).into_iter().map(call).collect();
     exchange(&mut net, 0, 1);
-    assert!(counter(&mut net, 1, "strangers dropped") >= 200 - 32);
+    assert!(counter(&mut net, 1, "tcp_strangers") >= 200 - 32);
     net.poll_until("all strangers are dropped", |_| {
         let is_open =
             |read: std::io::Result<_>| read.map_or_else(|it| it.kind() == ErrorKind::WouldBlock, |n| n > 0);

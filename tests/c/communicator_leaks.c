@@ -1,14 +1,8 @@
 /* Making and freeing communicators, groups, keys and info objects leaves the heap as it was: a
  * million of each on one rank, fewer on more, or as many as the argument says.
  * ranks: 1 2 */
-#include <malloc.h>
-
 #include "comms.h"
-
-static long heap(void) {
-    struct mallinfo2 usage = mallinfo2();
-    return (long)(usage.uordblks + usage.hblkhd);
-}
+#include "heap.h"
 
 /* The rarer constructors. */
 static void variety(MPI_Comm parent, MPI_Group group) {

@@ -10,6 +10,7 @@ mod verbs;
 mod collectives;
 mod diagnosis;
 mod examples;
+mod faults;
 mod imb;
 mod install;
 mod lammps;

@@ -11,6 +11,7 @@ mod mailbox;
 mod ring;
 mod segment;
 mod socket;
+mod sync;
 #[cfg(test)]
 mod tests;
 mod transport;

@@ -8,9 +8,10 @@
 //! producer is in a hurry, so the sleeper pays for both fences with `membarrier`.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicU32, AtomicU64, compiler_fence, fence};
 
-use rustix::thread::{MembarrierCommand, membarrier};
+use rustix::thread::MembarrierCommand;
+
+use crate::sync::{AtomicU32, AtomicU64, compiler_fence, fence, membarrier};
 
 /// The most ranks on a host: two levels of 64 bits.
 pub const MAX_RANKS: usize = 64 * 64;

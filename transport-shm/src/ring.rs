@@ -14,10 +14,11 @@
 use std::cell::UnsafeCell;
 use std::ptr::NonNull;
 use std::slice;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use shrimpi_core::transport::{Header, Payload};
+
+use crate::sync::AtomicU64;
 
 /// The longest payload that travels in its slot.
 const INLINE: usize = 40;

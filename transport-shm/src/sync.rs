@@ -1,0 +1,6 @@
+//! All that `ring` and `mailbox` order memory with. `tests/loom` compiles those two files again,
+//! over its own version of this one.
+
+pub use std::sync::atomic::{AtomicU32, AtomicU64, compiler_fence, fence};
+
+pub use rustix::thread::membarrier;

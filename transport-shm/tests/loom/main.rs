@@ -1,0 +1,181 @@
+//! Model checks of the real ring and mailbox, so that they hold on weaker memory models than x86's.
+
+#[allow(dead_code)]
+#[path = "../../src/mailbox.rs"]
+mod mailbox;
+#[allow(dead_code)]
+#[path = "../../src/ring.rs"]
+mod ring;
+mod sync;
+
+use std::ptr::NonNull;
+use std::rc::Rc;
+
+use loom::thread::spawn;
+use shrimpi_core::transport::Header;
+
+use crate::mailbox::{A_PACKET, Fences, Mailbox, ROOM};
+use crate::ring::{Consumer, Producer, Shape};
+use crate::sync::model;
+
+/// Space comes back after two short packets, or one long one.
+const SHAPE: Shape = Shape { slots: 8, body: 1024 };
+const SHORT: usize = 8;
+const LONG: usize = 128;
+
+/// An end of a ring, and how many packets have passed it. A packet is full of its own number.
+struct End<T>(T, u8);
+
+impl End<Producer> {
+    fn push(&mut self, len: usize) -> bool {
+        let number = self.1 + 1;
+        let taken = self.0.push(Header(number.into(), len as u64), &(&vec![number; len][..]).into());
+        sync::note_writes();
+        self.1 += u8::from(taken);
+        taken
+    }
+}
+
+impl End<Consumer> {
+    /// Takes a packet if there is one, and says whether that gave space back.
+    fn pop(&mut self) -> Option<bool> {
+        let number = self.1 + 1;
+        self.0.pop(|header, payload| {
+            sync::note_read(payload);
+            assert_eq!(header, Header(number.into(), payload.len() as u64));
+            assert!(payload.iter().all(|&byte| byte == number));
+        })?;
+        self.1 = number;
+        Some(self.0.report())
+    }
+}
+
+/// Ring 0 or 1 in `memory`.
+fn ring(memory: NonNull<u8>, index: usize) -> (End<Producer>, End<Consumer>) {
+    assert!(index < 2 && SHAPE.len() <= 2048);
+    // SAFETY: the model's memory is zeroed, aligned, 4096 bytes long, and outlives its threads.
+    unsafe {
+        let start = memory.add(index * 2048);
+        (End(Producer::new(start, SHAPE), 0), End(Consumer::new(start, SHAPE), 0))
+    }
+}
+
+fn new_mailbox() -> Rc<Mailbox> {
+    // SAFETY: a mailbox is all zero at first.
+    Rc::new(unsafe { std::mem::zeroed() })
+}
+
+/// After the packets `passed` have come and gone and those `waiting` have come, the two ends race.
+fn race(passed: &'static [usize], waiting: &'static [usize], racing: &'static [usize]) {
+    model(move |memory| {
+        let (mut producer, mut consumer) = ring(memory, 0);
+        assert!(passed.iter().all(|&len| producer.push(len) && consumer.pop().is_some()));
+        assert!(waiting.iter().all(|&len| producer.push(len)));
+        let pushing = spawn(move || {
+            racing.iter().for_each(|&len| _ = producer.push(len));
+            producer
+        });
+        let popping = spawn(move || {
+            (0..3).for_each(|_| _ = consumer.pop());
+            consumer
+        });
+        let (mut producer, mut consumer) = (pushing.join().unwrap(), popping.join().unwrap());
+        while consumer.pop().is_some() {}
+        assert_eq!(consumer.1, producer.1);
+        assert!(producer.push(LONG), "a drained ring has room for the longest packet");
+    });
+}
+
+#[test]
+fn packets_arrive_whole_across_the_end_of_the_slots_and_of_the_body() {
+    race(&[LONG, LONG, LONG, LONG, LONG, LONG, LONG], &[], &[64, LONG, SHORT]);
+}
+
+#[test]
+fn a_slot_is_used_again_only_after_it_was_read() {
+    race(&[], &[SHORT; 8], &[SHORT; 3]);
+}
+
+#[test]
+fn the_body_is_used_again_only_after_it_was_read() {
+    // What is skipped at the body's end fills it before the slots.
+    race(&[64], &[LONG; 7], &[LONG; 2]);
+}
+
+#[test]
+fn no_ring_of_the_doorbell_is_lost_or_comes_before_its_packet() {
+    for places in [[1, 2], [1, 65]] {
+        model(move |memory| {
+            let mailbox = new_mailbox();
+            let [(first, mut one), (second, mut other)] = [0, 1].map(|index| ring(memory, index));
+            let producers = [(first, places[0]), (second, places[1])].map(|(mut producer, place)| {
+                let mailbox = Rc::clone(&mailbox);
+                spawn(move || {
+                    assert!(producer.push(SHORT));
+                    mailbox.ring(place);
+                })
+            });
+            let mut answer = || {
+                for place in mailbox.answer() {
+                    let consumer = if place == places[0] { &mut one } else { &mut other };
+                    assert!(consumer.pop().is_some(), "the doorbell rang before the packet came");
+                }
+            };
+            answer();
+            producers.into_iter().for_each(|producer| producer.join().unwrap());
+            if mailbox.has_rung() {
+                answer();
+            }
+            assert_eq!([one.1, other.1], [1, 1]);
+        });
+    }
+}
+
+/// A rank dozes for `news` and `looks`, while its neighbour `gives` it. One must notice the other.
+fn never_oversleeps(
+    mailbox: &Rc<Mailbox>,
+    (news, fences): (u32, Fences),
+    gives: impl FnOnce() + 'static,
+    looks: impl FnOnce() -> bool + 'static,
+) {
+    let [own, neighbours] = [(); 2].map(|()| Rc::clone(mailbox));
+    let sees = spawn(move || own.doze(news) && looks());
+    let wakes = spawn(move || {
+        gives();
+        neighbours.needs_waking(news, fences)
+    });
+    assert!(sees.join().unwrap() | wakes.join().unwrap(), "it sleeps through its news");
+}
+
+#[test]
+fn a_sleeper_misses_no_packet_and_no_doorbell() {
+    for fences in [Fences::Remote, Fences::Own] {
+        model(move |memory| {
+            let (mut producer, mut consumer) = ring(memory, 0);
+            let (gives, looks) = (move || assert!(producer.push(SHORT)), move || consumer.pop().is_some());
+            never_oversleeps(&new_mailbox(), (A_PACKET, fences), gives, looks);
+        });
+        model(move |_| {
+            let mailbox = new_mailbox();
+            let [own, neighbours] = [(); 2].map(|()| Rc::clone(&mailbox));
+            never_oversleeps(
+                &mailbox,
+                (A_PACKET, fences),
+                move || neighbours.ring(1),
+                move || own.has_rung(),
+            );
+        });
+    }
+}
+
+#[test]
+fn a_sleeper_misses_no_room() {
+    for fences in [Fences::Remote, Fences::Own] {
+        model(move |memory| {
+            let (mut producer, mut consumer) = ring(memory, 0);
+            while producer.push(SHORT) {}
+            let gives = move || while !consumer.pop().unwrap() {};
+            never_oversleeps(&new_mailbox(), (ROOM, fences), gives, move || producer.0.has_room(SHORT));
+        });
+    }
+}

@@ -1,0 +1,125 @@
+//! Stands in for `src/sync.rs`, and shows loom what happens in shared memory.
+//!
+//! Loom's atomics cannot be made of zeroed memory, so each one here finds its loom twin by its
+//! address. Nor does loom see plain writes. But it changes threads only at atomics, so whatever has
+//! changed in memory by the next one was written by the running thread, and is reported then.
+
+use std::cell::{Cell, RefCell};
+use std::ptr::NonNull;
+use std::rc::Rc;
+use std::sync::atomic::Ordering::{self, SeqCst};
+
+use loom::cell::UnsafeCell;
+// `membarrier` makes a full fence of every other thread's compiler fence.
+pub use loom::sync::atomic::{fence, fence as compiler_fence};
+
+pub fn membarrier(_: rustix::thread::MembarrierCommand) -> rustix::io::Result<()> {
+    fence(SeqCst);
+    Ok(())
+}
+
+const LEN: usize = 4096;
+const LINE: usize = 64;
+
+/// The shared memory of one execution.
+struct Memory {
+    /// Not an array, since a model has little stack.
+    store: Vec<Cell<u8>>,
+    /// The bytes as loom knows them, and a cell for each line.
+    known: RefCell<Vec<u8>>,
+    lines: Vec<UnsafeCell<()>>,
+    /// Made before any thread starts, and handed out in the order of `addresses`.
+    twins: Vec<loom::sync::atomic::AtomicU64>,
+    addresses: RefCell<Vec<usize>>,
+}
+
+impl Memory {
+    fn start(&self) -> NonNull<u8> {
+        NonNull::from(&self.store[self.store.as_ptr().align_offset(2 * LINE)..]).cast()
+    }
+}
+
+thread_local! {
+    /// All the threads of a model run on one real thread.
+    static MEMORY: RefCell<Option<Rc<Memory>>> = const { RefCell::new(None) };
+}
+
+fn memory() -> Rc<Memory> {
+    MEMORY.with_borrow(|memory| memory.clone().expect("a model is running"))
+}
+
+/// Runs `body` in every order that C11 allows, each time with fresh zeroed memory for its rings.
+pub fn model(body: impl Fn(NonNull<u8>) + Send + Sync + 'static) {
+    loom::model(move || {
+        MEMORY.set(Some(Rc::new(Memory {
+            store: vec![Cell::new(0); LEN + 2 * LINE],
+            known: vec![0; LEN].into(),
+            lines: (0..LEN / LINE).map(|_| UnsafeCell::new(())).collect(),
+            twins: (0..24).map(|_| 0.into()).collect(),
+            addresses: RefCell::default(),
+        })));
+        body(memory().start());
+    });
+}
+
+/// Tells loom of what this thread has written since the last call.
+pub fn note_writes() {
+    let memory = memory();
+    // SAFETY: the store has that many bytes from there on, and no other thread runs meanwhile.
+    let now = unsafe { std::slice::from_raw_parts(memory.start().as_ptr(), LEN) };
+    let known = &mut memory.known.borrow_mut()[..];
+    if now != known {
+        for ((now, known), line) in now.chunks(LINE).zip(known.chunks(LINE)).zip(&memory.lines) {
+            if now != known {
+                line.with_mut(|_| ());
+            }
+        }
+        known.copy_from_slice(now);
+    }
+}
+
+/// Tells loom that this thread reads `bytes`.
+pub fn note_read(bytes: &[u8]) {
+    let memory = memory();
+    let start = bytes.as_ptr().addr() - memory.start().addr().get();
+    memory.lines[start / LINE..(start + bytes.len()).div_ceil(LINE)]
+        .iter()
+        .for_each(|line| line.with(|_| ()));
+}
+
+/// Only the size and the address matter.
+pub struct Atomic<T>(std::cell::UnsafeCell<T>);
+pub type AtomicU32 = Atomic<u32>;
+pub type AtomicU64 = Atomic<u64>;
+
+impl<T: Into<u64> + TryFrom<u64, Error: std::fmt::Debug>> Atomic<T> {
+    fn twin(&self, operation: impl FnOnce(&loom::sync::atomic::AtomicU64) -> u64) -> T {
+        note_writes();
+        let (memory, address) = (memory(), self.0.get().addr());
+        let known = memory.addresses.borrow().iter().position(|&known| known == address);
+        let index = known.unwrap_or_else(|| {
+            memory.addresses.borrow_mut().push(address);
+            memory.addresses.borrow().len() - 1
+        });
+        operation(&memory.twins[index]).try_into().unwrap()
+    }
+
+    pub fn load(&self, order: Ordering) -> T {
+        self.twin(|twin| twin.load(order))
+    }
+
+    pub fn store(&self, value: T, order: Ordering) {
+        self.twin(|twin| {
+            twin.store(value.into(), order);
+            0
+        });
+    }
+
+    pub fn swap(&self, value: T, order: Ordering) -> T {
+        self.twin(|twin| twin.swap(value.into(), order))
+    }
+
+    pub fn fetch_or(&self, value: T, order: Ordering) -> T {
+        self.twin(|twin| twin.fetch_or(value.into(), order))
+    }
+}

@@ -4,6 +4,7 @@
 # make imb [N=2] [IMB=…]   run Intel's prebuilt IMB-MPI1, or the named benchmarks of it
 # make test [ONLY=NAME]    install what the tests need and run them, or those whose names match
 # make test-long           the tests too slow for that: those marked #[ignore] and named long_…
+# make fuzz [FOR=300]      run every fuzz target, or those in ONLY, for so many seconds
 # make lint                formatting and static checks
 # make bench [SUITES=…]    time the release against Intel MPI, MPICH and Open MPI
 # make stage               a quick install with assertions on, in target/stage
@@ -17,6 +18,7 @@ CARGO_TARGET_DIR ?= target
 N ?= 2
 SUITES ?= pair imb wire crowd start
 ROUNDS ?= 7
+FOR ?= 300
 
 # Paths reach the recipes through the environment, unexpanded, so that any character may be in them.
 override PREFIX := $(value PREFIX)
@@ -26,7 +28,7 @@ export PREFIX DESTDIR CARGO_TARGET_DIR VERBS
 release := "$$CARGO_TARGET_DIR/local"
 results := "$$CARGO_TARGET_DIR/bench"
 
-.PHONY: all install stage local demo imb test test-long lint bench clean
+.PHONY: all install stage local demo imb test test-long fuzz lint bench clean
 .NOTPARALLEL:
 
 all:
@@ -59,6 +61,9 @@ test:
 test-long:
 	@scripts/test --ignored long_
 	@SHRIMPI_TEST_KILLS=200 scripts/test a_kill_at_any_moment
+
+fuzz:
+	@scripts/fuzz $(FOR) $(ONLY)
 
 lint:
 	@scripts/lint

@@ -2,8 +2,10 @@
 //! between them reach every protocol.
 
 mod delivery;
+mod garbage;
 mod limits;
 mod matching;
+mod script;
 
 use std::time::Duration;
 

@@ -102,6 +102,8 @@ impl Plan {
             "they are on different hosts"
         } else if !self.transports.shm {
             "SHRIMPI_TRANSPORTS leaves shm out"
+        } else if !shrimpi_shm::fits(self.host_of(a).ranks, u64::MAX) {
+            "their host has more ranks than the limit of 4096 that can share memory"
         } else {
             "they may not make shared memory (see `ulimit -f`)"
         }
@@ -154,6 +156,13 @@ mod tests {
     fn ranks_pinned_to_one_cpu_are_crowded_beside_idle_ones() {
         assert!(is_crowded(&[card("k", "a", &[0]), card("k", "a", &[0]), card("k", "a", &[1, 2, 3])]));
         assert!(!is_crowded(&[card("k", "a", &[0]), card("l", "b", &[0]), card("k", "a", &[1])]));
+    }
+
+    #[test]
+    fn too_many_ranks_for_shared_memory_are_told_the_limit() {
+        let plan = |ranks| Plan::new(&vec![card("k", "a", &[0]); ranks], [0; 32], &Settings::default());
+        assert!(plan(4096).share_memory(0, 1) && !plan(4097).share_memory(0, 1));
+        assert!(plan(4097).why_no_shm(0, 1).contains("4096"));
     }
 
     #[test]

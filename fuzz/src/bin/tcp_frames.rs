@@ -20,13 +20,13 @@ impl Sink for Echo {
     fn deliver(&mut self, _: usize, header: Header, payload: &[u8]) -> Flow {
         self.stream.extend(head(header, payload.len()));
         self.stream.extend(payload);
-        if header.1 % 2 == 0 { Flow::Continue } else { Flow::Stop }
+        if header.1.is_multiple_of(2) { Flow::Continue } else { Flow::Stop }
     }
 
     fn landing(&mut self, _: usize, header: Header, len: usize) -> Option<NonNull<u8>> {
         assert!(len <= LONGEST_PAYLOAD);
         self.place = [&vec![0; len][..], &GUARD].concat();
-        NonNull::new(self.place.as_mut_ptr()).filter(|_| header.0 % 2 == 0)
+        NonNull::new(self.place.as_mut_ptr()).filter(|_| header.0.is_multiple_of(2))
     }
 
     fn landed(&mut self, peer: usize, header: Header, len: usize) -> Flow {

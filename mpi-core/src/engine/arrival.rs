@@ -30,27 +30,24 @@ impl Sink for Engine {
 
     fn landing(&mut self, peer: usize, header: Header, len: usize) -> Option<NonNull<u8>> {
         if packet::kind(header) == EAGER {
-            // The receive is matched now, and filled as a message of one `MORE` packet would be.
+            // The receive is matched now, and complete when the bytes have landed.
             let envelope = Envelope::of(header);
             let place = self.posted.find_pattern(&envelope)?;
             let start = self.operations[*self.posted.get_mut(place)].landing(0, len)?;
             let id = self.posted.remove(place);
             self.matched(id, peer, envelope, len);
             self.refund(peer, len);
-            self.peers[peer].inflow = id;
+            self.peers[peer].landing = id;
             return Some(start);
         }
         let (id, offset) = self.destination(peer, header, len)?;
-        self.operations[id].landing(offset, len)
+        self.operations[id].landing(offset, len).inspect(|_| self.peers[peer].landing = id)
     }
 
-    fn landed(&mut self, peer: usize, header: Header, len: usize) -> Flow {
+    fn landed(&mut self, peer: usize, _: Header, len: usize) -> Flow {
         self.peers[peer].traffic.packets_received += 1;
-        let header = if packet::kind(header) == EAGER { packet::header(MORE, 0, 0) } else { header };
-        match self.destination(peer, header, len) {
-            Some((id, _)) => self.arrived(id, len),
-            None => self.reject(peer),
-        }
+        let id = std::mem::take(&mut self.peers[peer].landing);
+        if id == 0 || self.peers[peer].lost.is_some() { self.reject(peer) } else { self.arrived(id, len) }
     }
 
     fn fetched(&mut self, token: u32, succeeded: bool) {
@@ -114,7 +111,7 @@ impl Engine {
             _ => return None,
         };
         let (operation, offset) = (self.operations.named_by(peer, id, Stage::Receiving)?, header.0 as usize);
-        let inside = len <= operation.cursor && offset <= operation.len - len;
+        let inside = (1..=operation.cursor).contains(&len) && offset <= operation.len - len;
         (inside && offset.is_multiple_of(64)).then_some((id, offset))
     }
 
@@ -168,6 +165,8 @@ impl Engine {
                 if let Some(receive) = self.take_posted(&envelope) {
                     self.matched_announcement(receive, peer, envelope, &message);
                     self.chores.push_back(Chore::Accept { peer, receive, message, offer });
+                    // No byte is due until that has asked for it.
+                    self.operations[receive].cursor = 0;
                     return self.flow();
                 }
                 self.add_early(
@@ -177,7 +176,7 @@ impl Engine {
             }
             Control::Wrote { receive, len } => {
                 return match self.operations.named_by(peer, receive, Stage::Receiving) {
-                    Some(operation) if len <= operation.cursor => self.arrived(receive, len),
+                    Some(operation) if (1..=operation.cursor).contains(&len) => self.arrived(receive, len),
                     _ => self.reject(peer),
                 };
             }

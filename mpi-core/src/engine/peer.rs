@@ -61,6 +61,8 @@ pub(super) struct Peer {
     pub busy: bool,
     /// The receive that its `MORE` packets fill.
     pub inflow: u32,
+    /// The receive that its transport is writing a packet into, or 0.
+    pub landing: u32,
     /// How many non-blocking sends it has been given since which poll.
     pub burst: (u32, u64),
     pub lost: Option<Error>,
@@ -100,7 +102,8 @@ impl Engine {
         self.lose(peer, error, false);
     }
 
-    /// Fails every operation that needs `peer`. Fetches go on unless the transport has `stopped` them.
+    /// Fails every operation that needs `peer`. Fetches and landings go on, and keep their buffers,
+    /// unless the transport has `stopped` them.
     #[cold]
     pub(super) fn lose(&mut self, peer: usize, error: Error, stopped: bool) {
         self.events += 1;
@@ -113,6 +116,7 @@ impl Engine {
         (state.credit, state.inflow) = (0, 0);
         state.backlog.clear();
         state.streams.clear();
+        let landing = state.landing;
         for id in self.operations.ids() {
             let operation = &self.operations[id];
             if operation.peer as usize != peer && operation.peer != Envelope::ANY_SOURCE {
@@ -120,7 +124,7 @@ impl Engine {
             }
             match operation.stage {
                 Stage::Free | Stage::Done | Stage::External => continue,
-                Stage::Fetching if !stopped => continue,
+                stage if !stopped && (stage == Stage::Fetching || id == landing) => continue,
                 Stage::Posted(place) => drop(self.posted.remove(place)),
                 _ => {}
             }

@@ -124,6 +124,10 @@ impl Engine {
         let Some(operation) = self.operations.named_by(peer, send, Stage::Announced) else {
             return self.distrust(peer);
         };
+        // A stream must not outlive its send. Only a receiver that shares the copying speaks meanwhile.
+        if operation.cursor != 0 && (operation.readers != 2 || !matches!(control, Control::Done { .. })) {
+            return self.distrust(peer);
+        }
         match control {
             Control::Clear { receive, from, to, offer, .. } => {
                 if from >= to || to > operation.buffer.len() || operation.readers != 1 {
@@ -146,6 +150,7 @@ impl Engine {
             self.tell(peer, Control::Wrote { receive: stream.receive, len });
             return self.lose_reader(peer, stream.send);
         }
+        self.operations[stream.send].cursor = stream.end;
         self.peers[peer].streams.push_back(stream);
         self.mark_busy(peer);
     }
@@ -154,9 +159,7 @@ impl Engine {
         for _ in 0..TURN {
             let state = &mut self.peers[peer];
             let Some(stream) = state.streams.front_mut() else { return };
-            let Some(operation) = self.operations.named_by(peer, stream.send, Stage::Announced) else {
-                return self.distrust(peer);
-            };
+            let operation = &mut self.operations[stream.send];
             let link = &mut self.links[state.link];
             let piece = link.piece(stream.end).min(stream.end - stream.next);
             let header = packet::header(DATA, stream.next as u64, stream.receive);
@@ -172,6 +175,7 @@ impl Engine {
             stream.next += piece;
             if stream.next == stream.end {
                 let send = stream.send;
+                operation.cursor = 0;
                 state.streams.pop_front();
                 self.lose_reader(peer, send);
             }

@@ -114,7 +114,8 @@ pub(super) struct Operation {
     pub buffer: Buffer,
     /// The length of the message received.
     pub len: usize,
-    /// A send's bytes that have left; a receive's bytes that have yet to come.
+    /// A send's bytes that have left, or the end of its stream while it has one; a receive's bytes
+    /// that have yet to come.
     pub cursor: usize,
     pub mode: SendMode,
     /// How many parties (the receiver, a stream) still read an announced send's buffer.

@@ -104,7 +104,18 @@ pub(crate) fn started_at<A: Abi>(
     if operation == Request::DONE {
         return Ok(Handle::from_bits(SENT));
     }
-    Handle::new(RequestObject::new(Some(operation), origin(), None))
+    Handle::new(RequestObject::new(Some(operation), origin(), None)).inspect_err(|_| take_back(operation))
+}
+
+/// Cancels, if that is still possible, an operation for which there is no handle.
+#[cold]
+#[inline(never)]
+fn take_back(operation: Request) {
+    if let Ok(runtime) = running() {
+        let mut engine = runtime.lock();
+        engine.cancel(operation);
+        engine.release(operation);
+    }
 }
 
 /// A handle for a persistent request on `comm`. Each `MPI_Start` calls `start`, which owns clones of

@@ -42,7 +42,7 @@ static void requests(void) {
     while (!(code = MPI_Irecv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, &request))) count++, last = request;
     CHECK_CLASS(code, MPI_ERR_NO_MEM);
     CHECK_EQ(count, 8379392);
-    /* A call that is refused starts nothing. */
+    /* A send that is refused is taken back. */
     CHECK_CLASS(MPI_Issend(NULL, 0, MPI_INT, 0, 1, MPI_COMM_WORLD, &request), MPI_ERR_NO_MEM);
     for (int i = 0; i < 3; i++) MPI_Iprobe(0, 1, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
     CHECK(!found);

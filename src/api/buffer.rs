@@ -107,7 +107,7 @@ slices!(write[T], &mut [T], Vec<T>, Box<[T]>, Memory<T>);
 /// let mut column = [0; 2];
 /// world.sendrecv((&Strided::new(&matrix[1..], 2, 1, 3)?, 0, 0), (&mut column, 0, 0))?;
 /// assert_eq!(column, [2, 5]);
-/// # shrimpi::Result::Ok(())
+/// # Ok::<(), shrimpi::Error>(())
 /// ```
 pub struct Strided<S> {
     slice: S,

@@ -18,7 +18,7 @@ use crate::Comm;
 /// let mut from_above = 0;
 /// grid.sendrecv((&grid.rank(), below, 0), (&mut from_above, above, 0))?;
 /// assert_eq!(Some(from_above), above);
-/// # shrimpi::Result::Ok(())
+/// # Ok::<(), shrimpi::Error>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct Grid<const N: usize>(Comm);

@@ -9,7 +9,7 @@
 //! let least = |a: (f64, usize), b: (f64, usize)| if b.0 < a.0 { b } else { a };
 //! let (error, rank) = world.allreduce_value((0.25, world.rank()), least)?;
 //! # assert_eq!((error, rank), (0.25, 0));
-//! # shrimpi::Result::Ok(())
+//! # Ok::<(), shrimpi::Error>(())
 //! ```
 
 use shrimpi_core::Result;

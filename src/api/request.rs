@@ -20,7 +20,7 @@ type Start<B> = dyn for<'a> FnMut(&Scope<'a>, &'a mut B) -> Result<()> + Send;
 ///     assert_eq!(incoming.buffer()?, &[round; 3]); // waits
 ///     incoming.start()?;
 /// }
-/// # shrimpi::Result::Ok(())
+/// # Ok::<(), shrimpi::Error>(())
 /// ```
 ///
 /// Dropping it never waits. Its receives are cancelled; its sends and collectives go on, and the
@@ -83,7 +83,7 @@ impl Comm {
     /// });
     /// largest.start()?;
     /// assert_eq!(largest.buffer()?.1, 0.5);
-    /// # shrimpi::Result::Ok(())
+    /// # Ok::<(), shrimpi::Error>(())
     /// ```
     pub fn request<B: Send + 'static>(
         &self,

@@ -53,7 +53,7 @@ impl Comm {
     ///     Ok(())
     /// })?;
     /// assert_eq!(halo, edge);
-    /// # shrimpi::Result::Ok(())
+    /// # Ok::<(), shrimpi::Error>(())
     /// ```
     ///
     /// If `body` fails or panics, the sends and receives are cancelled first. A panic ends the job if

@@ -1,7 +1,6 @@
 //! Two Soft-RoCE devices joined by a virtual cable, on which faults can be planted.
 
 use std::fs;
-use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::support::{Run, command, source};
 
@@ -24,8 +23,9 @@ impl Cable {
     }
 
     fn make(state: &str) -> Self {
-        static COUNT: AtomicU32 = AtomicU32::new(1);
-        let number = COUNT.fetch_add(1, Ordering::Relaxed);
+        // Cables outlive the test binary, which runs more than once in a boot.
+        let is_ours = |number: &u32| fs::create_dir(format!("/dev/rdma-vm/cable{number}")).is_ok();
+        let number = (1..255).find(is_ours).expect("the guest has room for another cable");
         script(&[&number.to_string(), state]);
         Self(number)
     }

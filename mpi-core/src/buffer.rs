@@ -1,7 +1,8 @@
 //! A message's memory, seen as a stream of packed bytes.
 
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
 
+use crate::copy::copy;
 use crate::datatype::{Basic, Datatype};
 use crate::op::Kernel;
 use crate::transport::Payload;
@@ -146,7 +147,18 @@ impl Buffer {
     }
 
     /// Copies all of `source` to the start of this buffer, as a message to oneself would.
+    #[inline(always)]
     pub fn copy_from(&self, source: &Buffer) -> Result<()> {
+        if self.skip & source.skip != DENSE || source.len > self.len || source.base == self.base {
+            return self.copy_any(source);
+        }
+        // SAFETY: both are dense, and valid for the source's length.
+        unsafe { copy(source.base, self.base, source.len) };
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn copy_any(&self, source: &Buffer) -> Result<()> {
         let len = source.len.min(self.len);
         match (source.as_ptr(), self.as_ptr()) {
             // SAFETY: both are valid for `len` bytes; `copy` allows them to overlap.
@@ -177,25 +189,6 @@ impl Buffer {
     #[inline(always)]
     fn check(&self, offset: usize, len: usize) {
         assert!(offset <= self.len && len <= self.len - offset, "a range outside its buffer");
-    }
-}
-
-/// `memmove`, without the call for the few bytes that most messages have.
-///
-/// # Safety
-/// Both are valid for `len` bytes.
-#[inline(always)]
-pub(crate) unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: every access is within `len` bytes, and both words are read before either is written.
-    unsafe {
-        if (8..=16).contains(&len) {
-            let first = from.cast::<u64>().read_unaligned();
-            let last = from.add(len - 8).cast::<u64>().read_unaligned();
-            to.cast::<u64>().write_unaligned(first);
-            to.add(len - 8).cast::<u64>().write_unaligned(last);
-        } else if len != 0 {
-            ptr::copy(from, to, len);
-        }
     }
 }
 

@@ -6,12 +6,14 @@
 mod buffer;
 pub mod collective;
 pub mod comm;
+mod copy;
 pub mod datatype;
 pub mod engine;
 mod error;
 pub mod group;
 pub mod observer;
 pub mod op;
+mod pool;
 mod runtime;
 pub mod sim;
 pub mod topology;

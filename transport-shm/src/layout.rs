@@ -23,8 +23,8 @@ pub struct Layout {
 
 impl Layout {
     pub fn new(ranks: usize) -> Self {
-        let body = (BODIES / ranks.next_power_of_two()).clamp(32 << 10, 256 << 10);
-        Self { ranks, ring: Shape { slots: (body / 1024).max(64), body } }
+        let body = (BODIES / ranks.next_power_of_two()).clamp(32 << 10, 1 << 20);
+        Self { ranks, ring: Shape { slots: (body / 1024).clamp(64, 256), body } }
     }
 
     pub fn mailboxes_len(&self) -> usize {

@@ -22,6 +22,8 @@ use crate::sync::AtomicU64;
 
 /// The longest payload that travels in its slot.
 const INLINE: usize = 40;
+/// The longest payload in any ring: the consumer starts on a message when so much of it is there.
+const LONGEST: usize = 32 << 10;
 
 /// The number of slots and the bytes of the body: powers of two.
 #[derive(Clone, Copy)]
@@ -63,7 +65,7 @@ impl Shape {
     /// yet to report, there is always room for it in a drained ring.
     #[inline]
     pub fn packet(&self) -> usize {
-        self.body / 8
+        (self.body / 8).min(LONGEST)
     }
 }
 
@@ -189,15 +191,21 @@ impl Consumer {
         (word as u32 == (self.next.slots + 1) as u32).then_some((word >> 32) as usize)
     }
 
+    /// The next packet, if there is one.
+    #[inline(always)]
+    pub fn front(&self) -> Option<(Header, &[u8])> {
+        let len = self.peek()?;
+        let source = self.ring.place(self.next, len).0;
+        // SAFETY: the stamp says that these are written, and they stay so until they are reported.
+        Some(unsafe { (self.ring.slot(self.next).header.get().read(), slice::from_raw_parts(source, len)) })
+    }
+
     /// Takes the next packet, if there is one.
     #[inline(always)]
     pub fn pop<T>(&mut self, read: impl FnOnce(Header, &[u8]) -> T) -> Option<T> {
-        let len = self.peek()?;
-        let (source, end) = self.ring.place(self.next, len);
-        // SAFETY: the stamp says that these are written, and they stay so until they are reported.
-        let output = unsafe {
-            read(self.ring.slot(self.next).header.get().read(), slice::from_raw_parts(source, len))
-        };
+        let (header, payload) = self.front()?;
+        let end = self.ring.place(self.next, payload.len()).1;
+        let output = read(header, payload);
         self.next = end;
         Some(output)
     }

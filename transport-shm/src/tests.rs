@@ -30,7 +30,7 @@ impl AsMut<[u8]> for Block {
 fn conforms() {
     let allocate = |shm: &mut Shm, len: usize| Block(shm.allocate(len.max(4096)).unwrap().start(), len);
     let coverage = Suite::new(open_job).regions(allocate).run();
-    assert!(coverage.views > 0 && coverage.wakes > 0, "{coverage:?}");
+    assert!(coverage.views > 0 && coverage.peeks > 0 && coverage.wakes > 0, "{coverage:?}");
 }
 
 #[test]

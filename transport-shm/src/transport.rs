@@ -18,6 +18,12 @@ use crate::segment::{Mapping, Segment};
 use crate::socket::{self, Socket};
 use crate::{Config, NAME};
 
+/// A longer message waits for its receive: copying it aside would cost more than the round trip.
+const EAGER: usize = 64 << 10;
+/// A shorter message from the shared heap is quicker through the ring.
+const OFFER_FROM: usize = 4097;
+/// How often a patient look at a ring is repeated.
+const SPINS: usize = 100;
 /// The most rings that a rank watches.
 const WATCHED: usize = 32;
 /// On a host with more ranks than that, a ring is watched after its producer has rung so often.
@@ -85,6 +91,8 @@ pub struct Shm {
     polled: Vec<Inbox>,
     /// Where in `polled` the next poll begins, so that no producer is starved.
     turn: usize,
+    /// Where in `polled` the last peek was.
+    peeked: usize,
     /// The other rings, by place.
     resting: Vec<Option<Box<Inbox>>>,
     watching: usize,
@@ -123,6 +131,7 @@ impl Shm {
             outboxes: (0..job.size).map(|_| None).collect(),
             polled: Vec::new(),
             turn: 0,
+            peeked: 0,
             resting: locals.iter().map(|_| None).collect(),
             watching: 0,
             neighbours,
@@ -246,8 +255,8 @@ impl Transport for Shm {
     }
 
     fn limits(&self) -> Limits {
-        let mut limits = Limits::new(self.layout.ring.packet(), self.layout.ring.body / 4);
-        (limits.offer_from, limits.pipelined) = (4096, true);
+        let mut limits = Limits::new(self.layout.ring.packet(), (self.layout.ring.body / 4).min(EAGER));
+        (limits.offer_from, limits.pipelined) = (OFFER_FROM, true);
         limits
     }
 
@@ -299,6 +308,25 @@ impl Transport for Shm {
         }
         self.patience -= u32::from(!moved);
         moved
+    }
+
+    fn peek(&mut self, peer: usize, may_spin: bool) -> Option<(Header, &[u8])> {
+        self.peeked = self.polled.iter().position(|inbox| inbox.peer == peer)?;
+        let ring = &self.polled[self.peeked].ring;
+        for _ in 0..if may_spin { SPINS } else { 0 } {
+            if let Some(packet) = ring.front() {
+                return Some(packet);
+            }
+            std::hint::spin_loop();
+        }
+        ring.front()
+    }
+
+    fn skip(&mut self, _: usize) {
+        let Inbox { ring, place, .. } = &mut self.polled[self.peeked];
+        if ring.pop(|_, _| ()).is_some() && ring.report() {
+            self.neighbours.notify(*place, ROOM);
+        }
     }
 
     unsafe fn offer(&mut self, _: usize, region: NonNull<[u8]>, _: Access) -> Option<Offer> {

@@ -161,6 +161,11 @@ impl Algorithms {
     }
 
     #[inline(always)]
+    pub(super) fn is_default(&self, kind: Kind) -> bool {
+        self.chosen(kind).is_none() && self.custom[kind as usize].is_none()
+    }
+
+    #[inline(always)]
     pub(super) fn chosen(&self, kind: Kind) -> Option<Algorithm> {
         self.chosen[kind as usize]
     }

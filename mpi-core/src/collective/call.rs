@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 use std::pin::Pin;
 use std::sync::Arc;
 
-use super::{Blocks, Kind, Team, verify};
+use super::{Blocks, Kind, Pair, Team, verify};
 use crate::comm::{Exchange, Ticket};
 use crate::{Buffer, Comm, Error, Request, Result, error};
 
@@ -25,6 +25,12 @@ pub trait Collective: Send + Sync + Sized + 'static {
 
     /// Does it between the two groups of an intercommunicator.
     fn between(&self, local: Team<'_>, remote: Team<'_>) -> impl Future<Output = ()> + Send;
+
+    /// Does it between two ranks that wait for it, and returns true; or does nothing.
+    #[inline(always)]
+    fn in_pair(&self, _: Pair<'_>) -> bool {
+        false
+    }
 }
 
 /// The rank that a collective starts from or ends at.
@@ -115,6 +121,11 @@ fn unequal(input: usize, result: usize) -> Error {
 }
 
 impl Exchange<'_> {
+    #[inline(never)]
+    fn run<C: Collective>(&self, call: &C) {
+        self.comm().runtime().block_on(self.step(call));
+    }
+
     /// Does `call` as one step of this exchange. Its arguments must pass [`Collective::check`].
     #[inline(always)]
     pub async fn step<C: Collective>(&self, call: &C) {
@@ -156,7 +167,10 @@ impl Comm {
     pub fn run<C: Collective>(&self, call: &C) -> Result<()> {
         call.check(self)?;
         let exchange = Exchange::blocking(self);
-        self.runtime().block_on(exchange.step(call));
+        let is_default = !self.runtime().is_checked() && self.runtime().algorithms().is_default(C::KIND);
+        if !(is_default && Pair::new(&exchange).is_some_and(|pair| call.in_pair(pair))) {
+            exchange.run(call);
+        }
         exchange.finish()
     }
 

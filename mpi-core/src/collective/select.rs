@@ -37,10 +37,6 @@ pub(super) const STAGED_PIECE: usize = 32 * KIB;
 pub(super) const WINDOW: usize = 32;
 /// In place, fewer: no more than have about this many bytes to set aside.
 pub(super) const WINDOW_BYTES: usize = 256 * KIB;
-/// The most temporary memory that is kept between calls.
-pub(super) const KEPT_BYTES: usize = 32 * MIB;
-/// The most areas that it is kept in.
-pub(super) const KEPT_AREAS: usize = 16;
 
 #[derive(Clone, Copy)]
 enum Place {
@@ -69,8 +65,9 @@ const fn rules(kind: Kind) -> &'static [Rule] {
         Kind::Bcast => &[
             Rule(Binomial, Anywhere, 2, ANY),
             Rule(TwoLevel, Anywhere, ANY, ANY),
-            Rule(Flat, Crowded, SOME, ANY),
-            Rule(Knomial, Crowded, ANY, ANY),
+            Rule(Flat, Crowded, SOME, 4 * KIB),
+            Rule(Knomial, Crowded, ANY, 4 * KIB),
+            Rule(Binomial, Crowded, ANY, ANY),
             Rule(Knomial, OneHost, ANY, KIB),
             Rule(Binomial, Anywhere, ANY, 64 * KIB),
             Rule(Binomial, OneHost, FEW, 512 * KIB),

@@ -141,6 +141,8 @@ impl<'a> Team<'a> {
         let mut batch = self.batch();
         for member in 0..self.size() {
             batch.send_any(self, member, &outgoing(member));
+        }
+        for member in 0..self.size() {
             batch.receive_any(self, member, incoming.get(member));
         }
         batch.finish().await;

@@ -12,7 +12,7 @@ use std::task::{self, Poll};
 
 use super::{Comm, Context};
 use crate::engine::Envelope;
-use crate::{Buffer, Error, Fold, Request, Result, SendMode, error};
+use crate::{Buffer, Error, Fold, Request, Result, SendMode, Status, error};
 
 /// A collective's place in its communicator's order, and so the tag of its messages.
 #[derive(Clone, Copy, Debug)]
@@ -82,31 +82,55 @@ impl<'a> Exchange<'a> {
     /// Starts a send to `peer`, a rank in the job.
     #[inline(always)]
     pub(crate) fn send_in_job(&self, peer: usize, buffer: &Buffer, mode: SendMode) -> Pending<'_> {
-        Pending { exchange: self, request: self.start_send(peer, buffer, mode), least: 0 }
+        self.pending(self.start_send(peer, buffer, mode))
     }
 
-    /// Starts a receive from `peer`, a rank in the job.
+    /// Starts a receive from `peer`, a rank in the job. In a blocking call it may wait a moment for
+    /// the message, so start the sends first.
     #[inline(always)]
     pub(crate) fn receive_in_job(&self, peer: usize, buffer: Buffer, fold: Option<Fold>) -> Pending<'_> {
         let least = if fold.is_some() { buffer.len() } else { 0 };
-        Pending { exchange: self, request: self.start_receive(peer, buffer, fold), least }
+        self.pending(self.start_receive(peer, &buffer, fold)).of_at_least(least)
     }
 
     // These two are the only copies of the engine's fast paths that all algorithms share.
     #[inline(never)]
     fn start_send(&self, peer: usize, buffer: &Buffer, mode: SendMode) -> Request {
+        self.send_inline(peer, buffer, mode).into_request()
+    }
+
+    #[inline(never)]
+    fn start_receive(&self, peer: usize, buffer: &Buffer, fold: Option<Fold>) -> Request {
+        self.receive_inline(peer, buffer, fold).into_request()
+    }
+
+    /// [`send_in_job`](Self::send_in_job) without a call.
+    #[inline(always)]
+    pub(crate) fn send_inline(&self, peer: usize, buffer: &Buffer, mode: SendMode) -> Pending<'_> {
         let mode = match mode {
             _ if self.has_failed() => SendMode::Failure,
             SendMode::Blocking if !self.blocking => SendMode::Standard,
             mode => mode,
         };
         let runtime = self.comm.runtime();
-        runtime.lock().send(peer, self.envelope(runtime.rank()), buffer, mode)
+        let request = runtime.lock().send(peer, self.envelope(runtime.rank()), buffer, mode);
+        self.pending(request)
     }
 
-    #[inline(never)]
-    fn start_receive(&self, peer: usize, buffer: Buffer, fold: Option<Fold>) -> Request {
-        self.comm.runtime().lock().receive(peer as u32, self.envelope(peer), buffer, fold)
+    /// [`receive_in_job`](Self::receive_in_job) without a call.
+    #[inline(always)]
+    pub(crate) fn receive_inline(&self, peer: usize, buffer: &Buffer, fold: Option<Fold>) -> Pending<'_> {
+        let (runtime, pattern) = (self.comm.runtime(), self.envelope(peer));
+        let mut engine = runtime.lock();
+        let may_spin = self.blocking && runtime.may_spin(&engine);
+        if engine
+            .receive_directly((peer, &pattern), (buffer, buffer.len()), fold.as_ref(), may_spin)
+            .is_some()
+        {
+            return self.pending(Request::DONE);
+        }
+        let request = engine.receive(peer as u32, pattern, buffer.clone(), fold);
+        self.pending(request).of_at_least(if fold.is_some() { buffer.len() } else { 0 })
     }
 
     /// Takes up again what [`Pending::into_request`] gave.
@@ -156,12 +180,7 @@ impl Future for Pending<'_> {
     fn poll(mut self: Pin<&mut Self>, context: &mut task::Context<'_>) -> Poll<()> {
         if self.request != Request::DONE {
             let status = task::ready!(self.exchange.comm.runtime().poll_request(self.request, context));
-            self.request = Request::DONE;
-            if let Some(error) = status.error {
-                self.exchange.fail(error);
-            } else if status.len < self.least {
-                self.exchange.fail(too_short(status.source, status.len, self.least));
-            }
+            self.conclude(status);
         }
         Poll::Ready(())
     }
@@ -182,6 +201,24 @@ impl Pending<'_> {
     #[inline(always)]
     pub fn is_done(&self) -> bool {
         self.request == Request::DONE
+    }
+
+    /// What awaiting it does in a blocking call.
+    #[inline(always)]
+    pub(crate) fn wait(mut self) {
+        if self.request != Request::DONE {
+            self.conclude(self.exchange.comm.runtime().wait(self.request));
+        }
+    }
+
+    #[inline(always)]
+    fn conclude(&mut self, status: Status) {
+        self.request = Request::DONE;
+        if let Some(error) = status.error {
+            self.exchange.fail(error);
+        } else if status.len < self.least {
+            self.exchange.fail(too_short(status.source, status.len, self.least));
+        }
     }
 
     /// Makes it an error if fewer than `len` bytes come.

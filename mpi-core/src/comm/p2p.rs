@@ -32,35 +32,34 @@ impl Comm {
     /// Receives.
     #[inline(always)]
     pub fn recv(&self, buffer: Buffer, from: Option<usize>, tag: Option<i32>) -> Result<Status> {
-        Ok(self.runtime().wait(self.irecv(buffer, from, tag)?))
+        Ok(self.receive_now(self.pattern(from, tag)?, buffer))
     }
 
-    /// Starts a send and a receive, or neither. Returns their requests in that order.
-    #[inline]
-    pub fn isendrecv(
-        &self,
-        (outgoing, to, send_tag): (&Buffer, usize, i32),
-        (incoming, from, receive_tag): (Buffer, Option<usize>, Option<i32>),
-    ) -> Result<[Request; 2]> {
-        let ((target, envelope), (source, pattern)) =
-            (self.address(to, send_tag)?, self.pattern(from, receive_tag)?);
+    #[inline(always)]
+    fn receive_now(&self, (peer, pattern): (u32, Envelope), buffer: Buffer) -> Status {
         let mut engine = self.runtime().lock();
-        // The send goes first, so that posting the receive overlaps its flight.
-        Ok([
-            engine.send(target, envelope, outgoing, SendMode::Standard),
-            engine.receive(source, pattern, incoming, None),
-        ])
+        let may_spin = self.runtime().may_spin(&engine);
+        if let Some((Envelope { source, tag, .. }, len)) =
+            engine.receive_directly((peer as usize, &pattern), (&buffer, 0), None, may_spin)
+        {
+            return Status { source, tag, len, ..Status::default() };
+        }
+        let request = engine.receive(peer, pattern, buffer, None);
+        drop(engine);
+        self.runtime().wait(request)
     }
 
     /// Sends and receives at once. The status is the receive's, with the error of either.
     #[inline]
     pub fn sendrecv(
         &self,
-        outgoing: (&Buffer, usize, i32),
-        incoming: (Buffer, Option<usize>, Option<i32>),
+        (outgoing, to, send_tag): (&Buffer, usize, i32),
+        (incoming, from, receive_tag): (Buffer, Option<usize>, Option<i32>),
     ) -> Result<Status> {
-        let [send, receive] = self.isendrecv(outgoing, incoming)?;
-        let mut status = self.runtime().wait(receive);
+        let pattern = self.pattern(from, receive_tag)?;
+        // The send goes first, so that posting the receive overlaps its flight.
+        let send = self.isend(outgoing, to, send_tag, SendMode::Standard)?;
+        let mut status = self.receive_now(pattern, incoming);
         if let Some(error) = self.runtime().wait(send).error {
             status.error.get_or_insert(error);
         }

@@ -2,10 +2,12 @@
 //! the application. The [`Runtime`](crate::Runtime) around it locks, waits and runs tasks.
 //!
 //! A message leaves through `send`, is described in `packet`, and comes in through `arrival`, where
-//! `matching` pairs it with what `receive` has posted. Long ones take the detour in `rendezvous`.
+//! `matching` pairs it with what `receive` has posted. Long ones take the detour in `rendezvous`,
+//! and short ones that a blocking receive waits for, the short cut in `direct`.
 
 mod arrival;
 mod audit;
+mod direct;
 mod inspect;
 mod loopback;
 mod matching;
@@ -34,7 +36,7 @@ use self::packet::{Announcement, Control};
 use self::peer::Peer;
 use self::receive::Early;
 use self::request::Operations;
-use crate::collective::Pool;
+use crate::pool::Pool;
 use crate::transport::{Limits, Offer, Transport};
 use crate::{Error, Setup};
 
@@ -65,7 +67,7 @@ impl Link {
     #[inline]
     fn piece(&self, len: usize) -> usize {
         let most = self.limits.packet.max(64) & !63;
-        if self.limits.pipelined { (len / 8).next_multiple_of(64).max(LEAST_PIECE).min(most) } else { most }
+        if self.limits.pipelined { (len / 16).next_multiple_of(64).max(LEAST_PIECE).min(most) } else { most }
     }
 }
 
@@ -107,7 +109,7 @@ pub struct Engine {
     polls: u64,
     /// Counts what a waiting thread would want to know of.
     events: u64,
-    /// The collectives' temporary memory. It is here to share the engine's lock.
+    /// Temporary memory, for early messages and for the collectives.
     pub(crate) scratch: Pool,
     /// In a checked or traced job.
     audit: Option<Box<Audit>>,

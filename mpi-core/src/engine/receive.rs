@@ -1,7 +1,5 @@
 //! Receives and probes, and the messages that arrive before them.
 
-use std::mem::MaybeUninit;
-
 use smallvec::SmallVec;
 
 use super::audit::Whereabouts;
@@ -223,7 +221,7 @@ impl Engine {
 
     /// A receive of the engine's own, with memory for a message that came early.
     pub(super) fn add_holder(&mut self, peer: usize, envelope: Envelope, len: usize) -> u32 {
-        let mut storage: Box<[MaybeUninit<u8>]> = Box::new_uninit_slice(len);
+        let mut storage = self.scratch.take(len);
         // SAFETY: the operation owns the storage until `forward` frees both.
         let buffer = unsafe { Buffer::bytes(storage.as_mut_ptr().cast(), len) };
         let holder = self.operations.add(Stage::Receiving, peer as u32, envelope, buffer);
@@ -240,7 +238,10 @@ impl Engine {
             self.operations[id].store(0, held.payload(0, held.len()).as_slice().expect("storage is dense"));
             self.finish_receive(id);
         }
-        self.operations[holder].owned = Owned::Nothing;
+        if let Owned::Storage(storage) = std::mem::replace(&mut self.operations[holder].owned, Owned::Nothing)
+        {
+            self.scratch.keep(storage);
+        }
         self.operations.remove(holder);
     }
 }

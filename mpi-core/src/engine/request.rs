@@ -1,10 +1,11 @@
 //! Operations in progress, and the requests that name them.
 
-use std::mem::{self, MaybeUninit};
+use std::mem;
 use std::ops::{Index, IndexMut};
 use std::pin::Pin;
 
 use super::{Engine, Envelope, SendMode};
+use crate::pool::Area;
 use crate::transport::Offer;
 use crate::{Buffer, Error, Fold, Result, error};
 
@@ -99,7 +100,7 @@ pub(super) enum Then {
 pub(super) enum Owned {
     Nothing,
     /// The memory behind its buffer.
-    Storage(#[expect(dead_code, reason = "reached through the buffer")] Box<[MaybeUninit<u8>]>),
+    Storage(Area),
     Task(Task),
     /// A task that some thread is running was told to go on.
     Reminder,
@@ -205,6 +206,11 @@ impl Operations {
     #[inline(always)]
     pub fn stage(&self, id: u32) -> Stage {
         self.all.get(id as usize).map_or(Stage::Free, |operation| operation.stage)
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.free.len() + 1 == self.all.len()
     }
 
     pub fn ids(&self) -> std::ops::Range<u32> {

@@ -78,7 +78,7 @@ impl Runtime {
         awaited: impl Fn() -> Awaited,
     ) {
         patience.polls = patience.polls.wrapping_add(1);
-        if patience.polls < SPINS && self.spins && !engine.0.is_shared() {
+        if patience.polls < SPINS && self.may_spin(&engine) {
             drop(engine);
             std::hint::spin_loop();
         } else {
@@ -92,10 +92,13 @@ impl Runtime {
             return self.sleep(engine, Wait { call: patience.call, awaited }, None);
         }
         patience.call = patience.call.or_else(|| self.current_call());
-        let alone = self.spins && !engine.0.is_shared();
+        let alone = self.may_spin(&engine);
         drop(engine);
         if let Some(hook) = &self.idle_hook {
             return hook(true);
+        }
+        if let Some(home) = &self.home {
+            home.go();
         }
         let spinning = alone && patience.phase == Phase::Spin;
         if patience.polls.is_multiple_of(if spinning { SPINS } else { 8 }) {
@@ -110,7 +113,7 @@ impl Runtime {
     /// After a test that found nothing: a program that tests in a loop must let others run too.
     #[inline]
     pub(super) fn give_way(&self, engine: Locked<'_>) {
-        let alone = self.spins && !engine.0.is_shared();
+        let alone = self.may_spin(&engine);
         drop(engine);
         match &self.idle_hook {
             _ if alone => {}

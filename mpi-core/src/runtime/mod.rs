@@ -1,6 +1,7 @@
 //! One rank's engine, made usable from any thread: locking, waiting, and running tasks.
 
 mod call;
+mod home;
 mod idle;
 mod lock;
 mod memory;
@@ -13,6 +14,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU64};
 
 pub use call::{Call, Span};
 
+use self::home::Home;
 use self::idle::{Patience, Sleepers};
 use self::lock::{BiasedLock, Guard};
 use crate::collective::Algorithms;
@@ -83,6 +85,8 @@ pub struct Runtime {
     algorithms: Algorithms,
     /// Whether a wait begins by spinning.
     spins: bool,
+    /// In a crowded job.
+    home: Option<Home>,
     idle_hook: Option<Box<dyn Fn(bool) + Send + Sync>>,
     observer: Option<Arc<dyn Observer>>,
     checks: bool,
@@ -103,7 +107,9 @@ impl Runtime {
     pub fn new(mut setup: Setup) -> Arc<Self> {
         let size = setup.routes.len();
         assert!(setup.rank < size && size <= MAX_RANKS && setup.hosts.len() == size);
+        let place = setup.hosts[..setup.rank].iter().filter(|&&host| host == setup.hosts[setup.rank]).count();
         Arc::new(Self {
+            home: (setup.crowded && setup.idle_hook.is_none()).then(|| Home::new(place)).flatten(),
             engine: BiasedLock::new(Engine::new(&mut setup)),
             rank: setup.rank,
             host_count: setup.hosts.iter().max().map_or(0, |&last| last as usize + 1),
@@ -171,6 +177,12 @@ impl Runtime {
     #[inline(always)]
     pub fn lock(&self) -> Locked<'_> {
         Locked(self.engine.lock(), &self.sleepers)
+    }
+
+    /// Whether a thread that holds `engine` and waits has its CPU and the engine to itself.
+    #[inline(always)]
+    pub(crate) fn may_spin(&self, engine: &Locked<'_>) -> bool {
+        self.spins && !engine.0.is_shared()
     }
 
     /// Makes progress until `ready`, which looks only at the engine, gives something.

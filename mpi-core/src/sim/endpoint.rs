@@ -19,6 +19,8 @@ struct Port {
     /// Packets that were taken and have not left, with their receivers.
     held: VecDeque<(usize, Packet)>,
     lost: BTreeSet<usize>,
+    /// The payload of the last peek.
+    peeked: Vec<u8>,
     refusals: u64,
     landings: u64,
     open_offers: u64,
@@ -99,7 +101,7 @@ impl Port {
     fn receive(&mut self, network: &mut Network, peer: usize, sink: &mut dyn Sink) -> Flow {
         let (rank, lands) = (self.rank, network.happens(network.quirks.landing));
         let channel = network.channels.get_mut(&(peer, rank)).expect("an arrival has a channel");
-        let (time, mut packet) = channel.packets.pop_front().expect("an arrival has a packet");
+        let packet = &mut channel.packets.front_mut().expect("an arrival has a packet").1;
         let (header, len) = (packet.header, packet.payload.len());
         if lands
             && len > 0
@@ -109,11 +111,23 @@ impl Port {
             // SAFETY: the sink has given this place for `len` bytes.
             unsafe { place.as_ptr().copy_from(packet.payload.as_ptr(), len) };
             packet.landing = true;
-            channel.packets.push_front((time, packet));
             network.post_soon(rank, Event::Arrival { peer, transfer: 0 });
             self.landings += 1;
             return Flow::Continue;
         }
+        let packet = self.take(network, peer);
+        if packet.landing {
+            sink.landed(peer, header, len)
+        } else {
+            sink.deliver(peer, header, &packet.payload)
+        }
+    }
+
+    /// Takes the packet that has arrived from `peer` out of its channel.
+    fn take(&self, network: &mut Network, peer: usize) -> Packet {
+        let rank = self.rank;
+        let channel = network.channels.get_mut(&(peer, rank)).expect("an arrival has a channel");
+        let (_, packet) = channel.packets.pop_front().expect("an arrival has a packet");
         let refused = std::mem::take(&mut channel.refused);
         network.announce(peer, rank);
         network.spend(rank, network.link(peer, rank).overhead);
@@ -121,11 +135,7 @@ impl Port {
         if refused {
             network.post(peer, network.nodes[rank].clock, Event::Nudge);
         }
-        if packet.landing {
-            sink.landed(peer, header, len)
-        } else {
-            sink.deliver(peer, header, &packet.payload)
-        }
+        packet
     }
 
     /// What `peer` has offered to this rank, unless either is cut off.
@@ -191,6 +201,27 @@ impl Transport for Endpoint {
             }
         }
         moved
+    }
+
+    fn peek(&mut self, peer: usize, _: bool) -> Option<(Header, &[u8])> {
+        let (network, port) = (&mut *self.network.lock(), &mut self.port);
+        let time = network.next_event_time(port.rank)?;
+        let node = &network.nodes[port.rank];
+        let is_next =
+            matches!(node.events.values().next()?, Event::Arrival { peer: from, .. } if *from == peer);
+        let packet = &network.channels.get(&(peer, port.rank))?.packets.front()?.1;
+        (is_next && time <= node.clock && !packet.landing).then(|| {
+            port.peeked.clone_from(&packet.payload);
+            (packet.header, &port.peeked[..])
+        })
+    }
+
+    fn skip(&mut self, peer: usize) {
+        let (network, port) = (&mut *self.network.lock(), &mut self.port);
+        let time = network.next_event_time(port.rank).expect("a packet was peeked at");
+        network.nodes[port.rank].events.pop_first();
+        network.nodes[port.rank].received_until = time;
+        port.take(network, peer);
     }
 
     fn is_flushed(&self, peer: usize) -> bool {

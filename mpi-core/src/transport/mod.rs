@@ -136,6 +136,15 @@ pub trait Transport: Send {
     /// anything moved.
     fn poll(&mut self, sink: &mut dyn Sink) -> bool;
 
+    /// The packet from `peer` that the next poll would deliver first, if it can be read where it is.
+    /// It stays there. With `may_spin`, the transport may wait a microsecond or two for one.
+    fn peek(&mut self, _peer: usize, _may_spin: bool) -> Option<(Header, &[u8])> {
+        None
+    }
+
+    /// Drops the packet that [`peek`](Transport::peek) has just given.
+    fn skip(&mut self, _peer: usize) {}
+
     /// Whether every packet that was taken for `peer` will arrive even if this rank never polls
     /// again. The engine polls until this holds before it reports a send complete, so that a rank
     /// which sends and then computes does not starve its peer.

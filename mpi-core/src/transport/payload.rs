@@ -1,6 +1,6 @@
 //! The body of an outgoing packet.
 
-use crate::buffer::copy;
+use crate::copy::copy;
 use crate::datatype::Datatype;
 
 /// The bytes of an outgoing packet. They may lie scattered, as a derived datatype describes;

@@ -11,9 +11,9 @@ pub async fn run(team: Team<'_>, call: &Allgather) {
     for distance in 1..team.size() {
         batch.send_any(team, team.after(distance), &own);
     }
+    call.place_own(team);
     for from in (1..team.size()).map(|distance| team.before(distance)) {
         batch.receive_any(team, from, call.receive.get(from));
     }
-    call.place_own(team);
     batch.finish().await;
 }

@@ -6,7 +6,7 @@ mod ring;
 mod two_level;
 
 use super::call::check_in_place;
-use super::{Algorithm, Blocks, Collective, Kind, Team, Work};
+use super::{Algorithm, Blocks, Collective, Kind, Pair, Team, Work};
 use crate::{Buffer, Comm, Result};
 
 /// Every rank gets a block from every rank.
@@ -55,6 +55,11 @@ impl Collective for Allgather {
             Algorithm::Bruck => bruck::run(team, self).await,
             algorithm => self.on_heap(team, algorithm).await,
         }
+    }
+
+    #[inline(always)]
+    fn in_pair(&self, pair: Pair<'_>) -> bool {
+        pair.allgather(self)
     }
 
     async fn between(&self, local: Team<'_>, remote: Team<'_>) {

@@ -13,7 +13,7 @@ use super::call::{check_in_place, check_lengths};
 use super::fold::check_items;
 use super::operands::Operands;
 use super::select::DOUBLING_PIECE;
-use super::{Algorithm, Bcast, Collective, Kind, Team, Work, reduce};
+use super::{Algorithm, Bcast, Collective, Kind, Pair, Team, Work, reduce};
 use crate::op::Reducer;
 use crate::{Buffer, Comm, Result};
 
@@ -61,6 +61,11 @@ impl Collective for Allreduce {
     #[inline(always)]
     fn within(&self, team: Team<'_>) -> impl Future<Output = ()> + Send {
         among(team, Operands::new(&self.send, &self.receive, &self.reducer))
+    }
+
+    #[inline(always)]
+    fn in_pair(&self, pair: Pair<'_>) -> bool {
+        pair.allreduce(self)
     }
 
     async fn between(&self, local: Team<'_>, remote: Team<'_>) {

@@ -4,7 +4,7 @@ mod bruck;
 mod pairwise;
 
 use super::call::check_in_place;
-use super::{Algorithm, Blocks, Collective, Kind, Team};
+use super::{Algorithm, Blocks, Collective, Kind, Pair, Team};
 use crate::{Comm, Result};
 
 /// Every rank sends a block of its own to every rank.
@@ -42,6 +42,11 @@ impl Collective for Alltoall {
             (_, Some(send)) => pairwise::run(team, send, &self.receive).await,
             (_, None) => pairwise::in_place(team, &self.receive).await,
         }
+    }
+
+    #[inline(always)]
+    fn in_pair(&self, pair: Pair<'_>) -> bool {
+        pair.alltoall(self)
     }
 
     async fn between(&self, _: Team<'_>, remote: Team<'_>) {

@@ -21,11 +21,11 @@ pub async fn run(team: Team<'_>, send: &Blocks, receive: &Blocks) {
         for to in partners.clone() {
             batch.send_any(team, to, &send.get(to));
         }
-        for from in partners {
-            batch.receive_any(team, from, receive.get(from));
-        }
         if first == 0 {
             team.copy(&send.get(team.rank()), &receive.get(team.rank()));
+        }
+        for from in partners {
+            batch.receive_any(team, from, receive.get(from));
         }
         batch.finish().await;
         first += WINDOW;
@@ -47,13 +47,15 @@ pub async fn in_place(team: Team<'_>, blocks: &Blocks) {
         }
         let scratch = team.scratch(bytes);
         let (mut used, mut batch) = (0, team.batch());
-        for partner in partners.by_ref().take(count) {
+        for partner in partners.clone().take(count) {
             let block = blocks.get(partner);
             let aside = scratch.slice(used, block.len());
             used += block.len();
             team.copy(&block, &aside);
             batch.send_any(team, partner, &aside);
-            batch.receive_any(team, partner, block);
+        }
+        for partner in partners.by_ref().take(count) {
+            batch.receive_any(team, partner, blocks.get(partner));
         }
         batch.finish().await;
     }

@@ -6,7 +6,7 @@ mod two_level;
 
 use super::select::BARRIER_RADIX;
 use super::team::Reach;
-use super::{Algorithm, Collective, Kind, Team, Work};
+use super::{Algorithm, Collective, Kind, Pair, Team, Work};
 use crate::{Buffer, Comm, Result};
 
 /// No rank leaves before all have come.
@@ -30,6 +30,11 @@ impl Collective for Barrier {
             shape => return tree::run(team, shape, async {}).await,
         };
         dissemination::run(team, radix).await;
+    }
+
+    #[inline(always)]
+    fn in_pair(&self, pair: Pair<'_>) -> bool {
+        pair.barrier()
     }
 
     async fn between(&self, local: Team<'_>, remote: Team<'_>) {

@@ -5,7 +5,7 @@ pub(super) mod tree;
 mod two_level;
 
 use super::tree::Tree;
-use super::{Algorithm, Collective, Kind, Root, Team, Work};
+use super::{Algorithm, Collective, Kind, Pair, Root, Team, Work};
 use crate::{Buffer, Comm, Result};
 
 /// Every rank gets the root's data.
@@ -47,6 +47,11 @@ impl Collective for Bcast {
             long @ (Algorithm::TwoLevel | Algorithm::ScatterAllgather) => self.on_heap(team, long).await,
             shape => tree::run(team, Tree::new(team, self.root.rank(), shape), &self.buffer).await,
         }
+    }
+
+    #[inline(always)]
+    fn in_pair(&self, pair: Pair<'_>) -> bool {
+        pair.bcast(self)
     }
 
     async fn between(&self, local: Team<'_>, remote: Team<'_>) {

@@ -15,12 +15,12 @@ pub async fn run(team: Team<'_>, Gather { send, receive, root }: &Gather) {
         }
         return;
     }
+    if let (&Root::Rank(root), Some(send)) = (root, send) {
+        team.copy(send, &receive.get(root));
+    }
     let mut batch = team.batch();
     for from in (0..team.size()).filter(|&from| from != team.rank()) {
         batch.receive_any(team, from, receive.get(from));
-    }
-    if let (&Root::Rank(root), Some(send)) = (root, send) {
-        team.copy(send, &receive.get(root));
     }
     batch.finish().await;
 }

@@ -39,6 +39,8 @@ pub struct Suite<'a, T> {
 pub struct Coverage {
     /// Payloads written to a place that the sink gave.
     pub landings: usize,
+    /// Packets read in place and skipped.
+    pub peeks: usize,
     /// Offers read or written through a view.
     pub views: usize,
     /// Fetches that succeeded.

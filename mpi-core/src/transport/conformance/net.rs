@@ -125,6 +125,17 @@ impl<T: Transport> Net<T> {
         self.endpoints[rank].poll(&mut self.inboxes[rank])
     }
 
+    /// Has `rank` look at the next packet from `peer`, and take it if `takes`.
+    pub(super) fn peek(&mut self, rank: usize, peer: usize, takes: bool) {
+        let Some((header, payload)) = self.endpoints[rank].peek(peer, false) else { return };
+        self.inboxes[rank].check_next(peer, header, payload.len());
+        if takes {
+            self.inboxes[rank].deliver(peer, header, payload);
+            self.endpoints[rank].skip(peer);
+            self.coverage.peeks += 1;
+        }
+    }
+
     /// How many packets were taken for `rank` and have yet to arrive.
     pub fn awaited(&self, rank: usize) -> usize {
         self.inboxes[rank].expected.iter().map(VecDeque::len).sum()
@@ -171,6 +182,7 @@ impl<T: Transport> Net<T> {
 
     pub(super) fn add_coverage(&self, total: &mut Coverage) {
         total.landings += self.inboxes.iter().map(|inbox| inbox.landings).sum::<usize>();
+        total.peeks += self.coverage.peeks;
         total.views += self.coverage.views;
         total.fetches += self.coverage.fetches;
         total.wakes += self.coverage.wakes;

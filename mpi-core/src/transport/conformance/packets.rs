@@ -85,7 +85,7 @@ pub fn all_at_once<T: Transport>(net: &mut Net<T>) {
     });
 }
 
-/// Sends and polls in any order, with sinks that stop polls and give places at whim.
+/// Sends, peeks and polls in any order, with sinks that stop polls and give places at whim.
 pub fn random<T: Transport>(net: &mut Net<T>) {
     let mut random = fastrand::Rng::with_seed(2);
     let mut left = 2000;
@@ -95,6 +95,7 @@ pub fn random<T: Transport>(net: &mut Net<T>) {
             let to = (rank + random.usize(1..net.size())) % net.size();
             let len = random.usize(..=net.longest()) >> random.u32(..=net.longest().ilog2());
             left -= i32::from(net.try_send(rank, to, len, if random.bool() { Now } else { Soon }));
+            net.peek(rank, to, random.bool());
             if random.u8(..4) == 0 {
                 net.inboxes[rank].gives_places = random.bool();
                 net.inboxes[rank].flow = if random.bool() { Flow::Stop } else { Flow::Continue };

@@ -1,4 +1,4 @@
-//! The copy that every message's bytes go through.
+//! The copies that every message's bytes go through.
 
 use std::ptr;
 
@@ -8,6 +8,23 @@ use std::ptr;
 /// Both are valid for `len` bytes.
 #[inline(always)]
 pub(crate) unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: passed on.
+    unsafe { copy_any(from, to, len, false) }
+}
+
+/// The same, to memory that another CPU may have in its cache.
+///
+/// # Safety
+/// Both are valid for `len` bytes.
+#[inline(always)]
+pub(crate) unsafe fn copy_out(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: passed on.
+    unsafe { copy_any(from, to, len, true) }
+}
+
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+unsafe fn copy_any(from: *const u8, to: *mut u8, len: usize, is_shared: bool) {
     // SAFETY: every access is within `len` bytes, and both words are read before either is written.
     unsafe {
         if (8..=16).contains(&len) {
@@ -17,25 +34,30 @@ pub(crate) unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
             to.add(len - 8).cast::<u64>().write_unaligned(last);
         } else if len != 0 {
             #[cfg(target_arch = "x86_64")]
-            if vector::LENGTHS.contains(&len) {
-                return vector::copy(from, to, len);
+            if amd::LENGTHS.contains(&len) {
+                return amd::copy(from, to, len, is_shared);
             }
             ptr::copy(from, to, len);
         }
     }
 }
 
-/// For these lengths the C library uses `rep movsb`. On AMD's processors that is ten times slower
-/// when the target lies just after the source within a page, as `malloc`'s memory does after a ring's.
+/// On AMD's processors neither `rep movsb` nor a vector loop is always right, and the C library
+/// chooses by length alone. `rep movsb` overwrites a line without fetching it from another CPU, which
+/// is up to three times faster. But it is ten times slower when the target lies just after the source
+/// within a page, as `malloc`'s memory does after a ring's.
 #[cfg(target_arch = "x86_64")]
-mod vector {
+mod amd {
+    use std::arch::asm;
     use std::arch::x86_64::{__cpuid, _mm256_loadu_si256, _mm256_storeu_si256};
     use std::ops::RangeInclusive;
     use std::sync::LazyLock;
 
     pub const LENGTHS: RangeInclusive<usize> = 2048..=1 << 20;
+    /// In memory of one's own, a shorter copy does not pay for starting `rep movsb`.
+    const STRING_FROM: usize = 8192;
 
-    static IS_BETTER: LazyLock<bool> = LazyLock::new(|| {
+    static IS_AMD: LazyLock<bool> = LazyLock::new(|| {
         #[allow(unused_unsafe, reason = "newer compilers know that it is safe")]
         // SAFETY: every x86-64 processor has the instruction.
         let vendor = unsafe { __cpuid(0) }.ebx.to_le_bytes();
@@ -45,11 +67,14 @@ mod vector {
     /// # Safety
     /// Both are valid for `len` bytes, which is one of [`LENGTHS`].
     #[inline(never)]
-    pub unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
-        // SAFETY: the processor has AVX2, and the two are apart.
+    pub unsafe fn copy(from: *const u8, to: *mut u8, len: usize, is_shared: bool) {
+        let lead = to.addr().wrapping_sub(from.addr()) % 4096;
+        let as_string =
+            if is_shared { !(1..32).contains(&lead) } else { lead.is_multiple_of(64) && len >= STRING_FROM };
+        // SAFETY: the caller's promise; and `by_lines` gets a processor with AVX2, and ranges apart.
         unsafe {
-            if *IS_BETTER && from.addr().abs_diff(to.addr()) >= len {
-                return by_lines(from, to, len);
+            if *IS_AMD && from.addr().abs_diff(to.addr()) >= len {
+                return by_lines(from, to, len, as_string);
             }
             std::ptr::copy(from, to, len);
         }
@@ -58,7 +83,7 @@ mod vector {
     /// # Safety
     /// Both are valid for `len` bytes, at least 128, and do not overlap.
     #[target_feature(enable = "avx2")]
-    unsafe fn by_lines(from: *const u8, to: *mut u8, len: usize) {
+    unsafe fn by_lines(from: *const u8, to: *mut u8, len: usize, as_string: bool) {
         // SAFETY: each call below leaves 128 bytes before the end.
         let two_lines = |at: usize| unsafe {
             let words = [0, 32, 64, 96].map(|offset| _mm256_loadu_si256(from.add(at + offset).cast()));
@@ -66,11 +91,18 @@ mod vector {
                 _mm256_storeu_si256(to.add(at + 32 * index).cast(), word);
             }
             // Keeps the compiler from turning the loop back into `memcpy`.
-            std::arch::asm!("", options(nostack, nomem, preserves_flags));
+            asm!("", options(nostack, nomem, preserves_flags));
         };
         let mut at = to.addr().wrapping_neg() & 63;
         if at != 0 {
             two_lines(0);
+        }
+        if as_string {
+            // SAFETY: it copies the rest of the bytes, upwards, since Rust keeps the direction flag clear.
+            return unsafe {
+                asm!("rep movsb", inout("rcx") len - at => _, inout("rsi") from.add(at) => _,
+                    inout("rdi") to.add(at) => _, options(nostack, preserves_flags));
+            };
         }
         while at + 128 < len {
             two_lines(at);
@@ -93,7 +125,7 @@ mod tests {
             expected.copy_within(from..from + len, to);
             let start = got.as_mut_ptr();
             // SAFETY: both ranges are inside the vector.
-            unsafe { super::copy(start.add(from), start.add(to), len) };
+            unsafe { super::copy_any(start.add(from), start.add(to), len, random.bool()) };
             assert!(got == expected, "{len} bytes from {from} to {to}");
         }
     }

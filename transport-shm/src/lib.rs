@@ -1,10 +1,11 @@
 //! The shared-memory transport of shrimpi.
 //!
 //! The ranks of a host share one nameless file, drawn in `layout`, which the first of them makes and
-//! hands out over a Unix `socket`. Each ordered pair has a `ring` in it; each rank has a `mailbox`,
-//! which tells it which rings to look at and tells others whether it sleeps, and a `heap`, whose
-//! memory its peers copy from directly.
+//! hands out over a Unix `socket`. Each ordered pair has a `ring` in it, and each pair some `cells`;
+//! each rank has a `mailbox`, which tells it which rings to look at and tells others whether it
+//! sleeps, and a `heap`, whose memory its peers copy from directly.
 
+mod cells;
 mod heap;
 mod layout;
 mod mailbox;

@@ -25,6 +25,16 @@ const INLINE: usize = 40;
 /// The longest payload in any ring: the consumer starts on a message when so much of it is there.
 const LONGEST: usize = 32 << 10;
 
+const INDIRECT: u64 = 1 << 63;
+
+/// A packet where it lies.
+pub struct Packet<'a> {
+    pub header: Header,
+    pub payload: &'a [u8],
+    /// The payload only says where the real one is.
+    pub is_indirect: bool,
+}
+
 /// The number of slots and the bytes of the body: powers of two.
 #[derive(Clone, Copy)]
 pub struct Shape {
@@ -34,7 +44,7 @@ pub struct Shape {
 
 #[repr(C, align(64))]
 struct Slot {
-    /// The payload's length in the upper half, the stamp in the lower.
+    /// From the top: [`INDIRECT`], the payload's length, and in the lower half the stamp.
     word: AtomicU64,
     header: UnsafeCell<Header>,
     inline: UnsafeCell<[u8; INLINE]>,
@@ -150,7 +160,7 @@ impl Producer {
 
     /// Adds a packet, if there is room.
     #[inline(always)]
-    pub fn push(&mut self, header: Header, payload: &Payload<'_>) -> bool {
+    pub fn push(&mut self, header: Header, payload: &Payload<'_>, is_indirect: bool) -> bool {
         let len = payload.len();
         let (target, end) = self.ring.place(self.next, len);
         if !self.reaches(end) {
@@ -163,7 +173,8 @@ impl Producer {
             payload.copy_to(slice::from_raw_parts_mut(target, len));
             slot.header.get().write(header);
         }
-        slot.word.store((len as u64) << 32 | u64::from(end.slots as u32), Release);
+        let flag = if is_indirect { INDIRECT } else { 0 };
+        slot.word.store(flag | (len as u64) << 32 | u64::from(end.slots as u32), Release);
         self.next = end;
         true
     }
@@ -184,28 +195,26 @@ impl Consumer {
         Self { ring, next: Position::default(), reported: Position::default() }
     }
 
-    /// The length of the next packet, if there is one.
-    #[inline(always)]
-    pub fn peek(&self) -> Option<usize> {
-        let word = self.ring.slot(self.next).word.load(Acquire);
-        (word as u32 == (self.next.slots + 1) as u32).then_some((word >> 32) as usize)
-    }
-
     /// The next packet, if there is one.
     #[inline(always)]
-    pub fn front(&self) -> Option<(Header, &[u8])> {
-        let len = self.peek()?;
-        let source = self.ring.place(self.next, len).0;
-        // SAFETY: the stamp says that these are written, and they stay so until they are reported.
-        Some(unsafe { (self.ring.slot(self.next).header.get().read(), slice::from_raw_parts(source, len)) })
+    pub fn front(&self) -> Option<Packet<'_>> {
+        let slot = self.ring.slot(self.next);
+        let word = slot.word.load(Acquire);
+        (word as u32 == (self.next.slots + 1) as u32).then(|| {
+            let len = ((word & !INDIRECT) >> 32) as usize;
+            let source = self.ring.place(self.next, len).0;
+            // SAFETY: the stamp says that these are written, and they stay so until they are reported.
+            let (header, payload) = unsafe { (slot.header.get().read(), slice::from_raw_parts(source, len)) };
+            Packet { header, payload, is_indirect: word & INDIRECT != 0 }
+        })
     }
 
     /// Takes the next packet, if there is one.
     #[inline(always)]
-    pub fn pop<T>(&mut self, read: impl FnOnce(Header, &[u8]) -> T) -> Option<T> {
-        let (header, payload) = self.front()?;
-        let end = self.ring.place(self.next, payload.len()).1;
-        let output = read(header, payload);
+    pub fn pop<T>(&mut self, read: impl FnOnce(Packet<'_>) -> T) -> Option<T> {
+        let packet = self.front()?;
+        let end = self.ring.place(self.next, packet.payload.len()).1;
+        let output = read(packet);
         self.next = end;
         Some(output)
     }

@@ -10,10 +10,11 @@ use shrimpi_core::transport::{
 };
 use shrimpi_core::{Error, error};
 
+use crate::cells::{self, Cells};
 use crate::heap::{Heap, Window};
 use crate::layout::Layout;
 use crate::mailbox::{A_PACKET, Fences, Mailbox, ROOM};
-use crate::ring::{Consumer, Producer};
+use crate::ring::{Consumer, Packet, Producer};
 use crate::segment::{Mapping, Segment};
 use crate::socket::{self, Socket};
 use crate::{Config, NAME};
@@ -96,6 +97,8 @@ pub struct Shm {
     /// The other rings, by place.
     resting: Vec<Option<Box<Inbox>>>,
     watching: usize,
+    /// By place.
+    cells: Vec<Option<Cells>>,
     neighbours: Neighbours,
     /// This rank's place in `locals`.
     place: usize,
@@ -134,6 +137,7 @@ impl Shm {
             peeked: 0,
             resting: locals.iter().map(|_| None).collect(),
             watching: 0,
+            cells: locals.iter().map(|_| None).collect(),
             neighbours,
             place,
             locals: locals.to_vec(),
@@ -153,9 +157,17 @@ impl Shm {
         if self.lost[other] {
             return None;
         }
-        let mapping =
-            self.segment.map(layout.ring(to, from), layout.ring_len(), layout.ranks <= POPULATE_UP_TO);
-        mapping
+        let mut map = || {
+            if layout.cells > 0 && self.cells[other].is_none() {
+                let mapping = self.segment.map(layout.cells(to, from), layout.cells_len(), false)?;
+                // SAFETY: each of the two ranks does this once.
+                let cells =
+                    unsafe { Cells::new(mapping, layout.cells, layout.ring.packet(), self.place < other) };
+                self.cells[other] = Some(cells);
+            }
+            self.segment.map(layout.ring(to, from), layout.ring_len(), layout.ranks <= POPULATE_UP_TO)
+        };
+        map()
             .map_err(|cause| {
                 self.lose(other, &format!("their memory cannot be mapped: {cause}; see `ulimit -v`"))
             })
@@ -210,7 +222,7 @@ impl Shm {
     /// Stops polling the rings that are neither watched nor known to hold anything.
     #[inline(never)]
     fn rest_inboxes(&mut self) {
-        for inbox in self.polled.extract_if(.., |inbox| !inbox.is_watched && inbox.ring.peek().is_none()) {
+        for inbox in self.polled.extract_if(.., |inbox| !inbox.is_watched && inbox.ring.front().is_none()) {
             let place = inbox.place;
             self.resting[place] = Some(Box::new(inbox));
         }
@@ -218,7 +230,7 @@ impl Shm {
 
     fn has_packets(&self) -> bool {
         self.neighbours.mailbox(self.place).has_rung()
-            || self.polled.iter().any(|inbox| inbox.ring.peek().is_some())
+            || self.polled.iter().any(|inbox| inbox.ring.front().is_some())
     }
 
     fn lose(&mut self, place: usize, cause: &str) {
@@ -249,6 +261,27 @@ impl Shm {
     }
 }
 
+/// Adds a packet whose payload goes into a cell, if this rank has one.
+#[inline(never)]
+fn push_long(ring: &mut Producer, cells: &mut Option<Cells>, header: Header, payload: &Payload<'_>) -> bool {
+    match cells.as_mut().filter(|_| ring.has_room(0)).and_then(|cells| cells.fill(payload)) {
+        Some(place) => ring.push(header, &place[..].into(), true),
+        None => ring.push(header, payload, false),
+    }
+}
+
+/// Shows `read` a packet's header and its real payload, for the last time.
+#[inline(always)]
+fn consume<T>(packet: Packet<'_>, cells: &mut Option<Cells>, read: impl FnOnce(Header, &[u8]) -> T) -> T {
+    let cells = cells.as_mut().filter(|_| packet.is_indirect);
+    let output =
+        read(packet.header, cells.as_ref().map_or(packet.payload, |cells| cells.read(packet.payload)));
+    if let Some(cells) = cells {
+        cells.take(packet.payload);
+    }
+    output
+}
+
 impl Transport for Shm {
     fn name(&self, _: usize) -> &'static str {
         NAME
@@ -265,7 +298,11 @@ impl Transport for Shm {
         let Some(outbox) = &mut self.outboxes[peer] else {
             return self.connect(peer).is_some() && self.try_send(peer, header, payload, Urgency::Now);
         };
-        if !outbox.ring.push(header, payload) {
+        let taken = match payload.len() {
+            ..cells::SHORTEST => outbox.ring.push(header, payload, false),
+            _ => push_long(&mut outbox.ring, &mut self.cells[outbox.place], header, payload),
+        };
+        if !taken {
             outbox.refused = Some(payload.len());
             return false;
         }
@@ -288,7 +325,8 @@ impl Transport for Shm {
             self.turn = if self.turn + 1 < self.polled.len() { self.turn + 1 } else { 0 };
             let Inbox { ring, peer, place, .. } = &mut self.polled[self.turn];
             for _ in 0..TURN {
-                let Some(flow) = ring.pop(|header, payload| sink.deliver(*peer, header, payload)) else {
+                let deliver = |header, payload: &[u8]| sink.deliver(*peer, header, payload);
+                let Some(flow) = ring.pop(|packet| consume(packet, &mut self.cells[*place], deliver)) else {
                     break;
                 };
                 moved = true;
@@ -312,19 +350,21 @@ impl Transport for Shm {
 
     fn peek(&mut self, peer: usize, may_spin: bool) -> Option<(Header, &[u8])> {
         self.peeked = self.polled.iter().position(|inbox| inbox.peer == peer)?;
-        let ring = &self.polled[self.peeked].ring;
-        for _ in 0..if may_spin { SPINS } else { 0 } {
-            if let Some(packet) = ring.front() {
-                return Some(packet);
+        let Inbox { ring, place, .. } = &self.polled[self.peeked];
+        let mut spins = if may_spin { SPINS } else { 0 };
+        let Packet { header, payload, is_indirect } = loop {
+            match ring.front() {
+                Some(packet) => break packet,
+                None => spins = spins.checked_sub(1)?,
             }
             std::hint::spin_loop();
-        }
-        ring.front()
+        };
+        Some((header, if is_indirect { self.cells[*place].as_ref()?.read(payload) } else { payload }))
     }
 
     fn skip(&mut self, _: usize) {
         let Inbox { ring, place, .. } = &mut self.polled[self.peeked];
-        if ring.pop(|_, _| ()).is_some() && ring.report() {
+        if ring.pop(|packet| consume(packet, &mut self.cells[*place], |_, _| ())).is_some() && ring.report() {
             self.neighbours.notify(*place, ROOM);
         }
     }

@@ -43,7 +43,7 @@ use crate::{Error, Setup};
 /// The least credit that a peer gets, however many there are, unless buffering is off.
 const LEAST_CREDIT: usize = 256 << 10;
 /// The shortest piece that a pipelined message is cut into.
-const LEAST_PIECE: usize = 4096;
+const LEAST_PIECE: usize = 16 << 10;
 
 /// A transport, and what follows from its limits.
 struct Link {

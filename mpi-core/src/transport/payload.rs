@@ -1,6 +1,6 @@
 //! The body of an outgoing packet.
 
-use crate::copy::copy;
+use crate::copy::copy_out;
 use crate::datatype::Datatype;
 
 /// The bytes of an outgoing packet. They may lie scattered, as a derived datatype describes;
@@ -84,7 +84,7 @@ impl<'a> Payload<'a> {
         // SAFETY: the source is readable by construction, and the caller vouches for the target.
         unsafe {
             match self.scattered {
-                None => copy(self.base, target, self.len),
+                None => copy_out(self.base, target, self.len),
                 Some((datatype, skip)) => datatype.pack(self.base, skip, target, self.len),
             }
         }

@@ -29,7 +29,7 @@ struct End<T>(T, u8);
 impl End<Producer> {
     fn push(&mut self, len: usize) -> bool {
         let number = self.1 + 1;
-        let taken = self.0.push(Header(number.into(), len as u64), &(&vec![number; len][..]).into());
+        let taken = self.0.push(Header(number.into(), len as u64), &(&vec![number; len][..]).into(), false);
         sync::note_writes();
         self.1 += u8::from(taken);
         taken
@@ -40,7 +40,8 @@ impl End<Consumer> {
     /// Takes a packet if there is one, and says whether that gave space back.
     fn pop(&mut self) -> Option<bool> {
         let number = self.1 + 1;
-        self.0.pop(|header, payload| {
+        self.0.pop(|ring::Packet { header, payload, is_indirect }| {
+            assert!(!is_indirect);
             sync::note_read(payload);
             assert_eq!(header, Header(number.into(), payload.len() as u64));
             assert!(payload.iter().all(|&byte| byte == number));

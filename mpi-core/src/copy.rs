@@ -34,7 +34,7 @@ unsafe fn copy_any(from: *const u8, to: *mut u8, len: usize, is_shared: bool) {
             to.add(len - 8).cast::<u64>().write_unaligned(last);
         } else if len != 0 {
             #[cfg(target_arch = "x86_64")]
-            if amd::LENGTHS.contains(&len) {
+            if len >= amd::SHORTEST {
                 return amd::copy(from, to, len, is_shared);
             }
             ptr::copy(from, to, len);
@@ -50,22 +50,26 @@ unsafe fn copy_any(from: *const u8, to: *mut u8, len: usize, is_shared: bool) {
 mod amd {
     use std::arch::asm;
     use std::arch::x86_64::{__cpuid, _mm256_loadu_si256, _mm256_storeu_si256};
-    use std::ops::RangeInclusive;
     use std::sync::LazyLock;
 
-    pub const LENGTHS: RangeInclusive<usize> = 2048..=1 << 20;
+    pub const SHORTEST: usize = 2048;
     /// In memory of one's own, a shorter copy does not pay for starting `rep movsb`.
     const STRING_FROM: usize = 8192;
 
-    static IS_AMD: LazyLock<bool> = LazyLock::new(|| {
+    /// Longer copies are left to the C library, which knows when to bypass the caches.
+    static LONGEST: LazyLock<usize> = LazyLock::new(|| {
         #[allow(unused_unsafe, reason = "newer compilers know that it is safe")]
         // SAFETY: every x86-64 processor has the instruction.
         let vendor = unsafe { __cpuid(0) }.ebx.to_le_bytes();
-        vendor == *b"Auth" && is_x86_feature_detected!("avx2")
+        match &vendor {
+            b"Auth" if is_x86_feature_detected!("avx512f") => 16 << 20,
+            b"Auth" if is_x86_feature_detected!("avx2") => 1 << 20,
+            _ => 0,
+        }
     });
 
     /// # Safety
-    /// Both are valid for `len` bytes, which is one of [`LENGTHS`].
+    /// Both are valid for `len` bytes, at least [`SHORTEST`].
     #[inline(never)]
     pub unsafe fn copy(from: *const u8, to: *mut u8, len: usize, is_shared: bool) {
         let lead = to.addr().wrapping_sub(from.addr()) % 4096;
@@ -73,7 +77,7 @@ mod amd {
             if is_shared { !(1..32).contains(&lead) } else { lead.is_multiple_of(64) && len >= STRING_FROM };
         // SAFETY: the caller's promise; and `by_lines` gets a processor with AVX2, and ranges apart.
         unsafe {
-            if *IS_AMD && from.addr().abs_diff(to.addr()) >= len {
+            if len <= *LONGEST && from.addr().abs_diff(to.addr()) >= len {
                 return by_lines(from, to, len, as_string);
             }
             std::ptr::copy(from, to, len);

@@ -67,7 +67,7 @@ impl Link {
     #[inline]
     fn piece(&self, len: usize) -> usize {
         let most = self.limits.packet.max(64) & !63;
-        if self.limits.pipelined { (len / 16).next_multiple_of(64).max(LEAST_PIECE).min(most) } else { most }
+        if self.limits.pipelined { (len / 2).next_multiple_of(64).max(LEAST_PIECE).min(most) } else { most }
     }
 }
 

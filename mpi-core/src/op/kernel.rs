@@ -99,10 +99,13 @@ unsafe fn blocks<T: Copy, O: Combine<T>, const N: usize>(
     right: *const u8,
     bytes: usize,
 ) {
-    let whole = bytes - bytes % BLOCK;
-    let mut at = 0;
+    // A vector that straddles two cache lines costs twice, so long runs start at a line.
+    let lead = out.addr().wrapping_neg() % BLOCK;
+    let mut at = if bytes >= 16 * BLOCK && lead.is_multiple_of(size_of::<T>()) { lead } else { 0 };
+    let whole = bytes - (bytes - at) % BLOCK;
     // SAFETY: each pointer has `bytes` bytes, and `out` is an input or overlaps neither.
     unsafe {
+        scalar::<T, O>(out, left, right, at);
         while at < whole {
             let mut block = left.add(at).cast::<[T; N]>().read_unaligned();
             let other = right.add(at).cast::<[T; N]>().read_unaligned();
@@ -111,7 +114,9 @@ unsafe fn blocks<T: Copy, O: Combine<T>, const N: usize>(
             }
             out.add(at).cast::<[T; N]>().write_unaligned(block);
             at += BLOCK;
+            // Keeps the compiler from vectorising across blocks, which it would do with gathers.
+            std::arch::asm!("", options(nostack, nomem, preserves_flags));
         }
-        scalar::<T, O>(out.add(whole), left.add(whole), right.add(whole), bytes % BLOCK);
+        scalar::<T, O>(out.add(whole), left.add(whole), right.add(whole), bytes - whole);
     }
 }

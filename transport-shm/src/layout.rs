@@ -33,6 +33,12 @@ impl Layout {
         Self { ranks, ring, cells: if ranks <= CELLS_UP_TO { body / ring.packet() } else { 0 } }
     }
 
+    /// A longer message waits for its receive. Among many ranks it would often come early, and
+    /// copying it aside would cost more than the round trip.
+    pub fn eager(&self) -> usize {
+        (self.ring.body / 4).min(if self.ranks <= 4 { 256 << 10 } else { 64 << 10 })
+    }
+
     pub fn mailboxes_len(&self) -> usize {
         whole_pages(self.ranks * size_of::<Mailbox>())
     }

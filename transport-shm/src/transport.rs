@@ -19,8 +19,6 @@ use crate::segment::{Mapping, Segment};
 use crate::socket::{self, Socket};
 use crate::{Config, NAME};
 
-/// A longer message waits for its receive: copying it aside would cost more than the round trip.
-const EAGER: usize = 64 << 10;
 /// A shorter message from the shared heap is quicker through the ring.
 const OFFER_FROM: usize = 4097;
 /// How often a patient look at a ring is repeated.
@@ -288,7 +286,7 @@ impl Transport for Shm {
     }
 
     fn limits(&self) -> Limits {
-        let mut limits = Limits::new(self.layout.ring.packet(), (self.layout.ring.body / 4).min(EAGER));
+        let mut limits = Limits::new(self.layout.ring.packet(), self.layout.eager());
         (limits.offer_from, limits.pipelined) = (OFFER_FROM, true);
         limits
     }

@@ -83,6 +83,8 @@ const fn rules(kind: Kind) -> &'static [Rule] {
             Rule(ScatterGather, Anywhere, ANY, ANY),
         ],
         Kind::Allreduce => &[
+            Rule(Doubling, Anywhere, 2, DOUBLING_PIECE),
+            Rule(ScatterAllgather, OneHost, 2, ANY),
             Rule(Doubling, Anywhere, 2, ANY),
             Rule(TwoLevel, Anywhere, ANY, ANY),
             Rule(Direct, OneHost, FEW, 256),

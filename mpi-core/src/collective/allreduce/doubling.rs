@@ -3,7 +3,7 @@
 //! and one of each pair stands for both.
 //!
 //! Cost: ⌊log₂ p⌋ (α + n β), and two more such rounds unless p is a power of two. On two ranks it is
-//! one exchange, which nothing beats at any length.
+//! one exchange.
 
 use super::Operands;
 use crate::collective::blocks::pieces;

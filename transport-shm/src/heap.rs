@@ -12,6 +12,8 @@ const LEAST: usize = 4096;
 const MOST_BLOCKS: usize = 4096;
 /// So many freed blocks, each at most so long, are kept for a program that allocates in a loop.
 const SPARES: (usize, usize) = (4, 4 << 20);
+/// A block up to this long gets its pages at once, so that no transfer stops for each of them.
+const POPULATE_UP_TO: usize = 16 << 20;
 
 struct Block {
     /// In the owner's heap.
@@ -44,7 +46,7 @@ impl Heap {
             Some(spare) => self.spares.remove(spare),
             None => {
                 let (&offset, &end) = self.gaps.iter().find(|&(start, end)| end - start >= len as u64)?;
-                let mapping = segment.map(self.start + offset, len, false).ok()?;
+                let mapping = segment.map(self.start + offset, len, len <= POPULATE_UP_TO).ok()?;
                 self.gaps.remove(&offset);
                 if offset + (len as u64) < end {
                     self.gaps.insert(offset + len as u64, end);

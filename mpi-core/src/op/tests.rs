@@ -15,17 +15,18 @@ use crate::datatype::Basic;
 fn agrees<T: Pod>(op: Op, basic: Basic, value: impl Fn(&mut Rng) -> T, model: impl Fn(T, T) -> T) {
     let kernel = op.bind(&basic.into()).unwrap().kernel().unwrap();
     let mut rng = Rng::with_seed(1);
-    for count in (0..20).chain([63, 64, 65, 200]) {
+    for count in (0..20usize).chain([63, 64, 65, 200, 1100]) {
         let operands: Vec<T> = (0..2 * count).map(|_| value(&mut rng)).collect();
         let expected: Vec<T> = (0..count).map(|i| model(operands[i], operands[count + i])).collect();
         let bytes = count * size_of::<T>();
-        for out in [1, 1 + bytes, 1 + 2 * bytes] {
-            let mut memory = [&[0], cast_slice(&operands), &vec![0; bytes + 1][..]].concat();
+        let first = [1, 3 * size_of::<T>()][usize::from(count.is_multiple_of(4))];
+        for out in [first, first + bytes, first + 2 * bytes] {
+            let mut memory = [&vec![0; first][..], cast_slice(&operands), &vec![0; bytes + 1][..]].concat();
             let mut wanted = memory.clone();
             wanted[out..out + bytes].copy_from_slice(cast_slice(&expected));
             let base = memory.as_mut_ptr();
             // SAFETY: all three ranges lie in `memory`, and are equal or apart.
-            unsafe { kernel(base.add(out), base.add(1), base.add(1 + bytes), bytes) };
+            unsafe { kernel(base.add(out), base.add(first), base.add(first + bytes), bytes) };
             assert!(memory == wanted, "{op:?} on {count} of {basic:?}");
         }
     }

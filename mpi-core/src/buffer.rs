@@ -193,7 +193,7 @@ impl Buffer {
 }
 
 /// Makes a receive reduce: its buffer gets the message combined with a second operand, straight
-/// from the transport's memory.
+/// from the transport's memory. A message that does not fill the buffer is an error.
 #[derive(Clone, Copy)]
 pub struct Fold {
     kernel: Kernel,

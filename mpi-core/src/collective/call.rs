@@ -31,6 +31,12 @@ pub trait Collective: Send + Sync + Sized + 'static {
     fn in_pair(&self, _: Pair<'_>) -> bool {
         false
     }
+
+    /// Starts it between two ranks, or does nothing.
+    #[inline(always)]
+    fn start_in_pair(&self, _: Pair<'_>) -> Option<Request> {
+        None
+    }
 }
 
 /// The rank that a collective starts from or ends at.
@@ -167,8 +173,7 @@ impl Comm {
     pub fn run<C: Collective>(&self, call: &C) -> Result<()> {
         call.check(self)?;
         let exchange = Exchange::blocking(self);
-        let is_default = !self.runtime().is_checked() && self.runtime().algorithms().is_default(C::KIND);
-        if !(is_default && Pair::new(&exchange).is_some_and(|pair| call.in_pair(pair))) {
+        if !Pair::new(&exchange, C::KIND).is_some_and(|pair| call.in_pair(pair)) {
             exchange.run(call);
         }
         exchange.finish()
@@ -178,7 +183,10 @@ impl Comm {
     #[inline]
     pub fn start<C: Collective>(&self, call: C) -> Result<Request> {
         call.check(self)?;
-        Ok(self.spawn::<C>(self.ticket(), call))
+        let ticket = self.ticket();
+        let started =
+            Pair::new(&Exchange::new(self, ticket), C::KIND).and_then(|pair| call.start_in_pair(pair));
+        Ok(started.unwrap_or_else(|| self.spawn::<C>(ticket, call)))
     }
 
     /// Prepares a collective call that can be started many times. All ranks prepare it in the same

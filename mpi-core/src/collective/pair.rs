@@ -1,16 +1,17 @@
-//! Blocking calls between two ranks, as straight-line code. There is nothing to choose there, and
+//! Calls between two ranks, as straight-line code. There is nothing to choose there, and
 //! choosing would cost as much as the message.
 //!
 //! Each sends what the default algorithm would, so one rank may decline while the other does not.
 
-use super::{Allgather, Allreduce, Alltoall, Bcast};
+use super::select::DOUBLING_PIECE;
+use super::{Allgather, Allreduce, Alltoall, Bcast, Blocks, Kind};
 use crate::comm::Exchange;
-use crate::{Buffer, Fold, SendMode};
+use crate::{Buffer, Fold, Request, SendMode};
 
 /// The longest vector that is set aside on the stack, to be reduced in place.
 const ON_STACK: usize = 256;
 
-/// A blocking call on an intracommunicator of two.
+/// A call on an intracommunicator of two.
 #[derive(Clone, Copy)]
 pub struct Pair<'a> {
     exchange: &'a Exchange<'a>,
@@ -21,8 +22,11 @@ pub struct Pair<'a> {
 
 impl<'a> Pair<'a> {
     #[inline(always)]
-    pub(super) fn new(exchange: &'a Exchange<'a>) -> Option<Self> {
+    pub(super) fn new(exchange: &'a Exchange<'a>, kind: Kind) -> Option<Self> {
         let (comm, rank) = (exchange.comm(), exchange.comm().rank());
+        if comm.runtime().is_checked() || !comm.runtime().algorithms().is_default(kind) {
+            return None;
+        }
         let peer = comm.group().job_rank(rank ^ 1).filter(|_| comm.size() == 2 && !comm.is_inter())?;
         Some(Self { exchange, rank, peer })
     }
@@ -36,9 +40,24 @@ impl<'a> Pair<'a> {
         send.wait();
     }
 
+    /// Starts a swap. If the send is over at once, as a short one is, the receive is all that is left.
+    #[inline(always)]
+    fn start_swap(self, outgoing: &Buffer, incoming: &Buffer, fold: Option<Fold>) -> Request {
+        let send = self.exchange.send_inline(self.peer, outgoing, SendMode::Standard).into_request();
+        let receive = self.exchange.receive_inline(self.peer, incoming, fold).into_request();
+        if send == Request::DONE {
+            return receive;
+        }
+        let comm = self.exchange.comm().clone();
+        self.exchange.comm().runtime().spawn(async move {
+            let received = comm.runtime().completion(receive).await.ok();
+            received.and(comm.runtime().completion(send).await.ok()).map(drop).into()
+        })
+    }
+
     /// Swaps blocks, and meanwhile copies this rank's own. Declines empty ones, which are not sent.
     #[inline(always)]
-    fn swap_blocks(self, outgoing: &Buffer, own: Option<&Buffer>, receive: &super::Blocks) -> bool {
+    fn swap_blocks(self, outgoing: &Buffer, own: Option<&Buffer>, receive: &Blocks) -> bool {
         let incoming = receive.get(self.rank ^ 1);
         if outgoing.is_empty() || incoming.is_empty() {
             return false;
@@ -80,28 +99,43 @@ impl<'a> Pair<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn allreduce(self, Allreduce { send, receive, reducer }: &Allreduce) -> bool {
-        let (input, len) = (send.as_ref().unwrap_or(receive), receive.len());
-        let (Some(kernel), Some(own), Some(out)) = (reducer.kernel(), input.as_ptr(), receive.as_ptr())
-        else {
-            return false;
-        };
-        if len == 0 || len > if own == out { ON_STACK } else { super::select::DOUBLING_PIECE } {
-            return false;
-        }
+    pub(super) fn start_barrier(self) -> Option<Request> {
+        Some(self.start_swap(&Buffer::empty(), &Buffer::empty(), None))
+    }
+
+    /// The input of a reduction that takes one swap, and what folds the other rank's into the result.
+    #[inline(always)]
+    fn fold<'c>(self, Allreduce { send, receive, reducer }: &'c Allreduce) -> Option<(&'c Buffer, Fold)> {
+        let input = send.as_ref().unwrap_or(receive);
+        receive.as_ptr().filter(|_| (1..=DOUBLING_PIECE).contains(&receive.len()))?;
+        // SAFETY: both are dense and equally long, and stay valid until the call is complete.
+        Some((input, unsafe { Fold::new(reducer.kernel()?, input.as_ptr()?, self.rank == 1) }))
+    }
+
+    #[inline(always)]
+    pub(super) fn start_allreduce(self, call: &Allreduce) -> Option<Request> {
+        let (input, fold) = self.fold(call).filter(|(input, _)| input.as_ptr() != call.receive.as_ptr())?;
+        Some(self.start_swap(input, &call.receive, Some(fold)))
+    }
+
+    #[inline(always)]
+    pub(super) fn allreduce(self, call: &Allreduce) -> bool {
+        let Some((mut outgoing, fold)) = self.fold(call) else { return false };
         let (mut stack, aside);
-        let mut outgoing = input;
-        if own == out {
+        if outgoing.as_ptr() == call.receive.as_ptr() {
+            let len = outgoing.len();
+            if len > ON_STACK {
+                return false;
+            }
             stack = std::mem::MaybeUninit::<[u8; ON_STACK]>::uninit();
             // SAFETY: the array has room for the vector, and outlives the send.
             aside = unsafe {
-                crate::copy::copy(own, stack.as_mut_ptr().cast(), len);
+                outgoing.payload(0, len).copy_to_ptr(stack.as_mut_ptr().cast());
                 Buffer::bytes(stack.as_ptr().cast(), len)
             };
             outgoing = &aside;
         }
-        // SAFETY: both are dense and equally long, and stay borrowed until the receive is complete.
-        self.swap(outgoing, || {}, receive, Some(unsafe { Fold::new(kernel, own, self.rank == 1) }));
+        self.swap(outgoing, || {}, &call.receive, Some(fold));
         true
     }
 }

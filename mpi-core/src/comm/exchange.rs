@@ -11,8 +11,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::{self, Poll};
 
 use super::{Comm, Context};
-use crate::engine::Envelope;
-use crate::{Buffer, Error, Fold, Request, Result, SendMode, Status, error};
+use crate::engine::{Envelope, too_short};
+use crate::{Buffer, Error, Fold, Request, Result, SendMode, Status};
 
 /// A collective's place in its communicator's order, and so the tag of its messages.
 #[derive(Clone, Copy, Debug)]
@@ -89,8 +89,7 @@ impl<'a> Exchange<'a> {
     /// the message, so start the sends first.
     #[inline(always)]
     pub(crate) fn receive_in_job(&self, peer: usize, buffer: Buffer, fold: Option<Fold>) -> Pending<'_> {
-        let least = if fold.is_some() { buffer.len() } else { 0 };
-        self.pending(self.start_receive(peer, &buffer, fold)).of_at_least(least)
+        self.pending(self.start_receive(peer, &buffer, fold))
     }
 
     // These two are the only copies of the engine's fast paths that all algorithms share.
@@ -130,7 +129,7 @@ impl<'a> Exchange<'a> {
             return self.pending(Request::DONE);
         }
         let request = engine.receive(peer as u32, pattern, buffer.clone(), fold);
-        self.pending(request).of_at_least(if fold.is_some() { buffer.len() } else { 0 })
+        self.pending(request)
     }
 
     /// Takes up again what [`Pending::into_request`] gave.
@@ -237,15 +236,7 @@ impl Pending<'_> {
     #[cold]
     fn abandon(&self) {
         let runtime = self.exchange.comm.runtime();
-        runtime.lock().cancel(self.request);
+        runtime.lock().cancel_any(self.request);
         drop(runtime.wait(self.request));
     }
-}
-
-#[cold]
-fn too_short(source: u32, len: usize, due: usize) -> Error {
-    error!(
-        NotSame,
-        "rank {source} of the job sent {len} bytes where {due} were due; give every rank the same count"
-    )
 }

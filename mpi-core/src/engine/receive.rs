@@ -7,7 +7,7 @@ use super::packet::Announcement;
 use super::request::{Operation, Owned, Stage, Then};
 use super::{Engine, Envelope, Request, Status};
 use crate::transport::Offer;
-use crate::{Buffer, Fold, error};
+use crate::{Buffer, Error, Fold, error};
 
 /// A message that no receive has matched yet. There may be millions, so it is small.
 pub(super) enum Early {
@@ -215,6 +215,9 @@ impl Engine {
         let operation = &mut self.operations[id];
         if operation.len > operation.buffer.len() {
             truncate(operation);
+        } else if operation.fold.is_some() && operation.len < operation.buffer.len() {
+            operation.error =
+                Some(too_short(operation.envelope.source, operation.len, operation.buffer.len()));
         }
         self.complete(id);
     }
@@ -255,4 +258,12 @@ fn truncate(operation: &mut Operation) {
         Truncate,
         "message truncated: rank {source} sent {len} bytes with tag {tag}, and the receive has room for {room}"
     ));
+}
+
+#[cold]
+pub(crate) fn too_short(source: u32, len: usize, due: usize) -> Error {
+    error!(
+        NotSame,
+        "rank {source} of the job sent {len} bytes where {due} were due; give every rank the same count"
+    )
 }

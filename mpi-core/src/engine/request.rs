@@ -5,6 +5,7 @@ use std::ops::{Index, IndexMut};
 use std::pin::Pin;
 
 use super::{Engine, Envelope, SendMode};
+use crate::comm::Context;
 use crate::pool::Area;
 use crate::transport::Offer;
 use crate::{Buffer, Error, Fold, Result, error};
@@ -277,7 +278,14 @@ impl Engine {
     }
 
     /// Asks that a send or a receive be cancelled. It still has to complete; its status tells.
+    /// A collective goes on regardless.
     pub fn cancel(&mut self, request: Request) {
+        if !self.is_done(request) && self.operations[request.0].envelope.context & Context::COLLECTIVE == 0 {
+            self.cancel_any(request);
+        }
+    }
+
+    pub(crate) fn cancel_any(&mut self, request: Request) {
         match self.operations.stage(request.0) {
             Stage::Posted(place) => {
                 self.posted.remove(place);

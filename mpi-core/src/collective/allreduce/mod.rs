@@ -15,7 +15,7 @@ use super::operands::Operands;
 use super::select::DOUBLING_PIECE;
 use super::{Algorithm, Bcast, Collective, Kind, Pair, Team, Work, reduce};
 use crate::op::Reducer;
-use crate::{Buffer, Comm, Result};
+use crate::{Buffer, Comm, Request, Result};
 
 /// Every rank gets all ranks' vectors, combined item by item in rank order.
 pub struct Allreduce {
@@ -66,6 +66,11 @@ impl Collective for Allreduce {
     #[inline(always)]
     fn in_pair(&self, pair: Pair<'_>) -> bool {
         pair.allreduce(self)
+    }
+
+    #[inline(always)]
+    fn start_in_pair(&self, pair: Pair<'_>) -> Option<Request> {
+        pair.start_allreduce(self)
     }
 
     async fn between(&self, local: Team<'_>, remote: Team<'_>) {

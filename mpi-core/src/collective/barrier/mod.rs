@@ -7,7 +7,7 @@ mod two_level;
 use super::select::BARRIER_RADIX;
 use super::team::Reach;
 use super::{Algorithm, Collective, Kind, Pair, Team, Work};
-use crate::{Buffer, Comm, Result};
+use crate::{Buffer, Comm, Request, Result};
 
 /// No rank leaves before all have come.
 #[derive(Clone, Copy)]
@@ -35,6 +35,11 @@ impl Collective for Barrier {
     #[inline(always)]
     fn in_pair(&self, pair: Pair<'_>) -> bool {
         pair.barrier()
+    }
+
+    #[inline(always)]
+    fn start_in_pair(&self, pair: Pair<'_>) -> Option<Request> {
+        pair.start_barrier()
     }
 
     async fn between(&self, local: Team<'_>, remote: Team<'_>) {

@@ -1,7 +1,5 @@
-//! A hash index over a queue: for each key, a circular chain of its entries, earliest first.
-
-use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
+//! A hash index over a queue: for each bucket, a circular chain of its entries, earliest first.
+//! An entry goes in and out with no search, and there are at least twice as many buckets as entries.
 
 use super::{Envelope, NONE, Node};
 
@@ -28,21 +26,21 @@ pub fn blur(key: &Envelope, wildcards: usize) -> Envelope {
 fn hash(key: &Envelope) -> u64 {
     const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
     let rest = u64::from(key.source) << 32 | u64::from(key.tag as u32);
-    let product = u128::from(key.context.wrapping_mul(ODD) ^ rest) * u128::from(ODD);
-    (product >> 64) as u64 ^ product as u64
+    key.context.wrapping_mul(ODD).rotate_left(32).wrapping_add(rest).wrapping_mul(ODD)
 }
 
 #[derive(Clone, Copy, Default)]
 struct Links {
     previous: u32,
     next: u32,
+    bucket: u32,
 }
 
 pub struct Index {
     /// Entries are filed under their key, blurred by this.
     wildcards: usize,
-    /// The earliest entry of each chain.
-    heads: HashTable<u32>,
+    /// The earliest entry of each chain. Their number is a power of two.
+    heads: Vec<u32>,
     /// By place.
     links: Vec<Links>,
     /// It knows exactly the entries with a serial below this.
@@ -53,51 +51,67 @@ pub struct Index {
 
 impl Index {
     pub fn new(wildcards: usize) -> Self {
-        Self { wildcards, heads: HashTable::new(), links: Vec::new(), known: 0, census: [0; 4] }
+        Self { wildcards, heads: Vec::new(), links: Vec::new(), known: 0, census: [0; 4] }
     }
 
     pub fn has_keys_with(&self, wildcards: usize) -> bool {
         self.census[wildcards] != 0
     }
 
+    #[inline]
+    fn bucket(&self, key: &Envelope) -> usize {
+        (hash(key) >> (64 - self.heads.len().trailing_zeros())) as usize
+    }
+
+    #[inline]
     pub fn earliest<T>(&self, nodes: &[Node<T>], key: &Envelope) -> Option<u32> {
-        self.heads.find(hash(key), |&head| blur(&nodes[head as usize].key, self.wildcards) == *key).copied()
+        let head = self.heads[self.bucket(key)];
+        let mut place = head;
+        while blur(&nodes.get(place as usize)?.key, self.wildcards) != *key {
+            place = Some(self.links[place as usize].next).filter(|&next| next != head)?;
+        }
+        Some(place)
     }
 
     /// Files the entries that have arrived since it last did.
+    #[inline]
     pub fn catch_up<T>(&mut self, nodes: &[Node<T>], last: u32, next_serial: u64) {
-        if self.known == next_serial {
-            return;
+        if self.known != next_serial {
+            self.file(nodes, last);
+            self.known = next_serial;
         }
+    }
+
+    fn file<T>(&mut self, nodes: &[Node<T>], last: u32) {
         self.links.resize(nodes.len(), Links::default());
+        if self.heads.len() < 2 * nodes.len() {
+            self.heads = vec![NONE; (2 * nodes.len()).next_power_of_two()];
+            (self.known, self.census) = (0, [0; 4]);
+        }
         let (mut earliest_new, mut place) = (NONE, last);
         while let Some(node) = nodes.get(place as usize).filter(|node| node.serial >= self.known) {
             earliest_new = std::mem::replace(&mut place, node.previous);
         }
         while let Some(node) = nodes.get(earliest_new as usize) {
-            self.insert(nodes, std::mem::replace(&mut earliest_new, node.next));
+            self.insert(&node.key, std::mem::replace(&mut earliest_new, node.next));
         }
-        self.known = next_serial;
     }
 
-    fn insert<T>(&mut self, nodes: &[Node<T>], place: u32) {
-        self.census[wildcards(&nodes[place as usize].key)] += 1;
-        let filed_under = |place: u32| blur(&nodes[place as usize].key, self.wildcards);
-        let key = filed_under(place);
-        let entry =
-            self.heads.entry(hash(&key), |&head| filed_under(head) == key, |&head| hash(&filed_under(head)));
-        self.links[place as usize] = match entry {
-            Entry::Vacant(entry) => {
-                entry.insert(place);
-                Links { previous: place, next: place }
+    fn insert(&mut self, key: &Envelope, place: u32) {
+        self.census[wildcards(key)] += 1;
+        let bucket = self.bucket(&blur(key, self.wildcards));
+        let (previous, next) = match self.heads[bucket] {
+            NONE => {
+                self.heads[bucket] = place;
+                (place, place)
             }
-            Entry::Occupied(entry) => {
-                let head = *entry.get();
+            head => {
                 let tail = std::mem::replace(&mut self.links[head as usize].previous, place);
                 self.links[tail as usize].next = place;
-                Links { previous: tail, next: head }
+                (tail, head)
             }
         };
+        self.links[place as usize] = Links { previous, next, bucket: bucket as u32 };
     }
 
     #[inline]
@@ -107,17 +121,12 @@ impl Index {
             return;
         }
         self.census[wildcards(&node.key)] -= 1;
-        let Links { previous, next } = self.links[place as usize];
+        let Links { previous, next, bucket } = self.links[place as usize];
         self.links[previous as usize].next = next;
         self.links[next as usize].previous = previous;
-        if let Ok(mut head) =
-            self.heads.find_entry(hash(&blur(&node.key, self.wildcards)), |&head| head == place)
-        {
-            if next == place {
-                head.remove();
-            } else {
-                *head.get_mut() = next;
-            }
+        let head = &mut self.heads[bucket as usize];
+        if *head == place {
+            *head = if next == place { NONE } else { next };
         }
     }
 }

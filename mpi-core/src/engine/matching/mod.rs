@@ -154,6 +154,9 @@ impl<T> Queue<T> {
         }
         self.update(index::EXACT);
         let index = &self.indexes[index::EXACT];
+        if !(1..4).any(|wildcards| index.has_keys_with(wildcards)) {
+            return index.earliest(&self.nodes, message);
+        }
         (0..4)
             .filter(|&wildcards| index.has_keys_with(wildcards))
             .filter_map(|wildcards| index.earliest(&self.nodes, &index::blur(message, wildcards)))

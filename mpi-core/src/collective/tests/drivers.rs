@@ -77,6 +77,38 @@ fn a_count_that_differs_fails_all_whom_it_would_mislead() {
     }
 }
 
+#[test]
+fn two_ranks_agree_when_only_one_takes_the_short_cut() {
+    for (seed, count) in (0..40).zip([1, 32, 33, 5000, 70_000].into_iter().cycle()) {
+        Simulator::new(2).chaos().seed(seed).run(|world| {
+            for is_blocking in [true, false] {
+                let input: Vec<_> = (0..count).map(|at| Cell::new((at + world.rank()) as f64)).collect();
+                let output = input.clone();
+                let call = Allreduce { send: (world.rank() == 0).then(|| doubles(&input)), ..sum(&output) };
+                if is_blocking {
+                    world.run(&call).unwrap();
+                } else {
+                    let request = world.start(call).unwrap();
+                    world.runtime().lock().cancel(request);
+                    assert!(!world.runtime().wait(request).ok().unwrap().cancelled);
+                }
+                assert!(output.iter().enumerate().all(|(at, cell)| cell.get() == (2 * at + 1) as f64));
+            }
+        });
+    }
+}
+
+#[test]
+fn two_ranks_with_different_counts_both_fail() {
+    Simulator::new(2).run(|world| {
+        let [input, output] = [(); 2].map(|()| vec![Cell::new(1.0); 1 + world.rank()]);
+        let call = || Allreduce { send: Some(doubles(&input)), ..sum(&output) };
+        let errors = [world.run(&call()).err(), world.runtime().wait(world.start(call()).unwrap()).error];
+        let due = [ErrorClass::Truncate, ErrorClass::NotSame][world.rank()];
+        assert_eq!(errors.map(|error| error.unwrap().class()), [due; 2]);
+    });
+}
+
 /// Passes the data round the ring.
 struct Relay;
 

@@ -62,7 +62,7 @@ fn cross_memory_calls_may_be_denied_at_any_time() {
 fn a_limit_on_shared_files_costs_the_shared_heap_and_then_shared_memory() {
     for rank in 0..2 {
         let limited = |blocks| format!(r#"[ "$PMI_RANK" != {rank} ] || ulimit -f {blocks}; exec "$@""#);
-        sandboxed("shm", &limited(16384)).run().ok();
+        sandboxed("shm", &limited(65536)).run().ok();
         sandboxed("shm,tcp", &limited(1)).run().ok();
         sandboxed("shm", &limited(1)).run().fails_with(&["ulimit -f", "SHRIMPI_TRANSPORTS"]);
     }

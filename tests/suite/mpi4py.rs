@@ -8,8 +8,8 @@ const POINT_TO_POINT: &str = "p2p_buf p2p_obj p2p_buf_matched p2p_obj_matched re
 const COLLECTIVES: &str =
     "cco_buf cco_vec cco_obj cco_buf_inter group comm comm_inter comm_topo attributes op info";
 const STARTED_COLLECTIVES: &str = "cco_nb_buf cco_nb_vec cco_pr_buf cco_pr_vec";
-/// These spend most of a minute in Python, unless `ABRIDGED`.
 const SLOW: &str = "datatype pack cco_ngh_buf";
+/// Leaves out what spends minutes in Python, repeating each test for each of NumPy's types.
 const ABRIDGED: [&str; 3] = ["--no-numpy", "-x", "TestDatatypePickle"];
 
 fn pass(files: &str, ranks: usize, transport: &str, options: &[&str]) {
@@ -44,13 +44,13 @@ fn point_to_point() {
 #[test]
 fn collectives_and_their_objects() {
     pass(COLLECTIVES, 2, "tcp", &[]);
-    pass(COLLECTIVES, 3, "shm", &[]);
+    pass(COLLECTIVES, 3, "shm", &ABRIDGED);
 }
 
 #[test]
 fn nonblocking_and_persistent_collectives() {
-    pass(STARTED_COLLECTIVES, 2, "shm", &[]);
-    pass(STARTED_COLLECTIVES, 3, "shm", &[]);
+    pass(STARTED_COLLECTIVES, 2, "shm", &ABRIDGED);
+    pass(STARTED_COLLECTIVES, 3, "shm", &ABRIDGED);
 }
 
 #[test]

@@ -1,5 +1,5 @@
 //! A hash index over a queue: for each bucket, a circular chain of its entries, earliest first.
-//! An entry goes in and out with no search, and there are at least twice as many buckets as entries.
+//! An entry goes in and out with no search, and there are at least as many buckets as entries.
 
 use super::{Envelope, NONE, Node};
 
@@ -33,7 +33,6 @@ fn hash(key: &Envelope) -> u64 {
 struct Links {
     previous: u32,
     next: u32,
-    bucket: u32,
 }
 
 pub struct Index {
@@ -84,8 +83,8 @@ impl Index {
 
     fn file<T>(&mut self, nodes: &[Node<T>], last: u32) {
         self.links.resize(nodes.len(), Links::default());
-        if self.heads.len() < 2 * nodes.len() {
-            self.heads = vec![NONE; (2 * nodes.len()).next_power_of_two()];
+        if self.heads.len() < nodes.len() {
+            self.heads = vec![NONE; nodes.len().next_power_of_two()];
             (self.known, self.census) = (0, [0; 4]);
         }
         let (mut earliest_new, mut place) = (NONE, last);
@@ -111,7 +110,7 @@ impl Index {
                 (tail, head)
             }
         };
-        self.links[place as usize] = Links { previous, next, bucket: bucket as u32 };
+        self.links[place as usize] = Links { previous, next };
     }
 
     #[inline]
@@ -121,10 +120,11 @@ impl Index {
             return;
         }
         self.census[wildcards(&node.key)] -= 1;
-        let Links { previous, next, bucket } = self.links[place as usize];
+        let Links { previous, next } = self.links[place as usize];
         self.links[previous as usize].next = next;
         self.links[next as usize].previous = previous;
-        let head = &mut self.heads[bucket as usize];
+        let bucket = self.bucket(&blur(&node.key, self.wildcards));
+        let head = &mut self.heads[bucket];
         if *head == place {
             *head = if next == place { NONE } else { next };
         }

@@ -20,7 +20,7 @@ pub const FLAG: &str = "--shrimpi-probe";
 
 /// The sizes of the two transfers. The second takes many packets of the largest size.
 pub const SMALL: usize = 8;
-pub const LARGE: usize = 4 << 20;
+pub const LARGE: usize = 1 << 20;
 
 /// What a host says about itself.
 #[derive(Serialize, Deserialize)]

@@ -198,7 +198,7 @@ fn parse_binding(text: &str) -> Result<Binding, String> {
     }
 }
 
-fn parse_seconds(text: &str) -> Result<Duration, String> {
+pub(super) fn parse_seconds(text: &str) -> Result<Duration, String> {
     let seconds = text.parse::<u32>().ok().filter(|&seconds| seconds > 0);
     let seconds =
         seconds.ok_or_else(|| format!("{} is not a whole number of seconds above 0", excerpt(text)))?;

@@ -116,6 +116,9 @@ impl Plan {
         if line.launcher.as_ref().is_some_and(|name| name == "fork") {
             line.local_only = true;
         }
+        // As in MPICH and Open MPI, where a value that is no positive number means no limit.
+        let from_variable = || command_line::parse_seconds(&std::env::var("MPIEXEC_TIMEOUT").ok()?).ok();
+        line.time_limit = line.time_limit.or_else(from_variable);
         let own_name = rustix::system::uname().nodename().to_string_lossy().into_owned();
         let allocation = if line.local_only { None } else { slurm::allocation().map_err(Failure::usage)? };
         let nodes: HashSet<String> = allocation.iter().flatten().map(|entry| entry.name.clone()).collect();

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use rustix::process::Signal;
 
 use super::{PATIENCE, job, send, wait_until};
-use crate::support::{Run, command, prefix, tool};
+use crate::support::{Run, command, mpiexec, prefix, tool};
 
 /// A shell line, with the install under test first on its PATH.
 fn line(text: &str) -> Command {
@@ -117,6 +117,14 @@ fn signals_and_suspension_reach_the_ranks() {
     wait_until("the rank has the signal", PATIENCE, || running.stdout().contains("got"));
     running.child.stdin.take().unwrap().write_all(b"bye\n").unwrap();
     assert!(running.finish(PATIENCE).ok().stdout.ends_with("bye\n"));
+}
+
+#[test]
+fn the_time_limit_of_other_launchers_holds() {
+    let sleep =
+        |limit, seconds| mpiexec(2, "shm").env("MPIEXEC_TIMEOUT", limit).args(["sleep", seconds]).run();
+    sleep("1", "600").fails_with(&["time limit of 1 s"]);
+    sleep("-1", "0").ok();
 }
 
 #[test]

@@ -40,10 +40,12 @@ fn structs_arrive_whole_in_vectors_of_unknown_length() {
             return world.send(&[1u8; 5], 1, 7);
         }
         assert_eq!(world.probe::<Padded<u64>>(Any, 5)?.count, 3000);
+        assert_eq!(world.try_probe::<Padded<u64>>(0, Any)?.map(|status| status.tag), Some(5));
         let (items, status) = world.recv_vec(Any, Any)?;
         assert_eq!((items, status.source, status.tag, status.count), (wide, 0, 5, 3000));
         assert_eq!(world.recv_value::<[Padded<Padded<i8>>; 2]>(0, 6)?.0, nested);
         assert_eq!(class(world.recv_vec::<u32>(0, 7)), Some(ErrorClass::Truncate));
+        assert_eq!(world.try_probe::<u8>(Any, Any)?, None);
         assert_eq!(world.try_recv_vec::<u8>(Any, Any)?, None);
         Ok(())
     });

@@ -105,7 +105,7 @@ impl<'a> Pair<'a> {
 
     /// The input of a reduction that takes one swap, and what folds the other rank's into the result.
     #[inline(always)]
-    fn fold<'c>(self, Allreduce { send, receive, reducer }: &'c Allreduce) -> Option<(&'c Buffer, Fold)> {
+    fn fold(self, Allreduce { send, receive, reducer }: &Allreduce) -> Option<(&Buffer, Fold)> {
         let input = send.as_ref().unwrap_or(receive);
         receive.as_ptr().filter(|_| (1..=DOUBLING_PIECE).contains(&receive.len()))?;
         // SAFETY: both are dense and equally long, and stay valid until the call is complete.

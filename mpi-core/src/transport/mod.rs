@@ -64,7 +64,7 @@ pub struct Limits {
     /// The shortest message worth a call of [`Transport::offer`].
     pub offer_from: usize,
     /// Whether the receiver can work on one packet while the sender writes the next, at so little
-    /// cost per packet that a message of a few KiB is worth cutting up.
+    /// cost per packet that a message of one long packet is worth cutting in two.
     pub pipelined: bool,
     /// Whether a packet is so dear that a burst of non-blocking sends should be [`Urgency::Soon`].
     pub coalesce: bool,

@@ -8,6 +8,7 @@ pub mod collective;
 pub mod comm;
 mod copy;
 pub mod datatype;
+mod descriptor;
 pub mod engine;
 mod error;
 pub mod group;
@@ -21,6 +22,7 @@ pub mod transport;
 
 pub use buffer::{Buffer, Fold};
 pub use comm::Comm;
+pub use descriptor::above_streams;
 pub use engine::{Engine, Message, Request, SendMode, Status};
 pub use error::{Error, ErrorClass, Result};
 pub use runtime::{Call, Locked, Runtime, Setup, Span};

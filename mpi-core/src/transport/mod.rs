@@ -117,6 +117,10 @@ pub trait Sink {
     /// Nothing more will come from `peer` or reach it, and no fetch from it still writes. The error
     /// names both ends and the cause. Reported once; the transport itself prints nothing.
     fn lost(&mut self, peer: usize, error: Error);
+
+    /// `peer` has limits of its own, in place of [`Transport::limits`]. Say so before the first
+    /// packet for it is taken.
+    fn set_limits(&mut self, _peer: usize, _limits: Limits) {}
 }
 
 /// Moves bytes between this rank and some of its peers. No method blocks on a peer.
@@ -150,6 +154,15 @@ pub trait Transport: Send {
     /// which sends and then computes does not starve its peer.
     fn is_flushed(&self, _peer: usize) -> bool {
         true
+    }
+
+    /// Sends what is held for `peer` now, as far as there is room, and not at the next poll.
+    fn flush(&mut self, _peer: usize) {}
+
+    /// Ranks have joined, and the job now has `size`. Returns whether the transport can reach the
+    /// new ones, whose cards are in the directory.
+    fn grow(&mut self, _size: usize) -> bool {
+        false
     }
 
     /// Opens `region` to `peer`, or declines.
@@ -199,6 +212,16 @@ pub trait Transport: Send {
 
     /// The rank is awake again.
     fn disarm(&mut self) {}
+
+    /// Has `peer` poll soon, even if it is outside MPI with nothing under way. The engine knocks
+    /// only for an answer that is overdue, and knocks again until that comes, so a knock may be lost.
+    fn knock(&mut self, _peer: usize) {}
+
+    /// Forgets the knocks so far, and gives the descriptor that the next one makes readable. It is
+    /// always the same one, and packets leave it alone.
+    fn door(&mut self) -> Option<RawFd> {
+        None
+    }
 
     /// The transport's own counters, for `SHRIMPI_STATS`.
     fn counters(&self) -> Vec<(&'static str, u64)> {

@@ -25,6 +25,8 @@ pub struct Settings {
     pub host_timeout: Option<Duration>,
     /// The collectives' algorithms that are not the default ones, as [`Algorithms::parse`] reads them.
     pub algorithms: String,
+    /// Whether messages move only inside MPI calls.
+    pub has_no_helper: bool,
     /// Whether to leave a deadlock unreported.
     pub ignores_deadlocks: bool,
     /// Whether to check the program's use of MPI.
@@ -144,6 +146,12 @@ pub const ALL: &[Setting] = &[
         default: "auto",
         help: "Algorithms for collectives, such as allreduce=doubling,bcast=flat; the others are chosen by size",
         read: |settings, text| Algorithms::parse(text).map(|_| text.clone_into(&mut settings.algorithms)),
+    },
+    Setting {
+        name: "SHRIMPI_PROGRESS",
+        default: "1",
+        help: "Whether a helper thread moves what a rank has started while the rank is outside MPI",
+        read: |settings, text| switch(text).map(|on| settings.has_no_helper = !on),
     },
     Setting {
         name: "SHRIMPI_DEADLOCK",

@@ -1,7 +1,5 @@
 //! Data buffers: an address, a count and a datatype.
 
-use std::mem::MaybeUninit;
-
 use shrimpi_core::Buffer;
 use shrimpi_core::datatype::Datatype;
 
@@ -43,21 +41,5 @@ fn check_special(base: usize, count: usize, datatype: &Datatype) -> Result<()> {
         0 if datatype.true_lb() >= FIRST_PAGE as isize => Ok(()),
         0 => Err(fail!(MPI_ERR_BUFFER, "the buffer is null, and the count is {count}")),
         _ => Err(fail!(MPI_ERR_BUFFER, "MPI_IN_PLACE cannot stand for this buffer")),
-    }
-}
-
-/// Memory of our own for a message's packed bytes.
-pub(crate) struct Staging(Vec<MaybeUninit<u8>>);
-
-impl Staging {
-    /// `len` bytes, and the buffer that they make.
-    ///
-    /// # Safety
-    /// The staging must outlive every use of the buffer.
-    pub unsafe fn new(len: usize) -> (Self, Buffer) {
-        let mut staging = Self(Vec::with_capacity(len));
-        // SAFETY: the vector has room for `len` bytes, which stay where they are when it moves.
-        let buffer = unsafe { Buffer::bytes(staging.0.as_mut_ptr().cast(), len) };
-        (staging, buffer)
     }
 }

@@ -70,14 +70,11 @@ impl<A: Abi> MPI_Status<A> {
 #[inline(always)]
 pub(crate) fn report<A: Abi>(status: Status, wanted: Option<&mut MPI_Status<A>>) -> Result<()> {
     if let Some(wanted) = wanted {
-        wanted.assign(MPI_Status::new(status.source as c_int, status.tag, status.len, status.cancelled));
+        let nobody = (A::int(MPI_PROC_NULL), A::int(MPI_ANY_TAG));
+        let (source, tag) = if status.tag < 0 { nobody } else { (status.source as c_int, status.tag) };
+        wanted.assign(MPI_Status::new(source, tag, status.len, status.cancelled));
     }
     status.error.map_or(Ok(()), |error| Err(error.into()))
-}
-
-/// The status of a receive from `MPI_PROC_NULL`.
-pub(crate) fn no_process<A: Abi>() -> Status {
-    Status { source: A::int(MPI_PROC_NULL) as u32, tag: A::int(MPI_ANY_TAG), ..Status::default() }
 }
 
 fn ignored() -> Error {

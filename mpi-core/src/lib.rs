@@ -6,6 +6,7 @@
 mod buffer;
 pub mod collective;
 pub mod comm;
+mod context;
 mod copy;
 pub mod datatype;
 mod descriptor;
@@ -25,4 +26,5 @@ pub use comm::Comm;
 pub use descriptor::above_streams;
 pub use engine::{Engine, Message, Request, SendMode, Status};
 pub use error::{Error, ErrorClass, Result};
-pub use runtime::{Call, Locked, Runtime, Setup, Span};
+pub use observer::Call;
+pub use runtime::{Helper, Locked, Runtime, Setup, Span};

@@ -31,7 +31,7 @@ fn join(extensions: Option<Extensions>) -> Result<Comm> {
         ));
     }
     let start = || {
-        let process = Process::start_with(extensions.unwrap_or_default())?;
+        let process = Process::start_with(extensions.unwrap_or_default(), true)?;
         PROCESS.get_or_init(|| (process, std::process::id()));
         // SAFETY: the handler takes no data, and may run at any time from now on.
         unsafe { on_exit(leave, std::ptr::null_mut()) };

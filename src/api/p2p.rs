@@ -1,6 +1,7 @@
 //! Blocking sends and receives (MPI 4.1 §3).
 
-use shrimpi_core::{Buffer as Raw, Call, Message, Result, SendMode, error};
+use shrimpi_core::comm::{Incoming, Outgoing, Pattern, Swap};
+use shrimpi_core::{Call, Message, Result, error};
 
 use super::address::{Source, Status, Tag};
 use super::data::zero;
@@ -27,11 +28,8 @@ impl Comm {
     /// Sends `data`, and returns only when a receive has matched it (`MPI_Ssend`).
     pub fn ssend(&self, data: &(impl Buffer + ?Sized), to: impl Into<Option<usize>>, tag: i32) -> Result<()> {
         let Some(to) = to.into() else { return Ok(()) };
-        self.call(&Call("MPI_Ssend"), |comm| {
-            // SAFETY: it is borrowed until the send is complete.
-            let request = comm.isend(&unsafe { data.raw() }, to, tag, SendMode::Synchronous)?;
-            comm.runtime().wait(request).ok().map(drop)
-        })
+        // SAFETY: it is borrowed until the send is complete.
+        self.call(&Call("MPI_Ssend"), |comm| comm.ssend(&unsafe { data.raw() }, to, tag))
     }
 
     /// Receives a message into the start of `data`. One that is too long fills `data`, and is an
@@ -116,12 +114,13 @@ impl Comm {
         (to, send_tag): (impl Into<Option<usize>>, i32),
         (from, receive_tag): (impl Into<Source>, impl Into<Tag>),
     ) -> Result<Status> {
-        // SAFETY: both are borrowed for this copy.
-        let copy = unsafe {
-            let mut copy = vec![zero::<B::Item>(); super::buffer::count::<B::Item>(data.raw().len())];
-            Raw::copy_from(&copy.raw_mut(), &data.raw()).map(|()| copy)
-        }?;
-        self.sendrecv((&copy, to, send_tag), (data, from, receive_tag))
+        let (Source(from), Tag(tag)) = (from.into(), receive_tag.into());
+        // SAFETY: it is borrowed until both operations are complete.
+        let buffer = unsafe { data.raw_mut() };
+        let outgoing = Outgoing { buffer: buffer.clone(), to: to.into(), tag: send_tag };
+        let incoming = Incoming { buffer, pattern: from.map(|from| Pattern { from, tag }) };
+        let swap = |comm: &shrimpi_core::Comm| Swap::start(comm, outgoing, incoming, true).map(Swap::wait);
+        Status::new(self.call(&Call("MPI_Sendrecv_replace"), swap)?, from.map(|_| B::Item::layout().size()))
     }
 
     /// Waits for a message, and tells of it as `T`s without receiving it.
@@ -143,6 +142,6 @@ impl Comm {
 fn receive_all<T: Data>(comm: &shrimpi_core::Comm, message: Message) -> Result<(Vec<T>, Status)> {
     let mut items = vec![zero::<T>(); super::buffer::count::<T>(message.status().len)];
     // SAFETY: the vector is left alone until the receive is complete.
-    let request = comm.runtime().lock().receive_message(message, unsafe { items.raw_mut() });
+    let request = comm.runtime().receive_message(message, unsafe { items.raw_mut() });
     status::<T>(comm.runtime().wait(request)).map(|status| (items, status))
 }

@@ -166,28 +166,36 @@ impl<B: Send + 'static> Drop for Request<B> {
         }
         // Leaked if the task never ends.
         let (mut buffers, keeper) = (std::mem::ManuallyDrop::new(self.buffers.take()), runtime.clone());
-        let task = runtime.spawn(async move {
+        let task = runtime.spawn(true, async move {
             for started in started {
                 drop(keeper.completion(started.request).await);
             }
             drop(buffers.take());
             Ok(()).into()
         });
-        runtime.lock().release(task);
+        runtime.lock().requests.release(task);
     }
 }
 
 /// Waits until one of the active `requests` is complete, and gives its index and status; `None` if
 /// none is active (`MPI_Waitany`). If that one has failed, the result is its error.
 pub fn wait_any<B: Send + 'static>(requests: &mut [Request<B>]) -> Result<Option<(usize, Status)>> {
-    let Some(first) = requests.iter().find(|request| request.is_active) else { return Ok(None) };
-    let runtime = first.scope.comm.core.runtime();
-    if !requests.iter().all(|request| Arc::ptr_eq(request.scope.comm.core.runtime(), runtime)) {
-        return Err(error!(Request, "the requests belong to different ranks"));
-    }
-    let find = |engine: &mut Engine| {
-        requests.iter().position(|request| request.is_active && request.scope.is_done(engine))
+    let Some(first) = requests.first() else { return Ok(None) };
+    let (comm, runtime) = (&first.scope.comm, first.scope.comm.core.runtime());
+    let is_ours = |request: &Request<B>| Arc::ptr_eq(request.scope.comm.core.runtime(), runtime);
+    let is_complete = |engine: &Engine, index: usize| {
+        let request = &requests[index];
+        request.is_active && is_ours(request) && request.scope.is_done(engine)
     };
-    let index = first.scope.comm.call(&Call("MPI_Waitany"), |_| runtime.wait_until(find));
+    let find = |engine: &mut Engine| (0..requests.len()).find(|&index| is_complete(engine, index));
+    let found = match runtime.find_among_many(requests.len(), is_complete) {
+        None if !requests.iter().any(|request| request.is_active) => None,
+        None if !requests.iter().all(is_ours) => {
+            return Err(error!(Request, "the requests belong to different ranks"));
+        }
+        None => comm.call(&Call("MPI_Waitany"), |_| runtime.among(requests.len(), true, find)),
+        found => found,
+    };
+    let Some(index) = found else { return Ok(None) };
     Ok(Some((index, requests[index].wait()?)))
 }

@@ -14,9 +14,6 @@ const GRACE: Duration = Duration::from_millis(500);
 
 /// Starts operations that go on while the program computes. Their buffers stay borrowed for `'a`.
 /// It has the sends, receives and collectives of a [`Comm`], and each returns at once.
-///
-/// Messages move while the rank is in some call of this crate. During a long computation, a
-/// [`Pending::test`] now and then keeps long ones going.
 pub struct Scope<'a> {
     pub(super) comm: Comm,
     pub(super) started: RefCell<Vec<Started>>,
@@ -165,12 +162,13 @@ impl<'a> Scope<'a> {
     }
 
     pub(super) fn is_done(&self, engine: &Engine) -> bool {
-        self.started.borrow().iter().all(|started| engine.is_done(started.request))
+        self.started.borrow().iter().all(|started| engine.requests.is_done(started.request))
     }
 
     pub(super) fn test_all(&self) -> bool {
+        let count = self.started.borrow().len();
         let test = |engine: &mut Engine| self.is_done(engine).then_some(());
-        self.comm.call(&Call("MPI_Testall"), |comm| comm.runtime().try_once(test)).is_some()
+        self.comm.call(&Call("MPI_Testall"), |comm| comm.runtime().among(count, false, test)).is_some()
     }
 
     /// Waits for everything. Returns the first error; or the status of the first receive, if any.
@@ -207,7 +205,7 @@ impl Pending<'_> {
     /// Moves messages on, and tells whether [`wait`](Self::wait) would return at once.
     pub fn test(&self) -> bool {
         let request = self.request();
-        let test = |engine: &mut Engine| engine.is_done(request).then_some(());
+        let test = |engine: &mut Engine| engine.requests.is_done(request).then_some(());
         self.comm.call(&Call("MPI_Test"), |comm| comm.runtime().try_once(test)).is_some()
     }
 

@@ -17,7 +17,7 @@ use std::sync::Arc;
 use shrimpi_core::collective::{Algorithms, Barrier};
 use shrimpi_core::engine::MAX_RANKS;
 use shrimpi_core::transport::{Job, Transport};
-use shrimpi_core::{Comm, Result, Runtime, Setup, error};
+use shrimpi_core::{Comm, Helper, Result, Runtime, Setup, error};
 use shrimpi_pmi::Client;
 
 use self::card::Card;
@@ -44,15 +44,17 @@ pub struct Process {
     /// None in a job of one rank that no launcher started.
     launcher: Option<Arc<Client>>,
     settings: Settings,
+    helper: Option<Helper>,
 }
 
 impl Process {
     /// Joins the job that the launcher has started, or makes one of this process alone. Call it once.
-    pub fn start() -> Result<Self> {
-        Self::start_with(Extensions::default())
+    /// Only a program that `is_threaded` may have its callbacks run by the helper thread.
+    pub fn start(is_threaded: bool) -> Result<Self> {
+        Self::start_with(Extensions::default(), is_threaded)
     }
 
-    pub(crate) fn start_with(extensions: Extensions) -> Result<Self> {
+    pub(crate) fn start_with(extensions: Extensions, is_threaded: bool) -> Result<Self> {
         let settings = Settings::from_env()?;
         let launcher = Client::from_env().map_err(failed)?.map(Arc::new);
         let (mut setup, meeting) = match &launcher {
@@ -78,7 +80,11 @@ impl Process {
             let twin = Comm::world(&runtime);
             (0..4).try_for_each(|_| twin.run(&Barrier))?;
         }
-        Ok(Self { world, alone: Comm::alone(&runtime), launcher, settings })
+        let helper =
+            (runtime.size() > 1 && !settings.has_no_helper).then(|| Helper::start(&runtime, is_threaded));
+        let helper =
+            helper.and_then(|it| it.inspect_err(|cause| report::no_helper(runtime.rank(), cause)).ok());
+        Ok(Self { world, alone: Comm::alone(&runtime), launcher, settings, helper })
     }
 
     /// All the job's ranks.
@@ -109,6 +115,10 @@ impl Process {
 
     /// Waits until every rank has called this, and keeps messages moving meanwhile. Call it once.
     pub fn finalize(&self) -> Result<()> {
+        self.helper.as_ref().map_or_else(|| self.leave(), |helper| helper.stop(|| self.leave()))
+    }
+
+    fn leave(&self) -> Result<()> {
         let runtime = self.world.runtime();
         if runtime.is_checked() {
             observe::refuse_open_requests(runtime);

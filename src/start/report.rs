@@ -13,6 +13,15 @@ pub fn say(rank: usize, text: &str) {
     let _ = std::io::stderr().write_all(format!("shrimpi: rank {rank} {text}\n").as_bytes());
 }
 
+/// The job is right without the helper thread, so its lack is only a warning.
+pub fn no_helper(rank: usize, cause: &std::io::Error) {
+    let remedy = "see `ulimit -u`, `-v` and `-n`, or set SHRIMPI_PROGRESS=0";
+    say(
+        rank,
+        &format!("warning: has no helper thread, so messages move only inside MPI calls: {cause}; {remedy}"),
+    );
+}
+
 /// "0-3,7".
 fn ranges(numbers: &[usize]) -> String {
     let range = |run: &[usize]| match run {

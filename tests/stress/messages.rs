@@ -141,7 +141,7 @@ fn receive(
     let request = match dice.own.u8(..4) {
         0 if may_block => {
             let message = comm.mprobe(from, tag).unwrap();
-            comm.runtime().lock().receive_message(message, memory.buffer())
+            comm.runtime().receive_message(message, memory.buffer())
         }
         1 if may_block => {
             let seen = comm.probe(from, tag).unwrap();

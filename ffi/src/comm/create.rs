@@ -67,7 +67,7 @@ pub fn MPI_Comm_idup_with_info<A: Abi>(
     let Some((_, operation)) = started else { return made };
     // The other ranks count on this one's part, even if it has no use for the result.
     made.and_then(|()| attribute::inherit(comm, newcomm))
-        .inspect_err(|_| parent.core.runtime().lock().release(operation))?;
+        .inspect_err(|_| parent.core.runtime().lock().requests.release(operation))?;
     request.set(crate::request::started(comm, operation)?)
 }
 

@@ -15,8 +15,8 @@ use crate::errors::handler::HandlerSlot;
 use crate::group::{GroupObject, likeness};
 use crate::info::InfoObject;
 use crate::lock::lock;
-use crate::p2p::buffered::Attachment;
 use crate::prelude::*;
+use shrimpi_core::comm::SendBuffer;
 
 /// What an `MPI_Comm` names.
 pub struct CommObject {
@@ -25,7 +25,7 @@ pub struct CommObject {
     /// Its error handler.
     pub errhandler: HandlerSlot,
     /// Its buffer for buffered sends.
-    pub attachment: Attachment,
+    pub attachment: SendBuffer,
     pub(crate) attributes: Attributes,
     hints: Hints,
     name: Mutex<Vec<u8>>,

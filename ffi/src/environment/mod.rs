@@ -99,7 +99,8 @@ fn init<A: Abi>(thread_level: c_int) -> Result<()> {
         return Err(fail!(MPI_ERR_OTHER, "MPI can be started only once in a process"));
     }
     unbuffer_stdout();
-    let process = Process::start()?;
+    let is_threaded = thread_level == A::int(MPI_THREAD_MULTIPLE);
+    let process = Process::start(is_threaded)?;
     datatype::define::<A>();
     op::define::<A>();
     comm::start::<A>(
@@ -109,7 +110,7 @@ fn init<A: Abi>(thread_level: c_int) -> Result<()> {
         Integer::fitting(process.universe_size()),
     );
     // SAFETY: below `MPI_THREAD_MULTIPLE` the program makes one call at a time.
-    unsafe { request::start(thread_level != A::int(MPI_THREAD_MULTIPLE)) };
+    unsafe { request::start(!is_threaded) };
 
     RUNTIME.store(Arc::as_ptr(process.world().runtime()).cast_mut(), Release);
     STARTED.get_or_init(|| Started { process, thread_level, main_thread: this_thread() });

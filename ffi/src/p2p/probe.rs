@@ -1,13 +1,14 @@
 //! Probing, and receiving what a matched probe has found.
 
-use shrimpi_core::{Buffer, Message, Request};
+use shrimpi_core::comm::{Incoming, Pattern};
+use shrimpi_core::{Buffer, Message, Request, Status};
 
-use super::{Pattern, from_no_process};
+use super::pattern;
 use crate::environment::running;
 use crate::errors::handler::Origin;
 use crate::prelude::*;
 use crate::request::started_at;
-use crate::status::{no_process, report};
+use crate::status::report;
 
 /// What an `MPI_Message` names.
 pub struct MessageObject {
@@ -36,9 +37,9 @@ pub fn MPI_Probe<A: Abi>(
     status: Out<MPI_Status<A>>,
 ) -> Result<()> {
     let (comm, wanted) = (&comm.get()?.core, status.wanted()?);
-    match Pattern::new::<A>(source, tag) {
+    match pattern::<A>(source, tag) {
         Some(Pattern { from, tag }) => report(comm.probe(from, tag)?, wanted),
-        None => report(no_process::<A>(), wanted),
+        None => report(Status::NOBODY, wanted),
     }
 }
 
@@ -51,9 +52,9 @@ pub fn MPI_Iprobe<A: Abi>(
     status: Out<MPI_Status<A>>,
 ) -> Result<()> {
     let (comm, wanted) = (&comm.get()?.core, status.wanted()?);
-    let found = match Pattern::new::<A>(source, tag) {
+    let found = match pattern::<A>(source, tag) {
         Some(Pattern { from, tag }) => comm.iprobe(from, tag)?,
-        None => Some(no_process::<A>()),
+        None => Some(Status::NOBODY),
     };
     flag.set(found.is_some().into())?;
     found.map_or(Ok(()), |status| report(status, wanted))
@@ -67,7 +68,7 @@ pub fn MPI_Mprobe<A: Abi>(
     message: Out<MPI_Message<A>>,
     status: Out<MPI_Status<A>>,
 ) -> Result<()> {
-    claim(Pattern::new::<A>(source, tag), comm, true, message, status).map(drop)
+    claim(pattern::<A>(source, tag), comm, true, message, status).map(drop)
 }
 
 /// Looks for a message, and sets it aside for `MPI_Mrecv`.
@@ -79,7 +80,7 @@ pub fn MPI_Improbe<A: Abi>(
     message: Out<MPI_Message<A>>,
     status: Out<MPI_Status<A>>,
 ) -> Result<()> {
-    flag.checked()?.set(claim(Pattern::new::<A>(source, tag), comm, false, message, status)?.into())
+    flag.checked()?.set(claim(pattern::<A>(source, tag), comm, false, message, status)?.into())
 }
 
 /// Sets a message aside, and returns whether there was one.
@@ -93,7 +94,7 @@ fn claim<A: Abi>(
     let (object, wanted) = (comm.get()?, status.wanted()?);
     let Some(Pattern { from, tag }) = pattern else {
         handle.set(Handle::of(MPI_MESSAGE_NO_PROC))?;
-        return report(no_process::<A>(), wanted).map(|()| true);
+        return report(Status::NOBODY, wanted).map(|()| true);
     };
     handle.set(Handle::null())?;
     let found = if wait { Some(object.core.mprobe(from, tag)?) } else { object.core.improbe(from, tag)? };
@@ -108,11 +109,11 @@ fn start<A: Abi>(buffer: Result<Buffer>, handle: Out<MPI_Message<A>>) -> Result<
     if handle.get()?.is(MPI_MESSAGE_NO_PROC) {
         buffer?;
         handle.set(Handle::null())?;
-        return Ok((from_no_process::<A>(runtime), Origin::default()));
+        return Ok((Incoming::from_nobody(runtime), Origin::default()));
     }
     let origin = handle.get()?.get()?.origin;
     let buffer = buffer.map_err(|error| error.at(origin))?;
-    Ok((runtime.lock().receive_message(handle.free()?.message, buffer), origin))
+    Ok((runtime.receive_message(handle.free()?.message, buffer), origin))
 }
 
 /// Receives a message that was set aside.

@@ -1,8 +1,11 @@
 //! Receiving.
 
-use super::{Incoming, Pattern, post};
+use shrimpi_core::Status;
+use shrimpi_core::comm::{Pattern, Prepared};
+
+use super::{incoming, pattern, post};
 use crate::prelude::*;
-use crate::status::{no_process, report};
+use crate::status::report;
 
 /// Receives.
 #[inline]
@@ -18,9 +21,9 @@ pub unsafe fn MPI_Recv<A: Abi, C: Count>(
     let (comm, wanted) = (&comm.get()?.core, status.wanted()?);
     // SAFETY: the program leaves the buffer to us for the call.
     let buffer = unsafe { buffer(buf, count, datatype) }?;
-    match Pattern::new::<A>(source, tag) {
+    match pattern::<A>(source, tag) {
         Some(Pattern { from, tag }) => report(comm.recv(buffer, from, tag)?, wanted),
-        None => report(no_process::<A>(), wanted),
+        None => report(Status::NOBODY, wanted),
     }
 }
 
@@ -37,7 +40,7 @@ pub unsafe fn MPI_Irecv<A: Abi, C: Count>(
 ) -> Result<()> {
     post(comm, request, |comm| {
         // SAFETY: the program leaves the buffer to us until the request is complete.
-        Incoming::new::<A>(unsafe { buffer(buf, count, datatype) }?, source, tag).start::<A>(&comm.core)
+        Ok(incoming::<A>(unsafe { buffer(buf, count, datatype) }?, source, tag).start(&comm.core)?)
     })
 }
 
@@ -51,9 +54,9 @@ pub unsafe fn MPI_Recv_init<A: Abi, C: Count>(
     comm: MPI_Comm<A>,
     request: Out<MPI_Request<A>>,
 ) -> Result<()> {
-    let core = comm.get()?.core.clone();
+    let core = &comm.get()?.core;
     // SAFETY: the program leaves the buffer to us whenever the request is active.
-    let incoming = Incoming::new::<A>(unsafe { buffer(buf, count, datatype) }?, source, tag);
-    incoming.check(&core)?;
-    request.checked()?.set(crate::request::persistent(comm, move || incoming.clone().start::<A>(&core))?)
+    let receive =
+        Prepared::receive(core, incoming::<A>(unsafe { buffer(buf, count, datatype) }?, source, tag))?;
+    request.checked()?.set(crate::request::persistent(comm, move || Ok(receive.start()?))?)
 }

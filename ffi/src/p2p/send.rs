@@ -4,12 +4,11 @@
 //! functions for it: `MPI_Send` hands that to [`run`], `MPI_Isend` to [`start`], and `MPI_Send_init`
 //! to [`prepare`].
 
-use shrimpi_core::{Comm, Request, SendMode};
+use shrimpi_core::comm::{self, Outgoing, Prepared};
 
-use super::buffered::Attachment;
-use super::{Outgoing, post};
+use super::{buffered, outgoing, post};
+use crate::comm::CommObject;
 use crate::prelude::*;
-use crate::status::report;
 
 /// A send that has yet to be started.
 pub struct Sending(Mode, Outgoing);
@@ -23,29 +22,13 @@ enum Mode {
 }
 
 impl Mode {
-    /// Starts a send. `standard` is what the engine is told of one in standard mode.
     #[inline(always)]
-    fn start(
-        self,
-        outgoing: &Outgoing,
-        comm: &Comm,
-        attachment: &Attachment,
-        standard: SendMode,
-    ) -> Result<Request> {
+    fn on(self, comm: &CommObject) -> comm::Mode {
         match self {
-            Self::Standard => outgoing.start(comm, standard),
-            _ => self.start_otherwise(outgoing, comm, attachment),
-        }
-    }
-
-    // Out of line: only the standard mode is worth its own copies of the engine's fast path.
-    #[inline(never)]
-    fn start_otherwise(self, outgoing: &Outgoing, comm: &Comm, attachment: &Attachment) -> Result<Request> {
-        match self {
-            Self::Buffered => attachment.send(outgoing, comm).map(|()| Request::DONE),
-            Self::Synchronous => outgoing.start(comm, SendMode::Synchronous),
             // The standard lets a ready send be a standard one.
-            Self::Standard | Self::Ready => outgoing.start(comm, SendMode::Standard),
+            Self::Standard | Self::Ready => comm::Mode::Standard,
+            Self::Synchronous => comm::Mode::Synchronous,
+            Self::Buffered => comm::Mode::Buffered([comm.attachment.clone(), buffered::OF_PROCESS.clone()]),
         }
     }
 }
@@ -54,10 +37,7 @@ impl Mode {
 #[inline(always)]
 pub fn run<A: Abi>(Sending(mode, outgoing): Sending, comm: MPI_Comm<A>) -> Result<()> {
     let comm = comm.get()?;
-    match mode.start(&outgoing, &comm.core, &comm.attachment, SendMode::Blocking)? {
-        Request::DONE => Ok(()),
-        operation => report::<A>(comm.core.runtime().wait(operation), None),
-    }
+    Ok(outgoing.run(&comm.core, &mode.on(comm))?)
 }
 
 /// The non-blocking form.
@@ -67,7 +47,7 @@ pub fn start<A: Abi>(
     comm: MPI_Comm<A>,
     request: Out<MPI_Request<A>>,
 ) -> Result<()> {
-    post(comm, request, |comm| mode.start(&outgoing, &comm.core, &comm.attachment, SendMode::Standard))
+    post(comm, request, |comm| Ok(outgoing.start(&comm.core, &mode.on(comm))?))
 }
 
 /// The persistent form.
@@ -76,10 +56,9 @@ pub fn prepare<A: Abi>(
     comm: MPI_Comm<A>,
     request: Out<MPI_Request<A>>,
 ) -> Result<()> {
-    let (core, attachment) = comm.get().map(|comm| (comm.core.clone(), comm.attachment.clone()))?;
-    outgoing.check(&core)?;
-    let start = move || mode.start(&outgoing, &core, &attachment, SendMode::Standard);
-    request.checked()?.set(crate::request::persistent(comm, start)?)
+    let object = comm.get()?;
+    let send = Prepared::send(&object.core, outgoing, mode.on(object))?;
+    request.checked()?.set(crate::request::persistent(comm, move || Ok(send.start()?))?)
 }
 
 /// A send in standard mode.
@@ -93,7 +72,7 @@ pub unsafe fn MPI_Send<A: Abi, C: Count>(
     _comm: MPI_Comm<A>,
 ) -> Result<Sending> {
     // SAFETY: the program keeps the buffer readable for as long as the send is active.
-    Ok(Sending(Mode::Standard, Outgoing::new::<A>(unsafe { buffer(buf, count, datatype) }?, dest, tag)))
+    Ok(Sending(Mode::Standard, outgoing::<A>(unsafe { buffer(buf, count, datatype) }?, dest, tag)))
 }
 
 /// A send in synchronous mode.
@@ -106,7 +85,7 @@ pub unsafe fn MPI_Ssend<A: Abi, C: Count>(
     _comm: MPI_Comm<A>,
 ) -> Result<Sending> {
     // SAFETY: the program keeps the buffer readable for as long as the send is active.
-    Ok(Sending(Mode::Synchronous, Outgoing::new::<A>(unsafe { buffer(buf, count, datatype) }?, dest, tag)))
+    Ok(Sending(Mode::Synchronous, outgoing::<A>(unsafe { buffer(buf, count, datatype) }?, dest, tag)))
 }
 
 /// A send in ready mode.
@@ -119,7 +98,7 @@ pub unsafe fn MPI_Rsend<A: Abi, C: Count>(
     _comm: MPI_Comm<A>,
 ) -> Result<Sending> {
     // SAFETY: the program keeps the buffer readable for as long as the send is active.
-    Ok(Sending(Mode::Ready, Outgoing::new::<A>(unsafe { buffer(buf, count, datatype) }?, dest, tag)))
+    Ok(Sending(Mode::Ready, outgoing::<A>(unsafe { buffer(buf, count, datatype) }?, dest, tag)))
 }
 
 /// A send in buffered mode.
@@ -132,5 +111,5 @@ pub unsafe fn MPI_Bsend<A: Abi, C: Count>(
     _comm: MPI_Comm<A>,
 ) -> Result<Sending> {
     // SAFETY: the program keeps the buffer readable for as long as the send is active.
-    Ok(Sending(Mode::Buffered, Outgoing::new::<A>(unsafe { buffer(buf, count, datatype) }?, dest, tag)))
+    Ok(Sending(Mode::Buffered, outgoing::<A>(unsafe { buffer(buf, count, datatype) }?, dest, tag)))
 }

@@ -14,11 +14,14 @@ enum Patience {
 }
 
 impl Patience {
-    fn until<T>(self, runtime: &Runtime, ready: impl FnMut(&mut Engine) -> Option<T>) -> Option<T> {
-        match self {
-            Self::Wait => Some(runtime.wait_until(ready)),
-            Self::Test => runtime.try_once(ready),
-        }
+    /// `ready` looks at `count` requests.
+    fn until<T>(
+        self,
+        runtime: &Runtime,
+        count: usize,
+        ready: impl FnMut(&mut Engine) -> Option<T>,
+    ) -> Option<T> {
+        runtime.among(count, matches!(self, Self::Wait), ready)
     }
 }
 
@@ -30,7 +33,7 @@ fn any_active<A: Abi>(requests: &[MPI_Request<A>]) -> Result<bool> {
 /// Whether a checked request is complete, or `None` if it is null or inactive.
 #[inline(always)]
 fn is_done<A: Abi>(engine: &Engine, request: MPI_Request<A>) -> Option<bool> {
-    Some(engine.is_done(request.find()?.operation()?))
+    Some(engine.requests.is_done(request.find()?.operation()?))
 }
 
 /// Finds one complete request. Returns whether there is nothing more to wait for.
@@ -42,13 +45,17 @@ fn any<A: Abi>(
 ) -> Result<bool> {
     let (runtime, wanted) = (running()?, status.wanted()?);
     *index = c_int::undefined();
-    if !any_active(requests)? {
-        report_empty(wanted);
-        return Ok(true);
-    }
-    let first =
-        |engine: &mut Engine| requests.iter().position(|&request| is_done(engine, request) == Some(true));
-    let Some(found) = patience.until(runtime, first) else { return Ok(false) };
+    let is_complete = |engine: &Engine, index: usize| is_done(engine, requests[index]) == Some(true);
+    let found = match runtime.find_among_many(requests.len(), is_complete) {
+        None if !any_active(requests)? => {
+            report_empty(wanted);
+            return Ok(true);
+        }
+        None => patience
+            .until(runtime, requests.len(), |engine| (0..requests.len()).find(|&it| is_complete(engine, it))),
+        found => found,
+    };
+    let Some(found) = found else { return Ok(false) };
     *index = found as c_int;
     then.apply(runtime, &mut requests[found], wanted).map(|()| true)
 }
@@ -75,7 +82,7 @@ fn some<A: Abi>(
         // A request that is complete already must not hide those whose last bytes have arrived.
         runtime.try_once(|_| Some(()));
     }
-    let found = patience.until(runtime, gather).unwrap_or(0);
+    let found = patience.until(runtime, requests.len(), gather).unwrap_or(0);
     done.set(found as c_int)?;
     let mut outcomes = Outcomes::default();
     for (n, &index) in indices[..found].iter().enumerate() {
@@ -99,7 +106,7 @@ fn all<A: Abi>(
     let none_pending = |engine: &mut Engine| {
         requests.iter().all(|&request| is_done(engine, request) != Some(false)).then_some(())
     };
-    if runtime.try_once(none_pending).is_none() {
+    if Patience::Test.until(runtime, requests.len(), none_pending).is_none() {
         return flag.set(0);
     }
     flag.set(1)?;

@@ -47,7 +47,9 @@ pub(super) fn sweep<A: Abi>(
         } else {
             let Some(object) = handle.find().filter(|object| object.callbacks().is_none()) else { break };
             let Some(operation) = object.operation() else { break };
-            if let Err(error) = finish(handle, object, engine.take(operation)?, statuses.get_mut(*next)) {
+            if let Err(error) =
+                finish(handle, object, engine.requests.take(operation)?, statuses.get_mut(*next))
+            {
                 return Some(Err(error));
             }
             if let Some(status) = statuses.get_mut(*next) {
@@ -122,7 +124,7 @@ impl Then {
         if let Some(callbacks) = object.callbacks() {
             return callbacks.query(wanted);
         }
-        let status = runtime.lock().peek(operation);
+        let status = runtime.lock().requests.peek(operation);
         report(status.unwrap_or_default(), wanted).map_err(|error| error.at(object.origin))
     }
 }

@@ -69,7 +69,7 @@ pub fn MPI_Grequest_start<A: Abi>(
     let request = request.checked()?;
     let callbacks =
         Callbacks { query, free, cancel, state: state.expose_provenance(), abandoned: false.into() };
-    let operation = running()?.lock().add_external();
+    let operation = running()?.lock().requests.add_external();
     request.create(RequestObject::new(
         Some(operation),
         Origin::default(),
@@ -84,12 +84,12 @@ pub fn MPI_Grequest_complete<A: Abi>(request: MPI_Request<A>) -> Result<()> {
         return Err(fail!(MPI_ERR_REQUEST, "the request is not from MPI_Grequest_start"));
     };
     let mut engine = running()?.lock();
-    engine.complete_external(operation, Status::default());
+    engine.requests.complete(operation, Status::default());
     // Once the lock is let go, a thread that waits may free the object.
     if !callbacks.abandoned.load(Relaxed) {
         return Ok(());
     }
-    engine.release(operation);
+    engine.requests.release(operation);
     drop(engine);
     destroy(request)
 }

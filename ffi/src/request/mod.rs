@@ -5,7 +5,7 @@ mod finish;
 pub mod generalized;
 
 use std::cell::UnsafeCell;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use shrimpi_core::Request;
@@ -19,12 +19,12 @@ use crate::prelude::*;
 /// Its index is a predefined handle's, so it is never freed; its other bits are no constant's.
 const SENT: u32 = 0x2c80_0001;
 /// The operation of a persistent request that is not started.
-const INACTIVE: u32 = u32::MAX;
+const INACTIVE: u64 = u64::MAX;
 
 /// What an `MPI_Request` names.
 pub struct RequestObject {
     /// The engine's request, or `INACTIVE`. Atomic, as one thread may cancel while another waits.
-    operation: AtomicU32,
+    operation: AtomicU64,
     origin: Origin,
     /// Nothing for an ordinary request, which so costs no allocation.
     special: Option<Box<Special>>,
@@ -57,7 +57,7 @@ impl Object for RequestObject {
 impl RequestObject {
     #[inline(always)]
     fn new(operation: Option<Request>, origin: Origin, special: Option<Special>) -> Self {
-        let operation = AtomicU32::new(operation.map_or(INACTIVE, Request::to_raw));
+        let operation = AtomicU64::new(operation.map_or(INACTIVE, Request::to_raw));
         Self { operation, origin, special: special.map(Box::new) }
     }
 
@@ -114,7 +114,7 @@ fn take_back(operation: Request) {
     if let Ok(runtime) = running() {
         let mut engine = runtime.lock();
         engine.cancel(operation);
-        engine.release(operation);
+        engine.requests.release(operation);
     }
 }
 
@@ -162,7 +162,7 @@ pub fn MPI_Cancel<A: Abi>(request: Out<MPI_Request<A>>) -> Result<()> {
     let (request, runtime) = (request.get()?.get()?, running()?);
     let Some(operation) = request.operation() else { return Ok(()) };
     if let Some(callbacks) = request.callbacks() {
-        let complete = runtime.lock().is_done(operation);
+        let complete = runtime.lock().requests.is_done(operation);
         return callbacks.cancel(complete);
     }
     runtime.lock().cancel(operation);
@@ -177,11 +177,11 @@ pub fn MPI_Request_free<A: Abi>(request: Out<MPI_Request<A>>) -> Result<()> {
     if let Some(operation) = object.operation() {
         let mut engine = runtime.lock();
         match object.callbacks() {
-            Some(callbacks) if !engine.is_done(operation) => {
+            Some(callbacks) if !engine.requests.is_done(operation) => {
                 callbacks.abandon();
                 return Ok(());
             }
-            _ => engine.release(operation),
+            _ => engine.requests.release(operation),
         }
     }
     destroy(handle)

@@ -186,7 +186,8 @@ impl Comm {
         let ticket = self.ticket();
         let started =
             Pair::new(&Exchange::new(self, ticket), C::KIND).and_then(|pair| call.start_in_pair(pair));
-        Ok(started.unwrap_or_else(|| self.spawn::<C>(ticket, call)))
+        Ok(started
+            .map_or_else(|| self.spawn::<C>(ticket, call), |request| self.runtime().lock().leave(request)))
     }
 
     /// Prepares a collective call that can be started many times. All ranks prepare it in the same
@@ -200,7 +201,7 @@ impl Comm {
     #[inline]
     fn spawn<C: Collective>(&self, ticket: Ticket, call: impl Borrow<C> + Send + Sync + 'static) -> Request {
         let comm = self.clone();
-        self.runtime().spawn(async move {
+        self.runtime().spawn(false, async move {
             let exchange = Exchange::new(&comm, ticket);
             exchange.step(call.borrow()).await;
             exchange.finish().into()

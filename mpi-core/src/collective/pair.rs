@@ -49,7 +49,7 @@ impl<'a> Pair<'a> {
             return receive;
         }
         let comm = self.exchange.comm().clone();
-        self.exchange.comm().runtime().spawn(async move {
+        self.exchange.comm().runtime().spawn(false, async move {
             let received = comm.runtime().completion(receive).await.ok();
             received.and(comm.runtime().completion(send).await.ok()).map(drop).into()
         })

@@ -20,9 +20,9 @@ impl<'a> Team<'a> {
     #[inline]
     pub fn scratch(self, len: usize) -> Scratch<'a> {
         let runtime = self.runtime();
-        let mut area = if len == 0 { Area::new() } else { runtime.lock().scratch.take(len) };
+        let mut area = if len == 0 { Area::default() } else { runtime.lock().pool().take(len) };
         // SAFETY: the area has room for `len` bytes, and lives as long as the buffer.
-        let buffer = unsafe { Buffer::bytes(area.as_mut_ptr().cast(), len) };
+        let buffer = unsafe { Buffer::bytes(area.as_mut_ptr(), len) };
         Scratch { runtime, area, buffer }
     }
 }
@@ -40,7 +40,7 @@ impl Drop for Scratch<'_> {
     #[inline]
     fn drop(&mut self) {
         if self.area.capacity() != 0 {
-            self.runtime.lock().scratch.keep(mem::take(&mut self.area));
+            self.runtime.lock().pool().keep(mem::take(&mut self.area));
         }
     }
 }

@@ -22,7 +22,7 @@ impl Comm {
         let twin = self.twin(Context::fresh(self.runtime()));
         let (parent, child, ticket) = (self.clone(), twin.clone(), self.ticket());
         let work = async move { parent.agree(ticket).await.map(|context| child.set_context(context)).into() };
-        (twin, self.runtime().spawn(work))
+        (twin, self.runtime().spawn(false, work))
     }
 
     /// The ranks that give the same `colour`, ordered by `key` and then by rank. An

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::{self, Poll};
 
 use super::{Comm, Context};
-use crate::engine::{Envelope, too_short};
+use crate::engine::{Envelope, Wanted, too_short};
 use crate::{Buffer, Error, Fold, Request, Result, SendMode, Status};
 
 /// A collective's place in its communicator's order, and so the tag of its messages.
@@ -119,16 +119,14 @@ impl<'a> Exchange<'a> {
     /// [`receive_in_job`](Self::receive_in_job) without a call.
     #[inline(always)]
     pub(crate) fn receive_inline(&self, peer: usize, buffer: &Buffer, fold: Option<Fold>) -> Pending<'_> {
-        let (runtime, pattern) = (self.comm.runtime(), self.envelope(peer));
+        let runtime = self.comm.runtime();
+        let wanted = Wanted { peer: peer as u32, pattern: self.envelope(peer), group: self.comm.peers() };
         let mut engine = runtime.lock();
         let may_spin = self.blocking && runtime.may_spin(&engine);
-        if engine
-            .receive_directly((peer, &pattern), (buffer, buffer.len()), fold.as_ref(), may_spin)
-            .is_some()
-        {
+        if engine.receive_directly(wanted, buffer, fold.as_ref(), may_spin).is_some() {
             return self.pending(Request::DONE);
         }
-        let request = engine.receive(peer as u32, pattern, buffer.clone(), fold);
+        let request = engine.receive(wanted, buffer.clone(), fold);
         self.pending(request)
     }
 

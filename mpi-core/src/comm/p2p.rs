@@ -3,14 +3,21 @@
 //! An `Err` means that nothing was started. How an operation ended is in its [`Status`].
 
 use super::Comm;
-use crate::engine::Envelope;
-use crate::observer::Awaited;
+use crate::engine::{Awaited, Envelope, Wanted};
 use crate::{Buffer, Error, Message, Request, Result, SendMode, Status, error};
 
 impl Comm {
     /// Starts a send.
     #[inline(always)]
     pub fn isend(&self, buffer: &Buffer, to: usize, tag: i32, mode: SendMode) -> Result<Request> {
+        let ((peer, envelope), mut engine) = (self.address(to, tag)?, self.runtime().lock());
+        let request = engine.send(peer, envelope, buffer, mode);
+        Ok(engine.leave(request))
+    }
+
+    /// The same for a caller that is about to wait for it, so that the helper need not be told.
+    #[inline(always)]
+    pub(super) fn begin_send(&self, buffer: &Buffer, to: usize, tag: i32, mode: SendMode) -> Result<Request> {
         let (peer, envelope) = self.address(to, tag)?;
         Ok(self.runtime().lock().send(peer, envelope, buffer, mode))
     }
@@ -18,33 +25,38 @@ impl Comm {
     /// Sends, and returns when the buffer is free again.
     #[inline(always)]
     pub fn send(&self, buffer: &Buffer, to: usize, tag: i32) -> Result<()> {
-        let request = self.isend(buffer, to, tag, SendMode::Blocking)?;
+        let request = self.begin_send(buffer, to, tag, SendMode::Blocking)?;
+        self.runtime().wait(request).error.map_or(Ok(()), Err)
+    }
+
+    /// Sends, and returns when a receive has matched the message.
+    pub fn ssend(&self, buffer: &Buffer, to: usize, tag: i32) -> Result<()> {
+        let request = self.begin_send(buffer, to, tag, SendMode::Synchronous)?;
         self.runtime().wait(request).error.map_or(Ok(()), Err)
     }
 
     /// Starts a receive.
     #[inline(always)]
     pub fn irecv(&self, buffer: Buffer, from: Option<usize>, tag: Option<i32>) -> Result<Request> {
-        let (peer, pattern) = self.pattern(from, tag)?;
-        Ok(self.runtime().lock().receive(peer, pattern, buffer, None))
+        let (wanted, mut engine) = (self.wanted(from, tag)?, self.runtime().lock());
+        let request = engine.receive(wanted, buffer, None);
+        Ok(engine.leave(request))
     }
 
     /// Receives.
     #[inline(always)]
     pub fn recv(&self, buffer: Buffer, from: Option<usize>, tag: Option<i32>) -> Result<Status> {
-        Ok(self.receive_now(self.pattern(from, tag)?, buffer))
+        Ok(self.receive_now(self.wanted(from, tag)?, buffer))
     }
 
     #[inline(always)]
-    fn receive_now(&self, (peer, pattern): (u32, Envelope), buffer: Buffer) -> Status {
+    fn receive_now(&self, wanted: Wanted<'_>, buffer: Buffer) -> Status {
         let mut engine = self.runtime().lock();
         let may_spin = self.runtime().may_spin(&engine);
-        if let Some((Envelope { source, tag, .. }, len)) =
-            engine.receive_directly((peer as usize, &pattern), (&buffer, 0), None, may_spin)
-        {
-            return Status { source, tag, len, ..Status::default() };
+        if let Some(status) = engine.receive_directly(wanted, &buffer, None, may_spin) {
+            return status;
         }
-        let request = engine.receive(peer, pattern, buffer, None);
+        let request = engine.receive(wanted, buffer, None);
         drop(engine);
         self.runtime().wait(request)
     }
@@ -56,10 +68,10 @@ impl Comm {
         (outgoing, to, send_tag): (&Buffer, usize, i32),
         (incoming, from, receive_tag): (Buffer, Option<usize>, Option<i32>),
     ) -> Result<Status> {
-        let pattern = self.pattern(from, receive_tag)?;
+        let wanted = self.wanted(from, receive_tag)?;
         // The send goes first, so that posting the receive overlaps its flight.
-        let send = self.isend(outgoing, to, send_tag, SendMode::Standard)?;
-        let mut status = self.receive_now(pattern, incoming);
+        let send = self.begin_send(outgoing, to, send_tag, SendMode::Standard)?;
+        let mut status = self.receive_now(wanted, incoming);
         if let Some(error) = self.runtime().wait(send).error {
             status.error.get_or_insert(error);
         }
@@ -68,28 +80,28 @@ impl Comm {
 
     /// Waits for a message, and leaves it to be received.
     pub fn probe(&self, from: Option<usize>, tag: Option<i32>) -> Result<Status> {
-        let (peer, pattern) = self.pattern(from, tag)?;
+        let wanted = self.wanted(from, tag)?;
         self.runtime()
-            .wait_for(|| Awaited::Message(peer, pattern), |engine| engine.probe(peer, &pattern))
-            .ok()
+            .wait_for(|| Awaited::Message(wanted.peer, wanted.pattern), |engine| engine.probe(wanted))
     }
 
     /// Looks for a message, and leaves it to be received.
     pub fn iprobe(&self, from: Option<usize>, tag: Option<i32>) -> Result<Option<Status>> {
-        let (peer, pattern) = self.pattern(from, tag)?;
-        self.runtime().try_once(|engine| engine.probe(peer, &pattern)).map(Status::ok).transpose()
+        let wanted = self.wanted(from, tag)?;
+        self.runtime().try_once(|engine| engine.probe(wanted)).transpose()
     }
 
-    /// Waits for a message, and sets it aside for [`Engine::receive_message`](crate::Engine::receive_message).
+    /// Waits for a message, and sets it aside for [`Runtime::receive_message`](crate::Runtime::receive_message).
     pub fn mprobe(&self, from: Option<usize>, tag: Option<i32>) -> Result<Message> {
-        let (peer, pattern) = self.pattern(from, tag)?;
-        self.runtime().wait_for(|| Awaited::Message(peer, pattern), |engine| engine.claim(peer, &pattern))
+        let wanted = self.wanted(from, tag)?;
+        self.runtime()
+            .wait_for(|| Awaited::Message(wanted.peer, wanted.pattern), |engine| engine.claim(wanted))
     }
 
     /// Looks for a message, and sets it aside likewise.
     pub fn improbe(&self, from: Option<usize>, tag: Option<i32>) -> Result<Option<Message>> {
-        let (peer, pattern) = self.pattern(from, tag)?;
-        self.runtime().try_once(|engine| engine.claim(peer, &pattern)).transpose()
+        let wanted = self.wanted(from, tag)?;
+        self.runtime().try_once(|engine| engine.claim(wanted)).transpose()
     }
 
     /// Checks a destination and a tag, and gives the destination's rank in the job and the envelope.
@@ -99,15 +111,15 @@ impl Comm {
         Ok((self.peer(to)?, envelope))
     }
 
-    /// Checks a source and a tag, and gives the source's rank in the job and the pattern.
+    /// Checks a source and a tag.
     #[inline(always)]
-    pub fn pattern(&self, from: Option<usize>, tag: Option<i32>) -> Result<(u32, Envelope)> {
+    pub(super) fn wanted(&self, from: Option<usize>, tag: Option<i32>) -> Result<Wanted<'_>> {
         let (peer, source) = match from {
             Some(rank) => (self.peer(rank)? as u32, rank as u32),
             None => (Envelope::ANY_SOURCE, Envelope::ANY_SOURCE),
         };
         let tag = tag.map_or(Ok(Envelope::ANY_TAG), checked)?;
-        Ok((peer, Envelope { context: self.context().0, source, tag }))
+        Ok(Wanted { peer, pattern: Envelope { context: self.context().0, source, tag }, group: self.peers() })
     }
 
     #[inline(always)]

@@ -1,75 +1,106 @@
 //! What a rank is waiting for, and what waits for it: the engine's state, as reports need it.
 
-use super::request::{Operation, Stage};
-use super::{Engine, Envelope};
-use crate::comm::Context;
-use crate::observer::{Awaited, CommName, Transfer};
+use super::envelope::Envelope;
+use super::progress::Engine;
+use super::report::{CommName, Transfer};
+use super::requests::{Note, Operation, Request, State, Then};
+use super::wire::Traffic;
+use crate::context::Context;
+
+/// What would end a wait.
+#[derive(Clone, Copy, Debug)]
+pub enum Awaited {
+    /// Some of the requests in progress.
+    Some,
+    /// This one.
+    Request(Request),
+    /// A message that the pattern accepts, from this rank of the job or from any.
+    Message(u32, Envelope),
+    /// Word from the launcher that every rank has finalized.
+    Launcher,
+}
 
 impl Engine {
     /// Has reports call the communicator of `context` by `name`, or by its number again.
     pub fn set_comm_name(&mut self, context: Context, name: Option<String>) {
+        let names = &mut self.tagged.receiver.names.0;
         match name {
-            Some(name) => self.comm_names.insert(context.0, name),
-            None => self.comm_names.remove(&context.0),
+            Some(name) => names.insert(context.0, name),
+            None => names.remove(&context.0),
         };
     }
 
     pub(crate) fn comm_name(&self, context: u64) -> CommName<'_> {
-        let context = context & !(Context::COLLECTIVE | Context::ASIDE);
-        CommName { context, given: self.comm_names.get(&context).map(String::as_str) }
+        self.tagged.receiver.names.of(context)
+    }
+
+    fn describe(&self, note: Note) -> Transfer<'_> {
+        self.tagged.receiver.names.describe(note)
+    }
+
+    /// What has passed between this rank and `peer`, and the name of the transport that carries it.
+    pub fn traffic(&mut self, peer: usize) -> (Traffic, &'static str) {
+        (self.wire.all[peer].traffic, self.wire.transport(peer).name(peer))
     }
 
     /// The packets that this rank has sent and received, unless it has work in hand that goes on
     /// without another packet's arrival.
     pub fn packets_at_rest(&self) -> Option<(u64, u64)> {
-        let is_busy = self.chores.len() | self.busy.len() | self.flushing.len() | self.prepaid != 0
-            || self.has_runnable()
-            || self.operations.ids().any(|id| self.operations[id].stage == Stage::Fetching);
-        let traffic = self.peers.iter().map(|peer| peer.traffic);
+        let is_busy = self.chores() | self.tagged.sender.busy() | self.tagged.receiver.early.prepaid != 0
+            || self.requests.has_runnable()
+            || self.bulk.taker.is_fetching();
+        let traffic = self.wire.all.iter().map(|lane| lane.traffic);
         (!is_busy)
             .then(|| traffic.fold((0, 0), |sum, it| (sum.0 + it.packets_sent, sum.1 + it.packets_received)))
     }
 
     /// The sends and receives that a thread which waits for `awaited` may be held up by.
     pub fn obstacles(&self, awaited: Awaited) -> impl Iterator<Item = Transfer<'_>> {
-        let (ids, probe) = match awaited {
-            Awaited::Request(it) if self.operations.stage(it.0) != Stage::External => (it.0..it.0 + 1, None),
-            Awaited::Request(_) | Awaited::Some => (self.operations.ids(), None),
-            Awaited::Message(peer, pattern) => (0..0, Some(self.transfer(false, peer, pattern, 0))),
-            Awaited::Launcher => (0..0, None),
+        let in_progress = |it: &Operation| it.note.filter(|_| !matches!(it.state, State::Done(_)));
+        let one = match awaited {
+            Awaited::Request(request) => self.requests.get(request).and_then(in_progress),
+            Awaited::Message(peer, envelope) => Some(Note { is_outgoing: false, peer, envelope, len: 0 }),
+            Awaited::Some | Awaited::Launcher => None,
         };
-        ids.filter_map(|id| self.in_progress(&self.operations[id])).chain(probe)
+        let may_be_any = one.is_none() && !matches!(awaited, Awaited::Launcher);
+        let all =
+            self.requests.iter().take_while(move |_| may_be_any).filter_map(move |(_, it)| in_progress(it));
+        all.chain(one).map(|note| self.describe(note))
     }
 
     /// The messages that no receive has matched, newest first.
     pub fn unmatched(&self) -> impl Iterator<Item = Transfer<'_>> {
-        let messages = self.early.newest_first();
-        messages.map(|(place, early)| self.transfer(false, early.peer(), self.early.key(place), early.len()))
+        let queue = &self.tagged.receiver.early.queue;
+        queue.newest_first().map(|(place, early)| {
+            let (peer, envelope) = (early.peer() as u32, queue.key(place));
+            self.describe(Note { is_outgoing: false, peer, envelope, len: early.len() })
+        })
     }
 
-    pub(super) fn in_progress(&self, operation: &Operation) -> Option<Transfer<'_>> {
-        let is_outgoing = match operation.stage {
-            Stage::Queued | Stage::Begun | Stage::Announced | Stage::Flushing => true,
-            Stage::Posted(_) | Stage::Receiving | Stage::Fetching => false,
-            Stage::Free | Stage::External | Stage::Done => return None,
-        };
-        Some(self.transfer(is_outgoing, operation.peer, operation.envelope, operation.buffer.len()))
+    /// The requests of a checked job that the application has neither completed nor freed, with what
+    /// is known of each.
+    pub fn open_requests(&self) -> impl Iterator<Item = Option<Transfer<'_>>> {
+        let is_cancelled = |it: &Operation| matches!(&it.state, State::Done(status) if status.cancelled);
+        let open = self.requests.iter().filter(|(_, operation)| operation.then == Then::Keep);
+        let notes = open.map(move |(_, operation)| operation.note.filter(|_| !is_cancelled(operation)));
+        // The request of a non-blocking collective stands for its messages.
+        let notes = notes.filter(|note| note.is_none_or(|note| !note.envelope.is_collective()));
+        notes.map(|note| note.map(|note| self.describe(note)))
     }
 
-    pub(super) fn transfer(
-        &self,
-        is_outgoing: bool,
-        peer: u32,
-        envelope: Envelope,
-        len: usize,
-    ) -> Transfer<'_> {
-        Transfer {
-            is_outgoing,
-            peer: (peer != Envelope::ANY_SOURCE).then_some(peer as usize),
-            comm: self.comm_name(envelope.context),
-            tag: (envelope.tag != Envelope::ANY_TAG).then_some(envelope.tag),
-            is_collective: envelope.context & Context::COLLECTIVE != 0,
-            len,
-        }
+    /// Once every rank has finalized, cancels the sends that are left, and takes them from their
+    /// owners. Those that then complete as cancelled were never received.
+    pub fn recall_sends(&mut self) -> Vec<Request> {
+        let left = self.requests.iter().filter(|(_, it)| matches!(it.state, State::Queued | State::Lent(_)));
+        let sends: Vec<_> = left.map(|(send, _)| send).collect();
+        sends.iter().for_each(|&send| self.requests.at(send).then = Then::Keep);
+        sends.iter().for_each(|&send| self.cancel(send));
+        sends
+    }
+
+    /// The message of a recalled send that has completed, if it was never received.
+    pub fn unreceived(&self, send: Request) -> Option<Transfer<'_>> {
+        let note = self.requests.get(send)?.note?;
+        self.requests.peek(send)?.cancelled.then(|| self.describe(note))
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::ptr::NonNull;
 
-use crate::transport::{Access, Header, Limits, Offer, Payload, Sink, Transport, Urgency, View, Wake};
+use crate::transport::{Access, Header, Limits, Offer, Payload, Sink, Transport, Urgency, View};
 
 /// The most packets that wait, so that a scattered message is never copied whole.
 const DEPTH: usize = 64;
@@ -16,6 +16,12 @@ pub(super) struct Loopback {
 impl Loopback {
     pub fn new(rank: usize) -> Self {
         Self { rank, packets: VecDeque::new() }
+    }
+
+    /// How many packets wait.
+    #[inline(always)]
+    pub fn waiting(&self) -> usize {
+        self.packets.len()
     }
 }
 
@@ -53,11 +59,7 @@ impl Transport for Loopback {
 
     fn view(&mut self, _: usize, offer: Offer, _: usize) -> Option<View> {
         let start = NonNull::new(std::ptr::with_exposed_provenance_mut(offer.0[0] as usize))?;
-        // SAFETY: only this engine sends here, and it offered this address.
+        // SAFETY: the wire lets no other transport speak for this rank, so it offered this address itself.
         Some(unsafe { View::new(start) })
-    }
-
-    fn arm(&mut self) -> Wake {
-        if self.packets.is_empty() { Wake::Never } else { Wake::Now }
     }
 }

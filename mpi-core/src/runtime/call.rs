@@ -1,66 +1,76 @@
 //! Which call of the application a rank is in, for reports about it.
 
+use std::os::fd::BorrowedFd;
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::Runtime;
+use super::access::Locked;
+use crate::observer::{Call, Observer, Wait};
 
-/// The name of a call that may wait, such as `&Call("MPI_Recv")`.
-#[derive(Debug)]
-pub struct Call(pub &'static str);
+pub(super) struct Calls {
+    current: AtomicPtr<Call>,
+    traces: bool,
+    pub observer: Option<Arc<dyn Observer>>,
+}
 
 /// Stands for a call until it is dropped.
 #[must_use]
-pub struct Span<'a>(
-    /// Only in a traced job.
-    Option<&'a Runtime>,
-);
+pub struct Span<'a> {
+    calls: &'a Calls,
+    call: &'static Call,
+    /// The call whose callback has made this one, if any.
+    outer: *mut Call,
+}
 
-impl Runtime {
-    /// Notes that the application has made `call`. Keep the result until the call returns.
+impl Calls {
+    pub fn new(observer: Option<Arc<dyn Observer>>, traces: bool) -> Self {
+        Self { current: AtomicPtr::default(), traces, observer }
+    }
+
     #[inline(always)]
     pub fn enter(&self, call: &'static Call) -> Span<'_> {
-        self.call.store(std::ptr::from_ref(call).cast_mut(), Relaxed);
-        if !self.traces {
-            return Span(None);
+        let outer = self.current.load(Relaxed);
+        self.current.store(ptr::from_ref(call).cast_mut(), Relaxed);
+        if self.traces {
+            self.trace(Some(call));
         }
-        self.trace(Some(call));
-        Span(Some(self))
+        Span { calls: self, call, outer }
     }
 
     /// Tells the observer of the beginning of `call`, or of the end of the latest.
     #[cold]
     #[inline(never)]
     fn trace(&self, call: Option<&'static Call>) {
-        match (&self.observer, call) {
-            (Some(observer), Some(call)) => observer.begin(call),
-            (Some(observer), None) => observer.end(),
-            (None, _) => {}
+        self.observer
+            .iter()
+            .for_each(|observer| call.map_or_else(|| observer.end(), |call| observer.begin(call)));
+    }
+
+    pub fn current(&self) -> Option<&'static Call> {
+        // SAFETY: nothing is stored here but null and a `&'static Call`.
+        unsafe { self.current.load(Relaxed).as_ref() }
+    }
+
+    /// Tells the observer of a wait, and sleeps.
+    pub fn sleep(&self, engine: Locked<'_>, wait: Wait, also: Option<BorrowedFd<'_>>) {
+        if let Some(observer) = self.observer.as_ref().filter(|_| !engine.is_helper_at_work()) {
+            observer.asleep(&engine, wait);
         }
-    }
-
-    /// The latest call that was entered.
-    pub fn current_call(&self) -> Option<&'static Call> {
-        // SAFETY: only `enter` stores here, and only a `&'static Call`.
-        unsafe { self.call.load(Relaxed).as_ref() }
-    }
-
-    /// Whether the job is checked.
-    #[inline(always)]
-    pub fn is_checked(&self) -> bool {
-        self.checks
-    }
-
-    /// Ends a checked job that has broken a rule.
-    pub fn object(&self, finding: &str) -> ! {
-        self.observer.as_ref().expect("a checked job has an observer").object(finding)
+        engine.sleep(also);
     }
 }
 
 impl Drop for Span<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        if let Some(runtime) = self.0 {
-            runtime.trace(None);
+        // Unless another thread has entered a call since.
+        if ptr::eq(self.calls.current.load(Relaxed), self.call) {
+            self.calls.current.store(self.outer, Relaxed);
+        }
+        if self.calls.traces {
+            self.calls.trace(None);
         }
     }
 }

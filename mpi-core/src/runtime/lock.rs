@@ -1,90 +1,171 @@
-//! A lock that costs the thread which made it no atomic update, until a second thread shows up.
+//! A lock that costs no atomic update to a thread which has been taking it alone.
 //!
 //! The owner raises a plain flag and then checks that it is still the owner. A newcomer deposes it
 //! and then waits for the flag to fall. That is Dekker's exchange, which needs a full fence on both
-//! sides; `membarrier` lets the newcomer pay for both. From then on this is a mutex.
+//! sides; `membarrier` lets the newcomer pay for both. From then on this is a mutex, until one thread
+//! has had it so often in a row that it becomes the owner.
 
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicUsize, compiler_fence};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, compiler_fence};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustix::thread::{MembarrierCommand, membarrier, membarrier_query};
 
-const NOBODY: usize = 0;
+/// So many turns in a row earn the lock: enough that deposing the owner again costs little beside them.
+const STREAK: u32 = 1000;
+
+/// A thread's flag. Each has its own, as one that was deposed may raise it long afterwards.
+struct Seat {
+    thread: usize,
+    inside: AtomicBool,
+}
+
+static NOBODY: Seat = Seat { thread: 0, inside: AtomicBool::new(false) };
+
+struct Turns {
+    /// Of every thread that was ever the owner.
+    seats: Vec<Arc<Seat>>,
+    /// The latest thread, and how often in a row it has had the lock.
+    streak: (usize, u32),
+    can_depose: bool,
+}
 
 pub struct BiasedLock<T> {
-    owner: AtomicUsize,
-    /// The owner is inside.
-    inside: AtomicBool,
-    mutex: Mutex<()>,
+    /// `NOBODY`, or one of the seats.
+    owner: AtomicPtr<Seat>,
+    /// A thread whose turns do not count, so that the owner gets the lock back at once after it.
+    guest: AtomicUsize,
+    mutex: Mutex<Turns>,
     value: UnsafeCell<T>,
 }
 
 // SAFETY: as for a mutex: one thread at a time reaches the value.
 unsafe impl<T: Send> Sync for BiasedLock<T> {}
 
+enum Hold<'a> {
+    Owner(&'a Seat),
+    Shared(MutexGuard<'a, Turns>),
+}
+
 pub struct Guard<'a, T> {
     lock: &'a BiasedLock<T>,
-    shared: Option<MutexGuard<'a, ()>>,
+    hold: Hold<'a>,
 }
 
 impl<T> BiasedLock<T> {
+    /// A lock that the calling thread is about to own.
     pub fn new(value: T) -> Self {
         let can_depose = membarrier_query().contains_command(MembarrierCommand::PrivateExpedited);
-        let owner = AtomicUsize::new(if can_depose { this_thread() } else { NOBODY });
-        Self { owner, inside: AtomicBool::new(false), mutex: Mutex::new(()), value: UnsafeCell::new(value) }
+        let mutex = Mutex::new(Turns { seats: Vec::new(), streak: (this_thread(), STREAK), can_depose });
+        Self {
+            owner: AtomicPtr::new((&raw const NOBODY).cast_mut()),
+            guest: 0.into(),
+            mutex,
+            value: value.into(),
+        }
     }
 
     #[inline(always)]
-    pub fn lock(&self) -> Guard<'_, T> {
-        let me = this_thread();
-        if self.owner.load(Relaxed) == me && !self.inside.load(Relaxed) {
-            self.inside.store(true, Relaxed);
-            compiler_fence(SeqCst);
-            if self.owner.load(Relaxed) == me {
-                return Guard { lock: self, shared: None };
-            }
-            self.inside.store(false, Release);
-        }
-        Guard { lock: self, shared: Some(self.lock_shared()) }
+    fn owner(&self) -> &Seat {
+        // SAFETY: seats live as long as the lock, and are published with `Release`.
+        unsafe { &*self.owner.load(Acquire) }
     }
 
-    #[cold]
-    #[inline(never)]
-    fn lock_shared(&self) -> MutexGuard<'_, ()> {
-        assert!(self.owner.load(Relaxed) != this_thread(), "shrimpi was called from inside its own engine");
-        let guard = self.mutex.lock().unwrap_or_else(PoisonError::into_inner);
-        if self.owner.load(Relaxed) != NOBODY {
-            self.owner.store(NOBODY, SeqCst);
-            let fenced = membarrier(MembarrierCommand::RegisterPrivateExpedited)
-                .and_then(|()| membarrier(MembarrierCommand::PrivateExpedited));
-            if fenced.is_err() {
-                // A filter has come between. The timer interrupts of such a pause fence every CPU too.
-                std::thread::sleep(std::time::Duration::from_millis(50));
+    /// The lock, if this thread is its owner.
+    #[inline(always)]
+    pub fn try_as_owner(&self) -> Option<Guard<'_, T>> {
+        let seat = self.owner();
+        if seat.thread == this_thread() && !seat.inside.load(Relaxed) {
+            seat.inside.store(true, Relaxed);
+            compiler_fence(SeqCst);
+            if std::ptr::eq(self.owner.load(Relaxed), seat) {
+                return Some(Guard { lock: self, hold: Hold::Owner(seat) });
             }
-            while self.inside.load(Acquire) {
+            seat.inside.store(false, Release);
+        }
+        None
+    }
+
+    /// The lock, for a thread that is not its owner.
+    pub fn lock_shared(&self) -> Guard<'_, T> {
+        let me = this_thread();
+        assert!(self.owner().thread != me, "shrimpi was called from inside its own engine");
+        let mut turns = self.mutex.lock().unwrap_or_else(PoisonError::into_inner);
+        let owner = self.owner();
+        if owner.thread != 0 {
+            self.owner.store((&raw const NOBODY).cast_mut(), SeqCst);
+            turns.fence();
+            while owner.inside.load(Acquire) {
                 std::thread::yield_now();
             }
         }
-        guard
+        if !self.is_guest() {
+            turns.streak = (me, if turns.streak.0 == me { turns.streak.1.saturating_add(1) } else { 1 });
+        }
+        Guard { lock: self, hold: Hold::Shared(turns) }
+    }
+
+    /// Has this thread see what any holder has stored, or that holder see what this thread has, as
+    /// if it took the lock. The owner is not held up.
+    pub fn fence(&self) {
+        let mut turns = self.mutex.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.owner().thread != 0 {
+            turns.fence();
+        }
+    }
+
+    pub fn become_guest(&self) {
+        self.guest.store(this_thread(), Relaxed);
+    }
+
+    pub fn is_guest(&self) -> bool {
+        self.guest.load(Relaxed) == this_thread()
+    }
+}
+
+/// Readies the process for deposing. It takes milliseconds once there is a second thread.
+pub fn prepare() -> rustix::io::Result<()> {
+    membarrier(MembarrierCommand::RegisterPrivateExpedited)
+}
+
+impl Turns {
+    fn fence(&mut self) {
+        let fence = || membarrier(MembarrierCommand::PrivateExpedited);
+        if fence().or_else(|_| prepare().and_then(|()| fence())).is_err() {
+            // A filter has come between. The timer interrupts of such a pause fence every CPU too.
+            std::thread::sleep(std::time::Duration::from_millis(50));
+            self.can_depose = false;
+        }
     }
 }
 
 impl<T> Guard<'_, T> {
-    /// Whether a second thread has ever taken the lock.
+    /// Whether it holds the mutex, and so other threads may be about.
     #[inline(always)]
     pub fn is_shared(&self) -> bool {
-        self.shared.is_some()
+        matches!(self.hold, Hold::Shared(_))
+    }
+
+    /// Makes this thread the owner from its next turn on, if it has earned that.
+    pub fn claim(&mut self) {
+        let (Hold::Shared(turns), me) = (&mut self.hold, this_thread()) else { return };
+        if turns.can_depose && turns.streak.0 == me && turns.streak.1 >= STREAK {
+            let place = turns.seats.iter().position(|seat| seat.thread == me).unwrap_or_else(|| {
+                turns.seats.push(Arc::new(Seat { thread: me, inside: AtomicBool::new(false) }));
+                turns.seats.len() - 1
+            });
+            self.lock.owner.store(Arc::as_ptr(&turns.seats[place]).cast_mut(), Release);
+        }
     }
 }
 
 impl<T> Drop for Guard<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.shared.is_none() {
-            self.lock.inside.store(false, Release);
+        if let Hold::Owner(seat) = self.hold {
+            seat.inside.store(false, Release);
         }
     }
 }
@@ -107,7 +188,7 @@ impl<T> DerefMut for Guard<'_, T> {
     }
 }
 
-/// A number, never `NOBODY`, that no other living thread has. A `thread_local!` would cost a call
+/// A number, never 0, that no other living thread has. A `thread_local!` would cost a call
 /// inside a shared library.
 #[inline(always)]
 fn this_thread() -> usize {
@@ -127,19 +208,38 @@ fn this_thread() -> usize {
 
 #[cfg(test)]
 mod tests {
-    use super::BiasedLock;
+    use super::{BiasedLock, STREAK};
+
+    /// Adds one, and returns whether that took the mutex.
+    fn count(lock: &BiasedLock<u64>) -> bool {
+        let mut guard = lock.try_as_owner().unwrap_or_else(|| lock.lock_shared());
+        *std::hint::black_box(&mut *guard) += 1;
+        guard.claim();
+        guard.is_shared()
+    }
 
     #[test]
-    fn no_update_is_lost_while_the_owner_is_deposed() {
+    fn no_update_is_lost_while_the_lock_changes_owners() {
         for _ in 0..20 {
-            let lock = BiasedLock::new(0u64);
-            let count = || (0..20_000).for_each(|_| *std::hint::black_box(&mut *lock.lock()) += 1);
+            let lock = BiasedLock::new(0);
+            let work = || (0..20_000).for_each(|_| _ = count(&lock));
             std::thread::scope(|scope| {
-                scope.spawn(count);
-                scope.spawn(count);
-                count();
+                scope.spawn(work);
+                scope.spawn(work);
+                work();
             });
-            assert_eq!(*lock.lock(), 60_000);
+            assert_eq!(*lock.try_as_owner().unwrap_or_else(|| lock.lock_shared()), 60_000);
         }
+    }
+
+    #[test]
+    fn any_thread_that_is_left_alone_stops_paying_for_the_mutex() {
+        let lock = BiasedLock::new(0);
+        let shared_turns = || (0..3 * STREAK).filter(|_| count(&lock)).count() as u32;
+        assert_eq!(shared_turns(), 1);
+        std::thread::scope(|scope| drop(scope.spawn(|| assert_eq!(shared_turns(), STREAK))));
+        assert_eq!(shared_turns(), STREAK);
+        std::thread::scope(|scope| drop(scope.spawn(|| (lock.become_guest(), count(&lock)))));
+        assert_eq!(shared_turns(), 1);
     }
 }

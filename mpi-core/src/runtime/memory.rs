@@ -2,7 +2,7 @@
 
 use std::ptr::NonNull;
 
-use super::Runtime;
+use super::rank::Runtime;
 use crate::{Result, error};
 
 impl Runtime {

@@ -56,7 +56,7 @@ impl Rank {
     pub fn cost(&self) -> Cost {
         let (runtime, rank) = (self.world.runtime(), self.seat.rank);
         let mut cost = Cost::default();
-        let engine = runtime.lock();
+        let mut engine = runtime.lock();
         for peer in (0..runtime.size()).filter(|&peer| peer != rank) {
             let (traffic, _) = engine.traffic(peer);
             cost.messages += traffic.messages;

@@ -49,6 +49,36 @@ fn a_rank_may_send_to_itself() {
 }
 
 #[test]
+fn one_poll_finishes_what_is_local() {
+    everywhere(2, |world| {
+        for (len, mode) in SIZES.iter().flat_map(|&len| MODES.map(|mode| (len, mode))) {
+            for is_probed in [false, true] {
+                let send = Transfer::send(world, message(0, len), world.rank(), 0, mode);
+                assert!(!is_probed || world.iprobe(None, None).unwrap().is_some());
+                let receive = Transfer::receive(world, len, Some(world.rank()), None);
+                assert!(send.is_done(), "a send of {len} bytes, {mode:?}");
+                assert!(world.runtime().lock().requests.is_done(receive.request));
+                drop((send.sent(), receive.got(&message(0, len))));
+            }
+        }
+    });
+}
+
+#[test]
+fn a_request_never_names_a_later_operation() {
+    Simulator::new(1).run(|world| {
+        let first = Transfer::receive(world, 8, None, None);
+        let stale = first.request;
+        assert!(first.cancel().wait().0.cancelled);
+        let second = Transfer::receive(world, 8, None, None);
+        world.runtime().lock().cancel(stale);
+        assert_eq!(world.runtime().wait(stale).ok().unwrap_err().class(), ErrorClass::Request);
+        Transfer::send(world, message(0, 8), 0, 0, SendMode::Standard).sent();
+        drop(second.got(&message(0, 8)));
+    });
+}
+
+#[test]
 fn a_synchronous_send_waits_for_its_receive_and_not_for_a_probe() {
     everywhere(2, |world| {
         for len in [0, 8, 20_000] {
@@ -110,7 +140,7 @@ fn a_released_send_still_arrives() {
             // SAFETY: `bytes` outlives the job.
             let buffer = unsafe { Buffer::bytes(bytes.as_ptr(), bytes.len()) };
             let request = world.isend(&buffer, 1, 0, SendMode::Standard).unwrap();
-            world.runtime().lock().release(request);
+            world.runtime().lock().requests.release(request);
             await_signal(world, 1);
         } else {
             drop(Transfer::receive(world, bytes.len(), None, None).got(&bytes));

@@ -69,6 +69,93 @@ fn credit_comes_back() {
     }
 }
 
+#[test]
+fn early_memory_is_a_cap_however_many_ranks_send() {
+    const CAP: usize = 1 << 20;
+    for (ranks, len) in [(8, 1024), (300, 1024), (300, 40_000)] {
+        let sent = Cell::new(0);
+        let count = 2 * CAP / len / ranks + 2;
+        Simulator::new(ranks).eager_limit(len).early_bytes(CAP).run(|world| match world.rank() {
+            0 => {
+                await_signal(world, 1);
+                assert!(
+                    (CAP / 8..=CAP).contains(&sent.get()),
+                    "{} bytes went to a rank of {ranks}",
+                    sent.get()
+                );
+                for (nth, from) in (0..count).flat_map(|nth| (2..ranks).map(move |from| (nth, from))) {
+                    drop(Transfer::receive(world, len, Some(from), None).got(&message(nth, len)));
+                }
+            }
+            1 => {
+                world.compute(A_WHILE);
+                signal(world, 0);
+            }
+            _ => (0..count).for_each(|nth| {
+                Transfer::send(world, message(nth, len), 0, 0, Blocking).sent();
+                sent.set(sent.get() + len);
+            }),
+        });
+    }
+}
+
+#[test]
+fn neighbours_in_a_large_job_earn_the_credit_that_they_need() {
+    const LEN: usize = 20_000;
+    Simulator::new(200).eager_limit(LEN).early_bytes(1 << 20).run(|world| {
+        let peer = world.rank() ^ 1;
+        let swap = || {
+            // Both send first, which needs the message to be buffered.
+            Transfer::send(world, message(0, LEN), peer, 0, Blocking).sent();
+            drop(Transfer::receive(world, LEN, Some(peer), None).got(&message(0, LEN)));
+        };
+        (0..3).for_each(|_| swap());
+        let before = world.cost().rounds;
+        (0..10).for_each(|_| swap());
+        assert!(world.cost().rounds - before <= 11, "the messages still take round trips");
+    });
+}
+
+#[test]
+fn messages_past_the_credit_are_not_fetched_one_round_trip_each() {
+    const COUNT: usize = 50_000;
+    let outcome = Simulator::new(2).early_bytes(1 << 20).run(|world| {
+        if world.rank() == 0 {
+            let sends: Vec<_> =
+                (0..COUNT).map(|nth| Transfer::send(world, message(nth, 4), 1, 0, Standard)).collect();
+            return sends.into_iter().for_each(Transfer::sent);
+        }
+        world.compute(A_WHILE);
+        (0..COUNT).for_each(|nth| drop(Transfer::receive(world, 4, Some(0), Some(0)).got(&message(nth, 4))));
+    });
+    assert!(outcome.rounds() < COUNT as u64 / 50, "{} rounds", outcome.rounds());
+}
+
+#[test]
+fn a_loss_spares_the_wildcards_of_communicators_without_the_peer() {
+    everywhere(3, |world| {
+        let pair = world.split(Some((world.rank() / 2) as u32), 0).unwrap().unwrap();
+        match world.rank() {
+            0 => {
+                let before = Transfer::receive(&pair, 8, None, None);
+                assert!(is_loss(&Transfer::receive(world, 8, None, None).wait().0));
+                assert!(world.iprobe(None, None).is_err() && pair.iprobe(None, None).unwrap().is_none());
+                let after = Transfer::receive(&pair, 8, None, None);
+                signal(world, 1);
+                drop((before.got(&message(0, 8)), after.got(&message(1, 8))));
+            }
+            1 => {
+                await_signal(world, 0);
+                (0..2).for_each(|nth| Transfer::send(&pair, message(nth, 8), 0, 0, Standard).sent());
+            }
+            _ => {
+                world.compute(A_WHILE);
+                world.disconnect();
+            }
+        }
+    });
+}
+
 fn is_loss(status: &Status) -> bool {
     status
         .error

@@ -5,7 +5,10 @@ mod delivery;
 mod garbage;
 mod limits;
 mod matching;
+mod modes;
+mod protocol;
 mod script;
+mod wire;
 
 use std::time::Duration;
 
@@ -68,7 +71,7 @@ impl Transfer {
     }
 
     fn is_done(&self) -> bool {
-        self.comm.runtime().try_once(|engine| engine.peek(self.request)).is_some()
+        self.comm.runtime().try_once(|engine| engine.requests.peek(self.request)).is_some()
     }
 
     fn cancel(self) -> Self {

@@ -79,7 +79,7 @@ fn a_probe_leaves_a_message_and_a_matched_probe_hides_it() {
             assert_eq!((first.status().tag, first.status().len), (1, len));
             drop(Transfer::receive(world, len, None, None).got(&message(2, len)));
             assert!(world.iprobe(None, None).unwrap().is_none());
-            let receive = |buffer| world.runtime().lock().receive_message(first, buffer);
+            let receive = |buffer| world.runtime().receive_message(first, buffer);
             drop(Transfer::start(world, vec![UNTOUCHED; len], len, receive).got(&message(1, len)));
             signal(world, 0);
         }

@@ -13,7 +13,10 @@ use shrimpi_core::{Buffer, Comm, Request, Runtime, SendMode, Setup, error};
 
 /// What a byte of the script can stand for: ids, offsets, lengths, and those with flags.
 const NUMBERS: [u64; 16] =
-    [0, 1, 2, 3, 40, 64, 65, 128, 192, 256, 1024, 1 << 20, 1 << 32 | 1, 3 << 32, u64::MAX - 63, u64::MAX];
+    [0, 1, 2, 3, 40, 64, 65, 128, 192, 256, 1024, 1 << 20, 1 << 32 | 1, 3 << 32 | 1, u64::MAX - 63, u64::MAX];
+/// The kinds of packet: eager, more, data, begin, failure, announce, clear, wrote, done, cancel,
+/// dropped, credit and label.
+const KINDS: [u8; 13] = [0, 1, 24, 2, 3, 8, 26, 25, 27, 4, 28, 5, 6];
 /// The longest buffer, and the length of the guards on either side of one.
 const LONGEST: usize = 1024;
 const GUARD: u8 = 0xcc;
@@ -114,7 +117,7 @@ impl Transport for Wire {
     }
 
     fn try_send(&mut self, peer: usize, header: Header, payload: &Payload<'_>, _: Urgency) -> bool {
-        let is_message = header.1 >> 56 <= 2;
+        let is_message = KINDS[..3].contains(&((header.1 >> 56) as u8));
         assert!(!is_message || payload.as_slice().unwrap().iter().all(|&byte| byte == OUTGOING));
         !self.lost[peer] && !self.orders.lock().unwrap().is_full
     }
@@ -172,7 +175,7 @@ impl Transfer {
     }
 
     fn test(&mut self, runtime: &Runtime) {
-        if let Some(status) = self.request.and_then(|request| runtime.lock().take(request)) {
+        if let Some(status) = self.request.and_then(|request| runtime.lock().requests.take(request)) {
             assert!(status.len <= self.len);
             self.take_back();
         }
@@ -186,7 +189,7 @@ pub fn play(script: &[u8]) {
     let orders = Arc::clone(&wire.orders);
     let happen = |event| orders.lock().unwrap().events.push_back(event);
     let mut setup = Setup::new(0, 3, vec![Box::new(wire)]);
-    setup.early_bytes = LONGEST;
+    setup.early_bytes = 6 * LONGEST;
     let runtime = Runtime::new(setup);
     let world = Comm::world(&runtime);
     let context = world.address(0, 0).unwrap().1.context;
@@ -197,10 +200,11 @@ pub fn play(script: &[u8]) {
         let (len, tag) = (a.min(LONGEST as u64) as usize, b as i32 & 1);
         let (from, wanted) = (flag(1).then_some(peer), flag(2).then_some(tag));
         match what % 32 {
-            kind @ 0..=12 => {
-                // The first word is a context or an offset; the second ends in a tag or an id.
-                let first = if flag(1) { c } else { context };
-                let header = Header(first, u64::from(kind) << 56 | (peer as u64) << 32 | b & 0xffff_ffff);
+            step @ 0..=12 => {
+                let kind = KINDS[usize::from(step)] | if step == 5 { flags >> 3 & 7 } else { 0 };
+                // The first word is a context or an id; the second ends in a tag, an offset or a length.
+                let (first, source) = if flag(1) { (c, 0) } else { (context, peer as u64) };
+                let header = Header(first, u64::from(kind) << 56 | source << 32 | b & 0xffff_ffff);
                 let mut payload = [d, e, f, 0, 0].map(u64::to_ne_bytes).concat();
                 payload.resize(len, INCOMING);
                 happen(Event::Packet { peer, header, payload, lands: flag(2) });
@@ -215,7 +219,7 @@ pub fn play(script: &[u8]) {
             16..=18 => transfers.push(Transfer::start(len, 0, |room| world.irecv(room, from, wanted).ok())),
             19 => transfers.push(Transfer::start(len, 0, |room| {
                 let message = world.improbe(from, wanted).ok()??;
-                Some(runtime.lock().receive_message(message, room))
+                Some(runtime.receive_message(message, room))
             })),
             mode @ 20..=22 => {
                 let mode =
@@ -227,7 +231,7 @@ pub fn play(script: &[u8]) {
                 let mut open = transfers.iter_mut().rev().filter_map(|it| Some((it.request?, it)));
                 let Some((request, transfer)) = open.nth(len) else { continue };
                 if flag(1) {
-                    runtime.lock().release(request);
+                    runtime.lock().requests.release(request);
                     (transfer.request, transfer.is_released) = (None, true);
                 } else {
                     runtime.lock().cancel(request);

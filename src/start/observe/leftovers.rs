@@ -22,7 +22,10 @@ pub fn refuse_unreceived(runtime: &Runtime) {
     let mut lost = Vec::new();
     for send in sends {
         lost.extend(runtime.wait_until(|engine| {
-            engine.is_done(send).then(|| engine.unreceived(send).map(|message| owned(&message).to_string()))
+            engine
+                .requests
+                .is_done(send)
+                .then(|| engine.unreceived(send).map(|message| owned(&message).to_string()))
         }));
     }
     refuse(runtime, &lost, "messages are left at MPI_Finalize that were never received");

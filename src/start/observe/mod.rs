@@ -59,6 +59,10 @@ impl observer::Observer for Observer {
         self.tracer.inspect(|tracer| tracer.end());
     }
 
+    fn helper_started(&self) {}
+}
+
+impl observer::Auditor for Observer {
     fn now(&self) -> Moment {
         self.tracer.map(Tracer::departure).unwrap_or_default()
     }

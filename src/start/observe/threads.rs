@@ -32,7 +32,7 @@ pub fn dormant(is_waiting: impl Fn(i32) -> bool) -> Option<Vec<(i32, u64)>> {
 }
 
 /// The library's own threads, which send no messages.
-const OURS: [&str; 2] = ["shrimpi-pages", super::tracer::THREAD];
+const OURS: [&str; 3] = ["shrimpi-helper", "shrimpi-pages", super::tracer::THREAD];
 
 /// Faults, Ctrl-C, and the C library's own two: what language runtimes catch, and no timer raises.
 const HARMLESS_SIGNALS: u64 = {

@@ -8,26 +8,15 @@ mod index;
 #[cfg(test)]
 mod tests;
 
-use index::Index;
+use index::{Index, NONE, Node};
 
-use super::Envelope;
+use crate::engine::envelope::Envelope;
 
-/// No entry.
-const NONE: u32 = u32::MAX;
 /// A queue this short is searched in order.
 const SHORT: usize = 8;
 
-struct Node<T> {
-    key: Envelope,
-    /// When it arrived.
-    serial: u64,
-    previous: u32,
-    next: u32,
-    value: Option<T>,
-}
-
 /// Entries in arrival order, each known by a place that stays the same until it is removed.
-pub(super) struct Queue<T> {
+pub struct Queue<T> {
     nodes: Vec<Node<T>>,
     first: u32,
     last: u32,
@@ -59,6 +48,12 @@ impl<T> Queue<T> {
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.len == 0
+    }
+
+    /// The place that the next entry gets.
+    #[inline(always)]
+    pub fn vacancy(&self) -> u32 {
+        if self.free == NONE { self.nodes.len() as u32 } else { self.free }
     }
 
     #[inline(always)]
@@ -127,6 +122,11 @@ impl<T> Queue<T> {
 
     pub fn get_mut(&mut self, place: u32) -> &mut T {
         self.nodes[place as usize].value.as_mut().expect("the place holds an entry")
+    }
+
+    /// The place of the entry that arrived after the one at `place`.
+    pub fn after(&self, place: u32) -> Option<u32> {
+        Some(self.nodes[place as usize].next).filter(|&next| next != NONE)
     }
 
     /// Every entry with its place, newest first.

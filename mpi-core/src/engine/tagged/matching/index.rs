@@ -1,7 +1,20 @@
 //! A hash index over a queue: for each bucket, a circular chain of its entries, earliest first.
 //! An entry goes in and out with no search, and there are at least as many buckets as entries.
 
-use super::{Envelope, NONE, Node};
+use crate::engine::envelope::Envelope;
+
+/// No entry.
+pub const NONE: u32 = u32::MAX;
+
+/// An entry of a queue.
+pub struct Node<T> {
+    pub key: Envelope,
+    /// When it arrived.
+    pub serial: u64,
+    pub previous: u32,
+    pub next: u32,
+    pub value: Option<T>,
+}
 
 /// A choice of wildcards is two bits; this is neither.
 pub const EXACT: usize = 0;

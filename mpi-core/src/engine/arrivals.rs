@@ -1,0 +1,103 @@
+//! Hands each packet that a transport delivers to its protocol, by the kind in its header.
+
+use std::ptr::NonNull;
+
+use super::bulk::Bulk;
+use super::packet::{FIRST_BULK_KIND, FIRST_FREE_KIND, kind};
+use super::protocol::{Parts, Protocol};
+use super::tagged::Tagged;
+use super::wire::Lanes;
+use crate::Error;
+use crate::transport::{Flow, Header, Limits, Sink};
+
+/// Where one transport puts what it finds. It is believed only about the peers that it carries.
+pub(super) struct Arrivals<'a> {
+    pub link: u16,
+    pub parts: Parts<'a, Lanes>,
+    pub tagged: &'a mut Tagged,
+    pub others: &'a mut [(u8, Box<dyn Protocol>)],
+}
+
+impl Arrivals<'_> {
+    /// After a packet that may have ended a wait: with no receive posted, the next message is better
+    /// left in the transport than copied aside.
+    #[inline(always)]
+    fn flow(&mut self, peer: usize, may_end_wait: Option<bool>) -> Flow {
+        match may_end_wait {
+            Some(true) if self.tagged.receiver.posted.is_empty() => Flow::Stop,
+            Some(_) => Flow::Continue,
+            None => {
+                self.parts.wire.distrust(peer);
+                Flow::Stop
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn dispatch(&mut self, peer: usize, header: Header, payload: &[u8]) -> Option<bool> {
+        let Parts { wire, requests, bulk } = &mut self.parts;
+        match kind(header) {
+            ..FIRST_BULK_KIND => self.tagged.deliver(&mut self.parts, peer, header, payload),
+            FIRST_BULK_KIND..FIRST_FREE_KIND => bulk.deliver(requests, peer, header, payload),
+            kind => {
+                let (_, protocol) = self.others.iter_mut().find(|other| other.0 == kind)?;
+                protocol.deliver(Parts { wire, requests, bulk }, peer, header, payload);
+                Some(false)
+            }
+        }
+    }
+}
+
+impl Sink for Arrivals<'_> {
+    #[inline]
+    fn deliver(&mut self, peer: usize, header: Header, payload: &[u8]) -> Flow {
+        if !self.parts.wire.admit(self.link, peer) {
+            return Flow::Continue;
+        }
+        let outcome = match Tagged::is_eager(header) {
+            true => Some(self.tagged.receiver.deliver_eager(&mut self.parts, peer, header, payload)),
+            false => self.dispatch(peer, header, payload),
+        };
+        self.flow(peer, outcome)
+    }
+
+    fn landing(&mut self, peer: usize, header: Header, len: usize) -> Option<NonNull<u8>> {
+        if !self.parts.wire.is_route(self.link, peer) || self.parts.wire.loss(peer).is_some() {
+            return None;
+        }
+        match Bulk::inflow(header) {
+            Some(inflow) => self.parts.bulk.taker.landing(peer, inflow, len),
+            None => self.tagged.receiver.landing(&mut self.parts, peer, header, len),
+        }
+    }
+
+    fn landed(&mut self, peer: usize, _: Header, _: usize) -> Flow {
+        let Parts { wire, requests, bulk } = &mut self.parts;
+        if !wire.is_route(self.link, peer) {
+            return Flow::Continue;
+        }
+        // If the peer is lost, losing it again fails the receive that was kept for this.
+        let landing = bulk.taker.landed(peer).filter(|_| wire.admit(self.link, peer));
+        let outcome = landing.and_then(|(inflow, len)| bulk.taker.fill(requests, peer, inflow, len, &[]));
+        self.flow(peer, outcome)
+    }
+
+    fn fetched(&mut self, token: u32, succeeded: bool) {
+        let Parts { wire, bulk, .. } = &mut self.parts;
+        if bulk.taker.source(token).is_some_and(|peer| wire.is_route(self.link, peer)) {
+            bulk.taker.fetched(token, succeeded);
+        }
+    }
+
+    fn lost(&mut self, peer: usize, error: Error) {
+        if self.parts.wire.is_route(self.link, peer) {
+            self.parts.wire.lose(peer, error, true);
+        }
+    }
+
+    fn set_limits(&mut self, peer: usize, limits: Limits) {
+        if self.parts.wire.is_route(self.link, peer) && self.parts.wire.loss(peer).is_none() {
+            self.parts.wire.all[peer].set_limits(limits);
+        }
+    }
+}

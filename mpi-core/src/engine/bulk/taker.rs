@@ -1,0 +1,262 @@
+//! The receiving end: messages whose bytes come later, or in several packets.
+
+use std::collections::{HashMap, VecDeque};
+use std::ptr::NonNull;
+
+use slotmap::{Key, KeyData, SlotMap};
+
+use super::packet::{CLEAR, DONE, Loan};
+use crate::Error;
+use crate::engine::envelope::Envelope;
+use crate::engine::packet::{Terms, header};
+use crate::engine::requests::Requests;
+use crate::engine::target::Target;
+use crate::engine::wire::Wire;
+use crate::transport::{Access, Offer, Urgency, View};
+
+/// From this length on, an idle sender's help with the copy is worth a second exchange of packets.
+const SHARE_FROM: usize = 48 << 10;
+
+slotmap::new_key_type! {
+    pub struct InflowId;
+}
+
+impl InflowId {
+    pub fn of(word: u64) -> Self {
+        KeyData::from_ffi(word).into()
+    }
+}
+
+struct Inflow {
+    target: Target,
+    peer: usize,
+    envelope: Envelope,
+    /// The message's length. Bytes `next..end` of it are due in packets.
+    len: usize,
+    next: usize,
+    end: usize,
+    /// The target's buffer, where the sender may write.
+    offer: Option<Offer>,
+}
+
+/// Work that needs a transport.
+enum Chore {
+    /// With whether the sender has nothing to do but wait.
+    Accept(InflowId, Loan, bool),
+    Fetched(InflowId, Loan, bool),
+    /// All its bytes are here, but its offer is still open.
+    Close(InflowId),
+}
+
+#[derive(Default)]
+pub struct Taker {
+    inflows: SlotMap<InflowId, Inflow>,
+    chores: VecDeque<Chore>,
+    /// What the transports are writing into: fetches by token, and packets with their peer and length.
+    fetches: HashMap<u32, (InflowId, Loan)>,
+    landings: Vec<(usize, InflowId, usize)>,
+    last_token: u32,
+}
+
+impl Taker {
+    /// Prepares for a message of `len` bytes, of which the first `due` come unasked.
+    pub fn expect(
+        &mut self,
+        target: Target,
+        peer: usize,
+        envelope: Envelope,
+        len: usize,
+        due: usize,
+    ) -> InflowId {
+        self.inflows.insert(Inflow { target, peer, envelope, len, next: 0, end: due, offer: None })
+    }
+
+    /// Gets a lent message. If the sender `is_idle`, it may be asked to help.
+    pub fn take(&mut self, target: Target, peer: usize, envelope: Envelope, loan: Loan, is_idle: bool) {
+        let id = self.expect(target, peer, envelope, loan.len, 0);
+        self.chores.push_back(Chore::Accept(id, loan, is_idle));
+    }
+
+    /// The inflow, if `len` more bytes for it make sense from `peer`. Only its last packet may end
+    /// inside a line, so none splits an element that is being reduced.
+    #[inline]
+    fn due(&mut self, peer: usize, id: InflowId, len: usize) -> Option<&mut Inflow> {
+        let inflow = self.inflows.get_mut(id).filter(|inflow| inflow.peer == peer)?;
+        let left = inflow.end - inflow.next;
+        (len != 0 && (len == left || len < left && len.is_multiple_of(64))).then_some(inflow)
+    }
+
+    /// Stores the next `bytes`, or with none only counts `len` that are in place. Gives whether they
+    /// were the last, if they make sense.
+    #[inline]
+    pub fn fill(
+        &mut self,
+        requests: &mut Requests,
+        peer: usize,
+        id: InflowId,
+        len: usize,
+        bytes: &[u8],
+    ) -> Option<bool> {
+        let inflow = self.due(peer, id, len)?;
+        inflow.target.store(inflow.next, bytes);
+        inflow.next += len;
+        match (inflow.next == inflow.end, inflow.offer) {
+            (false, _) => return Some(false),
+            (true, Some(_)) => self.chores.push_back(Chore::Close(id)),
+            (true, None) => self.finish(requests, id),
+        }
+        Some(true)
+    }
+
+    /// Where the next `len` bytes can be written as they are.
+    pub fn landing(&mut self, peer: usize, id: InflowId, len: usize) -> Option<NonNull<u8>> {
+        let inflow = self.due(peer, id, len)?;
+        let start = inflow.target.region(inflow.next + len)?.cast::<u8>().as_ptr().wrapping_add(inflow.next);
+        self.landings.push((peer, id, len));
+        NonNull::new(start)
+    }
+
+    /// Ends the landing of a packet from `peer`, and gives its inflow and length.
+    pub fn landed(&mut self, peer: usize) -> Option<(InflowId, usize)> {
+        let (_, id, len) = self.landings.swap_remove(self.landings.iter().position(|it| it.0 == peer)?);
+        Some((id, len))
+    }
+
+    /// The peer that a fetch reads from.
+    pub fn source(&self, token: u32) -> Option<usize> {
+        Some(self.inflows[self.fetches.get(&token)?.0].peer)
+    }
+
+    pub fn fetched(&mut self, token: u32, succeeded: bool) {
+        self.chores.extend(self.fetches.remove(&token).map(|(id, loan)| Chore::Fetched(id, loan, succeeded)));
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.inflows.is_empty()
+    }
+
+    pub fn is_fetching(&self) -> bool {
+        !self.fetches.is_empty()
+    }
+
+    #[inline(always)]
+    pub fn chores(&self) -> usize {
+        self.chores.len()
+    }
+
+    pub fn do_chores(&mut self, wire: &mut Wire, requests: &mut Requests) {
+        while let Some(chore) = self.chores.pop_front() {
+            let (Chore::Accept(id, ..) | Chore::Fetched(id, ..) | Chore::Close(id)) = chore;
+            let Some(inflow) = self.inflows.get_mut(id) else { continue };
+            let peer = inflow.peer;
+            match (chore, wire.loss(peer).cloned()) {
+                (Chore::Close(_), _) => {
+                    inflow.offer.inspect(|&offer| wire.transport(peer).withdraw(offer));
+                    self.finish(requests, id);
+                }
+                (Chore::Fetched(_, loan, true), _) => self.release(wire, requests, id, loan),
+                (_, Some(error)) => self.fail(wire, requests, id, &error),
+                (Chore::Fetched(_, loan, false), _) => self.ask(wire, id, loan, 0),
+                (Chore::Accept(_, loan, is_idle), _) => self.accept(wire, requests, id, loan, is_idle),
+            }
+        }
+    }
+
+    fn accept(&mut self, wire: &mut Wire, requests: &mut Requests, id: InflowId, loan: Loan, is_idle: bool) {
+        let Inflow { target, peer, .. } = &self.inflows[id];
+        let (peer, len) = (*peer, loan.len.min(target.buffer.len()));
+        if len == 0 {
+            return self.release(wire, requests, id, loan);
+        }
+        let Some(offer) = loan.offer else { return self.ask(wire, id, loan, 0) };
+        if let Some(view) = wire.transport(peer).view(peer, offer, len) {
+            return self.copy(wire, requests, id, loan, &view, is_idle);
+        }
+        while self.fetches.contains_key(&self.last_token) {
+            self.last_token = self.last_token.wrapping_add(1);
+        }
+        // SAFETY: the buffer is valid until the receive completes, which waits for the fetch.
+        let fetch = |region| unsafe { wire.transport(peer).fetch(peer, offer, region, self.last_token) };
+        if !target.region(len).is_some_and(fetch) {
+            return self.ask(wire, id, loan, 0);
+        }
+        self.fetches.insert(self.last_token, (id, loan));
+        self.last_token = self.last_token.wrapping_add(1);
+        requests.events += 1;
+    }
+
+    fn copy(
+        &mut self,
+        wire: &mut Wire,
+        requests: &mut Requests,
+        id: InflowId,
+        loan: Loan,
+        view: &View,
+        is_idle: bool,
+    ) {
+        let inflow = &mut self.inflows[id];
+        let (peer, len) = (inflow.peer, loan.len.min(inflow.target.buffer.len()));
+        let region = inflow.target.region(len).filter(|_| is_idle && len >= SHARE_FROM);
+        // SAFETY: the buffer is valid until the receive completes, and the offer is withdrawn first.
+        inflow.offer =
+            region.and_then(|region| unsafe { wire.transport(peer).offer(peer, region, Access::Write) });
+        let mine = if inflow.offer.is_some() { (len / 2).next_multiple_of(64) } else { len };
+        if mine < len {
+            self.ask(wire, id, loan, mine);
+        }
+        // SAFETY: the view is valid for `len` bytes until the sender hears `DONE`.
+        self.inflows[id].target.store(0, unsafe { std::slice::from_raw_parts(view.start().as_ptr(), mine) });
+        wire.tell(peer, header(DONE, loan.number, 0), &[], Urgency::Now);
+        if mine == len {
+            self.finish(requests, id);
+        }
+    }
+
+    /// Asks the sender for the bytes from `start` on.
+    fn ask(&mut self, wire: &mut Wire, id: InflowId, loan: Loan, start: usize) {
+        let inflow = &mut self.inflows[id];
+        (inflow.next, inflow.end) = (start, loan.len.min(inflow.target.buffer.len()));
+        let urgency = if start == 0 { wire.urgency(inflow.peer) } else { Urgency::Now };
+        Terms(id.data().as_ffi(), inflow.end as u64, inflow.offer).with_bytes(|terms| {
+            wire.tell(inflow.peer, header(CLEAR, loan.number, start as u64), terms, urgency)
+        });
+    }
+
+    fn release(&mut self, wire: &mut Wire, requests: &mut Requests, id: InflowId, loan: Loan) {
+        wire.tell(self.inflows[id].peer, header(DONE, loan.number, 0), &[], Urgency::Now);
+        self.finish(requests, id);
+    }
+
+    fn finish(&mut self, requests: &mut Requests, id: InflowId) {
+        let Inflow { target, envelope, len, .. } = self.inflows.remove(id).expect("an inflow ends once");
+        target.finish(requests, envelope, len);
+    }
+
+    fn fail(&mut self, wire: &mut Wire, requests: &mut Requests, id: InflowId, error: &Error) {
+        let Inflow { target, peer, offer, .. } = self.inflows.remove(id).expect("an inflow ends once");
+        offer.inspect(|&offer| wire.transport(peer).withdraw(offer));
+        requests.fail(target.request, error);
+    }
+
+    /// Fails the inflows from `peer`. Those that its transport is writing go on, and keep their
+    /// buffers, unless it `has_stopped`.
+    pub fn lose(
+        &mut self,
+        wire: &mut Wire,
+        requests: &mut Requests,
+        peer: usize,
+        error: &Error,
+        has_stopped: bool,
+    ) {
+        if has_stopped {
+            self.landings.retain(|landing| landing.0 != peer);
+            self.fetches.retain(|_, (id, _)| self.inflows[*id].peer != peer);
+        }
+        let written = self.landings.iter().map(|it| it.1).chain(self.fetches.values().map(|it| it.0));
+        let written: std::collections::HashSet<_> = written.collect();
+        let failed = self.inflows.iter().filter(|(id, inflow)| inflow.peer == peer && !written.contains(id));
+        for id in Vec::from_iter(failed.map(|(id, _)| id)) {
+            self.fail(wire, requests, id, error);
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! A queue for each peer, at no cost for the peers that have nothing queued.
+
+use std::collections::VecDeque;
+
+pub(super) struct Lines<T> {
+    by_peer: Vec<VecDeque<T>>,
+    /// Exactly the peers whose lines are not empty.
+    busy: Vec<usize>,
+}
+
+impl<T> Default for Lines<T> {
+    fn default() -> Self {
+        Self { by_peer: Vec::new(), busy: Vec::new() }
+    }
+}
+
+impl<T> Lines<T> {
+    /// How many lines are not empty.
+    #[inline(always)]
+    pub fn busy(&self) -> usize {
+        self.busy.len()
+    }
+
+    #[inline(always)]
+    pub fn front(&self, peer: usize) -> Option<&T> {
+        self.by_peer.get(peer)?.front()
+    }
+
+    pub fn push(&mut self, peer: usize, item: T) {
+        if self.by_peer.len() <= peer {
+            self.by_peer.resize_with(peer + 1, VecDeque::new);
+        }
+        if self.by_peer[peer].is_empty() {
+            self.busy.push(peer);
+        }
+        self.by_peer[peer].push_back(item);
+    }
+
+    /// Drops items from the front of a line for as long as `is_done` says so. That is also told
+    /// whether more follow.
+    pub fn serve(&mut self, peer: usize, is_done: impl FnMut(&mut T, bool) -> bool) {
+        if self.front(peer).is_some() && !serve(&mut self.by_peer[peer], is_done) {
+            self.busy.retain(|&other| other != peer);
+        }
+    }
+
+    /// The same for every line.
+    pub fn serve_all(&mut self, mut is_done: impl FnMut(usize, &mut T, bool) -> bool) {
+        self.busy.retain(|&peer| serve(&mut self.by_peer[peer], |item, more| is_done(peer, item, more)));
+    }
+
+    /// Empties a line, showing each item to `last`.
+    pub fn clear(&mut self, peer: usize, mut last: impl FnMut(&mut T)) {
+        self.serve(peer, |item, _| {
+            last(item);
+            true
+        });
+    }
+}
+
+/// Returns whether anything is left.
+fn serve<T>(line: &mut VecDeque<T>, mut is_done: impl FnMut(&mut T, bool) -> bool) -> bool {
+    loop {
+        let more = line.len() > 1;
+        let Some(item) = line.front_mut() else { return false };
+        if !is_done(item, more) {
+            return true;
+        }
+        line.pop_front();
+    }
+}

@@ -1,0 +1,387 @@
+//! The engine itself: it owns the parts, polls the transports, and starts operations.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use super::arrivals::Arrivals;
+use super::bulk::Bulk;
+use super::envelope::{Envelope, MAX_RANKS};
+use super::packet::FIRST_FREE_KIND;
+use super::protocol::{Parts, Protocol};
+use super::report::Auditor;
+use super::requests::{Note, Request, Requests, State, Status};
+use super::tagged::{Audit, Message, SendMode, Tagged, Wanted};
+use super::wire::{LOCAL, Wire};
+use crate::pool::Pool;
+use crate::transport::Transport;
+use crate::{Buffer, Fold, Result, error};
+
+/// Ends the process if a panic, such as a transport's, passes it. Unwinding would free buffers that
+/// operations still use.
+pub(crate) struct Fuse;
+
+impl Fuse {
+    #[inline(always)]
+    pub fn around<T>(work: impl FnOnce() -> T) -> T {
+        let fuse = Self;
+        let output = work();
+        std::mem::forget(fuse);
+        output
+    }
+}
+
+impl Drop for Fuse {
+    fn drop(&mut self) {
+        std::process::abort();
+    }
+}
+
+/// What the engine needs to know beside its wire.
+pub(crate) struct Options {
+    pub early_bytes: usize,
+    pub crowded: bool,
+    /// In a checked or traced job, with whether it is checked.
+    pub auditor: Option<(Arc<dyn Auditor>, bool)>,
+    pub loss_hook: Option<Box<dyn FnOnce() + Send + Sync>>,
+}
+
+/// The state of one rank's messages.
+pub struct Engine {
+    pub(super) wire: Wire,
+    /// The operations in progress.
+    pub requests: Requests,
+    pub(super) bulk: Bulk,
+    pub(super) tagged: Tagged,
+    /// The other protocols, each with its kind.
+    others: Vec<(u8, Box<dyn Protocol>)>,
+    loss_hook: Option<Box<dyn FnOnce() + Send + Sync>>,
+}
+
+/// The parts that a protocol borrows, or with `lanes` those that it may during a poll.
+macro_rules! parts {
+    ($engine:ident $(, $lanes:ident)?) => {
+        Parts { wire: &mut $engine.wire$(.$lanes)?, requests: &mut $engine.requests, bulk: &mut $engine.bulk }
+    };
+}
+
+impl Engine {
+    pub(crate) fn new(
+        rank: usize,
+        transports: Vec<Box<dyn Transport>>,
+        routes: &[usize],
+        options: Options,
+    ) -> Self {
+        let audit = options.auditor.map(|(auditor, checks)| Audit::new(auditor, rank, checks));
+        Self {
+            wire: Wire::new(rank, transports, routes),
+            requests: Requests::default(),
+            bulk: Bulk::default(),
+            tagged: Tagged::new(options.early_bytes, routes.len(), audit, !options.crowded),
+            others: Vec::new(),
+            loss_hook: options.loss_hook,
+        }
+    }
+
+    /// Moves what can be moved without waiting. Returns whether that was anything.
+    #[inline]
+    pub(crate) fn progress(&mut self) -> bool {
+        Fuse::around(|| {
+            let (events, mut moved) = (self.requests.events, false);
+            self.wire.polls = self.wire.polls.wrapping_add(1);
+            for link in 0..self.wire.links.remote.len() {
+                moved |= self.poll(link as u16);
+                // News goes to the caller without a look at slower transports, but they are not starved.
+                if self.requests.events != events && !self.wire.polls.is_multiple_of(8) {
+                    break;
+                }
+            }
+            if self.chores() | self.tagged.chores(&self.requests) | self.others.len() != 0 {
+                moved |= self.catch_up(moved);
+            }
+            moved || self.requests.events != events
+        })
+    }
+
+    #[inline(always)]
+    fn poll(&mut self, link: u16) -> bool {
+        let mut sink =
+            Arrivals { link, parts: parts!(self, lanes), tagged: &mut self.tagged, others: &mut self.others };
+        self.wire.links.get(link).poll(&mut sink)
+    }
+
+    /// Not 0 if a part below the protocols has something to do.
+    #[inline(always)]
+    pub(super) fn chores(&self) -> usize {
+        let Self { wire, bulk, .. } = self;
+        wire.debts()
+            | wire.losses.len()
+            | wire.links.local.waiting()
+            | bulk.lender.chores()
+            | bulk.taker.chores()
+    }
+
+    /// Does what needs a transport, and so had to wait for the end of the poll.
+    #[inline(never)]
+    fn catch_up(&mut self, has_heard: bool) -> bool {
+        let mut moved = self.advance();
+        if !has_heard && self.tagged.receiver.absorb(&mut parts!(self, lanes)) {
+            self.advance();
+            moved = true;
+        }
+        self.wire.flush(&mut self.requests);
+        moved
+    }
+
+    /// Goes on for as long as the rank talks to itself, so that one poll finishes what is local.
+    fn advance(&mut self) -> bool {
+        let mut moved = false;
+        loop {
+            moved |= self.wire.pump() | (self.bulk.taker.chores() != 0);
+            self.bulk.lender.obey(&mut self.wire, &mut self.requests);
+            self.bulk.taker.do_chores(&mut self.wire, &mut self.requests);
+            while let Some((peer, has_stopped)) = self.wire.losses.pop() {
+                self.lose(peer, has_stopped);
+            }
+            moved |= self.tagged.sender.advance(&mut parts!(self), &mut self.tagged.receiver.credit);
+            moved |= self.bulk.lender.stream(&mut self.wire, &mut self.requests);
+            self.tagged.receiver.forward_full(&mut self.requests);
+            for (_, protocol) in &mut self.others {
+                moved |= protocol.advance(parts!(self));
+            }
+            if self.wire.links.local.waiting() == 0 {
+                return moved;
+            }
+            moved |= self.poll(LOCAL);
+        }
+    }
+
+    #[cold]
+    fn lose(&mut self, peer: usize, has_stopped: bool) {
+        let Some(error) = &self.wire.loss(peer).cloned() else { return };
+        self.requests.events += 1;
+        self.loss_hook.take().into_iter().for_each(|hook| hook());
+        self.bulk.lender.lose(&mut self.wire, &mut self.requests, peer, error);
+        self.bulk.taker.lose(&mut self.wire, &mut self.requests, peer, error, has_stopped);
+        self.tagged.sender.lose(&mut self.requests, peer, error);
+        self.tagged.receiver.lose(&mut self.requests, peer, error);
+        self.others.iter_mut().for_each(|(_, protocol)| protocol.lose(parts!(self), peer, error));
+    }
+
+    /// Starts to send `buffer` to `peer`, a rank in the job.
+    #[inline(always)]
+    pub(crate) fn send(
+        &mut self,
+        peer: usize,
+        envelope: Envelope,
+        buffer: &Buffer,
+        mode: SendMode,
+    ) -> Request {
+        Fuse::around(|| {
+            let traffic = &mut self.wire.all[peer].traffic;
+            (traffic.messages, traffic.bytes) = (traffic.messages + 1, traffic.bytes + buffer.len() as u64);
+            let has_left = self.tagged.try_short(&mut self.wire, peer, envelope, buffer, mode);
+            if has_left && self.wire.is_flushed(peer) {
+                return Request::DONE;
+            }
+            self.send_slowly(peer, envelope, buffer, mode, has_left)
+        })
+    }
+
+    #[inline(never)]
+    fn send_slowly(
+        &mut self,
+        peer: usize,
+        envelope: Envelope,
+        buffer: &Buffer,
+        mode: SendMode,
+        has_left: bool,
+    ) -> Request {
+        if !has_left && self.tagged.wants_credit(&self.wire, peer, buffer.len(), mode) {
+            self.progress();
+        }
+        let note = Note { is_outgoing: true, peer: peer as u32, envelope, len: buffer.len() };
+        let request = self.requests.add(State::Queued, Some(note));
+        // A thread that sleeps must look again, to wait for room too.
+        self.requests.events += 1;
+        if has_left {
+            self.wire.finish_send(&mut self.requests, peer, request);
+        } else {
+            self.tagged.send(&mut parts!(self), request, note, buffer, mode);
+        }
+        request
+    }
+
+    /// Starts to receive the earliest message that is `wanted`.
+    #[inline(always)]
+    pub(crate) fn receive(&mut self, wanted: Wanted<'_>, buffer: Buffer, fold: Option<Fold>) -> Request {
+        match self.tagged.look(&self.wire, wanted) {
+            None => self.tagged.receiver.post(&mut self.requests, wanted, buffer, fold),
+            Some(found) => self.receive_early(found, wanted, buffer, fold),
+        }
+    }
+
+    #[inline(never)]
+    fn receive_early(
+        &mut self,
+        found: Result<u32>,
+        wanted: Wanted<'_>,
+        buffer: Buffer,
+        fold: Option<Fold>,
+    ) -> Request {
+        match found.map(|place| self.tagged.claim(place)) {
+            Ok(message) => self.hand_over(message, buffer, fold),
+            Err(error) => {
+                let note = Note {
+                    is_outgoing: false,
+                    peer: wanted.peer,
+                    envelope: wanted.pattern,
+                    len: buffer.len(),
+                };
+                let request = self.requests.add(State::Filling, Some(note));
+                self.requests.fail(request, &error);
+                request
+            }
+        }
+    }
+
+    /// Starts to receive a message that was set aside.
+    pub(crate) fn receive_message(&mut self, message: Message, buffer: Buffer) -> Request {
+        self.hand_over(message, buffer, None)
+    }
+
+    #[inline]
+    fn hand_over(&mut self, message: Message, buffer: Buffer, fold: Option<Fold>) -> Request {
+        let request = self.tagged.receiver.receive(&mut parts!(self, lanes), message, buffer, fold);
+        if self.bulk.taker.chores() | self.wire.debts() != 0 {
+            self.answer();
+        }
+        request
+    }
+
+    /// Sends at once what a receive owes its sender.
+    #[inline(never)]
+    fn answer(&mut self) {
+        self.requests.events += 1;
+        Fuse::around(|| {
+            self.wire.pump();
+            self.bulk.taker.do_chores(&mut self.wire, &mut self.requests);
+        });
+    }
+
+    /// Receives a short message straight from its transport, if nothing else is going on.
+    #[inline(always)]
+    pub(crate) fn receive_directly(
+        &mut self,
+        wanted: Wanted<'_>,
+        buffer: &Buffer,
+        fold: Option<&Fold>,
+        may_spin: bool,
+    ) -> Option<Status> {
+        if !self.requests.is_empty() {
+            return None;
+        }
+        let status =
+            Fuse::around(|| self.tagged.receive_directly(&mut self.wire, wanted, buffer, fold, may_spin))?;
+        if self.wire.debts() != 0 {
+            self.answer();
+        }
+        Some(status)
+    }
+
+    /// The status of the earliest message that is `wanted`, or the loss that rules one out.
+    pub(crate) fn probe(&mut self, wanted: Wanted<'_>) -> Option<Result<Status>> {
+        Some(self.tagged.look(&self.wire, wanted)?.map(|place| self.tagged.probe(place)))
+    }
+
+    /// Sets that message aside.
+    pub(crate) fn claim(&mut self, wanted: Wanted<'_>) -> Option<Result<Message>> {
+        Some(self.tagged.look(&self.wire, wanted)?.map(|place| self.tagged.claim(place)))
+    }
+
+    /// Asks that a send or a receive be cancelled. It still has to complete; its status tells.
+    /// A collective goes on regardless.
+    pub fn cancel(&mut self, request: Request) {
+        if self
+            .requests
+            .get(request)
+            .and_then(|it| it.note)
+            .is_some_and(|note| !note.envelope.is_collective())
+        {
+            self.cancel_any(request);
+        }
+    }
+
+    pub(crate) fn cancel_any(&mut self, request: Request) {
+        self.requests.events += 1;
+        Fuse::around(|| {
+            self.tagged.cancel(&mut parts!(self), request);
+            // A rank's answer to itself comes at once: programs look once, then receive the message.
+            if self.wire.links.local.waiting() != 0 {
+                self.advance();
+            }
+        });
+    }
+
+    /// Has `protocol` get the packets of `kind`. Every rank adds it before any sends one.
+    ///
+    /// # Panics
+    /// If the kind is below [`FIRST_FREE_KIND`], or taken.
+    pub fn add_protocol(&mut self, kind: u8, protocol: impl Protocol) {
+        assert!(
+            kind >= FIRST_FREE_KIND && self.others.iter().all(|other| other.0 != kind),
+            "kind {kind} is taken"
+        );
+        self.others.push((kind, Box::new(protocol)));
+    }
+
+    /// The protocol of type `P`, with the parts that it borrows.
+    pub fn protocol<P: Protocol>(&mut self) -> Option<(&mut P, Parts<'_>)> {
+        let found = self.others.iter_mut().find_map(|(_, it)| (&mut **it as &mut dyn Any).downcast_mut())?;
+        Some((found, parts!(self)))
+    }
+
+    /// Makes room for ranks that have joined the job, which now has `size`.
+    pub fn grow(&mut self, size: usize) -> Result<()> {
+        if !(self.wire.all.len()..=MAX_RANKS).contains(&size) || !self.wire.grow(size) {
+            return Err(error!(
+                Other,
+                "no transport of this rank can reach a job that grows to {size} ranks"
+            ));
+        }
+        self.tagged.grow(size);
+        Ok(())
+    }
+
+    /// Every transport, fastest first.
+    pub fn transports(&mut self) -> impl Iterator<Item = &mut Box<dyn Transport>> {
+        self.wire.links.remote.iter_mut()
+    }
+
+    /// Temporary memory.
+    #[inline(always)]
+    pub(crate) fn pool(&mut self) -> &mut Pool {
+        &mut self.tagged.receiver.pool
+    }
+
+    /// Grows whenever something happens that a thread may be waiting for.
+    #[inline(always)]
+    pub fn events(&self) -> u64 {
+        self.requests.events
+    }
+
+    /// Whether something has yet to leave that no request stands for, such as an acknowledgement.
+    #[inline(always)]
+    pub(crate) fn has_debts(&self) -> bool {
+        self.wire.debts() != 0
+    }
+
+    /// Whether anything is under way that a peer may be waiting for.
+    pub(crate) fn is_busy(&self) -> bool {
+        self.chores() | self.tagged.sender.busy() != 0
+            || !(self.tagged.receiver.posted.is_empty()
+                && self.bulk.lender.is_idle()
+                && self.bulk.taker.is_idle())
+            || self.requests.has_runnable()
+            || self.others.iter().any(|(_, protocol)| protocol.is_serving())
+    }
+}

@@ -1,0 +1,40 @@
+//! What a protocol is. It owns its state and its packets, and borrows the parts below it.
+
+use std::any::Any;
+
+use super::bulk::Bulk;
+use super::requests::Requests;
+use super::wire::{Lanes, Wire};
+use crate::Error;
+use crate::transport::Header;
+
+/// The parts that protocols share. During a poll, `wire` is only the [`Lanes`].
+#[non_exhaustive]
+pub struct Parts<'a, W = Wire> {
+    /// The way to the peers.
+    pub wire: &'a mut W,
+    /// The operations in progress.
+    pub requests: &'a mut Requests,
+    /// What moves long regions.
+    pub bulk: &'a mut Bulk,
+}
+
+/// A protocol beside the tagged one. [`Engine::add_protocol`](super::Engine::add_protocol) gives it
+/// the packets of one kind. It runs under the engine's lock, perhaps in the helper thread.
+pub trait Protocol: Any + Send {
+    /// The next of its packets from `peer`.
+    fn deliver(&mut self, parts: Parts<'_, Lanes>, peer: usize, header: Header, payload: &[u8]);
+
+    /// Called after every poll. Returns whether it moved anything.
+    fn advance(&mut self, _parts: Parts<'_>) -> bool {
+        false
+    }
+
+    /// Fails what needs `peer`.
+    fn lose(&mut self, _parts: Parts<'_>, _peer: usize, _error: &Error) {}
+
+    /// Whether peers may need it while the rank is outside MPI.
+    fn is_serving(&self) -> bool {
+        false
+    }
+}

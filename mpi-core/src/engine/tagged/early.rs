@@ -1,0 +1,152 @@
+//! Messages that have come before their receives.
+
+use std::collections::HashMap;
+
+use smallvec::SmallVec;
+
+use super::audit::Label;
+use super::matching::Queue;
+use super::packet::{BUFFERABLE, PREPAID};
+use crate::Buffer;
+use crate::engine::envelope::Envelope;
+use crate::engine::requests::{Request, Status};
+use crate::pool::Area;
+use crate::transport::Offer;
+
+/// A receive of the engine's own, with memory for an early message.
+pub struct Holder {
+    pub request: Request,
+    pub area: Area,
+    pub buffer: Buffer,
+    /// What it has taken of the spare; 0 if its sender has paid.
+    pub charge: usize,
+}
+
+/// A message that no receive has matched yet. There may be millions, so it is small.
+pub enum Early {
+    /// All of it is here.
+    Stored {
+        peer: u32,
+        bytes: SmallVec<[u8; 16]>,
+    },
+    /// It is here, or on its way.
+    Held {
+        peer: u32,
+        holder: Box<Holder>,
+    },
+    /// Its sender has lent it.
+    Announced {
+        peer: u32,
+        flags: u8,
+        loan: u64,
+        len: usize,
+        offer: Option<Box<Offer>>,
+    },
+    Failure {
+        peer: u32,
+    },
+}
+
+impl Early {
+    pub fn peer(&self) -> usize {
+        let (Self::Stored { peer, .. }
+        | Self::Held { peer, .. }
+        | Self::Announced { peer, .. }
+        | Self::Failure { peer }) = self;
+        *peer as usize
+    }
+
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Stored { bytes, .. } => bytes.len(),
+            Self::Held { holder, .. } => holder.buffer.len(),
+            Self::Announced { len, .. } => *len,
+            Self::Failure { .. } => 0,
+        }
+    }
+
+    /// Whether it is an announcement with `flag`.
+    pub fn has(&self, flag: u8) -> bool {
+        matches!(self, Self::Announced { flags, .. } if flags & flag != 0)
+    }
+
+    fn loan(&self) -> Option<(u32, u64)> {
+        if let Self::Announced { peer, loan, .. } = self { Some((*peer, *loan)) } else { None }
+    }
+}
+
+/// A message that a matched probe has set aside for one receive.
+#[must_use]
+pub struct Message {
+    pub(super) envelope: Envelope,
+    pub(super) early: Early,
+    pub(super) label: Option<Box<Label>>,
+}
+
+impl Message {
+    /// Its source, tag and length.
+    pub fn status(&self) -> Status {
+        Status::of(self.envelope, self.early.len())
+    }
+}
+
+pub struct Earlies {
+    pub queue: Queue<Early>,
+    /// How many are prepaid announcements.
+    pub prepaid: usize,
+    /// No bufferable announcement before this place is worth another look; with `None`, none at all.
+    pub bookmark: Option<u32>,
+    /// The places of the announcements, by peer and loan. It is kept from a cancel until the queue is empty.
+    loans: Option<HashMap<(u32, u64), u32>>,
+}
+
+impl Earlies {
+    pub fn new() -> Self {
+        Self { queue: Queue::new(), prepaid: 0, bookmark: None, loans: None }
+    }
+
+    #[inline]
+    pub fn push(&mut self, envelope: Envelope, early: Early) -> u32 {
+        let (loan, is_prepaid, is_bufferable) = (early.loan(), early.has(PREPAID), early.has(BUFFERABLE));
+        let place = self.queue.push(envelope, early);
+        if let Some(loan) = loan {
+            self.prepaid += usize::from(is_prepaid);
+            self.bookmark = self.bookmark.or((is_bufferable && !is_prepaid).then_some(place));
+            self.loans.as_mut().map(|loans| loans.insert(loan, place));
+        }
+        place
+    }
+
+    #[inline]
+    pub fn remove(&mut self, place: u32) -> Early {
+        if self.bookmark == Some(place) {
+            self.bookmark = self.queue.after(place);
+        }
+        let early = self.queue.remove(place);
+        self.forget(&early);
+        early
+    }
+
+    /// Puts what is no announcement in the place of another message.
+    pub fn replace(&mut self, place: u32, early: Early) -> Early {
+        let old = std::mem::replace(self.queue.get_mut(place), early);
+        self.forget(&old);
+        old
+    }
+
+    #[inline]
+    fn forget(&mut self, early: &Early) {
+        self.prepaid -= usize::from(early.has(PREPAID));
+        if let Some(loans) = &mut self.loans {
+            early.loan().map(|loan| loans.remove(&loan));
+            self.loans.take_if(|_| self.queue.is_empty());
+        }
+    }
+
+    /// The place of an announcement.
+    pub fn find_loan(&mut self, peer: usize, loan: u64) -> Option<u32> {
+        let all =
+            || self.queue.newest_first().filter_map(|(place, early)| Some((early.loan()?, place))).collect();
+        self.loans.get_or_insert_with(all).get(&(peer as u32, loan)).copied()
+    }
+}

@@ -1,0 +1,25 @@
+//! The protocol of sends and receives that match by envelope.
+//!
+//! ```text
+//! short        Eager ──────────────▶
+//! longer       Begin, More, More… ─▶
+//! the rest     Announce ───────────▶   once it is matched, `bulk` moves it
+//! ```
+//!
+//! A message leaves through `sender`. It comes in through `receiver`, where `matching` pairs it with
+//! a posted receive, or `early` keeps it. `credit` bounds the memory of those.
+
+mod audit;
+mod credit;
+mod early;
+mod matching;
+mod packet;
+mod protocol;
+mod receiver;
+mod sender;
+
+pub(super) use audit::Audit;
+pub use early::Message;
+pub(super) use protocol::Tagged;
+pub(crate) use receiver::Wanted;
+pub use sender::SendMode;

@@ -1,0 +1,172 @@
+//! The two directions together, as the engine sees them.
+
+use super::audit::Audit;
+use super::credit::{Credit, price};
+use super::early::Message;
+use super::packet::{self, CREDIT, EAGER};
+use super::receiver::{Receiver, Wanted};
+use super::sender::{Outgoing, SendMode, Sender};
+use crate::engine::envelope::Envelope;
+use crate::engine::packet::kind;
+use crate::engine::protocol::Parts;
+use crate::engine::requests::{Note, Request, Requests, State, Status};
+use crate::engine::wire::{Lanes, Wire};
+use crate::transport::Header;
+use crate::{Buffer, Fold, Result};
+
+/// One packet in so many comes through a poll, so that the other peers are heard too.
+const POLL_EVERY: u64 = 256;
+/// One non-blocking send in so many that find no credit looks whether some has come back.
+const LOOK_EVERY: u32 = 256;
+
+pub struct Tagged {
+    pub sender: Sender,
+    pub receiver: Receiver,
+    /// How many sends in a row have found no credit.
+    dry_sends: u32,
+}
+
+impl Tagged {
+    pub fn new(early_bytes: usize, size: usize, audit: Option<Audit>, shares_copies: bool) -> Self {
+        let receiver = Receiver::new(Credit::new(early_bytes, size), audit, shares_copies);
+        Self { sender: Sender::default(), receiver, dry_sends: 0 }
+    }
+
+    pub fn grow(&mut self, size: usize) {
+        self.receiver.credit.accounts.resize(size, Default::default());
+    }
+
+    /// Sends a short message with no request, if nothing stands in its way.
+    #[inline(always)]
+    pub fn try_short(
+        &mut self,
+        wire: &mut Wire,
+        peer: usize,
+        envelope: Envelope,
+        buffer: &Buffer,
+        mode: SendMode,
+    ) -> bool {
+        self.receiver.audit.is_none()
+            && self.sender.try_short(wire, &mut self.receiver.credit, peer, envelope, buffer, mode)
+    }
+
+    /// Whether to poll before a send: a rank that only sends has not seen the credit that came back.
+    pub fn wants_credit(&mut self, lanes: &Lanes, peer: usize, len: usize, mode: SendMode) -> bool {
+        let is_dry =
+            price(len) > self.receiver.credit.accounts[peer].balance && len <= lanes.all[peer].limits.eager;
+        self.dry_sends = if is_dry { self.dry_sends.wrapping_add(1) } else { 0 };
+        is_dry
+            && !self.sender.has_line(peer)
+            && (mode == SendMode::Blocking || self.dry_sends % LOOK_EVERY == 1)
+    }
+
+    pub fn send(
+        &mut self,
+        parts: &mut Parts<'_>,
+        request: Request,
+        note: Note,
+        buffer: &Buffer,
+        mode: SendMode,
+    ) {
+        let label = self.receiver.audit.as_ref().map(|audit| Box::new(audit.label(buffer)));
+        let send =
+            Outgoing { request, envelope: note.envelope, buffer: buffer.clone(), mode, label, sent: 0 };
+        self.sender.start(parts, &mut self.receiver.credit, note.peer as usize, send);
+    }
+
+    /// The place of the earliest message that is `wanted`, or the loss that rules one out.
+    #[inline(always)]
+    pub fn look(&mut self, lanes: &Lanes, wanted: Wanted<'_>) -> Option<Result<u32>> {
+        let place = self.receiver.early.queue.find_message(&wanted.pattern);
+        place.map(Ok).or_else(|| wanted.loss(lanes).map(|error| Err(error.clone())))
+    }
+
+    /// The status of the early message at `place`.
+    pub fn probe(&mut self, place: u32) -> Status {
+        let queue = &mut self.receiver.early.queue;
+        Status::of(queue.key(place), queue.get_mut(place).len())
+    }
+
+    /// Sets aside the early message at `place`.
+    #[inline]
+    pub fn claim(&mut self, place: u32) -> Message {
+        self.receiver.remove_early(place)
+    }
+
+    /// The shortest way in, with no request and no queue: receives the next packet from the peer where
+    /// it lies, if that is a whole message which is `wanted` and fits. It keeps MPI's order only while
+    /// no receive is posted.
+    #[inline(always)]
+    pub fn receive_directly(
+        &mut self,
+        wire: &mut Wire,
+        wanted: Wanted<'_>,
+        buffer: &Buffer,
+        fold: Option<&Fold>,
+        may_spin: bool,
+    ) -> Option<Status> {
+        let (peer, room) = (wanted.peer as usize, buffer.len());
+        let lane = wire.all.get(peer)?;
+        if room >= lane.short
+            || !self.receiver.early.queue.is_empty()
+            || lane.traffic.packets_received % POLL_EVERY == POLL_EVERY - 1
+        {
+            return None;
+        }
+        let transport = wire.transport(peer);
+        let (header, bytes) = transport.peek(peer, may_spin)?;
+        let (envelope, len) = (packet::envelope(header), bytes.len());
+        let fits = len == room || len < room && !wanted.pattern.is_collective();
+        if kind(header) != EAGER || !wanted.pattern.accepts(&envelope) || !fits {
+            return None;
+        }
+        match fold {
+            None => buffer.write(0, bytes),
+            Some(fold) => fold.apply(buffer, 0, bytes),
+        }
+        transport.skip(peer);
+        wire.all[peer].traffic.packets_received += 1;
+        self.receiver.credit.refund(wire, peer, len);
+        Some(Status::of(envelope, len))
+    }
+
+    #[inline(always)]
+    pub fn is_eager(header: Header) -> bool {
+        kind(header) == EAGER
+    }
+
+    /// Takes a packet that is not eager. Gives whether it may have ended a wait, if it makes sense.
+    pub fn deliver(
+        &mut self,
+        parts: &mut Parts<'_, Lanes>,
+        peer: usize,
+        header: Header,
+        payload: &[u8],
+    ) -> Option<bool> {
+        if kind(header) != CREDIT {
+            return self.receiver.deliver(parts, peer, header, payload);
+        }
+        let balance = &mut self.receiver.credit.accounts[peer].balance;
+        *balance = balance.saturating_add(header.0 as usize);
+        Some(false)
+    }
+
+    pub fn cancel(&mut self, parts: &mut Parts<'_>, request: Request) {
+        match parts.requests.get(request).map(|operation| (&operation.state, operation.note)) {
+            Some((&State::Posted(place), _)) => {
+                self.receiver.posted.remove(place);
+                parts.requests.finish(request, Status::CANCELLED);
+            }
+            Some((State::Done(_), _)) => {}
+            Some((_, Some(note))) if note.is_outgoing => self.sender.cancel(parts, request, note),
+            _ => {}
+        }
+    }
+
+    /// Not 0 if there may be something to do that no arrival will prompt.
+    #[inline(always)]
+    pub fn chores(&self, requests: &Requests) -> usize {
+        let early = &self.receiver.early;
+        self.sender.chores() | requests.reported.len() | early.prepaid | usize::from(early.bookmark.is_some())
+    }
+}

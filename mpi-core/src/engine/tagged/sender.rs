@@ -1,0 +1,256 @@
+//! The way out: a send goes straight to its transport if it can, and else waits its turn.
+
+use std::time::{Duration, Instant};
+
+use super::audit::Label;
+use super::credit::{Credit, price};
+use super::packet::{
+    ANNOUNCE, BEGIN, BUFFERABLE, CANCEL, EAGER, FAILURE, IDLE, LABEL, MORE, PREPAID, opening,
+};
+use crate::engine::bulk::Loan;
+use crate::engine::envelope::Envelope;
+use crate::engine::lines::Lines;
+use crate::engine::packet::{header, kind};
+use crate::engine::protocol::Parts;
+use crate::engine::requests::{Note, Request, Requests, State, Status};
+use crate::engine::wire::Wire;
+use crate::transport::Urgency;
+use crate::{Buffer, Error};
+
+/// The least and the most time between two knocks for a cancelled send.
+const KNOCKS: (Duration, Duration) = (Duration::from_millis(1), Duration::from_secs(1));
+
+/// When a send may complete, and what its caller does meanwhile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SendMode {
+    /// As soon as the buffer is free again.
+    Standard,
+    /// Likewise, and the caller waits for nothing else until then, so it has time to help.
+    Blocking,
+    /// Only once a receive has matched it.
+    Synchronous,
+    /// No bytes go, and the matching receive fails: how a collective passes an error on.
+    Failure,
+}
+
+impl SendMode {
+    #[inline(always)]
+    pub(super) fn is_standard(self) -> bool {
+        matches!(self, Self::Standard | Self::Blocking)
+    }
+
+    #[inline(always)]
+    fn urgency(self, wire: &mut Wire, peer: usize) -> Urgency {
+        if self == Self::Blocking { Urgency::Now } else { wire.urgency(peer) }
+    }
+}
+
+/// A send in its peer's line. A cancelled one stays there, and is dropped when its turn comes.
+pub struct Outgoing {
+    pub request: Request,
+    pub envelope: Envelope,
+    pub buffer: Buffer,
+    pub mode: SendMode,
+    pub label: Option<Box<Label>>,
+    /// How many of its bytes have left.
+    pub sent: usize,
+}
+
+#[derive(Default)]
+pub struct Sender {
+    lines: Lines<Outgoing>,
+    /// Cancelled sends that may be waiting for a peer, with that peer.
+    recalls: Vec<(usize, Request)>,
+    /// When to knock for them, and how long after that again.
+    next_knock: Option<(Instant, Duration)>,
+}
+
+impl Sender {
+    /// Sends a short message as one packet, if nothing stands in its way.
+    #[inline(always)]
+    pub fn try_short(
+        &self,
+        wire: &mut Wire,
+        credit: &mut Credit,
+        peer: usize,
+        envelope: Envelope,
+        buffer: &Buffer,
+        mode: SendMode,
+    ) -> bool {
+        let (len, balance) = (buffer.len(), &mut credit.accounts[peer].balance);
+        if !mode.is_standard() || len >= wire.all[peer].short || price(len) > *balance || self.has_line(peer)
+        {
+            return false;
+        }
+        let urgency = mode.urgency(wire, peer);
+        let taken = wire.try_send(peer, opening(EAGER, envelope), &buffer.payload(0, len), urgency);
+        *balance -= if taken { price(len) } else { 0 };
+        taken
+    }
+
+    #[inline(always)]
+    pub fn has_line(&self, peer: usize) -> bool {
+        self.lines.front(peer).is_some()
+    }
+
+    pub fn start(&mut self, parts: &mut Parts<'_>, credit: &mut Credit, peer: usize, mut send: Outgoing) {
+        if let Some(error) = parts.wire.loss(peer) {
+            return parts.requests.fail(send.request, error);
+        }
+        if parts.wire.has_backlog(peer) {
+            parts.wire.pump();
+        }
+        self.lines.serve(peer, |first, _| first.advance(parts, credit, peer));
+        if self.has_line(peer) || !send.advance(parts, credit, peer) {
+            self.lines.push(peer, send);
+        }
+    }
+
+    /// How many peers have sends waiting.
+    #[inline(always)]
+    pub fn busy(&self) -> usize {
+        self.lines.busy()
+    }
+
+    #[inline(always)]
+    pub fn chores(&self) -> usize {
+        self.lines.busy() | self.recalls.len()
+    }
+
+    /// Sends what there is room for. Returns whether that was anything.
+    pub fn advance(&mut self, parts: &mut Parts<'_>, credit: &mut Credit) -> bool {
+        let mut moved = false;
+        self.lines.serve_all(|peer, send, _| {
+            let sent = send.sent;
+            let has_left = send.advance(parts, credit, peer);
+            moved |= has_left || send.sent != sent;
+            has_left
+        });
+        if let Some((due, pause)) = self.next_knock.filter(|(due, _)| Instant::now() >= *due) {
+            self.recalls.retain(|&(_, send)| !parts.requests.is_done(send));
+            self.recalls.sort_by_key(|&(peer, _)| peer);
+            for &[(peer, _), ..] in
+                self.recalls.chunk_by(|a, b| a.0 == b.0).filter_map(<[_]>::first_chunk::<1>)
+            {
+                parts.wire.transport(peer).knock(peer);
+            }
+            let next = (due.max(Instant::now()) + pause, (pause * 2).min(KNOCKS.1));
+            self.next_knock = (!self.recalls.is_empty()).then_some(next);
+        }
+        moved
+    }
+
+    /// Takes a send back, or sees to it that it completes even if its receiver is outside MPI.
+    pub fn cancel(&mut self, parts: &mut Parts<'_>, send: Request, Note { peer, .. }: Note) {
+        let (peer, Parts { wire, requests, bulk }) = (peer as usize, parts);
+        match requests.state(send) {
+            Some(State::Queued) => return requests.finish(send, Status::CANCELLED),
+            Some(&State::Lent(loan)) => {
+                let is_unpaid = |kind: u8| kind & !(IDLE | BUFFERABLE) == ANNOUNCE;
+                let names_it = |payload: &[u8]| Loan::decode(payload).is_some_and(|it| it.number == loan);
+                if wire.retract(peer, |header, payload| is_unpaid(kind(header)) && names_it(payload)) {
+                    return requests.finish(bulk.lender.revoke(wire, loan), Status::CANCELLED);
+                }
+                wire.tell(peer, header(CANCEL, loan, 0), &[], Urgency::Now);
+            }
+            _ => {}
+        }
+        self.recalls.push((peer, send));
+        if self.next_knock.is_none_or(|(_, pause)| pause > KNOCKS.0) {
+            self.next_knock = Some((Instant::now() + KNOCKS.0, KNOCKS.0));
+        }
+    }
+
+    pub fn lose(&mut self, requests: &mut Requests, peer: usize, error: &Error) {
+        self.lines.clear(peer, |send| {
+            if !requests.is_done(send.request) {
+                requests.fail(send.request, error);
+            }
+        });
+    }
+}
+
+impl Outgoing {
+    /// Moves the first send of a line on. Returns whether it has left the line.
+    fn advance(&mut self, parts: &mut Parts<'_>, credit: &mut Credit, peer: usize) -> bool {
+        match parts.requests.state(self.request) {
+            Some(State::Queued) => match self.open(parts, credit, peer) {
+                Some(has_left) => return has_left,
+                None => parts.requests.at(self.request).state = State::Begun,
+            },
+            Some(State::Begun) => {}
+            _ => return true,
+        }
+        let len = self.buffer.len();
+        while self.sent < len {
+            let piece = parts.wire.all[peer].piece(len).min(len - self.sent);
+            if !parts.wire.try_send(
+                peer,
+                header(MORE, 0, 0),
+                &self.buffer.payload(self.sent, piece),
+                Urgency::Now,
+            ) {
+                return false;
+            }
+            self.sent += piece;
+        }
+        parts.wire.finish_send(parts.requests, peer, self.request);
+        true
+    }
+
+    /// Chooses how the message goes, and sends its first packet. Gives whether the send has left the
+    /// line, or `None` if it has begun and the rest is to follow.
+    fn open(
+        &mut self,
+        Parts { wire, requests, bulk }: &mut Parts<'_>,
+        credit: &mut Credit,
+        peer: usize,
+    ) -> Option<bool> {
+        let (envelope, mode, len) = (self.envelope, self.mode, self.buffer.len());
+        // A label that is repeated does no harm.
+        let label = self.label.as_deref().map(|label| bytemuck::bytes_of(label).into());
+        if wire.has_backlog(peer)
+            || label.is_some_and(|it| !wire.try_send(peer, header(LABEL, 0, 0), &it, Urgency::Soon))
+        {
+            return Some(false);
+        }
+        let (lane, balance) = (&wire.all[peer], &mut credit.accounts[peer].balance);
+        let is_bufferable = mode.is_standard() && len <= lane.limits.eager;
+        let is_prepaid = is_bufferable && price(len) <= *balance;
+        let is_whole = len <= lane.piece(len) && self.label.is_none();
+        let offer =
+            (mode != SendMode::Failure).then(|| bulk.lender.offer(wire, peer, &self.buffer)).flatten();
+        let urgency = mode.urgency(wire, peer);
+        let (taken, sent) = if mode == SendMode::Failure {
+            (wire.try_send(peer, opening(FAILURE, envelope), &[][..].into(), urgency), len)
+        } else if !is_prepaid || offer.is_some() {
+            let flag = |flag, is_set: bool| flag * u8::from(is_set);
+            let flags = flag(IDLE, mode == SendMode::Blocking)
+                | flag(BUFFERABLE, is_bufferable)
+                | flag(PREPAID, is_prepaid);
+            let loan = bulk.lender.lend(requests, peer, self.request, self.buffer.clone(), offer);
+            loan.with_bytes(|loan| wire.tell(peer, opening(ANNOUNCE | flags, envelope), loan, urgency));
+            *balance -= if is_prepaid { price(len) } else { 0 };
+            return Some(true);
+        } else if is_whole {
+            (wire.try_send(peer, opening(EAGER, envelope), &self.buffer.payload(0, len), urgency), len)
+        } else {
+            let urgency = if len == 0 { urgency } else { Urgency::Soon };
+            (
+                wire.try_send(
+                    peer,
+                    opening(BEGIN, envelope),
+                    &(len as u64).to_ne_bytes()[..].into(),
+                    urgency,
+                ),
+                0,
+            )
+        };
+        if !taken {
+            return Some(false);
+        }
+        *balance -= if is_prepaid { price(len) } else { 0 };
+        self.sent = sent;
+        None
+    }
+}

@@ -1,0 +1,212 @@
+//! How threads share the engine: who holds it, who sleeps on its transports, and who must be told.
+
+use std::ops::{Deref, DerefMut};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+
+use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
+use rustix::thread::futex;
+use smallvec::SmallVec;
+
+use super::duty::{ATTENDED, Duty, NOTHING, SERVING, WORK};
+use super::lock::{BiasedLock, Guard};
+use crate::above_streams;
+use crate::engine::{Engine, Fuse, Request};
+use crate::transport::Wake;
+
+/// The longest sleep, which transports rely on for their timers.
+const SLEEP: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
+/// The longest sleep beside a transport that cannot wake the rank.
+const NAP: Timespec = Timespec { tv_sec: 0, tv_nsec: 500_000 };
+
+pub type Descriptors = SmallVec<[RawFd; 8]>;
+
+pub(super) struct Access {
+    pub engine: BiasedLock<Engine>,
+    pub duty: Duty,
+    sleepers: Sleepers,
+}
+
+/// The application's threads that sleep. One watches the transports, and the others wait for `round`
+/// to change. All of this changes only under the engine's lock.
+#[derive(Default)]
+struct Sleepers {
+    watching: AtomicBool,
+    /// One more than the engine's count of events when the watcher fell asleep; 0 once it is roused.
+    asleep_at: AtomicU64,
+    bell: OnceLock<Option<OwnedFd>>,
+    round: AtomicU32,
+}
+
+/// The engine, for this thread alone. Run no code of the application while holding it.
+pub struct Locked<'a>(Guard<'a, Engine>, &'a Access);
+
+impl Access {
+    pub fn new(engine: Engine) -> Self {
+        Self { engine: BiasedLock::new(engine), duty: Duty::default(), sleepers: Sleepers::default() }
+    }
+
+    #[inline(always)]
+    pub fn lock(&self) -> Locked<'_> {
+        Locked(self.engine.try_as_owner().unwrap_or_else(|| self.lock_shared()), self)
+    }
+
+    /// The helper never gives the lock back itself, so the application's first call after it comes
+    /// this way, and sends it off.
+    #[cold]
+    #[inline(never)]
+    fn lock_shared(&self) -> Guard<'_, Engine> {
+        let send_off = || (!self.engine.is_guest()).then(|| self.duty.tick_from(SERVING));
+        send_off();
+        let mut engine = self.engine.lock_shared();
+        send_off();
+        if self.duty.is_armed.load(Relaxed) {
+            self.duty.is_armed.store(false, Relaxed);
+            disarm(&mut engine);
+        }
+        engine
+    }
+}
+
+fn disarm(engine: &mut Engine) {
+    Fuse::around(|| engine.transports().for_each(|transport| transport.disarm()));
+}
+
+/// Sleeps until one of `watched` is readable, or for `limit`. Gives a bit for each that is.
+pub fn watch(watched: &[RawFd], limit: Option<Timespec>) -> u32 {
+    // SAFETY: it is only polled, which is harmless even if its owner has closed it.
+    let watch = |&fd| PollFd::from_borrowed_fd(unsafe { BorrowedFd::borrow_raw(fd) }, PollFlags::IN);
+    let mut watched: SmallVec<[PollFd<'_>; 8]> = watched.iter().map(watch).collect();
+    let _ = poll(&mut watched, limit.as_ref());
+    watched.iter().rfold(0, |ready, it| ready << 1 | u32::from(!it.revents().is_empty()))
+}
+
+impl Locked<'_> {
+    /// Gives back `request`, which a call has started and leaves to go on without it.
+    #[inline(always)]
+    pub fn leave(self, request: Request) -> Request {
+        if request != Request::DONE {
+            self.1.duty.leave_work();
+        }
+        request
+    }
+
+    /// At the end of a wait or a test, tells the helper whether anything is still under way.
+    #[inline(always)]
+    pub(super) fn review(&self) {
+        if self.1.duty.left.load(Relaxed) != NOTHING || self.has_debts() {
+            if self.is_busy() { self.1.duty.leave_work() } else { self.1.duty.left.store(NOTHING, Relaxed) }
+        }
+    }
+
+    /// Tells the helper that this thread waits, and sees to whatever is under way.
+    pub(super) fn attend(&self) {
+        if self.1.duty.left.load(Relaxed) == WORK {
+            self.1.duty.left.store(ATTENDED, Relaxed);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_shared(&self) -> bool {
+        self.0.is_shared()
+    }
+
+    /// Whether a thread of the application sleeps on the transports.
+    pub(super) fn is_watched(&self) -> bool {
+        self.1.sleepers.watching.load(Relaxed)
+    }
+
+    pub(super) fn is_helper_at_work(&self) -> bool {
+        self.1.duty.is_in_task.load(Relaxed)
+    }
+
+    /// Arms the transports, and adds their descriptors. Gives how long to sleep, if at all.
+    pub(super) fn arm(&mut self, watched: &mut Descriptors) -> Option<Timespec> {
+        let mut limit = Some(SLEEP);
+        for transport in self.transports() {
+            match Fuse::around(|| transport.arm()) {
+                Wake::Now => limit = None,
+                Wake::Readable(fd) if fd >= 0 => watched.push(fd),
+                Wake::Never => {}
+                Wake::Readable(_) | Wake::Unknown => limit = limit.and(Some(NAP)),
+            }
+        }
+        limit
+    }
+
+    /// Sleeps until a transport, another thread or `also` has news, or a while has passed.
+    pub(super) fn sleep(mut self, also: Option<BorrowedFd<'_>>) {
+        let (access, sleepers) = (self.1, &self.1.sleepers);
+        if self.is_watched() {
+            let round = sleepers.round.load(Relaxed);
+            drop(self);
+            let _ = futex::wait(&sleepers.round, futex::Flags::PRIVATE, round, Some(&SLEEP));
+            return;
+        }
+        let make = || eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK).ok();
+        let bell = sleepers.bell.get_or_init(|| above_streams(make));
+        let mut watched = bell.iter().map(AsRawFd::as_raw_fd).chain(also.map(|fd| fd.as_raw_fd())).collect();
+        if let Some(limit) = self.arm(&mut watched) {
+            sleepers.watching.store(true, Relaxed);
+            sleepers.asleep_at.store(self.events() + 1, Relaxed);
+            drop(self);
+            watch(&watched, Some(if bell.is_some() { limit } else { NAP }));
+            self = access.lock();
+            sleepers.watching.store(false, Relaxed);
+            if let (0, Some(bell)) = (sleepers.asleep_at.swap(0, Relaxed), bell) {
+                let _ = rustix::io::read(bell, &mut [0; 8]);
+            }
+            if self.is_shared() {
+                sleepers.round.fetch_add(1, Relaxed);
+                let _ = futex::wake(&sleepers.round, futex::Flags::PRIVATE, i32::MAX as u32);
+            }
+        }
+        disarm(&mut self);
+    }
+
+    /// Rouses the sleepers if anything has changed that they may be waiting for. An owner never does
+    /// that, so a thread becomes one only while none sleeps.
+    #[inline(never)]
+    fn hand_over(&mut self) {
+        let sleepers = &self.1.sleepers;
+        if !self.is_watched() {
+            return self.0.claim();
+        }
+        if ![0, self.events() + 1].contains(&sleepers.asleep_at.load(Relaxed)) {
+            sleepers.asleep_at.store(0, Relaxed);
+            sleepers
+                .bell
+                .get()
+                .into_iter()
+                .flatten()
+                .for_each(|bell| _ = rustix::io::write(bell, &1u64.to_ne_bytes()));
+        }
+    }
+}
+
+impl Deref for Locked<'_> {
+    type Target = Engine;
+
+    #[inline(always)]
+    fn deref(&self) -> &Engine {
+        &self.0
+    }
+}
+
+impl DerefMut for Locked<'_> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Engine {
+        &mut self.0
+    }
+}
+
+impl Drop for Locked<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.is_shared() {
+            self.hand_over();
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! What the application's threads and the helper thread know of each other.
+//!
+//! ```text
+//!            a call leaves work behind          no poll for a whole pause
+//!  Resting ───────────────────────────▶ Ticking ─────────────────────────▶ Serving
+//!          ◀─────────────────────────── │       ◀───────────────────────── │
+//!          ▲   none is left, or a       │        the application is back   │
+//!          │   thread waits in MPI                                         │
+//!          └───────────────────────────────── all is done ─────────────────┘
+//! ```
+//!
+//! Only the step from `Resting` costs the application a system call, which sets a timer. The pause
+//! doubles whenever a tick was in vain, so a program that is always in MPI hardly pays for ticks.
+
+use std::os::fd::OwnedFd;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, compiler_fence};
+
+use rustix::time::{Itimerspec, TimerfdTimerFlags, Timespec, timerfd_settime};
+
+/// The least and the most time between two ticks, in µs.
+pub const PAUSE: (u32, u32) = (100, 4000);
+
+// The helper's states. There is none at first.
+pub const RESTING: u8 = 1;
+pub const TICKING: u8 = 2;
+pub const SERVING: u8 = 3;
+
+// What calls have left behind.
+pub const NOTHING: u8 = 0;
+pub const WORK: u8 = 1;
+/// Work, but a thread that waits in MPI sees to it.
+pub const ATTENDED: u8 = 2;
+
+#[derive(Default)]
+pub struct Duty {
+    pub state: AtomicU8,
+    /// Changes only under the engine's lock.
+    pub left: AtomicU8,
+    /// The application's polls, and their number when the timer was set.
+    polls: AtomicU32,
+    polls_seen: AtomicU32,
+    pub pause: AtomicU32,
+    /// Whether the helper has armed the transports. Changes only under the engine's lock.
+    pub is_armed: AtomicBool,
+    /// Whether it is running a task. Likewise.
+    pub is_in_task: AtomicBool,
+    pub timer: OnceLock<OwnedFd>,
+}
+
+impl Duty {
+    #[inline(always)]
+    pub fn note_poll(&self) {
+        self.polls.store(self.polls.load(Relaxed).wrapping_add(1), Relaxed);
+    }
+
+    /// Whether the application has polled since the timer was set.
+    pub fn has_polled(&self) -> bool {
+        self.polls.load(Relaxed) != self.polls_seen.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn leave_work(&self) {
+        self.left.store(WORK, Relaxed);
+        // The helper stores its state and then looks here, with the lock's fence between.
+        compiler_fence(SeqCst);
+        if self.state.load(Relaxed) == RESTING {
+            self.tick_from(RESTING);
+        }
+    }
+
+    /// Has the helper tick, if it is in state `from`.
+    #[cold]
+    pub fn tick_from(&self, from: u8) {
+        if self.state.load(Relaxed) == from
+            && self.state.compare_exchange(from, TICKING, SeqCst, Relaxed).is_ok()
+        {
+            self.set_timer(self.pause.load(Relaxed));
+        }
+    }
+
+    pub fn set_timer(&self, microseconds: u32) {
+        self.polls_seen.store(self.polls.load(Relaxed), Relaxed);
+        let it_value = Timespec { tv_sec: 0, tv_nsec: (i64::from(microseconds) * 1000).max(1) };
+        let once = Itimerspec { it_interval: Timespec::default(), it_value };
+        self.timer.get().map(|timer| timerfd_settime(timer, TimerfdTimerFlags::empty(), &once));
+    }
+}

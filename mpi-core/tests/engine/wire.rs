@@ -1,0 +1,125 @@
+//! What the engine takes from a transport, and what it does not. The transport here is safe code.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+use shrimpi_core::engine::{Envelope, header};
+use shrimpi_core::transport::{Header, Limits, Payload, Sink, Transport, Urgency};
+use shrimpi_core::{Comm, Runtime, SendMode, Setup, error};
+
+use crate::protocol::Log;
+use crate::{Transfer, message};
+
+type Act = Box<dyn FnOnce(&mut dyn Sink) + Send>;
+
+/// What it is to do at the next poll, and the packets that it has taken.
+#[derive(Clone, Default)]
+struct Puppet(Arc<Mutex<(VecDeque<Act>, Vec<(usize, Header, Vec<u8>)>)>>);
+
+impl Transport for Puppet {
+    fn name(&self, _: usize) -> &'static str {
+        "puppet"
+    }
+
+    fn limits(&self) -> Limits {
+        Limits::new(64, 4096)
+    }
+
+    fn try_send(&mut self, peer: usize, header: Header, payload: &Payload<'_>, _: Urgency) -> bool {
+        self.0.lock().unwrap().1.push((peer, header, payload.as_slice().unwrap().to_vec()));
+        true
+    }
+
+    fn poll(&mut self, sink: &mut dyn Sink) -> bool {
+        self.0.lock().unwrap().0.drain(..).map(|act| act(sink)).count() > 0
+    }
+
+    fn grow(&mut self, size: usize) -> bool {
+        size <= 5
+    }
+}
+
+impl Puppet {
+    /// Rank 0 of three, which reaches each of the others by a puppet of its own.
+    fn job() -> (Comm, [Self; 2]) {
+        let puppets = [(); 2].map(|()| Self::default());
+        let mut setup = Setup::new(0, 3, puppets.iter().map(|it| Box::new(it.clone()) as _).collect());
+        setup.routes = vec![0, 0, 1];
+        (Comm::world(&Runtime::new(setup)), puppets)
+    }
+
+    fn act(&self, world: &Comm, act: impl FnOnce(&mut dyn Sink) + Send + 'static) {
+        self.0.lock().unwrap().0.push_back(Box::new(act));
+        (0..2).for_each(|_| _ = world.runtime().try_once(|_| Some(())));
+    }
+
+    fn taken(&self) -> Vec<(usize, Header, Vec<u8>)> {
+        std::mem::take(&mut self.0.lock().unwrap().1)
+    }
+}
+
+fn opening(kind: u8, source: u64) -> Header {
+    header(kind, Envelope::default().context, source << 32)
+}
+
+#[test]
+fn a_transport_speaks_only_for_the_peers_that_it_carries() {
+    let (world, [first, _]) = Puppet::job();
+    let receive = Transfer::receive(&world, 8192, None, None);
+    // The rank itself, another transport's peer, and no rank at all.
+    for peer in [0, 2, 3, usize::MAX] {
+        first.act(&world, move |sink| {
+            // An announcement whose offer is an address, as those from the rank itself are.
+            sink.deliver(peer, opening(8, 0), [1, 8192, 0x10, 0, 0].map(u64::to_ne_bytes).as_flattened());
+            sink.deliver(peer, opening(0, 0), b"forged");
+            assert!(sink.landing(peer, opening(0, 0), 8).is_none());
+            sink.landed(peer, opening(0, 0), 8);
+            sink.fetched(peer as u32, true);
+            sink.lost(peer, error!(Other, "forged"));
+        });
+        assert!(!receive.is_done());
+    }
+    Transfer::send(&world, message(0, 8192), 0, 0, SendMode::Synchronous).sent();
+    drop(receive.got(&message(0, 8192)));
+}
+
+#[test]
+fn bytes_that_a_transport_only_claims_to_have_written_are_not_the_heaps() {
+    let (world, [first, _]) = Puppet::job();
+    drop(std::hint::black_box(vec![0x5e_u8; 4096]));
+    first.act(&world, |sink| {
+        sink.deliver(1, opening(2, 1), &1024u64.to_ne_bytes());
+        assert!(sink.landing(1, header(1, 0, 0), 1024).is_some());
+        sink.landed(1, header(1, 0, 0), 1024);
+    });
+    drop(Transfer::receive(&world, 1024, None, None).got(&[0; 1024]));
+}
+
+#[test]
+fn a_peer_may_have_limits_of_its_own() {
+    let (world, [first, second]) = Puppet::job();
+    first.act(&world, |sink| sink.set_limits(1, Limits::new(1024, 4096)));
+    (1..3).for_each(|peer| Transfer::send(&world, message(0, 1024), peer, 0, SendMode::Standard).sent());
+    assert_eq!([first, second].map(|puppet| puppet.taken().len()), [1, 1 + 1024 / 64]);
+}
+
+#[test]
+fn ranks_may_join_later() {
+    let (world, [first, _]) = Puppet::job();
+    let lock = || world.runtime().lock();
+    Log::add_to(&mut lock());
+    assert!(lock().grow(6).is_err() && lock().grow(2).is_err());
+    lock().grow(5).unwrap();
+    let _ = Log::append(lock().protocol::<Log>().unwrap().1, 4, b"welcome");
+    first.act(&world, |_| {});
+    let [(4, header, payload)] = &first.taken()[..] else { panic!("one packet goes to the new rank") };
+    let (header, payload) = (*header, payload.clone());
+    first.act(&world, move |sink| {
+        sink.deliver(3, header, &payload);
+        sink.deliver(4, opening(0, 4), b"tagged");
+    });
+    assert!(
+        matches!(&lock().protocol::<Log>().unwrap().0.entries[..], [(3, entry, _)] if entry == b"welcome")
+    );
+    assert_eq!(Transfer::receive(&world, 6, None, None).got(b"tagged").source, 4);
+}

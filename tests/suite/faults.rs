@@ -92,7 +92,7 @@ fn visit<T>(transport: &str, stranger: impl Fn(&str) -> T) {
         assert!(began.elapsed() < PATIENCE && job.child.try_wait().unwrap().is_none(), "{}", job.stderr());
         std::thread::sleep(Duration::from_millis(10));
     }
-    let _lingering: Vec<T> = job.stdout().lines().map(stranger).collect();
+    let _lingering: Vec<T> = job.stdout().split_whitespace().map(stranger).collect();
     drop(job.child.stdin.take());
     assert_eq!(job.finish(PATIENCE).ok().stderr, "");
 }

@@ -18,7 +18,7 @@ mod tests;
 mod transport;
 
 use shrimpi_core::transport::Job;
-use shrimpi_core::{Result, error};
+use shrimpi_core::{Result, above_streams, error};
 
 use crate::layout::Layout;
 use crate::segment::Segment;
@@ -43,7 +43,7 @@ impl Default for Config {
 
 /// The largest shared file that this process may make: 0 if it can make none.
 pub fn room() -> u64 {
-    segment::room()
+    above_streams(segment::room)
 }
 
 /// Whether so many ranks can share a file of at most `room` bytes.
@@ -65,7 +65,7 @@ pub fn open(job: &Job, config: &Config, socket: Socket, locals: &[usize], first:
         };
         Shm::new(job, config, socket, segment, layout, locals)
     };
-    join().map_err(|cause| {
+    above_streams(join).map_err(|cause| {
         let who = job.describe(job.rank);
         error!(Other, "{who} cannot set up shared memory: {cause}; SHRIMPI_TRANSPORTS=tcp does without it")
     })

@@ -6,6 +6,9 @@
 //! **Sleep.** The sleeper says so and then looks at its rings; a producer writes and then looks at
 //! the mailbox. With a full fence between the two steps on each side, one sees the other. The
 //! producer is in a hurry, so the sleeper pays for both fences with `membarrier`.
+//!
+//! **The door.** A rank that computes does not doze, and is reached by a knock. Only the first
+//! knock since it last opened costs a system call.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
@@ -30,10 +33,14 @@ pub struct Mailbox {
     awaits: Lines<AtomicU32>,
     /// Its socket, once it has joined.
     address: AtomicU64,
+    /// Likewise its door.
+    door: AtomicU64,
     /// A bit for each producer whose ring it watches. Bits are never cleared.
     watched: [AtomicU64; 64],
     /// A word with a bit for each of the next 64, which have a bit for each producer that has rung.
     rung: Lines<[AtomicU64; 65]>,
+    /// 1 while a knock is at its door, or on the way.
+    knocked: AtomicU32,
 }
 
 fn ones(mut word: u64) -> impl Iterator<Item = usize> {
@@ -45,12 +52,24 @@ fn ones(mut word: u64) -> impl Iterator<Item = usize> {
 }
 
 impl Mailbox {
-    pub fn join(&self, address: u64) {
+    pub fn join(&self, address: u64, door: u64) {
+        self.door.store(door, Relaxed);
         self.address.store(address, Release);
     }
 
     pub fn address(&self) -> Option<u64> {
         Some(self.address.load(Acquire)).filter(|&address| address != 0)
+    }
+
+    /// The owner's door, if it falls to this caller to knock there.
+    pub fn claim_knock(&self) -> Option<u64> {
+        self.address()?;
+        (self.knocked.swap(1, Acquire) == 0).then(|| self.door.load(Relaxed))
+    }
+
+    /// The last knock was read, or could not be sent.
+    pub fn forget_knock(&self) {
+        self.knocked.store(0, Release);
     }
 
     pub fn watch(&self, producer: usize) {
@@ -84,6 +103,12 @@ impl Mailbox {
         self.awaits.0.store(awaits, Release);
         fence(SeqCst);
         membarrier(MembarrierCommand::GlobalExpedited).is_ok()
+    }
+
+    /// Whether the owner sleeps, and would sleep through `news`.
+    pub fn is_deaf_to(&self, news: u32) -> bool {
+        let awaits = self.awaits.0.load(Relaxed);
+        awaits != 0 && awaits & news == 0
     }
 
     pub fn rise(&self) {

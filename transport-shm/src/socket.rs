@@ -1,6 +1,6 @@
 //! A rank's Unix datagram socket. It brings the shared file at the start, later wakes the rank, and
 //! by vanishing shows that the rank has died. Its name is abstract, so no file is left behind. All
-//! that a stranger can do with it is to wake the rank for nothing.
+//! that a stranger can do with it is to wake the rank for nothing. The same holds for its [`Door`].
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
@@ -13,6 +13,7 @@ use rustix::net::{
     self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags, SocketAddrAny, SocketAddrUnix, SocketFlags, SocketType,
 };
+use shrimpi_core::above_streams;
 
 /// How long the ranks of a host, which have all just left a barrier, may take to meet.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -32,6 +33,19 @@ fn unbound() -> rustix::io::Result<OwnedFd> {
     net::socket_with(AddressFamily::UNIX, SocketType::DGRAM, SocketFlags::CLOEXEC, None)
 }
 
+fn bound() -> io::Result<Socket> {
+    let mut random = [0; 8];
+    rustix::rand::getrandom(&mut random, rustix::rand::GetRandomFlags::empty())?;
+    let (fd, address) = (unbound()?, u64::from_ne_bytes(random) | 1);
+    net::bind(&fd, &name(address))?;
+    Ok(Socket { fd, address })
+}
+
+/// Makes the socket at `address` readable, or returns false.
+fn nudge(from: &OwnedFd, address: u64) -> bool {
+    net::sendto(from, &[], SendFlags::DONTWAIT | SendFlags::NOSIGNAL, &name(address)).is_ok()
+}
+
 fn explain(errno: Errno) -> io::Error {
     match errno {
         Errno::AGAIN => io::Error::other("another rank of this host did not answer"),
@@ -43,13 +57,10 @@ fn explain(errno: Errno) -> io::Error {
 impl Socket {
     /// Binds a socket to a random address.
     pub fn new() -> io::Result<Self> {
-        let mut random = [0; 8];
-        rustix::rand::getrandom(&mut random, rustix::rand::GetRandomFlags::empty())?;
-        let (fd, address) = (unbound()?, u64::from_ne_bytes(random) | 1);
-        net::bind(&fd, &name(address))?;
-        set_socket_timeout(&fd, Timeout::Recv, Some(PATIENCE))?;
-        set_socket_timeout(&fd, Timeout::Send, Some(PATIENCE))?;
-        Ok(Self { fd, address })
+        let socket = above_streams(bound)?;
+        set_socket_timeout(&socket.fd, Timeout::Recv, Some(PATIENCE))?;
+        set_socket_timeout(&socket.fd, Timeout::Send, Some(PATIENCE))?;
+        Ok(socket)
     }
 
     /// Where others on this host reach it. Never 0.
@@ -116,7 +127,7 @@ impl Socket {
 
     /// Makes the socket at `address` readable.
     pub(crate) fn wake(&self, address: u64) {
-        let _ = net::sendto(&self.fd, &[], SendFlags::DONTWAIT | SendFlags::NOSIGNAL, &name(address));
+        nudge(&self.fd, address);
     }
 
     /// Reads what has woken this rank.
@@ -125,7 +136,26 @@ impl Socket {
     }
 }
 
-/// Whether the socket at `address` is known to be gone.
-pub fn is_gone(address: u64) -> bool {
-    unbound().and_then(|probe| net::connect(probe, &name(address))) == Err(Errno::CONNREFUSED)
+/// Where neighbours knock, and what this rank calls on them with.
+pub struct Door {
+    pub socket: Socket,
+    /// A datagram counts against its sender's buffer until it is read, which a knock may never be.
+    /// Sent from here, knocks cannot hold up a wake-up. It is made early, as descriptors may run out.
+    caller: OwnedFd,
+}
+
+impl Door {
+    pub fn new() -> io::Result<Self> {
+        Ok(Self { socket: bound()?, caller: unbound()? })
+    }
+
+    /// Knocks at the door at `address`, or returns false.
+    pub fn knock(&self, address: u64) -> bool {
+        nudge(&self.caller, address)
+    }
+
+    /// Whether the socket at `address` is known to be gone.
+    pub fn is_gone(&self, address: u64) -> bool {
+        net::connect(&self.caller, &name(address)) == Err(Errno::CONNREFUSED)
+    }
 }

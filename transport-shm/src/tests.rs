@@ -1,8 +1,10 @@
+use std::os::fd::{BorrowedFd, RawFd};
 use std::ptr::NonNull;
 use std::thread;
 
-use shrimpi_core::transport::Transport;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use shrimpi_core::transport::conformance::{Suite, open_all};
+use shrimpi_core::transport::{Header, Transport, Urgency, Wake};
 
 use crate::{Config, Shm, Socket, open};
 
@@ -15,6 +17,47 @@ fn open_job(size: usize) -> Vec<Shm> {
         };
         Vec::from_iter(parts.into_iter().map(join)).into_iter().map(|rank| rank.join().unwrap()).collect()
     })
+}
+
+fn is_readable(fd: RawFd) -> bool {
+    // SAFETY: the transport that gave it is still there.
+    let fd = unsafe { BorrowedFd::borrow_raw(fd) };
+    poll(&mut [PollFd::new(&fd, PollFlags::IN)], Some(&Timespec::default())).unwrap() == 1
+}
+
+fn send(from: &mut Shm, to: usize) -> bool {
+    from.try_send(to, Header(1, 2), &(&[3; 8][..]).into(), Urgency::Now)
+}
+
+fn asleep(shm: &mut Shm) -> RawFd {
+    let Wake::Readable(fd) = shm.arm() else { panic!("it has no work, and can be woken") };
+    assert!(!is_readable(fd));
+    fd
+}
+
+#[test]
+fn only_a_knock_opens_the_door() {
+    let [one, other] = &mut open_job(2)[..] else { unreachable!() };
+    let (door, socket) = (other.door().unwrap(), asleep(other));
+    assert!(send(one, 1) && is_readable(socket) && !is_readable(door));
+    other.disarm();
+    for knocks in [1, 1000, 1] {
+        (0..knocks).for_each(|_| one.knock(1));
+        other.disarm();
+        assert!(is_readable(door) && !is_readable(socket));
+        assert!(other.door() == Some(door) && !is_readable(door));
+    }
+}
+
+#[test]
+fn a_sleeper_is_woken_when_another_thread_fills_a_ring() {
+    let mut one = open_job(2).remove(0);
+    let socket = asleep(&mut one);
+    while send(&mut one, 1) {}
+    assert!(is_readable(socket), "it would sleep through the room that comes");
+    one.disarm();
+    let socket = asleep(&mut one);
+    assert!(!send(&mut one, 1) && !is_readable(socket));
 }
 
 struct Block(NonNull<u8>, usize);

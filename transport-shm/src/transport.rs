@@ -1,7 +1,7 @@
 //! The [`Transport`] over the rings, mailboxes and heaps.
 
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, RawFd};
 use std::ptr::NonNull;
 use std::time::{Duration, Instant};
 
@@ -16,7 +16,7 @@ use crate::layout::Layout;
 use crate::mailbox::{A_PACKET, Fences, Mailbox, ROOM};
 use crate::ring::{Consumer, Packet, Producer};
 use crate::segment::{Mapping, Segment};
-use crate::socket::{self, Socket};
+use crate::socket::{Door, Socket};
 use crate::{Config, NAME};
 
 /// A shorter message from the shared heap is quicker through the ring.
@@ -58,6 +58,7 @@ struct Inbox {
 struct Neighbours {
     mailboxes: Mapping,
     socket: Socket,
+    door: Door,
     fences: Fences,
 }
 
@@ -73,6 +74,14 @@ impl Neighbours {
     fn notify(&self, place: usize, news: u32) {
         if self.mailbox(place).needs_waking(news, self.fences) {
             self.wake(place);
+        }
+    }
+
+    /// If another thread of this rank, at `place`, fell asleep while no ring was full, has it arm again.
+    #[cold]
+    fn await_room(&self, place: usize) {
+        if self.mailbox(place).is_deaf_to(ROOM) {
+            self.notify(place, A_PACKET);
         }
     }
 
@@ -126,8 +135,8 @@ impl Shm {
     ) -> io::Result<Self> {
         let place = locals.binary_search(&job.rank).expect("a rank is on its own host");
         let mailboxes = segment.map(0, layout.mailboxes_len(), false)?;
-        let neighbours = Neighbours { mailboxes, socket, fences: Fences::choose() };
-        neighbours.mailbox(place).join(neighbours.socket.address());
+        let neighbours = Neighbours { mailboxes, socket, door: Door::new()?, fences: Fences::choose() };
+        neighbours.mailbox(place).join(neighbours.socket.address(), neighbours.door.socket.address());
         Ok(Self {
             outboxes: (0..job.size).map(|_| None).collect(),
             polled: Vec::new(),
@@ -247,7 +256,8 @@ impl Shm {
             for _ in 0..self.locals.len().min(ROLL_CALL.1) {
                 let place = (self.roll_call.1 + 1) % self.locals.len();
                 self.roll_call.1 = place;
-                let is_gone = self.neighbours.mailbox(place).address().is_some_and(socket::is_gone);
+                let address = self.neighbours.mailbox(place).address();
+                let is_gone = address.is_some_and(|address| self.neighbours.door.is_gone(address));
                 // Its last packets come first.
                 if is_gone && !self.lost[place] && !self.has_packets() {
                     self.lose(place, "it has ended");
@@ -302,6 +312,7 @@ impl Transport for Shm {
         };
         if !taken {
             outbox.refused = Some(payload.len());
+            self.neighbours.await_room(self.place);
             return false;
         }
         outbox.refused = None;
@@ -414,5 +425,21 @@ impl Transport for Shm {
         self.neighbours.mailbox(self.place).rise();
         self.neighbours.socket.drain();
         self.patience = 0;
+    }
+
+    fn knock(&mut self, peer: usize) {
+        let Ok(place) = self.locals.binary_search(&peer) else { return };
+        let mailbox = self.neighbours.mailbox(place);
+        if mailbox.claim_knock().is_some_and(|door| !self.neighbours.door.knock(door)) {
+            mailbox.forget_knock();
+        }
+    }
+
+    fn door(&mut self) -> Option<RawFd> {
+        let socket = &self.neighbours.door.socket;
+        // In the other order, a knock between the two steps would be the last that is ever sent.
+        socket.drain();
+        self.neighbours.mailbox(self.place).forget_knock();
+        Some(socket.fd().as_raw_fd())
     }
 }

@@ -1,4 +1,4 @@
-/* Each rank prints the address of its own listening socket. When standard input ends, traffic begins. */
+/* Each rank prints the addresses that it listens at, in a line. When standard input ends, traffic begins. */
 #include <netinet/in.h>
 #include <poll.h>
 #include <stddef.h>
@@ -17,9 +17,9 @@ static void show(int fd) {
     socklen_t length = sizeof address;
     if (getsockname(fd, &address.any, &length)) return;
     getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens});
-    if (address.any.sa_family != AF_UNIX && listens) printf("%d\n", ntohs(address.ip.sin_port));
+    if (address.any.sa_family != AF_UNIX && listens) printf("%d ", ntohs(address.ip.sin_port));
     if (address.any.sa_family == AF_UNIX && !strncmp(address.local.sun_path + 1, "shrimpi-", 8))
-        printf("%.*s\n", (int)(length - offsetof(struct sockaddr_un, sun_path) - 1), address.local.sun_path + 1);
+        printf("%.*s ", (int)(length - offsetof(struct sockaddr_un, sun_path) - 1), address.local.sun_path + 1);
 }
 
 int main(void) {
@@ -27,7 +27,7 @@ int main(void) {
     MPI_Init(NULL, NULL);
     join_ring();
     for (int fd = 3; fd < 256; fd++) show(fd);
-    fflush(stdout);
+    puts(""), fflush(stdout);
     while (rank == 0 && !poll(&(struct pollfd){0, POLLIN, 0}, 1, 0))
         MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
     MPI_Bcast(&found, 1, MPI_INT, 0, MPI_COMM_WORLD);

@@ -8,8 +8,9 @@
 
 use std::slice;
 
-use shrimpi_core::transport::Payload;
+use shrimpi_core::transport::{Header, Payload};
 
+use crate::ring::{Packet, Producer};
 use crate::segment::Mapping;
 
 /// The shortest payload that is worth a cell.
@@ -17,7 +18,7 @@ pub const SHORTEST: usize = 1024;
 const LINE: usize = 64;
 
 /// Where a payload lies: its cell, its offset in that, and its length.
-pub type Place = [u8; 6];
+type Place = [u8; 6];
 
 pub struct Cells {
     mapping: Mapping,
@@ -42,7 +43,7 @@ impl Cells {
 
     /// Puts `payload` into a cell, if this rank has one, and gives the cell up.
     #[inline]
-    pub fn fill(&mut self, payload: &Payload<'_>) -> Option<Place> {
+    fn fill(&mut self, payload: &Payload<'_>) -> Option<Place> {
         let cell = (self.owned != 0).then(|| self.owned.trailing_zeros() as u8)?;
         self.owned &= self.owned - 1;
         // Copies are fastest between addresses that lie alike in their lines.
@@ -65,7 +66,7 @@ impl Cells {
 
     /// Takes the cell of a place that has been read.
     #[inline]
-    pub fn take(&mut self, place: &[u8]) {
+    fn take(&mut self, place: &[u8]) {
         self.owned |= 1 << place[0];
     }
 
@@ -76,4 +77,30 @@ impl Cells {
         assert!(usize::from(offset) + len <= self.stride && start + self.stride <= self.mapping.len());
         (self.mapping.start().as_ptr().wrapping_add(start + usize::from(offset)), len)
     }
+}
+
+/// Adds a packet whose payload goes into a cell, if this rank has one.
+#[inline(never)]
+pub fn push_long(
+    ring: &mut Producer,
+    cells: &mut Option<Cells>,
+    header: Header,
+    payload: &Payload<'_>,
+) -> bool {
+    match cells.as_mut().filter(|_| ring.has_room(0)).and_then(|cells| cells.fill(payload)) {
+        Some(place) => ring.push(header, &place[..].into(), true),
+        None => ring.push(header, payload, false),
+    }
+}
+
+/// Shows `read` a packet's header and its real payload, for the last time.
+#[inline(always)]
+pub fn consume<T>(packet: Packet<'_>, cells: &mut Option<Cells>, read: impl FnOnce(Header, &[u8]) -> T) -> T {
+    let cells = cells.as_mut().filter(|_| packet.is_indirect);
+    let output =
+        read(packet.header, cells.as_ref().map_or(packet.payload, |cells| cells.read(packet.payload)));
+    if let Some(cells) = cells {
+        cells.take(packet.payload);
+    }
+    output
 }

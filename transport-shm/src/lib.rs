@@ -9,7 +9,9 @@ mod cells;
 mod heap;
 mod layout;
 mod mailbox;
+mod neighbours;
 mod ring;
+mod roll;
 mod segment;
 mod socket;
 mod sync;
@@ -17,6 +19,7 @@ mod sync;
 mod tests;
 mod transport;
 
+use rustix::io::Errno;
 use shrimpi_core::transport::Job;
 use shrimpi_core::{Result, above_streams, error};
 
@@ -66,7 +69,11 @@ pub fn open(job: &Job, config: &Config, socket: Socket, locals: &[usize], first:
         Shm::new(job, config, socket, segment, layout, locals)
     };
     above_streams(join).map_err(|cause| {
-        let who = job.describe(job.rank);
-        error!(Other, "{who} cannot set up shared memory: {cause}; SHRIMPI_TRANSPORTS=tcp does without it")
+        let remedy = match Errno::from_io_error(&cause) {
+            Some(Errno::MFILE | Errno::TOOMANYREFS) => "raise its limit on open files (`ulimit -n`)",
+            Some(Errno::NOMEM) => "raise its limit on address space (`ulimit -v`)",
+            _ => "SHRIMPI_TRANSPORTS=tcp does without it",
+        };
+        error!(Other, "{} cannot set up shared memory: {cause}; {remedy}", job.describe(job.rank))
     })
 }

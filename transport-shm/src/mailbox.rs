@@ -37,10 +37,36 @@ pub struct Mailbox {
     door: AtomicU64,
     /// A bit for each producer whose ring it watches. Bits are never cleared.
     watched: [AtomicU64; 64],
-    /// A word with a bit for each of the next 64, which have a bit for each producer that has rung.
-    rung: Lines<[AtomicU64; 65]>,
+    /// The producers that have rung.
+    rung: Places,
     /// 1 while a knock is at its door, or on the way.
     knocked: AtomicU32,
+    /// The error number for which it has last given up on a neighbour.
+    failure: AtomicU32,
+    /// The neighbours that have given up on it.
+    forsaken: Places,
+}
+
+/// A set that many add to and one empties: a word with a bit for each of the next 64.
+#[repr(C, align(128))]
+struct Places([AtomicU64; 65]);
+
+impl Places {
+    fn add(&self, place: usize) {
+        self.0[1 + place / 64].fetch_or(1 << (place % 64), Release);
+        self.0[0].fetch_or(1 << (place / 64), Release);
+    }
+
+    #[inline(always)]
+    fn has_any(&self) -> bool {
+        self.0[0].load(Relaxed) != 0
+    }
+
+    fn take(&self) -> impl Iterator<Item = usize> {
+        let [summary, words @ ..] = &self.0;
+        ones(summary.swap(0, Acquire))
+            .flat_map(|at| ones(words[at].swap(0, Acquire)).map(move |bit| at * 64 + bit))
+    }
 }
 
 fn ones(mut word: u64) -> impl Iterator<Item = usize> {
@@ -81,20 +107,40 @@ impl Mailbox {
     }
 
     pub fn ring(&self, producer: usize) {
-        self.rung.0[1 + producer / 64].fetch_or(1 << (producer % 64), Release);
-        self.rung.0[0].fetch_or(1 << (producer / 64), Release);
+        self.rung.add(producer);
     }
 
     #[inline(always)]
     pub fn has_rung(&self) -> bool {
-        self.rung.0[0].load(Relaxed) != 0
+        self.rung.has_any()
     }
 
     /// Those who have rung since the last call.
     pub fn answer(&self) -> impl Iterator<Item = usize> {
-        let [summary, words @ ..] = &self.rung.0;
-        ones(summary.swap(0, Acquire))
-            .flat_map(|at| ones(words[at].swap(0, Acquire)).map(move |bit| at * 64 + bit))
+        self.rung.take()
+    }
+
+    /// Tells the owner that nothing more comes from `neighbour` or reaches it. The neighbour has
+    /// [set](Self::set_failure) the cause in its own mailbox.
+    pub fn forsake(&self, neighbour: usize) {
+        self.forsaken.add(neighbour);
+    }
+
+    pub fn is_forsaken(&self) -> bool {
+        self.forsaken.has_any()
+    }
+
+    /// Those who have given up on the owner since the last call.
+    pub fn forsaken_by(&self) -> impl Iterator<Item = usize> {
+        self.forsaken.take()
+    }
+
+    pub fn set_failure(&self, errno: i32) {
+        self.failure.store(errno as u32, Relaxed);
+    }
+
+    pub fn failure(&self) -> i32 {
+        self.failure.load(Relaxed) as i32
     }
 
     /// Says what the owner is about to sleep for; it must then look once more. Returns false if a

@@ -56,7 +56,7 @@ impl Segment {
     }
 
     /// Maps whole pages. With `populate` they are faulted in at once, which is much the cheaper way.
-    pub fn map(&self, offset: u64, len: usize, populate: bool) -> io::Result<Mapping> {
+    pub fn map(&self, offset: u64, len: usize, populate: bool) -> rustix::io::Result<Mapping> {
         let flags = MapFlags::SHARED | if populate { MapFlags::POPULATE } else { MapFlags::empty() };
         // SAFETY: the kernel chooses the address, so nothing that exists is replaced.
         let start = unsafe {

@@ -3,18 +3,19 @@
 use std::io;
 use std::os::fd::{AsRawFd, RawFd};
 use std::ptr::NonNull;
-use std::time::{Duration, Instant};
 
+use rustix::io::Errno;
 use shrimpi_core::transport::{
     Access, Flow, Header, Job, Limits, Offer, Payload, Sink, Transport, Urgency, View, Wake,
 };
-use shrimpi_core::{Error, error};
 
-use crate::cells::{self, Cells};
+use crate::cells::{self, Cells, consume, push_long};
 use crate::heap::{Heap, Window};
 use crate::layout::Layout;
-use crate::mailbox::{A_PACKET, Fences, Mailbox, ROOM};
+use crate::mailbox::{A_PACKET, ROOM};
+use crate::neighbours::Neighbours;
 use crate::ring::{Consumer, Packet, Producer};
+use crate::roll::{Cause, Roll};
 use crate::segment::{Mapping, Segment};
 use crate::socket::{Door, Socket};
 use crate::{Config, NAME};
@@ -31,8 +32,6 @@ const REGULAR: u32 = 16;
 const TURN: usize = 64;
 /// Up to so many ranks, a ring's pages are all faulted in when it is first used.
 const POPULATE_UP_TO: usize = 8;
-/// An idle rank looks for dead neighbours so often, and at so many each time.
-const ROLL_CALL: (Duration, usize) = (Duration::from_millis(90), 16);
 
 struct Outbox {
     ring: Producer,
@@ -54,43 +53,6 @@ struct Inbox {
     _mapping: Mapping,
 }
 
-/// What is needed to tell a neighbour of news.
-struct Neighbours {
-    mailboxes: Mapping,
-    socket: Socket,
-    door: Door,
-    fences: Fences,
-}
-
-impl Neighbours {
-    #[inline(always)]
-    fn mailbox(&self, place: usize) -> &Mailbox {
-        assert!(place < self.mailboxes.len() / size_of::<Mailbox>());
-        // SAFETY: it is inside the mapping, and holds only atomics.
-        unsafe { self.mailboxes.start().cast::<Mailbox>().add(place).as_ref() }
-    }
-
-    #[inline(always)]
-    fn notify(&self, place: usize, news: u32) {
-        if self.mailbox(place).needs_waking(news, self.fences) {
-            self.wake(place);
-        }
-    }
-
-    /// If another thread of this rank, at `place`, fell asleep while no ring was full, has it arm again.
-    #[cold]
-    fn await_room(&self, place: usize) {
-        if self.mailbox(place).is_deaf_to(ROOM) {
-            self.notify(place, A_PACKET);
-        }
-    }
-
-    #[cold]
-    fn wake(&self, place: usize) {
-        self.mailbox(place).address().inspect(|&address| self.socket.wake(address));
-    }
-}
-
 /// One rank's end of the shared-memory transport.
 pub struct Shm {
     /// By rank in the job.
@@ -103,6 +65,8 @@ pub struct Shm {
     peeked: usize,
     /// The other rings, by place.
     resting: Vec<Option<Box<Inbox>>>,
+    /// By place: whether its ring was ever mapped.
+    has_inbox: Vec<bool>,
     watching: usize,
     /// By place.
     cells: Vec<Option<Cells>>,
@@ -110,14 +74,9 @@ pub struct Shm {
     /// This rank's place in `locals`.
     place: usize,
     locals: Vec<usize>,
-    /// By place: whether its loss has been noted.
-    lost: Vec<bool>,
-    /// Losses that the next poll reports.
-    losses: Vec<(usize, Error)>,
+    roll: Roll,
     /// Polls that may find nothing before the clock is read.
     patience: u32,
-    /// When the last roll call was, and the place where it ended.
-    roll_call: (Instant, usize),
     heap: Option<Heap>,
     segment: Segment,
     layout: Layout,
@@ -135,23 +94,21 @@ impl Shm {
     ) -> io::Result<Self> {
         let place = locals.binary_search(&job.rank).expect("a rank is on its own host");
         let mailboxes = segment.map(0, layout.mailboxes_len(), false)?;
-        let neighbours = Neighbours { mailboxes, socket, door: Door::new()?, fences: Fences::choose() };
-        neighbours.mailbox(place).join(neighbours.socket.address(), neighbours.door.socket.address());
+        let neighbours = Neighbours::join(place, mailboxes, socket, Door::new()?);
         Ok(Self {
             outboxes: (0..job.size).map(|_| None).collect(),
             polled: Vec::new(),
             turn: 0,
             peeked: 0,
             resting: locals.iter().map(|_| None).collect(),
+            has_inbox: vec![false; locals.len()],
             watching: 0,
             cells: locals.iter().map(|_| None).collect(),
             neighbours,
             place,
             locals: locals.to_vec(),
-            lost: vec![false; locals.len()],
-            losses: Vec::new(),
+            roll: Roll::new(locals.len()),
             patience: 0,
-            roll_call: (Instant::now(), 0),
             heap: (config.heap && segment.has_heaps).then(|| Heap::new(layout.heap(place))),
             segment,
             layout,
@@ -161,7 +118,7 @@ impl Shm {
 
     fn map_ring(&mut self, to: usize, from: usize) -> Option<Mapping> {
         let (other, layout) = (if to == self.place { from } else { to }, self.layout);
-        if self.lost[other] {
+        if self.roll.is_lost(other) {
             return None;
         }
         let mut map = || {
@@ -174,11 +131,7 @@ impl Shm {
             }
             self.segment.map(layout.ring(to, from), layout.ring_len(), layout.ranks <= POPULATE_UP_TO)
         };
-        map()
-            .map_err(|cause| {
-                self.lose(other, &format!("their memory cannot be mapped: {cause}; see `ulimit -v`"))
-            })
-            .ok()
+        map().map_err(|errno| self.forsake(other, errno)).ok()
     }
 
     #[cold]
@@ -221,6 +174,7 @@ impl Shm {
 
     fn open_inbox(&mut self, place: usize) -> Option<Inbox> {
         let mapping = self.map_ring(self.place, place)?;
+        self.has_inbox[place] = true;
         // SAFETY: this rank is that ring's one consumer, and keeps the mapping beside it.
         let ring = unsafe { Consumer::new(mapping.start(), self.layout.ring) };
         Some(Inbox { ring, peer: self.locals[place], place, is_watched: false, rings: 0, _mapping: mapping })
@@ -240,54 +194,46 @@ impl Shm {
             || self.polled.iter().any(|inbox| inbox.ring.front().is_some())
     }
 
-    fn lose(&mut self, place: usize, cause: &str) {
-        let (me, peer) = (self.job.describe(self.job.rank), self.locals[place]);
-        self.lost[place] = true;
-        self.outboxes[peer] = None;
-        self.losses.push((peer, error!(ProcAborted, "{me} has lost rank {peer} on the same host: {cause}")));
+    /// Gives up on a neighbour, and tells it so.
+    fn forsake(&mut self, place: usize, errno: Errno) {
+        self.roll.lose(place, Cause::Unmapped(self.job.rank, errno));
         self.patience = 0;
+        self.neighbours.mailbox(self.place).set_failure(errno.raw_os_error());
+        self.neighbours.mailbox(place).forsake(self.place);
+        // Another thread of this rank may be asleep too.
+        [place, self.place].into_iter().for_each(|place| self.neighbours.notify(place, A_PACKET));
     }
 
     /// Reports losses, and now and then looks for neighbours that have died.
     #[cold]
     fn call_roll(&mut self, sink: &mut dyn Sink) -> bool {
-        if self.roll_call.0.elapsed() >= ROLL_CALL.0 {
-            self.roll_call.0 = Instant::now();
-            for _ in 0..self.locals.len().min(ROLL_CALL.1) {
-                let place = (self.roll_call.1 + 1) % self.locals.len();
-                self.roll_call.1 = place;
-                let address = self.neighbours.mailbox(place).address();
-                let is_gone = address.is_some_and(|address| self.neighbours.door.is_gone(address));
-                // Its last packets come first.
-                if is_gone && !self.lost[place] && !self.has_packets() {
-                    self.lose(place, "it has ended");
-                }
-            }
+        let neighbours = &self.neighbours;
+        let ended = self.roll.due().filter(|&place| neighbours.has_ended(place));
+        let left = neighbours.mailbox(self.place).forsaken_by().map(|place| {
+            let errno = Errno::from_raw_os_error(neighbours.mailbox(place).failure());
+            (place, Cause::Unmapped(self.locals[place], errno))
+        });
+        for (place, cause) in left.chain(ended.map(|place| (place, Cause::Ended))).collect::<Vec<_>>() {
+            // Its last packets come first, and may be in a ring that is not polled yet.
+            self.answer_doorbell();
+            self.roll.lose(place, cause);
         }
-        self.patience = 1 << 12;
-        self.losses.drain(..).map(|(peer, error)| sink.lost(peer, error)).count() > 0
+        let mut has_reported = false;
+        for (place, cause) in std::mem::take(&mut self.roll.news) {
+            if self.polled.iter().any(|inbox| inbox.place == place && inbox.ring.front().is_some()) {
+                self.roll.news.push((place, cause));
+                continue;
+            }
+            let peer = self.locals[place];
+            let inboxes = self.polled.extract_if(.., |inbox| inbox.place == place);
+            self.watching -= inboxes.filter(|inbox| inbox.is_watched).count();
+            (self.outboxes[peer], self.resting[place], self.cells[place]) = (None, None, None);
+            sink.lost(peer, cause.error(&self.job, peer));
+            has_reported = true;
+        }
+        self.patience = if self.roll.news.is_empty() { 1 << 12 } else { 0 };
+        has_reported
     }
-}
-
-/// Adds a packet whose payload goes into a cell, if this rank has one.
-#[inline(never)]
-fn push_long(ring: &mut Producer, cells: &mut Option<Cells>, header: Header, payload: &Payload<'_>) -> bool {
-    match cells.as_mut().filter(|_| ring.has_room(0)).and_then(|cells| cells.fill(payload)) {
-        Some(place) => ring.push(header, &place[..].into(), true),
-        None => ring.push(header, payload, false),
-    }
-}
-
-/// Shows `read` a packet's header and its real payload, for the last time.
-#[inline(always)]
-fn consume<T>(packet: Packet<'_>, cells: &mut Option<Cells>, read: impl FnOnce(Header, &[u8]) -> T) -> T {
-    let cells = cells.as_mut().filter(|_| packet.is_indirect);
-    let output =
-        read(packet.header, cells.as_ref().map_or(packet.payload, |cells| cells.read(packet.payload)));
-    if let Some(cells) = cells {
-        cells.take(packet.payload);
-    }
-    output
 }
 
 impl Transport for Shm {
@@ -378,8 +324,14 @@ impl Transport for Shm {
         }
     }
 
-    unsafe fn offer(&mut self, _: usize, region: NonNull<[u8]>, _: Access) -> Option<Offer> {
-        Some(Offer([self.heap.as_ref()?.find(region)?, region.len() as u64, 0]))
+    unsafe fn offer(&mut self, peer: usize, region: NonNull<[u8]>, _: Access) -> Option<Offer> {
+        let offset = self.heap.as_ref()?.find(region)?;
+        // If the answer's ring failed to map later, the send would end while the peer still copies.
+        let place = self.locals.binary_search(&peer).ok()?;
+        if !self.has_inbox[place] {
+            self.resting[place] = Some(Box::new(self.open_inbox(place)?));
+        }
+        Some(Offer([offset, region.len() as u64, 0]))
     }
 
     fn view(&mut self, peer: usize, Offer([offset, offered, _]): Offer, len: usize) -> Option<View> {
@@ -412,7 +364,8 @@ impl Transport for Shm {
         for Outbox { ring, refused, .. } in self.outboxes.iter_mut().flatten().map(|outbox| &mut **outbox) {
             has_room |= refused.take_if(|len| ring.has_room(*len)).is_some();
         }
-        if has_room || self.has_packets() || !self.losses.is_empty() {
+        let has_losses = self.neighbours.mailbox(self.place).is_forsaken() || !self.roll.news.is_empty();
+        if has_room || has_losses || self.has_packets() {
             Wake::Now
         } else if will_hear {
             Wake::Readable(self.neighbours.socket.fd().as_raw_fd())
@@ -428,10 +381,8 @@ impl Transport for Shm {
     }
 
     fn knock(&mut self, peer: usize) {
-        let Ok(place) = self.locals.binary_search(&peer) else { return };
-        let mailbox = self.neighbours.mailbox(place);
-        if mailbox.claim_knock().is_some_and(|door| !self.neighbours.door.knock(door)) {
-            mailbox.forget_knock();
+        if let Ok(place) = self.locals.binary_search(&peer) {
+            self.neighbours.knock(place);
         }
     }
 

@@ -1,5 +1,8 @@
-//! Model checks of the real ring and mailbox, so that they hold on weaker memory models than x86's.
+//! Model checks of the real ring, cells and mailbox, so that they hold on weaker memory models than x86's.
 
+#[allow(dead_code)]
+#[path = "../../src/cells.rs"]
+mod cells;
 #[allow(dead_code)]
 #[path = "../../src/mailbox.rs"]
 mod mailbox;
@@ -8,15 +11,32 @@ mod mailbox;
 mod ring;
 mod sync;
 
+/// Stands in for `src/segment.rs`: a part of the model's memory.
+mod segment {
+    pub struct Mapping(pub std::ptr::NonNull<[u8]>);
+
+    impl Mapping {
+        pub fn start(&self) -> std::ptr::NonNull<u8> {
+            self.0.cast()
+        }
+
+        pub fn len(&self) -> usize {
+            self.0.len()
+        }
+    }
+}
+
 use std::ptr::NonNull;
 use std::rc::Rc;
 
 use loom::thread::spawn;
 use shrimpi_core::transport::Header;
 
+use crate::cells::{Cells, consume, push_long};
 use crate::mailbox::{A_PACKET, Fences, Mailbox, ROOM};
 use crate::ring::{Consumer, Producer, Shape};
-use crate::sync::model;
+use crate::segment::Mapping;
+use crate::sync::{Weakened, model};
 
 /// Space comes back after two short packets, or one long one.
 const SHAPE: Shape = Shape { slots: 8, body: 1024 };
@@ -103,6 +123,107 @@ fn the_body_is_used_again_only_after_it_was_read() {
     race(&[64], &[LONG; 7], &[LONG; 2]);
 }
 
+/// One of two ranks that have a ring each way, and a cell each at first.
+struct Rank {
+    outbox: Producer,
+    inbox: Consumer,
+    cells: Option<Cells>,
+    /// The number of its next packet, and of the other's.
+    numbers: [u8; 2],
+    /// How many packets came in a cell.
+    in_cells: usize,
+}
+
+impl Rank {
+    fn pair(memory: NonNull<u8>) -> [Self; 2] {
+        let [(there, from_there), (back, from_back)] = [0, 1].map(|index| ring(memory, index));
+        let len = cells::len(2, LONG);
+        assert!(SHAPE.len() + len <= 2048);
+        [(there, from_back, [1, 101]), (back, from_there, [101, 1])].map(|(outbox, inbox, numbers)| {
+            // SAFETY: the bytes between the two rings are free, and these are their two users.
+            let cells = unsafe {
+                let mapping = Mapping(NonNull::slice_from_raw_parts(memory.add(SHAPE.len()), len));
+                Cells::new(mapping, 2, LONG, numbers[0] == 1)
+            };
+            Self { outbox: outbox.0, inbox: inbox.0, cells: Some(cells), numbers, in_cells: 0 }
+        })
+    }
+
+    fn send(&mut self) {
+        let payload = [self.numbers[0]; LONG];
+        assert!(push_long(&mut self.outbox, &mut self.cells, Header::default(), &payload[..].into()));
+        sync::note_writes();
+        self.numbers[0] += 1;
+    }
+
+    fn receive(&mut self) -> bool {
+        let read = |_, payload: &[u8]| {
+            sync::note_read(payload);
+            assert_eq!(payload, [self.numbers[1]; LONG]);
+        };
+        let Some(is_indirect) = self.inbox.pop(|packet| {
+            let is_indirect = packet.is_indirect;
+            consume(packet, &mut self.cells, read);
+            is_indirect
+        }) else {
+            return false;
+        };
+        self.numbers[1] += 1;
+        self.in_cells += usize::from(is_indirect);
+        true
+    }
+}
+
+/// Each rank sends one packet, and one more for each that it finds in two looks: always in a cell.
+fn pass_cells(memory: NonNull<u8>) {
+    let ranks = Rank::pair(memory).map(|mut rank| {
+        spawn(move || {
+            rank.send();
+            for _ in 0..2 {
+                if rank.receive() {
+                    rank.send();
+                }
+            }
+            rank
+        })
+    });
+    let [mut one, mut other] = ranks.map(|rank| rank.join().unwrap());
+    while one.receive() || other.receive() {}
+    assert_eq!(one.numbers, [other.numbers[1], other.numbers[0]]);
+    assert_eq!(one.in_cells + other.in_cells, usize::from(one.numbers[0] - 1 + other.numbers[0] - 101));
+}
+
+#[test]
+fn a_cell_is_written_only_by_the_rank_that_received_it_last() {
+    model(pass_cells);
+}
+
+#[test]
+fn a_rank_without_a_cell_uses_the_body_and_the_order_holds() {
+    model(|memory| {
+        let [mut one, mut other] = Rank::pair(memory);
+        let sending = spawn(move || (0..2).for_each(|_| one.send()));
+        (0..2).for_each(|_| _ = other.receive());
+        sending.join().unwrap();
+        while other.receive() {}
+        assert_eq!((other.numbers[1], other.in_cells), (3, 1));
+    });
+}
+
+#[test]
+#[should_panic(expected = "Causality violation")]
+fn the_cells_need_the_stamp_to_be_released() {
+    sync::WEAKENED.set(Weakened::Stores);
+    model(pass_cells);
+}
+
+#[test]
+#[should_panic(expected = "Causality violation")]
+fn the_cells_need_the_stamp_to_be_acquired() {
+    sync::WEAKENED.set(Weakened::Loads);
+    model(pass_cells);
+}
+
 #[test]
 fn no_ring_of_the_doorbell_is_lost_or_comes_before_its_packet() {
     for places in [[1, 2], [1, 65]] {
@@ -167,6 +288,16 @@ fn a_sleeper_misses_no_packet_and_no_doorbell() {
             );
         });
     }
+}
+
+#[test]
+fn a_sleeper_learns_that_it_is_forsaken() {
+    model(|_| {
+        let mailbox = new_mailbox();
+        let [own, neighbours] = [(); 2].map(|()| Rc::clone(&mailbox));
+        let (gives, looks) = (move || neighbours.forsake(1), move || own.is_forsaken());
+        never_oversleeps(&mailbox, (A_PACKET, Fences::Remote), gives, looks);
+    });
 }
 
 #[test]

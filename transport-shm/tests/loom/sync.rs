@@ -7,7 +7,7 @@
 use std::cell::{Cell, RefCell};
 use std::ptr::NonNull;
 use std::rc::Rc;
-use std::sync::atomic::Ordering::{self, SeqCst};
+use std::sync::atomic::Ordering::{self, Relaxed, SeqCst};
 
 use loom::cell::UnsafeCell;
 // `membarrier` makes a full fence of every other thread's compiler fence.
@@ -39,7 +39,16 @@ impl Memory {
     }
 }
 
+/// The accesses that are made relaxed, to show that a model depends on their ordering.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Weakened {
+    Nothing,
+    Loads,
+    Stores,
+}
+
 thread_local! {
+    pub static WEAKENED: Cell<Weakened> = const { Cell::new(Weakened::Nothing) };
     /// All the threads of a model run on one real thread.
     static MEMORY: RefCell<Option<Rc<Memory>>> = const { RefCell::new(None) };
 }
@@ -105,10 +114,12 @@ impl<T: Into<u64> + TryFrom<u64, Error: std::fmt::Debug>> Atomic<T> {
     }
 
     pub fn load(&self, order: Ordering) -> T {
+        let order = if WEAKENED.get() == Weakened::Loads { Relaxed } else { order };
         self.twin(|twin| twin.load(order))
     }
 
     pub fn store(&self, value: T, order: Ordering) {
+        let order = if WEAKENED.get() == Weakened::Stores { Relaxed } else { order };
         self.twin(|twin| {
             twin.store(value.into(), order);
             0

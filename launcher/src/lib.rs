@@ -52,6 +52,12 @@ pub const HOST_TIMEOUT: Duration = Duration::from_secs(15);
 /// The variable that tells ranks to send their timelines.
 pub const TRACE: &str = "SHRIMPI_INTERNAL_TRACE";
 
+/// The variable with the number of a rank's socket for [`notes`].
+pub const NOTE_FD: &str = "SHRIMPI_INTERNAL_NOTE_FD";
+
+/// The variable with a rank's host, as the user named it.
+pub const HOST: &str = "SHRIMPI_INTERNAL_HOST";
+
 /// Checks the variables that a rank would get, so that a bad one is refused once and not by each
 /// rank. Returns the value that they give to [`HOST_TIMEOUT`].
 pub type EnvironmentCheck = fn(&BTreeMap<OsString, OsString>) -> Result<Duration, String>;

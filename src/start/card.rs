@@ -2,8 +2,10 @@
 
 use std::fs;
 
+use rustix::io::Errno;
 use rustix::thread::{CpuSet, sched_getaffinity};
 use serde::{Deserialize, Serialize};
+use shrimpi_core::above_streams;
 
 use crate::settings::Transports;
 
@@ -15,6 +17,8 @@ pub struct Card {
     pub kernel: String,
     /// Ranks with the same kernel and place can share memory. Containers of one kernel differ here.
     pub place: String,
+    /// Whether it has no descriptor left. It can then open no transport, nor find out its kernel.
+    pub is_starved: bool,
     pub cpus: Vec<usize>,
     pub transports: Transports,
     /// Its shared-memory socket, and the largest file that it may share.
@@ -24,14 +28,18 @@ pub struct Card {
 impl Card {
     pub fn new(transports: Transports, socket: Option<&shrimpi_shm::Socket>) -> Self {
         let node = node_name();
-        let network = fs::read_link("/proc/self/ns/net").unwrap_or_default();
+        // `/proc/self` is the main thread, which has no namespaces once it has exited.
+        let network = fs::read_link("/proc/thread-self/ns/net").unwrap_or_default();
+        let kernel = above_streams(|| fs::read_to_string("/proc/sys/kernel/random/boot_id"));
+        let errno = kernel.as_ref().err().and_then(Errno::from_io_error);
         Self {
-            host_name: std::env::var("SHRIMPI_INTERNAL_HOST")
+            host_name: std::env::var(shrimpi_launcher::HOST)
                 .ok()
                 .filter(|name| name != "localhost")
                 .unwrap_or(node.clone()),
-            kernel: fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or(node.clone()),
+            kernel: kernel.unwrap_or(node.clone()),
             place: format!("{node} {}", network.display()),
+            is_starved: matches!(errno, Some(Errno::MFILE | Errno::NFILE)),
             cpus: cpus(),
             transports,
             shm: socket.map(|socket| (socket.address(), shrimpi_shm::room())),

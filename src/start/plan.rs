@@ -1,6 +1,7 @@
 //! What rank 0 makes of everyone's cards, and tells them all: who shares a host, and how each pair talks.
 
 use std::collections::{HashMap, HashSet};
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use shrimpi_core::{Result, error};
@@ -19,6 +20,8 @@ pub struct Plan {
     /// When the job began, on the clock of rank 0's host.
     pub epoch: u64,
     pub crowded: bool,
+    /// The first rank that has no descriptor left.
+    starved: Option<usize>,
     pub hosts: Vec<Host>,
     /// By rank, an index into `hosts`.
     pub placement: Vec<u32>,
@@ -30,6 +33,28 @@ pub struct Host {
     pub ranks: usize,
     /// The socket of its first rank, if its ranks share memory.
     pub shm: Option<u64>,
+}
+
+/// Why two ranks share memory, or do not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reason {
+    SameHost,
+    DifferentHosts,
+    LeftOut,
+    TooManyRanks,
+    NoSharedFile,
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::SameHost => "they are on the same host",
+            Self::DifferentHosts => "they are on different hosts",
+            Self::LeftOut => "SHRIMPI_TRANSPORTS leaves shm out",
+            Self::TooManyRanks => "their host has more ranks than the limit of 4096 that can share memory",
+            Self::NoSharedFile => "they may not make shared memory (see `ulimit -f`)",
+        })
+    }
 }
 
 impl Plan {
@@ -68,6 +93,7 @@ impl Plan {
             check,
             epoch,
             crowded: is_crowded(cards),
+            starved: cards.iter().position(|card| card.is_starved),
             hosts,
             placement,
         }
@@ -86,26 +112,34 @@ impl Plan {
         let Some(other) = (1..self.placement.len()).find(|&rank| !self.share_memory(0, rank)) else {
             return Ok(false);
         };
+        if let Some(rank) = self.starved {
+            let host = &self.host_of(rank).name;
+            return Err(error!(
+                Other,
+                "rank {rank} on {host} has too many open files to open a transport; raise its limit (`ulimit -n`)"
+            ));
+        }
         if self.transports.tcp || self.transports.verbs {
             return Ok(true);
         }
-        let (here, there, reason) =
-            (&self.host_of(0).name, &self.host_of(other).name, self.why_no_shm(0, other));
+        let (here, there, reason) = (&self.host_of(0).name, &self.host_of(other).name, self.reason(0, other));
         Err(error!(
             Other,
             "no transport joins rank 0 on {here} and rank {other} on {there}: {reason}; add tcp to SHRIMPI_TRANSPORTS on every rank"
         ))
     }
 
-    pub fn why_no_shm(&self, a: usize, b: usize) -> &'static str {
-        if self.placement[a] != self.placement[b] {
-            "they are on different hosts"
+    pub fn reason(&self, a: usize, b: usize) -> Reason {
+        if self.share_memory(a, b) {
+            Reason::SameHost
+        } else if self.placement[a] != self.placement[b] {
+            Reason::DifferentHosts
         } else if !self.transports.shm {
-            "SHRIMPI_TRANSPORTS leaves shm out"
+            Reason::LeftOut
         } else if !shrimpi_shm::fits(self.host_of(a).ranks, u64::MAX) {
-            "their host has more ranks than the limit of 4096 that can share memory"
+            Reason::TooManyRanks
         } else {
-            "they may not make shared memory (see `ulimit -f`)"
+            Reason::NoSharedFile
         }
     }
 }
@@ -134,6 +168,7 @@ mod tests {
             host_name: place.into(),
             kernel: kernel.into(),
             place: place.into(),
+            is_starved: false,
             cpus: cpus.into(),
             transports,
             shm,
@@ -162,7 +197,7 @@ mod tests {
     fn too_many_ranks_for_shared_memory_are_told_the_limit() {
         let plan = |ranks| Plan::new(&vec![card("k", "a", &[0]); ranks], [0; 32], &Settings::default());
         assert!(plan(4096).share_memory(0, 1) && !plan(4097).share_memory(0, 1));
-        assert!(plan(4097).why_no_shm(0, 1).contains("4096"));
+        assert!(plan(4097).reason(0, 1).to_string().contains("4096"));
     }
 
     #[test]

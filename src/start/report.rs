@@ -33,12 +33,7 @@ pub fn placement(runtime: &Runtime, plan: Option<&Plan>) {
     let Some(plan) = plan else { return };
     let mut routes: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for peer in (0..size).filter(|&peer| peer != rank) {
-        let reason = if plan.share_memory(rank, peer) {
-            "they are on the same host"
-        } else {
-            plan.why_no_shm(rank, peer)
-        };
-        routes.entry((runtime.lock().traffic(peer).1, reason)).or_default().push(peer);
+        routes.entry((runtime.lock().traffic(peer).1, plan.reason(rank, peer))).or_default().push(peer);
     }
     for ((transport, reason), peers) in routes {
         let noun = if peers.len() == 1 { "rank" } else { "ranks" };
@@ -49,7 +44,9 @@ pub fn placement(runtime: &Runtime, plan: Option<&Plan>) {
 /// What this rank has sent, by transport, and the transports' own counters.
 pub fn traffic(runtime: &Runtime) {
     let mut engine = runtime.lock();
-    let mut totals = BTreeMap::from(["shm", "verbs", "tcp"].map(|name| (name, (0, 0))));
+    // The line has the same fields whichever of the built-in transports are open.
+    let built_in = [shrimpi_shm::NAME, shrimpi_verbs::NAME, shrimpi_tcp::NAME];
+    let mut totals = BTreeMap::from(built_in.map(|name| (name, (0, 0))));
     for (traffic, name) in (0..runtime.size()).map(|peer| engine.traffic(peer)) {
         let total = totals.entry(name).or_default();
         *total = (total.0 + traffic.messages, total.1 + traffic.bytes);

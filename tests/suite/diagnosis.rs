@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::launch::{PATIENCE, send, wait_until};
 use crate::support::c::{Abi, Test, compile};
-use crate::support::{Outcome, Run, TRANSPORTS, command, example, mpiexec};
+use crate::support::{Outcome, Run, TRANSPORTS, command, example, mpiexec, source, tool, wheel};
 
 /// A case of `tests/programs/broken.{c,rs}`, and what its report on 3 ranks must say.
 type Case = (&'static str, &'static [&'static str]);
@@ -100,6 +100,46 @@ fn slow_ranks_and_threads_that_may_send_are_not_accused() {
     let cases = ["slow_rank", "slow_thread", "alarm_thread", "needs_buffering"];
     let jobs = TRANSPORTS.into_iter().flat_map(|transport| cases.map(|case| (transport, &*program, case)));
     run_all(jobs, &[]).into_iter().for_each(|outcome| assert_eq!(outcome.ok().stderr, ""));
+}
+
+/// Starts each case of `sleeper.c` plainly, and as process 2 of a PID namespace with its own `/proc`
+/// and with the outer one. A contended mutex holds a 2.
+fn run_sleepers(cases: &[&str]) -> Vec<Outcome> {
+    let folder = tempfile::tempdir().unwrap();
+    let program = folder.path().join("sleeper");
+    let mut mpicc = tool("mpicc");
+    mpicc.current_dir(source("")).args(["-Wall", "-Wextra", "-Werror", "-fopenmp", "-Itests/c"]);
+    mpicc.args(["tests/programs/faults/sleeper.c", "-o"]).arg(&program).run().ok();
+    let apart = ["unshare", "--user", "--map-root-user", "--pid", "--fork", "--kill-child"];
+    let second = ["sh", "-c", r#""$@"; exit"#, "sh"];
+    let wrappers =
+        [vec![], [&apart[..], &["--mount-proc"], &second].concat(), [&apart[..], &second].concat()];
+    let start = |wrapper, case| mpiexec(2, "shm").args(wrapper).arg(&program).arg(case).start();
+    let jobs: Vec<_> = wrappers.iter().flat_map(|it| cases.iter().map(move |case| start(it, case))).collect();
+    jobs.into_iter().map(|job| job.finish(PATIENCE)).collect()
+}
+
+#[test]
+fn a_thread_that_a_process_a_timer_or_a_signal_can_wake_is_not_accused() {
+    let cases = ["mutex", "semaphore", "condition", "interrupt", "timer", "shrimpi-trace", "shrimpi-pages"];
+    run_sleepers(&cases).into_iter().for_each(|outcome| assert_eq!(outcome.ok().stderr, ""));
+}
+
+#[test]
+fn a_thread_that_nothing_can_wake_hides_no_deadlock() {
+    for outcome in run_sleepers(&["stuck_semaphore", "stuck_join", "stuck_pool"]) {
+        outcome.fails_with(&["mpiexec: deadlock", "ranks 0-1: in MPI_Recv"]);
+    }
+    let program = compile("tests/programs/faults/no_main_thread.c", Abi::Mpich);
+    mpiexec(2, "shm").arg(program).arg("deadlock").run().fails_with(&["mpiexec: deadlock", "MPI_Probe"]);
+}
+
+#[test]
+fn the_interrupt_handler_of_python_hides_no_deadlock() {
+    let script = "import threading; from mpi4py import MPI\n\
+                  threading.Thread(target=threading.Event().wait).start(); MPI.COMM_WORLD.recv()";
+    let outcome = mpiexec(2, "shm").arg(wheel("mpi4py").join("bin/python")).args(["-c", script]).run();
+    outcome.fails_with(&["mpiexec: deadlock"]);
 }
 
 #[test]

@@ -69,6 +69,73 @@ fn a_limit_on_shared_files_costs_the_shared_heap_and_then_shared_memory() {
     sandboxed("shm,tcp", r#"exec "$@""#).arg("memfd").run().ok();
 }
 
+/// The closed streams are named by their digits.
+fn runs_without_streams(transport: &str) {
+    let start = |when, closed| mpiexec(3, transport).arg(program("no_streams")).args([when, closed]).start();
+    for closed in ["012", "01", "1", "2"] {
+        for job in ["before", "after"].map(|when| start(when, closed)) {
+            job.finish(PATIENCE).ok();
+        }
+    }
+}
+
+#[test]
+fn closed_streams_stay_closed_on_shm() {
+    runs_without_streams("shm");
+}
+
+#[test]
+fn closed_streams_stay_closed_on_tcp() {
+    runs_without_streams("tcp");
+}
+
+#[test]
+fn a_rank_whose_main_thread_has_exited_is_on_the_same_host() {
+    passes(3, "no_main_thread");
+}
+
+/// Runs four ranks of `starved`. Each must succeed or say `cause`, unless MPI_Init says it and ends the
+/// job. Returns whether all succeeded.
+fn starve(transports: &str, [what, when]: [&str; 2], spare: usize, rank: i32, cause: &str) -> bool {
+    let mut job = mpiexec(4, transports);
+    let outcome = job.arg(program("starved")).args([what, when, &spare.to_string(), &rank.to_string()]).run();
+    if when == "before" && !outcome.status.success() {
+        outcome.fails_with(&["MPI_Init", cause]);
+        return false;
+    }
+    let outcome = outcome.ok();
+    let lines = outcome.sorted_lines();
+    assert!(
+        lines.len() == 4 && lines.iter().all(|it| it.ends_with(": ok") || it.contains(cause)),
+        "{outcome}"
+    );
+    lines.iter().all(|line| line.ends_with(": ok"))
+}
+
+/// Gives one rank, and then all, more and more until the job runs.
+fn sweep(what: [&str; 2], spares: impl Iterator<Item = usize> + Clone, cause: &str) {
+    for rank in [0, 3, -1] {
+        let failures = spares.clone().position(|spare| starve("shm", what, spare, rank, cause));
+        assert!(failures.is_some_and(|count| count > 0), "{what:?} on rank {rank}: {failures:?} failures");
+    }
+}
+
+#[test]
+fn running_out_of_address_space_is_an_error_on_both_sides() {
+    sweep(["space", "after"], (512..30_000).step_by(1024), "ulimit -v");
+}
+
+#[test]
+fn running_out_of_mappings_is_an_error_on_both_sides() {
+    sweep(["mappings", "after"], (2..60).step_by(4), "vm.max_map_count");
+}
+
+#[test]
+fn running_out_of_descriptors_is_an_error_at_the_start_and_harmless_later() {
+    sweep(["files", "before"], 0..30, "ulimit -n");
+    assert!(starve("shm", ["files", "after"], 0, -1, "ulimit -n"));
+}
+
 #[test]
 fn waiting_ranks_use_almost_no_cpu() {
     passes(4, "waiting");

@@ -12,8 +12,10 @@ use std::os::unix::net::UnixStream;
 use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
+use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, wait, waitpid};
+use rustix::stdio::{stderr, stdin, stdout};
 
 use super::Agent;
 use crate::link::Channel;
@@ -33,13 +35,14 @@ pub fn fork_local() -> io::Result<(Pid, OwnedFd)> {
 /// Serves a hub at the other end of the standard input and output, which may be silent for `seconds`.
 pub fn serve_remotely(seconds: Option<u32>) -> ! {
     finish(|| {
-        let input = rustix::stdio::stdin().try_clone_to_owned()?;
-        let output = rustix::stdio::stdout().try_clone_to_owned()?;
+        let input = stdin().try_clone_to_owned()?;
+        let output = stdout().try_clone_to_owned()?;
         guard(input, output, seconds.map(|seconds| Duration::from_secs(seconds.into())))
     })
 }
 
 fn guard(input: OwnedFd, output: OwnedFd, patience: Option<Duration>) -> io::Result<i32> {
+    fill_closed_streams()?;
     // This fails under sshd, which has made the session already.
     let _ = rustix::process::setsid();
     signals::reset(libc::SIGCHLD, false);
@@ -63,12 +66,22 @@ fn guard(input: OwnedFd, output: OwnedFd, patience: Option<Duration>) -> io::Res
         .unwrap_or(1))
 }
 
+/// A rank's socket with the number of a standard stream would be replaced by that stream as it starts.
+fn fill_closed_streams() -> io::Result<()> {
+    for stream in [stdin(), stdout(), stderr()] {
+        if rustix::io::fcntl_getfd(stream).is_err() {
+            // It gets the lowest free number, which is this one.
+            std::mem::forget(rustix::fs::open("/dev/null", OFlags::RDWR, Mode::empty())?);
+        }
+    }
+    Ok(())
+}
+
 /// Runs `body` as the rest of the process's life.
 fn finish(body: impl FnOnce() -> io::Result<i32>) -> ! {
     let status =
         std::panic::catch_unwind(AssertUnwindSafe(body)).unwrap_or(Ok(101)).unwrap_or_else(|error| {
-            let _ =
-                rustix::io::write(rustix::stdio::stderr(), format!("shrimpi's agent: {error}\n").as_bytes());
+            let _ = rustix::io::write(stderr(), format!("shrimpi's agent: {error}\n").as_bytes());
             1
         });
     // SAFETY: ends the process without running what belongs to the one that it was forked from.

@@ -93,7 +93,7 @@ impl Spawner {
             ("PMI_SIZE", self.setup.size),
             ("MPI_LOCALRANKID", local),
             ("MPI_LOCALNRANKS", self.setup.ranks.len()),
-            ("SHRIMPI_INTERNAL_NOTE_FD", their_notes.as_raw_fd() as usize),
+            (crate::NOTE_FD, their_notes.as_raw_fd() as usize),
         ];
         let mut command = Command::new(&place.file);
         // A bare name from the working folder would not lead the program back to its own file.
@@ -150,7 +150,7 @@ impl Place {
         let mut variables: std::collections::BTreeMap<_, _> =
             inherited.filter(|(name, _)| is_ours(name)).collect();
         variables.extend(program.variables.iter().cloned());
-        variables.insert("SHRIMPI_INTERNAL_HOST".into(), host.into());
+        variables.insert(crate::HOST.into(), host.into());
         if folder != Path::new(".")
             && let Ok(absolute) = std::path::absolute(&folder)
         {

@@ -7,6 +7,7 @@ mod verdict;
 
 use std::io::ErrorKind;
 use std::os::fd::AsFd;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use libc::{SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP, SIGTTIN, SIGUSR1, SIGUSR2};
@@ -78,7 +79,12 @@ pub fn run(plan: &Plan, console: &mut Console) -> u8 {
         first_exit: None,
         diagnosis: Diagnosis::new(plan),
     };
-    hub.open().unwrap_or_else(|failure| hub.fail(failure, Duration::ZERO));
+    // A program that captures jobs may have closed its streams, and may do so from several threads.
+    static OPENING: Mutex<()> = Mutex::new(());
+    let turn = OPENING.lock();
+    let opened = shrimpi_core::above_streams(|| hub.open());
+    drop(turn);
+    opened.unwrap_or_else(|failure| hub.fail(failure, Duration::ZERO));
     while hub.contacts.iter().any(|contact| contact.channel.is_some()) {
         hub.wait_and_serve();
         hub.keep_time();

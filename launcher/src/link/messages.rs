@@ -54,7 +54,7 @@ pub enum Up {
         #[serde(with = "serde_bytes")]
         bytes: Vec<u8>,
     },
-    /// One packet from a rank's note socket, which the runtime finds in `SHRIMPI_INTERNAL_NOTE_FD`.
+    /// One packet from a rank's note socket, which the runtime finds in [`NOTE_FD`](crate::NOTE_FD).
     Note {
         rank: usize,
         #[serde(with = "serde_bytes")]

@@ -10,11 +10,12 @@ pub struct Socket(OwnedFd);
 
 impl Socket {
     pub fn from_env() -> Option<Self> {
-        let number = std::env::var("SHRIMPI_INTERNAL_NOTE_FD").ok()?.parse().ok().filter(|&fd| fd > 2)?;
+        let number = std::env::var(shrimpi_launcher::NOTE_FD).ok()?.parse().ok().filter(|&fd| fd > 2)?;
         // SAFETY: it is only asked its type and duplicated, which fail harmlessly if it is closed.
         let fd = unsafe { BorrowedFd::borrow_raw(number) };
         // A wrapper may have closed it, and the number may since have gone to something else.
         net::sockopt::socket_type(fd).ok().filter(|&kind| kind == SocketType::SEQPACKET)?;
+        // The copy gets a number above those of the standard streams.
         fd.try_clone_to_owned().ok().map(Self)
     }
 

@@ -1,60 +1,181 @@
 //! Whether the threads of this process that are outside MPI might still send.
 //!
-//! One cannot if it sleeps, with no time limit, on something that only another thread of the process
-//! can signal: a join, a lock, a condition variable, an idle pool. Any other may; so may any that
-//! `/proc` does not tell about.
+//! One cannot if it sleeps, with no time limit, on a futex that only another thread of the process
+//! can wake: in a join, a lock, a condition variable, an idle pool. Any other may, and so may any that
+//! `/proc` does not tell about. Two things reach a futex from outside:
+//!
+//! - Another process, unless the futex is flagged private or lies in memory that is.
+//! - A signal handler, which may post a semaphore, and ends most waits just by running. Only a join
+//!   sleeps through it.
+//!
+//! `/proc/self` is the main thread, which may have exited. It then has no memory, but still lists the others.
 
+use std::collections::BTreeSet;
 use std::fs;
+use std::path::Path;
+use std::sync::Mutex;
 
 use libc::{FUTEX_CLOCK_REALTIME, FUTEX_PRIVATE_FLAG, FUTEX_WAIT, FUTEX_WAIT_BITSET};
+use shrimpi_core::above_streams;
+
+use super::lock;
+
+/// The ids of the library's own threads.
+static OWN: Mutex<BTreeSet<i32>> = Mutex::new(BTreeSet::new());
+
+/// Declares that the thread for which `gettid` gives `thread` is the library's own: it starts no
+/// message, and lives until the rank finalizes. Until then it may count as one that could send.
+pub fn declare_own(thread: i32) {
+    lock(&OWN).insert(thread);
+}
 
 /// Each thread beside those that `is_waiting` in MPI, with how often it has run; `None` if one may
 /// still send. If two results are equal, those threads slept from one to the other.
 pub fn dormant(is_waiting: impl Fn(i32) -> bool) -> Option<Vec<(i32, u64)>> {
-    let id = |entry: std::io::Result<fs::DirEntry>| entry.ok()?.file_name().to_str()?.parse().ok();
-    let all: Vec<i32> = fs::read_dir("/proc/self/task").ok()?.map(id).collect::<Option<_>>()?;
-    let mut found = Vec::new();
-    // In a PID namespace that has another's /proc, the numbers there are not those that threads know.
-    for &thread in all.iter().filter(|&&thread| all.len() > 1 && !is_waiting(thread)) {
-        let read = |file: &str| fs::read_to_string(format!("/proc/self/task/{thread}/{file}")).ok();
-        let status = read("status")?;
-        let field = |name: &str| Some(status.lines().find_map(|line| line.strip_prefix(name))?.trim());
-        if OURS.contains(&field("Name:")?) || field("State:")?.starts_with('Z') {
-            continue;
-        }
-        let handlers = u64::from_str_radix(field("SigCgt:")?, 16).ok()?;
-        if !is_parked(&read("syscall")?, &all, handlers & !HARMLESS_SIGNALS != 0)? {
+    above_streams(|| {
+        let entries = fs::read_dir("/proc/self/task").ok()?;
+        let all: Vec<_> = entries.map(|entry| Thread::read(&entry.ok()?.path())).collect::<Option<_>>()?;
+        // A listing skips threads while others exit.
+        if all.iter().any(|thread| thread.siblings != all.len()) {
             return None;
         }
-        found.push((thread, field("voluntary_ctxt_switches:")?.parse().ok()?));
-    }
-    Some(found)
+        let own = lock(&OWN).clone();
+        let is_outside =
+            |it: &&Thread| !is_waiting(it.id) && !own.contains(&it.id) && it.state != State::Exited;
+        let outside: Vec<_> = all.iter().filter(is_outside).collect();
+        let waits: Vec<_> = outside.iter().map(|thread| thread.wait()).collect::<Option<_>>()?;
+        if let Some(thread) = outside.first() {
+            let maps = Maps(text("/proc/thread-self/maps")?);
+            let main_waits = is_waiting(std::process::id() as i32);
+            let has_handlers = thread.caught & !inert_signals(&maps, main_waits) != 0;
+            let is_sealed = |wait: &Futex| wait.is_private(&maps) && (!has_handlers || wait.is_join(&all));
+            waits.iter().all(is_sealed).then_some(())?;
+        }
+        Some(outside.iter().map(|thread| (thread.id, thread.switches)).collect())
+    })
 }
 
-/// The library's own threads, which send no messages.
-const OURS: [&str; 2] = ["shrimpi-pages", super::tracer::THREAD];
+/// Names of threads and files need not be UTF-8.
+fn text(file: impl AsRef<Path>) -> Option<String> {
+    Some(String::from_utf8_lossy(&fs::read(file).ok()?).into_owned())
+}
 
-/// Faults, Ctrl-C, and the C library's own two: what language runtimes catch, and no timer raises.
-const HARMLESS_SIGNALS: u64 = {
-    const fn bit(signal: i32) -> u64 {
-        1 << (signal - 1)
-    }
-    let faults = bit(libc::SIGSEGV) | bit(libc::SIGBUS) | bit(libc::SIGILL) | bit(libc::SIGFPE);
-    faults | bit(libc::SIGABRT) | bit(libc::SIGINT) | bit(32) | bit(33)
-};
+#[derive(PartialEq)]
+enum State {
+    Asleep,
+    Exited,
+    /// Running, or stopped by a debugger, perhaps after it was woken.
+    Other,
+}
 
-/// Reads a thread's `syscall` file: the call's number, and then its arguments in hexadecimal.
-fn is_parked(syscall: &str, threads: &[i32], has_handlers: bool) -> Option<bool> {
-    let mut words = syscall.split(' ');
-    if words.next()?.parse() != Ok(libc::SYS_futex) {
-        return Some(false);
+struct Thread {
+    folder: Box<Path>,
+    /// As `gettid` gives it. The folder has another number if `/proc` is that of an outer PID namespace.
+    id: i32,
+    state: State,
+    switches: u64,
+    /// How many threads the process has.
+    siblings: usize,
+    /// The signals for which the process has handlers.
+    caught: u64,
+}
+
+impl Thread {
+    fn read(folder: &Path) -> Option<Self> {
+        let status = text(folder.join("status"))?;
+        let field = |name: &str| Some(status.lines().find_map(|line| line.strip_prefix(name))?.trim());
+        Some(Self {
+            folder: folder.into(),
+            id: field("NSpid:").or(field("Pid:"))?.split_whitespace().last()?.parse().ok()?,
+            state: match field("State:")?.chars().next()? {
+                'S' => State::Asleep,
+                'Z' => State::Exited,
+                _ => State::Other,
+            },
+            switches: field("voluntary_ctxt_switches:")?.parse().ok()?,
+            siblings: field("Threads:")?.parse().ok()?,
+            caught: u64::from_str_radix(field("SigCgt:")?, 16).ok()?,
+        })
     }
-    let mut argument = || u64::from_str_radix(words.next()?.strip_prefix("0x")?, 16).ok();
-    let (_address, operation, value, timeout) = (argument()?, argument()? as i32, argument()?, argument()?);
-    let waits =
-        matches!(operation & !(FUTEX_PRIVATE_FLAG | FUTEX_CLOCK_REALTIME), FUTEX_WAIT | FUTEX_WAIT_BITSET);
-    // A signal handler may post a semaphore. A join waits on a shared word that holds a thread's number.
-    let is_private = operation & FUTEX_PRIVATE_FLAG != 0;
-    let is_inside = if is_private { !has_handlers } else { threads.contains(&(value as i32)) };
-    Some(waits && timeout == 0 && is_inside)
+
+    /// The futex that it sleeps on with no time limit.
+    fn wait(&self) -> Option<Futex> {
+        // The call's number, and then its arguments in hexadecimal.
+        let syscall = text(self.folder.join("syscall"))?;
+        let mut words = syscall.split(' ');
+        let call = words.next()?.parse();
+        let mut argument = || u64::from_str_radix(words.next()?.strip_prefix("0x")?, 16).ok();
+        let (address, operation, value, limit) = (argument()?, argument()? as i32, argument()?, argument()?);
+        let command = operation & !(FUTEX_PRIVATE_FLAG | FUTEX_CLOCK_REALTIME);
+        let waits = call == Ok(libc::SYS_futex) && matches!(command, FUTEX_WAIT | FUTEX_WAIT_BITSET);
+        let futex = Futex { address: address as usize, operation, value: value as i32 };
+        (self.state == State::Asleep && waits && limit == 0).then_some(futex)
+    }
+}
+
+struct Futex {
+    address: usize,
+    operation: i32,
+    value: i32,
+}
+
+impl Futex {
+    fn is_private(&self, maps: &Maps) -> bool {
+        self.operation & FUTEX_PRIVATE_FLAG != 0 || maps.at(self.address).is_some_and(|it| it.is_private)
+    }
+
+    /// A join waits on a word that holds a thread's id. The kernel wakes it, so it has no private
+    /// flag. A lock may wait on the same value, but no handler can release that either.
+    fn is_join(&self, threads: &[Thread]) -> bool {
+        self.operation & FUTEX_PRIVATE_FLAG == 0 && threads.iter().any(|thread| thread.id == self.value)
+    }
+}
+
+/// The text of a `maps` file.
+struct Maps(String);
+
+struct Mapping<'a> {
+    /// Whether it is writable, and no other process sees the writes.
+    is_private: bool,
+    file_name: &'a str,
+}
+
+impl Maps {
+    fn at(&self, address: usize) -> Option<Mapping<'_>> {
+        self.0.lines().find_map(|line| {
+            let (range, rest) = line.split_once(' ')?;
+            let (start, end) = range.split_once('-')?;
+            let range = usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
+            range.contains(&address).then(|| Mapping {
+                is_private: matches!(rest.as_bytes(), [_, b'w', _, b'p', ..]),
+                file_name: rest.rsplit_once('/').map_or("", |(_, name)| name),
+            })
+        })
+    }
+}
+
+/// The signals whose handlers wake no thread of the program.
+fn inert_signals(maps: &Maps, main_waits: bool) -> u64 {
+    let bits = |signals: &[i32]| signals.iter().fold(0, |bits, signal| bits | 1 << (signal - 1));
+    // The C library's own: for cancelling a thread, and for changing the user.
+    let mut inert = bits(&[32, 33]);
+    // Language runtimes catch faults, which a sleeping thread does not commit. But a timer can raise any signal.
+    if text("/proc/self/timers").is_none_or(|timers| timers.is_empty()) {
+        inert |= bits(&[libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE]);
+    }
+    // Python always catches SIGINT, but only leaves a note for its main thread.
+    let is_python = |it: Mapping<'_>| it.file_name.trim_start_matches("lib").starts_with("python");
+    if main_waits && maps.at(handler(libc::SIGINT)).is_some_and(is_python) {
+        inert |= bits(&[libc::SIGINT]);
+    }
+    inert
+}
+
+fn handler(signal: i32) -> usize {
+    // SAFETY: all zeros is a valid `sigaction`, and the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action);
+        action.sa_sigaction
+    }
 }

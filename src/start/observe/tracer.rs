@@ -13,12 +13,10 @@ use shrimpi_core::Call;
 use shrimpi_core::observer::Moment;
 use shrimpi_launcher::notes::{Deed, Event, Note, Transfer};
 
-use super::lock;
 use super::socket::Socket;
+use super::{lock, threads};
 
-/// The name of the thread that passes on what a rank did before it went quiet.
-pub const THREAD: &str = "shrimpi-trace";
-/// How often it does so, and so the most that a rank's crash loses.
+/// How often a thread passes on what the rank has done, and so the most that a crash loses.
 const INTERVAL: Duration = Duration::from_millis(20);
 /// The bytes in a batch. A note may have twice as many.
 const BATCH: usize = shrimpi_launcher::link::CHUNK / 2;
@@ -100,7 +98,8 @@ impl Tracer {
             let (mut all, mut before) = std::mem::zeroed();
             libc::sigfillset(&mut all);
             libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-            let _ = std::thread::Builder::new().name(THREAD.into()).spawn(|| {
+            let _ = std::thread::Builder::new().name("shrimpi-trace".into()).spawn(|| {
+                threads::declare_own(rustix::thread::gettid().as_raw_pid());
                 loop {
                     std::thread::sleep(INTERVAL);
                     flush();

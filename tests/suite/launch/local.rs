@@ -39,6 +39,18 @@ fn bad_input_is_named_once() {
 }
 
 #[test]
+fn mpiexec_needs_no_standard_streams() {
+    let folder = tempfile::tempdir().unwrap();
+    for closed in ["<&-", ">&-", "2>&-", "<&- >&- 2>&-"] {
+        let text = format!(
+            r#"mpiexec -n 2 sh -c 'cat && echo hi && "$0" >$PMI_RANK' "$0" {closed} && cat 0 1 && rm 0 1"#
+        );
+        let outcome = line(&text).arg(job()).current_dir(folder.path()).run().ok();
+        assert!(outcome.stdout.contains("0/2 ") && outcome.stdout.contains("1/2 "), "{outcome}");
+    }
+}
+
+#[test]
 fn each_program_gets_its_own_variables_and_folder() {
     let show =
         r#"sh -c 'echo $PMI_RANK $A $B $C $SHRIMPI_IFACE $(pwd) $LD_LIBRARY_PATH$OMPI_COMM_WORLD_SIZE'"#;

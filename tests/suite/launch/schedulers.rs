@@ -6,6 +6,15 @@ use crate::support::{Run, command, source, wheel};
 
 const THREE_HERE: [&str; 3] = ["0/3 node1", "1/3 node1", "2/3 node1"];
 
+/// Hosts on which `job` finds its library without our mpiexec. The one that was built in the checkout
+/// looks there, which the hosts hide if it is in a home folder or the temporary one.
+fn cluster() -> Cluster {
+    let cluster = Cluster::new();
+    ["tests/programs/job.c", "tests/c/check.h"].into_iter().for_each(|file| cluster.install(&source(file)));
+    cluster.sh(1, "mpicc job.c -o job");
+    cluster
+}
+
 /// Puts a maker's package in the shared folder, by hard links where the file system allows.
 fn share(cluster: &Cluster, name: &str) {
     let copy = r#"cp -alT "$0" "$1" || cp -aT "$0" "$1""#;
@@ -14,7 +23,7 @@ fn share(cluster: &Cluster, name: &str) {
 
 #[test]
 fn ranks_start_under_both_hydras() {
-    let cluster = Cluster::new();
+    let cluster = cluster();
     share(&cluster, "mpich");
     share(&cluster, "impi");
     let lines = [
@@ -29,7 +38,7 @@ fn ranks_start_under_both_hydras() {
 
 #[test]
 fn a_launcher_without_pmi_is_refused() {
-    let cluster = Cluster::new();
+    let cluster = cluster();
     share(&cluster, "ompi");
     let outcome = cluster.line("ompi/bin/mpirun --allow-run-as-root --oversubscribe -n 2 ./job").run();
     assert_eq!(outcome.fails_with(&["Open MPI", "shrimpi's mpiexec"]).stdout, "");
@@ -37,7 +46,7 @@ fn a_launcher_without_pmi_is_refused() {
 
 #[test]
 fn slurm_starts_ranks_and_lends_its_hosts() {
-    let cluster = Cluster::new();
+    let cluster = cluster();
     cluster.install(&source("tests/hosts/slurm"));
     let _daemons = HOSTS.map(|host| cluster.on(host, "./slurm").start());
     wait_until("Slurm is up", PATIENCE, || cluster.line("sinfo -h -o '%T %D'").run().stdout == "idle 2\n");

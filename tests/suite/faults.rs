@@ -137,6 +137,13 @@ fn running_out_of_descriptors_is_an_error_at_the_start_and_harmless_later() {
 }
 
 #[test]
+fn packets_that_were_lost_with_a_peer_hide_no_deadlock() {
+    let outcome =
+        mpiexec(3, "shm").arg(program("starved")).args(["space", "after", "512", "1", "quit"]).run();
+    outcome.fails_with(&["mpiexec: deadlock", "rank 2 waits for rank 0, which has finalized"]);
+}
+
+#[test]
 fn waiting_ranks_use_almost_no_cpu() {
     passes(4, "waiting");
 }

@@ -132,6 +132,7 @@ impl Contact {
                     (format!("its agent was killed by {}", signals::describe(signal)), String::new())
                 }
                 _ if was_open => ("its agent or the connection to it ended".into(), String::new()),
+                _ if self.launcher.is_none() => ("its agent failed".into(), String::new()),
                 (_, Some(126 | 127)) => (
                     "shrimpi cannot be run there".into(),
                     format!(

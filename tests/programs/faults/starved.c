@@ -1,6 +1,7 @@
 /* Ranks run out of something. Each prints "ok", or the first error that is returned to it.
- * Usage: starved space|mappings|files before|after SPARE RANK
- * RANK (-1 for all) may use only SPARE more KiB, mappings or descriptors, from before or after MPI_Init. */
+ * Usage: starved space|mappings|files before|after SPARE RANK [quit]
+ * RANK (-1 for all) may use only SPARE more KiB, mappings or descriptors, from before or after MPI_Init.
+ * With "quit", ranks 0 and 1 must lose each other; they then finalize, and leave the others waiting. */
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -35,13 +36,20 @@ int main(int argc, char **argv) {
     static int mine[64], theirs[64];
     char text[MPI_MAX_ERROR_STRING] = "ok";
     int sum, length;
-    CHECK_EQ(argc, 5);
+    CHECK(argc >= 5);
     int is_starved = atoi(argv[4]) < 0 || atoi(argv[4]) == atoi(getenv("PMI_RANK"));
     setvbuf(stdout, NULL, _IONBF, 0);
     if (is_starved && !strcmp(argv[2], "before")) starve(argv[1], atol(argv[3]));
     start_returning(MPI_THREAD_SINGLE);
     if (is_starved && !strcmp(argv[2], "after")) starve(argv[1], atol(argv[3]));
 
+    if (argc > 5 && rank < 2) {
+        /* Rank 0's packet is never read. */
+        if (rank == 0) CHECK_OK(MPI_Send(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD));
+        CHECK_CLASS(MPI_Recv(NULL, 0, MPI_INT, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE), MPI_ERR_PROC_ABORTED);
+        return MPI_Finalize();
+    }
+    if (argc > 5) MPI_Probe(0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     for (int i = 0; i < size; i++) mine[i] = item(rank, i);
     int first = MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
     int second = MPI_Alltoall(mine, 1, MPI_INT, theirs, 1, MPI_INT, MPI_COMM_WORLD);

@@ -38,7 +38,7 @@ impl<'a> Mapping<'a> {
 pub fn watchable(bytes: &Range<usize>) -> Option<Vec<Range<usize>>> {
     let page = rustix::param::page_size();
     let (mut next, mut found) = (bytes.start, Vec::new());
-    for line in BufReader::new(File::open("/proc/thread-self/maps").ok()?).split(b'\n') {
+    for line in BufReader::new(File::open("/proc/self/maps").ok()?).split(b'\n') {
         let line = line.ok()?;
         let mapping = Mapping::parse(&line)?;
         if mapping.addresses.end <= next {

@@ -51,8 +51,7 @@ pub fn traffic(runtime: &Runtime) {
         let total = totals.entry(name).or_default();
         *total = (total.0 + traffic.messages, total.1 + traffic.bytes);
     }
-    let mut counters =
-        Vec::from(["reg_hits", "reg_misses", "evictions", "invalidations"].map(|name| (name, 0)));
+    let mut counters = Vec::from(shrimpi_verbs::COUNTERS.map(|name| (name, 0)));
     for (name, count) in engine.transports().flat_map(|transport| transport.counters()) {
         match counters.iter_mut().find(|(known, _)| *known == name) {
             Some((_, total)) => *total += count,

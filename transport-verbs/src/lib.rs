@@ -25,6 +25,9 @@ pub use config::{Caching, Config, Notice, Selector};
 /// The transport's name, under which its cards are published.
 pub const NAME: &str = "verbs";
 
+/// The registration cache's counters, which `SHRIMPI_STATS` shows even where there is no cache.
+pub const COUNTERS: [&str; 4] = ["reg_hits", "reg_misses", "evictions", "invalidations"];
+
 #[cfg(feature = "verbs")]
 mod adapter;
 #[cfg(feature = "verbs")]
@@ -54,6 +57,7 @@ mod transport;
 
 #[cfg(feature = "verbs")]
 pub use {
+    cache::monitor_thread,
     ports::Ports,
     survey::{Finding, Survey, survey},
     transport::{Verbs, find, open},

@@ -39,6 +39,8 @@ pub fn dormant(is_waiting: impl Fn(i32) -> bool) -> Option<Vec<(i32, u64)>> {
         if all.iter().any(|thread| thread.siblings != all.len()) {
             return None;
         }
+        #[cfg(feature = "verbs")]
+        shrimpi_verbs::monitor_thread().into_iter().for_each(declare_own);
         let own = lock(&OWN).clone();
         let is_outside =
             |it: &&Thread| !is_waiting(it.id) && !own.contains(&it.id) && it.state != State::Exited;

@@ -15,7 +15,7 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub use watcher::Watcher;
+pub use watcher::{Watcher, monitor_thread};
 
 use crate::Caching;
 use crate::sys::Access;
@@ -86,12 +86,10 @@ impl<R> Cache<R> {
     }
 
     pub fn counters(&self) -> Vec<(&'static str, u64)> {
-        vec![
-            ("reg_hits", self.hits),
-            ("reg_misses", self.misses),
-            ("evictions", self.evictions),
-            ("invalidations", self.invalidations),
-        ]
+        crate::COUNTERS
+            .into_iter()
+            .zip([self.hits, self.misses, self.evictions, self.invalidations])
+            .collect()
     }
 
     /// A registration of the pages that are now at the wished addresses: an old one, or one from

@@ -7,7 +7,7 @@
 use std::mem::{self, MaybeUninit};
 use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicI32, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::{io, ptr, thread};
 
@@ -25,12 +25,19 @@ pub struct Watcher {
     log: Mutex<[Range<usize>; LOG]>,
     /// How many changes there have been. Written under the lock.
     changes: AtomicUsize,
-    started: AtomicBool,
+    /// The monitor thread's id, once it has started.
+    thread: AtomicI32,
+}
+
+static WATCHER: OnceLock<io::Result<&'static Watcher>> = OnceLock::new();
+
+/// The id of the thread that watches memory for the registration cache, if there is one.
+pub fn monitor_thread() -> Option<i32> {
+    Some(WATCHER.get()?.as_ref().ok()?.thread.load(Ordering::Relaxed))
 }
 
 impl Watcher {
     pub fn get() -> Result<&'static Self, &'static io::Error> {
-        static WATCHER: OnceLock<io::Result<&'static Watcher>> = OnceLock::new();
         WATCHER.get_or_init(Self::start).as_ref().copied()
     }
 
@@ -38,7 +45,7 @@ impl Watcher {
         // Ordinary users need the flag, which Linux before 5.11 does not know.
         let fd = open(UFFD_USER_MODE_ONLY as i32).or_else(|_| open(0))?;
         let log = Mutex::new([const { 0..0 }; LOG]);
-        let watcher: &Self = Box::leak(Box::new(Self { fd, log, changes: 0.into(), started: false.into() }));
+        let watcher: &Self = Box::leak(Box::new(Self { fd, log, changes: 0.into(), thread: 0.into() }));
         let features = UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_REMAP;
         let mut api = uffdio_api { api: UFFD_API.into(), features: features.into(), ioctls: 0 };
         // SAFETY: the request takes this struct.
@@ -46,7 +53,7 @@ impl Watcher {
         let monitor = thread::Builder::new().name("shrimpi-pages".into());
         without_signals(|| monitor.spawn(|| watcher.monitor()))?;
         // A thread allocates as it starts, so nothing may be watched before then.
-        while !watcher.started.load(Ordering::Acquire) {
+        while watcher.thread.load(Ordering::Acquire) == 0 {
             thread::yield_now();
         }
         Ok(watcher)
@@ -100,7 +107,7 @@ impl Watcher {
     }
 
     fn monitor(&self) {
-        self.started.store(true, Ordering::Release);
+        self.thread.store(rustix::thread::gettid().as_raw_pid(), Ordering::Release);
         loop {
             let _ = poll(&mut [PollFd::new(&self.fd, PollFlags::IN)], None);
             let mut log = self.lock();

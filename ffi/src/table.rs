@@ -96,7 +96,9 @@ impl<T: Send + Sync> Table<T> {
     pub fn define(&self, handle: u32, object: T) {
         assert!(is_predefined(handle), "{handle:#x} is not a predefined handle");
         self.exclusively(|| {
-            let slot = self.slot(handle).or_else(|| self.grow(handle)).expect("memory for a handle table");
+            // Not a panic, whose backtrace needs memory too, and hangs without it.
+            let slot = (self.slot(handle).or_else(|| self.grow(handle)))
+                .unwrap_or_else(|| std::alloc::handle_alloc_error(Layout::new::<[Slot<T>; CHUNK]>()));
             if slot.handle.load(Relaxed) != handle {
                 // SAFETY: the slot is empty, and no other thread is changing the table.
                 unsafe { slot.fill(handle, object) };

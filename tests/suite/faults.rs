@@ -126,6 +126,15 @@ fn running_out_of_address_space_is_an_error_on_both_sides() {
 }
 
 #[test]
+fn running_out_of_memory_in_mpi_init_ends_the_job_and_says_so() {
+    for spare in ["0", "16", "64", "128"] {
+        let outcome = mpiexec(2, "shm").arg(program("starved")).args(["space", "before", spare, "1"]).run();
+        let said = format!("{}{}", outcome.stdout, outcome.stderr);
+        assert!(said.contains("ulimit -v") || said.contains("memory allocation of"), "{outcome}");
+    }
+}
+
+#[test]
 fn running_out_of_mappings_is_an_error_on_both_sides() {
     sweep(["mappings", "after"], (2..60).step_by(4), "vm.max_map_count");
 }

@@ -49,8 +49,12 @@ pub struct Process {
 
 impl Process {
     /// Joins the job that the launcher has started, or makes one of this process alone. Call it once.
-    /// Only a program that `is_threaded` may have its callbacks run by the helper thread.
-    pub fn start(is_threaded: bool) -> Result<Self> {
+    pub fn start() -> Result<Self> {
+        Self::start_as(false)
+    }
+
+    /// The same. A program that `is_threaded` may have its callbacks run by the helper thread.
+    pub fn start_as(is_threaded: bool) -> Result<Self> {
         Self::start_with(Extensions::default(), is_threaded)
     }
 

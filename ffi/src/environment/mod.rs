@@ -100,7 +100,7 @@ fn init<A: Abi>(thread_level: c_int) -> Result<()> {
     }
     unbuffer_stdout();
     let is_threaded = thread_level == A::int(MPI_THREAD_MULTIPLE);
-    let process = Process::start(is_threaded)?;
+    let process = Process::start_as(is_threaded)?;
     datatype::define::<A>();
     op::define::<A>();
     comm::start::<A>(

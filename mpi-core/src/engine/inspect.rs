@@ -1,5 +1,7 @@
 //! What a rank is waiting for, and what waits for it: the engine's state, as reports need it.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use super::envelope::Envelope;
 use super::progress::Engine;
 use super::report::{CommName, Transfer};
@@ -49,9 +51,19 @@ impl Engine {
         let is_busy = self.chores() | self.tagged.sender.busy() | self.tagged.receiver.early.prepaid != 0
             || self.requests.has_runnable()
             || self.bulk.taker.is_fetching();
-        let traffic = self.wire.all.iter().map(|lane| lane.traffic);
+        let rank = self.wire.links.local.rank;
+        let counts = self.wire.all.iter().enumerate().map(|(peer, lane)| {
+            // Packets may have been lost with a peer. The pair's counts balance once both know of it.
+            let mark =
+                || BuildHasherDefault::<DefaultHasher>::new().hash_one((rank.min(peer), rank.max(peer)));
+            match lane.lost {
+                None => (lane.traffic.packets_sent, lane.traffic.packets_received),
+                Some(_) if rank < peer => (mark(), 0),
+                Some(_) => (0, mark()),
+            }
+        });
         (!is_busy)
-            .then(|| traffic.fold((0, 0), |sum, it| (sum.0 + it.packets_sent, sum.1 + it.packets_received)))
+            .then(|| counts.fold((0, 0), |sum, it| (it.0.wrapping_add(sum.0), it.1.wrapping_add(sum.1))))
     }
 
     /// The sends and receives that a thread which waits for `awaited` may be held up by.

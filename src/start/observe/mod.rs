@@ -59,7 +59,9 @@ impl observer::Observer for Observer {
         self.tracer.inspect(|tracer| tracer.end());
     }
 
-    fn helper_started(&self) {}
+    fn helper_started(&self) {
+        threads::declare_own(rustix::thread::gettid().as_raw_pid());
+    }
 }
 
 impl observer::Auditor for Observer {

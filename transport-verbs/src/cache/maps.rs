@@ -29,7 +29,8 @@ impl<'a> Mapping<'a> {
     }
 
     fn is_program(&self) -> bool {
-        std::env::current_exe().is_ok_and(|program| program.as_os_str().as_bytes() == self.path)
+        std::fs::read_link("/proc/thread-self/exe")
+            .is_ok_and(|program| program.as_os_str().as_bytes() == self.path)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Messages that have come before their receives.
 
 use std::collections::HashMap;
+use std::mem::ManuallyDrop;
 
 use smallvec::SmallVec;
 
@@ -79,7 +80,8 @@ impl Early {
 #[must_use]
 pub struct Message {
     pub(super) envelope: Envelope,
-    pub(super) early: Early,
+    /// Leaked if the message is never received, as its bytes may still be arriving.
+    pub(super) early: ManuallyDrop<Early>,
     pub(super) label: Option<Box<Label>>,
 }
 

@@ -1,6 +1,7 @@
 //! The way in: pairs messages with receives, whichever comes first.
 
 use std::collections::HashMap;
+use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
 use smallvec::SmallVec;
@@ -105,7 +106,11 @@ impl Receiver {
     #[inline]
     pub fn remove_early(&mut self, place: u32) -> Message {
         let label = self.audit.as_mut().and_then(|audit| audit.early.remove(&place)).map(Box::new);
-        Message { envelope: self.early.queue.key(place), early: self.early.remove(place), label }
+        Message {
+            envelope: self.early.queue.key(place),
+            early: ManuallyDrop::new(self.early.remove(place)),
+            label,
+        }
     }
 
     /// Starts to receive an early message.
@@ -120,7 +125,7 @@ impl Receiver {
         let (request, peer) = (parts.requests.add(State::Filling, None), early.peer());
         let target = Target { request, buffer, fold };
         self.matched(parts.requests, &target, peer, envelope, early.len(), label.map(|label| *label));
-        match early {
+        match ManuallyDrop::into_inner(early) {
             Early::Stored { bytes, .. } => self.receive_whole(parts, target, peer, envelope, &bytes),
             Early::Held { holder, .. } => {
                 match holder.charge {
@@ -288,7 +293,7 @@ impl Receiver {
             }
             CANCEL => {
                 let Some(place) = self.early.find_loan(peer, header.0) else { return Some(false) };
-                let Message { early, .. } = self.remove_early(place);
+                let early = ManuallyDrop::into_inner(self.remove_early(place).early);
                 if early.has(PREPAID) {
                     self.credit.refund(parts.wire, peer, early.len());
                 }

@@ -5,7 +5,7 @@ use std::ptr::NonNull;
 use crate::copy::copy;
 use crate::datatype::{Basic, Datatype};
 use crate::op::Kernel;
-use crate::transport::Payload;
+use crate::payload::Payload;
 use crate::{Result, error};
 
 /// The `skip` of a buffer whose bytes lie in one piece.

@@ -3,9 +3,13 @@
 //!
 //! Applications name the `shrimpi` crate, not this one.
 
+mod algorithms;
 mod buffer;
 pub mod collective;
 pub mod comm;
+mod construct;
+mod contents;
+mod context;
 mod copy;
 pub mod datatype;
 mod descriptor;
@@ -14,11 +18,13 @@ mod error;
 pub mod group;
 pub mod observer;
 pub mod op;
+mod payload;
 mod pool;
 mod runtime;
 pub mod sim;
 pub mod topology;
 pub mod transport;
+mod wide;
 
 pub use buffer::{Buffer, Fold};
 pub use comm::Comm;

@@ -88,7 +88,7 @@ impl std::fmt::Display for CommName<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self.given {
             Some(name) => write!(f, "communicator {name:?}"),
-            None => crate::comm::Context(self.context).fmt(f),
+            None => crate::context::Context(self.context).fmt(f),
         }
     }
 }

@@ -11,23 +11,26 @@
 //! [`Comm::start`]: crate::Comm::start
 //! [`Comm::persistent`]: crate::Comm::persistent
 
-mod algorithms;
 mod allgather;
 mod allreduce;
 mod alltoall;
+mod arguments;
 mod barrier;
 mod bcast;
 mod blocks;
 mod call;
+mod custom;
+mod drive;
 mod fold;
 mod gather;
+mod levels;
 mod neighbours;
 mod operands;
 mod pair;
 mod partial;
-mod placement;
 mod reduce;
 mod reduce_scatter;
+mod root;
 mod scan;
 mod scatter;
 mod scratch;
@@ -38,22 +41,19 @@ mod tests;
 mod tree;
 mod verify;
 
-pub use algorithms::{Algorithm, Algorithms, Custom, Kind};
-pub use allgather::Allgather;
-pub use allreduce::Allreduce;
-pub use alltoall::Alltoall;
-pub use barrier::Barrier;
-pub use bcast::Bcast;
+pub use arguments::{
+    Allgather, Allreduce, Alltoall, Barrier, Bcast, Gather, Reduce, ReduceScatter, Scan, Scatter,
+};
 pub use blocks::Blocks;
-pub use call::{Collective, Persistent, Root, Work};
+pub use call::{Collective, Work};
+pub use custom::Custom;
+pub use drive::Persistent;
 pub use fold::Side;
-pub use gather::Gather;
 pub use neighbours::{Neighbours, Outgoing};
 use pair::Pair;
-pub(crate) use placement::Placement;
-pub use reduce::Reduce;
-pub use reduce_scatter::ReduceScatter;
-pub use scan::Scan;
-pub use scatter::Scatter;
+pub use root::Root;
 pub use scratch::Scratch;
 pub use team::{Batch, Team};
+
+pub use crate::algorithms::{Algorithm, Algorithms, Kind};
+use crate::comm::Reach;

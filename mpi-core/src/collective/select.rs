@@ -6,7 +6,7 @@
 //! When ranks share CPUs, every round costs each of them a context switch.
 
 use super::Algorithm::{self, *};
-use super::team::Reach;
+use super::Reach;
 use super::{Blocks, Kind, Team};
 use crate::Buffer;
 

@@ -4,21 +4,10 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::{Blocks, Placement};
-use crate::comm::{Exchange, Pending};
+use super::Blocks;
+use crate::comm::{Exchange, Pending, Placement, Reach};
 use crate::group::Group;
 use crate::{Buffer, Comm, Request, Runtime, SendMode};
-
-/// Where the members of a team are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Reach {
-    /// All on one host.
-    Host,
-    /// Each on a host of its own.
-    Network,
-    /// On several hosts, of which some have more than one. Only a communicator's whole group is.
-    Both,
-}
 
 /// The members of one collective call, or some of them, numbered from 0.
 ///

@@ -11,7 +11,7 @@ use super::{
     Allgather, Allreduce, Alltoall, Barrier, Bcast, Collective, Gather, Kind, Reduce, ReduceScatter, Root,
     Scan, Scatter, Team,
 };
-use crate::datatype::Contents;
+use crate::contents::Contents;
 use crate::op::{Builtin, Reducer};
 use crate::{Buffer, Comm};
 

@@ -1,60 +1,20 @@
 //! Communicators: a group of ranks, and a context that keeps their messages apart from all others.
 
-mod agree;
-mod create;
 mod exchange;
-mod inter;
 mod p2p;
-#[cfg(test)]
-mod tests;
+mod placement;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 pub use exchange::{Exchange, Pending, Ticket};
+pub(crate) use placement::{Placement, Reach};
 
-use crate::collective::Placement;
+pub use crate::context::Context;
 use crate::group::{Group, Likeness};
 use crate::topology::{Neighbours, Topology};
 use crate::{Result, Runtime, error};
-
-/// Tells one communicator's messages from another's. One member makes it up, from its own rank in
-/// the job and a count, and tells the others; so there is nothing to agree on, and none runs out.
-/// Communicators with no rank in common may share one.
-///
-/// ```text
-///  63 .. 40 | 39 .. 2 |   1   |     0
-///    rank   |  count  | ASIDE | COLLECTIVE
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Context(pub u64);
-
-impl Context {
-    /// The context of `MPI_COMM_WORLD`.
-    pub const WORLD: Self = Self(0);
-    /// The context of `MPI_COMM_SELF`.
-    pub const ALONE: Self = Self(1 << 2);
-    /// Set in the envelopes of a communicator's collectives.
-    pub const COLLECTIVE: u64 = 1;
-    /// Set while only some of a communicator's ranks make a new one.
-    pub const ASIDE: u64 = 2;
-
-    /// One that the job has never had.
-    pub fn fresh(runtime: &Runtime) -> Self {
-        Self((runtime.rank() as u64) << 40 | (runtime.count_context() + 2) << 2)
-    }
-}
-
-impl std::fmt::Display for Context {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match *self {
-            Self::WORLD => f.write_str("MPI_COMM_WORLD"),
-            Self::ALONE => f.write_str("MPI_COMM_SELF"),
-            Self(bits) => write!(f, "communicator {}.{}", bits >> 40, (bits << 24 >> 26).saturating_sub(1)),
-        }
-    }
-}
 
 /// A communicator. Clones are the same communicator.
 #[derive(Clone)]
@@ -76,7 +36,7 @@ struct Inner {
 }
 
 /// What a communicator has beyond its own group.
-enum Shape {
+pub(crate) enum Shape {
     Plain,
     Arranged(Arc<(Topology, Neighbours)>),
     /// It is an intercommunicator, and this is the remote group.
@@ -85,7 +45,7 @@ enum Shape {
 
 impl Comm {
     /// The communicator of `group`, if this process is a member.
-    fn new(runtime: &Arc<Runtime>, context: Context, group: Group, shape: Shape) -> Option<Self> {
+    pub(crate) fn new(runtime: &Arc<Runtime>, context: Context, group: Group, shape: Shape) -> Option<Self> {
         let rank = group.rank_of(runtime.rank())?;
         let (peers, is_inter, topology) = match shape {
             Shape::Plain => (group.clone(), false, None),
@@ -106,8 +66,18 @@ impl Comm {
     }
 
     /// The communicator of a `group` that this process is known to be in.
-    fn including_me(runtime: &Arc<Runtime>, context: Context, group: Group, shape: Shape) -> Self {
+    pub(crate) fn including_me(runtime: &Arc<Runtime>, context: Context, group: Group, shape: Shape) -> Self {
         Self::new(runtime, context, group, shape).expect("this process is in the group")
+    }
+
+    /// The same ranks and shape, under `context`.
+    pub(crate) fn twin(&self, context: Context) -> Comm {
+        let shape = match &self.0.topology {
+            Some(topology) => Shape::Arranged(topology.clone()),
+            None if self.is_inter() => Shape::Facing(self.peers().clone()),
+            None => Shape::Plain,
+        };
+        Self::including_me(self.runtime(), context, self.group().clone(), shape)
     }
 
     /// All the job's ranks. Make it once for a runtime.
@@ -132,7 +102,7 @@ impl Comm {
         Context(self.0.context.load(Relaxed))
     }
 
-    fn set_context(&self, context: Context) {
+    pub(crate) fn set_context(&self, context: Context) {
         self.0.context.store(context.0, Relaxed);
     }
 
@@ -200,7 +170,7 @@ impl Comm {
 
     /// Which members of the local group share a host.
     pub(crate) fn placement(&self) -> &Placement {
-        self.0.placement.get_or_init(|| Placement::of(self))
+        self.0.placement.get_or_init(|| Placement::of(self.runtime(), self.group(), self.rank()))
     }
 
     /// How alike the two are.

@@ -1,7 +1,6 @@
 //! Parts of multidimensional arrays: subarrays and distributed arrays (MPI 4.1 §5.1.3, §5.1.4).
 
-use super::map::{Map, fits, place};
-use super::{Datatype, MAX_NESTING};
+use super::map::{MAX_NESTING, Map, Part, fits, place};
 use crate::{Result, error};
 
 /// Which index of an array varies fastest.
@@ -59,7 +58,7 @@ struct Selection {
     tail: usize,
 }
 
-pub(super) fn subarray(axes: &[SubarrayAxis], order: Order, old: &Datatype) -> Result<Map> {
+pub(super) fn subarray(axes: &[SubarrayAxis], order: Order, old: &impl Part) -> Result<Map> {
     let selections = axes.iter().enumerate().map(|(axis, &SubarrayAxis { size, length, start })| {
         if length > size || start > size - length {
             return Err(error!(
@@ -77,7 +76,7 @@ pub(super) fn darray(
     rank: usize,
     axes: &[GridAxis],
     order: Order,
-    old: &Datatype,
+    old: &impl Part,
 ) -> Result<Map> {
     if rank >= ranks {
         return Err(error!(Rank, "rank {rank} is not one of the {ranks} that the array is distributed over"));
@@ -127,7 +126,7 @@ impl GridAxis {
     }
 }
 
-fn select(mut selections: Vec<Selection>, order: Order, old: &Datatype) -> Result<Map> {
+fn select(mut selections: Vec<Selection>, order: Order, old: &impl Part) -> Result<Map> {
     if !(1..=MAX_NESTING).contains(&selections.len()) {
         return Err(error!(Arg, "an array has 1 to {MAX_NESTING} dimensions, not {}", selections.len()));
     }

@@ -63,6 +63,7 @@ macro_rules! basics {
         }
 
         impl Basic {
+
             /// All of them, with `ALL[basic as usize] == basic`.
             pub const ALL: [Self; [$($name),*].len()] = [$(Self::$variant),*];
 
@@ -159,6 +160,15 @@ basics! {
 }
 
 impl Basic {
+    /// The bytes of one element, other than a pair, in the external form.
+    pub(super) const fn external_size(self) -> usize {
+        match self {
+            Self::Long | Self::UnsignedLong => 4,
+            Self::WChar => 2,
+            _ => self.size(),
+        }
+    }
+
     /// The bytes of data in one item, without the padding of a pair.
     pub const fn size(self) -> usize {
         match self.kind() {

@@ -9,7 +9,7 @@ use bytemuck::Pod;
 
 use super::Datatype;
 use super::shape::{Form, Shape};
-use crate::op::wide::Vector;
+use crate::wide::Vector;
 
 /// The two ends of a copy.
 #[derive(Clone, Copy)]
@@ -51,16 +51,30 @@ struct Row<P> {
 }
 
 impl Datatype {
+    /// Copies bytes `offset..offset + len` of the packed form of the items at `base` to `out`.
+    ///
+    /// # Safety
+    /// Those bytes of the items are readable, `len` bytes at `out` are writable, and they do not overlap.
+    #[inline]
+    pub unsafe fn pack(&self, base: *const u8, offset: usize, out: *mut u8, len: usize) {
+        // SAFETY: the caller's promise; packing does not write through `base`.
+        unsafe { self.transfer::<true>(base.cast_mut(), offset, out, len) }
+    }
+
+    /// The inverse of [`pack`](Self::pack).
+    ///
+    /// # Safety
+    /// Those bytes of the items are writable, `len` bytes at `from` are readable, and they do not overlap.
+    #[inline]
+    pub unsafe fn unpack(&self, base: *mut u8, offset: usize, from: *const u8, len: usize) {
+        // SAFETY: the caller's promise; unpacking does not write through `from`.
+        unsafe { self.transfer::<false>(base, offset, from.cast_mut(), len) }
+    }
+
     /// # Safety
     /// As for [`pack`](Self::pack) if `PACK`, and else as for [`unpack`](Self::unpack).
     #[inline]
-    pub(super) unsafe fn transfer<const PACK: bool>(
-        &self,
-        memory: *mut u8,
-        offset: usize,
-        packed: *mut u8,
-        len: usize,
-    ) {
+    unsafe fn transfer<const PACK: bool>(&self, memory: *mut u8, offset: usize, packed: *mut u8, len: usize) {
         let (ends, shape) = (Ends::<PACK> { memory, packed }, &self.node().map.shape);
         // SAFETY: the caller's promise, passed on. A type without data is dense, so `shape` has some below.
         unsafe {

@@ -2,21 +2,12 @@
 
 use super::map::place;
 use super::{Basic, Datatype, Kind, Recipe, Scalar};
-use crate::op::wide::LongDouble;
+use crate::wide::LongDouble;
 use crate::{Result, error};
 
 const _: () = assert!(cfg!(target_endian = "little"), "external32 conversion assumes a little-endian host");
 
 impl Basic {
-    /// The bytes of one element, other than a pair, in the external form.
-    pub(super) const fn external_size(self) -> usize {
-        match self {
-            Self::Long | Self::UnsignedLong => 4,
-            Self::WChar => 2,
-            _ => self.size(),
-        }
-    }
-
     /// The size of each number in an element: here, and in the external form.
     fn number_sizes(self) -> (usize, usize) {
         let native = self.scalar().size();

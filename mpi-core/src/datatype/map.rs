@@ -3,10 +3,13 @@
 
 use std::ops::Range;
 
+use super::Basic;
 use super::shape::{List, Shape};
 use super::signature::Signature;
-use super::{Basic, Datatype};
 use crate::{Error, Result, error};
+
+/// How many constructors deep a datatype may be. Code that walks a type recurses this far.
+pub const MAX_NESTING: usize = 1024;
 
 #[derive(Clone)]
 #[repr(C)]
@@ -22,6 +25,12 @@ pub(super) struct Map {
     /// The highest explicit upper bound.
     ub: Option<isize>,
     pub signature: Signature,
+}
+
+/// A finished datatype, as the constructors of others see it.
+pub(super) trait Part {
+    fn map(&self) -> &Map;
+    fn extent(&self) -> isize;
 }
 
 /// The result of checked arithmetic on sizes and offsets.
@@ -73,8 +82,8 @@ impl Map {
     }
 
     /// `count` items of `datatype`, one after another.
-    pub fn items(datatype: &Datatype, count: usize) -> Result<Self> {
-        datatype.node().map.clone().repeat(count, datatype.extent())
+    pub fn items(datatype: &impl Part, count: usize) -> Result<Self> {
+        datatype.map().clone().repeat(count, datatype.extent())
     }
 
     /// `count` copies, `stride` bytes apart.
@@ -156,8 +165,8 @@ impl Map {
     }
 
     /// Notes that the map has `old`'s element, even if it is empty.
-    pub fn made_of(self, old: &Datatype) -> Self {
-        Self { element: old.element(), ..self }
+    pub fn made_of(self, old: &impl Part) -> Self {
+        Self { element: old.map().element, ..self }
     }
 
     /// The same data between explicit bounds.

@@ -6,10 +6,10 @@
 
 mod array;
 mod basic;
-mod contents;
 mod copy;
 mod external;
 mod map;
+mod prefix;
 mod recipe;
 mod shape;
 mod signature;
@@ -25,14 +25,14 @@ use std::sync::Arc;
 pub use array::{Distribution, GridAxis, Order, SubarrayAxis};
 pub use basic::Basic;
 pub(crate) use basic::{Kind, Scalar};
-pub(crate) use contents::Contents;
-use map::Map;
-pub use recipe::{Recipe, Unit};
+pub use map::MAX_NESTING;
+use map::{Map, Part};
+pub use recipe::Unit;
 
 use crate::{Result, error};
 
-/// How many constructors deep a datatype may be. Code that walks a type recurses this far.
-pub const MAX_NESTING: usize = 1024;
+/// The arguments of a constructor: what [`Datatype::new`] takes.
+pub type Recipe = recipe::Recipe<Datatype>;
 
 /// A description of typed data in memory. It is one word, immutable, and cheap to clone.
 // Points into `PREDEFINED`, or else came from `Arc::into_raw` and owns one count. Either way a
@@ -178,25 +178,33 @@ impl Datatype {
     pub fn span(&self, count: usize) -> Result<Range<isize>> {
         self.node().map.span(count, self.extent())
     }
+}
 
-    /// Copies bytes `offset..offset + len` of the packed form of the items at `base` to `out`.
-    ///
-    /// # Safety
-    /// Those bytes of the items are readable, `len` bytes at `out` are writable, and they do not overlap.
-    #[inline]
-    pub unsafe fn pack(&self, base: *const u8, offset: usize, out: *mut u8, len: usize) {
-        // SAFETY: the caller's promise; packing does not write through `base`.
-        unsafe { self.transfer::<true>(base.cast_mut(), offset, out, len) }
+/// Short forms of [`Datatype::new`] for the commonest recipes.
+impl Datatype {
+    /// `count` items of `old`, one after another.
+    pub fn contiguous(count: usize, old: &Self) -> Result<Self> {
+        Self::new(Recipe::Contiguous { count, old: old.clone() })
     }
 
-    /// The inverse of [`pack`](Self::pack).
-    ///
-    /// # Safety
-    /// Those bytes of the items are writable, `len` bytes at `from` are readable, and they do not overlap.
-    #[inline]
-    pub unsafe fn unpack(&self, base: *mut u8, offset: usize, from: *const u8, len: usize) {
-        // SAFETY: the caller's promise; unpacking does not write through `from`.
-        unsafe { self.transfer::<false>(base, offset, from.cast_mut(), len) }
+    /// `count` blocks of `length` items of `old`, whose starts are `stride` items apart.
+    pub fn vector(count: usize, length: usize, stride: isize, old: &Self) -> Result<Self> {
+        Self::new(Recipe::Vector { count, length, stride, unit: Unit::Items, old: old.clone() })
+    }
+
+    /// The data of `old` with another lower bound and extent.
+    pub fn resized(old: &Self, lb: isize, extent: isize) -> Result<Self> {
+        Self::new(Recipe::Resized { lb, extent, old: old.clone() })
+    }
+}
+
+impl Part for Datatype {
+    fn map(&self) -> &Map {
+        &self.node().map
+    }
+
+    fn extent(&self) -> isize {
+        self.node().extent
     }
 }
 

@@ -1,8 +1,7 @@
 //! The constructors of derived datatypes (MPI 4.1 §5.1.2).
 
-use super::Datatype;
 use super::array::{self, GridAxis, Order, SubarrayAxis};
-use super::map::{Map, fits};
+use super::map::{Map, Part, fits};
 use crate::{Result, error};
 
 /// What a stride or a displacement counts.
@@ -15,7 +14,7 @@ pub enum Unit {
 }
 
 impl Unit {
-    fn bytes(self, distance: isize, old: &Datatype) -> Result<isize> {
+    fn bytes(self, distance: isize, old: &impl Part) -> Result<isize> {
         match self {
             Self::Items => fits(distance.checked_mul(old.extent())),
             Self::Bytes => Ok(distance),
@@ -23,34 +22,34 @@ impl Unit {
     }
 }
 
-/// The arguments of a constructor: what [`Datatype::new`] takes, and `MPI_Type_get_contents` gives back.
+/// The arguments of a constructor: what `MPI_Type_get_contents` gives back. Each `T` is a datatype.
 /// A `length` is the number of items of the `old` type in a block.
 #[derive(Clone, Debug)]
 #[allow(missing_docs, reason = "the fields are the standard's arguments")]
-pub enum Recipe {
+pub enum Recipe<T> {
     /// `MPI_Type_dup`.
-    Dup { old: Datatype },
+    Dup { old: T },
     /// `MPI_Type_contiguous`.
-    Contiguous { count: usize, old: Datatype },
+    Contiguous { count: usize, old: T },
     /// `MPI_Type_vector` and `MPI_Type_create_hvector`.
-    Vector { count: usize, length: usize, stride: isize, unit: Unit, old: Datatype },
+    Vector { count: usize, length: usize, stride: isize, unit: Unit, old: T },
     /// `MPI_Type_indexed` and `MPI_Type_create_hindexed`.
-    Indexed { lengths: Vec<usize>, displacements: Vec<isize>, unit: Unit, old: Datatype },
+    Indexed { lengths: Vec<usize>, displacements: Vec<isize>, unit: Unit, old: T },
     /// `MPI_Type_create_indexed_block` and `MPI_Type_create_hindexed_block`.
-    IndexedBlock { length: usize, displacements: Vec<isize>, unit: Unit, old: Datatype },
+    IndexedBlock { length: usize, displacements: Vec<isize>, unit: Unit, old: T },
     /// `MPI_Type_create_struct`.
-    Struct { lengths: Vec<usize>, displacements: Vec<isize>, types: Vec<Datatype> },
+    Struct { lengths: Vec<usize>, displacements: Vec<isize>, types: Vec<T> },
     /// `MPI_Type_create_subarray`.
-    Subarray { axes: Vec<SubarrayAxis>, order: Order, old: Datatype },
+    Subarray { axes: Vec<SubarrayAxis>, order: Order, old: T },
     /// `MPI_Type_create_darray`: the part that `rank` holds, of `ranks` in all.
-    Darray { ranks: usize, rank: usize, axes: Vec<GridAxis>, order: Order, old: Datatype },
+    Darray { ranks: usize, rank: usize, axes: Vec<GridAxis>, order: Order, old: T },
     /// `MPI_Type_create_resized`.
-    Resized { lb: isize, extent: isize, old: Datatype },
+    Resized { lb: isize, extent: isize, old: T },
 }
 
-impl Recipe {
+impl<T> Recipe<T> {
     /// The datatypes that it builds on.
-    pub fn types(&self) -> &[Datatype] {
+    pub fn types(&self) -> &[T] {
         match self {
             Self::Struct { types, .. } => types,
             Self::Dup { old }
@@ -64,7 +63,10 @@ impl Recipe {
         }
     }
 
-    pub(super) fn map(&self) -> Result<Map> {
+    pub(super) fn map(&self) -> Result<Map>
+    where
+        T: Part,
+    {
         match self {
             Self::Dup { old } => Map::items(old, 1),
             Self::Contiguous { count, old } => Map::items(old, *count),
@@ -106,22 +108,4 @@ fn one_each(lengths: &[usize], given: usize, what: &str) -> Result<()> {
         "a datatype has {} block lengths but {given} {what}; give one for each block",
         lengths.len()
     ))
-}
-
-/// Short forms of [`Datatype::new`] for the commonest recipes.
-impl Datatype {
-    /// `count` items of `old`, one after another.
-    pub fn contiguous(count: usize, old: &Self) -> Result<Self> {
-        Self::new(Recipe::Contiguous { count, old: old.clone() })
-    }
-
-    /// `count` blocks of `length` items of `old`, whose starts are `stride` items apart.
-    pub fn vector(count: usize, length: usize, stride: isize, old: &Self) -> Result<Self> {
-        Self::new(Recipe::Vector { count, length, stride, unit: Unit::Items, old: old.clone() })
-    }
-
-    /// The data of `old` with another lower bound and extent.
-    pub fn resized(old: &Self, lb: isize, extent: isize) -> Result<Self> {
-        Self::new(Recipe::Resized { lb, extent, old: old.clone() })
-    }
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::packet::Control;
 use super::request::{Stage, Then};
 use super::{Engine, Request};
-use crate::datatype::Contents;
+use crate::contents::Contents;
 use crate::observer::{Moment, Observer, Transfer};
 use crate::transport::Urgency;
 

@@ -2,7 +2,7 @@
 
 use super::request::{Operation, Stage};
 use super::{Engine, Envelope};
-use crate::comm::Context;
+use crate::context::Context;
 use crate::observer::{Awaited, CommName, Transfer};
 
 impl Engine {

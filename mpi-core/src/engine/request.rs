@@ -5,7 +5,7 @@ use std::ops::{Index, IndexMut};
 use std::pin::Pin;
 
 use super::{Engine, Envelope, SendMode};
-use crate::comm::Context;
+use crate::context::Context;
 use crate::pool::Area;
 use crate::transport::Offer;
 use crate::{Buffer, Error, Fold, Result, error};

@@ -1,8 +1,11 @@
 //! What each predefined operation does to two elements.
 
-use std::ops::{BitAnd, BitOr, BitXor};
+use std::ops::{Add, BitAnd, BitOr, BitXor, Mul, Sub};
+
+use half::f16;
 
 use super::kernel::Combine;
+use crate::wide::Quad;
 
 /// Arithmetic that never traps: integers wrap around.
 pub(super) trait Number: Copy {
@@ -31,7 +34,9 @@ macro_rules! numbers {
 }
 
 numbers!(u8, u16, u32, u64, u128 => Self::wrapping_add, Self::wrapping_sub, Self::wrapping_mul);
-numbers!(f32, f64 => std::ops::Add::add, std::ops::Sub::sub, std::ops::Mul::mul);
+numbers!(f16, f32, f64, Quad => Add::add, Sub::sub, Mul::mul);
+#[cfg(target_arch = "x86_64")]
+numbers!(crate::wide::LongDouble => Add::add, Sub::sub, Mul::mul);
 
 #[derive(Clone, Copy)]
 #[repr(C)]

@@ -1,19 +1,16 @@
 //! Reduction operations (MPI 4.1 §6.9): the predefined ones as vector kernels, and users' own.
 
 mod arithmetic;
-mod half;
 mod kernel;
 mod table;
 #[cfg(test)]
 mod tests;
-pub(crate) mod wide;
 
 use std::fmt;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use crate::datatype::Datatype;
-use crate::{Error, Result, error};
 
 /// Computes `out = left op right` over `bytes` bytes of packed elements.
 ///
@@ -101,40 +98,12 @@ impl Op {
             Source::User(user) => user.commutative,
         }
     }
-
-    /// Ties the operation to `datatype`.
-    ///
-    /// A predefined operation takes the types that the standard lists, and derived types made of one
-    /// of them. Anything else fails with [`ErrorClass::Op`](crate::ErrorClass::Op).
-    #[inline]
-    pub fn bind(&self, datatype: &Datatype) -> Result<Reducer> {
-        let method = match &self.0 {
-            Source::Builtin(builtin) => {
-                let kernel = datatype.element().and_then(|element| table::kernel(*builtin, element));
-                Method::Kernel(*builtin, kernel.ok_or_else(|| undefined(*builtin, datatype))?)
-            }
-            Source::User(user) => Method::User(Arc::clone(user)),
-        };
-        Ok(Reducer { method, datatype: datatype.clone() })
-    }
 }
 
 impl fmt::Debug for Op {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.as_builtin().map_or("a user operation", Builtin::name))
     }
-}
-
-#[cold]
-fn undefined(builtin: Builtin, datatype: &Datatype) -> Error {
-    let name = builtin.name();
-    if matches!(builtin, Builtin::Replace | Builtin::NoOp) {
-        return error!(Op, "{name} is for one-sided communication only; choose a reduction such as MPI_SUM");
-    }
-    error!(
-        Op,
-        "{name} is not defined on {datatype}; use another datatype, or create an operation of your own"
-    )
 }
 
 /// An operation tied to a datatype, ready to apply. It keeps both alive.

@@ -1,18 +1,46 @@
 //! Which kernel serves each predefined operation on each predefined type (MPI 4.1 §6.9.2).
 
-use super::arithmetic::{Band, Bor, Bxor, Complex, Land, Loc, Lor, Lxor, Max, Min, Pair, Prod, Sum};
-use super::half::Half;
-use super::kernel::{scalar, vector};
-use super::wide::{LongDouble, Quad};
-use super::{Builtin, Kernel};
-use crate::datatype::{Basic, Kind, Scalar};
+use half::f16;
 
-/// The kernel of `op` on packed elements of `basic`, if the operation is defined on that type.
-#[inline]
-pub(super) fn kernel(op: Builtin, basic: Basic) -> Option<Kernel> {
-    KERNELS[op as usize][basic as usize]
+use super::arithmetic::{Band, Bor, Bxor, Complex, Land, Loc, Lor, Lxor, Max, Min, Pair, Prod, Sum};
+use super::kernel::{scalar, vector};
+use super::{Builtin, Kernel, Method, Op, Reducer, Source};
+use crate::datatype::{Basic, Datatype, Kind, Scalar};
+use crate::wide::{LongDouble, Quad};
+use crate::{Error, Result, error};
+
+impl Op {
+    /// Ties the operation to `datatype`.
+    ///
+    /// A predefined operation takes the types that the standard lists, and derived types made of one
+    /// of them. Anything else fails with [`ErrorClass::Op`](crate::ErrorClass::Op).
+    #[inline]
+    pub fn bind(&self, datatype: &Datatype) -> Result<Reducer> {
+        let method = match &self.0 {
+            Source::Builtin(builtin) => {
+                let kernel =
+                    datatype.element().and_then(|element| KERNELS[*builtin as usize][element as usize]);
+                Method::Kernel(*builtin, kernel.ok_or_else(|| undefined(*builtin, datatype))?)
+            }
+            Source::User(user) => Method::User(user.clone()),
+        };
+        Ok(Reducer { method, datatype: datatype.clone() })
+    }
 }
 
+#[cold]
+fn undefined(builtin: Builtin, datatype: &Datatype) -> Error {
+    let name = builtin.name();
+    if matches!(builtin, Builtin::Replace | Builtin::NoOp) {
+        return error!(Op, "{name} is for one-sided communication only; choose a reduction such as MPI_SUM");
+    }
+    error!(
+        Op,
+        "{name} is not defined on {datatype}; use another datatype, or create an operation of your own"
+    )
+}
+
+/// The kernel of each operation on packed elements of each type on which it is defined.
 static KERNELS: [[Option<Kernel>; Basic::ALL.len()]; Builtin::ALL.len()] = {
     let mut table = [[None; _]; _];
     let mut cell = 0;
@@ -44,7 +72,7 @@ macro_rules! unsigned {
 
 macro_rules! real {
     ($op:ty, $scalar:expr) => {
-        select!($op, $scalar, F32 => f32, F64 => f64; F16 => Half, Extended => LongDouble, F128 => Quad)
+        select!($op, $scalar, F32 => f32, F64 => f64; F16 => f16, Extended => LongDouble, F128 => Quad)
     };
 }
 
@@ -77,7 +105,7 @@ const fn choose(op: Builtin, kind: Kind) -> Option<Kernel> {
         (Builtin::Sum, Kind::Real(it) | Kind::Complex(it)) => real!(Sum, it),
         (Builtin::Prod, Kind::Real(it)) => real!(Prod, it),
         (Builtin::Prod, Kind::Complex(it)) => select!(Prod, it, F32 => Complex<f32>, F64 => Complex<f64>;
- F16 => Complex<Half>, Extended => Complex<LongDouble>, F128 => Complex<Quad>),
+ F16 => Complex<f16>, Extended => Complex<LongDouble>, F128 => Complex<Quad>),
         (Builtin::Land, Kind::Integer(it) | Kind::Logical(it)) => unsigned!(Land, it),
         (Builtin::Lor, Kind::Integer(it) | Kind::Logical(it)) => unsigned!(Lor, it),
         (Builtin::Lxor, Kind::Integer(it) | Kind::Logical(it)) => unsigned!(Lxor, it),

@@ -5,11 +5,10 @@ use std::cmp::Ordering;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use fastrand::Rng;
 
-use super::half::Half;
-use super::wide::{LongDouble, Quad};
 use super::*;
 use crate::ErrorClass;
 use crate::datatype::Basic;
+use crate::wide::{LongDouble, Quad};
 
 /// Checks every length around the vector width, unaligned, with `out` apart and in either operand.
 fn agrees<T: Pod>(op: Op, basic: Basic, value: impl Fn(&mut Rng) -> T, model: impl Fn(T, T) -> T) {
@@ -67,17 +66,40 @@ fn floating_kernels_give_the_bits_of_scalar_arithmetic() {
     agrees(Op::PROD, Basic::DoubleComplex, complex, |[a, b], [c, d]| [a * c - b * d, a * d + b * c]);
 }
 
+/// The value of a finite half that is not negative.
+fn half(bits: u16) -> f64 {
+    let (exponent, fraction) = (i32::from(bits >> 10), f64::from(bits & 0x3ff));
+    if exponent == 0 { fraction * 2f64.powi(-24) } else { (1024.0 + fraction) * 2f64.powi(exponent - 25) }
+}
+
+fn on_halves(op: Op, left: u16, mut right: u16) -> u16 {
+    let reducer = op.bind(&Basic::Float16.into()).unwrap();
+    // SAFETY: each is one item.
+    unsafe { reducer.apply((&raw const left).cast(), (&raw mut right).cast(), 1) };
+    right
+}
+
 #[test]
 fn halves_round_to_the_nearest_and_ties_to_even() {
-    for bits in 0..0x7bff_u16 {
-        let (low, high) = (Half(bits).widen(), Half(bits + 1).widen());
-        let middle = low.midpoint(high);
-        let rounded = [low, middle.next_down(), middle, middle.next_up(), -high].map(|it| Half::narrow(it).0);
-        assert_eq!(rounded, [bits, bits, bits + bits % 2, bits + 1, 0x8000 | (bits + 1)]);
+    // The last stands for infinity, which is where 2¹⁶ would be. A double holds every result exactly.
+    let values: Vec<_> = (0..=0x7c00).map(half).collect();
+    let round = |exact: f64| {
+        let low = values.partition_point(|&value| value <= exact.abs()).min(0x7c00) - 1;
+        let middle = values[low].midpoint(values[low + 1]);
+        let up = exact.abs() > middle || exact.abs() == middle && low % 2 == 1;
+        (low as u16 + u16::from(up)) | u16::from(exact.is_sign_negative()) << 15
+    };
+    let value = |bits: u16| values[usize::from(bits & 0x7fff)] * if bits >> 15 == 0 { 1.0 } else { -1.0 };
+    let mut random = fastrand::Rng::with_seed(1);
+    for left in 0..0x7c00 {
+        for right in [0x3800, 0x3e00, random.u16(..0x7c00), random.u16(0x8000..0xfc00)] {
+            let (a, b) = (value(left), value(right));
+            let results = [Op::SUM, Op::PROD].map(|op| on_halves(op, left, right));
+            assert_eq!(results, [a + b, a * b].map(round), "{a} and {b}");
+        }
     }
-    assert_eq!([0x3c00, 0x7bff].map(|bits| Half(bits).widen()), [1.0, 65504.0]);
-    assert_eq!(Half::narrow(65520.0).widen(), f32::INFINITY);
-    assert!(Half::narrow(f32::NAN).widen().is_nan());
+    assert!(on_halves(Op::SUM, 0x7c00, 0xfc00) & 0x7fff > 0x7c00, "∞ − ∞ is a NaN");
+    assert_eq!([on_halves(Op::MAX, 0xc000, 0xbc00), on_halves(Op::MAX, 1, 0x8000)], [0xbc00, 1]);
     // One and a half, squared.
     agrees(Op::PROD, Basic::Float16, |_| 0x3e00_u16, |_, _| 0x4080);
 }

@@ -17,7 +17,7 @@ pub use call::{Call, Span};
 use self::home::Home;
 use self::idle::{Patience, Sleepers};
 use self::lock::{BiasedLock, Guard};
-use crate::collective::Algorithms;
+use crate::algorithms::Algorithms;
 use crate::engine::{Engine, MAX_RANKS};
 use crate::observer::{Awaited, Observer};
 use crate::transport::Transport;

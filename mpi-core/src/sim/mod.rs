@@ -128,22 +128,4 @@ impl Simulator {
     pub fn stack_size(self, bytes: usize) -> Self {
         Self { stack_size: bytes, ..self }
     }
-
-    /// Runs `main` on every rank, until all have returned.
-    ///
-    /// # Panics
-    /// With the [`Failure`], if [`try_run`](Self::try_run) would give one.
-    #[track_caller]
-    pub fn run<T>(&self, main: impl Fn(&Rank) -> T) -> Outcome<T> {
-        match self.try_run(main) {
-            Ok(outcome) => outcome,
-            Err(failure) => panic!("{failure}"),
-        }
-    }
-
-    /// Runs `main` on every rank, until all have returned, one has panicked, or none can go on.
-    /// After a failure the other ranks' stacks are unwound.
-    pub fn try_run<T>(&self, main: impl Fn(&Rank) -> T) -> Result<Outcome<T>, Failure> {
-        scheduler::run(self, &main)
-    }
 }

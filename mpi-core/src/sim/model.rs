@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::Simulator;
 use crate::transport::Limits;
 
 /// Modelled time, in nanoseconds.
@@ -90,14 +89,7 @@ pub(super) struct Quirks {
 }
 
 impl Quirks {
-    pub fn new(simulator: &Simulator, random: &mut Rng) -> Self {
-        let mut quirks = if simulator.chaos { Self::awkward(random) } else { Self::plain() };
-        quirks.limits.eager = simulator.eager_limit.unwrap_or(quirks.limits.eager);
-        quirks.early_bytes = simulator.early_bytes.unwrap_or(quirks.early_bytes);
-        quirks
-    }
-
-    fn plain() -> Self {
+    pub fn plain() -> Self {
         const UNLIMITED: usize = usize::MAX / 4;
         Self {
             limits: Limits::new(UNLIMITED, UNLIMITED),
@@ -116,7 +108,7 @@ impl Quirks {
         }
     }
 
-    fn awkward(random: &mut Rng) -> Self {
+    pub fn awkward(random: &mut Rng) -> Self {
         let packet = pick(random, &[64, 192, 1024, 8192, 64 << 10]);
         let mut limits = Limits::new(packet, pick(random, &[0, 40, 1000, 16 << 10, 256 << 10]));
         limits.offer_from = pick(random, &[1, 300, 8192, usize::MAX]);

@@ -107,8 +107,11 @@ impl Shared {
     pub fn new(simulator: &Simulator) -> Self {
         let size = simulator.hosts.len();
         let mut random = Rng::with_seed(simulator.seed);
+        let mut quirks = if simulator.chaos { Quirks::awkward(&mut random) } else { Quirks::plain() };
+        quirks.limits.eager = simulator.eager_limit.unwrap_or(quirks.limits.eager);
+        quirks.early_bytes = simulator.early_bytes.unwrap_or(quirks.early_bytes);
         Self(Arc::new(Mutex::new(Network {
-            quirks: Quirks::new(simulator, &mut random),
+            quirks,
             nodes: (0..size).map(|_| Node::default()).collect(),
             channels: HashMap::new(),
             regions: HashMap::new(),

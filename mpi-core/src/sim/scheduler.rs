@@ -145,7 +145,27 @@ impl Seat {
     }
 }
 
-pub(super) fn run<T>(simulator: &Simulator, main: &dyn Fn(&Rank) -> T) -> Result<Outcome<T>, Failure> {
+impl Simulator {
+    /// Runs `main` on every rank, until all have returned.
+    ///
+    /// # Panics
+    /// With the [`Failure`], if [`try_run`](Self::try_run) would give one.
+    #[track_caller]
+    pub fn run<T>(&self, main: impl Fn(&Rank) -> T) -> Outcome<T> {
+        match self.try_run(main) {
+            Ok(outcome) => outcome,
+            Err(failure) => panic!("{failure}"),
+        }
+    }
+
+    /// Runs `main` on every rank, until all have returned, one has panicked, or none can go on.
+    /// After a failure the other ranks' stacks are unwound.
+    pub fn try_run<T>(&self, main: impl Fn(&Rank) -> T) -> Result<Outcome<T>, Failure> {
+        run(self, &main)
+    }
+}
+
+fn run<T>(simulator: &Simulator, main: &dyn Fn(&Rank) -> T) -> Result<Outcome<T>, Failure> {
     let (network, seed) = (Shared::new(simulator), simulator.seed);
     let ranks: Vec<_> = (0..simulator.hosts.len()).map(|rank| Rank::new(simulator, &network, rank)).collect();
     let ends: Vec<_> = ranks.iter().map(|_| RefCell::new(None)).collect();

@@ -1,7 +1,6 @@
 //! Grids (MPI 4.1 §8.5.1). Ranks run in row-major order: the last coordinate changes fastest.
 
-use super::{Neighbours, Topology};
-use crate::{Comm, Result, error};
+use crate::{Result, error};
 
 /// One dimension of a grid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,22 +86,28 @@ impl Cartesian {
         Ok(self.either_side(rank, index, distance))
     }
 
-    pub(super) fn neighbours(&self, rank: usize) -> Neighbours {
-        let blocks: Vec<_> =
-            (0..self.axes.len()).flat_map(|index| self.either_side(rank, index, 1)).collect();
-        let (degree, entry) = (blocks.len(), |block: usize| Some((block, blocks[block]?)));
-        // What a rank sends downwards arrives from above. That matters where one rank is on both
-        // sides, so the receives of each dimension are posted the other way round.
-        let receives = (0..degree).filter_map(|block| entry(block ^ 1)).collect();
-        Neighbours {
-            indegree: degree,
-            outdegree: degree,
-            receives,
-            sends: (0..degree).filter_map(entry).collect(),
+    /// The slice through `rank` that spans the dimensions to `keep`, and the ranks that are in it.
+    pub(crate) fn slice(&self, rank: usize, keep: &[bool]) -> Result<(Self, Vec<usize>)> {
+        let (given, needed) = (keep.len(), self.axes.len());
+        if given != needed {
+            return Err(error!(Dims, "{given} dimensions were named in a grid of {needed}"));
         }
+        let kept: Vec<_> = (0..needed).filter(|&index| keep[index]).collect();
+        let slice = Cartesian::new(kept.iter().map(|&index| self.axes[index]))?;
+        let along = |&index: &usize| self.coordinate(rank, index) * self.strides[index];
+        let corner = rank - kept.iter().map(along).sum::<usize>();
+        let in_grid = |member| {
+            let steps = kept
+                .iter()
+                .enumerate()
+                .map(|(at, &index)| slice.coordinate(member, at) * self.strides[index]);
+            corner + steps.sum::<usize>()
+        };
+        let members = (0..slice.size).map(in_grid).collect();
+        Ok((slice, members))
     }
 
-    fn either_side(&self, rank: usize, index: usize, distance: isize) -> [Option<usize>; 2] {
+    pub(super) fn either_side(&self, rank: usize, index: usize, distance: isize) -> [Option<usize>; 2] {
         let (here, stride) = (self.coordinate(rank, index), self.strides[index]);
         [-1, 1].map(|sign| {
             let there = self.axes[index].wrap(here as i128 + sign * distance as i128)?;
@@ -119,40 +124,5 @@ impl Cartesian {
             return Err(error!(Rank, "there is no rank {} in a grid of {} ranks", rank as isize, self.size));
         }
         Ok(())
-    }
-}
-
-impl Comm {
-    /// Arranges the first ranks as `grid`; any others get `None`. Collective.
-    pub fn with_grid(&self, grid: Cartesian) -> Result<Option<Comm>> {
-        self.arrange(grid.size, Topology::Cartesian(grid))
-    }
-
-    /// The grid that its ranks form.
-    pub fn grid(&self) -> Result<&Cartesian> {
-        match self.topology() {
-            Some(Topology::Cartesian(grid)) => Ok(grid),
-            _ => Err(error!(Topology, "the communicator has no Cartesian topology")),
-        }
-    }
-
-    /// The slice of the grid through this rank that spans the dimensions to `keep`. Collective.
-    pub fn subgrid(&self, keep: &[bool]) -> Result<Comm> {
-        let grid = self.grid()?;
-        let (given, needed) = (keep.len(), grid.axes.len());
-        if given != needed {
-            return Err(error!(Dims, "{given} dimensions were named in a grid of {needed}"));
-        }
-        let kept: Vec<_> = (0..needed).filter(|&index| keep[index]).collect();
-        let slice = Cartesian::new(kept.iter().map(|&index| grid.axes[index]))?;
-        let along = |&index: &usize| grid.coordinate(self.rank(), index) * grid.strides[index];
-        let corner = self.rank() - kept.iter().map(along).sum::<usize>();
-        let in_grid = |rank| {
-            let steps =
-                kept.iter().enumerate().map(|(at, &index)| slice.coordinate(rank, at) * grid.strides[index]);
-            corner + steps.sum::<usize>()
-        };
-        let group = self.group().include((0..slice.size).map(in_grid))?;
-        Ok(self.carve(group, Some(Topology::Cartesian(slice)))?.expect("a rank is in its own slice"))
     }
 }

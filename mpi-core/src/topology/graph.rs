@@ -1,7 +1,6 @@
 //! Graphs that every rank knows in full (MPI 4.1 §8.5.3).
 
-use super::Topology;
-use crate::{Comm, Result, error};
+use crate::{Result, error};
 
 /// Each rank's neighbours. A rank may be its own neighbour, or another's more than once.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,20 +45,5 @@ impl Graph {
 
     pub(super) fn edges_of(&self, rank: usize) -> &[usize] {
         &self.edges[rank.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[rank]]
-    }
-}
-
-impl Comm {
-    /// Arranges the first ranks as `graph`; any others get `None`. Collective.
-    pub fn with_graph(&self, graph: Graph) -> Result<Option<Comm>> {
-        self.arrange(graph.ends.len(), Topology::Graph(graph))
-    }
-
-    /// The graph that its ranks form.
-    pub fn graph(&self) -> Result<&Graph> {
-        match self.topology() {
-            Some(Topology::Graph(graph)) => Ok(graph),
-            _ => Err(error!(Topology, "the communicator has no graph topology")),
-        }
     }
 }

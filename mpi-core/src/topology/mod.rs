@@ -13,8 +13,6 @@ pub use cartesian::{Axis, Cartesian};
 pub use distributed::{Adjacency, Edge, Link};
 pub use graph::Graph;
 
-use crate::{Comm, Result, error};
-
 /// The shape that a communicator's ranks form.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Topology {
@@ -55,21 +53,19 @@ impl Topology {
     }
 }
 
-impl Comm {
-    /// This process's rank in a topology of `nodes` ranks made from this communicator, if it has one.
-    pub fn place_among(&self, nodes: usize) -> Result<Option<usize>> {
-        self.require_intra()?;
-        if nodes > self.size() {
-            return Err(error!(Arg, "the topology has {nodes} ranks, and the communicator {}", self.size()));
+impl Cartesian {
+    fn neighbours(&self, rank: usize) -> Neighbours {
+        let blocks: Vec<_> =
+            (0..self.axes().len()).flat_map(|index| self.either_side(rank, index, 1)).collect();
+        let (degree, entry) = (blocks.len(), |block: usize| Some((block, blocks[block]?)));
+        // What a rank sends downwards arrives from above. That matters where one rank is on both
+        // sides, so the receives of each dimension are posted the other way round.
+        let receives = (0..degree).filter_map(|block| entry(block ^ 1)).collect();
+        Neighbours {
+            indegree: degree,
+            outdegree: degree,
+            receives,
+            sends: (0..degree).filter_map(entry).collect(),
         }
-        Ok((self.rank() < nodes).then_some(self.rank()))
-    }
-
-    /// The first `nodes` ranks get a communicator with `topology`. Collective.
-    fn arrange(&self, nodes: usize, topology: Topology) -> Result<Option<Comm>> {
-        self.place_among(nodes)?;
-        let group =
-            if nodes == self.size() { self.group().clone() } else { self.group().include(0..nodes)? };
-        self.carve(group, Some(topology))
     }
 }

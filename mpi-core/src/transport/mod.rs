@@ -7,15 +7,14 @@
 
 pub mod conformance;
 mod job;
-mod payload;
 
 use std::os::fd::RawFd;
 use std::ptr::NonNull;
 
 pub use job::{Directory, Job};
-pub use payload::Payload;
 
 use crate::Error;
+pub use crate::payload::Payload;
 
 /// Sixteen bytes that travel with every packet and mean something only to the engine.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -6,32 +6,10 @@ mod ring;
 mod two_level;
 
 use super::call::check_in_place;
-use super::{Algorithm, Blocks, Collective, Kind, Pair, Team, Work};
-use crate::{Buffer, Comm, Result};
-
-/// Every rank gets a block from every rank.
-pub struct Allgather {
-    /// This rank's block, unless it is in place, in `receive`.
-    pub send: Option<Buffer>,
-    /// For the blocks.
-    pub receive: Blocks,
-}
+use super::{Algorithm, Allgather, Collective, Kind, Pair, Team, Work};
+use crate::{Comm, Result};
 
 impl Allgather {
-    /// This rank's block, wherever it is.
-    #[inline(always)]
-    fn own(&self, team: Team<'_>) -> Buffer {
-        self.send.clone().unwrap_or_else(|| self.receive.get(team.rank()))
-    }
-
-    /// Puts this rank's block in its place.
-    #[inline(always)]
-    fn place_own(&self, team: Team<'_>) {
-        if let Some(send) = &self.send {
-            team.copy(send, &self.receive.get(team.rank()));
-        }
-    }
-
     fn on_heap<'a>(&'a self, team: Team<'a>, algorithm: Algorithm) -> Work<'a> {
         match algorithm {
             Algorithm::TwoLevel => Box::pin(two_level::run(team, self)),

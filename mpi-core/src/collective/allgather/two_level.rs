@@ -4,7 +4,7 @@
 //! Cost: an allgather among the hosts, and a gather and a broadcast within a host.
 
 use super::Allgather;
-use crate::collective::placement::Levels;
+use crate::collective::levels::Levels;
 use crate::collective::{Bcast, Blocks, Collective, Gather, Root, Team};
 
 pub async fn run(team: Team<'_>, call: &Allgather) {

@@ -13,19 +13,8 @@ use super::call::{check_in_place, check_lengths};
 use super::fold::check_items;
 use super::operands::Operands;
 use super::select::DOUBLING_PIECE;
-use super::{Algorithm, Bcast, Collective, Kind, Pair, Team, Work, reduce};
-use crate::op::Reducer;
-use crate::{Buffer, Comm, Request, Result};
-
-/// Every rank gets all ranks' vectors, combined item by item in rank order.
-pub struct Allreduce {
-    /// This rank's vector, unless it is in place, in `receive`.
-    pub send: Option<Buffer>,
-    /// For the result.
-    pub receive: Buffer,
-    /// How items combine.
-    pub reducer: Reducer,
-}
+use super::{Algorithm, Allreduce, Bcast, Collective, Kind, Pair, Team, Work, reduce};
+use crate::{Comm, Request, Result};
 
 #[inline(always)]
 async fn among(team: Team<'_>, operands: Operands<'_>) {

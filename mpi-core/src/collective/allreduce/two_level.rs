@@ -3,14 +3,15 @@
 //! Cost: an allreduce among the hosts, and a reduction and a broadcast within a host.
 
 use super::Operands;
-use crate::collective::placement::Levels;
-use crate::collective::{Bcast, Collective, Team, reduce};
+use crate::collective::levels::Levels;
+use crate::collective::{Allreduce, Bcast, Collective, Team, reduce};
 
 pub async fn run(team: Team<'_>, operands: Operands<'_>) {
     let levels = Levels::new(team, 0);
     reduce::to(levels.host, levels.leader, operands).await;
     if let Some(leaders) = levels.leaders() {
-        super::among(leaders, Operands { input: operands.output, ..operands }).await;
+        let (receive, reducer) = (operands.output.clone(), operands.reducer.clone());
+        Allreduce { send: None, receive, reducer }.within(leaders).await;
     }
     Bcast::of(operands.output, levels.leader).within(levels.host).await;
 }

@@ -4,23 +4,8 @@ mod bruck;
 mod pairwise;
 
 use super::call::check_in_place;
-use super::{Algorithm, Blocks, Collective, Kind, Pair, Team};
+use super::{Algorithm, Alltoall, Collective, Kind, Pair, Team};
 use crate::{Comm, Result};
-
-/// Every rank sends a block of its own to every rank.
-pub struct Alltoall {
-    /// The blocks to send, unless they are in place: each where its answer goes.
-    pub send: Option<Blocks>,
-    /// For the blocks that come.
-    pub receive: Blocks,
-}
-
-impl Alltoall {
-    #[inline(always)]
-    fn outgoing(&self) -> &Blocks {
-        self.send.as_ref().unwrap_or(&self.receive)
-    }
-}
 
 impl Collective for Alltoall {
     const KIND: Kind = Kind::Alltoall;

@@ -4,14 +4,10 @@ mod dissemination;
 mod tree;
 mod two_level;
 
+use super::Reach;
 use super::select::BARRIER_RADIX;
-use super::team::Reach;
-use super::{Algorithm, Collective, Kind, Pair, Team, Work};
+use super::{Algorithm, Barrier, Collective, Kind, Pair, Team, Work};
 use crate::{Buffer, Comm, Request, Result};
-
-/// No rank leaves before all have come.
-#[derive(Clone, Copy)]
-pub struct Barrier;
 
 impl Collective for Barrier {
     const KIND: Kind = Kind::Barrier;

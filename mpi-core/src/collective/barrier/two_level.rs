@@ -3,7 +3,7 @@
 //! Cost: a barrier among the hosts, and a tree's way up and down within each.
 
 use super::{Barrier, tree};
-use crate::collective::placement::Levels;
+use crate::collective::levels::Levels;
 use crate::collective::{Algorithm, Collective, Team};
 
 pub async fn run(team: Team<'_>) {

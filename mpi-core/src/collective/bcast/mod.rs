@@ -5,24 +5,10 @@ pub(super) mod tree;
 mod two_level;
 
 use super::tree::Tree;
-use super::{Algorithm, Collective, Kind, Pair, Root, Team, Work};
-use crate::{Buffer, Comm, Result};
-
-/// Every rank gets the root's data.
-pub struct Bcast {
-    /// Only read at the root, and written elsewhere.
-    pub buffer: Buffer,
-    /// Who has the data.
-    pub root: Root,
-}
+use super::{Algorithm, Bcast, Collective, Kind, Pair, Root, Team, Work};
+use crate::{Comm, Result};
 
 impl Bcast {
-    /// A broadcast from a member of the team, as a step of another collective.
-    #[inline(always)]
-    pub(super) fn of(buffer: &Buffer, root: usize) -> Self {
-        Self { buffer: buffer.clone(), root: Root::Rank(root) }
-    }
-
     fn on_heap<'a>(&'a self, team: Team<'a>, algorithm: Algorithm) -> Work<'a> {
         match algorithm {
             Algorithm::TwoLevel => Box::pin(two_level::run(team, &self.buffer, self.root.rank())),

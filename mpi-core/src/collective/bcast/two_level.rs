@@ -4,7 +4,7 @@
 
 use super::Bcast;
 use crate::Buffer;
-use crate::collective::placement::Levels;
+use crate::collective::levels::Levels;
 use crate::collective::{Collective, Team};
 
 pub async fn run(team: Team<'_>, buffer: &Buffer, root: usize) {

@@ -5,25 +5,10 @@ pub(super) mod tree;
 mod two_level;
 
 use super::call::check_in_place;
-use super::{Algorithm, Blocks, Collective, Kind, Root, Team, Work};
-use crate::{Buffer, Comm, Result};
-
-/// The root gets a block from every rank.
-pub struct Gather {
-    /// This rank's block. The root's may be in place, in `receive`.
-    pub send: Option<Buffer>,
-    /// For the blocks. Except at the root, it only tells whether they are even.
-    pub receive: Blocks,
-    /// Who gets them.
-    pub root: Root,
-}
+use super::{Algorithm, Collective, Gather, Kind, Root, Team, Work};
+use crate::{Comm, Result};
 
 impl Gather {
-    /// This rank's block, wherever it is.
-    fn own(&self) -> Buffer {
-        self.send.clone().unwrap_or_else(|| self.receive.get(self.root.rank()))
-    }
-
     fn on_heap<'a>(&'a self, team: Team<'a>, algorithm: Algorithm, len: usize) -> Work<'a> {
         match algorithm {
             Algorithm::TwoLevel => Box::pin(two_level::run(team, self, len)),

@@ -3,7 +3,7 @@
 //! Cost: a gather within a host, and one message from each other host.
 
 use super::Gather;
-use crate::collective::placement::Levels;
+use crate::collective::levels::Levels;
 use crate::collective::{Blocks, Collective, Root, Team};
 
 pub async fn run(team: Team<'_>, call: &Gather, len: usize) {

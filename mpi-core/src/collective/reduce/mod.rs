@@ -8,21 +8,9 @@ use super::call::{check_in_place, check_lengths};
 use super::fold::check_items;
 use super::operands::Operands;
 use super::tree::Tree;
-use super::{Algorithm, Collective, Kind, Root, Scratch, Team, Work};
+use super::{Algorithm, Collective, Kind, Reduce, Root, Scratch, Team, Work};
 use crate::op::Reducer;
 use crate::{Buffer, Comm, Result};
-
-/// The root gets all ranks' vectors, combined item by item in rank order.
-pub struct Reduce {
-    /// This rank's vector. At the root it may be in place, in `receive`.
-    pub send: Option<Buffer>,
-    /// For the result. Ignored except at the root.
-    pub receive: Buffer,
-    /// How items combine.
-    pub reducer: Reducer,
-    /// Who gets the result.
-    pub root: Root,
-}
 
 /// Reduces to member `root`, the only one whose output counts.
 #[inline(always)]

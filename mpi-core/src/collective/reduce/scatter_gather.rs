@@ -4,16 +4,17 @@
 //! Cost: 2 ⌈log₂ p⌉ α for each piece, and 2 n β (p − 1) / p.
 
 use super::Operands;
+use crate::collective::reduce_scatter::shares::{into_shares, pieces};
 use crate::collective::tree::Tree;
-use crate::collective::{Algorithm, Team, gather, reduce_scatter};
+use crate::collective::{Algorithm, Team, gather};
 
 pub async fn run(team: Team<'_>, root: usize, operands: Operands<'_>) {
     let tree = Tree::new(team, root, Algorithm::Binomial);
-    for (offset, len) in reduce_scatter::pieces(team, operands) {
+    for (offset, len) in pieces(team, operands) {
         let scratch = (team.rank() != root).then(|| team.scratch(len));
         let output = scratch.as_deref().cloned().unwrap_or_else(|| operands.output.slice(offset, len));
         let piece = Operands { input: &operands.input.slice(offset, len), output: &output, ..operands };
-        let shares = reduce_scatter::into_shares(team, piece).await;
+        let shares = into_shares(team, piece).await;
         gather::tree::collect(team, tree, &shares, 0).await;
     }
 }

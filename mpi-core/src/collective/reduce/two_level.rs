@@ -3,16 +3,23 @@
 //! Cost: a reduction within a host, and one among the hosts.
 
 use super::Operands;
-use crate::collective::Team;
-use crate::collective::placement::Levels;
+use crate::Buffer;
+use crate::collective::levels::Levels;
+use crate::collective::{Collective, Reduce, Team};
 
 pub async fn run(team: Team<'_>, root: usize, operands: Operands<'_>) {
     let levels = Levels::new(team, root);
     let leaders = levels.leaders();
     let scratch = (leaders.is_some() && team.rank() != root).then(|| team.scratch(operands.len()));
     let sum = scratch.as_deref().unwrap_or(operands.output);
-    super::to(levels.host, levels.leader, Operands { output: sum, ..operands }).await;
+    let to = |root: usize, input: &Buffer| Reduce {
+        send: Some(input.clone()),
+        receive: sum.clone(),
+        reducer: operands.reducer.clone(),
+        root: root.into(),
+    };
+    to(levels.leader, operands.input).within(levels.host).await;
     if let Some(leaders) = leaders {
-        super::to(leaders, levels.root, Operands { input: sum, output: sum, ..operands }).await;
+        to(levels.root, sum).within(leaders).await;
     }
 }

@@ -2,31 +2,15 @@
 
 mod direct;
 mod halving;
+pub(super) mod shares;
 mod via_reduce;
 
 use super::call::{check_in_place, check_lengths};
 use super::fold::check_items;
-use super::operands::Operands;
-use super::select::{LONGEST_PIECE, SHARE};
-use super::{Algorithm, Blocks, Collective, Kind, Team, Work, blocks, reduce};
-use crate::op::Reducer;
+use super::{Algorithm, Collective, Kind, ReduceScatter, Team, Work, reduce};
 use crate::{Buffer, Comm, Result, error};
 
-/// All ranks' vectors are combined item by item in rank order, and each rank gets one block.
-pub struct ReduceScatter {
-    /// This rank's vector: an even or a packed block for each rank of the local group.
-    pub send: Blocks,
-    /// For this rank's block of the result. In place, that goes to the start of `send`.
-    pub receive: Option<Buffer>,
-    /// How items combine.
-    pub reducer: Reducer,
-}
-
 impl ReduceScatter {
-    fn input(&self) -> &Buffer {
-        self.send.whole().expect("listed blocks are refused")
-    }
-
     /// Where this rank's block of the result belongs.
     #[inline(always)]
     fn output(&self, team: Team<'_>) -> Buffer {
@@ -66,7 +50,8 @@ impl Collective for ReduceScatter {
         let output = self.output(team);
         let aside = (self.receive.is_none() && team.rank() != 0).then(|| team.scratch(output.len()));
         let sum = aside.as_deref().unwrap_or(&output);
-        match team.select(Self::KIND, self.send.total(), |algorithm| allows(&self.reducer, algorithm)) {
+        match team.select(Self::KIND, self.send.total(), |algorithm| shares::allows(&self.reducer, algorithm))
+        {
             Algorithm::Direct => direct::run(team, &self.send, sum, &self.reducer).await,
             algorithm => self.on_heap(team, algorithm, sum).await,
         }
@@ -83,27 +68,4 @@ impl Collective for ReduceScatter {
         }
         via_reduce::scatter(local, self.send.over(&theirs), self.output(local)).await;
     }
-}
-
-#[inline(always)]
-fn allows(reducer: &Reducer, algorithm: Algorithm) -> bool {
-    algorithm != Algorithm::Halving || reducer.is_commutative()
-}
-
-/// The pieces in which `team` shares out a long reduction.
-pub(super) fn pieces(team: Team<'_>, operands: Operands<'_>) -> impl Iterator<Item = (usize, usize)> + use<> {
-    blocks::pieces(operands.len(), LONGEST_PIECE.min(team.size() * SHARE), operands.item())
-}
-
-/// Cuts the output into shares, and reduces this rank's. The others are left with anything.
-pub(super) async fn into_shares(team: Team<'_>, operands: Operands<'_>) -> Blocks {
-    let input = Blocks::shares(operands.input, team.size(), operands.item());
-    let (output, reducer) = (input.over(operands.output), operands.reducer);
-    let sum = output.get(team.rank());
-    let allows = |algorithm| algorithm != Algorithm::ViaReduce && allows(reducer, algorithm);
-    match team.select(Kind::ReduceScatter, operands.len(), allows) {
-        Algorithm::Halving => halving::run(team, &input, &output, &sum, reducer).await,
-        _ => direct::run(team, &input, &sum, reducer).await,
-    }
-    output
 }

@@ -6,21 +6,8 @@ mod doubling;
 use super::call::check_lengths;
 use super::fold::check_items;
 use super::operands::Operands;
-use super::{Algorithm, Collective, Kind, Team};
-use crate::op::Reducer;
-use crate::{Buffer, Comm, Result};
-
-/// Each rank gets the vectors of the ranks up to it, combined item by item in rank order.
-pub struct Scan {
-    /// This rank's vector, unless it is in place, in `receive`.
-    pub send: Option<Buffer>,
-    /// For the result. An exclusive scan leaves rank 0's alone.
-    pub receive: Buffer,
-    /// How items combine.
-    pub reducer: Reducer,
-    /// Whether a rank's own vector is left out of its result.
-    pub exclusive: bool,
-}
+use super::{Algorithm, Collective, Kind, Scan, Team};
+use crate::{Comm, Result};
 
 impl Collective for Scan {
     const KIND: Kind = Kind::Scan;

@@ -5,18 +5,8 @@ pub(super) mod tree;
 mod two_level;
 
 use super::call::check_in_place;
-use super::{Algorithm, Blocks, Collective, Kind, Root, Team, Work};
-use crate::{Buffer, Comm, Result};
-
-/// Every rank gets a block from the root.
-pub struct Scatter {
-    /// The blocks. Except at the root, it only tells whether they are even.
-    pub send: Blocks,
-    /// For this rank's block. The root's may stay in place, in `send`.
-    pub receive: Option<Buffer>,
-    /// Who has them.
-    pub root: Root,
-}
+use super::{Algorithm, Collective, Kind, Root, Scatter, Team, Work};
+use crate::{Comm, Result};
 
 impl Scatter {
     fn on_heap<'a>(&'a self, team: Team<'a>, algorithm: Algorithm, len: usize) -> Work<'a> {

@@ -3,7 +3,7 @@
 //! Cost: one message to each other host, and a scatter within a host.
 
 use super::Scatter;
-use crate::collective::placement::Levels;
+use crate::collective::levels::Levels;
 use crate::collective::{Blocks, Collective, Root, Team};
 
 pub async fn run(team: Team<'_>, call: &Scatter, len: usize) {

@@ -5,10 +5,17 @@
 
 use bytemuck::Pod;
 
-use super::{Comm, Context, Exchange, Shape, Ticket};
 use crate::collective::{Allgather, Alltoall, Bcast, Blocks, Root};
+use crate::comm::{Context, Exchange, Shape, Ticket};
 use crate::group::Group;
-use crate::{Buffer, Result, SendMode, error};
+use crate::{Buffer, Comm, Result, Runtime, SendMode, error};
+
+impl Context {
+    /// One that the job has never had.
+    pub fn fresh(runtime: &Runtime) -> Self {
+        Self((runtime.rank() as u64) << 40 | (runtime.count_context() + 2) << 2)
+    }
+}
 
 /// # Safety
 /// `items` must outlive every operation that is given the buffer, and be writable if one writes.
@@ -98,7 +105,7 @@ impl Comm {
     }
 
     /// Sends each rank its list, and returns those that arrive, joined in order of rank.
-    pub(crate) fn deliver<T: Pod>(&self, lists: &[Vec<T>]) -> Result<Vec<T>> {
+    pub(super) fn deliver<T: Pod>(&self, lists: &[Vec<T>]) -> Result<Vec<T>> {
         let mut lens: Vec<_> = lists.iter().map(Vec::len).collect();
         // SAFETY: the call ends before `lens` is used again.
         let receive = Blocks::even(unsafe { buffer(&raw mut lens[..]) }, size_of::<usize>());

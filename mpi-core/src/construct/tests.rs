@@ -3,11 +3,10 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::Comm;
 use crate::collective::{Allgather, Blocks};
 use crate::group::{Group, Likeness};
 use crate::sim::Simulator;
-use crate::{Buffer, ErrorClass};
+use crate::{Buffer, Comm, ErrorClass};
 
 /// Runs `main` on jobs of several sizes from `fewest` up, with three ranks to a host.
 fn everywhere(fewest: usize, main: impl Fn(&Comm)) {

@@ -7,8 +7,7 @@ use std::arch::asm;
 #[cfg(target_arch = "x86_64")]
 pub(crate) use std::arch::x86_64::__m128i as Vector;
 use std::cmp::Ordering;
-
-use super::arithmetic::Number;
+use std::ops::{Add, Mul, Sub};
 
 const SIGN: u128 = 1 << 127;
 const INFINITY: u128 = 0x7fff << 112;
@@ -46,17 +45,19 @@ impl Quad {
     }
 }
 
-impl Number for Quad {
-    fn plus(self, other: Self) -> Self {
-        self.call(__addtf3, other)
-    }
-    fn minus(self, other: Self) -> Self {
-        self.call(__subtf3, other)
-    }
-    fn times(self, other: Self) -> Self {
-        self.call(__multf3, other)
-    }
+macro_rules! arithmetic {
+    ($($operator:ident $name:ident $function:ident,)*) => {$(
+        impl $operator for Quad {
+            type Output = Self;
+
+            fn $name(self, other: Self) -> Self {
+                self.call($function, other)
+            }
+        }
+    )*};
 }
+
+arithmetic! { Add add __addtf3, Sub sub __subtf3, Mul mul __multf3, }
 
 impl PartialEq for Quad {
     fn eq(&self, other: &Self) -> bool {
@@ -88,7 +89,7 @@ impl Quad {
 
 #[cfg(target_arch = "x86_64")]
 mod x87 {
-    use super::{INFINITY, Number, Ordering, Quad, SIGN, asm};
+    use super::{Add, INFINITY, Mul, Ordering, Quad, SIGN, Sub, asm};
 
     /// From the lowest bit: 63 of fraction, the leading digit, 15 of exponent, the sign, and padding.
     #[derive(Clone, Copy)]
@@ -119,8 +120,10 @@ mod x87 {
     }
 
     macro_rules! arithmetic {
-        ($($name:ident $instruction:literal,)*) => {
-            impl Number for Extended {$(
+        ($($operator:ident $name:ident $instruction:literal,)*) => {$(
+            impl $operator for Extended {
+                type Output = Self;
+
                 fn $name(self, other: Self) -> Self {
                     let mut result = Self(0);
                     // SAFETY: it reads ten bytes of each operand, writes ten of `result`, and leaves
@@ -136,11 +139,11 @@ mod x87 {
                     }
                     result
                 }
-            )*}
-        };
+            }
+        )*};
     }
 
-    arithmetic! { plus "faddp st(1), st", minus "fsubp st(1), st", times "fmulp st(1), st", }
+    arithmetic! { Add add "faddp st(1), st", Sub sub "fsubp st(1), st", Mul mul "fmulp st(1), st", }
 
     impl PartialEq for Extended {
         fn eq(&self, other: &Self) -> bool {

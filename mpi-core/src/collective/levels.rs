@@ -1,73 +1,11 @@
-//! Which members of a communicator share a host, for the algorithms that work in two levels.
+//! The two levels of a team: within a host, and among hosts.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::team::Reach;
-use super::{Blocks, Scratch, Team};
+use super::{Blocks, Reach, Scratch, Team};
+use crate::Buffer;
 use crate::group::Group;
-use crate::{Buffer, Comm};
-
-/// A communicator's hosts, numbered in the order of their first members.
-pub(crate) struct Placement {
-    pub(super) reach: Reach,
-    /// For each member, its host and its number among that host's members.
-    seats: Vec<(u32, u32)>,
-    /// The members, host by host.
-    order: Vec<u32>,
-    /// Where each host begins in `order`, and where the last ends.
-    starts: Vec<usize>,
-    /// The members on this process's host.
-    neighbours: Group,
-    /// Each host's first member.
-    leaders: Group,
-    /// Whether every host has consecutive members.
-    pub(super) in_order: bool,
-}
-
-impl Placement {
-    pub(crate) fn of(comm: &Comm) -> Self {
-        let runtime = comm.runtime();
-        let in_job = |member: u32| comm.group().job_rank(member as usize).expect("a member");
-        let mut numbers = vec![None; runtime.host_count()];
-        let (mut hosts, mut seats) = (Vec::<Vec<u32>>::new(), Vec::new());
-        for member in 0..comm.size() as u32 {
-            let host = *numbers[runtime.host_of(in_job(member))].get_or_insert_with(|| {
-                hosts.push(Vec::new());
-                hosts.len() - 1
-            });
-            seats.push((host as u32, hosts[host].len() as u32));
-            hosts[host].push(member);
-        }
-        let reach = match hosts.len() {
-            1 => Reach::Host,
-            count if count == comm.size() => Reach::Network,
-            _ => Reach::Both,
-        };
-        let mut starts = vec![0];
-        hosts.iter().for_each(|members| starts.push(starts[starts.len() - 1] + members.len()));
-        let order = hosts.concat();
-        Self {
-            reach,
-            neighbours: Group::of(hosts[seats[comm.rank()].0 as usize].iter().copied().map(in_job)),
-            leaders: Group::of(hosts.iter().map(|members| in_job(members[0]))),
-            in_order: order.is_sorted(),
-            seats,
-            order,
-            starts,
-        }
-    }
-
-    /// The members, host by host.
-    pub(super) fn order(&self) -> impl Iterator<Item = usize> {
-        self.order.iter().map(|&member| member as usize)
-    }
-
-    /// Each host's part of [`order`](Self::order).
-    pub(super) fn hosts(&self) -> impl Iterator<Item = Range<usize>> {
-        self.starts.windows(2).map(|pair| pair[0]..pair[1])
-    }
-}
 
 /// A team taken apart: the members on this host, and one leader from each host.
 pub(super) struct Levels<'a> {

@@ -4,8 +4,8 @@ use std::fmt;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Basic, Datatype};
 use crate::Buffer;
+use crate::datatype::{Basic, Datatype};
 
 /// The length and the type signature of a buffer's data.
 #[derive(Clone, Copy, Pod, Zeroable)]

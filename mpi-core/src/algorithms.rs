@@ -3,7 +3,6 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use super::{Collective, Team, Work};
 use crate::{Result, error};
 
 /// A collective, with its `v` and `w` forms.
@@ -119,19 +118,12 @@ fn snake_case(variant: impl std::fmt::Debug) -> String {
     name
 }
 
-/// An algorithm from outside this crate for the collective `C`, on intracommunicators.
-pub trait Custom<C: Collective>: Send + Sync + 'static {
-    /// Does `call`, whose arguments have been checked. [`Collective::within`] is the built-in way,
-    /// for the cases that this one does not cover.
-    fn run<'a>(&'a self, team: Team<'a>, call: &'a C) -> Work<'a>;
-}
-
 /// The algorithms that replace the default choice. They must be the same on every rank.
 #[derive(Clone, Debug, Default)]
 pub struct Algorithms {
     chosen: [Option<Algorithm>; Kind::COUNT],
-    /// Each is a `Box<dyn Custom<C>>` for the `C` of its kind.
-    custom: [Option<Arc<dyn Any + Send + Sync>>; Kind::COUNT],
+    /// A user's algorithms, of types that only the collectives know.
+    pub(crate) custom: [Option<Arc<dyn Any + Send + Sync>>; Kind::COUNT],
 }
 
 impl Algorithms {
@@ -154,25 +146,14 @@ impl Algorithms {
         Ok(())
     }
 
-    /// Has `algorithm` do every `C`.
-    pub fn supply<C: Collective>(&mut self, algorithm: impl Custom<C>) {
-        let algorithm: Box<dyn Custom<C>> = Box::new(algorithm);
-        self.custom[C::KIND as usize] = Some(Arc::new(algorithm));
-    }
-
     #[inline(always)]
-    pub(super) fn is_default(&self, kind: Kind) -> bool {
+    pub(crate) fn is_default(&self, kind: Kind) -> bool {
         self.chosen(kind).is_none() && self.custom[kind as usize].is_none()
     }
 
     #[inline(always)]
-    pub(super) fn chosen(&self, kind: Kind) -> Option<Algorithm> {
+    pub(crate) fn chosen(&self, kind: Kind) -> Option<Algorithm> {
         self.chosen[kind as usize]
-    }
-
-    #[inline(always)]
-    pub(super) fn custom<C: Collective>(&self) -> Option<&dyn Custom<C>> {
-        self.custom[C::KIND as usize].as_ref()?.downcast_ref::<Box<dyn Custom<C>>>().map(Box::as_ref)
     }
 }
 

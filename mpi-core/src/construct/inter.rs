@@ -1,9 +1,9 @@
 //! Joining two groups into an intercommunicator, and merging one (MPI 4.1 §7.6.2).
 
 use super::agree::Bridge;
-use super::{Comm, Context, Shape, Ticket};
+use crate::comm::{Context, Shape, Ticket};
 use crate::group::Group;
-use crate::{Result, error};
+use crate::{Comm, Result, error};
 
 impl Comm {
     /// The intercommunicator between this communicator's ranks and those of another, which make the

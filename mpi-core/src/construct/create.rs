@@ -3,10 +3,10 @@
 
 use std::sync::Arc;
 
-use super::{Comm, Context, Shape};
+use crate::comm::{Context, Shape};
 use crate::group::Group;
 use crate::topology::Topology;
-use crate::{Request, Result, error};
+use crate::{Comm, Request, Result, error};
 
 const NO_COLOUR: u64 = u64::MAX;
 
@@ -69,7 +69,7 @@ impl Comm {
     }
 
     /// The intracommunicator of `group`, with `topology`.
-    pub(crate) fn carve(&self, group: Group, topology: Option<Topology>) -> Result<Option<Comm>> {
+    pub(super) fn carve(&self, group: Group, topology: Option<Topology>) -> Result<Option<Comm>> {
         let runtime = self.runtime();
         let context = runtime.block_on(self.agree(self.ticket()))?;
         let shape = topology.zip(group.rank_of(runtime.rank())).map_or(Shape::Plain, |(topology, rank)| {
@@ -77,15 +77,6 @@ impl Comm {
             Shape::Arranged(Arc::new((topology, neighbours)))
         });
         Ok(Self::new(runtime, context, group, shape))
-    }
-
-    fn twin(&self, context: Context) -> Comm {
-        let shape = match &self.0.topology {
-            Some(topology) => Shape::Arranged(topology.clone()),
-            None if self.is_inter() => Shape::Facing(self.peers().clone()),
-            None => Shape::Plain,
-        };
-        Self::including_me(self.runtime(), context, self.group().clone(), shape)
     }
 
     fn require_members(&self, group: &Group) -> Result<()> {

@@ -1,0 +1,100 @@
+//! The three ways to make a collective call: blocking, non-blocking and persistent.
+
+use std::borrow::Borrow;
+use std::sync::Arc;
+
+use super::{Collective, Pair, Team, Work, verify};
+use crate::comm::{Exchange, Ticket};
+use crate::{Comm, Request, Result};
+
+impl Exchange<'_> {
+    #[inline(never)]
+    fn run<C: Collective>(&self, call: &C) {
+        self.comm().runtime().block_on(self.step(call));
+    }
+
+    /// Does `call` as one step of this exchange. Its arguments must pass [`Collective::check`].
+    #[inline(always)]
+    pub async fn step<C: Collective>(&self, call: &C) {
+        let team = Team::local(self);
+        match unusual(call, team) {
+            None => call.within(team).await,
+            Some(work) => work.await,
+        }
+    }
+}
+
+/// The work of a call that is not for the built-in algorithms of one group.
+#[inline(always)]
+fn unusual<'a, C: Collective>(call: &'a C, team: Team<'a>) -> Option<Work<'a>> {
+    if team.comm().is_inter() | team.runtime().is_checked() {
+        return Some(rare(call, team));
+    }
+    Some(team.runtime().algorithms().custom::<C>()?.run(team, call))
+}
+
+/// The work of a call on an intercommunicator, or in a checked job.
+#[inline(never)]
+fn rare<'a, C: Collective>(call: &'a C, team: Team<'a>) -> Work<'a> {
+    Box::pin(async move {
+        if team.runtime().is_checked() {
+            verify::run(team, C::KIND, call).await;
+        }
+        match team.runtime().algorithms().custom::<C>() {
+            _ if team.comm().is_inter() => call.between(team, team.remote()).await,
+            Some(custom) => custom.run(team, call).await,
+            None => call.within(team).await,
+        }
+    })
+}
+
+impl Comm {
+    /// Makes a collective call, and returns when this rank's part in it is over.
+    #[inline(always)]
+    pub fn run<C: Collective>(&self, call: &C) -> Result<()> {
+        call.check(self)?;
+        let exchange = Exchange::blocking(self);
+        if !Pair::new(&exchange, C::KIND).is_some_and(|pair| call.in_pair(pair)) {
+            exchange.run(call);
+        }
+        exchange.finish()
+    }
+
+    /// Starts a collective call.
+    #[inline]
+    pub fn start<C: Collective>(&self, call: C) -> Result<Request> {
+        call.check(self)?;
+        let ticket = self.ticket();
+        let started =
+            Pair::new(&Exchange::new(self, ticket), C::KIND).and_then(|pair| call.start_in_pair(pair));
+        Ok(started.unwrap_or_else(|| self.spawn::<C>(ticket, call)))
+    }
+
+    /// Prepares a collective call that can be started many times. All ranks prepare it in the same
+    /// order among their collectives, and may start it in any.
+    pub fn persistent<C: Collective>(&self, call: C) -> Result<Persistent> {
+        call.check(self)?;
+        let (comm, ticket, call) = (self.clone(), self.ticket(), Arc::new(call));
+        Ok(Persistent(Box::new(move || comm.spawn::<C>(ticket, call.clone()))))
+    }
+
+    #[inline]
+    fn spawn<C: Collective>(&self, ticket: Ticket, call: impl Borrow<C> + Send + Sync + 'static) -> Request {
+        let comm = self.clone();
+        self.runtime().spawn(async move {
+            let exchange = Exchange::new(&comm, ticket);
+            exchange.step(call.borrow()).await;
+            exchange.finish().into()
+        })
+    }
+}
+
+/// A collective call that is ready to start.
+pub struct Persistent(Box<dyn Fn() -> Request + Send + Sync>);
+
+impl Persistent {
+    /// Starts it. The request of the start before must be complete.
+    pub fn start(&self) -> Request {
+        (self.0)()
+    }
+}

@@ -1,0 +1,8 @@
+//! Making communicators, which takes collectives on those that there are.
+
+mod agree;
+mod create;
+mod inter;
+#[cfg(test)]
+mod tests;
+mod topology;

@@ -1,0 +1,33 @@
+//! What keeps the messages of communicators apart.
+
+/// Tells one communicator's messages from another's. One member makes it up, from its own rank in
+/// the job and a count, and tells the others; so there is nothing to agree on, and none runs out.
+/// Communicators with no rank in common may share one.
+///
+/// ```text
+///  63 .. 40 | 39 .. 2 |   1   |     0
+///    rank   |  count  | ASIDE | COLLECTIVE
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Context(pub u64);
+
+impl Context {
+    /// The context of `MPI_COMM_WORLD`.
+    pub const WORLD: Self = Self(0);
+    /// The context of `MPI_COMM_SELF`.
+    pub const ALONE: Self = Self(1 << 2);
+    /// Set in the envelopes of a communicator's collectives.
+    pub const COLLECTIVE: u64 = 1;
+    /// Set while only some of a communicator's ranks make a new one.
+    pub const ASIDE: u64 = 2;
+}
+
+impl std::fmt::Display for Context {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match *self {
+            Self::WORLD => f.write_str("MPI_COMM_WORLD"),
+            Self::ALONE => f.write_str("MPI_COMM_SELF"),
+            Self(bits) => write!(f, "communicator {}.{}", bits >> 40, (bits << 24 >> 26).saturating_sub(1)),
+        }
+    }
+}

@@ -37,7 +37,7 @@ impl Kind {
         Self::Allgather,
         Self::Alltoall,
     ];
-    const COUNT: usize = Self::Neighbours as usize + 1;
+    pub(crate) const COUNT: usize = Self::Neighbours as usize + 1;
 
     /// Its name in settings, such as `reduce_scatter`.
     pub fn name(self) -> String {
@@ -121,6 +121,8 @@ fn snake_case(variant: impl std::fmt::Debug) -> String {
 /// The algorithms that replace the default choice. They must be the same on every rank.
 #[derive(Clone, Debug, Default)]
 pub struct Algorithms {
+    /// Whether empty blocks and vectors are sent, so that a rank which expects more finds out.
+    pub sends_empty: bool,
     chosen: [Option<Algorithm>; Kind::COUNT],
     /// A user's algorithms, of types that only the collectives know.
     pub(crate) custom: [Option<Arc<dyn Any + Send + Sync>>; Kind::COUNT],

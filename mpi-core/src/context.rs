@@ -1,12 +1,12 @@
 //! What keeps the messages of communicators apart.
 
 /// Tells one communicator's messages from another's. One member makes it up, from its own rank in
-/// the job and a count, and tells the others; so there is nothing to agree on, and none runs out.
+/// the job and a count, and tells the others; so there is nothing to agree on,.
 /// Communicators with no rank in common may share one.
 ///
 /// ```text
-///  63 .. 40 | 39 .. 2 |   1   |     0
-///    rank   |  count  | ASIDE | COLLECTIVE
+///  63 .. 40 | 39 .. 34 | 33 .. 2 |   1   |     0
+///    rank   |  STAMP   |  count  | ASIDE | COLLECTIVE
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Context(pub u64);
@@ -20,6 +20,14 @@ impl Context {
     pub const COLLECTIVE: u64 = 1;
     /// Set while only some of a communicator's ranks make a new one.
     pub const ASIDE: u64 = 2;
+    /// In a collective's envelope, what its sender takes the message to be. Matching ignores these
+    /// bits; a receive that has matched a message with other ones fails.
+    pub const STAMP: u64 = 63 << 34;
+
+    /// The communicator's context in an envelope's.
+    pub fn of(bits: u64) -> Self {
+        Self(bits & !(Self::COLLECTIVE | Self::ASIDE | Self::STAMP))
+    }
 }
 
 impl std::fmt::Display for Context {

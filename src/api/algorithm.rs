@@ -36,10 +36,10 @@ use std::pin::Pin;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll};
 
-use shrimpi_core::Buffer;
 use shrimpi_core::collective::{self as core, Algorithms, Collective, Custom, Root, Scratch, Work};
 use shrimpi_core::comm::Pending;
 use shrimpi_core::op::Reducer;
+use shrimpi_core::{Buffer, error};
 
 /// The collectives that can be given an algorithm, and what each leaves in [`Team::data`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,18 +101,49 @@ impl Region {
         let cut = |index: usize| index * (self.len / parts) + index.min(self.len % parts);
         self.slice(cut(index)..cut(index + 1))
     }
+
+    fn overlaps(self, other: Self) -> bool {
+        self.area == other.area
+            && self.start.max(other.start) < (self.start + self.len).min(other.start + other.len)
+    }
 }
 
 /// One rank's part in one collective call. Messages between two ranks match in the order in which
 /// each starts them. A send may wait for its receive, so start both before awaiting either.
+///
+/// Until a transfer is complete, nothing else may write its region, nor read one that it receives
+/// into. What tries to is not done, and the call fails.
 pub struct Team<'a> {
     /// The team owns every transfer, so that none can be forgotten. They go before their memory.
-    transfers: Mutex<Vec<Pending<'a>>>,
+    /// Whatever touches a region holds this lock, for threads may share the team.
+    transfers: Mutex<Transfers<'a>>,
     scratch: Mutex<Vec<Scratch<'a>>>,
     core: core::Team<'a>,
     data: Buffer,
     root: usize,
     reducer: Option<&'a Reducer>,
+}
+
+#[derive(Default)]
+struct Transfers<'a> {
+    all: Vec<Pending<'a>>,
+    /// Those that may be incomplete, by their place in `all`.
+    open: Vec<(usize, Use)>,
+}
+
+#[derive(Clone, Copy)]
+enum Use {
+    Read(Region),
+    Write(Region),
+}
+
+impl Use {
+    fn clashes_with(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Read(_), Self::Read(_)) => false,
+            (Self::Read(a) | Self::Write(a), Self::Read(b) | Self::Write(b)) => a.overlaps(b),
+        }
+    }
 }
 
 /// A send or a receive that has started. The call waits for any that are left unawaited.
@@ -166,12 +197,12 @@ impl<'a> Team<'a> {
 
     /// Starts to send `region` to rank `to`.
     pub fn send(&self, to: usize, region: Region) -> Transfer<'_, 'a> {
-        self.add(self.core.send(to, &self.buffer(region)))
+        self.add(Use::Read(region), |buffer| self.core.send(to, &buffer))
     }
 
     /// Starts to receive `region` from rank `from`.
     pub fn recv(&self, from: usize, region: Region) -> Transfer<'_, 'a> {
-        self.add(self.core.receive(from, self.buffer(region)))
+        self.add(Use::Write(region), |buffer| self.core.receive(from, buffer))
     }
 
     /// Copies `from` to `to`.
@@ -179,8 +210,7 @@ impl<'a> Team<'a> {
     /// # Panics
     /// If their lengths differ, or they overlap.
     pub fn copy(&self, from: Region, to: Region) {
-        let [from, to] = self.pair(from, to);
-        self.core.copy(&from, &to);
+        self.update(from, to, |from, to| self.core.copy(from, to));
     }
 
     /// Leaves `left op right` in `right`. What comes from lower ranks belongs on the left.
@@ -188,25 +218,47 @@ impl<'a> Team<'a> {
     /// # Panics
     /// If their lengths differ, they overlap, or the call is no reduction.
     pub fn combine(&self, left: Region, right: Region) {
-        let [left, right] = self.pair(left, right);
-        self.core.combine(self.reducer.expect("only a reduction can combine"), &left, &right);
+        let reducer = self.reducer.expect("only a reduction can combine");
+        self.update(left, right, |left, right| self.core.combine(reducer, left, right));
     }
 
-    fn pair(&self, a: Region, b: Region) -> [Buffer; 2] {
+    fn update(&self, a: Region, b: Region, body: impl FnOnce(&Buffer, &Buffer)) {
         assert!(a.len == b.len, "one region has {} items and the other {}", a.len, b.len);
-        assert!(a.area != b.area || a.start.abs_diff(b.start) >= a.len, "the regions overlap");
-        [self.buffer(a), self.buffer(b)]
+        assert!(!a.overlaps(b), "the regions overlap");
+        let (source, target) = (self.buffer(a), self.buffer(b));
+        let mut transfers = locked(&self.transfers);
+        if self.admits(&mut transfers, Use::Read(a)) && self.admits(&mut transfers, Use::Write(b)) {
+            body(&source, &target);
+        }
+    }
+
+    /// Whether no transfer is in the way. If one is, the call fails.
+    fn admits(&self, Transfers { all, open }: &mut Transfers<'a>, wanted: Use) -> bool {
+        open.retain(|&(index, _)| !all[index].is_done());
+        let is_free = open.iter().all(|&(index, held)| !held.clashes_with(wanted) || all[index].test());
+        if !is_free {
+            let rank = self.rank();
+            self.core.exchange().fail(error!(Buffer, "the algorithm uses a region on rank {rank} that a send or a receive is still using; await that first"));
+        }
+        is_free
     }
 
     fn buffer(&self, Region { area, start, len }: Region) -> Buffer {
-        let cut = |whole: &Buffer| whole.slice(start * self.item_size(), len * self.item_size());
+        // A region may come from another call, whose items were smaller.
+        let bytes = |items: usize| items.saturating_mul(self.item_size());
+        let cut = |whole: &Buffer| whole.slice(bytes(start), bytes(len));
         area.checked_sub(1).map_or_else(|| cut(&self.data), |area| cut(&locked(&self.scratch)[area]))
     }
 
-    fn add(&self, pending: Pending<'a>) -> Transfer<'_, 'a> {
-        let mut transfers = locked(&self.transfers);
-        transfers.push(pending);
-        Transfer(self, transfers.len() - 1)
+    fn add(&self, wanted: Use, start: impl FnOnce(Buffer) -> Pending<'a>) -> Transfer<'_, 'a> {
+        let (Use::Read(region) | Use::Write(region)) = wanted;
+        let (buffer, mut transfers) = (self.buffer(region), locked(&self.transfers));
+        // One that is refused still takes place, with no memory, so that its peer is not left waiting.
+        let pending = start(if self.admits(&mut transfers, wanted) { buffer } else { Buffer::empty() });
+        let index = transfers.all.len();
+        transfers.all.push(pending);
+        transfers.open.push((index, wanted));
+        Transfer(self, index)
     }
 }
 
@@ -214,7 +266,7 @@ impl Future for Transfer<'_, '_> {
     type Output = ();
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
-        Pin::new(&mut locked(&self.0.transfers)[self.1]).poll(context)
+        Pin::new(&mut locked(&self.0.transfers).all[self.1]).poll(context)
     }
 }
 
@@ -239,7 +291,7 @@ impl<A: Algorithm> Adapter<A> {
         };
         Box::pin(async move {
             self.0.run(&team).await;
-            let count = locked(&team.transfers).len();
+            let count = locked(&team.transfers).all.len();
             for index in 0..count {
                 Transfer(&team, index).await;
             }

@@ -31,7 +31,8 @@ macro_rules! collectives {
         $(#[$doc:meta])* $blocking:literal $starting:literal
         fn $name:ident $(<$item:ident>)? ($comm:pat_param $(, $argument:ident: $kind:ty)* $(,)?) $body:block
     )*) => {
-        /// Collectives. Every rank makes the same calls in the same order, with as many items. A root
+        /// Collectives. Every rank makes the same calls in the same order, with as many items: one
+        /// that gets more or fewer than its buffer holds has an error, even if that is empty. A root
         /// is a rank; only an intercommunicator needs the other forms of [`Root`].
         #[allow(unused_unsafe, clippy::extra_unused_lifetimes, clippy::needless_lifetimes)]
         impl Comm {$(

@@ -12,8 +12,8 @@
 //! # Ok::<(), shrimpi::Error>(())
 //! ```
 
-use shrimpi_core::Result;
-use shrimpi_core::op::{Op, Reducer};
+use shrimpi_core::op::{MOST_PADDING, Op, Reducer};
+use shrimpi_core::{Result, error};
 
 use crate::Data;
 
@@ -101,6 +101,14 @@ fn closure<T: Data>(
     commutative: bool,
     combine: impl Fn(T, T) -> T + Send + Sync + 'static,
 ) -> Result<Reducer> {
+    let datatype = T::layout().whole();
+    // A `T` is read and written whole, and the core leaves only so much room round the data.
+    if size_of::<T>() - datatype.true_extent().unsigned_abs() > MOST_PADDING {
+        return Err(error!(
+            Type,
+            "a closure cannot reduce a type with over {MOST_PADDING} bytes of padding; lower its alignment"
+        ));
+    }
     let op = Op::user(commutative, move |left: *const u8, right: *mut u8, count| {
         let (left, right) = (left.cast::<T>(), right.cast::<T>());
         for index in 0..count {
@@ -113,5 +121,5 @@ fn closure<T: Data>(
             };
         }
     });
-    op.bind(&T::layout().whole())
+    op.bind(&datatype)
 }

@@ -46,7 +46,9 @@ impl Simulator {
     /// # Panics
     /// If that is 0.
     pub fn new(ranks: usize) -> Self {
-        Self { core: sim::Simulator::new(ranks), algorithms: Algorithms::default() }
+        let mut algorithms = Algorithms::default();
+        algorithms.sends_empty = true;
+        Self { core: sim::Simulator::new(ranks), algorithms }
     }
 
     /// Places each rank on the host that `host_of(rank)` names, such as `|rank| rank / 8`.

@@ -23,6 +23,23 @@ fn the_setting_chooses_algorithms_and_none_needs_buffering() {
     misspelt.run().fails_with(&["SHRIMPI_ALGORITHMS", "\"binomal\"", "binomial, knomial"]);
 }
 
+/// C leaves empty messages out, so Rust must not wait for them.
+#[test]
+fn ranks_in_c_and_in_rust_agree_on_empty_calls() {
+    const AS_RANK: &str = "SHRIMPI_TEST_JOB";
+    if std::env::var_os(AS_RANK).is_some() {
+        let world = shrimpi::init().unwrap();
+        world.bcast(&mut [0i32; 0], 0).unwrap();
+        world.alltoall(&[0i32; 0], &mut [0i32; 0]).unwrap();
+        assert_eq!(world.allreduce_value(1, shrimpi::op::Sum), Ok(3));
+        return shrimpi::finalize().unwrap();
+    }
+    let mut job = mpiexec(1, "shm");
+    job.env(AS_RANK, "0").arg(compile("tests/programs/empty_collectives.c", Abi::Mpich));
+    job.args([":", "-n", "2"]).arg(std::env::current_exe().unwrap());
+    job.args(["--exact", "collectives::ranks_in_c_and_in_rust_agree_on_empty_calls"]).run().ok();
+}
+
 #[test]
 #[ignore = "needs 9 GiB of memory"]
 fn long_totals_over_4_gib_are_right_to_the_last_word() {

@@ -1,6 +1,6 @@
 //! The safe API: its meaning on the simulator, and what needs processes on real ones.
 
-use std::panic::catch_unwind;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use shrimpi::algorithm::{Algorithm, Kind, Team};
@@ -282,4 +282,113 @@ fn a_panic_in_a_reduction_ends_the_job_even_if_it_is_caught() {
         Ok(())
     });
     assert!(message.contains("no sum"), "{message}");
+}
+
+/// Rank 0 has `first` items for each call, and the other ranks `others`.
+fn disagree(world: &Comm, first: usize, others: usize) -> Result<()> {
+    let (is_first, size) = (world.rank() == 0, world.size());
+    let count = if is_first { first } else { others };
+    let (one, all) = (|| vec![1u32; count], || vec![1u32; count * size]);
+    let expect = |is_misled: bool, result: Result<()>| {
+        let class = class(result);
+        assert!(!is_misled || matches!(class, Some(ErrorClass::NotSame | ErrorClass::Truncate)), "{class:?}");
+    };
+    expect(!is_first, world.bcast(&mut one(), 0));
+    let mut data = one();
+    expect(!is_first, world.scope(|scope| scope.bcast(&mut data, 0).map(drop)));
+    expect(true, world.allreduce(&one(), &mut one(), Sum));
+    expect(true, world.allreduce_in_place(&mut one(), |a: u32, b: u32| a + b));
+    expect(is_first, world.reduce(&one(), &mut one(), Sum, 0));
+    expect(!is_first, world.scan(&one(), &mut one(), Sum));
+    expect(true, world.reduce_scatter(&all(), &vec![count; size], &mut one(), Sum));
+    expect(is_first, world.gather(&one(), &mut all(), 0));
+    expect(is_first, world.gatherv(&one(), &mut all(), &vec![count; size], 0));
+    expect(!is_first, world.scatter(&all(), &mut one(), 0));
+    expect(!is_first, world.scatterv(&all(), &vec![count; size], &mut one(), 0));
+    expect(true, world.allgather(&one(), &mut all()));
+    expect(true, world.allgatherv(&one(), &mut all(), &vec![count; size]));
+    expect(true, world.alltoall(&all(), &mut all()));
+    expect(true, world.alltoallv(&all(), &vec![count; size], &mut all(), &vec![count; size]));
+    // Where all are empty, or have items of no size, all is well.
+    world.bcast(&mut [0u8; 0], 0)?;
+    world.allreduce_in_place(&mut [(); 3], |(), ()| ())?;
+    assert_eq!(world.allreduce_value(1, Sum)?, size);
+    Ok(())
+}
+
+#[test]
+fn counts_that_disagree_are_an_error_even_if_one_is_zero() {
+    let all =
+        |world: &Comm| [(4, 2), (2, 4), (3, 0), (0, 3)].iter().try_for_each(|&(a, b)| disagree(world, a, b));
+    for ranks in [2, 3] {
+        shrimpi::test::run(ranks, all);
+    }
+    simulate(5, all);
+}
+
+/// Gathers all vectors in one region, and combines them an item at a time.
+struct Packed;
+
+impl Algorithm for Packed {
+    const KIND: Kind = Kind::Allreduce;
+
+    async fn run(&self, team: &Team<'_>) {
+        let (both, other) = (team.scratch(2), 1 - team.rank());
+        team.copy(team.data(), both.part(team.rank(), 2));
+        let send = team.send(other, team.data());
+        team.recv(other, both.part(other, 2)).await;
+        send.await;
+        // The first is aligned, and ends where the second begins.
+        team.combine(team.data(), both.part(0, 2));
+        team.copy(both.part(1, 2), team.data());
+    }
+}
+
+#[test]
+fn a_closure_writes_no_padding_over_its_neighbours() {
+    #[derive(Clone, Copy, Debug, PartialEq, Data)]
+    #[repr(C, align(256))]
+    struct Aligned(u64, u8);
+    #[derive(Clone, Copy, Data)]
+    #[repr(align(8192))]
+    struct Huge(u8);
+
+    Simulator::new(2).algorithm(Packed).run(|world| {
+        let own = Aligned(u64::MAX - world.rank() as u64, 7);
+        assert_eq!(world.allreduce_value(own, |a: Aligned, _| a), Ok(Aligned(u64::MAX - 1, 7)));
+        assert_eq!(class(world.allreduce_value(Huge(1), |a: Huge, _| a)), Some(ErrorClass::Type));
+    });
+}
+
+/// A broadcast on two ranks, whose receiver reads the data while it may be arriving.
+struct Hasty;
+
+impl Algorithm for Hasty {
+    const KIND: Kind = Kind::Bcast;
+
+    async fn run(&self, team: &Team<'_>) {
+        if team.rank() == 0 {
+            team.recv(1, team.scratch(0)).await;
+            return team.send(1, team.data()).await;
+        }
+        let receive = team.recv(0, team.data());
+        team.copy(team.data(), team.scratch(team.data().len()));
+        team.send(0, team.scratch(0)).await;
+        receive.await;
+    }
+}
+
+#[test]
+fn an_algorithm_cannot_touch_a_region_that_a_transfer_is_using() {
+    let outcome = Simulator::new(2).algorithm(Hasty).run(|world| class(world.bcast(&mut [0u8; 64], 0)));
+    assert_eq!(outcome.results, [Some(ErrorClass::Other), Some(ErrorClass::Buffer)]);
+}
+
+#[test]
+fn a_simulated_receive_that_a_panic_has_left_writes_nothing_later() {
+    let world = Simulator::new(1).run(|world| Comm::clone(world)).results.remove(0);
+    let mut abandoned = [0u8; 4];
+    assert!(catch_unwind(AssertUnwindSafe(|| world.recv(&mut abandoned, 0, 0))).is_err());
+    drop(catch_unwind(AssertUnwindSafe(|| world.send(&[9u8; 4], 0, 0))));
+    assert_eq!(std::hint::black_box(abandoned), [0; 4]);
 }

@@ -147,7 +147,8 @@ impl Blocks {
 }
 
 /// `0..len` in consecutive pieces of about `most` bytes, each of whole items: their offsets and lengths.
+/// There is at least one.
 pub(super) fn pieces(len: usize, most: usize, item: usize) -> impl Iterator<Item = (usize, usize)> {
     let step = most.next_multiple_of(item);
-    (0..len).step_by(step).map(move |offset| (offset, step.min(len - offset)))
+    (0..len.max(1)).step_by(step).map(move |offset| (offset, step.min(len - offset)))
 }

@@ -17,6 +17,12 @@ pub trait Collective: Send + Sync + Sized + 'static {
     /// Refuses arguments that make no sense on `comm`, before anything is sent.
     fn check(&self, comm: &Comm) -> Result<()>;
 
+    /// Whether it has an operation of the user's. If not, neither doing it with the built-in
+    /// algorithms nor dropping it runs any code of the application.
+    fn calls_back(&self) -> bool {
+        false
+    }
+
     /// Does it among the members of one group, with the built-in algorithms.
     fn within(&self, team: Team<'_>) -> impl Future<Output = ()> + Send;
 

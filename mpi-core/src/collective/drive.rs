@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 use std::sync::Arc;
 
-use super::{Collective, Pair, Team, Work, verify};
+use super::{Collective, Kind, Pair, Team, Work, verify};
 use crate::comm::{Exchange, Ticket};
 use crate::{Comm, Request, Result};
 
@@ -16,7 +16,7 @@ impl Exchange<'_> {
     /// Does `call` as one step of this exchange. Its arguments must pass [`Collective::check`].
     #[inline(always)]
     pub async fn step<C: Collective>(&self, call: &C) {
-        let team = Team::local(self);
+        let team = Team::local(self, C::KIND);
         match unusual(call, team) {
             None => call.within(team).await,
             Some(work) => work.await,
@@ -38,7 +38,8 @@ fn unusual<'a, C: Collective>(call: &'a C, team: Team<'a>) -> Option<Work<'a>> {
 fn rare<'a, C: Collective>(call: &'a C, team: Team<'a>) -> Work<'a> {
     Box::pin(async move {
         if team.runtime().is_checked() {
-            verify::run(team, C::KIND, call).await;
+            // Under one stamp for all, so that ranks in different calls hear each other out.
+            verify::run(Team::local(team.exchange(), Kind::Barrier), C::KIND, call).await;
         }
         match team.runtime().algorithms().custom::<C>() {
             _ if team.comm().is_inter() => call.between(team, team.remote()).await,

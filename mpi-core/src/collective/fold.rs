@@ -3,7 +3,7 @@
 use super::blocks::pieces;
 use super::select::STAGED_PIECE;
 use super::{Scratch, Team};
-use crate::op::Reducer;
+use crate::op::{MOST_PADDING, Reducer};
 use crate::{Buffer, Fold, Result, error};
 
 /// Which operand a message is. Data from lower ranks goes on the left.
@@ -27,13 +27,15 @@ impl<'a> Team<'a> {
     #[inline(always)]
     pub async fn fold(self, (from, side): (usize, Side), reducer: &Reducer, own: &Buffer, out: &Buffer) {
         assert!(own.len() == out.len());
-        if let (Some(kernel), Some(own), Some(_)) = (reducer.kernel(), own.as_ptr(), out.as_ptr()) {
+        if let (Some(kernel), Some(own), Some(_)) = (reducer.kernel(), own.as_ptr(), out.as_ptr())
+            && !self.exchange().has_failed()
+        {
             // SAFETY: both are dense and equally long, and stay borrowed until the receive is complete.
             let fold = unsafe { Fold::new(kernel, own, side == Side::Left) };
-            return self.exchange().receive_in_job(self.job_rank(from), out.clone(), Some(fold)).await;
+            return self.receive_with(from, out.clone(), Some(fold)).await;
         }
         let message = self.scratch(out.len());
-        self.receive(from, message.clone()).of_at_least(out.len()).await;
+        self.receive(from, message.clone()).await;
         self.fold_received(&message, side, reducer, own, out);
     }
 
@@ -61,8 +63,10 @@ impl<'a> Team<'a> {
         }
         let datatype = reducer.datatype();
         let count = inout.len() / datatype.size();
+        // A user's function may assign whole structs, whose padding would cover the next packed item.
+        let reach = if reducer.as_builtin().is_some() { count } else { count.max(2) };
         let base = |buffer: &Buffer| {
-            let base = buffer.as_ptr()?.wrapping_offset(-datatype.dense(count)?);
+            let base = buffer.as_ptr()?.wrapping_offset(-datatype.dense(reach)?);
             (base.addr() & (datatype.align() - 1) == 0).then_some(base)
         };
         if let (Some(input), Some(inout)) = (base(input), base(inout)) {
@@ -96,7 +100,7 @@ impl<'a> Team<'a> {
         let datatype = reducer.datatype();
         let span = datatype.span(count)?;
         // A user's function may assign whole structs, with the padding before and after their data.
-        let slack = datatype.extent().unsigned_abs().min(4096).next_multiple_of(64) + 64;
+        let slack = datatype.extent().unsigned_abs().min(MOST_PADDING).next_multiple_of(64) + 64;
         let memory = self.scratch(span.len() + 2 * slack);
         let start = memory.as_ptr().expect("scratch is dense");
         let base = start.wrapping_add(slack).wrapping_offset((span.start & !63).wrapping_neg());

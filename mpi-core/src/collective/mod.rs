@@ -1,7 +1,7 @@
 //! Collective operations (MPI 4.1 §6).
 //!
-//! A call is a plain struct of its arguments, such as [`Allreduce`], in which `None` stands for
-//! `MPI_IN_PLACE`. [`Comm::run`], [`Comm::start`] and [`Comm::persistent`] drive it.
+//! A call is a plain struct of its arguments, such as [`Allreduce`].
+//! [`Comm::run`], [`Comm::start`] and [`Comm::persistent`] drive it.
 //!
 //! Each collective has a folder, and each of its algorithms a file there with one `async fn` of a
 //! [`Team`]. `select` says which runs when. Costs are for p ranks and n bytes, with α for a message's

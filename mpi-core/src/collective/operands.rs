@@ -42,9 +42,9 @@ impl<'a> Operands<'a> {
         [self.input, self.output].map(|buffer| buffer.slice(offset, len))
     }
 
-    /// The bytes in an item.
+    /// The bytes in an item, but at least one.
     pub fn item(self) -> usize {
-        self.reducer.datatype().size()
+        self.reducer.datatype().size().max(1)
     }
 
     /// Whether `team` may run `algorithm`: two levels take hosts in turn, whatever their ranks.

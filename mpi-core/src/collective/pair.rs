@@ -5,7 +5,7 @@
 
 use super::select::DOUBLING_PIECE;
 use super::{Allgather, Allreduce, Alltoall, Bcast, Blocks, Kind};
-use crate::comm::Exchange;
+use crate::comm::{Exchange, Stamp};
 use crate::{Buffer, Fold, Request, SendMode};
 
 /// The longest vector that is set aside on the stack, to be reduced in place.
@@ -18,6 +18,7 @@ pub struct Pair<'a> {
     rank: usize,
     /// The other rank, in the job.
     peer: usize,
+    stamp: Stamp,
 }
 
 impl<'a> Pair<'a> {
@@ -28,23 +29,24 @@ impl<'a> Pair<'a> {
             return None;
         }
         let peer = comm.group().job_rank(rank ^ 1).filter(|_| comm.size() == 2 && !comm.is_inter())?;
-        Some(Self { exchange, rank, peer })
+        Some(Self { exchange, rank, peer, stamp: Stamp::PLAIN.plus(kind as usize) })
     }
 
     /// Sends `outgoing`, does `meanwhile`, and receives `incoming`.
     #[inline(always)]
     fn swap(self, outgoing: &Buffer, meanwhile: impl FnOnce(), incoming: &Buffer, fold: Option<Fold>) {
-        let send = self.exchange.send_inline(self.peer, outgoing, SendMode::Standard);
+        let send = self.exchange.send_inline(self.peer, self.stamp, outgoing, SendMode::Standard);
         meanwhile();
-        self.exchange.receive_inline(self.peer, incoming, fold).wait();
+        self.exchange.receive_inline(self.peer, self.stamp, incoming, fold).wait();
         send.wait();
     }
 
     /// Starts a swap. If the send is over at once, as a short one is, the receive is all that is left.
     #[inline(always)]
     fn start_swap(self, outgoing: &Buffer, incoming: &Buffer, fold: Option<Fold>) -> Request {
-        let send = self.exchange.send_inline(self.peer, outgoing, SendMode::Standard).into_request();
-        let receive = self.exchange.receive_inline(self.peer, incoming, fold).into_request();
+        let send =
+            self.exchange.send_inline(self.peer, self.stamp, outgoing, SendMode::Standard).into_request();
+        let receive = self.exchange.receive_inline(self.peer, self.stamp, incoming, fold).into_request();
         if send == Request::DONE {
             return receive;
         }
@@ -55,19 +57,14 @@ impl<'a> Pair<'a> {
         })
     }
 
-    /// Swaps blocks, and meanwhile copies this rank's own. Declines empty ones, which are not sent.
+    /// Swaps blocks, and meanwhile copies this rank's own. Declines empty ones.
     #[inline(always)]
-    fn swap_blocks(self, outgoing: &Buffer, own: Option<&Buffer>, receive: &Blocks) -> bool {
+    fn swap_blocks(self, outgoing: &Buffer, own: &Buffer, receive: &Blocks) -> bool {
         let incoming = receive.get(self.rank ^ 1);
         if outgoing.is_empty() || incoming.is_empty() {
             return false;
         }
-        let place_own = || {
-            if let Some(Err(error)) = own.map(|own| receive.get(self.rank).copy_from(own)) {
-                self.exchange.fail(error);
-            }
-        };
-        self.swap(outgoing, place_own, &incoming, None);
+        self.swap(outgoing, || self.exchange.copy(own, &receive.get(self.rank)), &incoming, None);
         true
     }
 
@@ -80,22 +77,22 @@ impl<'a> Pair<'a> {
     #[inline(always)]
     pub(super) fn bcast(self, Bcast { buffer, root }: &Bcast) -> bool {
         match root.rank() == self.rank {
-            _ if buffer.is_empty() => {}
-            true => self.exchange.send_inline(self.peer, buffer, SendMode::Blocking).wait(),
-            false => self.exchange.receive_inline(self.peer, buffer, None).wait(),
+            _ if buffer.is_empty() && !self.exchange.comm().runtime().algorithms().sends_empty => {}
+            true => self.exchange.send_inline(self.peer, self.stamp, buffer, SendMode::Blocking).wait(),
+            false => self.exchange.receive_inline(self.peer, self.stamp, buffer, None).wait(),
         }
         true
     }
 
     #[inline(always)]
     pub(super) fn allgather(self, Allgather { send, receive }: &Allgather) -> bool {
-        send.as_ref().is_some_and(|own| self.swap_blocks(own, Some(own), receive))
+        send.as_ref().is_some_and(|own| self.swap_blocks(own, own, receive))
     }
 
     #[inline(always)]
     pub(super) fn alltoall(self, Alltoall { send, receive }: &Alltoall) -> bool {
         let Some(send) = send else { return false };
-        self.swap_blocks(&send.get(self.rank ^ 1), Some(&send.get(self.rank)), receive)
+        self.swap_blocks(&send.get(self.rank ^ 1), &send.get(self.rank), receive)
     }
 
     #[inline(always)]

@@ -176,9 +176,10 @@ impl Team<'_> {
         own: &Option<Buffer>,
     ) -> (Algorithm, usize) {
         let len = match (blocks.even_len(), own) {
-            (Some(_), Some(own)) if self.rank() != root => own.len(),
-            (len, _) => len.unwrap_or(0),
+            (None, _) => return (Flat, 0),
+            (_, Some(own)) if self.rank() != root => own.len(),
+            (Some(len), _) => len,
         };
-        (if len == 0 { Flat } else { self.select(kind, len, |_| true) }, len)
+        (if self.skips(len) { Flat } else { self.select(kind, len, |_| true) }, len)
     }
 }

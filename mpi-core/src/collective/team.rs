@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::Blocks;
-use crate::comm::{Exchange, Pending, Placement, Reach};
+use super::blocks::pieces;
+use super::{Blocks, Kind};
+use crate::comm::{Exchange, Pending, Placement, Reach, Stamp};
 use crate::group::Group;
-use crate::{Buffer, Comm, Request, Runtime, SendMode};
+use crate::{Buffer, Comm, Fold, Request, Runtime, SendMode};
 
 /// The members of one collective call, or some of them, numbered from 0.
 ///
@@ -18,15 +19,25 @@ pub struct Team<'a> {
     group: &'a Group,
     rank: u32,
     pub(super) reach: Reach,
+    stamp: Stamp,
+    /// Whether its blocks are shares of a vector, which are sent even if they are empty.
+    has_shares: bool,
 }
 
 impl<'a> Team<'a> {
-    /// The communicator's local group.
+    /// The communicator's local group, in a call of `kind`.
     #[inline(always)]
-    pub(super) fn local(exchange: &'a Exchange<'a>) -> Self {
+    pub(super) fn local(exchange: &'a Exchange<'a>, kind: Kind) -> Self {
         let comm = exchange.comm();
         let reach = if comm.runtime().host_count() == 1 { Reach::Host } else { comm.placement().reach };
-        Self { exchange, group: comm.group(), rank: comm.rank() as u32, reach }
+        Self {
+            exchange,
+            group: comm.group(),
+            rank: comm.rank() as u32,
+            reach,
+            stamp: Stamp::PLAIN.plus(kind as usize),
+            has_shares: false,
+        }
     }
 
     /// The remote group, in which this process has no rank.
@@ -37,6 +48,50 @@ impl<'a> Team<'a> {
     /// Some of the members, among whom this process is number `rank`.
     pub(super) fn part(self, group: &'a Group, rank: usize, reach: Reach) -> Self {
         Self { group, rank: rank as u32, reach, ..self }
+    }
+
+    /// For an algorithm that joins blocks or cuts vectors. The length of such a message does not
+    /// show its sender's count, and must not let it pass for one of an algorithm that does neither.
+    #[inline(always)]
+    pub(super) fn indirect(self) -> Self {
+        Self { stamp: self.stamp.plus(Kind::COUNT), ..self }
+    }
+
+    /// Likewise, for one that gives each member a share of a vector.
+    pub(super) fn sharing(self) -> Self {
+        Self { has_shares: true, ..self.indirect() }
+    }
+
+    /// For one in which members rely on each other to cut `blocks` alike. Uneven ones can differ and
+    /// yet add up to the same, so the messages carry a checksum of their lengths.
+    #[inline]
+    pub(super) fn cutting(self, blocks: &Blocks) -> Self {
+        if blocks.even_len().is_some() {
+            return self;
+        }
+        let sum = (0..self.size()).fold(0, |sum, member| (2 * sum + blocks.get(member).len()) % Stamp::COUNT);
+        Self { stamp: self.stamp.plus(sum), ..self }
+    }
+
+    /// The [`pieces`] of a vector, each with the team that works on it. The last has a stamp of its
+    /// own, so members whose counts differ by whole pieces find out, and go no further.
+    pub(super) fn in_pieces(
+        self,
+        total: usize,
+        most: usize,
+        item: usize,
+    ) -> impl Iterator<Item = (Self, (usize, usize))> {
+        pieces(total, most, item)
+            .take_while(move |&(offset, _)| offset == 0 || !self.exchange.is_at_odds())
+            .map(move |(offset, len)| {
+                (if offset + len < total { self.indirect().indirect() } else { self }, (offset, len))
+            })
+    }
+
+    /// Whether a block or a vector of `len` bytes goes unsent.
+    #[inline(always)]
+    pub(super) fn skips(self, len: usize) -> bool {
+        len == 0 && !self.has_shares && !self.runtime().algorithms().sends_empty
     }
 
     /// Which members share a host, for a team whose reach is [`Reach::Both`].
@@ -102,19 +157,24 @@ impl<'a> Team<'a> {
     /// Starts a send.
     #[inline(always)]
     pub fn send(self, to: usize, buffer: &Buffer) -> Pending<'a> {
-        self.exchange.send_in_job(self.job_rank(to), buffer, SendMode::Standard)
+        self.exchange.send(self.job_rank(to), self.stamp, buffer, SendMode::Standard)
     }
 
     /// Starts a send that is all this rank will wait for, so that it has time to help with the copy.
     #[inline(always)]
     pub fn send_alone(self, to: usize, buffer: &Buffer) -> Pending<'a> {
-        self.exchange.send_in_job(self.job_rank(to), buffer, SendMode::Blocking)
+        self.exchange.send(self.job_rank(to), self.stamp, buffer, SendMode::Blocking)
     }
 
     /// Starts a receive.
     #[inline(always)]
     pub fn receive(self, from: usize, buffer: Buffer) -> Pending<'a> {
-        self.exchange.receive_in_job(self.job_rank(from), buffer, None)
+        self.receive_with(from, buffer, None)
+    }
+
+    #[inline(always)]
+    pub(super) fn receive_with(self, from: usize, buffer: Buffer, fold: Option<Fold>) -> Pending<'a> {
+        self.exchange.receive(self.job_rank(from), self.stamp, buffer, fold)
     }
 
     /// Sends `outgoing` to one member while it receives `incoming` from another, or the same.
@@ -140,9 +200,7 @@ impl<'a> Team<'a> {
     /// Copies `source` to `target`, as a message to oneself would.
     #[inline]
     pub fn copy(self, source: &Buffer, target: &Buffer) {
-        if let Err(error) = target.copy_from(source) {
-            self.exchange.fail(error);
-        }
+        self.exchange.copy(source, target);
     }
 
     /// An empty set of sends and receives.
@@ -168,18 +226,18 @@ impl<'a> Batch<'a> {
         }
     }
 
-    /// Adds a send, unless there is nothing to send. It matches [`receive_any`](Self::receive_any).
+    /// Adds a send, unless it is of nothing and may be left out. It matches [`receive_any`](Self::receive_any).
     #[inline(always)]
     pub fn send_any(&mut self, team: Team<'a>, to: usize, buffer: &Buffer) {
-        if !buffer.is_empty() {
+        if !team.skips(buffer.len()) {
             self.add(team.send(to, buffer));
         }
     }
 
-    /// Adds a receive, unless nothing is due.
+    /// Adds a receive, likewise.
     #[inline(always)]
     pub fn receive_any(&mut self, team: Team<'a>, from: usize, buffer: Buffer) {
-        if !buffer.is_empty() {
+        if !team.skips(buffer.len()) {
             self.add(team.receive(from, buffer));
         }
     }

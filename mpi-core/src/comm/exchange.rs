@@ -3,6 +3,8 @@
 //! An algorithm is an `async fn` of an [`Exchange`], and has no errors to handle: the first is kept
 //! for the caller, the algorithm runs to its end so that no rank is left waiting, and whatever it
 //! sends from then on makes the receiver fail too, so that nobody takes garbage for a result.
+//!
+//! A message must have exactly the length and the [`Stamp`] that its receive expects.
 
 use std::mem::ManuallyDrop;
 use std::pin::Pin;
@@ -11,12 +13,30 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::{self, Poll};
 
 use super::{Comm, Context};
-use crate::engine::{Envelope, too_short};
-use crate::{Buffer, Error, Fold, Request, Result, SendMode, Status};
+use crate::engine::Envelope;
+use crate::{Buffer, Engine, Error, ErrorClass, Fold, Request, Result, SendMode, Status};
 
 /// A collective's place in its communicator's order, and so the tag of its messages.
 #[derive(Clone, Copy, Debug)]
 pub struct Ticket(pub i32);
+
+/// What a message is: of which collective, and which part of its data. Ranks that disagree on a call
+/// may well exchange messages of the lengths that each expects, but those differ in this.
+#[derive(Clone, Copy)]
+pub(crate) struct Stamp(u8);
+
+impl Stamp {
+    pub const PLAIN: Self = Self(0);
+    /// How many there are for messages with data. A prime, so that it suits a checksum.
+    pub const COUNT: usize = 61;
+    /// What no receive expects. It passes on the news that ranks disagree.
+    const AT_ODDS: Self = Self(Self::COUNT as u8);
+
+    #[inline(always)]
+    pub fn plus(self, step: usize) -> Self {
+        Self(((usize::from(self.0) + step) % Self::COUNT) as u8)
+    }
+}
 
 /// One rank's part in one collective call.
 pub struct Exchange<'a> {
@@ -32,8 +52,6 @@ pub struct Exchange<'a> {
 pub struct Pending<'a> {
     exchange: &'a Exchange<'a>,
     request: Request,
-    /// A message shorter than this is an error.
-    least: usize,
 }
 
 impl Comm {
@@ -67,59 +85,73 @@ impl<'a> Exchange<'a> {
         self.comm
     }
 
-    /// Starts a send to member `to` of the communicator's peers.
-    #[inline]
-    pub fn send(&self, to: usize, buffer: &Buffer, mode: SendMode) -> Pending<'_> {
-        self.send_in_job(self.peer(to), buffer, mode)
-    }
-
-    /// Starts a receive from member `from` of the communicator's peers.
-    #[inline]
-    pub fn receive(&self, from: usize, buffer: Buffer, fold: Option<Fold>) -> Pending<'_> {
-        self.receive_in_job(self.peer(from), buffer, fold)
-    }
-
     /// Starts a send to `peer`, a rank in the job.
     #[inline(always)]
-    pub(crate) fn send_in_job(&self, peer: usize, buffer: &Buffer, mode: SendMode) -> Pending<'_> {
-        self.pending(self.start_send(peer, buffer, mode))
+    pub(crate) fn send(&self, peer: usize, stamp: Stamp, buffer: &Buffer, mode: SendMode) -> Pending<'_> {
+        self.pending(self.start_send(peer, stamp, buffer, mode))
     }
 
     /// Starts a receive from `peer`, a rank in the job. In a blocking call it may wait a moment for
     /// the message, so start the sends first.
     #[inline(always)]
-    pub(crate) fn receive_in_job(&self, peer: usize, buffer: Buffer, fold: Option<Fold>) -> Pending<'_> {
-        self.pending(self.start_receive(peer, &buffer, fold))
+    pub(crate) fn receive(
+        &self,
+        peer: usize,
+        stamp: Stamp,
+        buffer: Buffer,
+        fold: Option<Fold>,
+    ) -> Pending<'_> {
+        self.pending(self.start_receive(peer, stamp, &buffer, fold))
     }
 
     // These two are the only copies of the engine's fast paths that all algorithms share.
     #[inline(never)]
-    fn start_send(&self, peer: usize, buffer: &Buffer, mode: SendMode) -> Request {
-        self.send_inline(peer, buffer, mode).into_request()
+    fn start_send(&self, peer: usize, stamp: Stamp, buffer: &Buffer, mode: SendMode) -> Request {
+        self.send_inline(peer, stamp, buffer, mode).into_request()
     }
 
     #[inline(never)]
-    fn start_receive(&self, peer: usize, buffer: &Buffer, fold: Option<Fold>) -> Request {
-        self.receive_inline(peer, buffer, fold).into_request()
+    fn start_receive(&self, peer: usize, stamp: Stamp, buffer: &Buffer, fold: Option<Fold>) -> Request {
+        self.receive_inline(peer, stamp, buffer, fold).into_request()
     }
 
-    /// [`send_in_job`](Self::send_in_job) without a call.
+    /// [`send`](Self::send) without a call.
     #[inline(always)]
-    pub(crate) fn send_inline(&self, peer: usize, buffer: &Buffer, mode: SendMode) -> Pending<'_> {
-        let mode = match mode {
-            _ if self.has_failed() => SendMode::Failure,
-            SendMode::Blocking if !self.blocking => SendMode::Standard,
-            mode => mode,
-        };
+    pub(crate) fn send_inline(
+        &self,
+        peer: usize,
+        stamp: Stamp,
+        buffer: &Buffer,
+        mode: SendMode,
+    ) -> Pending<'_> {
+        if self.has_failed() {
+            return self.pending(self.send_failure(peer, stamp));
+        }
+        let mode = if mode == SendMode::Blocking && !self.blocking { SendMode::Standard } else { mode };
         let runtime = self.comm.runtime();
-        let request = runtime.lock().send(peer, self.envelope(runtime.rank()), buffer, mode);
+        let request = runtime.lock().send(peer, self.envelope(runtime.rank(), stamp), buffer, mode);
         self.pending(request)
     }
 
-    /// [`receive_in_job`](Self::receive_in_job) without a call.
+    #[cold]
+    #[inline(never)]
+    fn send_failure(&self, peer: usize, stamp: Stamp) -> Request {
+        let (stamp, mode) =
+            if self.is_at_odds() { (Stamp::AT_ODDS, SendMode::Standard) } else { (stamp, SendMode::Failure) };
+        let runtime = self.comm.runtime();
+        runtime.lock().send(peer, self.envelope(runtime.rank(), stamp), &Buffer::empty(), mode)
+    }
+
+    /// [`receive`](Self::receive) without a call.
     #[inline(always)]
-    pub(crate) fn receive_inline(&self, peer: usize, buffer: &Buffer, fold: Option<Fold>) -> Pending<'_> {
-        let (runtime, pattern) = (self.comm.runtime(), self.envelope(peer));
+    pub(crate) fn receive_inline(
+        &self,
+        peer: usize,
+        stamp: Stamp,
+        buffer: &Buffer,
+        fold: Option<Fold>,
+    ) -> Pending<'_> {
+        let (runtime, pattern) = (self.comm.runtime(), self.envelope(peer, stamp));
         let mut engine = runtime.lock();
         let may_spin = self.blocking && runtime.may_spin(&engine);
         if engine
@@ -132,16 +164,34 @@ impl<'a> Exchange<'a> {
         self.pending(request)
     }
 
+    /// Copies `source` to `target`, as a message to oneself would. After a failure the source may be
+    /// temporary memory that nothing has filled, so nothing is copied.
+    #[inline(always)]
+    pub(crate) fn copy(&self, source: &Buffer, target: &Buffer) {
+        if source.len() != target.len() {
+            self.fail(unequal(source.len(), target.len()));
+        } else if !self.has_failed() {
+            target.copy_from(source).expect("it fits");
+        }
+    }
+
     /// Takes up again what [`Pending::into_request`] gave.
     #[inline(always)]
     pub(crate) fn pending(&self, request: Request) -> Pending<'_> {
-        Pending { exchange: self, request, least: 0 }
+        Pending { exchange: self, request }
     }
 
     /// Whether an error has been kept.
     #[inline(always)]
     pub fn has_failed(&self) -> bool {
         self.error.get().is_some()
+    }
+
+    /// Whether that error is that ranks disagree on the call.
+    pub(crate) fn is_at_odds(&self) -> bool {
+        self.error
+            .get()
+            .is_some_and(|error| matches!(error.class(), ErrorClass::NotSame | ErrorClass::Truncate))
     }
 
     /// Keeps `error`, if it is the first.
@@ -156,20 +206,24 @@ impl<'a> Exchange<'a> {
         self.error.into_inner().map_or(Ok(()), Err)
     }
 
-    #[inline(always)]
-    fn peer(&self, rank: usize) -> usize {
-        self.comm.peers().job_rank(rank).expect("an algorithm names only members")
-    }
-
     /// The source is a rank in the job, so that an intercommunicator's two groups are told apart.
     #[inline(always)]
-    fn envelope(&self, source: usize) -> Envelope {
+    fn envelope(&self, source: usize, stamp: Stamp) -> Envelope {
         Envelope {
-            context: self.comm.context().0 | Context::COLLECTIVE,
+            context: self.comm.context().0
+                | Context::COLLECTIVE
+                | u64::from(stamp.0) << Context::STAMP.trailing_zeros(),
             source: source as u32,
             tag: self.ticket.0,
         }
     }
+}
+
+#[cold]
+fn unequal(sent: usize, due: usize) -> Error {
+    let text =
+        format_args!("this rank sends itself {sent} bytes where {due} are due; make its two counts agree");
+    Error::new(if sent > due { ErrorClass::Truncate } else { ErrorClass::NotSame }, text)
 }
 
 impl Future for Pending<'_> {
@@ -202,6 +256,17 @@ impl Pending<'_> {
         self.request == Request::DONE
     }
 
+    /// Whether it is complete by now.
+    pub fn test(&mut self) -> bool {
+        let take = |engine: &mut Engine| Some(engine.take(self.request));
+        if !self.is_done()
+            && let Some(status) = self.exchange.comm.runtime().try_once(take).flatten()
+        {
+            self.conclude(status);
+        }
+        self.is_done()
+    }
+
     /// What awaiting it does in a blocking call.
     #[inline(always)]
     pub(crate) fn wait(mut self) {
@@ -215,16 +280,7 @@ impl Pending<'_> {
         self.request = Request::DONE;
         if let Some(error) = status.error {
             self.exchange.fail(error);
-        } else if status.len < self.least {
-            self.exchange.fail(too_short(status.source, status.len, self.least));
         }
-    }
-
-    /// Makes it an error if fewer than `len` bytes come.
-    #[inline(always)]
-    pub(crate) fn of_at_least(mut self, len: usize) -> Self {
-        self.least = len;
-        self
     }
 
     /// The bare request, which the caller must see to its end.

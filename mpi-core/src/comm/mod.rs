@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
+pub(crate) use exchange::Stamp;
 pub use exchange::{Exchange, Pending, Ticket};
 pub(crate) use placement::{Placement, Reach};
 

@@ -6,14 +6,16 @@
 use bytemuck::Pod;
 
 use crate::collective::{Allgather, Alltoall, Bcast, Blocks, Root};
-use crate::comm::{Context, Exchange, Shape, Ticket};
+use crate::comm::{Context, Exchange, Shape, Stamp, Ticket};
 use crate::group::Group;
 use crate::{Buffer, Comm, Result, Runtime, SendMode, error};
 
 impl Context {
     /// One that the job has never had.
     pub fn fresh(runtime: &Runtime) -> Self {
-        Self((runtime.rank() as u64) << 40 | (runtime.count_context() + 2) << 2)
+        let count =
+            u32::try_from(runtime.count_context() + 2).expect("a rank makes fewer than 2³² communicators");
+        Self((runtime.rank() as u64) << 40 | u64::from(count) << 2)
     }
 }
 
@@ -60,8 +62,8 @@ impl Bridge {
         let far = Exchange::new(&comm, ticket);
         // SAFETY: both operations end before the borrows do.
         let (ours, theirs) = unsafe { (buffer(ours), buffer(&raw mut *theirs)) };
-        let send = far.send_in_job(other, &ours, SendMode::Standard);
-        far.receive_in_job(other, theirs, None).await;
+        let send = far.send(other, Stamp::PLAIN, &ours, SendMode::Standard);
+        far.receive(other, Stamp::PLAIN, theirs, None).await;
         send.await;
         far.finish()
     }

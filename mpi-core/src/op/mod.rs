@@ -17,6 +17,9 @@ use crate::datatype::Datatype;
 /// The pointers need no alignment. `out` is equal to an input, or overlaps neither.
 pub type Kernel = unsafe fn(out: *mut u8, left: *const u8, right: *const u8, bytes: usize);
 
+/// How far a user's operation may reach into the padding before and after an item's data.
+pub const MOST_PADDING: usize = 4096;
+
 macro_rules! builtins {
     ($($variant:ident $constant:ident,)*) => {
         /// A predefined operation.

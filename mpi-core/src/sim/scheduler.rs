@@ -4,7 +4,7 @@ use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
 use corosensei::stack::DefaultStack;
@@ -77,7 +77,12 @@ impl Rank {
     }
 
     fn new(simulator: &Simulator, network: &Shared, rank: usize) -> Self {
-        let seat = Seat { network: network.clone(), rank, started_in_panic: std::thread::panicking() };
+        let seat = Seat {
+            network: network.clone(),
+            rank,
+            runtime: Arc::default(),
+            started_in_panic: std::thread::panicking(),
+        };
         let mut setup = Setup::new(rank, simulator.hosts.len(), vec![Box::new(Endpoint::new(network, rank))]);
         setup.hosts = simulator.hosts.clone();
         setup.algorithms = simulator.algorithms.clone();
@@ -85,7 +90,9 @@ impl Rank {
         setup.crowded = network.lock().quirks.crowded;
         let hook = seat.clone();
         setup.idle_hook = Some(Box::new(move |waits| hook.idle(waits)));
-        Self { world: Comm::world(&Runtime::new(setup)), seat }
+        let runtime = Runtime::new(setup);
+        seat.runtime.get_or_init(|| Arc::downgrade(&runtime));
+        Self { world: Comm::world(&runtime), seat }
     }
 
     /// Serves the other ranks until all have returned, as `MPI_Finalize` does.
@@ -105,7 +112,23 @@ impl Rank {
 struct Seat {
     network: Shared,
     rank: usize,
+    runtime: Arc<OnceLock<Weak<Runtime>>>,
     started_in_panic: bool,
+}
+
+/// Dropped only by a panic that leaves a wait. That frees the buffers of the operations which were
+/// waited for, and the program may catch it and go on; so they all fail first.
+struct Evict<'a>(&'a Seat);
+
+impl Drop for Evict<'_> {
+    fn drop(&mut self) {
+        let Seat { network, rank, runtime, .. } = self.0;
+        let Some(runtime) = runtime.get().and_then(Weak::upgrade) else { return };
+        self.0.fail_all();
+        while !network.lock().nodes[*rank].events.is_empty() {
+            runtime.try_once(|_| Some(()));
+        }
+    }
 }
 
 impl Seat {
@@ -113,7 +136,15 @@ impl Seat {
         (Arc::as_ptr(&self.network.0), self.rank)
     }
 
+    /// Has every operation of this rank fail at its next polls.
+    fn fail_all(&self) {
+        let mut network = self.network.lock();
+        network.cut(self.rank);
+        network.post(self.rank, 0, Event::Loss { peer: self.rank });
+    }
+
     fn idle(&self, waits: bool) {
+        let evict = Evict(self);
         self.step_aside(|network, rank| {
             if waits {
                 network.wait(rank);
@@ -122,6 +153,7 @@ impl Seat {
                 network.pause(rank, TEST);
             }
         });
+        std::mem::forget(evict);
     }
 
     /// Lets other ranks run, once `until` has arranged this rank's next turn.
@@ -130,9 +162,7 @@ impl Seat {
         if std::thread::panicking() && !self.started_in_panic {
             // A destructor waits while the stack unwinds. No other rank can run in the midst of
             // that, so all that it may be waiting for has to fail.
-            let mut network = self.network.lock();
-            network.cut(rank);
-            return network.post(rank, 0, Event::Loss { peer: rank });
+            return self.fail_all();
         }
         let running = RUNNING.get().filter(|(identity, _)| *identity == self.identity());
         let Some((_, yielder)) = running else {

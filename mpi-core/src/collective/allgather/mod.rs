@@ -12,7 +12,7 @@ use crate::{Comm, Result};
 impl Allgather {
     fn on_heap<'a>(&'a self, team: Team<'a>, algorithm: Algorithm) -> Work<'a> {
         match algorithm {
-            Algorithm::TwoLevel => Box::pin(two_level::run(team, self)),
+            Algorithm::TwoLevel => Box::pin(two_level::run(team.cutting(&self.receive), self)),
             _ => Box::pin(ring::run(team, self)),
         }
     }
@@ -30,7 +30,7 @@ impl Collective for Allgather {
     async fn within(&self, team: Team<'_>) {
         match team.select(Self::KIND, self.receive.total(), |_| true) {
             Algorithm::Direct => direct::run(team, self).await,
-            Algorithm::Bruck => bruck::run(team, self).await,
+            Algorithm::Bruck => bruck::run(team.indirect().cutting(&self.receive), self).await,
             algorithm => self.on_heap(team, algorithm).await,
         }
     }

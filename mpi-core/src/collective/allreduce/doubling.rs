@@ -6,7 +6,6 @@
 //! one exchange.
 
 use super::Operands;
-use crate::collective::blocks::pieces;
 use crate::collective::partial::Partial;
 use crate::collective::select::DOUBLING_PIECE;
 use crate::collective::{Side, Team};
@@ -40,7 +39,7 @@ pub async fn run(team: Team<'_>, operands: Operands<'_>) {
 }
 
 pub async fn run_in_pieces(team: Team<'_>, operands: Operands<'_>) {
-    for piece in pieces(operands.len(), DOUBLING_PIECE, operands.item()) {
+    for (team, piece) in team.in_pieces(operands.len(), DOUBLING_PIECE, operands.item()) {
         run(team, operands.on(&operands.piece(piece))).await;
     }
 }

@@ -18,7 +18,7 @@ use crate::{Comm, Request, Result};
 
 #[inline(always)]
 async fn among(team: Team<'_>, operands: Operands<'_>) {
-    if operands.len() == 0 {
+    if team.skips(operands.len()) {
         return;
     }
     match team.select(Kind::Allreduce, operands.len(), |algorithm| operands.allow(team, algorithm)) {
@@ -39,6 +39,10 @@ fn on_heap<'a>(team: Team<'a>, operands: Operands<'a>, algorithm: Algorithm) -> 
 
 impl Collective for Allreduce {
     const KIND: Kind = Kind::Allreduce;
+
+    fn calls_back(&self) -> bool {
+        self.reducer.as_builtin().is_none()
+    }
 
     #[inline(always)]
     fn check(&self, comm: &Comm) -> Result<()> {

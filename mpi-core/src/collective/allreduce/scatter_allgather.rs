@@ -8,7 +8,7 @@ use crate::collective::reduce_scatter::shares::{into_shares, pieces};
 use crate::collective::{Allgather, Collective, Team};
 
 pub async fn run(team: Team<'_>, operands: Operands<'_>) {
-    for piece in pieces(team, operands) {
+    for (team, piece) in pieces(team, operands) {
         let shares = into_shares(team, operands.on(&operands.piece(piece))).await;
         Allgather { send: None, receive: shares }.within(team).await;
     }

@@ -18,12 +18,10 @@ impl Collective for Alltoall {
     }
 
     async fn within(&self, team: Team<'_>) {
-        let len = self.receive.even_len().unwrap_or(0);
-        match (
-            team.select(Self::KIND, len, |algorithm| len != 0 || algorithm != Algorithm::Bruck),
-            &self.send,
-        ) {
-            (Algorithm::Bruck, _) => bruck::run(team, self, len).await,
+        let even = self.receive.even_len().filter(|&len| !team.skips(len));
+        let (len, allows) = (even.unwrap_or(0), |algorithm| even.is_some() || algorithm != Algorithm::Bruck);
+        match (team.select(Self::KIND, len, allows), &self.send) {
+            (Algorithm::Bruck, _) => bruck::run(team.indirect(), self, len).await,
             (_, Some(send)) => pairwise::run(team, send, &self.receive).await,
             (_, None) => pairwise::in_place(team, &self.receive).await,
         }

@@ -12,7 +12,7 @@ impl Bcast {
     fn on_heap<'a>(&'a self, team: Team<'a>, algorithm: Algorithm) -> Work<'a> {
         match algorithm {
             Algorithm::TwoLevel => Box::pin(two_level::run(team, &self.buffer, self.root.rank())),
-            _ => Box::pin(scatter_allgather::run(team, &self.buffer, self.root.rank())),
+            _ => Box::pin(scatter_allgather::run(team.sharing(), &self.buffer, self.root.rank())),
         }
     }
 }
@@ -26,7 +26,7 @@ impl Collective for Bcast {
     }
 
     async fn within(&self, team: Team<'_>) {
-        if self.buffer.is_empty() {
+        if team.skips(self.buffer.len()) {
             return;
         }
         match team.select(Self::KIND, self.buffer.len(), |_| true) {

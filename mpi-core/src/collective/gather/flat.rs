@@ -10,7 +10,7 @@ pub async fn run(team: Team<'_>, Gather { send, receive, root }: &Gather) {
     if let (&Root::Rank(root), Some(send)) = (root, send)
         && root != team.rank()
     {
-        if !send.is_empty() {
+        if !team.skips(send.len()) {
             team.send_alone(root, send).await;
         }
         return;

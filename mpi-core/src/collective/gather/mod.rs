@@ -29,7 +29,7 @@ impl Collective for Gather {
     async fn within(&self, team: Team<'_>) {
         match team.select_rooted(Self::KIND, self.root.rank(), &self.receive, &self.send) {
             (Algorithm::Flat, _) => flat::run(team, self).await,
-            (algorithm, len) => self.on_heap(team, algorithm, len).await,
+            (algorithm, len) => self.on_heap(team.indirect(), algorithm, len).await,
         }
     }
 

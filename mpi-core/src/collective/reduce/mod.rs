@@ -15,7 +15,7 @@ use crate::{Buffer, Comm, Result};
 /// Reduces to member `root`, the only one whose output counts.
 #[inline(always)]
 pub(super) async fn to(team: Team<'_>, root: usize, operands: Operands<'_>) {
-    if operands.len() == 0 {
+    if team.skips(operands.len()) {
         return;
     }
     match team.select(Kind::Reduce, operands.len(), |algorithm| operands.allow(team, algorithm)) {
@@ -45,6 +45,10 @@ pub(super) async fn to_scratch<'a>(
 
 impl Collective for Reduce {
     const KIND: Kind = Kind::Reduce;
+
+    fn calls_back(&self) -> bool {
+        self.reducer.as_builtin().is_none()
+    }
 
     #[inline(always)]
     fn check(&self, comm: &Comm) -> Result<()> {

@@ -10,7 +10,7 @@ use crate::collective::{Algorithm, Team, gather};
 
 pub async fn run(team: Team<'_>, root: usize, operands: Operands<'_>) {
     let tree = Tree::new(team, root, Algorithm::Binomial);
-    for (offset, len) in pieces(team, operands) {
+    for (team, (offset, len)) in pieces(team, operands) {
         let scratch = (team.rank() != root).then(|| team.scratch(len));
         let output = scratch.as_deref().cloned().unwrap_or_else(|| operands.output.slice(offset, len));
         let piece = Operands { input: &operands.input.slice(offset, len), output: &output, ..operands };

@@ -14,7 +14,7 @@ pub async fn run(team: Team<'_>, input: &Blocks, sum: &Buffer, reducer: &Reducer
         sends.send_any(team, to, &input.get(to));
     }
     let own = input.get(team.rank());
-    if team.size() == 1 || own.is_empty() {
+    if team.size() == 1 || team.skips(own.len()) {
         team.copy(&own, sum);
         return sends.finish().await;
     }

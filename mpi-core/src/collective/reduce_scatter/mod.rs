@@ -19,7 +19,7 @@ impl ReduceScatter {
 
     fn on_heap<'a>(&'a self, team: Team<'a>, algorithm: Algorithm, sum: &'a Buffer) -> Work<'a> {
         if algorithm == Algorithm::ViaReduce {
-            return Box::pin(via_reduce::run(team, self, sum));
+            return Box::pin(via_reduce::run(team.indirect(), self, sum));
         }
         Box::pin(async move {
             let scratch = team.scratch(self.send.total());
@@ -30,6 +30,10 @@ impl ReduceScatter {
 
 impl Collective for ReduceScatter {
     const KIND: Kind = Kind::ReduceScatter;
+
+    fn calls_back(&self) -> bool {
+        self.reducer.as_builtin().is_none()
+    }
 
     #[inline(always)]
     fn check(&self, comm: &Comm) -> Result<()> {
@@ -53,7 +57,7 @@ impl Collective for ReduceScatter {
         match team.select(Self::KIND, self.send.total(), |algorithm| shares::allows(&self.reducer, algorithm))
         {
             Algorithm::Direct => direct::run(team, &self.send, sum, &self.reducer).await,
-            algorithm => self.on_heap(team, algorithm, sum).await,
+            algorithm => self.on_heap(team.cutting(&self.send), algorithm, sum).await,
         }
         if aside.is_some() {
             team.copy(sum, &output);
@@ -66,6 +70,6 @@ impl Collective for ReduceScatter {
         if local.rank() == 0 {
             remote.shift((0, &ours), (0, theirs.clone())).await;
         }
-        via_reduce::scatter(local, self.send.over(&theirs), self.output(local)).await;
+        via_reduce::scatter(local.cutting(&self.send), self.send.over(&theirs), self.output(local)).await;
     }
 }

@@ -3,7 +3,7 @@
 use super::{direct, halving};
 use crate::collective::operands::Operands;
 use crate::collective::select::{LONGEST_PIECE, SHARE};
-use crate::collective::{Algorithm, Blocks, Kind, Team, blocks};
+use crate::collective::{Algorithm, Blocks, Kind, Team};
 use crate::op::Reducer;
 
 #[inline(always)]
@@ -12,8 +12,11 @@ pub fn allows(reducer: &Reducer, algorithm: Algorithm) -> bool {
 }
 
 /// The pieces in which `team` shares out a long reduction.
-pub fn pieces(team: Team<'_>, operands: Operands<'_>) -> impl Iterator<Item = (usize, usize)> + use<> {
-    blocks::pieces(operands.len(), LONGEST_PIECE.min(team.size() * SHARE), operands.item())
+pub fn pieces<'a>(
+    team: Team<'a>,
+    operands: Operands<'_>,
+) -> impl Iterator<Item = (Team<'a>, (usize, usize))> + use<'a> {
+    team.sharing().in_pieces(operands.len(), LONGEST_PIECE.min(team.size() * SHARE), operands.item())
 }
 
 /// Cuts the output into shares, and reduces this rank's. The others are left with anything.

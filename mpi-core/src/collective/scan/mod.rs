@@ -12,6 +12,10 @@ use crate::{Comm, Result};
 impl Collective for Scan {
     const KIND: Kind = Kind::Scan;
 
+    fn calls_back(&self) -> bool {
+        self.reducer.as_builtin().is_none()
+    }
+
     #[inline(always)]
     fn check(&self, comm: &Comm) -> Result<()> {
         comm.require_intra()?;
@@ -23,7 +27,7 @@ impl Collective for Scan {
 
     async fn within(&self, team: Team<'_>) {
         let operands = Operands::new(&self.send, &self.receive, &self.reducer);
-        if operands.len() == 0 {
+        if team.skips(operands.len()) {
             return;
         }
         match (team.select(Self::KIND, operands.len(), |_| true), self.exclusive) {

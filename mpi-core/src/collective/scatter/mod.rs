@@ -29,7 +29,7 @@ impl Collective for Scatter {
     async fn within(&self, team: Team<'_>) {
         match team.select_rooted(Self::KIND, self.root.rank(), &self.send, &self.receive) {
             (Algorithm::Flat, _) => flat::run(team, self).await,
-            (algorithm, len) => self.on_heap(team, algorithm, len).await,
+            (algorithm, len) => self.on_heap(team.indirect(), algorithm, len).await,
         }
     }
 

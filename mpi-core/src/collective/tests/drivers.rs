@@ -159,3 +159,19 @@ fn the_manual_lists_every_algorithm() {
         }
     }
 }
+
+#[test]
+fn only_a_users_operation_calls_back() {
+    let user = || Op::user(true, |_, _, _| {}).bind(&Basic::Double.into()).unwrap();
+    for (reducer, calls_back) in [(sum(&[]).reducer, false), (user(), true)] {
+        let (receive, reducer) = (Buffer::empty, || reducer.clone());
+        let answers = [
+            Allreduce { send: None, receive: receive(), reducer: reducer() }.calls_back(),
+            Reduce { send: None, receive: receive(), reducer: reducer(), root: 0.into() }.calls_back(),
+            Scan { send: None, receive: receive(), reducer: reducer(), exclusive: true }.calls_back(),
+            ReduceScatter { send: Blocks::listed([]), receive: None, reducer: reducer() }.calls_back(),
+        ];
+        assert_eq!(answers, [calls_back; 4]);
+    }
+    assert!(!Barrier.calls_back());
+}

@@ -4,6 +4,7 @@ mod calls;
 mod case;
 mod costs;
 mod drivers;
+mod mismatch;
 
 use self::case::Case;
 use super::{Algorithm, Algorithms, Kind};

@@ -30,7 +30,12 @@ impl Engine {
         }
         let (header, bytes) = link.transport.peek(peer, may_spin)?;
         let (envelope, len) = (Envelope::of(header), bytes.len());
-        if packet::kind(header) != EAGER || !pattern.accepts(&envelope) || len < least || len > buffer.len() {
+        if packet::kind(header) != EAGER
+            || pattern.context != envelope.context
+            || !pattern.accepts(&envelope)
+            || len < least
+            || len > buffer.len()
+        {
             return None;
         }
         match fold {

@@ -15,7 +15,7 @@ impl Engine {
     }
 
     pub(crate) fn comm_name(&self, context: u64) -> CommName<'_> {
-        let context = context & !(Context::COLLECTIVE | Context::ASIDE);
+        let context = Context::of(context).0;
         CommName { context, given: self.comm_names.get(&context).map(String::as_str) }
     }
 

@@ -25,7 +25,6 @@ use std::mem;
 pub use packet::{Envelope, MAX_RANKS};
 pub use peer::Traffic;
 pub use receive::Message;
-pub(crate) use receive::too_short;
 pub(crate) use request::Task;
 pub use request::{Request, Status};
 pub use send::SendMode;

@@ -10,6 +10,7 @@
 //! ```
 
 use super::audit::Label;
+use crate::context::Context;
 use crate::transport::{Header, Offer};
 
 /// What a receive selects messages by. As a pattern, its source and tag may be wildcards.
@@ -32,7 +33,7 @@ impl Envelope {
     /// Whether this pattern selects `message`.
     #[inline(always)]
     pub fn accepts(&self, message: &Envelope) -> bool {
-        self.context == message.context
+        (self.context ^ message.context) & !Context::STAMP == 0
             && (self.source == message.source || self.source == Self::ANY_SOURCE)
             && (self.tag == message.tag || self.tag == Self::ANY_TAG)
     }

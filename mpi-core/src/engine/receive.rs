@@ -6,6 +6,7 @@ use super::audit::Whereabouts;
 use super::packet::Announcement;
 use super::request::{Operation, Owned, Stage, Then};
 use super::{Engine, Envelope, Request, Status};
+use crate::context::Context;
 use crate::transport::Offer;
 use crate::{Buffer, Error, Fold, error};
 
@@ -179,6 +180,9 @@ impl Engine {
     #[inline(always)]
     pub(super) fn matched(&mut self, id: u32, peer: usize, envelope: Envelope, len: usize) -> &mut Operation {
         let operation = &mut self.operations[id];
+        if operation.envelope.context != envelope.context {
+            operation.error = Some(at_odds(envelope));
+        }
         (operation.stage, operation.peer, operation.envelope) = (Stage::Receiving, peer as u32, envelope);
         (operation.len, operation.cursor) = (len, len);
         operation
@@ -215,7 +219,10 @@ impl Engine {
         let operation = &mut self.operations[id];
         if operation.len > operation.buffer.len() {
             truncate(operation);
-        } else if operation.fold.is_some() && operation.len < operation.buffer.len() {
+        } else if operation.len < operation.buffer.len()
+            && operation.envelope.context & Context::COLLECTIVE != 0
+            && operation.error.is_none()
+        {
             operation.error =
                 Some(too_short(operation.envelope.source, operation.len, operation.buffer.len()));
         }
@@ -261,7 +268,15 @@ fn truncate(operation: &mut Operation) {
 }
 
 #[cold]
-pub(crate) fn too_short(source: u32, len: usize, due: usize) -> Error {
+fn at_odds(Envelope { source, tag, .. }: Envelope) -> Error {
+    error!(
+        NotSame,
+        "rank {source} of the job is at odds with this one in collective {tag}: the ranks' counts differ, or they call collectives in different orders"
+    )
+}
+
+#[cold]
+fn too_short(source: u32, len: usize, due: usize) -> Error {
     error!(
         NotSame,
         "rank {source} of the job sent {len} bytes where {due} were due; give every rank the same count"

@@ -2,6 +2,7 @@
 //! An entry goes in and out with no search, and there are at least as many buckets as entries.
 
 use super::{Envelope, NONE, Node};
+use crate::context::Context;
 
 /// A choice of wildcards is two bits; this is neither.
 pub const EXACT: usize = 0;
@@ -17,7 +18,7 @@ pub fn wildcards(pattern: &Envelope) -> usize {
 /// The one pattern with these wildcards that accepts `key`.
 pub fn blur(key: &Envelope, wildcards: usize) -> Envelope {
     Envelope {
-        context: key.context,
+        context: key.context & !Context::STAMP,
         source: if wildcards & ANY_SOURCE == 0 { key.source } else { Envelope::ANY_SOURCE },
         tag: if wildcards & ANY_TAG == 0 { key.tag } else { Envelope::ANY_TAG },
     }
@@ -26,7 +27,7 @@ pub fn blur(key: &Envelope, wildcards: usize) -> Envelope {
 fn hash(key: &Envelope) -> u64 {
     const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
     let rest = u64::from(key.source) << 32 | u64::from(key.tag as u32);
-    key.context.wrapping_mul(ODD).rotate_left(32).wrapping_add(rest).wrapping_mul(ODD)
+    (key.context & !Context::STAMP).wrapping_mul(ODD).rotate_left(32).wrapping_add(rest).wrapping_mul(ODD)
 }
 
 #[derive(Clone, Copy, Default)]
@@ -66,7 +67,7 @@ impl Index {
     pub fn earliest<T>(&self, nodes: &[Node<T>], key: &Envelope) -> Option<u32> {
         let head = self.heads[self.bucket(key)];
         let mut place = head;
-        while blur(&nodes.get(place as usize)?.key, self.wildcards) != *key {
+        while blur(&nodes.get(place as usize)?.key, self.wildcards) != blur(key, EXACT) {
             place = Some(self.links[place as usize].next).filter(|&next| next != head)?;
         }
         Some(place)

@@ -40,5 +40,4 @@ pub(crate) use requests::Task;
 pub use requests::{Request, Requests, Status};
 pub(crate) use tagged::Wanted;
 pub use tagged::{Message, SendMode};
-pub(crate) use target::too_short;
 pub use wire::{Lanes, Traffic, Wire};

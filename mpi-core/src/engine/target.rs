@@ -4,13 +4,15 @@ use std::ptr::NonNull;
 
 use super::envelope::Envelope;
 use super::requests::{Request, Requests, Status};
-use crate::{Buffer, Error, Fold, error};
+use crate::{Buffer, Error, ErrorClass, Fold, error};
 
 /// A receive's buffer, and the request that completes when that is filled.
 pub(super) struct Target {
     pub request: Request,
     pub buffer: Buffer,
     pub fold: Option<Fold>,
+    /// What the message's context should be. In a collective it may differ by its stamp.
+    pub context: u64,
 }
 
 impl Target {
@@ -35,13 +37,14 @@ impl Target {
     pub fn finish(self, requests: &mut Requests, envelope: Envelope, len: usize) {
         let room = self.buffer.len();
         let fits = len == room || len < room && !envelope.is_collective();
-        let error = (!fits).then(|| misfit(envelope, len, room));
+        let agrees = self.context == envelope.context;
+        let error = (!(fits && agrees)).then(|| misfit(envelope, len, room, agrees));
         requests.finish(self.request, Status { error, ..Status::of(envelope, len.min(room)) });
     }
 }
 
 #[cold]
-fn misfit(envelope: Envelope, len: usize, room: usize) -> Error {
+fn misfit(envelope: Envelope, len: usize, room: usize, agrees: bool) -> Error {
     let Envelope { source, tag, .. } = envelope;
     if !envelope.is_collective() {
         return error!(
@@ -49,14 +52,11 @@ fn misfit(envelope: Envelope, len: usize, room: usize) -> Error {
             "message truncated: rank {source} sent {len} bytes with tag {tag}, and the receive has room for {room}"
         );
     }
-    too_short(source, len, room)
-}
-
-#[cold]
-pub(crate) fn too_short(source: u32, len: usize, due: usize) -> Error {
-    let text = format!(
-        "rank {source} of the job sent {len} bytes where {due} were due; the ranks must make the same collective \
-         calls in the same order, with counts that agree"
-    );
-    if len > due { error!(Truncate, "{text}") } else { error!(NotSame, "{text}") }
+    let text = match agrees {
+        true => format!("sent {len} bytes where {room} were due"),
+        false => "is at odds with this one".into(),
+    };
+    let class = if len > room { ErrorClass::Truncate } else { ErrorClass::NotSame };
+    let cause = "the ranks' counts differ, or they call collectives in different orders";
+    Error::new(class, format_args!("rank {source} of the job {text} in collective number {tag}: {cause}"))
 }

@@ -13,23 +13,12 @@ use super::call::{check_in_place, check_lengths};
 use super::fold::check_items;
 use super::operands::Operands;
 use super::select::DOUBLING_PIECE;
-use super::{Algorithm, Bcast, Collective, Kind, Pair, Team, Work, reduce};
-use crate::op::Reducer;
-use crate::{Buffer, Comm, Request, Result};
-
-/// Every rank gets all ranks' vectors, combined item by item in rank order.
-pub struct Allreduce {
-    /// This rank's vector, unless it is in place, in `receive`.
-    pub send: Option<Buffer>,
-    /// For the result.
-    pub receive: Buffer,
-    /// How items combine.
-    pub reducer: Reducer,
-}
+use super::{Algorithm, Allreduce, Bcast, Collective, Kind, Pair, Team, Work, reduce};
+use crate::{Comm, Request, Result};
 
 #[inline(always)]
 async fn among(team: Team<'_>, operands: Operands<'_>) {
-    if operands.len() == 0 {
+    if team.skips(operands.len()) {
         return;
     }
     match team.select(Kind::Allreduce, operands.len(), |algorithm| operands.allow(team, algorithm)) {
@@ -50,6 +39,10 @@ fn on_heap<'a>(team: Team<'a>, operands: Operands<'a>, algorithm: Algorithm) -> 
 
 impl Collective for Allreduce {
     const KIND: Kind = Kind::Allreduce;
+
+    fn calls_back(&self) -> bool {
+        self.reducer.as_builtin().is_none()
+    }
 
     #[inline(always)]
     fn check(&self, comm: &Comm) -> Result<()> {

@@ -5,28 +5,14 @@ pub(super) mod tree;
 mod two_level;
 
 use super::tree::Tree;
-use super::{Algorithm, Collective, Kind, Pair, Root, Team, Work};
-use crate::{Buffer, Comm, Result};
-
-/// Every rank gets the root's data.
-pub struct Bcast {
-    /// Only read at the root, and written elsewhere.
-    pub buffer: Buffer,
-    /// Who has the data.
-    pub root: Root,
-}
+use super::{Algorithm, Bcast, Collective, Kind, Pair, Root, Team, Work};
+use crate::{Comm, Result};
 
 impl Bcast {
-    /// A broadcast from a member of the team, as a step of another collective.
-    #[inline(always)]
-    pub(super) fn of(buffer: &Buffer, root: usize) -> Self {
-        Self { buffer: buffer.clone(), root: Root::Rank(root) }
-    }
-
     fn on_heap<'a>(&'a self, team: Team<'a>, algorithm: Algorithm) -> Work<'a> {
         match algorithm {
             Algorithm::TwoLevel => Box::pin(two_level::run(team, &self.buffer, self.root.rank())),
-            _ => Box::pin(scatter_allgather::run(team, &self.buffer, self.root.rank())),
+            _ => Box::pin(scatter_allgather::run(team.sharing(), &self.buffer, self.root.rank())),
         }
     }
 }
@@ -40,7 +26,7 @@ impl Collective for Bcast {
     }
 
     async fn within(&self, team: Team<'_>) {
-        if self.buffer.is_empty() {
+        if team.skips(self.buffer.len()) {
             return;
         }
         match team.select(Self::KIND, self.buffer.len(), |_| true) {

@@ -79,7 +79,7 @@ impl Early {
 /// A message that a matched probe has set aside for one receive.
 #[must_use]
 pub struct Message {
-    pub(super) envelope: Envelope,
+    pub(in crate::engine) envelope: Envelope,
     /// Leaked if the message is never received, as its bytes may still be arriving.
     pub(super) early: ManuallyDrop<Early>,
     pub(super) label: Option<Box<Label>>,

@@ -90,7 +90,7 @@ impl Receiver {
         let note =
             Note { is_outgoing: false, peer: wanted.peer, envelope: wanted.pattern, len: buffer.len() };
         let request = requests.add(State::Posted(self.posted.vacancy()), Some(note));
-        let place = self.posted.push(wanted.pattern, Target { request, buffer, fold });
+        let place = self.posted.push(wanted.pattern, Target { request, buffer, fold, context: wanted.pattern.context });
         if wanted.peer == Envelope::ANY_SOURCE {
             self.note_group(place as usize, wanted.group);
         }
@@ -117,13 +117,13 @@ impl Receiver {
     pub fn receive(
         &mut self,
         parts: Arrival,
-        message: Message,
+        message: Message, context: u64,
         buffer: Buffer,
         fold: Option<Fold>,
     ) -> Request {
         let Message { envelope, early, label } = message;
         let (request, peer) = (parts.requests.add(State::Filling, None), early.peer());
-        let target = Target { request, buffer, fold };
+        let target = Target { request, buffer, fold, context };
         self.matched(parts.requests, &target, peer, envelope, early.len(), label.map(|label| *label));
         match ManuallyDrop::into_inner(early) {
             Early::Stored { bytes, .. } => self.receive_whole(parts, target, peer, envelope, &bytes),
@@ -313,7 +313,7 @@ impl Receiver {
             self.credit.refund(parts.wire, peer, len);
             target
         } else {
-            let (early, target) = self.hold(parts.requests, peer, len, 0);
+            let (early, target) = self.hold(parts.requests, peer, envelope, len, 0);
             self.keep(parts.requests, envelope, early);
             target
         };
@@ -351,12 +351,12 @@ impl Receiver {
         parts.bulk.taker.landing(peer, inflow, len)
     }
 
-    fn hold(&mut self, requests: &mut Requests, peer: usize, len: usize, charge: usize) -> (Early, Target) {
+    fn hold(&mut self, requests: &mut Requests, peer: usize, envelope: Envelope, len: usize, charge: usize) -> (Early, Target) {
         let (mut area, request) = (self.pool.take(len), requests.add(State::Filling, None));
         // SAFETY: the holder keeps the area until its request is complete and `forward` has read it.
         let buffer = unsafe { Buffer::bytes(area.as_mut_ptr(), len) };
         let holder = Box::new(Holder { request, area, buffer: buffer.clone(), charge });
-        (Early::Held { peer: peer as u32, holder }, Target { request, buffer, fold: None })
+        (Early::Held { peer: peer as u32, holder }, Target { request, buffer, fold: None, context: envelope.context })
     }
 
     /// Passes what a full holder has to the receive that matched it.
@@ -399,7 +399,7 @@ impl Receiver {
         for &(place, charge) in &places {
             let (envelope, early) = (self.early.queue.key(place), self.early.queue.get_mut(place));
             let (peer, len) = (early.peer(), early.len());
-            let (held, target) = self.hold(parts.requests, peer, len, charge);
+            let (held, target) = self.hold(parts.requests, peer, envelope, len, charge);
             if let Early::Announced { loan, offer, .. } = self.early.replace(place, held) {
                 let loan = Loan { number: loan, len, offer: offer.map(|it| *it) };
                 parts.bulk.taker.take(target, peer, envelope, loan, false);

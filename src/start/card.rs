@@ -19,10 +19,12 @@ pub struct Card {
     pub transports: Transports,
     /// Its shared-memory socket, and the largest file that it may share.
     pub shm: Option<(u64, u64)>,
+    /// Whether its program uses the Rust API, and not the C one.
+    pub is_rust: bool,
 }
 
 impl Card {
-    pub fn new(transports: Transports, socket: Option<&shrimpi_shm::Socket>) -> Self {
+    pub fn new(transports: Transports, socket: Option<&shrimpi_shm::Socket>, is_rust: bool) -> Self {
         let node = node_name();
         let network = fs::read_link("/proc/self/ns/net").unwrap_or_default();
         Self {
@@ -35,6 +37,7 @@ impl Card {
             cpus: cpus(),
             transports,
             shm: socket.map(|socket| (socket.address(), shrimpi_shm::room())),
+            is_rust,
         }
     }
 }

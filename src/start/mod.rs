@@ -49,14 +49,18 @@ pub struct Process {
 impl Process {
     /// Joins the job that the launcher has started, or makes one of this process alone. Call it once.
     pub fn start() -> Result<Self> {
-        Self::start_with(Extensions::default())
+        Self::start_as(false, Extensions::default())
     }
 
     pub(crate) fn start_with(extensions: Extensions) -> Result<Self> {
+        Self::start_as(true, extensions)
+    }
+
+    fn start_as(is_rust: bool, extensions: Extensions) -> Result<Self> {
         let settings = Settings::from_env()?;
         let launcher = Client::from_env().map_err(failed)?.map(Arc::new);
         let (mut setup, meeting) = match &launcher {
-            Some(launcher) => join(launcher, &settings, extensions.transport)
+            Some(launcher) => join(launcher, &settings, is_rust, extensions.transport)
                 .map(|(setup, meeting)| (setup, Some(meeting)))?,
             None => (Setup::new(0, 1, Vec::new()), None),
         };
@@ -64,6 +68,7 @@ impl Process {
         setup.early_bytes =
             plan.map_or(settings.early_bytes, |plan| plan.early_bytes).unwrap_or(setup.early_bytes);
         setup.algorithms = Algorithms::parse(plan.map_or(&settings.algorithms, |plan| &plan.algorithms))?;
+        setup.algorithms.sends_empty = plan.map_or(is_rust, |plan| plan.sends_empty);
         setup.loss_hook = launcher.clone().map(|launcher| Box::new(move || launcher.report_loss()) as _);
         extensions.algorithms.into_iter().for_each(|supply| supply(&mut setup.algorithms));
         observe::attach(&mut setup, launcher.clone(), plan, &settings);
@@ -159,6 +164,7 @@ fn end_job(launcher: Option<&Client>, code: i32) -> ! {
 fn join(
     launcher: &Arc<Client>,
     settings: &Settings,
+    is_rust: bool,
     own: Option<OwnTransport>,
 ) -> Result<(Setup, Arc<Meeting>)> {
     let (rank, size) = (launcher.rank(), launcher.size());
@@ -166,7 +172,7 @@ fn join(
         return Err(error!(Arg, "a job may have {MAX_RANKS} ranks, and this one has {size}"));
     }
     let socket = settings.transports.shm.then(shrimpi_shm::Socket::new).and_then(Result::ok);
-    let card = Card::new(settings.transports, socket.as_ref());
+    let card = Card::new(settings.transports, socket.as_ref(), is_rust);
     let meeting = Arc::new(Meeting::attend(launcher.clone(), &card, settings)?);
     let (plan, job) = (&meeting.plan, Job::new(rank, size, meeting.plan.secret, meeting.clone()));
 

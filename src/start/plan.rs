@@ -19,6 +19,8 @@ pub struct Plan {
     /// When the job began, on the clock of rank 0's host.
     pub epoch: u64,
     pub crowded: bool,
+    /// Whether collectives send empty messages. C programs count on those costing nothing.
+    pub sends_empty: bool,
     pub hosts: Vec<Host>,
     /// By rank, an index into `hosts`.
     pub placement: Vec<u32>,
@@ -68,6 +70,7 @@ impl Plan {
             check,
             epoch,
             crowded: is_crowded(cards),
+            sends_empty: cards.iter().all(|card| card.is_rust),
             hosts,
             placement,
         }
@@ -131,6 +134,7 @@ mod tests {
     fn card(kernel: &str, place: &str, cpus: &[usize]) -> Card {
         let (transports, shm) = (Transports::default(), Some((1, u64::MAX)));
         Card {
+            is_rust: false,
             host_name: place.into(),
             kernel: kernel.into(),
             place: place.into(),

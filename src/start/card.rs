@@ -23,10 +23,12 @@ pub struct Card {
     pub transports: Transports,
     /// Its shared-memory socket, and the largest file that it may share.
     pub shm: Option<(u64, u64)>,
+    /// Whether its program uses the Rust API, and not the C one.
+    pub is_rust: bool,
 }
 
 impl Card {
-    pub fn new(transports: Transports, socket: Option<&shrimpi_shm::Socket>) -> Self {
+    pub fn new(transports: Transports, socket: Option<&shrimpi_shm::Socket>, is_rust: bool) -> Self {
         let node = node_name();
         // `/proc/self` is the main thread, which has no namespaces once it has exited.
         let network = fs::read_link("/proc/thread-self/ns/net").unwrap_or_default();
@@ -43,6 +45,7 @@ impl Card {
             cpus: cpus(),
             transports,
             shm: socket.map(|socket| (socket.address(), shrimpi_shm::room())),
+            is_rust,
         }
     }
 }

@@ -55,14 +55,19 @@ impl Process {
 
     /// The same. A program that `is_threaded` may have its callbacks run by the helper thread.
     pub fn start_as(is_threaded: bool) -> Result<Self> {
-        Self::start_with(Extensions::default(), is_threaded)
+        Self::open(Extensions::default(), false, is_threaded)
     }
 
-    pub(crate) fn start_with(extensions: Extensions, is_threaded: bool) -> Result<Self> {
+    /// For a Rust program, whose callbacks are all fit for any thread.
+    pub(crate) fn start_with(extensions: Extensions) -> Result<Self> {
+        Self::open(extensions, true, true)
+    }
+
+    fn open(extensions: Extensions, is_rust: bool, is_threaded: bool) -> Result<Self> {
         let settings = Settings::from_env()?;
         let launcher = Client::from_env().map_err(failed)?.map(Arc::new);
         let (mut setup, meeting) = match &launcher {
-            Some(launcher) => join(launcher, &settings, extensions.transport)
+            Some(launcher) => join(launcher, &settings, is_rust, extensions.transport)
                 .map(|(setup, meeting)| (setup, Some(meeting)))?,
             None => (Setup::new(0, 1, Vec::new()), None),
         };
@@ -70,6 +75,7 @@ impl Process {
         setup.early_bytes =
             plan.map_or(settings.early_bytes, |plan| plan.early_bytes).unwrap_or(setup.early_bytes);
         setup.algorithms = Algorithms::parse(plan.map_or(&settings.algorithms, |plan| &plan.algorithms))?;
+        setup.algorithms.sends_empty = plan.map_or(is_rust, |plan| plan.sends_empty);
         setup.loss_hook = launcher.clone().map(|launcher| Box::new(move || launcher.report_loss()) as _);
         extensions.algorithms.into_iter().for_each(|supply| supply(&mut setup.algorithms));
         observe::attach(&mut setup, launcher.clone(), plan, &settings);
@@ -173,6 +179,7 @@ fn end_job(launcher: Option<&Client>, code: i32) -> ! {
 fn join(
     launcher: &Arc<Client>,
     settings: &Settings,
+    is_rust: bool,
     own: Option<OwnTransport>,
 ) -> Result<(Setup, Arc<Meeting>)> {
     let (rank, size) = (launcher.rank(), launcher.size());
@@ -180,7 +187,7 @@ fn join(
         return Err(error!(Arg, "a job may have {MAX_RANKS} ranks, and this one has {size}"));
     }
     let socket = settings.transports.shm.then(shrimpi_shm::Socket::new).and_then(Result::ok);
-    let card = Card::new(settings.transports, socket.as_ref());
+    let card = Card::new(settings.transports, socket.as_ref(), is_rust);
     let meeting = Arc::new(Meeting::attend(launcher.clone(), &card, settings)?);
     let (plan, job) = (&meeting.plan, Job::new(rank, size, meeting.plan.secret, meeting.clone()));
 

@@ -22,6 +22,8 @@ pub struct Plan {
     pub crowded: bool,
     /// The first rank that has no descriptor left.
     starved: Option<usize>,
+    /// Whether collectives send empty messages. C programs count on those costing nothing.
+    pub sends_empty: bool,
     pub hosts: Vec<Host>,
     /// By rank, an index into `hosts`.
     pub placement: Vec<u32>,
@@ -94,6 +96,7 @@ impl Plan {
             epoch,
             crowded: is_crowded(cards),
             starved: cards.iter().position(|card| card.is_starved),
+            sends_empty: cards.iter().all(|card| card.is_rust),
             hosts,
             placement,
         }
@@ -165,6 +168,7 @@ mod tests {
     fn card(kernel: &str, place: &str, cpus: &[usize]) -> Card {
         let (transports, shm) = (Transports::default(), Some((1, u64::MAX)));
         Card {
+            is_rust: false,
             host_name: place.into(),
             kernel: kernel.into(),
             place: place.into(),

@@ -76,12 +76,6 @@ impl Rooted<'_> {
     }
 }
 
-/// How many blocks a rank of `comm` has in a collective among all.
-#[inline(always)]
-pub fn peers<A: Abi>(comm: MPI_Comm<A>) -> Result<usize> {
-    Ok(comm.get()?.core.peers().size())
-}
-
 /// `None` if `base` is `MPI_IN_PLACE`, which makes the arguments that describe it meaningless.
 #[inline(always)]
 pub fn unless_in_place<A: Abi, T>(
@@ -100,17 +94,6 @@ pub unsafe fn optional<A: Abi>(
 ) -> Result<Option<Buffer>> {
     // SAFETY: the caller's promise.
     if A::is(base, MPI_IN_PLACE) { Ok(None) } else { unsafe { buffer(base, count, datatype) }.map(Some) }
-}
-
-/// Fails if `len` bytes are to be written where the input is. `MPI_BOTTOM` may be both.
-#[inline(always)]
-pub fn check_apart(sendbuf: *const c_void, recvbuf: *const c_void, len: usize) -> Result<()> {
-    if sendbuf == recvbuf && len != 0 && !recvbuf.is_null() { Err(aliased()) } else { Ok(()) }
-}
-
-#[cold]
-fn aliased() -> Error {
-    fail!(MPI_ERR_BUFFER, "the send and receive buffers are the same; pass MPI_IN_PLACE as the send buffer")
 }
 
 /// `total` items, unless the counts that make it up have overflowed.

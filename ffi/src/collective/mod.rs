@@ -2,6 +2,7 @@
 //! and returns `Result<impl Collective>`. The libraries export three functions for it: `MPI_Bcast`
 //! hands the call to [`run`], `MPI_Ibcast` to [`start`], and `MPI_Bcast_init` to [`prepare`].
 
+mod alias;
 mod arguments;
 pub mod gather;
 pub mod neighbour;
@@ -21,7 +22,7 @@ pub fn run<A: Abi>(call: impl Collective, comm: MPI_Comm<A>) -> Result<()> {
 
 /// The non-blocking form.
 #[inline(always)]
-pub fn start<A: Abi>(call: impl Collective, comm: MPI_Comm<A>, request: Out<MPI_Request<A>>) -> Result<()> {
+pub fn start<A: Abi>(call: impl Collective, comm: MPI_Comm<A>, request: New<MPI_Request<A>>) -> Result<()> {
     request.checked()?.set(request::started(comm, comm.get()?.core.start(call)?)?)
 }
 
@@ -30,7 +31,7 @@ pub fn prepare<A: Abi>(
     call: impl Collective,
     comm: MPI_Comm<A>,
     info: MPI_Info<A>,
-    request: Out<MPI_Request<A>>,
+    request: New<MPI_Request<A>>,
 ) -> Result<()> {
     if !info.is_null() {
         info.get()?;

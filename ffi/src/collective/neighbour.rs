@@ -2,6 +2,7 @@
 
 use shrimpi_core::collective::{Collective, Neighbours, Outgoing};
 
+use super::alias::{guarded, same};
 use super::arguments::{even, typed, varying};
 use crate::prelude::*;
 
@@ -16,12 +17,20 @@ pub unsafe fn MPI_Neighbor_allgather<A: Abi, C: Count>(
     recvtype: MPI_Datatype<A>,
     comm: MPI_Comm<A>,
 ) -> Result<impl Collective> {
-    let edges = comm.get()?.core.neighbours()?;
-    // SAFETY: the caller vouches for both buffers.
-    let (send, receive) = unsafe {
-        (buffer(sendbuf, sendcount, sendtype)?, even(recvbuf, recvcount, recvtype, edges.indegree)?)
-    };
-    Ok(Neighbours { send: Outgoing::Same(send), receive })
+    let comm = &comm.get()?.core;
+    let edges = comm.neighbours()?;
+    guarded(
+        same(sendbuf, recvbuf),
+        comm,
+        #[inline(always)]
+        move || {
+            // SAFETY: the caller vouches for both buffers.
+            let (send, receive) = unsafe {
+                (buffer(sendbuf, sendcount, sendtype)?, even(recvbuf, recvcount, recvtype, edges.indegree)?)
+            };
+            Ok(Neighbours { send: Outgoing::Same(send), receive })
+        },
+    )
 }
 
 /// Sends one block to all neighbours, whose own blocks differ in length.
@@ -36,15 +45,23 @@ pub unsafe fn MPI_Neighbor_allgatherv<A: Abi, C: Count>(
     recvtype: MPI_Datatype<A>,
     comm: MPI_Comm<A>,
 ) -> Result<impl Collective> {
-    let edges = comm.get()?.core.neighbours()?;
-    // SAFETY: the caller vouches for both buffers.
-    let (send, receive) = unsafe {
-        (
-            buffer(sendbuf, sendcount, sendtype)?,
-            varying(recvbuf, (recvcounts, displs), recvtype, edges.indegree)?,
-        )
-    };
-    Ok(Neighbours { send: Outgoing::Same(send), receive })
+    let comm = &comm.get()?.core;
+    let edges = comm.neighbours()?;
+    guarded(
+        same(sendbuf, recvbuf),
+        comm,
+        #[inline(always)]
+        move || {
+            // SAFETY: the caller vouches for both buffers.
+            let (send, receive) = unsafe {
+                (
+                    buffer(sendbuf, sendcount, sendtype)?,
+                    varying(recvbuf, (recvcounts, displs), recvtype, edges.indegree)?,
+                )
+            };
+            Ok(Neighbours { send: Outgoing::Same(send), receive })
+        },
+    )
 }
 
 /// Sends each neighbour a block.
@@ -58,15 +75,23 @@ pub unsafe fn MPI_Neighbor_alltoall<A: Abi, C: Count>(
     recvtype: MPI_Datatype<A>,
     comm: MPI_Comm<A>,
 ) -> Result<impl Collective> {
-    let edges = comm.get()?.core.neighbours()?;
-    // SAFETY: the caller vouches for both buffers.
-    let (send, receive) = unsafe {
-        (
-            even(sendbuf, sendcount, sendtype, edges.outdegree)?,
-            even(recvbuf, recvcount, recvtype, edges.indegree)?,
-        )
-    };
-    Ok(Neighbours { send: Outgoing::Each(send), receive })
+    let comm = &comm.get()?.core;
+    let edges = comm.neighbours()?;
+    guarded(
+        same(sendbuf, recvbuf),
+        comm,
+        #[inline(always)]
+        move || {
+            // SAFETY: the caller vouches for both buffers.
+            let (send, receive) = unsafe {
+                (
+                    even(sendbuf, sendcount, sendtype, edges.outdegree)?,
+                    even(recvbuf, recvcount, recvtype, edges.indegree)?,
+                )
+            };
+            Ok(Neighbours { send: Outgoing::Each(send), receive })
+        },
+    )
 }
 
 /// Sends the neighbours blocks of different lengths.
@@ -82,15 +107,23 @@ pub unsafe fn MPI_Neighbor_alltoallv<A: Abi, C: Count>(
     recvtype: MPI_Datatype<A>,
     comm: MPI_Comm<A>,
 ) -> Result<impl Collective> {
-    let edges = comm.get()?.core.neighbours()?;
-    // SAFETY: the caller vouches for both buffers.
-    let (send, receive) = unsafe {
-        (
-            varying(sendbuf, (sendcounts, sdispls), sendtype, edges.outdegree)?,
-            varying(recvbuf, (recvcounts, rdispls), recvtype, edges.indegree)?,
-        )
-    };
-    Ok(Neighbours { send: Outgoing::Each(send), receive })
+    let comm = &comm.get()?.core;
+    let edges = comm.neighbours()?;
+    guarded(
+        same(sendbuf, recvbuf),
+        comm,
+        #[inline(always)]
+        move || {
+            // SAFETY: the caller vouches for both buffers.
+            let (send, receive) = unsafe {
+                (
+                    varying(sendbuf, (sendcounts, sdispls), sendtype, edges.outdegree)?,
+                    varying(recvbuf, (recvcounts, rdispls), recvtype, edges.indegree)?,
+                )
+            };
+            Ok(Neighbours { send: Outgoing::Each(send), receive })
+        },
+    )
 }
 
 /// Sends the neighbours blocks of different datatypes.
@@ -106,13 +139,21 @@ pub unsafe fn MPI_Neighbor_alltoallw<A: Abi, C: Count>(
     recvtypes: In<MPI_Datatype<A>>,
     comm: MPI_Comm<A>,
 ) -> Result<impl Collective> {
-    let edges = comm.get()?.core.neighbours()?;
-    // SAFETY: the caller vouches for both buffers.
-    let (send, receive) = unsafe {
-        (
-            typed(sendbuf, (sendcounts, sdispls), sendtypes, edges.outdegree)?,
-            typed(recvbuf, (recvcounts, rdispls), recvtypes, edges.indegree)?,
-        )
-    };
-    Ok(Neighbours { send: Outgoing::Each(send), receive })
+    let comm = &comm.get()?.core;
+    let edges = comm.neighbours()?;
+    guarded(
+        same(sendbuf, recvbuf),
+        comm,
+        #[inline(always)]
+        move || {
+            // SAFETY: the caller vouches for both buffers.
+            let (send, receive) = unsafe {
+                (
+                    typed(sendbuf, (sendcounts, sdispls), sendtypes, edges.outdegree)?,
+                    typed(recvbuf, (recvcounts, rdispls), recvtypes, edges.indegree)?,
+                )
+            };
+            Ok(Neighbours { send: Outgoing::Each(send), receive })
+        },
+    )
 }

@@ -5,7 +5,8 @@ use shrimpi_core::collective::{Allreduce, Blocks, Collective, Reduce, ReduceScat
 use shrimpi_core::datatype::Basic;
 use shrimpi_core::op::Op;
 
-use super::arguments::{Rooted, check_apart, even, optional, whole};
+use super::alias::check_vectors;
+use super::arguments::{Rooted, even, optional, whole};
 use crate::prelude::*;
 
 /// A reduction's input, unless it is in place, and its output.
@@ -15,10 +16,11 @@ unsafe fn vectors<A: Abi>(
     recvbuf: *mut c_void,
     count: impl Integer,
     datatype: MPI_Datatype<A>,
+    comm: MPI_Comm<A>,
 ) -> Result<(Option<Buffer>, Buffer)> {
     // SAFETY: the caller's promise.
     let (send, receive) = unsafe { (optional(sendbuf, count, datatype)?, buffer(recvbuf, count, datatype)?) };
-    check_apart(sendbuf, recvbuf, receive.len())?;
+    check_vectors((sendbuf, recvbuf), receive.len(), comm)?;
     Ok((send, receive))
 }
 
@@ -37,7 +39,7 @@ pub unsafe fn MPI_Reduce<A: Abi, C: Count>(
     // SAFETY: the caller vouches for the buffers that count on this rank.
     let (send, receive) = unsafe {
         match (rooted.is_root, rooted.takes_part) {
-            (true, true) => vectors(sendbuf, recvbuf, count, datatype)?,
+            (true, true) => vectors(sendbuf, recvbuf, count, datatype, comm)?,
             (true, false) => (Some(Buffer::empty()), buffer(recvbuf, count, datatype)?),
             (false, _) => (rooted.own(sendbuf, count, datatype)?, Buffer::empty()),
         }
@@ -58,10 +60,10 @@ pub unsafe fn MPI_Allreduce<A: Abi, C: Count>(
     count: C,
     datatype: MPI_Datatype<A>,
     op: MPI_Op<A>,
-    _comm: MPI_Comm<A>,
+    comm: MPI_Comm<A>,
 ) -> Result<impl Collective> {
     // SAFETY: the caller vouches for both buffers.
-    let (send, receive) = unsafe { vectors(sendbuf, recvbuf, count, datatype) }?;
+    let (send, receive) = unsafe { vectors(sendbuf, recvbuf, count, datatype, comm) }?;
     Ok(Allreduce { send, receive, reducer: op.bind(datatype)? })
 }
 
@@ -73,10 +75,10 @@ pub unsafe fn MPI_Scan<A: Abi, C: Count>(
     count: C,
     datatype: MPI_Datatype<A>,
     op: MPI_Op<A>,
-    _comm: MPI_Comm<A>,
+    comm: MPI_Comm<A>,
 ) -> Result<impl Collective> {
     // SAFETY: the caller vouches for both buffers.
-    let (send, receive) = unsafe { vectors(sendbuf, recvbuf, count, datatype) }?;
+    let (send, receive) = unsafe { vectors(sendbuf, recvbuf, count, datatype, comm) }?;
     Ok(Scan { send, receive, reducer: op.bind(datatype)?, exclusive: false })
 }
 
@@ -94,8 +96,13 @@ pub unsafe fn MPI_Exscan<A: Abi, C: Count>(
     // SAFETY: the caller vouches for the buffers that count on this rank.
     let (send, receive) = unsafe {
         match has_no_result {
-            true => (Some(buffer(sendbuf, count, datatype)?), Buffer::empty()),
-            false => vectors(sendbuf, recvbuf, count, datatype)?,
+            true => {
+                let send = buffer(sendbuf, count, datatype)?;
+                // It would do no harm here. But the other ranks refuse it, and this one must keep in step.
+                check_vectors((sendbuf, recvbuf), send.len(), comm)?;
+                (Some(send), Buffer::empty())
+            }
+            false => vectors(sendbuf, recvbuf, count, datatype, comm)?,
         }
     };
     Ok(Scan { send, receive, reducer: op.bind(datatype)?, exclusive: true })
@@ -116,7 +123,7 @@ pub unsafe fn MPI_Reduce_scatter_block<A: Abi, C: Count>(
     let (send, receive) = unsafe {
         (
             even(input::<A>(sendbuf, recvbuf), recvcount, datatype, blocks)?,
-            share(sendbuf, recvbuf, recvcount, datatype)?,
+            share(sendbuf, recvbuf, recvcount, datatype, comm)?,
         )
     };
     Ok(ReduceScatter { send, receive, reducer: op.bind(datatype)? })
@@ -132,8 +139,8 @@ pub unsafe fn MPI_Reduce_scatter<A: Abi, C: Count>(
     op: MPI_Op<A>,
     comm: MPI_Comm<A>,
 ) -> Result<impl Collective> {
-    let comm = &comm.get()?.core;
-    let (counts, mut total) = (recvcounts.slice(comm.size())?, Some(0usize));
+    let core = &comm.get()?.core;
+    let (counts, mut total) = (recvcounts.slice(core.size())?, Some(0usize));
     for count in counts {
         let count = count.count()?;
         total = total.and_then(|total| total.checked_add(count));
@@ -142,7 +149,7 @@ pub unsafe fn MPI_Reduce_scatter<A: Abi, C: Count>(
     let (vector, receive) = unsafe {
         (
             whole(input::<A>(sendbuf, recvbuf), total, datatype)?,
-            share(sendbuf, recvbuf, counts[comm.rank()], datatype)?,
+            share(sendbuf, recvbuf, counts[core.rank()], datatype, comm)?,
         )
     };
     let item = vector.datatype().size();
@@ -163,8 +170,9 @@ unsafe fn share<A: Abi>(
     recvbuf: *mut c_void,
     count: impl Integer,
     datatype: MPI_Datatype<A>,
+    comm: MPI_Comm<A>,
 ) -> Result<Option<Buffer>> {
     // SAFETY: the caller's promise.
-    let (send, receive) = unsafe { vectors(sendbuf, recvbuf, count, datatype) }?;
+    let (send, receive) = unsafe { vectors(sendbuf, recvbuf, count, datatype, comm) }?;
     Ok(send.map(|_| receive))
 }

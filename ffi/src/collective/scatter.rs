@@ -3,7 +3,8 @@
 use shrimpi_core::Buffer;
 use shrimpi_core::collective::{Alltoall, Barrier, Bcast, Collective, Root, Scatter};
 
-use super::arguments::{Rooted, check_apart, even, peers, typed, unless_in_place, varying};
+use super::alias::{before_even, before_varying, guarded, same, same_or_within};
+use super::arguments::{Rooted, even, typed, unless_in_place, varying};
 use crate::prelude::*;
 
 /// Waits until every rank has called it.
@@ -42,10 +43,20 @@ pub unsafe fn MPI_Scatter<A: Abi, C: Count>(
     comm: MPI_Comm<A>,
 ) -> Result<impl Collective> {
     let rooted = Rooted::new(root, comm)?;
-    // SAFETY: the caller vouches for both buffers.
-    let (send, receive) =
-        unsafe { (rooted.even(sendbuf, sendcount, sendtype)?, rooted.own(recvbuf, recvcount, recvtype)?) };
-    Ok(Scatter { send, receive, root: rooted.root })
+    let suspect =
+        rooted.is_root && same_or_within(recvbuf, sendbuf, before_even(sendcount, rooted.comm), sendtype);
+    guarded(
+        suspect,
+        rooted.comm,
+        #[inline(always)]
+        move || {
+            // SAFETY: the caller vouches for both buffers.
+            let (send, receive) = unsafe {
+                (rooted.even(sendbuf, sendcount, sendtype)?, rooted.own(recvbuf, recvcount, recvtype)?)
+            };
+            Ok(Scatter { send, receive, root: rooted.root })
+        },
+    )
 }
 
 /// Gives the ranks blocks of different lengths.
@@ -62,11 +73,23 @@ pub unsafe fn MPI_Scatterv<A: Abi, C: Count>(
     comm: MPI_Comm<A>,
 ) -> Result<impl Collective> {
     let rooted = Rooted::new(root, comm)?;
-    // SAFETY: the caller vouches for both buffers.
-    let (send, receive) = unsafe {
-        (rooted.varying(sendbuf, (sendcounts, displs), sendtype)?, rooted.own(recvbuf, recvcount, recvtype)?)
-    };
-    Ok(Scatter { send, receive, root: rooted.root })
+    let suspect =
+        rooted.is_root && same_or_within(recvbuf, sendbuf, before_varying(displs, rooted.comm), sendtype);
+    guarded(
+        suspect,
+        rooted.comm,
+        #[inline(always)]
+        move || {
+            // SAFETY: the caller vouches for both buffers.
+            let (send, receive) = unsafe {
+                (
+                    rooted.varying(sendbuf, (sendcounts, displs), sendtype)?,
+                    rooted.own(recvbuf, recvcount, recvtype)?,
+                )
+            };
+            Ok(Scatter { send, receive, root: rooted.root })
+        },
+    )
 }
 
 /// Sends a block from every rank to every rank.
@@ -80,13 +103,21 @@ pub unsafe fn MPI_Alltoall<A: Abi, C: Count>(
     recvtype: MPI_Datatype<A>,
     comm: MPI_Comm<A>,
 ) -> Result<impl Collective> {
-    let blocks = peers(comm)?;
-    // SAFETY: the caller vouches for the buffer.
-    let send = unless_in_place::<A, _>(sendbuf, || unsafe { even(sendbuf, sendcount, sendtype, blocks) })?;
-    // SAFETY: likewise.
-    let receive = unsafe { even(recvbuf, recvcount, recvtype, blocks) }?;
-    check_apart(sendbuf, recvbuf, receive.even_len().unwrap_or(0))?;
-    Ok(Alltoall { send, receive })
+    let comm = &comm.get()?.core;
+    let blocks = comm.peers().size();
+    guarded(
+        same(sendbuf, recvbuf),
+        comm,
+        #[inline(always)]
+        move || {
+            // SAFETY: the caller vouches for the buffer.
+            let send =
+                unless_in_place::<A, _>(sendbuf, || unsafe { even(sendbuf, sendcount, sendtype, blocks) })?;
+            // SAFETY: likewise.
+            let receive = unsafe { even(recvbuf, recvcount, recvtype, blocks) }?;
+            Ok(Alltoall { send, receive })
+        },
+    )
 }
 
 /// Sends blocks of different lengths from every rank to every rank.
@@ -102,14 +133,22 @@ pub unsafe fn MPI_Alltoallv<A: Abi, C: Count>(
     recvtype: MPI_Datatype<A>,
     comm: MPI_Comm<A>,
 ) -> Result<impl Collective> {
-    let blocks = peers(comm)?;
-    // SAFETY: the caller vouches for the buffer.
-    let send = unless_in_place::<A, _>(sendbuf, || unsafe {
-        varying(sendbuf, (sendcounts, sdispls), sendtype, blocks)
-    })?;
-    // SAFETY: likewise.
-    let receive = unsafe { varying(recvbuf, (recvcounts, rdispls), recvtype, blocks) }?;
-    Ok(Alltoall { send, receive })
+    let comm = &comm.get()?.core;
+    let blocks = comm.peers().size();
+    guarded(
+        same(sendbuf, recvbuf),
+        comm,
+        #[inline(always)]
+        move || {
+            // SAFETY: the caller vouches for the buffer.
+            let send = unless_in_place::<A, _>(sendbuf, || unsafe {
+                varying(sendbuf, (sendcounts, sdispls), sendtype, blocks)
+            })?;
+            // SAFETY: likewise.
+            let receive = unsafe { varying(recvbuf, (recvcounts, rdispls), recvtype, blocks) }?;
+            Ok(Alltoall { send, receive })
+        },
+    )
 }
 
 /// Sends blocks of different datatypes from every rank to every rank.
@@ -125,12 +164,20 @@ pub unsafe fn MPI_Alltoallw<A: Abi, C: Count>(
     recvtypes: In<MPI_Datatype<A>>,
     comm: MPI_Comm<A>,
 ) -> Result<impl Collective> {
-    let blocks = peers(comm)?;
-    // SAFETY: the caller vouches for the buffer.
-    let send = unless_in_place::<A, _>(sendbuf, || unsafe {
-        typed(sendbuf, (sendcounts, sdispls), sendtypes, blocks)
-    })?;
-    // SAFETY: likewise.
-    let receive = unsafe { typed(recvbuf, (recvcounts, rdispls), recvtypes, blocks) }?;
-    Ok(Alltoall { send, receive })
+    let comm = &comm.get()?.core;
+    let blocks = comm.peers().size();
+    guarded(
+        same(sendbuf, recvbuf),
+        comm,
+        #[inline(always)]
+        move || {
+            // SAFETY: the caller vouches for the buffer.
+            let send = unless_in_place::<A, _>(sendbuf, || unsafe {
+                typed(sendbuf, (sendcounts, sdispls), sendtypes, blocks)
+            })?;
+            // SAFETY: likewise.
+            let receive = unsafe { typed(recvbuf, (recvcounts, rdispls), recvtypes, blocks) }?;
+            Ok(Alltoall { send, receive })
+        },
+    )
 }

@@ -121,7 +121,7 @@ pub fn MPI_Group_compare<A: Abi>(
 pub fn MPI_Group_union<A: Abi>(
     group1: MPI_Group<A>,
     group2: MPI_Group<A>,
-    newgroup: Out<MPI_Group<A>>,
+    newgroup: New<MPI_Group<A>>,
 ) -> Result<()> {
     newgroup.hand_over(group1.get()?.core.union(&group2.get()?.core))
 }
@@ -130,7 +130,7 @@ pub fn MPI_Group_union<A: Abi>(
 pub fn MPI_Group_intersection<A: Abi>(
     group1: MPI_Group<A>,
     group2: MPI_Group<A>,
-    newgroup: Out<MPI_Group<A>>,
+    newgroup: New<MPI_Group<A>>,
 ) -> Result<()> {
     newgroup.hand_over(group1.get()?.core.intersection(&group2.get()?.core))
 }
@@ -139,7 +139,7 @@ pub fn MPI_Group_intersection<A: Abi>(
 pub fn MPI_Group_difference<A: Abi>(
     group1: MPI_Group<A>,
     group2: MPI_Group<A>,
-    newgroup: Out<MPI_Group<A>>,
+    newgroup: New<MPI_Group<A>>,
 ) -> Result<()> {
     newgroup.hand_over(group1.get()?.core.difference(&group2.get()?.core))
 }
@@ -149,7 +149,7 @@ pub fn MPI_Group_incl<A: Abi>(
     group: MPI_Group<A>,
     n: c_int,
     ranks: In<c_int>,
-    newgroup: Out<MPI_Group<A>>,
+    newgroup: New<MPI_Group<A>>,
 ) -> Result<()> {
     newgroup.hand_over(group.get()?.core.include(numbers(ranks, n)?)?)
 }
@@ -159,7 +159,7 @@ pub fn MPI_Group_excl<A: Abi>(
     group: MPI_Group<A>,
     n: c_int,
     ranks: In<c_int>,
-    newgroup: Out<MPI_Group<A>>,
+    newgroup: New<MPI_Group<A>>,
 ) -> Result<()> {
     newgroup.hand_over(group.get()?.core.exclude(numbers(ranks, n)?)?)
 }
@@ -169,7 +169,7 @@ pub fn MPI_Group_range_incl<A: Abi>(
     group: MPI_Group<A>,
     n: c_int,
     ranges: Out<[c_int; 3]>,
-    newgroup: Out<MPI_Group<A>>,
+    newgroup: New<MPI_Group<A>>,
 ) -> Result<()> {
     newgroup.hand_over(group.get()?.core.include(expand(ranges, n)?)?)
 }
@@ -179,7 +179,7 @@ pub fn MPI_Group_range_excl<A: Abi>(
     group: MPI_Group<A>,
     n: c_int,
     ranges: Out<[c_int; 3]>,
-    newgroup: Out<MPI_Group<A>>,
+    newgroup: New<MPI_Group<A>>,
 ) -> Result<()> {
     newgroup.hand_over(group.get()?.core.exclude(expand(ranges, n)?)?)
 }

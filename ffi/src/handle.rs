@@ -141,6 +141,21 @@ impl<A: Abi, T: Object> Out<Handle<A, T>> {
         self.checked()?.set(Handle::new(object)?)
     }
 
+    /// Stores the null handle, if there is a place for it.
+    #[cold]
+    pub fn clear(self) {
+        let _ = self.set(Handle::null());
+    }
+
+    /// The same, unless the place holds a valid handle.
+    #[cold]
+    #[inline(never)]
+    pub fn clear_unless_valid(self) {
+        if self.leftover().and_then(Handle::find).is_none() {
+            self.clear();
+        }
+    }
+
     /// Ends the handle, leaves the null handle in its place, and returns its object.
     pub fn free(self) -> Result<T> {
         let object = self.get()?.remove()?;

@@ -93,7 +93,7 @@ fn checked_room(room: c_int) -> Result<c_int> {
 }
 
 /// Makes an empty info object.
-pub fn MPI_Info_create<A: Abi>(info: Out<MPI_Info<A>>) -> Result<()> {
+pub fn MPI_Info_create<A: Abi>(info: New<MPI_Info<A>>) -> Result<()> {
     info.create(InfoObject::default())
 }
 
@@ -101,13 +101,13 @@ pub fn MPI_Info_create<A: Abi>(info: Out<MPI_Info<A>>) -> Result<()> {
 pub fn MPI_Info_create_env<A: Abi>(
     _argc: c_int,
     _argv: *mut *mut c_char,
-    info: Out<MPI_Info<A>>,
+    info: New<MPI_Info<A>>,
 ) -> Result<()> {
     info.create(InfoObject::of_process())
 }
 
 /// Copies an info object.
-pub fn MPI_Info_dup<A: Abi>(info: MPI_Info<A>, newinfo: Out<MPI_Info<A>>) -> Result<()> {
+pub fn MPI_Info_dup<A: Abi>(info: MPI_Info<A>, newinfo: New<MPI_Info<A>>) -> Result<()> {
     let entries = lock(&info.get()?.0).clone();
     newinfo.create(InfoObject(Mutex::new(entries)))
 }
@@ -185,7 +185,7 @@ pub fn MPI_Info_get_nthkey<A: Abi>(info: MPI_Info<A>, n: c_int, key: Out<c_char>
 }
 
 /// The sizes of the integer types that the standard ABI leaves to the platform.
-pub fn MPI_Abi_get_info<A: Abi>(info: Out<MPI_Info<A>>) -> Result<()> {
+pub fn MPI_Abi_get_info<A: Abi>(info: New<MPI_Info<A>>) -> Result<()> {
     let sizes = InfoObject::default();
     for key in ["mpi_aint_size", "mpi_count_size", "mpi_offset_size"] {
         sizes.set(key, size_of::<MPI_Count>().to_string());
@@ -194,7 +194,7 @@ pub fn MPI_Abi_get_info<A: Abi>(info: Out<MPI_Info<A>>) -> Result<()> {
 }
 
 /// The kinds of hardware that `MPI_Comm_split_type` can split by, and whether this process is on just one.
-pub fn MPI_Get_hw_resource_info<A: Abi>(hw_info: Out<MPI_Info<A>>) -> Result<()> {
+pub fn MPI_Get_hw_resource_info<A: Abi>(hw_info: New<MPI_Info<A>>) -> Result<()> {
     let resources = InfoObject::default();
     resources.set(crate::comm::create::HOST, "true");
     hw_info.create(resources)

@@ -18,6 +18,7 @@
 //!   [`collective`] and [`p2p::send`].
 //! - A type parameter `H` gives it a form for each kind of handle; see [`convert`].
 //! - An `Err` goes to the error handler of the first communicator among the arguments.
+//! - A handle that the function makes is a [`New`] parameter, which an `Err` leaves null.
 //! - Pointers are [`In`] and [`Out`], which are safe to use. Data buffers are raw pointers, and make
 //!   the function `unsafe`: the caller must keep the rules that the standard gives for them.
 //! - A panic ends the process at the C boundary, and with it the job.
@@ -64,7 +65,7 @@ pub mod convert;
 pub use abi::*;
 pub use errors::{Error, Result, call, unsupported};
 pub use handle::{Handle, Object};
-pub use pointer::{In, Out, OutPointer};
+pub use pointer::{In, New, NewOrKept, Out, OutPointer};
 pub use shrimpi_core::Call;
 pub use table::Table;
 
@@ -77,7 +78,7 @@ pub mod prelude {
     pub use crate::constants::*;
     pub use crate::errors::{Error, Result};
     pub use crate::status::MPI_Status;
-    pub use crate::{Handle, In, Object, Out, OutPointer, Table, fail};
+    pub use crate::{Handle, In, New, NewOrKept, Object, Out, OutPointer, Table, fail};
 
     /// The handle of a communicator.
     pub type MPI_Comm<A> = Handle<A, crate::comm::CommObject>;

@@ -32,12 +32,29 @@ impl Object for OpObject {
     }
 }
 
+fn constant(builtin: Builtin) -> Constant {
+    match builtin {
+        Builtin::Max => MPI_MAX,
+        Builtin::Min => MPI_MIN,
+        Builtin::Sum => MPI_SUM,
+        Builtin::Prod => MPI_PROD,
+        Builtin::Land => MPI_LAND,
+        Builtin::Lor => MPI_LOR,
+        Builtin::Lxor => MPI_LXOR,
+        Builtin::Band => MPI_BAND,
+        Builtin::Bor => MPI_BOR,
+        Builtin::Bxor => MPI_BXOR,
+        Builtin::MaxLoc => MPI_MAXLOC,
+        Builtin::MinLoc => MPI_MINLOC,
+        Builtin::Replace => MPI_REPLACE,
+        Builtin::NoOp => MPI_NO_OP,
+    }
+}
+
 /// Makes the predefined handles valid.
 pub(crate) fn define<A: Abi>() {
     for builtin in Builtin::ALL {
-        if let Some(constant) = all_constants().find(|constant| constant.name == builtin.name()) {
-            MPI_Op::<A>::define(*constant, OpObject(Source::Predefined(builtin)));
-        }
+        MPI_Op::<A>::define(constant(builtin), OpObject(Source::Predefined(builtin)));
     }
 }
 
@@ -80,7 +97,11 @@ fn no_function() -> Error {
 }
 
 /// An operation that calls `user_fn`.
-pub fn MPI_Op_create<A: Abi>(user_fn: MPI_User_function, commute: c_int, op: Out<MPI_Op<A>>) -> Result<()> {
+pub fn MPI_Op_create<A: Abi>(
+    user_fn: MPI_User_function,
+    commute: c_int,
+    op: NewOrKept<MPI_Op<A>>,
+) -> Result<()> {
     op.create(OpObject(Source::User {
         function: user_fn.ok_or_else(no_function)?,
         commutative: commute != 0,
@@ -91,7 +112,7 @@ pub fn MPI_Op_create<A: Abi>(user_fn: MPI_User_function, commute: c_int, op: Out
 pub fn MPI_Op_create_c<A: Abi>(
     user_fn: MPI_User_function_c,
     commute: c_int,
-    op: Out<MPI_Op<A>>,
+    op: NewOrKept<MPI_Op<A>>,
 ) -> Result<()> {
     op.create(OpObject(Source::LargeUser {
         function: user_fn.ok_or_else(no_function)?,
@@ -130,4 +151,11 @@ pub unsafe fn MPI_Reduce_local<A: Abi, C: Count>(
         reducer.apply(inbuf.cast(), inoutbuf.cast(), count.count()?);
     }
     Ok(())
+}
+
+#[test]
+fn each_predefined_operation_has_the_handle_of_its_name() {
+    for builtin in Builtin::ALL {
+        assert_eq!(constant(builtin).name, builtin.name());
+    }
 }

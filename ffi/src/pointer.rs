@@ -18,6 +18,13 @@ pub struct In<T>(*const T);
 #[derive(Clone, Copy)]
 pub struct Out<T>(*mut T);
 
+/// The place for a handle that the function makes. If the function fails, its exported form leaves the
+/// null handle there, before it calls the error handler.
+pub type New<H> = Out<H>;
+
+/// As [`New`], but a failure leaves a valid handle there alone. Released programs go on using theirs.
+pub type NewOrKept<H> = Out<H>;
+
 /// A `void **` that the standard spells `void *`, to spare callers a cast.
 pub type OutPointer = Out<*mut c_void>;
 
@@ -82,6 +89,13 @@ impl<T: Copy> Out<T> {
     #[inline(always)]
     pub fn get(self) -> Result<T> {
         In(self.0).get()
+    }
+
+    /// The bits that lie there, which the caller may never have set.
+    pub(crate) fn leftover(self) -> Option<T> {
+        // SAFETY: not null, and the caller's promise covers one item. The memory is C's, so a volatile
+        // load gives whatever it holds; and this is used only for handles, which may hold any bits.
+        self.checked().ok().map(|place| unsafe { place.0.read_volatile() })
     }
 
     /// Stores the result.

@@ -56,7 +56,9 @@ fn c_type(rust: &str, large: bool) -> String {
     if let Some(target) = inside("In<").or(rust.strip_prefix("*const ")) {
         return format!("const {} *", c_type(target, large));
     }
-    if let Some(target) = inside("Out<").or(rust.strip_prefix("*mut ")) {
+    if let Some(target) =
+        ["Out<", "New<", "NewOrKept<"].into_iter().find_map(inside).or(rust.strip_prefix("*mut "))
+    {
         return format!("{} *", c_type(target, large));
     }
     let name = match rust.split('<').next().unwrap_or(rust) {

@@ -53,6 +53,12 @@ fn function(function: &Function) -> String {
         }
         None => define(types.len()),
     };
+    let clear = |(n, rust_type): (usize, &&str)| match rust_type.split_once('<')?.0 {
+        "New" => Some(format!("a{n}.clear();")),
+        "NewOrKept" => Some(format!("a{n}.clear_unless_valid();")),
+        _ => None,
+    };
+    let clear: String = types.iter().enumerate().filter_map(clear).collect();
     // `MPI_Comm_free` and its like take their communicator by pointer, as the first argument.
     let comm = match comm {
         Some(position) => format!("Some(a{position})"),
@@ -61,7 +67,9 @@ fn function(function: &Function) -> String {
     };
     let body = match function.output {
         Some(_) => call,
-        None => format!("shrimpi_ffi::call::<A>(&shrimpi_ffi::Call({name:?}), || {comm}, || {call})"),
+        None => format!(
+            "shrimpi_ffi::call::<A>(&shrimpi_ffi::Call({name:?}), || {{ {clear} {comm} }}, || {call})"
+        ),
     };
     let count = if function.large { "MPI_Count" } else { "c_int" };
     let symbols = symbols(name, &types, function.output.as_deref().unwrap_or("c_int"), &body);

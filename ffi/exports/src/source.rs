@@ -170,20 +170,28 @@ const FAMILIES: [Family; 2] = [
     Family { output: "Result<Sending>", module: "p2p::send", hints: false },
 ];
 
-/// The ways to carry an operation out: blocking, non-blocking and persistent.
-const DRIVERS: [&str; 3] = ["run", "start", "prepare"];
+/// The ways to carry an operation out.
+#[derive(Clone, Copy)]
+enum Driver {
+    Blocking,
+    Immediate,
+    Persistent,
+}
+
+const DRIVERS: [Driver; 3] = [Driver::Blocking, Driver::Immediate, Driver::Persistent];
 
 /// One form of a definition in a family.
-fn driven(mut function: Function, family: &Family, driver: &str) -> Function {
+fn driven(mut function: Function, family: &Family, driver: Driver) -> Function {
     let (stem, width) = (&function.definition["MPI_".len()..], if function.large { "_c" } else { "" });
-    let (info, request) = (("info", "MPI_Info<A>"), ("request", "Out<MPI_Request<A>>"));
-    let (name, more) = match driver {
-        "start" => (format!("MPI_I{}{width}", stem.to_lowercase()), vec![request]),
-        "prepare" => (
+    let (info, request) = (("info", "MPI_Info<A>"), ("request", "New<MPI_Request<A>>"));
+    let (driver, name, more) = match driver {
+        Driver::Immediate => ("start", format!("MPI_I{}{width}", stem.to_lowercase()), vec![request]),
+        Driver::Persistent => (
+            "prepare",
             format!("MPI_{stem}_init{width}"),
             if family.hints { vec![info, request] } else { vec![request] },
         ),
-        _ => (function.name.clone(), Vec::new()),
+        Driver::Blocking => ("run", function.name.clone(), Vec::new()),
     };
     let parameter =
         |(name, rust_type): (&str, &str)| Parameter { name: name.into(), rust_type: rust_type.into() };

@@ -30,7 +30,7 @@ pub(crate) fn derive<A: Abi, Made: Into<Option<Comm>>>(
 }
 
 /// A copy of a communicator, with its topology and such attributes as their callbacks copy.
-pub fn MPI_Comm_dup<A: Abi>(comm: MPI_Comm<A>, newcomm: Out<MPI_Comm<A>>) -> Result<()> {
+pub fn MPI_Comm_dup<A: Abi>(comm: MPI_Comm<A>, newcomm: NewOrKept<MPI_Comm<A>>) -> Result<()> {
     MPI_Comm_dup_with_info(comm, Handle::null(), newcomm)
 }
 
@@ -38,7 +38,7 @@ pub fn MPI_Comm_dup<A: Abi>(comm: MPI_Comm<A>, newcomm: Out<MPI_Comm<A>>) -> Res
 pub fn MPI_Comm_dup_with_info<A: Abi>(
     comm: MPI_Comm<A>,
     info: MPI_Info<A>,
-    newcomm: Out<MPI_Comm<A>>,
+    newcomm: NewOrKept<MPI_Comm<A>>,
 ) -> Result<()> {
     derive(comm, info, newcomm, Comm::dup)?;
     attribute::inherit(comm, newcomm)
@@ -47,8 +47,8 @@ pub fn MPI_Comm_dup_with_info<A: Abi>(
 /// Starts an `MPI_Comm_dup`. The attributes are copied at once.
 pub fn MPI_Comm_idup<A: Abi>(
     comm: MPI_Comm<A>,
-    newcomm: Out<MPI_Comm<A>>,
-    request: Out<MPI_Request<A>>,
+    newcomm: NewOrKept<MPI_Comm<A>>,
+    request: New<MPI_Request<A>>,
 ) -> Result<()> {
     MPI_Comm_idup_with_info(comm, Handle::null(), newcomm, request)
 }
@@ -57,18 +57,18 @@ pub fn MPI_Comm_idup<A: Abi>(
 pub fn MPI_Comm_idup_with_info<A: Abi>(
     comm: MPI_Comm<A>,
     info: MPI_Info<A>,
-    newcomm: Out<MPI_Comm<A>>,
-    request: Out<MPI_Request<A>>,
+    newcomm: NewOrKept<MPI_Comm<A>>,
+    request: New<MPI_Request<A>>,
 ) -> Result<()> {
-    let parent = comm.get()?;
-    request.set(MPI_Request::<A>::of(MPI_REQUEST_NULL))?;
+    let (parent, request) = (comm.get()?, request.checked()?);
     let mut started = None;
     let made = derive(comm, info, newcomm, |core| Ok(started.insert(core.idup()).0.clone()));
     let Some((_, operation)) = started else { return made };
     // The other ranks count on this one's part, even if it has no use for the result.
     made.and_then(|()| attribute::inherit(comm, newcomm))
         .inspect_err(|_| parent.core.runtime().lock().release(operation))?;
-    request.set(crate::request::started(comm, operation)?)
+    request
+        .set(crate::request::started(comm, operation).inspect_err(|_| drop(super::MPI_Comm_free(newcomm)))?)
 }
 
 /// The ranks that give the same colour, ordered by key.
@@ -76,7 +76,7 @@ pub fn MPI_Comm_split<A: Abi>(
     comm: MPI_Comm<A>,
     color: c_int,
     key: c_int,
-    newcomm: Out<MPI_Comm<A>>,
+    newcomm: NewOrKept<MPI_Comm<A>>,
 ) -> Result<()> {
     if color < 0 && color != A::int(MPI_UNDEFINED) {
         return Err(fail!(MPI_ERR_ARG, "the colour {color} is negative, and not MPI_UNDEFINED"));
@@ -90,7 +90,7 @@ pub fn MPI_Comm_split_type<A: Abi>(
     split_type: c_int,
     key: c_int,
     info: MPI_Info<A>,
-    newcomm: Out<MPI_Comm<A>>,
+    newcomm: NewOrKept<MPI_Comm<A>>,
 ) -> Result<()> {
     let (core, hints) = (&comm.get()?.core, info.optional()?);
     let is = |constant| split_type == A::int(constant);
@@ -118,7 +118,7 @@ pub fn MPI_Comm_split_type<A: Abi>(
 pub fn MPI_Comm_create<A: Abi>(
     comm: MPI_Comm<A>,
     group: MPI_Group<A>,
-    newcomm: Out<MPI_Comm<A>>,
+    newcomm: NewOrKept<MPI_Comm<A>>,
 ) -> Result<()> {
     let group = &group.get()?.core;
     derive(comm, Handle::null(), newcomm, |core| core.create(group))
@@ -129,7 +129,7 @@ pub fn MPI_Comm_create_group<A: Abi>(
     comm: MPI_Comm<A>,
     group: MPI_Group<A>,
     tag: c_int,
-    newcomm: Out<MPI_Comm<A>>,
+    newcomm: NewOrKept<MPI_Comm<A>>,
 ) -> Result<()> {
     let group = &group.get()?.core;
     derive(comm, Handle::null(), newcomm, |core| core.create_group(group, tag))
@@ -142,7 +142,7 @@ pub fn MPI_Intercomm_create<A: Abi>(
     peer_comm: MPI_Comm<A>,
     remote_leader: c_int,
     tag: c_int,
-    newintercomm: Out<MPI_Comm<A>>,
+    newintercomm: NewOrKept<MPI_Comm<A>>,
 ) -> Result<()> {
     let peer = peer_comm.find().map(|peer| (&peer.core, remote_leader as usize));
     derive(local_comm, Handle::null(), newintercomm, |core| core.connect(local_leader as usize, peer, tag))
@@ -152,7 +152,7 @@ pub fn MPI_Intercomm_create<A: Abi>(
 pub fn MPI_Intercomm_merge<A: Abi>(
     intercomm: MPI_Comm<A>,
     high: c_int,
-    newintracomm: Out<MPI_Comm<A>>,
+    newintracomm: NewOrKept<MPI_Comm<A>>,
 ) -> Result<()> {
     derive(intercomm, Handle::null(), newintracomm, |core| core.merge(high != 0))
 }
@@ -182,7 +182,7 @@ pub fn MPI_Comm_create_from_group<A: Abi>(
     stringtag: In<c_char>,
     info: MPI_Info<A>,
     errhandler: MPI_Errhandler<A>,
-    newcomm: Out<MPI_Comm<A>>,
+    newcomm: NewOrKept<MPI_Comm<A>>,
 ) -> Result<()> {
     from_group(&group.get()?.core, (stringtag, info, errhandler), newcomm, |comm, _, _| Ok(comm))
 }
@@ -196,7 +196,7 @@ pub fn MPI_Intercomm_create_from_groups<A: Abi>(
     stringtag: In<c_char>,
     info: MPI_Info<A>,
     errhandler: MPI_Errhandler<A>,
-    newintercomm: Out<MPI_Comm<A>>,
+    newintercomm: NewOrKept<MPI_Comm<A>>,
 ) -> Result<()> {
     if local_group.is(MPI_GROUP_EMPTY) || remote_group.is(MPI_GROUP_EMPTY) {
         return newintercomm.set(Handle::null());

@@ -39,7 +39,7 @@ pub fn MPI_Comm_set_info<A: Abi>(comm: MPI_Comm<A>, info: MPI_Info<A>) -> Result
 }
 
 /// A new info object with the hints in force.
-pub fn MPI_Comm_get_info<A: Abi>(comm: MPI_Comm<A>, info_used: Out<MPI_Info<A>>) -> Result<()> {
+pub fn MPI_Comm_get_info<A: Abi>(comm: MPI_Comm<A>, info_used: New<MPI_Info<A>>) -> Result<()> {
     let info = InfoObject::default();
     for (key, asserted) in ASSERTIONS.iter().zip(&comm.get()?.hints.0) {
         info.set(key, asserted.load(Relaxed).to_string());

@@ -83,7 +83,7 @@ pub fn MPI_Comm_size<A: Abi>(comm: MPI_Comm<A>, size: Out<c_int>) -> Result<()> 
 }
 
 /// The local group.
-pub fn MPI_Comm_group<A: Abi>(comm: MPI_Comm<A>, group: Out<MPI_Group<A>>) -> Result<()> {
+pub fn MPI_Comm_group<A: Abi>(comm: MPI_Comm<A>, group: New<MPI_Group<A>>) -> Result<()> {
     group.hand_over(comm.get()?.core.group().clone())
 }
 
@@ -98,7 +98,7 @@ pub fn MPI_Comm_remote_size<A: Abi>(comm: MPI_Comm<A>, size: Out<c_int>) -> Resu
 }
 
 /// An intercommunicator's remote group.
-pub fn MPI_Comm_remote_group<A: Abi>(comm: MPI_Comm<A>, group: Out<MPI_Group<A>>) -> Result<()> {
+pub fn MPI_Comm_remote_group<A: Abi>(comm: MPI_Comm<A>, group: New<MPI_Group<A>>) -> Result<()> {
     group.hand_over(comm.get()?.core.remote()?.clone())
 }
 
@@ -127,7 +127,7 @@ pub fn MPI_Comm_get_name<A: Abi>(
 }
 
 /// `MPI_COMM_NULL`, since no process is spawned.
-pub fn MPI_Comm_get_parent<A: Abi>(parent: Out<MPI_Comm<A>>) -> Result<()> {
+pub fn MPI_Comm_get_parent<A: Abi>(parent: New<MPI_Comm<A>>) -> Result<()> {
     parent.set(Handle::null())
 }
 

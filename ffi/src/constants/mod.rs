@@ -2,7 +2,7 @@
 //! these tables.
 
 /// A constant of the C interface. The values of the two ABIs collide, so there is no default one.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Constant {
     /// Its name in C.
     pub name: &'static str,

@@ -92,7 +92,7 @@ impl Arguments {
     }
 
     /// Makes the datatype that these arguments asked for.
-    pub fn create<A: Abi>(self, recipe: Recipe, newtype: Out<MPI_Datatype<A>>) -> Result<()> {
+    pub fn create<A: Abi>(self, recipe: Recipe, newtype: NewOrKept<MPI_Datatype<A>>) -> Result<()> {
         newtype.create(TypeObject::new(Datatype::new(recipe)?, Some(Arc::new(self))))
     }
 

@@ -38,7 +38,7 @@ fn distances(arguments: &mut Arguments, values: In<impl Distance>, count: usize)
 pub fn MPI_Type_contiguous<A: Abi, C: Count>(
     count: C,
     oldtype: MPI_Datatype<A>,
-    newtype: Out<MPI_Datatype<A>>,
+    newtype: NewOrKept<MPI_Datatype<A>>,
 ) -> Result<()> {
     if !A::STANDARD
         && count.wide() > c_int::MAX.into()
@@ -57,7 +57,7 @@ fn contiguous_in_blocks<A: Abi>(
     blocks: c_int,
     rest: c_int,
     oldtype: MPI_Datatype<A>,
-    newtype: Out<MPI_Datatype<A>>,
+    newtype: NewOrKept<MPI_Datatype<A>>,
 ) -> Result<()> {
     let (mut head, mut tail) =
         (Arguments::new::<c_int>(MPI_COMBINER_VECTOR), Arguments::new::<c_int>(MPI_COMBINER_CONTIGUOUS));
@@ -81,7 +81,7 @@ fn contiguous_in_blocks<A: Abi>(
 fn vector<A: Abi, C: Count, D: Distance>(
     combiner: Constant,
     (count, length, stride): (C, C, D),
-    (oldtype, newtype): (MPI_Datatype<A>, Out<MPI_Datatype<A>>),
+    (oldtype, newtype): (MPI_Datatype<A>, NewOrKept<MPI_Datatype<A>>),
 ) -> Result<()> {
     let mut arguments = Arguments::new::<C>(combiner);
     let (count, length) = (arguments.count(count)?, arguments.natural(length, LENGTH)?);
@@ -95,7 +95,7 @@ pub fn MPI_Type_vector<A: Abi, C: Count>(
     blocklength: C,
     stride: C,
     oldtype: MPI_Datatype<A>,
-    newtype: Out<MPI_Datatype<A>>,
+    newtype: NewOrKept<MPI_Datatype<A>>,
 ) -> Result<()> {
     vector(MPI_COMBINER_VECTOR, (count, blocklength, stride), (oldtype, newtype))
 }
@@ -106,7 +106,7 @@ pub fn MPI_Type_create_hvector<A: Abi, C: Count>(
     blocklength: C,
     stride: AintOrCount,
     oldtype: MPI_Datatype<A>,
-    newtype: Out<MPI_Datatype<A>>,
+    newtype: NewOrKept<MPI_Datatype<A>>,
 ) -> Result<()> {
     vector(MPI_COMBINER_HVECTOR, (count, blocklength, stride), (oldtype, newtype))
 }
@@ -114,7 +114,7 @@ pub fn MPI_Type_create_hvector<A: Abi, C: Count>(
 fn indexed<A: Abi, C: Count, D: Distance>(
     combiner: Constant,
     (count, lengths, displacements): (C, In<C>, In<D>),
-    (oldtype, newtype): (MPI_Datatype<A>, Out<MPI_Datatype<A>>),
+    (oldtype, newtype): (MPI_Datatype<A>, NewOrKept<MPI_Datatype<A>>),
 ) -> Result<()> {
     let mut arguments = Arguments::new::<C>(combiner);
     let count = arguments.count(count)?;
@@ -130,7 +130,7 @@ pub fn MPI_Type_indexed<A: Abi, C: Count>(
     blocklengths: In<C>,
     displacements: In<C>,
     oldtype: MPI_Datatype<A>,
-    newtype: Out<MPI_Datatype<A>>,
+    newtype: NewOrKept<MPI_Datatype<A>>,
 ) -> Result<()> {
     indexed(MPI_COMBINER_INDEXED, (count, blocklengths, displacements), (oldtype, newtype))
 }
@@ -141,7 +141,7 @@ pub fn MPI_Type_create_hindexed<A: Abi, C: Count>(
     blocklengths: In<C>,
     displacements: In<AintOrCount>,
     oldtype: MPI_Datatype<A>,
-    newtype: Out<MPI_Datatype<A>>,
+    newtype: NewOrKept<MPI_Datatype<A>>,
 ) -> Result<()> {
     indexed(MPI_COMBINER_HINDEXED, (count, blocklengths, displacements), (oldtype, newtype))
 }
@@ -149,7 +149,7 @@ pub fn MPI_Type_create_hindexed<A: Abi, C: Count>(
 fn indexed_block<A: Abi, C: Count, D: Distance>(
     combiner: Constant,
     (count, length, displacements): (C, C, In<D>),
-    (oldtype, newtype): (MPI_Datatype<A>, Out<MPI_Datatype<A>>),
+    (oldtype, newtype): (MPI_Datatype<A>, NewOrKept<MPI_Datatype<A>>),
 ) -> Result<()> {
     let mut arguments = Arguments::new::<C>(combiner);
     let (count, length) = (arguments.count(count)?, arguments.natural(length, LENGTH)?);
@@ -164,7 +164,7 @@ pub fn MPI_Type_create_indexed_block<A: Abi, C: Count>(
     blocklength: C,
     displacements: In<C>,
     oldtype: MPI_Datatype<A>,
-    newtype: Out<MPI_Datatype<A>>,
+    newtype: NewOrKept<MPI_Datatype<A>>,
 ) -> Result<()> {
     indexed_block(MPI_COMBINER_INDEXED_BLOCK, (count, blocklength, displacements), (oldtype, newtype))
 }
@@ -175,7 +175,7 @@ pub fn MPI_Type_create_hindexed_block<A: Abi, C: Count>(
     blocklength: C,
     displacements: In<AintOrCount>,
     oldtype: MPI_Datatype<A>,
-    newtype: Out<MPI_Datatype<A>>,
+    newtype: NewOrKept<MPI_Datatype<A>>,
 ) -> Result<()> {
     indexed_block(MPI_COMBINER_HINDEXED_BLOCK, (count, blocklength, displacements), (oldtype, newtype))
 }
@@ -186,7 +186,7 @@ pub fn MPI_Type_create_struct<A: Abi, C: Count>(
     blocklengths: In<C>,
     displacements: In<AintOrCount>,
     types: In<MPI_Datatype<A>>,
-    newtype: Out<MPI_Datatype<A>>,
+    newtype: NewOrKept<MPI_Datatype<A>>,
 ) -> Result<()> {
     let mut arguments = Arguments::new::<C>(MPI_COMBINER_STRUCT);
     let count = arguments.count(count)?;
@@ -201,7 +201,7 @@ pub fn MPI_Type_create_resized<A: Abi, C: Count>(
     oldtype: MPI_Datatype<A>,
     lb: AintOrCount,
     extent: AintOrCount,
-    newtype: Out<MPI_Datatype<A>>,
+    newtype: NewOrKept<MPI_Datatype<A>>,
 ) -> Result<()> {
     let mut arguments = Arguments::new::<C>(MPI_COMBINER_RESIZED);
     let (lb, extent) = (arguments.address(lb), arguments.address(extent));
@@ -230,7 +230,7 @@ pub fn MPI_Type_create_subarray<A: Abi, C: Count>(
     starts: In<C>,
     order: c_int,
     oldtype: MPI_Datatype<A>,
-    newtype: Out<MPI_Datatype<A>>,
+    newtype: NewOrKept<MPI_Datatype<A>>,
 ) -> Result<()> {
     let mut arguments = Arguments::new::<C>(MPI_COMBINER_SUBARRAY);
     let ndims = dimensions(arguments.integer(ndims))?;
@@ -265,7 +265,7 @@ pub fn MPI_Type_create_darray<A: Abi, C: Count>(
     psizes: In<c_int>,
     order: c_int,
     oldtype: MPI_Datatype<A>,
-    newtype: Out<MPI_Datatype<A>>,
+    newtype: NewOrKept<MPI_Datatype<A>>,
 ) -> Result<()> {
     let mut arguments = Arguments::new::<C>(MPI_COMBINER_DARRAY);
     let ranks = natural(arguments.integer(size), "number of ranks")?;

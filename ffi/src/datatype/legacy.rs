@@ -74,7 +74,7 @@ pub fn MPI_Type_hvector<A: Abi>(
     blocklength: c_int,
     stride: MPI_Aint,
     oldtype: MPI_Datatype<A>,
-    newtype: Out<MPI_Datatype<A>>,
+    newtype: NewOrKept<MPI_Datatype<A>>,
 ) -> Result<()> {
     MPI_Type_create_hvector(count, blocklength, stride, oldtype, newtype)
 }
@@ -85,7 +85,7 @@ pub fn MPI_Type_hindexed<A: Abi>(
     blocklengths: In<c_int>,
     displacements: In<MPI_Aint>,
     oldtype: MPI_Datatype<A>,
-    newtype: Out<MPI_Datatype<A>>,
+    newtype: NewOrKept<MPI_Datatype<A>>,
 ) -> Result<()> {
     MPI_Type_create_hindexed(count, blocklengths, displacements, oldtype, newtype)
 }
@@ -96,7 +96,7 @@ pub fn MPI_Type_struct<A: Abi>(
     blocklengths: In<c_int>,
     displacements: In<MPI_Aint>,
     types: In<MPI_Datatype<A>>,
-    newtype: Out<MPI_Datatype<A>>,
+    newtype: NewOrKept<MPI_Datatype<A>>,
 ) -> Result<()> {
     MPI_Type_create_struct(count, blocklengths, displacements, types, newtype)
 }

@@ -2,6 +2,7 @@
 
 pub mod contents;
 pub mod create;
+mod handles;
 pub mod legacy;
 pub mod pack;
 pub mod predefined;
@@ -11,7 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
 use contents::Arguments;
-pub(crate) use predefined::define;
+pub(crate) use handles::define;
 use shrimpi_core::datatype::{Datatype, Recipe};
 
 use crate::attribute::{self, Attributes};
@@ -99,7 +100,7 @@ pub fn MPI_Type_commit<A: Abi>(datatype: Out<MPI_Datatype<A>>) -> Result<()> {
 }
 
 /// A copy of a datatype, committed if the original is.
-pub fn MPI_Type_dup<A: Abi>(oldtype: MPI_Datatype<A>, newtype: Out<MPI_Datatype<A>>) -> Result<()> {
+pub fn MPI_Type_dup<A: Abi>(oldtype: MPI_Datatype<A>, newtype: NewOrKept<MPI_Datatype<A>>) -> Result<()> {
     let mut arguments = Arguments::new::<c_int>(MPI_COMBINER_DUP);
     let recipe = Recipe::Dup { old: arguments.datatype(oldtype)? };
     arguments.create(recipe, newtype)?;

@@ -7,29 +7,9 @@ use shrimpi_core::datatype::Basic;
 
 use super::TypeObject;
 use super::contents::Arguments;
+use super::handles::handle;
 use crate::lock::lock;
 use crate::prelude::*;
-
-/// The handle of `basic`, if this ABI has one.
-fn handle<A: Abi>(basic: Basic) -> Option<MPI_Datatype<A>> {
-    let mpich_only = |bits| (!A::STANDARD).then(|| Handle::from_bits(bits));
-    match basic {
-        Basic::Lb => mpich_only(0x4c00_0010),
-        Basic::Ub => mpich_only(0x4c00_0011),
-        // mpi4py sends NumPy's `float16` as this.
-        Basic::Float16 => mpich_only(0x4c00_0246),
-        _ => all_constants().find(|constant| constant.name == basic.name()).map(|it| Handle::of(*it)),
-    }
-}
-
-/// Makes the predefined handles valid.
-pub(crate) fn define<A: Abi>() {
-    for basic in Basic::ALL {
-        if let Some(handle) = handle::<A>(basic) {
-            TypeObject::table().define(handle.bits() as u32, TypeObject::new(basic.into(), None));
-        }
-    }
-}
 
 const INTEGERS: [Basic; 5] =
     [Basic::Integer1, Basic::Integer2, Basic::Integer4, Basic::Integer8, Basic::Integer16];
@@ -40,7 +20,7 @@ const COMPLEXES: [Basic; 4] = [Basic::Complex4, Basic::Complex8, Basic::Complex1
 pub fn MPI_Type_match_size<A: Abi>(
     typeclass: c_int,
     size: c_int,
-    datatype: Out<MPI_Datatype<A>>,
+    datatype: NewOrKept<MPI_Datatype<A>>,
 ) -> Result<()> {
     let (class, members): (_, &[Basic]) = match typeclass {
         _ if typeclass == A::int(MPI_TYPECLASS_INTEGER) => ("integer", &INTEGERS),
@@ -57,7 +37,7 @@ pub fn MPI_Type_match_size<A: Abi>(
 pub fn MPI_Type_get_value_index<A: Abi>(
     value_type: MPI_Datatype<A>,
     index_type: MPI_Datatype<A>,
-    pair_type: Out<MPI_Datatype<A>>,
+    pair_type: NewOrKept<MPI_Datatype<A>>,
 ) -> Result<()> {
     let parts = value_type.get()?.core.as_basic().zip(index_type.get()?.core.as_basic());
     let pair = parts.and_then(|(value, index)| Basic::pair(value, index));
@@ -70,12 +50,12 @@ fn fortran_kind<A: Abi>(
     request: &[c_int],
     basic: Option<Basic>,
 ) -> Result<MPI_Datatype<A>> {
-    static MADE: Mutex<BTreeMap<(&str, Vec<c_int>), u32>> = Mutex::new(BTreeMap::new());
+    static MADE: Mutex<BTreeMap<(Constant, Vec<c_int>), u32>> = Mutex::new(BTreeMap::new());
     let defined = request.iter().any(|value| *value != A::int(MPI_UNDEFINED));
     let Some(basic) = basic.filter(|_| defined) else {
         return Err(fail!(MPI_ERR_ARG, "no datatype has the precision or range {request:?}"));
     };
-    let (mut made, key) = (lock(&MADE), (combiner.name, request.to_vec()));
+    let (mut made, key) = (lock(&MADE), (combiner, request.to_vec()));
     if let Some(bits) = made.get(&key) {
         return Ok(Handle::from_bits(*bits));
     }
@@ -96,17 +76,25 @@ fn floating(members: [Basic; 4], p: c_int, r: c_int) -> Option<Basic> {
 }
 
 /// The integer type with `r` decimal digits.
-pub fn MPI_Type_create_f90_integer<A: Abi>(r: c_int, newtype: Out<MPI_Datatype<A>>) -> Result<()> {
+pub fn MPI_Type_create_f90_integer<A: Abi>(r: c_int, newtype: NewOrKept<MPI_Datatype<A>>) -> Result<()> {
     let basic = [2, 4, 9, 18, 38].iter().position(|&digits| r <= digits).map(|index| INTEGERS[index]);
     newtype.set(fortran_kind(MPI_COMBINER_F90_INTEGER, &[r], basic)?)
 }
 
 /// The real type with `p` decimal digits and exponents up to `r`.
-pub fn MPI_Type_create_f90_real<A: Abi>(p: c_int, r: c_int, newtype: Out<MPI_Datatype<A>>) -> Result<()> {
+pub fn MPI_Type_create_f90_real<A: Abi>(
+    p: c_int,
+    r: c_int,
+    newtype: NewOrKept<MPI_Datatype<A>>,
+) -> Result<()> {
     newtype.set(fortran_kind(MPI_COMBINER_F90_REAL, &[p, r], floating(REALS, p, r))?)
 }
 
 /// The complex type with `p` decimal digits and exponents up to `r`.
-pub fn MPI_Type_create_f90_complex<A: Abi>(p: c_int, r: c_int, newtype: Out<MPI_Datatype<A>>) -> Result<()> {
+pub fn MPI_Type_create_f90_complex<A: Abi>(
+    p: c_int,
+    r: c_int,
+    newtype: NewOrKept<MPI_Datatype<A>>,
+) -> Result<()> {
     newtype.set(fortran_kind(MPI_COMBINER_F90_COMPLEX, &[p, r], floating(COMPLEXES, p, r))?)
 }

@@ -170,7 +170,7 @@ pub(super) fn invoke<A: Abi>(origin: Option<Origin>, mut code: c_int, report: &s
 /// Makes an error handler from a function.
 pub fn MPI_Comm_create_errhandler<A: Abi>(
     function: MPI_Comm_errhandler_function,
-    errhandler: Out<MPI_Errhandler<A>>,
+    errhandler: New<MPI_Errhandler<A>>,
 ) -> Result<()> {
     let function = function.ok_or_else(|| fail!(MPI_ERR_ARG, "the handler's function is null"))?;
     errhandler.create(UserHandler { function, references: AtomicUsize::new(1) })
@@ -183,7 +183,7 @@ pub fn MPI_Comm_set_errhandler<A: Abi>(comm: MPI_Comm<A>, errhandler: MPI_Errhan
 }
 
 /// A new reference to a communicator's error handler.
-pub fn MPI_Comm_get_errhandler<A: Abi>(comm: MPI_Comm<A>, errhandler: Out<MPI_Errhandler<A>>) -> Result<()> {
+pub fn MPI_Comm_get_errhandler<A: Abi>(comm: MPI_Comm<A>, errhandler: New<MPI_Errhandler<A>>) -> Result<()> {
     let comm = comm.get()?;
     errhandler.checked()?.set(comm.errhandler.get().into_handle())
 }
@@ -208,7 +208,7 @@ pub fn MPI_Errhandler_free<A: Abi>(errhandler: Out<MPI_Errhandler<A>>) -> Result
 /// `MPI_Comm_create_errhandler`, by its name in MPI 1.
 pub fn MPI_Errhandler_create<A: Abi>(
     function: MPI_Comm_errhandler_function,
-    errhandler: Out<MPI_Errhandler<A>>,
+    errhandler: New<MPI_Errhandler<A>>,
 ) -> Result<()> {
     MPI_Comm_create_errhandler(function, errhandler)
 }
@@ -219,6 +219,6 @@ pub fn MPI_Errhandler_set<A: Abi>(comm: MPI_Comm<A>, errhandler: MPI_Errhandler<
 }
 
 /// `MPI_Comm_get_errhandler`, by its name in MPI 1.
-pub fn MPI_Errhandler_get<A: Abi>(comm: MPI_Comm<A>, errhandler: Out<MPI_Errhandler<A>>) -> Result<()> {
+pub fn MPI_Errhandler_get<A: Abi>(comm: MPI_Comm<A>, errhandler: New<MPI_Errhandler<A>>) -> Result<()> {
     MPI_Comm_get_errhandler(comm, errhandler)
 }

@@ -79,7 +79,7 @@ impl Error {
     /// Whether it is one of ours, of `class`.
     #[cold]
     pub(crate) fn is(&self, class: Constant) -> bool {
-        matches!(&self.0.cause, Cause::Ours { class: own, .. } if own.name == class.name)
+        matches!(&self.0.cause, Cause::Ours { class: own, .. } if *own == class)
     }
 
     /// A code for the program, whose `MPI_Error_string` is this error's message.
@@ -140,16 +140,17 @@ impl From<shrimpi_core::Error> for Error {
 
 /// Runs the `body` of the C function `name`, and turns its result into an error code. Every
 /// exported function that returns one goes through here, so reports and traces can name it.
+/// After an error, `failed` clears the function's outputs and gives its communicator.
 #[inline(always)]
 pub fn call<A: Abi>(
     name: &'static Call,
-    comm: impl FnOnce() -> Option<MPI_Comm<A>>,
+    failed: impl FnOnce() -> Option<MPI_Comm<A>>,
     body: impl FnOnce() -> Result<()>,
 ) -> c_int {
     let _span = environment::runtime().map(|runtime| runtime.enter(name));
     match body() {
         Ok(()) => 0,
-        Err(error) => error.raise(name.0, comm()),
+        Err(error) => error.raise(name.0, failed()),
     }
 }
 

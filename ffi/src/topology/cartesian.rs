@@ -43,7 +43,7 @@ pub fn MPI_Cart_create<A: Abi>(
     dims: In<c_int>,
     periods: In<c_int>,
     _reorder: c_int,
-    comm_cart: Out<MPI_Comm<A>>,
+    comm_cart: New<MPI_Comm<A>>,
 ) -> Result<()> {
     let grid = grid(ndims, dims, periods)?;
     derive(comm_old, Handle::null(), comm_cart, |core| core.with_grid(grid))
@@ -68,7 +68,7 @@ pub fn MPI_Cart_map<A: Abi>(
 pub fn MPI_Cart_sub<A: Abi>(
     comm: MPI_Comm<A>,
     remain_dims: In<c_int>,
-    newcomm: Out<MPI_Comm<A>>,
+    newcomm: New<MPI_Comm<A>>,
 ) -> Result<()> {
     let remain = remain_dims.slice(comm.get()?.core.grid()?.axes().len())?;
     let keep: Vec<_> = remain.iter().map(|&flag| flag != 0).collect();

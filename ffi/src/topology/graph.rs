@@ -23,7 +23,7 @@ pub fn MPI_Graph_create<A: Abi>(
     index: In<c_int>,
     edges: In<c_int>,
     _reorder: c_int,
-    comm_graph: Out<MPI_Comm<A>>,
+    comm_graph: New<MPI_Comm<A>>,
 ) -> Result<()> {
     comm_old.get()?.core.place_among(length(nnodes)?)?;
     let graph = graph(nnodes, index, edges)?;
@@ -112,7 +112,7 @@ pub fn MPI_Dist_graph_create_adjacent<A: Abi>(
     destweights: In<c_int>,
     info: MPI_Info<A>,
     _reorder: c_int,
-    comm_dist_graph: Out<MPI_Comm<A>>,
+    comm_dist_graph: New<MPI_Comm<A>>,
 ) -> Result<()> {
     let adjacency = Adjacency {
         sources: links(indegree, sources, sourceweights)?,
@@ -132,7 +132,7 @@ pub fn MPI_Dist_graph_create<A: Abi>(
     weights: In<c_int>,
     info: MPI_Info<A>,
     _reorder: c_int,
-    comm_dist_graph: Out<MPI_Comm<A>>,
+    comm_dist_graph: New<MPI_Comm<A>>,
 ) -> Result<()> {
     let add = |total: c_int, &degree: &c_int| total.checked_add(degree).filter(|_| degree >= 0);
     let total = degrees.slice(length(n)?)?.iter().try_fold(0, add);

@@ -3,6 +3,7 @@
 # make demo                run the ping-pong example on two ranks
 # make imb [N=2] [IMB=…]   run Intel's prebuilt IMB-MPI1, or the named benchmarks of it
 # make test [ONLY=NAME]    install what the tests need and run them, or those whose names match
+# make test-release        the last step of a whole `make test`: the C tests on the release, and under valgrind
 # make test-long           the tests too slow for that: those marked #[ignore] and named long_…
 # make fuzz [FOR=300]      run every fuzz target, or those in ONLY, for so many seconds
 # make lint                formatting and static checks
@@ -26,9 +27,10 @@ override DESTDIR := $(value DESTDIR)
 export PREFIX DESTDIR CARGO_TARGET_DIR VERBS
 
 release := "$$CARGO_TARGET_DIR/local"
+on_release := SHRIMPI_TEST_PREFIX=$${SHRIMPI_TEST_PREFIX:-$(release)}
 results := "$$CARGO_TARGET_DIR/bench"
 
-.PHONY: all install stage local demo imb test test-long fuzz lint bench clean
+.PHONY: all install stage local demo imb test test-release test-long fuzz lint bench clean
 .NOTPARALLEL:
 
 all:
@@ -57,6 +59,11 @@ imb: local
 
 test:
 	@scripts/test $(ONLY)
+	@$(if $(ONLY),,$(MAKE) --no-print-directory test-release)
+
+test-release: $(if $(SHRIMPI_TEST_PREFIX),,local)
+	@$(on_release) scripts/test --test suite abi:: released::the_libraries
+	@$(on_release) scripts/test --test c --include-ignored --skip long_valgrind::
 
 test-long:
 	@scripts/test --ignored long_

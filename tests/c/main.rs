@@ -1,10 +1,13 @@
-//! Runs each C program in this folder, as the tests `NAME::ABI::TRANSPORT`.
+//! Runs each C program in this folder, as the tests `NAME::ABI::TRANSPORT`, and likewise those of
+//! the releases that have changed since.
 
 #[path = "../support/mod.rs"]
 mod support;
+mod valgrind;
 
 use libtest_mimic::{Arguments, Trial};
 use support::c::{Abi, Test};
+use support::released::RELEASES;
 use support::{Run, TRANSPORTS, mpiexec};
 
 fn trial(test: Test, abi: Abi, transport: &'static str) -> Trial {
@@ -21,8 +24,14 @@ fn trial(test: Test, abi: Abi, transport: &'static str) -> Trial {
 }
 
 fn main() -> std::process::ExitCode {
-    let mut trials = Vec::new();
-    for test in Test::all() {
+    let (mut tests, mut trials) = (Test::all(), valgrind::trials());
+    for commit in RELEASES {
+        match Test::changed_since(commit) {
+            Ok(changed) => tests.extend(changed),
+            Err(why) => trials.push(Trial::test(format!("released_{commit}"), || Err(why.into()))),
+        }
+    }
+    for test in tests {
         for transport in TRANSPORTS {
             trials.extend(Abi::ALL.map(|abi| trial(test.clone(), abi, transport)));
         }

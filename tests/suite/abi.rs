@@ -107,23 +107,24 @@ fn documented() -> BTreeSet<String> {
     names
 }
 
+/// What `libmpi.so.12` exports besides those, and has since the first release.
+pub const MPICH_ONLY: [&str; 5] =
+    ["MPIR_Dup_fn", "MPI_F_STATUSES_IGNORE", "MPI_F_STATUS_IGNORE", "MPI_UNWEIGHTED", "MPI_WEIGHTS_EMPTY"];
+
+/// The symbols that an installed library defines.
+pub fn exported(library: &str) -> BTreeSet<String> {
+    let mut nm = command("nm");
+    nm.args(["-D", "--defined-only", "--format=just-symbols"]).arg(prefix().join("lib").join(library));
+    nm.run().ok().stdout.lines().map(str::to_owned).collect()
+}
+
 #[test]
 fn the_libraries_export_what_the_manual_lists() {
     let expected: BTreeSet<_> =
         documented().into_iter().flat_map(|name| [format!("P{name}"), name]).collect();
-    let others = [
-        "MPIR_Dup_fn",
-        "MPI_F_STATUSES_IGNORE",
-        "MPI_F_STATUS_IGNORE",
-        "MPI_UNWEIGHTED",
-        "MPI_WEIGHTS_EMPTY",
-    ];
-    for (library, others) in [("libmpi.so.12", &others[..]), ("libmpi_abi.so.1", &[])] {
+    for (library, others) in [("libmpi.so.12", &MPICH_ONLY[..]), ("libmpi_abi.so.1", &[])] {
+        assert_eq!(Vec::from_iter(exported(library).symmetric_difference(&expected)), others, "{library}");
         let file = prefix().join("lib").join(library);
-        let symbols =
-            command("nm").args(["-D", "--defined-only", "--format=just-symbols"]).arg(&file).run().ok();
-        let exported: BTreeSet<_> = symbols.stdout.lines().map(str::to_owned).collect();
-        assert_eq!(Vec::from_iter(exported.symmetric_difference(&expected)), others, "{library}");
         let dynamic = command("readelf").arg("-d").arg(&file).run().ok().stdout;
         assert!(dynamic.lines().any(|line| line.contains("SONAME") && line.contains(library)), "{dynamic}");
     }

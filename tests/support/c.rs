@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::{Run, source, tool};
+use super::{Run, files, ranks, released, source, tool};
 
 /// One of the two binary interfaces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,10 +40,15 @@ impl Abi {
 /// Compiles the C file at `path` in the checkout, once per run, and returns the program.
 /// The file may include `check.h`.
 pub fn compile(path: impl AsRef<Path>, abi: Abi) -> PathBuf {
-    static BUILT: Mutex<BTreeMap<PathBuf, Arc<OnceLock<()>>>> = Mutex::new(BTreeMap::new());
     let path = path.as_ref();
     assert!(path.is_relative(), "{path:?} must be relative to the checkout");
-    let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join(abi.name()).join(path.with_extension(""));
+    build(path, &path.with_extension(""), abi, &[])
+}
+
+/// Compiles `file` with these extra flags into the program `name`, once per run.
+pub fn build(file: &Path, name: &Path, abi: Abi, flags: &[&str]) -> PathBuf {
+    static BUILT: Mutex<BTreeMap<PathBuf, Arc<OnceLock<()>>>> = Mutex::new(BTreeMap::new());
+    let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join(abi.name()).join(name);
     let once = Arc::clone(BUILT.lock().unwrap().entry(program.clone()).or_default());
     once.get_or_init(|| {
         fs::create_dir_all(program.parent().unwrap()).unwrap();
@@ -51,7 +56,7 @@ pub fn compile(path: impl AsRef<Path>, abi: Abi) -> PathBuf {
         let fresh = program.with_extension(std::process::id().to_string());
         let mut mpicc = tool(&format!("mpicc{}", abi.suffix()));
         mpicc.current_dir(source("")).args(["-g", "-Wall", "-Wextra", "-Werror", "-pthread", "-Itests/c"]);
-        mpicc.arg(path).arg("-o").arg(&fresh).arg("-lm").run().ok();
+        mpicc.args(flags).arg(file).arg("-o").arg(&fresh).arg("-lm").run().ok();
         fs::rename(fresh, &program).unwrap();
     });
     program
@@ -60,34 +65,40 @@ pub fn compile(path: impl AsRef<Path>, abi: Abi) -> PathBuf {
 /// A program in `tests/c`, which passes by exiting with 0.
 #[derive(Clone)]
 pub struct Test {
-    /// The file's name, without `.c`.
+    /// The file's name, without `.c`. That of a release's test begins with `released_COMMIT_`.
     pub name: String,
     /// The numbers of ranks to run it on.
     pub ranks: Vec<usize>,
+    /// Its source.
+    pub file: PathBuf,
 }
 
 impl Test {
     /// Every test, by name.
     pub fn all() -> Vec<Test> {
-        let mut files: Vec<_> =
-            source("tests/c").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
-        files.retain(|file| file.extension().is_some_and(|ending| ending == "c"));
-        files.sort();
-        files.iter().map(|file| Test::read(file)).collect()
+        files(&source("tests/c"), "c").iter().map(|file| Test::read(file, "")).collect()
+    }
+
+    /// The tests of a released commit that are no longer among today's, byte for byte.
+    pub fn changed_since(commit: &str) -> Result<Vec<Test>, String> {
+        let folder = released::tree(commit)?.join("tests/c");
+        let unchanged = |old: &PathBuf| {
+            let today = fs::read(source("tests/c").join(old.file_name().unwrap()));
+            today.is_ok_and(|today| today == fs::read(old).unwrap())
+        };
+        let same_headers = files(&folder, "h").iter().all(unchanged);
+        let changed = files(&folder, "c").into_iter().filter(|file| !(same_headers && unchanged(file)));
+        Ok(changed.map(|file| Test::read(&file, &format!("released_{commit}_"))).collect())
     }
 
     /// Compiles it and returns the program.
     pub fn program(&self, abi: Abi) -> PathBuf {
-        compile(format!("tests/c/{}.c", self.name), abi)
+        build(&self.file, &Path::new("tests/c").join(&self.name), abi, &[])
     }
 
-    fn read(file: &Path) -> Test {
-        let text = fs::read_to_string(file).unwrap();
-        let stated =
-            text.lines().find_map(|line| line.trim_start_matches(['/', '*', ' ']).strip_prefix("ranks:"));
-        let words = stated.unwrap_or("1 2 5").split([' ', ',', '.', '*']).filter(|word| !word.is_empty());
-        let ranks: Vec<usize> = words.map_while(|word| word.parse().ok()).collect();
-        assert!(!ranks.is_empty(), "{file:?}: numbers must follow \"ranks:\"");
-        Test { name: file.file_stem().unwrap().to_string_lossy().into_owned(), ranks }
+    fn read(file: &Path, prefix: &str) -> Test {
+        let ranks = ranks::stated(&fs::read_to_string(file).unwrap());
+        let ranks = ranks.unwrap_or_else(|why| panic!("{}: {why}", file.display()));
+        Test { name: format!("{prefix}{}", file.file_stem().unwrap().display()), ranks, file: file.into() }
     }
 }

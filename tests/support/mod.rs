@@ -5,6 +5,8 @@
 #![allow(dead_code)]
 
 pub mod c;
+mod ranks;
+pub mod released;
 mod run;
 
 use std::path::{Path, PathBuf};
@@ -24,6 +26,15 @@ pub const TRANSPORTS: [&str; 2] = ["shm", "tcp"];
 /// A path in the checkout.
 pub fn source(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// The files in `folder` that have this extension, in order. There must be some.
+pub fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
+    let mut files: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    files.retain(|file| file.extension().is_some_and(|ending| ending == extension));
+    files.sort();
+    assert!(!files.is_empty(), "{folder:?} has no .{extension} file");
+    files
 }
 
 /// Cargo's build folder.
@@ -52,7 +63,7 @@ pub fn make() -> Command {
 }
 
 /// Runs `make stage`, once, and returns its prefix.
-fn stage() -> PathBuf {
+pub fn stage() -> PathBuf {
     static STAGED: Once = Once::new();
     STAGED.call_once(|| drop(make().arg("stage").run_for(BUILD_TIME).ok()));
     target().join("stage")

@@ -17,5 +17,6 @@ mod lammps;
 mod launch;
 mod mpi4py;
 mod progress;
+mod released;
 mod rust_api;
 mod stress;

@@ -49,7 +49,7 @@ pub unsafe fn MPI_Isendrecv<A: Abi, C: Count>(
     source: c_int,
     recvtag: c_int,
     comm: MPI_Comm<A>,
-    request: Out<MPI_Request<A>>,
+    request: New<MPI_Request<A>>,
 ) -> Result<()> {
     // SAFETY: the program leaves both buffers to us until the request is complete.
     let (sent, received) =
@@ -88,7 +88,7 @@ pub unsafe fn MPI_Isendrecv_replace<A: Abi, C: Count>(
     source: c_int,
     recvtag: c_int,
     comm: MPI_Comm<A>,
-    request: Out<MPI_Request<A>>,
+    request: New<MPI_Request<A>>,
 ) -> Result<()> {
     // SAFETY: the program leaves the buffer to us until the request is complete.
     let both = unsafe { buffer(buf, count, datatype) }?;

@@ -65,7 +65,7 @@ pub fn MPI_Mprobe<A: Abi>(
     source: c_int,
     tag: c_int,
     comm: MPI_Comm<A>,
-    message: Out<MPI_Message<A>>,
+    message: New<MPI_Message<A>>,
     status: Out<MPI_Status<A>>,
 ) -> Result<()> {
     claim(pattern::<A>(source, tag), comm, true, message, status).map(drop)
@@ -77,7 +77,7 @@ pub fn MPI_Improbe<A: Abi>(
     tag: c_int,
     comm: MPI_Comm<A>,
     flag: Out<c_int>,
-    message: Out<MPI_Message<A>>,
+    message: New<MPI_Message<A>>,
     status: Out<MPI_Status<A>>,
 ) -> Result<()> {
     flag.checked()?.set(claim(pattern::<A>(source, tag), comm, false, message, status)?.into())
@@ -136,7 +136,7 @@ pub unsafe fn MPI_Imrecv<A: Abi, C: Count>(
     count: C,
     datatype: MPI_Datatype<A>,
     message: Out<MPI_Message<A>>,
-    request: Out<MPI_Request<A>>,
+    request: New<MPI_Request<A>>,
 ) -> Result<()> {
     let request = request.checked()?;
     // SAFETY: the program leaves the buffer to us until the request is complete.

@@ -64,7 +64,7 @@ pub fn MPI_Grequest_start<A: Abi>(
     free: MPI_Grequest_free_function,
     cancel: MPI_Grequest_cancel_function,
     state: *mut c_void,
-    request: Out<MPI_Request<A>>,
+    request: New<MPI_Request<A>>,
 ) -> Result<()> {
     let request = request.checked()?;
     let callbacks =

@@ -6,6 +6,9 @@ use std::{fs, io};
 
 use if_addrs::{IfAddr, Interface};
 use ipnet::IpNet;
+use rustix::io::Errno;
+
+use crate::socket;
 
 /// The most addresses on a card.
 const MOST_ADDRESSES: usize = 64;
@@ -26,8 +29,9 @@ impl Host {
     /// Lists the host's addresses, and publishes those that `choice` names.
     pub fn survey(choice: Option<&str>, all_local: bool) -> io::Result<Self> {
         // A job on one host needs no list, and some sandboxes refuse to give one.
-        let mut interfaces =
-            if all_local && choice.is_none() { Vec::new() } else { if_addrs::get_if_addrs()? };
+        let list =
+            || if_addrs::get_if_addrs().map_err(|it| Errno::from_io_error(&it).map_or(it, socket::failure));
+        let mut interfaces = if all_local && choice.is_none() { Vec::new() } else { list()? };
         // A link-local IPv6 address means nothing without the name of the dialler's own interface.
         interfaces.retain(|it| !matches!(it.ip(), IpAddr::V6(ip) if ip.is_unicast_link_local()));
         interfaces.sort_by_key(|it| (!it.is_oper_up(), it.ip().is_ipv6()));

@@ -4,7 +4,7 @@
 //! for it may compute for hours before its next call. Only callers that have shown no valid greeting
 //! are hurried; a rank that is dropped by mistake dials again.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io;
 use std::mem::MaybeUninit;
 use std::net::SocketAddr;
@@ -13,82 +13,52 @@ use std::time::Duration;
 
 use rustix::event::epoll::{self, EventData, EventFlags};
 use rustix::io::Errno;
-use rustix::net::{self, RecvFlags};
-use rustix::rand::{GetRandomFlags, getrandom};
 use shrimpi_core::transport::Job;
 
 use crate::address::Host;
-use crate::dial::{Dial, Setback};
-use crate::handshake::{GREETING, Handshake, Identity, Nonce};
-use crate::{Config, NAME, socket};
+use crate::apology::Apologies;
+use crate::attempt::{Attempt, Phase, Progress};
+use crate::dial::{Dial, Failure, Setback};
+use crate::handshake::{Handshake, Identity, nonce};
+use crate::knock::{self, Knocks};
+use crate::listener::Listener;
+use crate::{Config, NAME, Shortage, socket};
 
 /// The most callers that are kept without a valid greeting, and the most accepted in one poll.
 const MOST_UNKNOWN: usize = 32;
+/// The most callers that wait at a listener, unless the host's `net.core.somaxconn` was raised.
+const MOST_WAITING: usize = 4096;
 /// The listener's token in epoll. Attempts count up from the next.
 const LISTENER: u64 = 0;
 
-/// A peer, with its connection or the reason why there will be none.
-pub(crate) type Outcome = (usize, Result<OwnedFd, String>);
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Phase {
-    Connecting,
-    Dialled,
-    Accepted,
-}
-
-/// A connection that has yet to finish its handshake.
-struct Attempt {
-    socket: OwnedFd,
-    /// The listening end.
-    address: SocketAddr,
-    phase: Phase,
-    handshake: Handshake,
-    started: Duration,
-}
-
-impl Attempt {
-    /// Goes as far as the bytes that have come allow. Returns whether the handshake is done.
-    fn advance(&mut self) -> Result<bool, Setback> {
-        let mut verdict = Ok(());
-        loop {
-            // The socket's buffer is all but empty, so it takes these few bytes whole.
-            let output = self.handshake.take_output();
-            let sent = if output.is_empty() { Ok(0) } else { socket::send(&self.socket, &output) };
-            verdict?;
-            if sent? < output.len() {
-                return Err(Errno::NOBUFS.into());
-            }
-            let bytes = &mut [0; GREETING][..self.handshake.wanted()];
-            if bytes.is_empty() {
-                return Ok(socket::establish(&self.socket).map(|()| true)?);
-            }
-            verdict = match net::recv(&self.socket, &mut *bytes, RecvFlags::empty()) {
-                Ok((0, _)) => Err(Setback::Closed),
-                Ok((count, _)) => self.handshake.feed(&bytes[..count]).map_err(|_| Setback::Stranger),
-                Err(Errno::AGAIN | Errno::INTR) => return Ok(false),
-                Err(errno) => Err(errno.into()),
-            };
-        }
-    }
+/// What has become of a peer.
+pub(crate) enum Outcome {
+    Connected(OwnedFd),
+    /// There will be no connection, for this reason.
+    Failed(String),
+    /// It has given up the connection of its first outcome, if that is still there.
+    Withdrawn(Shortage),
 }
 
 pub(crate) struct Connector {
     job: Job,
+    /// How many ranks the sink knows of.
+    size: usize,
     host: Host,
     patience: Duration,
-    listener: OwnedFd,
-    port: u16,
+    listener: Listener,
     epoll: OwnedFd,
-    /// Given up when descriptors run out, to turn a caller away rather than leave it waiting.
-    spare: Option<OwnedFd>,
     /// By token, so oldest first.
     attempts: BTreeMap<u64, Attempt>,
     last_token: u64,
     dials: BTreeMap<usize, Dial>,
-    /// The peers that have had their outcome. Each has only one.
-    settled: Vec<bool>,
-    outcomes: Vec<Outcome>,
+    knocks: Knocks,
+    apologies: Apologies,
+    /// The peers that have connected or failed to. Each does so once.
+    settled: BTreeSet<usize>,
+    outcomes: VecDeque<(usize, Outcome)>,
+    /// The outcomes of ranks that called before this one knew that they had joined.
+    early: Vec<(usize, Outcome)>,
     now: Duration,
     /// How many callers were dropped without a valid greeting.
     pub strangers: u64,
@@ -97,34 +67,43 @@ pub(crate) struct Connector {
 impl Connector {
     pub fn open(job: &Job, config: &Config, all_local: bool) -> io::Result<Self> {
         let host = Host::survey(config.interface.as_deref(), all_local)?;
-        let listener = socket::listen(all_local, config.ports.as_ref(), job.rank)?;
-        let epoll = epoll::create(epoll::CreateFlags::CLOEXEC)?;
-        epoll::add(&epoll, &listener, EventData::new_u64(LISTENER), EventFlags::IN)?;
+        let listener = Listener::open(all_local, config.ports.as_ref(), job.rank)?;
+        let epoll = socket::new_epoll()?;
+        epoll::add(&epoll, &listener.socket, EventData::new_u64(LISTENER), EventFlags::IN)
+            .map_err(socket::failure)?;
         Ok(Self {
             job: job.clone(),
+            size: job.size,
             host,
             patience: config.patience,
-            port: socket::local_address(&listener)?.port(),
             listener,
-            spare: Some(epoll.try_clone()?),
             epoll,
             attempts: BTreeMap::new(),
             last_token: LISTENER,
             dials: BTreeMap::new(),
-            settled: vec![false; job.size],
-            outcomes: Vec::new(),
+            knocks: Knocks::default(),
+            apologies: Apologies::new(config.patience / 5),
+            settled: BTreeSet::new(),
+            outcomes: VecDeque::new(),
+            early: Vec::new(),
             now: Duration::ZERO,
             strangers: 0,
         })
     }
 
     pub fn card(&self) -> Vec<u8> {
-        self.host.card(self.port)
+        self.host.card(self.listener.port)
     }
 
     /// Readable when [`poll`](Self::poll) has work.
     pub fn fd(&self) -> BorrowedFd<'_> {
         self.epoll.as_fd()
+    }
+
+    /// Accepts the callers that wait, and gives the descriptor that the next makes readable.
+    pub fn door(&mut self) -> BorrowedFd<'_> {
+        self.accept(MOST_WAITING);
+        self.listener.socket.as_fd()
     }
 
     /// Whether a connection to a peer is being made.
@@ -138,27 +117,49 @@ impl Connector {
         !self.outcomes.is_empty()
     }
 
-    pub fn next_outcome(&mut self) -> Option<Outcome> {
-        self.outcomes.pop()
+    pub fn next_outcome(&mut self) -> Option<(usize, Outcome)> {
+        self.outcomes.pop_front()
+    }
+
+    pub fn grow(&mut self, size: usize) {
+        self.size = size;
+        self.outcomes.extend(self.early.extract_if(.., |(peer, _)| *peer < size));
     }
 
     /// Sees to it that `peer` has an outcome in time.
     #[cold]
     pub fn dial(&mut self, peer: usize) {
-        if self.settled[peer] || self.dials.contains_key(&peer) {
+        if self.settled.contains(&peer) || self.dials.contains_key(&peer) {
             return;
         }
-        let directory = &self.job.directory;
-        let addresses = directory.card(peer, NAME).map_err(|error| error.to_string()).and_then(|card| {
-            let addresses = self.host.candidates(&card, directory.is_local(peer));
-            addresses.ok_or_else(|| "its addresses are garbled; do all hosts run the same version?".into())
-        });
-        match addresses {
+        match self.addresses(peer, None) {
             Ok(addresses) => {
                 self.dials.insert(peer, Dial::new(addresses, self.now));
                 self.pursue(peer);
             }
-            Err(cause) => self.settle(peer, Err(cause)),
+            Err(cause) => self.settle(peer, Outcome::Failed(cause)),
+        }
+    }
+
+    /// Makes the door of `peer` readable. `link` is the connection to it, if there is one.
+    pub fn knock(&mut self, peer: usize, link: Option<&OwnedFd>) {
+        let addresses = if link.is_some() {
+            self.addresses(peer, link).unwrap_or_default()
+        } else {
+            // A new call is as good as a knock. One that has got through may have been put aside.
+            self.dial(peer);
+            let is_through = |it: &&Attempt| it.phase == Phase::Dialled && it.handshake.peer() == Some(peer);
+            self.attempts.values().filter(is_through).map(|it| it.address).collect()
+        };
+        self.knocks.knock(&self.epoll, peer, &addresses, self.now);
+    }
+
+    /// Ends the connection to `peer`, and tells it if that is for a shortage.
+    pub fn hang_up(&mut self, peer: usize, link: OwnedFd, shortage: Option<Shortage>) {
+        self.knocks.forget(&self.epoll, peer);
+        match shortage {
+            Some(shortage) => self.apologise(peer, shortage, Some(link)),
+            None => socket::close(link),
         }
     }
 
@@ -166,7 +167,8 @@ impl Connector {
     pub fn poll(&mut self) {
         for event in socket::ready(&self.epoll, &mut [MaybeUninit::uninit(); 64]) {
             match event.data.u64() {
-                LISTENER => self.accept(),
+                LISTENER => self.accept(MOST_UNKNOWN),
+                token @ knock::TOKEN.. => self.knocks.advance(&self.epoll, (token - knock::TOKEN) as usize),
                 token => self.advance(token),
             }
         }
@@ -175,6 +177,10 @@ impl Connector {
     /// Does what has come due.
     pub fn tick(&mut self, now: Duration) {
         self.now = now;
+        // Epoll may have had no room for these.
+        for token in self.find(|it| it.handshake.own_shortage().is_some()) {
+            self.advance(token);
+        }
         let waits = |it: &Attempt| it.phase == Phase::Connecting || it.handshake.peer().is_none();
         let overdue = now.saturating_sub(self.patience / 5);
         for token in self.find(|it| waits(it) && it.started < overdue) {
@@ -183,45 +189,84 @@ impl Connector {
         for peer in Vec::from_iter(self.dials.keys().copied()) {
             self.pursue(peer);
         }
+        self.apologies.advance(&mut self.listener, now);
+    }
+
+    /// Where `peer` may listen. If `link` leads to one of these addresses, that alone.
+    fn addresses(&self, peer: usize, link: Option<&OwnedFd>) -> Result<Vec<SocketAddr>, String> {
+        let card = self.job.directory.card(peer, NAME).map_err(|error| error.to_string())?;
+        let all = self.host.candidates(&card, self.job.directory.is_local(peer));
+        let all = all.ok_or("its addresses are garbled; do all hosts run the same version?")?;
+        let known = link.and_then(socket::remote_ip);
+        Ok(all.iter().find(|it| Some(it.ip()) == known).map(|&address| vec![address]).unwrap_or(all))
     }
 
     /// Tries the addresses of `peer` that are due, or gives up if there is no hope left.
     fn pursue(&mut self, peer: usize) {
         while let Some(address) = self.dials.get_mut(&peer).and_then(|dial| dial.next(self.now)) {
-            let started = socket::connect(address, self.patience).and_then(|socket| {
-                let handshake = Handshake::dial(self.identity(), peer, address, nonce()?);
-                self.start(socket, address, Phase::Connecting, handshake)
-            });
-            if let Err(errno) = started {
+            if let Err(errno) = self.call(peer, address) {
                 self.setback(peer, address, errno.into());
             }
         }
         // A firewall may let the peer's own call through.
-        if let Some(cause) = self.dials.get(&peer).and_then(Dial::failure)
+        if let Some(failure) = self.dials.get(&peer).and_then(Dial::failure)
             && self.find(|it| it.handshake.peer() == Some(peer)).is_empty()
         {
-            self.settle(peer, Err(cause));
+            let cause = match failure {
+                Failure::Unreachable(cause) => cause,
+                Failure::Short(shortage) => {
+                    self.apologise(peer, shortage, None);
+                    shortage.to_string()
+                }
+            };
+            self.settle(peer, Outcome::Failed(cause));
         }
     }
 
-    fn accept(&mut self) {
-        for _ in 0..MOST_UNKNOWN {
-            match socket::accept(&self.listener) {
-                // A caller that cannot be served is dropped, and reports that itself.
-                Ok(socket) => drop(self.admit(socket)),
-                Err(Errno::MFILE | Errno::NFILE) if !self.shed_unknown(0) => {
-                    self.spare = None;
-                    drop(socket::accept(&self.listener));
-                    self.spare = self.epoll.try_clone().ok();
-                    return;
+    fn call(&mut self, peer: usize, address: SocketAddr) -> Result<(), Errno> {
+        let socket = match socket::connect(address) {
+            Err(Errno::MFILE) if self.make_way() => socket::connect(address),
+            socket => socket,
+        }?;
+        socket::tune(&socket, self.patience)?;
+        let handshake = Handshake::dial(self.identity(None), peer, address, nonce()?);
+        self.watch(&socket, EventFlags::OUT)?;
+        self.keep(socket, address, Phase::Connecting, handshake);
+        Ok(())
+    }
+
+    fn apologise(&mut self, peer: usize, shortage: Shortage, link: Option<OwnedFd>) {
+        let addresses = self.addresses(peer, link.as_ref()).unwrap_or_default();
+        self.apologies.owe(self.identity(Some(shortage)), peer, addresses, link, self.now);
+        self.apologies.advance(&mut self.listener, self.now);
+    }
+
+    fn accept(&mut self, most: usize) {
+        for _ in 0..most {
+            // A caller that cannot be admitted is dropped, and reports that itself.
+            match self.listener.accept().map_err(|errno| (errno, Shortage::of(errno))) {
+                Ok(socket) => drop(self.admit(socket, None)),
+                Err((Errno::AGAIN, _)) => break,
+                Err((_, None)) => {}
+                Err(_) if self.make_way() => {}
+                Err((_, shortage)) => {
+                    self.listener.free_spare();
+                    match self.listener.accept() {
+                        Ok(socket) => drop(self.admit(socket, shortage)),
+                        Err(Errno::AGAIN) => break,
+                        // The spare descriptor is about to come back.
+                        Err(_) if self.apologies.is_calling() => break,
+                        Err(_) => drop(self.listener.turn_away()),
+                    }
+                    break;
                 }
-                Err(Errno::AGAIN) => return,
-                Err(_) => {}
             }
         }
+        self.listener.restock();
     }
 
-    fn admit(&mut self, socket: OwnedFd) -> Result<(), Errno> {
+    /// With a `shortage`, the caller is kept only to be told of it.
+    fn admit(&mut self, socket: OwnedFd, shortage: Option<Shortage>) -> Result<(), Errno> {
         let address = socket::local_address(&socket)?;
         if !self.host.serves(address.ip()) {
             self.strangers += 1;
@@ -231,35 +276,52 @@ impl Connector {
         if address.ip().is_loopback() {
             socket::stop_pacing(&socket);
         }
-        let handshake = Handshake::accept(self.identity(), address, nonce()?);
-        self.start(socket, address, Phase::Accepted, handshake)?;
+        let nonce = nonce()?;
+        let shortage = match self.watch(&socket, EventFlags::IN) {
+            Ok(()) => shortage,
+            Err(errno) => Some(Shortage::of(errno).ok_or(errno)?),
+        };
+        self.keep(
+            socket,
+            address,
+            Phase::Accepted,
+            Handshake::accept(self.identity(shortage), address, nonce),
+        );
         self.advance(self.last_token);
         self.shed_unknown(MOST_UNKNOWN);
         Ok(())
+    }
+
+    /// Frees a descriptor that no connection depends on, and returns whether there was one.
+    fn make_way(&mut self) -> bool {
+        let is_freed = self.knocks.make_way(&self.epoll) || self.shed_unknown(0);
+        // The spare descriptor comes first, or there might be no way to tell the next peer.
+        self.listener.restock();
+        is_freed
     }
 
     /// Drops the oldest unknown caller if there are more than `most`, and returns whether there were.
     fn shed_unknown(&mut self, most: usize) -> bool {
         let unknown = self.find(|it| it.handshake.peer().is_none());
         if unknown.len() > most {
-            self.abandon(unknown[0], Setback::NoAnswer);
+            // It may have spoken since the last look.
+            self.advance(unknown[0]);
+            if self.attempts.get(&unknown[0]).is_some_and(|it| it.handshake.peer().is_none()) {
+                self.abandon(unknown[0], Setback::NoAnswer);
+            }
         }
         unknown.len() > most
     }
 
-    fn start(
-        &mut self,
-        socket: OwnedFd,
-        address: SocketAddr,
-        phase: Phase,
-        handshake: Handshake,
-    ) -> Result<(), Errno> {
+    /// Takes the token for a new attempt, under which epoll reports `socket`.
+    fn watch(&mut self, socket: &OwnedFd, flags: EventFlags) -> Result<(), Errno> {
         self.last_token += 1;
-        let flags = if phase == Phase::Connecting { EventFlags::OUT } else { EventFlags::IN };
-        epoll::add(&self.epoll, &socket, EventData::new_u64(self.last_token), flags)?;
+        epoll::add(&self.epoll, socket, EventData::new_u64(self.last_token), flags)
+    }
+
+    fn keep(&mut self, socket: OwnedFd, address: SocketAddr, phase: Phase, handshake: Handshake) {
         self.attempts
             .insert(self.last_token, Attempt { socket, address, phase, handshake, started: self.now });
-        Ok(())
     }
 
     fn advance(&mut self, token: u64) {
@@ -276,12 +338,12 @@ impl Connector {
         let was_unknown = attempt.handshake.peer().is_none();
         match (attempt.advance(), attempt.handshake.peer()) {
             (Err(setback), _) => self.abandon(token, setback),
-            (_, Some(peer)) if self.settled[peer] => drop(self.remove(token)),
-            (Ok(true), Some(peer)) => {
-                let socket = self.remove(token).expect("the attempt was just advanced").socket;
-                self.settle(peer, Ok(socket));
+            (Ok(Progress::Knock), _) => {
+                drop(self.remove(token).inspect(|it| socket::reset_on_close(&it.socket)))
             }
-            (Ok(false), Some(peer)) if was_unknown => {
+            (Ok(Progress::Done), Some(peer)) => self.conclude(token, peer),
+            (_, Some(peer)) if self.settled.contains(&peer) => drop(self.remove(token)),
+            (_, Some(peer)) if was_unknown => {
                 // A rank calls an address once at a time, so a replayed greeting holds one descriptor.
                 let call = (Phase::Accepted, attempt.address, Some(peer));
                 for other in self.find(|it| (it.phase, it.address, it.handshake.peer()) == call) {
@@ -291,6 +353,18 @@ impl Connector {
                 }
             }
             _ => {}
+        }
+        self.listener.restock();
+    }
+
+    fn conclude(&mut self, token: u64, peer: usize) {
+        let Some(Attempt { socket, handshake, .. }) = self.remove(token) else { return };
+        match (self.settled.contains(&peer), handshake.peers_shortage(), handshake.own_shortage()) {
+            (true, Some(shortage), _) => self.report(peer, Outcome::Withdrawn(shortage)),
+            (true, None, _) => {}
+            (false, Some(shortage), _) => self.settle(peer, Outcome::Failed(shortage.of_peer())),
+            (false, None, Some(shortage)) => self.settle(peer, Outcome::Failed(shortage.to_string())),
+            (false, None, None) => self.settle(peer, Outcome::Connected(socket)),
         }
     }
 
@@ -309,13 +383,21 @@ impl Connector {
         }
     }
 
-    fn settle(&mut self, peer: usize, outcome: Result<OwnedFd, String>) {
-        self.settled[peer] = true;
+    fn settle(&mut self, peer: usize, outcome: Outcome) {
+        self.settled.insert(peer);
         self.dials.remove(&peer);
+        self.knocks.forget(&self.epoll, peer);
         for token in self.find(|it| it.handshake.peer() == Some(peer)) {
             self.remove(token);
         }
-        self.outcomes.push((peer, outcome));
+        self.report(peer, outcome);
+    }
+
+    fn report(&mut self, peer: usize, outcome: Outcome) {
+        match peer < self.size {
+            true => self.outcomes.push_back((peer, outcome)),
+            false => self.early.push((peer, outcome)),
+        }
     }
 
     fn remove(&mut self, token: u64) -> Option<Attempt> {
@@ -329,13 +411,7 @@ impl Connector {
         self.attempts.iter().filter(|(_, attempt)| test(attempt)).map(|(&token, _)| token).collect()
     }
 
-    fn identity(&self) -> Identity {
-        Identity { rank: self.job.rank, size: self.job.size, secret: self.job.secret }
+    fn identity(&self, shortage: Option<Shortage>) -> Identity {
+        Identity { rank: self.job.rank, secret: self.job.secret, shortage }
     }
-}
-
-fn nonce() -> Result<Nonce, Errno> {
-    let mut nonce = Nonce::default();
-    getrandom(&mut nonce, GetRandomFlags::empty())?;
-    Ok(nonce)
 }

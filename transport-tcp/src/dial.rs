@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rustix::io::Errno;
 
-use crate::socket;
+use crate::{Shortage, socket};
 
 /// The head start of each address over the next.
 const STAGGER: Duration = Duration::from_millis(50);
@@ -33,6 +33,7 @@ impl Setback {
 
     fn explain(self) -> String {
         match self {
+            Self::Failed(Errno::CONNRESET) => "reset, as by a rank that has reached its `ulimit -n`".into(),
             Self::Failed(errno) => socket::explain(errno),
             Self::NoAnswer => "no answer".into(),
             Self::Closed => "closed by the other end".into(),
@@ -45,6 +46,14 @@ impl From<Errno> for Setback {
     fn from(errno: Errno) -> Self {
         Self::Failed(errno)
     }
+}
+
+/// Why a peer is given up.
+pub(crate) enum Failure {
+    /// This rank has run out of something.
+    Short(Shortage),
+    /// What became of each address.
+    Unreachable(String),
 }
 
 enum State {
@@ -87,17 +96,21 @@ impl Dial {
         };
     }
 
-    /// What became of each address, once all have been given up.
-    pub fn failure(&self) -> Option<String> {
+    /// Why the race is lost, once every address has been given up.
+    pub fn failure(&self) -> Option<Failure> {
         let verdict = |route: &Route| match route.state {
             State::Failed(setback) => Some(format!("{} ({})", route.address, setback.explain())),
             _ => None,
         };
         let verdicts = self.0.iter().map(verdict).collect::<Option<Vec<_>>>()?;
-        if self.0.iter().any(|route| matches!(route.state, State::Failed(Setback::Failed(Errno::MFILE)))) {
-            return Some(socket::explain(Errno::MFILE));
+        let shortage = |route: &Route| match route.state {
+            State::Failed(Setback::Failed(errno)) => Shortage::of(errno),
+            _ => None,
+        };
+        if let Some(shortage) = self.0.iter().find_map(shortage) {
+            return Some(Failure::Short(shortage));
         }
-        Some(match verdicts.is_empty() {
+        Some(Failure::Unreachable(match verdicts.is_empty() {
             true => "it has no address but loopback and ones that this host has too. Connect the hosts, \
                      or choose a network that they share with SHRIMPI_IFACE"
                 .into(),
@@ -106,6 +119,6 @@ impl Dial {
                  name them in SHRIMPI_PORT_RANGE, or choose another network with SHRIMPI_IFACE",
                 verdicts.join(", ")
             ),
-        })
+        }))
     }
 }

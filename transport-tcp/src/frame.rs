@@ -26,17 +26,22 @@ pub fn head(header: Header, len: usize) -> [u8; HEAD] {
 }
 
 #[inline]
-fn parse(head: &[u8; HEAD]) -> Result<(Header, usize), TooLong> {
+fn parse(head: &[u8; HEAD]) -> Result<(Header, usize), Refusal> {
     let word = |at: usize| u64::from_le_bytes(std::array::from_fn(|i| head[at + i]));
     match word(0) as u32 as usize {
         len @ ..=LONGEST_PAYLOAD => Ok((Header(word(4), word(12)), len)),
-        len => Err(TooLong(len)),
+        len => Err(Refusal::TooLong(len)),
     }
 }
 
-/// A frame claimed this many bytes, which is more than [`LONGEST_PAYLOAD`].
+/// Why a frame cannot be taken in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct TooLong(pub usize);
+pub enum Refusal {
+    /// It claimed this many bytes, which is more than [`LONGEST_PAYLOAD`].
+    TooLong(usize),
+    /// There is no memory to gather it in.
+    NoMemory,
+}
 
 /// A frame whose payload has come only in part.
 struct Partial {
@@ -69,7 +74,7 @@ impl Decoder {
     /// Takes in the next `bytes`, and gives `sink` every packet that they complete. Returns
     /// [`Flow::Stop`] if the sink ever did.
     #[inline]
-    pub fn feed(&mut self, mut bytes: &[u8], sink: &mut dyn Sink) -> Result<Flow, TooLong> {
+    pub fn feed(&mut self, mut bytes: &[u8], sink: &mut dyn Sink) -> Result<Flow, Refusal> {
         let mut stop = false;
         while !bytes.is_empty() {
             if let Some(room) = self.room() {
@@ -86,6 +91,9 @@ impl Decoder {
                     stop |= sink.deliver(self.peer, header, payload) == Flow::Stop;
                 } else {
                     let landing = sink.landing(self.peer, header, len);
+                    if landing.is_none() {
+                        self.gathered.try_reserve_exact(len).map_err(|_| Refusal::NoMemory)?;
+                    }
                     self.partial = Some(Partial { header, len, have: 0, landing });
                 }
             }
@@ -115,10 +123,7 @@ impl Decoder {
             Some(start) => unsafe {
                 std::slice::from_raw_parts_mut(start.as_ptr().add(have).cast(), len - have)
             },
-            None => {
-                self.gathered.reserve_exact(len - have);
-                &mut self.gathered.spare_capacity_mut()[..len - have]
-            }
+            None => &mut self.gathered.spare_capacity_mut()[..len - have],
         })
     }
 

@@ -11,17 +11,24 @@
 //! address that was dialled. So a stranger who is dialled by mistake learns nothing that it can
 //! replay or relay. The last line settles races, among a peer's addresses and between two ranks
 //! that dial each other at once.
+//!
+//! A greeting may name a [`Shortage`] in the top byte of its rank. It is then the last word: its
+//! author has given the other rank up for good, so a replay of it tells no lie.
 
 use std::net::SocketAddr;
 
 use hmac_sha256::HMAC;
+use rustix::io::Errno;
+use rustix::rand::{GetRandomFlags, getrandom};
 
+use crate::Shortage;
 use crate::address::octets;
 
 /// The last byte is the version of this protocol and of the frames.
 const MAGIC: [u8; 8] = *b"shrimpi\x01";
 const PROOF: usize = 32;
 const CHOSEN: u8 = b'!';
+const RANK_BITS: u32 = 56;
 
 /// The length of a greeting, which is the longest message.
 pub const GREETING: usize = MAGIC.len() + size_of::<u64>() + size_of::<Nonce>() + PROOF;
@@ -29,15 +36,27 @@ pub const GREETING: usize = MAGIC.len() + size_of::<u64>() + size_of::<Nonce>() 
 /// Random bytes, new for each connection.
 pub type Nonce = [u8; 16];
 
+pub(crate) fn nonce() -> Result<Nonce, Errno> {
+    let mut nonce = Nonce::default();
+    getrandom(&mut nonce, GetRandomFlags::empty())?;
+    Ok(nonce)
+}
+
 /// What a rank brings to a handshake.
 #[derive(Clone, Copy)]
 pub struct Identity {
     /// The rank.
     pub rank: usize,
-    /// The number of ranks in its job.
-    pub size: usize,
     /// The job's secret.
     pub secret: [u8; 32],
+    /// Why it cannot keep the connection, if it cannot.
+    pub shortage: Option<Shortage>,
+}
+
+impl Identity {
+    fn word(&self) -> u64 {
+        self.rank as u64 | self.shortage.map_or(0, |it| it as u64) << RANK_BITS
+    }
 }
 
 /// The other end is not the rank of this job that it should be.
@@ -58,10 +77,11 @@ enum Step {
 pub struct Handshake {
     me: Identity,
     dialled: SocketAddr,
-    /// The dialler's, then the acceptor's.
-    ranks: [usize; 2],
+    /// The dialler's, then the acceptor's, as greetings give them.
+    ranks: [u64; 2],
     nonces: [Nonce; 2],
     peer: Option<usize>,
+    peers_shortage: Option<Shortage>,
     step: Step,
     input: Vec<u8>,
     output: Vec<u8>,
@@ -70,7 +90,7 @@ pub struct Handshake {
 impl Handshake {
     /// The end that has connected to `address`, hoping for `peer`.
     pub fn dial(me: Identity, peer: usize, address: SocketAddr, nonce: Nonce) -> Self {
-        let (ranks, nonces) = ([me.rank, peer], [nonce, Nonce::default()]);
+        let (ranks, nonces) = ([me.word(), peer as u64], [nonce, Nonce::default()]);
         let mut this =
             Self { ranks, nonces, peer: Some(peer), step: Step::Answer, ..Self::accept(me, address, nonce) };
         this.greet(Step::Greeting, nonce);
@@ -82,9 +102,10 @@ impl Handshake {
         Self {
             me,
             dialled: address,
-            ranks: [0, me.rank],
+            ranks: [0, me.rank as u64],
             nonces: [Nonce::default(), nonce],
             peer: None,
+            peers_shortage: None,
             step: Step::Greeting,
             input: Vec::new(),
             output: Vec::new(),
@@ -96,8 +117,18 @@ impl Handshake {
         self.peer
     }
 
-    /// How many bytes the next message still lacks: at most [`GREETING`]. At zero the peer is proven,
-    /// and this is the connection to use, so the caller must drop its other ones to that peer.
+    /// What this end has run out of.
+    pub fn own_shortage(&self) -> Option<Shortage> {
+        self.me.shortage
+    }
+
+    /// What a valid greeting said that the peer has run out of.
+    pub fn peers_shortage(&self) -> Option<Shortage> {
+        self.peers_shortage
+    }
+
+    /// How many bytes the next message still lacks: at most [`GREETING`]. At zero the caller must drop
+    /// its other connections to the peer. If neither end has a shortage, this is the one to use.
     pub fn wanted(&self) -> usize {
         let len = match self.step {
             Step::Greeting | Step::Answer => GREETING,
@@ -129,13 +160,20 @@ impl Handshake {
             Step::Greeting => {
                 // Any wrong byte tells a rank of another job to stop trying this address.
                 self.read_greeting(&message, 0).inspect_err(|_| self.output.push(0))?;
-                self.greet(Step::Answer, self.nonces[1]);
-                Step::Proof
+                if self.peers_shortage.is_none() {
+                    self.ranks[1] = self.me.word();
+                    self.greet(Step::Answer, self.nonces[1]);
+                }
+                if self.peers_shortage.or(self.me.shortage).is_some() { Step::Done } else { Step::Proof }
             }
             Step::Answer => {
                 self.read_greeting(&message, 1)?;
-                self.output.extend(self.proof(Step::Proof));
-                self.choose()
+                if self.peers_shortage.is_some() {
+                    Step::Done
+                } else {
+                    self.output.extend(self.proof(Step::Proof));
+                    self.choose()
+                }
             }
             Step::Proof => {
                 self.check(&message)?;
@@ -148,18 +186,20 @@ impl Handshake {
     }
 
     fn greet(&mut self, step: Step, nonce: Nonce) {
-        self.output = [&MAGIC[..], &(self.me.rank as u64).to_le_bytes(), &nonce, &self.proof(step)].concat();
+        self.output = [&MAGIC[..], &self.me.word().to_le_bytes(), &nonce, &self.proof(step)].concat();
     }
 
     /// Checks the greeting of the dialler (`side` 0) or the acceptor (1).
     fn read_greeting(&mut self, message: &[u8], side: usize) -> Result<(), Stranger> {
         let (rank, rest) = message[MAGIC.len()..].split_first_chunk().ok_or(Stranger)?;
         let (nonce, proof) = rest.split_first_chunk().ok_or(Stranger)?;
-        let rank = usize::try_from(u64::from_le_bytes(*rank)).map_err(|_| Stranger)?;
-        require(rank < self.me.size && rank != self.me.rank && self.peer.is_none_or(|peer| peer == rank))?;
-        (self.ranks[side], self.nonces[side]) = (rank, *nonce);
+        let word = u64::from_le_bytes(*rank);
+        // Any rank will do: the job may have grown, and the peer know it first.
+        let rank = usize::try_from(word % (1 << RANK_BITS)).map_err(|_| Stranger)?;
+        require(rank != self.me.rank && self.peer.is_none_or(|peer| peer == rank))?;
+        (self.ranks[side], self.nonces[side]) = (word, *nonce);
         self.check(proof)?;
-        self.peer = Some(rank);
+        (self.peer, self.peers_shortage) = (Some(rank), Shortage::from_number((word >> RANK_BITS) as u8));
         Ok(())
     }
 
@@ -175,7 +215,7 @@ impl Handshake {
         let known = if step == Step::Greeting { 1 } else { 2 };
         let mut text = [&MAGIC[..], &[step as u8], &octets(self.dialled.ip())].concat();
         text.extend(self.dialled.port().to_le_bytes());
-        text.extend(self.ranks.iter().flat_map(|&rank| (rank as u64).to_le_bytes()));
+        text.extend(self.ranks.iter().flat_map(|rank| rank.to_le_bytes()));
         text.extend(self.nonces[..known].as_flattened());
         text
     }
@@ -199,7 +239,7 @@ mod tests {
     use super::*;
 
     fn rank(rank: usize) -> Identity {
-        Identity { rank, size: 4, secret: [7; 32] }
+        Identity { rank, secret: [7; 32], shortage: None }
     }
 
     fn port(port: u16) -> SocketAddr {
@@ -225,7 +265,7 @@ mod tests {
 
     #[test]
     fn either_rank_may_dial_and_every_byte_counts() {
-        for (from, to) in [(1, 2), (2, 1)] {
+        for (from, to) in [(1, 2), (2, 1), (1 << 20, 2)] {
             let said = run(pair(from, to), None).unwrap();
             assert!(!said.windows(4).any(|bytes| bytes == [7; 4]), "the secret was sent");
             for flip in 0..said.len() {
@@ -241,8 +281,27 @@ mod tests {
             let [dialler, _] = pair(1, 2);
             assert_eq!(run([dialler, Handshake::accept(acceptor, address, [2; 16])], None), Err(Stranger));
         }
-        assert_eq!(run(pair(4, 2), None), Err(Stranger));
         assert_eq!(run(pair(2, 2), None), Err(Stranger));
+    }
+
+    #[test]
+    fn a_shortage_is_proven_and_is_the_last_word() {
+        let short = |number| Identity { shortage: Some(Shortage::Memory), ..rank(number) };
+        let greeting = Handshake::dial(short(1), 2, port(1), [1; 16]).take_output();
+        let [mut dialler, mut acceptor] = pair(1, 2);
+        acceptor.feed(&greeting).unwrap();
+        let mut refuser = Handshake::accept(short(2), port(1), [2; 16]);
+        refuser.feed(&dialler.take_output()).unwrap();
+        dialler.feed(&refuser.take_output()).unwrap();
+        for mut told in [acceptor, dialler] {
+            assert_eq!((told.peers_shortage(), told.wanted()), (Some(Shortage::Memory), 0));
+            assert_eq!(told.take_output(), []);
+        }
+
+        let [mut dialler, mut acceptor] = pair(1, 2);
+        let mut altered = dialler.take_output();
+        altered[MAGIC.len() + 7] = Shortage::Memory as u8;
+        assert_eq!((acceptor.feed(&altered), acceptor.peers_shortage()), (Err(Stranger), None));
     }
 
     #[test]

@@ -5,12 +5,17 @@
 //! both ranks then use in both directions, for a stream of [`frame`]s. Traffic is not encrypted.
 
 mod address;
+mod apology;
+mod attempt;
 mod clock;
 mod connector;
 mod dial;
 pub mod frame;
 pub mod handshake;
+mod knock;
 mod link;
+mod listener;
+mod shortage;
 mod socket;
 mod transport;
 
@@ -18,8 +23,9 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use shrimpi_core::transport::Job;
-use shrimpi_core::{Result, error};
+use shrimpi_core::{Result, above_streams, error};
 
+pub use shortage::Shortage;
 pub use transport::Tcp;
 
 /// The transport's name, under which its cards are published.
@@ -60,7 +66,7 @@ pub fn parse_ports(text: &str) -> Result<RangeInclusive<u16>> {
 /// directory under [`NAME`]. With `all_local` it listens on the loopback interface only.
 pub fn open(job: &Job, config: &Config, all_local: bool) -> Result<(Tcp, Vec<u8>)> {
     let config = &Config { patience: config.patience.max(LEAST_PATIENCE), ..config.clone() };
-    let opened = connector::Connector::open(job, config, all_local).and_then(|connector| {
+    let opened = above_streams(|| connector::Connector::open(job, config, all_local)).and_then(|connector| {
         let card = connector.card();
         Ok((Tcp::new(job, config, connector)?, card))
     });

@@ -10,8 +10,8 @@ use rustix::io::Errno;
 use rustix::net::{self, RecvFlags, SendAncillaryBuffer, SendFlags};
 use shrimpi_core::transport::{Flow, Header, Payload, Sink, Urgency};
 
-use crate::frame::{self, Decoder, HEAD, TooLong};
-use crate::socket;
+use crate::frame::{self, Decoder, HEAD, Refusal};
+use crate::{Shortage, socket};
 
 /// Up to this size, copying a payload behind its head is cheaper than a gathering write.
 const COPIED: usize = 4 << 10;
@@ -27,7 +27,25 @@ pub(crate) enum Broken {
     Closed,
     Failed(Errno),
     Silent,
-    Garbled(TooLong),
+    /// A frame claimed this many bytes.
+    Garbled(usize),
+    Short(Shortage),
+    PeerShort(Shortage),
+}
+
+impl From<Errno> for Broken {
+    fn from(errno: Errno) -> Self {
+        Shortage::of(errno).map_or(Self::Failed(errno), Self::Short)
+    }
+}
+
+impl From<Refusal> for Broken {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::TooLong(len) => Self::Garbled(len),
+            Refusal::NoMemory => Self::Short(Shortage::Memory),
+        }
+    }
 }
 
 /// What the links of a rank have done.
@@ -40,7 +58,7 @@ pub(crate) struct Counters {
 
 pub(crate) struct Link {
     peer: usize,
-    socket: OwnedFd,
+    pub socket: OwnedFd,
     decoder: Decoder,
     /// Frames that were taken; from `sent` on, the socket has yet to take them.
     outbox: Vec<u8>,
@@ -48,6 +66,8 @@ pub(crate) struct Link {
     /// The socket refused bytes. Nothing is written until epoll reports room, which it does only
     /// when there is plenty: so few packets are cut short and copied.
     full: bool,
+    /// There was no memory for bytes that had to be held. The link stays full until it is given up.
+    pub is_starved: bool,
     /// A write failed. What the peer sent before is still read, and then the link is broken.
     write_error: Option<Errno>,
     /// What epoll watches for; empty when the socket is not in the set.
@@ -65,6 +85,7 @@ impl Link {
             outbox: Vec::new(),
             sent: 0,
             full: false,
+            is_starved: false,
             write_error: None,
             watched: EventFlags::empty(),
             heard: (None, now),
@@ -103,12 +124,24 @@ impl Link {
         if let Some(bytes) = payload.as_slice().filter(|bytes| bytes.len() > copied) {
             return self.send_directly(&head, bytes, counters);
         }
+        if !self.reserve(HEAD + payload.len()) {
+            return false;
+        }
         self.outbox.extend_from_slice(&head);
         payload.append_to(&mut self.outbox);
         if urgency == Urgency::Now || self.outbox.len() >= HELD {
             self.flush(counters);
         }
         true
+    }
+
+    #[inline]
+    fn reserve(&mut self, len: usize) -> bool {
+        let fits = self.outbox.try_reserve(len).is_ok();
+        if !fits {
+            (self.is_starved, self.full) = (true, true);
+        }
+        fits
     }
 
     /// Writes what is held and one more frame, straight from the caller's memory.
@@ -119,7 +152,7 @@ impl Link {
             net::sendmsg(&self.socket, &parts, &mut SendAncillaryBuffer::default(), SendFlags::NOSIGNAL);
         let of_frame = self.wrote(result, counters);
         self.full = self.write_error.is_none() && of_frame < head.len() + payload.len();
-        if of_frame > 0 && self.full {
+        if of_frame > 0 && self.full && self.reserve(HEAD + payload.len() - of_frame) {
             self.outbox.extend_from_slice(&head[of_frame.min(HEAD)..]);
             self.outbox.extend_from_slice(&payload[of_frame.saturating_sub(HEAD)..]);
             counters.tail_bytes += self.outbox.len() as u64;
@@ -174,12 +207,11 @@ impl Link {
                 Ok(0) => return Err(self.write_error.map_or(Broken::Closed, Broken::Failed)),
                 Ok(count) => count,
                 Err(Errno::AGAIN | Errno::INTR) => return Ok((reads > 0).then_some(Flow::Continue)),
-                Err(errno) => return Err(Broken::Failed(errno)),
+                Err(errno) => return Err(errno.into()),
             };
             // SAFETY: the kernel filled the room before it went on to `staging`.
             let first = unsafe { self.decoder.filled(count.min(direct), sink) };
-            let rest =
-                self.decoder.feed(&staging[..count.saturating_sub(direct)], sink).map_err(Broken::Garbled)?;
+            let rest = self.decoder.feed(&staging[..count.saturating_sub(direct)], sink)?;
             if first == Flow::Stop || rest == Flow::Stop {
                 return Ok(Some(Flow::Stop));
             }
@@ -207,10 +239,10 @@ impl Link {
         Ok(())
     }
 
-    /// Closes the connection, even if a forked child still holds its descriptor.
-    pub fn close(self, epoll: &OwnedFd) {
+    /// Frees everything but the socket.
+    pub fn dismantle(self, epoll: &OwnedFd) -> OwnedFd {
         let _ = epoll::delete(epoll, &self.socket);
-        let _ = net::shutdown(&self.socket, net::Shutdown::Both);
+        self.socket
     }
 
     /// For how long the peer's kernel has sent nothing. Also gives back memory that is not in use.

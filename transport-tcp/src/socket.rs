@@ -1,67 +1,25 @@
-//! System calls on sockets. Every socket is non-blocking and closed on exec, and none raises SIGPIPE.
+//! System calls on sockets. Every socket is non-blocking and closed on exec, none raises SIGPIPE,
+//! and none has the number of a standard stream.
 
 use std::io;
 use std::mem::MaybeUninit;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::ops::RangeInclusive;
+use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::time::Duration;
 
-use rustix::event::{Timespec, epoll};
+use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, epoll, eventfd, poll};
 use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, SendFlags, SocketFlags, SocketType, sockopt};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use shrimpi_core::above_streams;
+
+use crate::Shortage;
 
 const FLAGS: SocketFlags = SocketFlags::NONBLOCK.union(SocketFlags::CLOEXEC);
 
-/// Listens on loopback or on every address, on the first free port of `ports` from the `skip`th on.
-pub(crate) fn listen(
-    loopback: bool,
-    ports: Option<&RangeInclusive<u16>>,
-    skip: usize,
-) -> io::Result<OwnedFd> {
-    let on_port = |port| match loopback {
-        true => listen_at(Ipv4Addr::LOCALHOST.into(), port),
-        false => match listen_at(Ipv6Addr::UNSPECIFIED.into(), port) {
-            Err(errno) if errno != Errno::ADDRINUSE => listen_at(Ipv4Addr::UNSPECIFIED.into(), port),
-            both_families => both_families,
-        },
-    };
-    let Some(ports) = ports else {
-        return on_port(0).map_err(|errno| io::Error::other(format!("cannot listen: {}", explain(errno))));
-    };
-    let mut cause = Errno::INVAL;
-    for port in ports.clone().cycle().skip(skip % ports.len().max(1)).take(ports.len()) {
-        match on_port(port) {
-            Ok(listener) => return Ok(listener),
-            Err(errno) => cause = errno,
-        }
-    }
-    Err(io::Error::other(format!(
-        "cannot listen on any port of SHRIMPI_PORT_RANGE={}-{}: {}; the range needs a free port for \
-         each rank of the host",
-        ports.start(),
-        ports.end(),
-        explain(cause)
-    )))
-}
-
-fn listen_at(ip: IpAddr, port: u16) -> Result<OwnedFd, Errno> {
-    let listener = create(ip)?;
-    // The last job's closed connections must not keep a port of a narrow range busy.
-    sockopt::set_socket_reuseaddr(&listener, port != 0)?;
-    if ip.is_ipv6() {
-        sockopt::set_ipv6_v6only(&listener, false)?;
-    }
-    net::bind(&listener, &SocketAddr::new(ip, port))?;
-    net::listen(&listener, i32::MAX)?;
-    Ok(listener)
-}
-
 /// Starts to connect. The socket turns writable when that has ended, well or badly.
-pub(crate) fn connect(address: SocketAddr, patience: Duration) -> Result<OwnedFd, Errno> {
+pub(crate) fn connect(address: SocketAddr) -> Result<OwnedFd, Errno> {
     let socket = create(address.ip())?;
-    tune(&socket, patience)?;
     match net::connect(&socket, &address) {
         Ok(()) | Err(Errno::INPROGRESS) => Ok(socket),
         Err(errno) => Err(errno),
@@ -72,7 +30,16 @@ pub(crate) fn accept(listener: &OwnedFd) -> Result<OwnedFd, Errno> {
     with_descriptor(|| net::accept_with(listener, FLAGS))
 }
 
-fn create(ip: IpAddr) -> Result<OwnedFd, Errno> {
+pub(crate) fn new_epoll() -> io::Result<OwnedFd> {
+    with_descriptor(|| epoll::create(epoll::CreateFlags::CLOEXEC)).map_err(failure)
+}
+
+/// An open file that only holds a place, in the process's table and in the host's.
+pub(crate) fn placeholder() -> Result<OwnedFd, Errno> {
+    with_descriptor(|| eventfd(0, EventfdFlags::CLOEXEC))
+}
+
+pub(crate) fn create(ip: IpAddr) -> Result<OwnedFd, Errno> {
     let family = if ip.is_ipv6() { AddressFamily::INET6 } else { AddressFamily::INET };
     let socket = with_descriptor(|| net::socket_with(family, SocketType::STREAM, FLAGS, None))?;
     if ip.is_loopback() {
@@ -83,13 +50,13 @@ fn create(ip: IpAddr) -> Result<OwnedFd, Errno> {
 
 /// Runs `make` again with the hard limit on descriptors, if the soft one stops it.
 fn with_descriptor(make: impl Fn() -> Result<OwnedFd, Errno>) -> Result<OwnedFd, Errno> {
-    make().or_else(|errno| {
+    above_streams(&make).or_else(|errno| {
         if errno != Errno::MFILE {
             return Err(errno);
         }
         let maximum = getrlimit(Resource::Nofile).maximum;
         setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).map_err(|_| errno)?;
-        make()
+        above_streams(&make)
     })
 }
 
@@ -115,6 +82,28 @@ pub(crate) fn establish(socket: &OwnedFd) -> Result<(), Errno> {
 pub(crate) fn stop_pacing(socket: &OwnedFd) {
     // Where this is refused the connection is slower, but right.
     let _ = sockopt::set_tcp_congestion(socket, "reno");
+}
+
+/// Closes a connection, even if a forked child still holds its descriptor.
+pub(crate) fn close(socket: OwnedFd) {
+    let _ = net::shutdown(&socket, net::Shutdown::Both);
+}
+
+/// Has the socket end with a reset, which leaves nothing in TIME_WAIT.
+pub(crate) fn reset_on_close(socket: &OwnedFd) {
+    // It fails only for bad arguments.
+    let _ = sockopt::set_socket_linger(socket, Some(Duration::ZERO));
+}
+
+/// Whether a read or an accept would return at once.
+pub(crate) fn is_readable(socket: &OwnedFd) -> bool {
+    // `poll` refuses under a descriptor limit of zero. The caller then has to try.
+    poll(&mut [PollFd::new(socket, PollFlags::IN)], Some(&Timespec::default())) != Ok(0)
+}
+
+/// The address of the other end's host.
+pub(crate) fn remote_ip(socket: &OwnedFd) -> Option<IpAddr> {
+    Some(SocketAddr::try_from(net::getpeername(socket).ok()??).ok()?.ip().to_canonical())
 }
 
 pub(crate) fn local_address(socket: &OwnedFd) -> Result<SocketAddr, Errno> {
@@ -154,8 +143,13 @@ pub(crate) fn ready<'a>(epoll: &OwnedFd, room: &'a mut [MaybeUninit<epoll::Event
 
 /// An error's text, with the remedy where it is plain.
 pub(crate) fn explain(errno: Errno) -> String {
-    match errno {
-        Errno::MFILE => "too many open files; raise `ulimit -n`".into(),
-        _ => errno.to_string().split(" (os error").next().unwrap_or_default().to_lowercase(),
+    match Shortage::of(errno) {
+        Some(shortage) => shortage.to_string(),
+        None => errno.to_string().split(" (os error").next().unwrap_or_default().to_lowercase(),
     }
+}
+
+/// [`explain`], as an error.
+pub(crate) fn failure(errno: Errno) -> io::Error {
+    io::Error::other(explain(errno))
 }

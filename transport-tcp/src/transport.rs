@@ -6,7 +6,7 @@
 
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::time::Duration;
 
 use rustix::event::epoll::{self, EventData, EventFlags};
@@ -14,10 +14,10 @@ use shrimpi_core::transport::{Flow, Header, Job, Limits, Payload, Sink, Transpor
 use shrimpi_core::{Error, error};
 
 use crate::clock::Clock;
-use crate::connector::Connector;
-use crate::frame::{LONGEST_PAYLOAD, TooLong};
+use crate::connector::{Connector, Outcome};
+use crate::frame::LONGEST_PAYLOAD;
 use crate::link::{Broken, Counters, Link};
-use crate::{Config, NAME, socket};
+use crate::{Config, NAME, Shortage, socket};
 
 /// A round trip before the data pays only for messages longer than this.
 const EAGER: usize = 256 << 10;
@@ -53,8 +53,8 @@ pub struct Tcp {
     busy: Vec<usize>,
     staging: Box<[u8]>,
     polls_since_epoll: u32,
-    /// A thread sleeps on `epoll`, so no socket may leave it, whatever other threads do.
-    armed: bool,
+    /// How many threads sleep on `epoll`. While any does, it must show all that other threads cause.
+    sleepers: u32,
     clock: Clock,
     next_inspection: Duration,
     counters: Counters,
@@ -62,8 +62,9 @@ pub struct Tcp {
 
 impl Tcp {
     pub(crate) fn new(job: &Job, config: &Config, connector: Connector) -> io::Result<Self> {
-        let epoll = epoll::create(epoll::CreateFlags::CLOEXEC)?;
-        epoll::add(&epoll, connector.fd(), EventData::new_u64(CONNECTOR), EventFlags::IN)?;
+        let epoll = socket::new_epoll()?;
+        epoll::add(&epoll, connector.fd(), EventData::new_u64(CONNECTOR), EventFlags::IN)
+            .map_err(socket::failure)?;
         Ok(Self {
             job: job.clone(),
             patience: config.patience,
@@ -75,19 +76,29 @@ impl Tcp {
             busy: Vec::new(),
             staging: vec![0; STAGING].into(),
             polls_since_epoll: POLLS_PER_EPOLL,
-            armed: false,
+            sleepers: 0,
             clock: Clock::default(),
             next_inspection: Duration::ZERO,
             counters: Counters::default(),
         })
     }
 
+    /// Starts to connect to `peer`, as the first packet for it would.
+    pub fn connect(&mut self, peer: usize) {
+        self.connector.dial(peer);
+    }
+
     /// Sends what was held for company, and has epoll watch the sockets that are full.
-    fn flush(&mut self, sink: &mut dyn Sink) -> bool {
+    fn flush_all(&mut self, sink: &mut dyn Sink) -> bool {
         let mut moved = false;
         for index in (0..self.busy.len()).rev() {
             let peer = self.busy[index];
             let Some(link) = &mut self.links[peer] else { continue };
+            if link.is_starved {
+                self.lose(peer, Broken::Short(Shortage::Memory), sink);
+                moved = true;
+                continue;
+            }
             if !link.is_full() {
                 link.flush(&mut self.counters);
                 moved = true;
@@ -117,7 +128,7 @@ impl Tcp {
             let Some(flow) = self.receive(peer, sink) else { continue };
             moved = true;
             if let Some(hot) = self.hot.get_mut(index).filter(|hot| hot.peer == peer) {
-                hot.streak = hot.streak.saturating_add(u32::from(!self.armed));
+                hot.streak = hot.streak.saturating_add(u32::from(self.sleepers == 0));
                 self.hot.swap(0, index);
                 self.watch(peer, sink);
             }
@@ -174,7 +185,7 @@ impl Tcp {
         if let Some(Err(errno)) =
             self.links[peer].as_mut().map(|link| link.watch(&self.epoll, !read_directly))
         {
-            self.lose(peer, Broken::Failed(errno), sink);
+            self.lose(peer, errno.into(), sink);
         }
     }
 
@@ -182,13 +193,16 @@ impl Tcp {
     fn adopt_outcomes(&mut self, sink: &mut dyn Sink) {
         while let Some((peer, outcome)) = self.connector.next_outcome() {
             match outcome {
-                Ok(socket) => {
+                Outcome::Connected(socket) => {
                     self.links[peer] = Some(Box::new(Link::new(peer, socket, self.clock.now())));
                     self.link_count += 1;
                     self.watch(peer, sink);
                     self.heat(peer, sink);
                 }
-                Err(cause) => sink.lost(peer, self.error("cannot connect by TCP to", peer, &cause)),
+                Outcome::Failed(cause) => {
+                    sink.lost(peer, self.error("cannot connect by TCP to", peer, &cause))
+                }
+                Outcome::Withdrawn(shortage) => self.lose(peer, Broken::PeerShort(shortage), sink),
             }
         }
     }
@@ -210,7 +224,8 @@ impl Tcp {
     #[cold]
     fn lose(&mut self, peer: usize, broken: Broken, sink: &mut dyn Sink) {
         let Some(link) = self.links[peer].take() else { return };
-        link.close(&self.epoll);
+        let shortage = if let Broken::Short(shortage) = broken { Some(shortage) } else { None };
+        self.connector.hang_up(peer, link.dismantle(&self.epoll), shortage);
         self.link_count -= 1;
         self.hot.retain(|hot| hot.peer != peer);
         self.busy.retain(|&other| other != peer);
@@ -223,13 +238,33 @@ impl Tcp {
                 "its host has been silent for {} s. Check that host and the network",
                 self.patience.as_secs()
             ),
-            Broken::Garbled(TooLong(len)) => {
+            Broken::Short(shortage) => shortage.to_string(),
+            Broken::PeerShort(shortage) => shortage.of_peer(),
+            Broken::Garbled(len) => {
                 format!(
                     "it sent a frame of {len} bytes, and the limit is {LONGEST_PAYLOAD}. The stream is corrupt"
                 )
             }
         };
         sink.lost(peer, self.error("lost its TCP connection to", peer, &cause));
+    }
+
+    /// Has `write` use the link to `peer`, if there is one, and keeps track of whether that is busy.
+    #[inline]
+    fn write<T>(&mut self, peer: usize, write: impl FnOnce(&mut Link, &mut Counters) -> T) -> Option<T> {
+        let link = self.links[peer].as_mut()?;
+        let was_busy = link.is_busy();
+        let result = write(link, &mut self.counters);
+        if link.is_full() && self.sleepers > 0 {
+            // No poll may come before there is room. The next one repeats this, and reports a failure.
+            let _ = link.watch(&self.epoll, true);
+        }
+        match (was_busy, link.is_busy()) {
+            (false, true) => self.busy.push(peer),
+            (true, false) => self.busy.retain(|&other| other != peer),
+            _ => {}
+        }
+        Some(result)
     }
 
     fn error(&self, what: &str, peer: usize, cause: &str) -> Error {
@@ -255,22 +290,16 @@ impl Transport for Tcp {
 
     fn try_send(&mut self, peer: usize, header: Header, payload: &Payload<'_>, urgency: Urgency) -> bool {
         assert!(payload.len() <= LONGEST_PAYLOAD, "a packet is over the transport's limit");
-        let Some(link) = &mut self.links[peer] else {
-            self.connector.dial(peer);
-            return false;
-        };
-        let was_busy = link.is_busy();
-        let taken = link.send(header, payload, urgency, &mut self.counters);
-        match (was_busy, link.is_busy()) {
-            (false, true) => self.busy.push(peer),
-            (true, false) => self.busy.retain(|&other| other != peer),
-            _ => {}
-        }
-        taken
+        self.write(peer, |link, counters| link.send(header, payload, urgency, counters)).unwrap_or_else(
+            || {
+                self.connect(peer);
+                false
+            },
+        )
     }
 
     fn poll(&mut self, sink: &mut dyn Sink) -> bool {
-        let flushed = !self.busy.is_empty() && self.flush(sink);
+        let flushed = !self.busy.is_empty() && self.flush_all(sink);
         let ticked = self.clock.advance();
         self.polls_since_epoll = if ticked { POLLS_PER_EPOLL } else { self.polls_since_epoll + 1 };
         let heard = self.read_hot(sink);
@@ -291,17 +320,27 @@ impl Transport for Tcp {
     }
 
     fn is_flushed(&self, peer: usize) -> bool {
-        self.links[peer].as_ref().is_none_or(|link| !link.holds_bytes())
+        self.links[peer].as_ref().is_none_or(|link| !link.holds_bytes() && !link.is_starved)
+    }
+
+    fn flush(&mut self, peer: usize) {
+        self.write(peer, |link, counters| (!link.is_full()).then(|| link.flush(counters)));
+    }
+
+    fn grow(&mut self, size: usize) -> bool {
+        self.links.resize_with(size.max(self.links.len()), || None);
+        self.connector.grow(self.links.len());
+        true
     }
 
     fn arm(&mut self) -> Wake {
-        self.armed = true;
+        self.sleepers += 1;
         self.polls_since_epoll = POLLS_PER_EPOLL;
         self.hot.iter_mut().for_each(|hot| hot.streak = 0);
         let mut wake = Wake::Readable(self.epoll.as_raw_fd());
         for peer in self.hot.iter().map(|hot| hot.peer).chain(self.busy.iter().copied()) {
             let Some(link) = &mut self.links[peer] else { continue };
-            if link.holds_bytes() && !link.is_full() {
+            if link.is_starved || link.holds_bytes() && !link.is_full() {
                 return Wake::Now;
             }
             if link.watch(&self.epoll, true).is_err() {
@@ -312,7 +351,17 @@ impl Transport for Tcp {
     }
 
     fn disarm(&mut self) {
-        self.armed = false;
+        self.sleepers = self.sleepers.saturating_sub(1);
+        self.polls_since_epoll = POLLS_PER_EPOLL;
+    }
+
+    fn knock(&mut self, peer: usize) {
+        self.connector.knock(peer, self.links[peer].as_ref().map(|link| &link.socket));
+    }
+
+    fn door(&mut self) -> Option<RawFd> {
+        self.polls_since_epoll = POLLS_PER_EPOLL;
+        Some(self.connector.door().as_raw_fd())
     }
 
     fn counters(&self) -> Vec<(&'static str, u64)> {

@@ -6,7 +6,7 @@ use shrimpi_tcp::handshake::{GREETING, Handshake, Identity};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some((&[dialler, piece], damage)) = input.split_first_chunk() else { return };
-    let rank = |rank| Identity { rank, size: 3, secret: [7; 32] };
+    let rank = |rank| Identity { rank, secret: [7; 32], shortage: None };
     let address = ([127, 0, 0, 1], 1).into();
     let mut ends = [
         Handshake::dial(rank(usize::from(dialler % 2 * 2)), 1, address, [1; 16]),

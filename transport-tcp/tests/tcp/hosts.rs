@@ -12,7 +12,7 @@ use shrimpi_core::transport::conformance::Net;
 use shrimpi_core::transport::{Directory, Job, Transport, Urgency};
 use shrimpi_tcp::{Config, Tcp, open};
 
-use crate::{PATIENCE, exchange, expect_loss, impatient, poll_for};
+use crate::{PATIENCE, counter, exchange, expect_loss, impatient, poll_for, turns_readable};
 
 /// Two hosts. The thread that made them is always on one, so nothing reaches the real network.
 struct Hosts {
@@ -107,6 +107,30 @@ fn the_one_network_that_works_is_found() {
         // With this much patience, an answer within the test's minute cannot have waited for the dead one.
         let mut net = hosts.job(&Config { patience: Duration::from_secs(1000), ..on_ports(7000, 7000) });
         exchange(&mut net, 1, 0);
+    }
+}
+
+#[test]
+fn a_knock_takes_the_network_that_works_and_leaves_nothing() {
+    let hosts = Hosts::new();
+    hosts.cable("dead", "10.2.0.#/24");
+    hosts.cut("dead", "10.2.0");
+    hosts.cable("good", "10.3.0.#/24");
+    let mut net = hosts.job(&Config::default());
+    exchange(&mut net, 1, 0);
+    for (from, to) in [(0, 1), (1, 0)] {
+        let door = net.endpoint(to).door().unwrap();
+        net.endpoint(from).knock(to);
+        assert!(turns_readable(door, PATIENCE));
+    }
+    for host in [0, 1] {
+        hosts.enter(host);
+        net.poll_until("only the listener and the link are left", |_| {
+            let table =
+                |name| std::fs::read_to_string(format!("/proc/thread-self/net/{name}")).unwrap_or_default();
+            ["tcp", "tcp6"].map(|name| table(name).lines().skip(1).count()).iter().sum::<usize>() == 2
+        });
+        assert_eq!(counter(&mut net, host, "tcp_strangers"), 0);
     }
 }
 

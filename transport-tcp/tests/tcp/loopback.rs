@@ -6,10 +6,10 @@ use std::process::Command;
 use std::time::Duration;
 
 use shrimpi_core::transport::conformance::{Net, Suite, open_all};
-use shrimpi_core::transport::{Transport, Urgency};
+use shrimpi_core::transport::{Job, Transport, Urgency};
 use shrimpi_tcp::{Config, Tcp, open, parse_ports};
 
-use crate::{PATIENCE, exchange, expect_loss, impatient, poll_for};
+use crate::{PATIENCE, counter, exchange, expect_loss, impatient, poll_for};
 
 /// A job, and each rank's port.
 fn job(size: usize, config: &Config) -> (Net<Tcp>, Vec<u16>) {
@@ -30,10 +30,6 @@ fn misdirected(port: u16) -> Net<Tcp> {
     Net::new("misdirected", endpoints)
 }
 
-fn counter(net: &mut Net<Tcp>, rank: usize, name: &str) -> u64 {
-    net.endpoint(rank).counters().iter().find(|counter| counter.0 == name).unwrap().1
-}
-
 /// Ends `rank` as its process's exit would, by putting another job's endpoint in its place.
 fn end(net: &mut Net<Tcp>, rank: usize) {
     *net.endpoint(rank) = open_all(1, |job| open(job, &Config::default(), true)).remove(0);
@@ -42,7 +38,7 @@ fn end(net: &mut Net<Tcp>, rank: usize) {
 #[test]
 fn conforms() {
     let coverage = Suite::new(|size| open_all(size, |job| open(job, &Config::default(), true))).run();
-    assert!(coverage.landings > 0 && coverage.wakes > 0, "{coverage:?}");
+    assert!(coverage.landings > 0 && coverage.wakes > 0 && coverage.knocks > 0, "{coverage:?}");
 }
 
 #[test]
@@ -55,6 +51,37 @@ fn a_small_packet_is_one_write_and_so_is_a_burst() {
         assert_eq!(net.endpoint(0).is_flushed(1), urgency == Urgency::Now);
         net.settle();
         assert_eq!(counter(&mut net, 0, "tcp_writes") - before, writes);
+    }
+}
+
+#[test]
+fn a_flush_sends_a_burst_without_a_poll() {
+    let (mut net, _) = job(3, &Config::default());
+    exchange(&mut net, 0, 1);
+    let before = counter(&mut net, 0, "tcp_writes");
+    assert!((0..64).all(|_| net.try_send(0, 1, 8, Urgency::Soon)));
+    [1, 1, 2].into_iter().for_each(|peer| net.endpoint(0).flush(peer));
+    assert_eq!(counter(&mut net, 0, "tcp_writes") - before, 1);
+    assert!(net.endpoint(0).is_flushed(1));
+    net.repeat_until("the burst arrives", |net| {
+        net.poll(1);
+        net.awaited(1) == 0
+    });
+}
+
+#[test]
+fn a_rank_that_joins_is_heard_once_the_job_has_grown() {
+    let at_its_start =
+        |job: &Job| Job::new(job.rank, (job.rank + 1).max(2), job.secret, job.directory.clone());
+    let mut net = Net::new("growth", open_all(4, |job| open(&at_its_start(job), &Config::default(), true)));
+    exchange(&mut net, 0, 1);
+    net.send(3, 0, 8, Urgency::Now);
+    assert!(net.endpoint(0).grow(3));
+    poll_for(&mut net, &[0], Duration::from_millis(50));
+    assert_eq!(net.awaited(0), 1, "a packet came from a rank that the sink does not know");
+    assert!(net.endpoint(0).grow(4));
+    for (first, second) in [(0, 3), (0, 2), (1, 0)] {
+        exchange(&mut net, first, second);
     }
 }
 

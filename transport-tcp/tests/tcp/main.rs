@@ -1,14 +1,17 @@
 //! The transport on real sockets. Tests that need more than loopback make their own network
 //! namespaces, which have no route out.
 
+mod door;
 mod frames;
 mod hosts;
 mod loopback;
 
+use std::os::fd::{BorrowedFd, RawFd};
 use std::time::{Duration, Instant};
 
-use shrimpi_core::transport::Urgency;
+use rustix::event::{PollFd, PollFlags, poll};
 use shrimpi_core::transport::conformance::Net;
+use shrimpi_core::transport::{Transport, Urgency};
 use shrimpi_tcp::{Config, Tcp};
 
 /// Short, with some room for the kernel's probes, which are a second apart.
@@ -22,6 +25,17 @@ fn exchange(net: &mut Net<Tcp>, first: usize, second: usize) {
     net.send(first, second, 8, Urgency::Now);
     net.send(second, first, net.longest(), Urgency::Now);
     net.settle();
+}
+
+fn counter(net: &mut Net<Tcp>, rank: usize, name: &str) -> u64 {
+    net.endpoint(rank).counters().iter().find(|counter| counter.0 == name).unwrap().1
+}
+
+/// Whether `fd`, which a transport keeps open, turns readable within `time`.
+fn turns_readable(fd: RawFd, time: Duration) -> bool {
+    // SAFETY: the transport outlives the call.
+    let fd = unsafe { BorrowedFd::borrow_raw(fd) };
+    poll(&mut [PollFd::new(&fd, PollFlags::IN)], Some(&time.try_into().unwrap())) == Ok(1)
 }
 
 /// Polls `ranks` for `time`, in which none may lose a peer.

@@ -47,6 +47,8 @@ pub struct Coverage {
     pub fetches: usize,
     /// Sleeps ended by the transport's descriptor.
     pub wakes: usize,
+    /// Knocks that made a door readable.
+    pub knocks: usize,
 }
 
 impl<'a, T: Transport> Suite<'a, T> {
@@ -87,6 +89,7 @@ impl<'a, T: Transport> Suite<'a, T> {
         check("offers", 2, &mut |net| bulk::offers(net, &mut *self.allocate));
         check("a packet wakes", 3, &mut sleep::packet_wakes);
         check("room wakes", 2, &mut sleep::room_wakes);
+        check("a knock opens the door", 2, &mut sleep::knock_wakes);
         coverage
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::Coverage;
 use crate::datatype::{Basic, Datatype, Recipe, Unit};
-use crate::transport::{Flow, Header, Sink, Transport, Urgency};
+use crate::transport::{Flow, Header, Limits, Sink, Transport, Urgency};
 use crate::{Buffer, Error};
 
 /// How long anything may take.
@@ -37,6 +37,7 @@ pub(super) struct Inbox {
     places: Vec<Option<Vec<u8>>>,
     losses: Vec<(usize, Error)>,
     landings: usize,
+    limits: Vec<Option<Limits>>,
     pub gives_places: bool,
     pub flow: Flow,
     pub fetched: Vec<(u32, bool)>,
@@ -56,6 +57,7 @@ impl<T: Transport> Net<T> {
             places: vec![None; endpoints.len()],
             losses: Vec::new(),
             landings: 0,
+            limits: vec![None; endpoints.len()],
             gives_places: true,
             flow: Flow::Continue,
             fetched: Vec::new(),
@@ -77,6 +79,11 @@ impl<T: Transport> Net<T> {
     /// The longest payload.
     pub fn longest(&self) -> usize {
         self.endpoints[0].limits().packet
+    }
+
+    /// The limits that the transport of `rank` has given `peer` of its own.
+    pub fn own_limits(&self, rank: usize, peer: usize) -> Option<Limits> {
+        self.inboxes[rank].limits[peer]
     }
 
     /// Tries once to send a packet of `len` random bytes.
@@ -186,6 +193,7 @@ impl<T: Transport> Net<T> {
         total.views += self.coverage.views;
         total.fetches += self.coverage.fetches;
         total.wakes += self.coverage.wakes;
+        total.knocks += self.coverage.knocks;
     }
 }
 
@@ -236,5 +244,9 @@ impl Sink for Inbox {
 
     fn lost(&mut self, peer: usize, error: Error) {
         self.losses.push((peer, error));
+    }
+
+    fn set_limits(&mut self, peer: usize, limits: Limits) {
+        self.limits[peer] = Some(limits);
     }
 }

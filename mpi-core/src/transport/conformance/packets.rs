@@ -96,6 +96,7 @@ pub fn random<T: Transport>(net: &mut Net<T>) {
             let len = random.usize(..=net.longest()) >> random.u32(..=net.longest().ilog2());
             left -= i32::from(net.try_send(rank, to, len, if random.bool() { Now } else { Soon }));
             net.peek(rank, to, random.bool());
+            (random.u8(..8) == 0).then(|| net.endpoint(rank).flush(to));
             if random.u8(..4) == 0 {
                 net.inboxes[rank].gives_places = random.bool();
                 net.inboxes[rank].flow = if random.bool() { Flow::Stop } else { Flow::Continue };

@@ -38,6 +38,24 @@ pub fn room_wakes<T: Transport>(net: &mut Net<T>) {
     }
 }
 
+/// A knock makes the door readable, whichever rank called first, and packets do not.
+pub fn knock_wakes<T: Transport>(net: &mut Net<T>) {
+    packets::ping_pong(net, 0, 1);
+    for (from, to) in [(0, 1), (1, 0), (0, 1)] {
+        let Some(door) = net.endpoint(to).door() else { return };
+        net.send(from, to, 8, Urgency::Now);
+        assert!(!is_readable(door), "{} has a readable door, though nobody knocked", net.name(to));
+        net.repeat_until("the door turns readable", |net| {
+            net.endpoint(from).knock(to);
+            net.poll(from);
+            is_readable(door)
+        });
+        assert_eq!(net.endpoint(to).door(), Some(door), "{} has changed its door", net.name(to));
+        net.coverage.knocks += 1;
+        net.settle();
+    }
+}
+
 /// Rank 0 sleeps whenever a poll finds nothing, as the engine may, while `other` is polled.
 fn sleep_until<T: Transport>(net: &mut Net<T>, other: usize, mut done: impl FnMut(&mut Net<T>) -> bool) {
     net.repeat_until("a rank that sleeps is done", |net| {

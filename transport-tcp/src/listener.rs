@@ -1,0 +1,93 @@
+//! The listening socket, with a descriptor in reserve for when all others are taken.
+
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::ops::RangeInclusive;
+use std::os::fd::OwnedFd;
+
+use rustix::io::Errno;
+use rustix::net::{self, sockopt};
+
+use crate::socket::{self, explain};
+
+pub(crate) struct Listener {
+    pub socket: OwnedFd,
+    pub port: u16,
+    /// Given up to tell a peer that descriptors have run out.
+    spare: Option<OwnedFd>,
+}
+
+impl Listener {
+    /// Listens on loopback or on every address, on the first free port of `ports` from the `skip`th on.
+    pub fn open(loopback: bool, ports: Option<&RangeInclusive<u16>>, skip: usize) -> io::Result<Self> {
+        let socket = listen(loopback, ports, skip)?;
+        let spare = Some(socket::placeholder().map_err(socket::failure)?);
+        Ok(Self { port: socket::local_address(&socket)?.port(), socket, spare })
+    }
+
+    /// The next caller. The kernel looks for a descriptor first, and so may fail with nobody there.
+    pub fn accept(&self) -> Result<OwnedFd, Errno> {
+        socket::accept(&self.socket).map_err(|errno| {
+            if errno == Errno::AGAIN || socket::is_readable(&self.socket) { errno } else { Errno::AGAIN }
+        })
+    }
+
+    /// Frees the spare descriptor, until [`restock`](Self::restock).
+    pub fn free_spare(&mut self) {
+        self.spare = None;
+    }
+
+    /// Takes a spare descriptor again, if there is one to be had.
+    pub fn restock(&mut self) {
+        self.spare = self.spare.take().or_else(|| socket::placeholder().ok());
+    }
+
+    /// Resets every waiting caller, which takes no descriptor.
+    pub fn turn_away(&self) -> Result<(), Errno> {
+        let address = net::getsockname(&self.socket)?;
+        net::shutdown(&self.socket, net::Shutdown::Read)?;
+        // A port that the kernel chose has just been released. One that was asked for is still bound.
+        let _ = sockopt::set_socket_reuseaddr(&self.socket, true)
+            .and_then(|()| net::bind(&self.socket, &address));
+        net::listen(&self.socket, i32::MAX)
+    }
+}
+
+fn listen(loopback: bool, ports: Option<&RangeInclusive<u16>>, skip: usize) -> io::Result<OwnedFd> {
+    let on_port = |port| match loopback {
+        true => listen_at(Ipv4Addr::LOCALHOST.into(), port),
+        false => match listen_at(Ipv6Addr::UNSPECIFIED.into(), port) {
+            Err(errno) if errno != Errno::ADDRINUSE => listen_at(Ipv4Addr::UNSPECIFIED.into(), port),
+            both_families => both_families,
+        },
+    };
+    let Some(ports) = ports else {
+        return on_port(0).map_err(|errno| io::Error::other(format!("cannot listen: {}", explain(errno))));
+    };
+    let mut cause = Errno::INVAL;
+    for port in ports.clone().cycle().skip(skip % ports.len().max(1)).take(ports.len()) {
+        match on_port(port) {
+            Ok(listener) => return Ok(listener),
+            Err(errno) => cause = errno,
+        }
+    }
+    Err(io::Error::other(format!(
+        "cannot listen on any port of SHRIMPI_PORT_RANGE={}-{}: {}; the range needs a free port for \
+         each rank of the host",
+        ports.start(),
+        ports.end(),
+        explain(cause)
+    )))
+}
+
+fn listen_at(ip: IpAddr, port: u16) -> Result<OwnedFd, Errno> {
+    let listener = socket::create(ip)?;
+    // The last job's closed connections must not keep a port of a narrow range busy.
+    sockopt::set_socket_reuseaddr(&listener, port != 0)?;
+    if ip.is_ipv6() {
+        sockopt::set_ipv6_v6only(&listener, false)?;
+    }
+    net::bind(&listener, &SocketAddr::new(ip, port))?;
+    net::listen(&listener, i32::MAX)?;
+    Ok(listener)
+}

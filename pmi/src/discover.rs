@@ -6,7 +6,7 @@ use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::fs::FileType;
-use rustix::io::{FdFlags, fcntl_setfd};
+use rustix::io::{FdFlags, fcntl_dupfd_cloexec, fcntl_setfd};
 
 use crate::{Error, Result};
 
@@ -64,7 +64,15 @@ fn inherit(fd: RawFd) -> Result<File> {
         )));
     }
     // SAFETY: the launcher opened it for the MPI library alone, and `TAKEN` lets only one caller here.
-    Ok(unsafe { File::from_raw_fd(fd) })
+    let socket = unsafe { File::from_raw_fd(fd) };
+    if fd > 2 {
+        return Ok(socket);
+    }
+    // A launcher with a closed standard stream has handed out its number.
+    let moved = fcntl_dupfd_cloexec(&socket, 3).map(File::from);
+    moved.map_err(|error| {
+        Error(format!("cannot move PMI_FD={fd} off a standard stream: {error}; check `ulimit -n`"))
+    })
 }
 
 fn claim_if_socket(fd: BorrowedFd<'_>) -> bool {

@@ -1,6 +1,9 @@
 //! How ranks find each other: through the launcher's key-value store.
+//!
+//! All of it happens at the start. After that the [`Directory`] answers from memory: a transport
+//! never waits for the launcher, which takes no request from a rank that is in its last barrier.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -10,14 +13,20 @@ use shrimpi_pmi::Client;
 
 use super::card::Card;
 use super::plan::Plan;
+use super::roster::Roster;
 use crate::settings::Settings;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+/// What a rank's transports publish, by their names.
+type Cards<'a> = [(&'a str, &'a [u8])];
+
 /// The job, once every rank has arrived.
 pub struct Meeting {
-    pub launcher: Arc<Client>,
+    launcher: Arc<Client>,
     pub plan: Plan,
+    /// Each rank's [`Cards`].
+    roster: OnceLock<Roster>,
 }
 
 /// The launcher's error, as ours.
@@ -26,36 +35,38 @@ pub fn failed(cause: shrimpi_pmi::Error) -> Error {
 }
 
 impl Meeting {
-    /// Only rank 0 reads every card, so that the launcher's work grows linearly with the job.
     pub fn attend(launcher: Arc<Client>, card: &Card, settings: &Settings) -> Result<Self> {
-        put(&launcher, &format!("shrimpi-rank-{}", launcher.rank()), card)?;
-        launcher.barrier().map_err(failed)?;
-        if launcher.rank() == 0 {
-            let cards =
-                (0..launcher.size()).map(|rank| get(&launcher, &format!("shrimpi-rank-{rank}"), rank));
+        let plan = round(&launcher, ["rank", "plan"], card, |cards: Vec<Card>| {
             let mut secret = [0; 32];
             rustix::rand::getrandom(&mut secret, rustix::rand::GetRandomFlags::empty()).map_err(|cause| {
                 error!(Other, "rank 0 gets no random bytes for the job's secret: {cause}")
             })?;
-            put(
-                &launcher,
-                "shrimpi-plan",
-                &Plan::new(&cards.collect::<Result<Vec<_>>>()?, secret, settings),
-            )?;
-        }
-        launcher.barrier().map_err(failed)?;
-        Ok(Self { plan: get(&launcher, "shrimpi-plan", 0)?, launcher })
+            Ok(Plan::new(&cards, secret, settings))
+        })?;
+        Ok(Self { launcher, plan, roster: OnceLock::new() })
     }
 
-    /// Makes `card` what [`Directory::card`] gives for this rank after the next barrier.
-    pub fn publish(&self, transport: &str, card: &[u8]) -> Result<()> {
-        self.launcher.put(&format!("shrimpi-{transport}-{}", self.launcher.rank()), card).map_err(failed)
+    /// Gives every rank this one's `cards`, and fills the directory. Every rank calls it, once.
+    pub fn exchange(&self, cards: &Cards<'_>) -> Result<()> {
+        let roster = round(&self.launcher, ["cards", "roster"], &encode(&cards)?, |all: Vec<Vec<u8>>| {
+            Ok(Roster::new(self.plan.placement.iter().copied().zip(all)))
+        })?;
+        self.roster.get_or_init(|| roster);
+        Ok(())
     }
 }
 
 impl Directory for Meeting {
     fn card(&self, peer: usize, transport: &str) -> Result<Vec<u8>> {
-        self.launcher.get(&format!("shrimpi-{transport}-{peer}")).map_err(failed)
+        let bytes = self.roster.get().and_then(|roster| roster.get(peer)).unwrap_or_default();
+        let cards: Box<Cards<'_>> = postcard::from_bytes(&bytes).unwrap_or_default();
+        cards.iter().find(|(name, _)| *name == transport).map(|(_, card)| card.to_vec()).ok_or_else(|| {
+            error!(
+                Other,
+                "rank {peer} has published no card for the transport {transport:?}; every rank must open it, \
+                 and cards can be looked up only once all have"
+            )
+        })
     }
 
     fn host_name(&self, peer: usize) -> String {
@@ -67,9 +78,34 @@ impl Directory for Meeting {
     }
 }
 
+/// Each rank puts its `share`, and all get what rank 0 makes of the shares. Only rank 0 reads every
+/// share, so that the launcher's work grows linearly with the job.
+fn round<S: Serialize + DeserializeOwned, T: Serialize + DeserializeOwned>(
+    launcher: &Client,
+    [share_key, sum_key]: [&str; 2],
+    share: &S,
+    sum_up: impl FnOnce(Vec<S>) -> Result<T>,
+) -> Result<T> {
+    let (key_of, sum_key) = (|rank| format!("shrimpi-{share_key}-{rank}"), format!("shrimpi-{sum_key}"));
+    put(launcher, &key_of(launcher.rank()), share)?;
+    launcher.barrier().map_err(failed)?;
+    if launcher.rank() != 0 {
+        launcher.barrier().map_err(failed)?;
+        return get(launcher, &sum_key, 0);
+    }
+    let sum =
+        sum_up((0..launcher.size()).map(|rank| get(launcher, &key_of(rank), rank)).collect::<Result<_>>()?)?;
+    put(launcher, &sum_key, &sum)?;
+    launcher.barrier().map_err(failed)?;
+    Ok(sum)
+}
+
+fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
+    postcard::to_stdvec(value).map_err(|cause| error!(Intern, "cannot encode a card: {cause}"))
+}
+
 fn put(launcher: &Client, key: &str, value: &impl Serialize) -> Result<()> {
-    let bytes = postcard::to_stdvec(&(VERSION, value)).map_err(|cause| error!(Intern, "{key}: {cause}"))?;
-    launcher.put(key, &bytes).map_err(failed)
+    launcher.put(key, &encode(&(VERSION, value))?).map_err(failed)
 }
 
 fn get<T: DeserializeOwned>(launcher: &Client, key: &str, author: usize) -> Result<T> {

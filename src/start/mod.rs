@@ -1,32 +1,38 @@
 //! Start-up and shut-down of a rank, shared by the Rust and the C interface.
 //!
 //! Each rank shows a `card` at the `meeting`; rank 0 answers with a `plan`; and each rank opens the
-//! transports that the plan calls for. A job on one host opens no network socket.
+//! transports that the plan calls for. If those have addresses, a second round gives every rank the
+//! `roster` of them. A job on one host opens no network socket, and has no second round.
 
 mod card;
+mod join;
 mod meeting;
 mod network;
+#[cfg(feature = "verbs")]
+mod notices;
 mod observe;
 mod plan;
 mod report;
+mod roster;
 #[cfg(feature = "verbs")]
-mod verbs;
+mod router;
 
 use std::sync::Arc;
 
 use shrimpi_core::collective::{Algorithms, Barrier};
-use shrimpi_core::engine::MAX_RANKS;
-use shrimpi_core::transport::{Job, Transport};
-use shrimpi_core::{Comm, Result, Runtime, Setup, error};
+use shrimpi_core::{Comm, Result, Runtime, Setup, above_streams};
 use shrimpi_pmi::Client;
 
-use self::card::Card;
 pub(crate) use self::card::node_name;
-use self::meeting::{Meeting, failed};
+use self::join::{OwnTransport, join};
+use self::meeting::failed;
+#[cfg(feature = "verbs")]
+pub use self::{
+    notices::rdma_fault,
+    router::{Notice, Router},
+};
 use crate::settings::Settings;
 
-/// The name of a user's transport, and what opens it and gives its card.
-type OwnTransport = (&'static str, Box<dyn FnOnce(&Job) -> Result<(Box<dyn Transport>, Vec<u8>)>>);
 /// Adds a user's algorithm.
 type OwnAlgorithm = Box<dyn FnOnce(&mut Algorithms)>;
 
@@ -54,9 +60,9 @@ impl Process {
 
     pub(crate) fn start_with(extensions: Extensions) -> Result<Self> {
         let settings = Settings::from_env()?;
-        let launcher = Client::from_env().map_err(failed)?.map(Arc::new);
+        let launcher = above_streams(Client::from_env).map_err(failed)?.map(Arc::new);
         let (mut setup, meeting) = match &launcher {
-            Some(launcher) => join(launcher, &settings, extensions.transport)
+            Some(launcher) => above_streams(|| join(launcher, &settings, extensions.transport))
                 .map(|(setup, meeting)| (setup, Some(meeting)))?,
             None => (Setup::new(0, 1, Vec::new()), None),
         };
@@ -153,42 +159,4 @@ fn end_job(launcher: Option<&Client>, code: i32) -> ! {
     }
     // SAFETY: it never returns. Exit handlers are skipped, since they may call MPI.
     unsafe { libc::_exit(code) }
-}
-
-/// Meets the other ranks, and opens the transports that reach them.
-fn join(
-    launcher: &Arc<Client>,
-    settings: &Settings,
-    own: Option<OwnTransport>,
-) -> Result<(Setup, Arc<Meeting>)> {
-    let (rank, size) = (launcher.rank(), launcher.size());
-    if size > MAX_RANKS {
-        return Err(error!(Arg, "a job may have {MAX_RANKS} ranks, and this one has {size}"));
-    }
-    let socket = settings.transports.shm.then(shrimpi_shm::Socket::new).and_then(Result::ok);
-    let card = Card::new(settings.transports, socket.as_ref());
-    let meeting = Arc::new(Meeting::attend(launcher.clone(), &card, settings)?);
-    let (plan, job) = (&meeting.plan, Job::new(rank, size, meeting.plan.secret, meeting.clone()));
-
-    let mut setup = Setup::new(rank, size, Vec::new());
-    (setup.hosts, setup.crowded) = (plan.placement.as_slice().into(), plan.crowded);
-    if let Some((name, open)) = own {
-        let (transport, card) = open(&job)?;
-        setup.transports.push(transport);
-        meeting.publish(name, &card)?;
-        launcher.barrier().map_err(failed)?;
-        return Ok((setup, meeting));
-    }
-    if let (Some(socket), Some(first)) = (socket, plan.host_of(rank).shm) {
-        let locals: Vec<_> = (0..size).filter(|&peer| plan.share_memory(rank, peer)).collect();
-        setup.transports.push(Box::new(shrimpi_shm::open(&job, &settings.shm, socket, &locals, first)?));
-    }
-    if plan.needs_network()? {
-        let network = setup.transports.len();
-        setup.routes =
-            (0..size).map(|peer| if plan.share_memory(rank, peer) { 0 } else { network }).collect();
-        setup.transports.push(network::open(&job, &meeting, settings)?);
-        launcher.barrier().map_err(failed)?;
-    }
-    Ok((setup, meeting))
 }

@@ -16,5 +16,6 @@ mod install;
 mod lammps;
 mod launch;
 mod mpi4py;
+mod network;
 mod rust_api;
 mod stress;

@@ -43,6 +43,11 @@ impl Budget {
             window,
         }
     }
+
+    /// Room for every receive, each link's signalled requests, and the flush of a few failed links.
+    fn completions(&self, peers: usize) -> usize {
+        self.receive_buffers + 16 * peers + 512
+    }
 }
 
 /// Registered memory of our own.
@@ -53,7 +58,9 @@ struct Block {
 
 impl Block {
     fn new(domain: &Arc<Domain>, len: usize, access: Access) -> io::Result<Self> {
-        let memory = MmapRaw::from(MmapMut::map_anon(len)?);
+        let memory = MmapRaw::from(MmapMut::map_anon(len).map_err(|error| {
+            io::Error::other(format!("cannot map {len} bytes of buffers: {error}; raise `ulimit -v`"))
+        })?);
         let start = memory.as_mut_ptr().expose_provenance();
         // SAFETY: references to a buffer are made only while the device has not been lent it.
         Ok(Self { region: unsafe { domain.register(start..start + len, access) }?, memory })
@@ -91,10 +98,8 @@ impl Adapter {
         let domain = Domain::new(device)?;
         let probe = Block::new(&domain, budget.probe_bytes, probe_access)?;
         let sends = Block::new(&domain, budget.send_buffers * STRIDE, Access::LOCAL_WRITE)?;
-        // Room for every receive, each link's signalled requests, and the flush of a few failed links.
-        let completions = budget.receive_buffers + 16 * peers + 512;
         Ok(Self {
-            queues: Queues::new(domain, budget.receive_buffers, completions)?,
+            queues: Queues::new(domain, budget.receive_buffers, budget.completions(peers))?,
             completions: VecDeque::with_capacity(Queues::BATCH),
             peers: BTreeMap::new(),
             free: sends.buffers().collect(),
@@ -127,6 +132,8 @@ impl Adapter {
 
     /// Adds receive buffers for one more peer, as far as the budget goes.
     pub fn make_room(&mut self) -> io::Result<()> {
+        // The job may have grown past the size that the budget was made for.
+        self.queues.reserve(self.budget.completions(self.peers.len() + 1))?;
         let wanted = (self.peers.len() + 1) * (self.budget.window + RESERVE);
         let can_share = !self.device().is_iwarp;
         if wanted > self.budget.receive_buffers && !can_share {

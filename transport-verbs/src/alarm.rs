@@ -1,9 +1,10 @@
-//! One descriptor to sleep on, for the devices and the side channel together.
+//! One descriptor to sleep on, for all the devices.
 
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 
 use rustix::event::epoll;
+use shrimpi_core::above_streams;
 use shrimpi_core::transport::Wake;
 
 use crate::adapter::Adapter;
@@ -16,21 +17,14 @@ pub struct Alarm {
 
 impl Alarm {
     pub fn new() -> io::Result<Self> {
-        Ok(Self { epoll: epoll::create(epoll::CreateFlags::CLOEXEC)?, members: Vec::new() })
+        Ok(Self { epoll: above_streams(|| epoll::create(epoll::CreateFlags::CLOEXEC))?, members: Vec::new() })
     }
 
-    /// Arms the devices, given the answer of the side channel.
-    pub fn arm(&mut self, side: Wake, adapters: &mut [Option<Adapter>]) -> Wake {
-        self.try_arm(side, adapters).unwrap_or(Wake::Unknown)
+    pub fn arm(&mut self, adapters: &mut [Option<Adapter>]) -> Wake {
+        self.try_arm(adapters).unwrap_or(Wake::Unknown)
     }
 
-    fn try_arm(&mut self, side: Wake, adapters: &mut [Option<Adapter>]) -> io::Result<Wake> {
-        match side {
-            // SAFETY: the side channel keeps its descriptor open while it is armed.
-            Wake::Readable(fd) => self.include(unsafe { BorrowedFd::borrow_raw(fd) })?,
-            Wake::Never => {}
-            other => return Ok(other),
-        }
+    fn try_arm(&mut self, adapters: &mut [Option<Adapter>]) -> io::Result<Wake> {
         for adapter in adapters.iter_mut().flatten() {
             self.include(adapter.queues.doorbell())?;
             adapter.queues.arm()?;

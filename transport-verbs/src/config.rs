@@ -7,8 +7,6 @@ use std::time::Duration;
 /// How the transport is set up. The default chooses everything by itself.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Config {
-    /// Whether a peer that RDMA cannot reach is an error, and not left to the side channel.
-    pub required: bool,
     /// The ports that may be used; any, if empty.
     pub devices: Vec<Selector>,
     /// The one entry of each port's GID table that may be used.
@@ -34,15 +32,6 @@ pub enum Caching {
     /// It is kept whatever happens to its pages, so that transfers move wrong bytes. This shows
     /// that the tests of invalidation can fail, and a release build takes it for `Watched`.
     Blind,
-}
-
-/// Something that the user should know. The transport itself prints nothing.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Notice {
-    /// The job goes on, but slower than its hardware promises. One end of a connection gives it.
-    Warning(String),
-    /// What carries the traffic with a peer, and why.
-    Detail(String),
 }
 
 /// A device, or one of its ports: `mlx5_0` or `mlx5_0:1`.

@@ -1,9 +1,9 @@
-//! The state of every peer, and what completions and control messages do to it.
+//! The state of every peer, and what completions and letters do to it.
 
 use std::mem;
 
 use shrimpi_core::transport::{Flow, Sink};
-use shrimpi_core::{Error, error};
+use shrimpi_core::{Error, above_streams, error};
 
 use crate::adapter::RECEIVE;
 use crate::handshake::{Handshake, Outcome};
@@ -11,9 +11,10 @@ use crate::host::Host;
 use crate::link::Link;
 use crate::sys::{Completion, Queues};
 use crate::wire::{Card, Control, Frame};
-use crate::{NAME, Notice};
+use crate::{Decline, Event, NAME, Path};
 
-const DOCTOR: &str = "`shrimpi doctor` checks the ports and the path between hosts";
+/// Ends the text of a fault.
+pub const DOCTOR: &str = "`shrimpi doctor` checks the ports and the path between hosts";
 
 #[derive(Default)]
 pub enum Peer {
@@ -22,9 +23,8 @@ pub enum Peer {
     Stranger,
     Meeting(Box<Handshake>),
     Linked(Box<Link>),
-    /// The side channel carries the engine's packets, and no more control messages.
-    Side,
-    Lost,
+    /// It has been declined, or reported lost.
+    Gone,
 }
 
 impl Peer {
@@ -43,8 +43,6 @@ pub struct Fabric {
     pub host: Host,
     /// The peers that are [`Peer::Meeting`].
     pub meeting: Vec<usize>,
-    /// Whether any peer is [`Peer::Side`].
-    pub side_has_traffic: bool,
     /// Peers to report lost, once what they sent before has been delivered.
     pub doomed: Vec<(usize, Error)>,
 }
@@ -52,7 +50,7 @@ pub struct Fabric {
 impl Fabric {
     pub fn new(host: Host) -> Self {
         let peers = (0..host.job.size).map(|_| Peer::Stranger).collect();
-        Self { peers, host, meeting: Vec::new(), side_has_traffic: false, doomed: Vec::new() }
+        Self { peers, host, meeting: Vec::new(), doomed: Vec::new() }
     }
 
     /// The state of `peer`, who is a stranger no longer.
@@ -66,11 +64,13 @@ impl Fabric {
 
     #[cold]
     fn introduce(&mut self, peer: usize) {
+        if self.is_doomed(peer) {
+            return;
+        }
         let bytes = match self.host.job.directory.card(peer, NAME) {
             Ok(bytes) => bytes,
             Err(error) => {
-                self.doom(peer, error);
-                return self.replace(peer, Peer::Lost);
+                return self.doom(peer, error);
             }
         };
         match Card::decode(&bytes) {
@@ -78,17 +78,19 @@ impl Fabric {
                 self.peers[peer] = Peer::Meeting(Box::new(Handshake::start(&mut self.host, peer, card)));
                 self.meeting.push(peer);
             }
-            // A peer with an empty card has no RDMA at all, and sends no control messages.
-            None => self.abandon(peer, &format!("rank {peer} has no RDMA device or library"), false),
+            // A peer with an empty card has no RDMA at all, and sends no letters.
+            None => self.decline(peer, Decline::Absent),
         }
     }
 
-    /// Acts on a message that came on the side channel.
+    /// Acts on a letter.
     pub fn hear(&mut self, peer: usize, bytes: &[u8]) {
         let outcome = match (&mut self.peers[peer], Control::decode(bytes)) {
-            (Peer::Lost, _) => None,
+            (Peer::Gone, _) => None,
             (_, Some(Control::Broken(text))) => return self.doom(peer, error!(ProcAborted, "{text}")),
-            (Peer::Meeting(handshake), Some(message)) => handshake.hear(&mut self.host, message),
+            (Peer::Meeting(handshake), Some(message)) => {
+                above_streams(|| handshake.hear(&mut self.host, message))
+            }
             _ => Some(Outcome::Confused),
         };
         self.settle(peer, outcome);
@@ -126,10 +128,7 @@ impl Fabric {
             }
         }
         while caught_up && let Some((peer, error)) = self.doomed.pop() {
-            // The side channel refuses its own lost peers, and still names what carried their traffic.
-            if !matches!(self.peers[peer], Peer::Side) {
-                self.replace(peer, Peer::Lost);
-            }
+            self.replace(peer, Peer::Gone);
             sink.lost(peer, error);
             moved = true;
         }
@@ -220,7 +219,7 @@ impl Fabric {
 
     /// Has `peer` reported lost, with the first error that it is given.
     pub fn doom(&mut self, peer: usize, error: Error) {
-        if !matches!(self.peers[peer], Peer::Lost) && !self.is_doomed(peer) {
+        if !matches!(self.peers[peer], Peer::Gone) && !self.is_doomed(peer) {
             self.doomed.push((peer, error));
         }
     }
@@ -229,9 +228,10 @@ impl Fabric {
         match outcome {
             None => {}
             Some(Outcome::Linked) => self.adopt(peer),
-            Some(Outcome::Abandoned(reason)) => self.abandon(peer, &reason, true),
+            Some(Outcome::Abandoned(reason)) => self.decline(peer, Decline::Failed(reason)),
             Some(Outcome::Confused) => {
-                let ends = self.both(peer);
+                let job = &self.host.job;
+                let ends = format!("{} and {}", job.describe(job.rank), job.describe(peer));
                 self.doom(
                     peer,
                     error!(Intern, "{ends} disagree on how to set up RDMA: do they run one version?"),
@@ -242,49 +242,19 @@ impl Fabric {
 
     fn adopt(&mut self, peer: usize) {
         let Peer::Meeting(handshake) = &mut self.peers[peer] else { return };
-        let (Some(link), [mtu, allowed]) = (handshake.link.take(), handshake.mtu()) else { return };
-        let [near, far] = &link.ends;
-        (self.host.notify)(Notice::Detail(format!(
-            "reaches rank {peer} by verbs, from {near} to {far}, MTU {mtu}"
-        )));
-        if mtu < allowed {
-            let ends = self.both(peer);
-            let text = format!(
-                "large RDMA packets are lost between {ends}, from {near} to {far}; using MTU {mtu} instead of \
-                 {allowed}. Give the switches the hosts' MTU, or set SHRIMPI_VERBS_MTU={mtu}"
-            );
-            self.warn(peer, text);
-        }
+        let (Some(link), [mtu, allowed_mtu]) = (handshake.link.take(), handshake.mtu()) else { return };
+        let ends = link.ends.each_ref().map(ToString::to_string);
+        self.host.events.push_back((peer, Event::Linked(Path { ends, mtu, allowed_mtu })));
         self.replace(peer, Peer::Linked(Box::new(link)));
         self.examine(peer);
     }
 
-    fn abandon(&mut self, peer: usize, reason: &str, is_fault: bool) {
-        let text = format!("RDMA does not work between {}: {reason}", self.both(peer));
-        if self.host.required {
-            let advice = "Add tcp to SHRIMPI_TRANSPORTS to go on without it";
-            self.doom(peer, error!(ProcAborted, "{text}. {advice}; {DOCTOR}"));
-            return self.replace(peer, Peer::Lost);
+    fn decline(&mut self, peer: usize, why: Decline) {
+        // A peer is either lost or declined.
+        if !self.is_doomed(peer) {
+            self.host.events.push_back((peer, Event::Declined(why)));
         }
-        (self.host.notify)(Notice::Detail(format!("reaches rank {peer} by tcp: {reason}")));
-        if is_fault {
-            self.warn(peer, format!("{text}. Using TCP instead; {DOCTOR}"));
-        }
-        self.side_has_traffic = true;
-        self.replace(peer, Peer::Side);
-    }
-
-    /// Both ends call this. For any two hosts, the same host speaks.
-    fn warn(&self, peer: usize, text: String) {
-        let job = &self.host.job;
-        if (job.directory.host_name(job.rank), job.rank) < (job.directory.host_name(peer), peer) {
-            (self.host.notify)(Notice::Warning(text));
-        }
-    }
-
-    fn both(&self, peer: usize) -> String {
-        let job = &self.host.job;
-        format!("{} and {}", job.describe(job.rank), job.describe(peer))
+        self.replace(peer, Peer::Gone);
     }
 
     fn replace(&mut self, peer: usize, state: Peer) {

@@ -14,12 +14,15 @@
 //! ```
 //!
 //! After the greeting only one end has the turn, so no message crosses another. Waits on a device
-//! are bounded. Waits on the peer are not, for it may be computing; the side channel sees it die.
+//! are bounded. Waits on the peer are not, for it may be computing:
+//! whoever carries the letters sees it die.
 
 use std::collections::VecDeque;
 use std::io;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
+
+use shrimpi_core::above_streams;
 
 use crate::host::Host;
 use crate::link::Link;
@@ -49,7 +52,7 @@ enum Stage {
 pub enum Outcome {
     Linked,
     /// There is no route, for this reason.
-    Abandoned(String),
+    Abandoned(Fault),
     /// The peer has spoken out of turn.
     Confused,
 }
@@ -64,7 +67,7 @@ pub struct Handshake {
     mtu: [u16; 2],
     stage: Stage,
     pub link: Option<Link>,
-    failures: Vec<String>,
+    failures: Vec<Fault>,
     last_poll: Instant,
     /// Whether this rank kept rdma_cm waiting during the present attempt.
     was_away: bool,
@@ -124,7 +127,7 @@ impl Handshake {
             _ => return Some(Outcome::Confused),
         };
         if let Err(error) = step {
-            self.fail(host, dead(host, error));
+            self.fail(host, failed(host, error));
         }
         None
     }
@@ -170,15 +173,18 @@ impl Handshake {
 
     /// Whether the next step needs a poll that no descriptor would prompt.
     pub fn needs_polling(&self) -> bool {
+        let is_probing = matches!(self.stage, Stage::Probing(_));
+        let is_due = |link: &Link| is_probing && (link.probes == 0 || link.failure.is_some());
         matches!(self.stage, Stage::Connecting(_))
-            || self.link.as_ref().is_some_and(|it| it.connector.is_some())
+            || self.link.as_ref().is_some_and(|it| it.connector.is_some() || is_due(it))
     }
 
     fn is_connected(&mut self) -> Result<bool, String> {
         let link = self.link.as_mut().ok_or("the peer's probe came without a connection")?;
         let Some(connector) = &mut link.connector else { return Ok(true) };
         if link.failure.is_none() {
-            match connector.advance(&link.pair) {
+            // librdmacm opens a device when an event first names it.
+            match above_streams(|| connector.advance(&link.pair)) {
                 Ok(connected) => return Ok(connected),
                 Err(error) => link.failure = Some(error.to_string()),
             }
@@ -217,10 +223,10 @@ impl Handshake {
                     host.tell(self.peer, &proposal);
                     return None;
                 }
-                Err(error) => self.judge(host, dead(host, error)),
+                Err(error) => self.judge(host, failed(host, error)),
             }
         }
-        let reason = match self.failures.len() {
+        let text = match self.failures.len() {
             0 => {
                 let (ours, theirs) = (&host.card, &self.theirs);
                 format!(
@@ -228,9 +234,10 @@ impl Handshake {
                     host.job.rank, self.peer
                 )
             }
-            1 => self.failures[0].clone(),
-            tried => format!("{} ({tried} routes were tried)", self.failures[0]),
+            1 => self.failures[0].text.clone(),
+            tried => format!("{} ({tried} routes were tried)", self.failures[0].text),
         };
+        let reason = Fault { kind: self.failures.first().map_or(FaultKind::Dead, |it| it.kind), text };
         host.tell(self.peer, &Control::Abandon(reason.clone()));
         Some(Outcome::Abandoned(reason))
     }
@@ -281,8 +288,9 @@ impl Handshake {
             FaultKind::LargeLost if self.plan[0].mtu > SAFE_MTU && !near.managed => {
                 self.plan[0].mtu = SAFE_MTU
             }
-            FaultKind::LargeLost | FaultKind::Dead => {
-                self.failures.push(format!("between {near} and {far}, {}", fault.text));
+            FaultKind::LargeLost | FaultKind::Dead | FaultKind::LockedMemory => {
+                self.failures
+                    .push(Fault { text: format!("between {near} and {far}, {}", fault.text), ..fault });
                 self.plan.pop_front();
             }
         }
@@ -296,6 +304,11 @@ fn connector<'a>(link: &'a mut Link, theirs: &Terms, password: u64) -> io::Resul
 
 fn dead(host: &Host, cause: impl std::fmt::Display) -> Fault {
     Fault { kind: FaultKind::Dead, text: format!("rank {}: {cause}", host.job.rank) }
+}
+
+fn failed(host: &Host, error: io::Error) -> Fault {
+    let is_limit = error.kind() == io::ErrorKind::QuotaExceeded;
+    Fault { kind: if is_limit { FaultKind::LockedMemory } else { FaultKind::Dead }, ..dead(host, error) }
 }
 
 fn probe_fault(host: &Host, link: &Link, mtu: u16) -> Fault {

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use shrimpi_core::above_streams;
 use shrimpi_core::transport::Job;
 
 use crate::adapter::Adapter;
@@ -14,16 +15,13 @@ use crate::link::Link;
 use crate::ports::Ports;
 use crate::sys::{Access, Device, Region};
 use crate::wire::{Card, Control, Endpoint};
-use crate::{Caching, Config, Notice, memlock};
+use crate::{Caching, Config, Event, memlock};
 
 pub struct Host {
     pub job: Job,
-    /// Whether a peer that RDMA cannot reach is lost.
-    pub required: bool,
-    pub notify: Box<dyn Fn(Notice) + Send>,
     pub card: Card,
-    /// Control messages that the side channel has yet to take.
-    pub outbox: VecDeque<(usize, Vec<u8>)>,
+    /// What the owner has yet to take.
+    pub events: VecDeque<(usize, Event)>,
     pub cache: Cache<Region>,
     /// Beside each device, what its links share. Nothing is pinned before the first needs it.
     pub adapters: Vec<Option<Adapter>>,
@@ -33,15 +31,13 @@ pub struct Host {
 }
 
 impl Host {
-    pub fn new(job: &Job, config: &Config, ports: Ports, notify: Box<dyn Fn(Notice) + Send>) -> Self {
+    pub fn new(job: &Job, config: &Config, ports: Ports) -> Self {
         let limit = memlock::raise();
         let survives_fork = ports.devices.iter().all(|device| device.is_fork_safe());
         Self {
             job: job.clone(),
-            required: config.required,
-            notify,
             card: ports.card(),
-            outbox: VecDeque::new(),
+            events: VecDeque::new(),
             cache: Cache::new(if survives_fork { config.caching } else { Caching::Off }, limit),
             adapters: ports.devices.iter().map(|_| None).collect(),
             devices: ports.devices,
@@ -51,7 +47,7 @@ impl Host {
     }
 
     pub fn tell(&mut self, peer: usize, message: &Control) {
-        self.outbox.push_back((peer, message.encode()));
+        self.events.push_back((peer, Event::Letter(message.encode())));
     }
 
     /// The adapter of a link.
@@ -64,11 +60,13 @@ impl Host {
         let peers = (self.job.size - 1).max(1);
         match &mut self.adapters[number] {
             Some(adapter) => Ok(adapter),
-            closed => Ok(closed.insert(Adapter::new(self.devices[number].clone(), self.limit, peers)?)),
+            closed => Ok(closed
+                .insert(above_streams(|| Adapter::new(self.devices[number].clone(), self.limit, peers))?)),
         }
     }
 
-    /// One end of a connection. Cached registrations make way for it.
+    /// One end of a connection. Cached registrations make way for it. If the locked-memory limit
+    /// stops it even so, the error is of the kind `QuotaExceeded`.
     pub fn open_link(&mut self, peer: usize, ends: &[Endpoint; 2]) -> io::Result<Link> {
         let patience = self.patience;
         loop {
@@ -76,9 +74,10 @@ impl Host {
             match adapter.and_then(|adapter| Link::new(adapter, peer, ends.clone(), patience)) {
                 Err(error) if self.may_be_the_limit(&error) && !self.cache.evict() => {
                     let (limit, remedy) = (memlock::describe(self.limit), memlock::REMEDY);
-                    return Err(io::Error::other(format!(
-                        "{error}; the locked-memory limit is {limit}: {remedy}"
-                    )));
+                    return Err(io::Error::new(
+                        io::ErrorKind::QuotaExceeded,
+                        format!("{error}; the locked-memory limit is {limit}: {remedy}"),
+                    ));
                 }
                 Err(error) if self.may_be_the_limit(&error) => {}
                 result => return result,

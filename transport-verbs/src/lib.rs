@@ -1,26 +1,29 @@
 //! The RDMA transport of shrimpi: reliable connections over InfiniBand, RoCE and iWARP.
 //!
-//! It wraps another transport, the *side channel*. Two ranks meet there, connect and probe a pair
-//! of queue pairs, and agree on the outcome; a peer that RDMA cannot reach stays on the side channel.
+//! Two ranks connect and probe a pair of queue pairs, and agree on the outcome, by *letters*. The
+//! transport's owner carries those, and decides what becomes of a peer that is declined: see [`Event`].
 //!
 //! | Module | Its job |
 //! | --- | --- |
-//! | `transport` | The [`Transport`](shrimpi_core::transport::Transport) methods: RDMA or side channel |
+//! | `transport` | The [`Transport`](shrimpi_core::transport::Transport) methods, and those for its owner |
 //! | `fabric` | The state of each peer, and what each completion means |
 //! | `handshake`, `route` | Choosing, connecting and probing a route |
 //! | `link` | One connection: credits, sends and reads |
 //! | `adapter` | What the links of one device share: queues and packet buffers |
+//! | `offers` | The regions that peers may be reading |
 //! | `cache` | Registrations of the application's memory |
 //! | `ports`, `survey` | What this host has, for peers and for people |
 //! | [`wire`] | Everything that is parsed from a peer's bytes |
 //! | `sys` | libibverbs and librdmacm, loaded at run time |
 //!
-//! Without the `verbs` feature only [`Config`] and [`wire`] are built, and no system package is needed.
+//! Without the `verbs` feature only [`Config`], [`Event`] and [`wire`] are built, and no system package is needed.
 
 mod config;
+mod event;
 pub mod wire;
 
-pub use config::{Caching, Config, Notice, Selector};
+pub use config::{Caching, Config, Selector};
+pub use event::{Decline, Event, Path};
 
 /// The transport's name, under which its cards are published.
 pub const NAME: &str = "verbs";
@@ -42,6 +45,8 @@ mod link;
 #[cfg(feature = "verbs")]
 mod memlock;
 #[cfg(feature = "verbs")]
+mod offers;
+#[cfg(feature = "verbs")]
 mod ports;
 #[cfg(feature = "verbs")]
 mod route;
@@ -54,7 +59,8 @@ mod transport;
 
 #[cfg(feature = "verbs")]
 pub use {
-    ports::Ports,
-    survey::{Finding, Survey, survey},
-    transport::{Verbs, find, open},
+    fabric::DOCTOR,
+    ports::{Ports, Problem},
+    survey::{Finding, Subject, Survey, survey},
+    transport::{Verbs, open},
 };

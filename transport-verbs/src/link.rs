@@ -78,6 +78,8 @@ pub struct Link {
     reads: usize,
     /// How many probes have yet to complete.
     pub probes: usize,
+    /// Whether the probe of [`take_leave`](Self::take_leave) has been posted.
+    is_leaving: bool,
     /// Why the link is of no more use.
     pub failure: Option<String>,
 }
@@ -121,6 +123,7 @@ impl Link {
             requested: 0,
             reads: 0,
             probes: 0,
+            is_leaving: false,
             failure: None,
         })
     }
@@ -165,6 +168,12 @@ impl Link {
         self.probes += 1;
         self.post(read, Work::Probe { len: into.len as usize }, true);
         true
+    }
+
+    /// Whether a last read has completed, which it does after everything before it.
+    pub fn take_leave(&mut self, adapter: &Adapter) -> bool {
+        self.is_leaving = self.is_leaving || self.probe(adapter, 1);
+        self.is_leaving && self.probes == 0
     }
 
     pub fn probe_len(&self) -> u32 {

@@ -4,6 +4,8 @@ use std::net::{IpAddr, Ipv6Addr};
 use std::path::Path;
 use std::sync::Arc;
 
+use shrimpi_core::above_streams;
+
 use crate::Config;
 use crate::sys::{self, Device, Gid, Port};
 use crate::wire::{Card, Endpoint, Kind};
@@ -12,8 +14,11 @@ use crate::wire::{Card, Endpoint, Kind};
 const ADDRESSES_PER_PORT: usize = 8;
 
 /// Why a device or a port cannot be used.
+#[derive(Debug)]
 pub struct Problem {
+    /// What was seen.
     pub text: String,
+    /// What to do about it; empty if nothing is wrong.
     pub remedy: &'static str,
 }
 
@@ -28,12 +33,16 @@ pub struct Ports {
 
 impl Ports {
     /// Looks at this host. It is an error if it has no RDMA at all, which is no fault.
-    pub(crate) fn scan(config: &Config) -> Result<Self, Problem> {
-        let absent = |text: String, remedy| Err(Problem { text, remedy });
+    pub fn scan(config: &Config) -> Result<Self, Problem> {
         // Most hosts end here, without the cost of loading the libraries.
         if !Path::new("/dev/infiniband").exists() {
-            return absent("no RDMA device".into(), "");
+            return Err(Problem { text: "no RDMA device".into(), remedy: "" });
         }
+        above_streams(|| Self::open(config))
+    }
+
+    fn open(config: &Config) -> Result<Self, Problem> {
+        let absent = |text: String, remedy| Err(Problem { text, remedy });
         let mut names = Vec::new();
         let found = Device::open_all(|name| {
             names.push(name.to_owned());

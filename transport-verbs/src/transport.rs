@@ -1,15 +1,9 @@
-//! The transport that the engine sees: RDMA where it works, and the side channel elsewhere.
+//! The [`Transport`], and what its owner does for it.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::ptr::NonNull;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use rustix::time::{ClockId, Timespec, clock_gettime};
-use shrimpi_core::transport::{
-    Access, Flow, Header, Job, Limits, Offer, Payload, Sink, Transport, Urgency, Wake,
-};
+use shrimpi_core::transport::{Access, Header, Job, Limits, Offer, Payload, Sink, Transport, Urgency, Wake};
 use shrimpi_core::{Error, Result, error};
 
 use crate::adapter::PACKET;
@@ -17,38 +11,15 @@ use crate::alarm::Alarm;
 use crate::fabric::{Fabric, Peer};
 use crate::host::Host;
 use crate::link::Fetch;
-use crate::ports::{Ports, Problem};
-use crate::sys::Region;
-use crate::{Config, NAME, Notice};
+use crate::offers::{Offers, Ticket};
+use crate::{Config, Event, NAME, Ports};
 
 /// Longer messages are read straight from the sender's memory.
 const EAGER: usize = 2 * PACKET;
-/// How long a rank that is leaving waits for its last packets to be acknowledged.
-const LINGER: Duration = Duration::from_secs(10);
 
-/// Looks for RDMA hardware. Finding none is an error only if it is [`Config::required`]; otherwise
-/// the rank uses its side channel bare, and publishes an empty card.
-pub fn find(job: &Job, config: &Config) -> Result<Option<Ports>> {
-    match Ports::scan(config) {
-        Ok(ports) => Ok(Some(ports)),
-        Err(Problem { text, remedy }) if config.required => {
-            let who = job.describe(job.rank);
-            let remedy = if remedy.is_empty() { String::new() } else { format!("{remedy}, or ") };
-            Err(error!(Other, "{who} cannot use verbs: {text}; {remedy}add tcp to SHRIMPI_TRANSPORTS"))
-        }
-        Err(_) => Ok(None),
-    }
-}
-
-/// Opens the transport around `side`, which must reach every peer, and returns it with the card
-/// that its peers must find in the job's directory under [`NAME`].
-pub fn open(
-    job: &Job,
-    config: &Config,
-    ports: Ports,
-    side: Box<dyn Transport>,
-    notify: impl Fn(Notice) + Send + 'static,
-) -> Result<(Verbs, Vec<u8>)> {
+/// Returns the transport with the card that its peers must find in the job's directory under
+/// [`NAME`]. A rank without RDMA publishes an empty one.
+pub fn open(job: &Job, config: &Config, ports: Ports) -> Result<(Verbs, Vec<u8>)> {
     let alarm = Alarm::new().map_err(|cause| {
         error!(
             Other,
@@ -56,87 +27,78 @@ pub fn open(
             job.describe(job.rank)
         )
     })?;
-    let host = Host::new(job, config, ports, Box::new(notify));
+    let host = Host::new(job, config, ports);
     let card = host.card.encode();
-    let fabric = Fabric::new(host);
-    Ok((
-        Verbs {
-            offers: HashMap::new(),
-            last_offer: 0,
-            unregistered: None,
-            fabric,
-            side,
-            side_polled: None,
-            alarm,
-        },
-        card,
-    ))
+    Ok((Verbs { offers: Offers::default(), unregistered: None, fabric: Fabric::new(host), alarm }, card))
 }
 
-/// One rank's end of the transport.
+/// One rank's end of the transport. Its owner takes its [events](Self::next_event) after each poll,
+/// and gives it the [letters](Self::hear) of its peers.
 pub struct Verbs {
-    /// The regions that peers may be reading, by the number in their offers.
-    offers: HashMap<u32, Arc<Region>>,
-    last_offer: u32,
+    offers: Offers,
     /// The bytes that last found no room. The engine asks again for as long as their peer is full.
     unregistered: Option<Range<usize>>,
     fabric: Fabric,
-    side: Box<dyn Transport>,
-    /// When the side channel was last found idle.
-    side_polled: Option<Timespec>,
     alarm: Alarm,
 }
 
-/// What an [`Offer`] holds.
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
-struct Ticket {
-    address: u64,
-    key: u32,
-    number: u32,
-    /// The length, and in the top byte the device that the key is good for.
-    len_and_adapter: u64,
-}
-
 impl Verbs {
-    /// Hands control messages to the side channel, in order for each peer.
-    fn flush_outbox(&mut self) {
-        let mut full = Vec::new();
-        self.fabric.host.outbox.retain(|(peer, bytes)| {
-            let taken = !full.contains(peer)
-                && self.side.try_send(*peer, Header::default(), &bytes.as_slice().into(), Urgency::Now);
-            full.extend((!taken).then_some(*peer));
-            !taken
-        });
+    /// Whether some port is ready for traffic. If none is, every peer will be declined.
+    pub fn has_ports(&self) -> bool {
+        !self.fabric.host.card.endpoints.is_empty()
     }
 
-    /// Polling the side channel is a system call. While it has nothing to do, once for each tick of
-    /// the coarse clock is enough to notice a new peer or a dead one.
-    fn poll_side(&mut self, sink: &mut dyn Sink) -> bool {
-        let now = Some(clock_gettime(ClockId::MonotonicCoarse));
-        if now == self.side_polled && !self.fabric.side_has_traffic && self.fabric.meeting.is_empty() {
-            return false;
-        }
+    /// Whether there is an event, or a peer's letter is awaited.
+    #[inline]
+    pub fn needs_owner(&self) -> bool {
+        !self.fabric.host.events.is_empty() || !self.fabric.meeting.is_empty()
+    }
+
+    /// The oldest event, with its peer.
+    pub fn next_event(&mut self) -> Option<(usize, Event)> {
+        self.fabric.host.events.pop_front()
+    }
+
+    /// Starts to set up a link to `peer`, unless that has been done. It may be declined at once.
+    pub fn meet(&mut self, peer: usize) {
+        self.fabric.meet(peer);
+    }
+
+    /// Acts on a letter from `peer`, who has been [met](Self::meet) and not declined.
+    pub fn hear(&mut self, peer: usize, letter: &[u8]) {
+        self.fabric.hear(peer, letter);
+    }
+
+    /// Letters no longer reach `peer`, for this cause. A poll will report it lost.
+    pub fn lose(&mut self, peer: usize, error: Error) {
+        let error = match &self.fabric.peers[peer] {
+            Peer::Linked(link) => {
+                let [near, far] = &link.ends;
+                Error::new(error.class(), format!("{error} (their RDMA link ran from {near} to {far})"))
+            }
+            Peer::Meeting(_) => {
+                Error::new(error.class(), format!("{error} (RDMA is set up over this connection)"))
+            }
+            _ => error,
+        };
+        self.fabric.doom(peer, error);
+    }
+
+    /// Unpins the cached memory that the program has unmapped. Call it now and then.
+    pub fn tidy(&mut self) {
         self.fabric.host.cache.catch_up();
-        let moved = self.side.poll(&mut Tap { fabric: &mut self.fabric, sink });
-        self.flush_outbox();
-        self.side_polled = now.filter(|_| !moved);
-        moved
     }
 
-    #[cold]
-    fn send_otherwise(
-        &mut self,
-        peer: usize,
-        header: Header,
-        payload: &Payload<'_>,
-        urgency: Urgency,
-    ) -> bool {
-        let is_on_side = matches!(self.fabric.meet(peer), Peer::Side);
-        self.flush_outbox();
-        is_on_side
-            && self.fabric.host.outbox.iter().all(|(other, _)| *other != peer)
-            && self.side.try_send(peer, header, payload, urgency)
+    /// Whether every packet has reached its peer's device. Dropping the transport discards those
+    /// that have not, so a rank that leaves sends no more, and polls until this holds.
+    pub fn take_leave(&mut self) -> bool {
+        let mut is_done = true;
+        for peer in &mut self.fabric.peers {
+            if let Peer::Linked(link) = peer {
+                is_done &= link.take_leave(self.fabric.host.adapter(link));
+            }
+        }
+        is_done
     }
 }
 
@@ -146,26 +108,21 @@ fn addresses(region: NonNull<[u8]>) -> Range<usize> {
 }
 
 impl Transport for Verbs {
-    fn name(&self, peer: usize) -> &'static str {
-        match self.fabric.peers[peer] {
-            Peer::Side => self.side.name(peer),
-            Peer::Stranger if self.fabric.host.card.endpoints.is_empty() => self.side.name(peer),
-            _ => NAME,
-        }
+    fn name(&self, _peer: usize) -> &'static str {
+        NAME
     }
 
     fn limits(&self) -> Limits {
-        if self.fabric.host.card.endpoints.is_empty() {
-            return self.side.limits();
-        }
-        let mut limits = Limits::new(PACKET.min(self.side.limits().packet), EAGER);
+        let mut limits = Limits::new(PACKET, EAGER);
         limits.offer_from = EAGER + 1;
         limits
     }
 
-    fn try_send(&mut self, peer: usize, header: Header, payload: &Payload<'_>, urgency: Urgency) -> bool {
+    #[inline]
+    fn try_send(&mut self, peer: usize, header: Header, payload: &Payload<'_>, _: Urgency) -> bool {
         let Peer::Linked(link) = &mut self.fabric.peers[peer] else {
-            return self.send_otherwise(peer, header, payload, urgency);
+            self.meet(peer);
+            return false;
         };
         let taken = link.try_send(self.fabric.host.adapter(link), header, payload);
         self.fabric.examine(peer);
@@ -173,12 +130,14 @@ impl Transport for Verbs {
         taken
     }
 
+    #[inline]
     fn poll(&mut self, sink: &mut dyn Sink) -> bool {
-        self.fabric.poll(sink) | self.poll_side(sink)
+        self.fabric.poll(sink)
     }
 
-    fn is_flushed(&self, peer: usize) -> bool {
-        !matches!(self.fabric.peers[peer], Peer::Side) || self.side.is_flushed(peer)
+    fn grow(&mut self, size: usize) -> bool {
+        self.fabric.peers.resize_with(size.max(self.fabric.peers.len()), Peer::default);
+        true
     }
 
     unsafe fn offer(&mut self, peer: usize, region: NonNull<[u8]>, access: Access) -> Option<Offer> {
@@ -201,24 +160,17 @@ impl Transport for Verbs {
             self.unregistered = Some(bytes);
             return None;
         };
-        let number =
-            (1..).map(|step| self.last_offer.wrapping_add(step)).find(|it| !self.offers.contains_key(it))?;
-        let len_and_adapter = bytes.len() as u64 | (adapter as u64) << 56;
-        let ticket = Ticket { address: bytes.start as u64, key: source.remote_key, number, len_and_adapter };
-        self.offers.insert(number, source);
-        self.last_offer = number;
-        Some(Offer(bytemuck::cast(ticket)))
+        self.offers.open(source, bytes, adapter)
     }
 
     fn withdraw(&mut self, offer: Offer) {
-        self.offers.remove(&bytemuck::cast::<_, Ticket>(offer.0).number);
+        self.offers.withdraw(offer);
     }
 
     unsafe fn fetch(&mut self, peer: usize, offer: Offer, into: NonNull<[u8]>, token: u32) -> bool {
         let Peer::Linked(link) = &mut self.fabric.peers[peer] else { return false };
-        let Ticket { address, key, len_and_adapter, .. } = bytemuck::cast(offer.0);
-        let (len, adapter) = (len_and_adapter << 8 >> 8, (len_and_adapter >> 56) as u8);
-        if into.is_empty() || into.len() as u64 > len || adapter != link.ends[1].adapter {
+        let ticket = Ticket::of(offer);
+        if into.is_empty() || !ticket.allows(into.len(), link.ends[1].adapter) {
             return false;
         }
         // SAFETY: only this fetch writes through the region, to bytes that the caller lends until it ends.
@@ -226,117 +178,27 @@ impl Transport for Verbs {
         else {
             return false;
         };
-        link.fetch(Fetch { into: addresses(into), target, address, key, token });
+        link.fetch(Fetch { into: addresses(into), target, address: ticket.address, key: ticket.key, token });
         self.fabric.examine(peer);
         true
     }
 
     fn arm(&mut self) -> Wake {
-        self.flush_outbox();
-        let side = self.side.arm();
-        let wake = self.alarm.arm(side, &mut self.fabric.host.adapters);
+        let wake = self.alarm.arm(&mut self.fabric.host.adapters);
         let needs_polling =
             |&peer: &usize| matches!(&self.fabric.peers[peer], Peer::Meeting(it) if it.needs_polling());
         match wake {
-            _ if !self.fabric.doomed.is_empty() => Wake::Now,
+            _ if !self.fabric.doomed.is_empty() || !self.fabric.host.events.is_empty() => Wake::Now,
             Wake::Readable(_) if self.fabric.meeting.iter().any(needs_polling) => Wake::Unknown,
             wake => wake,
         }
     }
 
     fn disarm(&mut self) {
-        self.side.disarm();
-        self.side_polled = None;
         self.fabric.host.adapters.iter().flatten().for_each(|adapter| adapter.queues.disarm());
     }
 
     fn counters(&self) -> Vec<(&'static str, u64)> {
-        [self.fabric.host.cache.counters(), self.side.counters()].concat()
+        self.fabric.host.cache.counters()
     }
-}
-
-impl Drop for Verbs {
-    /// Destroying a queue pair discards what it has yet to send, so wait for a last read, which
-    /// completes after everything before it. A peer that has left closes the side channel instead.
-    fn drop(&mut self) {
-        let deadline = Instant::now() + LINGER;
-        let mut waiting: Vec<_> = (0..self.fabric.peers.len()).map(|peer| (peer, false)).collect();
-        while Instant::now() < deadline {
-            waiting.retain_mut(|(peer, asked)| {
-                let Peer::Linked(link) = &mut self.fabric.peers[*peer] else { return false };
-                *asked = *asked || link.probe(self.fabric.host.adapter(link), 1);
-                !*asked || link.probes > 0
-            });
-            if waiting.is_empty() {
-                break;
-            }
-            if !self.poll(&mut Discard) {
-                std::thread::sleep(Duration::from_micros(100));
-            }
-        }
-    }
-}
-
-/// Takes control messages out of what the side channel delivers.
-struct Tap<'a> {
-    fabric: &'a mut Fabric,
-    sink: &'a mut dyn Sink,
-}
-
-impl Sink for Tap<'_> {
-    fn deliver(&mut self, peer: usize, header: Header, payload: &[u8]) -> Flow {
-        if matches!(self.fabric.meet(peer), Peer::Side) {
-            return self.sink.deliver(peer, header, payload);
-        }
-        self.fabric.hear(peer, payload);
-        Flow::Continue
-    }
-
-    fn landing(&mut self, peer: usize, header: Header, len: usize) -> Option<NonNull<u8>> {
-        matches!(self.fabric.peers[peer], Peer::Side).then(|| self.sink.landing(peer, header, len))?
-    }
-
-    fn landed(&mut self, peer: usize, header: Header, len: usize) -> Flow {
-        self.sink.landed(peer, header, len)
-    }
-
-    fn fetched(&mut self, token: u32, succeeded: bool) {
-        self.sink.fetched(token, succeeded);
-    }
-
-    fn lost(&mut self, peer: usize, error: Error) {
-        self.fabric.host.outbox.retain(|(other, _)| *other != peer);
-        let error = match &self.fabric.peers[peer] {
-            Peer::Linked(link) => {
-                let [near, far] = &link.ends;
-                Error::new(error.class(), format!("{error} (their RDMA link ran from {near} to {far})"))
-            }
-            Peer::Meeting(_) => {
-                Error::new(error.class(), format!("{error} (RDMA is set up over this connection)"))
-            }
-            _ => error,
-        };
-        self.fabric.doom(peer, error);
-    }
-}
-
-/// The sink of a rank that is leaving.
-struct Discard;
-
-impl Sink for Discard {
-    fn deliver(&mut self, _: usize, _: Header, _: &[u8]) -> Flow {
-        Flow::Continue
-    }
-
-    fn landing(&mut self, _: usize, _: Header, _: usize) -> Option<NonNull<u8>> {
-        None
-    }
-
-    fn landed(&mut self, _: usize, _: Header, _: usize) -> Flow {
-        Flow::Continue
-    }
-
-    fn fetched(&mut self, _: u32, _: bool) {}
-
-    fn lost(&mut self, _: usize, _: Error) {}
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use crate::Result;
 
-/// Looks up what other ranks published at the start. A look-up may ask the launcher, so make it
-/// once for a peer, when connecting.
+/// Looks up what other ranks published at the start. A look-up never waits, and works from any
+/// thread, from when every rank has opened its transport until the rank ends.
 pub trait Directory: Send + Sync {
     /// The address card that `peer` published for the transport called `transport`.
     fn card(&self, peer: usize, transport: &str) -> Result<Vec<u8>>;

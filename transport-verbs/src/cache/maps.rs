@@ -8,6 +8,8 @@ use std::io::{BufRead, BufReader};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 
+use shrimpi_core::above_streams;
+
 /// The file behind `MPI_Alloc_mem`. Its pages go only together with their mapping.
 const OWN_FILE: &[u8] = b"/memfd:shrimpi (deleted)";
 
@@ -37,7 +39,7 @@ impl<'a> Mapping<'a> {
 pub fn watchable(bytes: &Range<usize>) -> Option<Vec<Range<usize>>> {
     let page = rustix::param::page_size();
     let (mut next, mut found) = (bytes.start, Vec::new());
-    for line in BufReader::new(File::open("/proc/self/maps").ok()?).split(b'\n') {
+    for line in BufReader::new(above_streams(|| File::open("/proc/thread-self/maps")).ok()?).split(b'\n') {
         let line = line.ok()?;
         let mapping = Mapping::parse(&line)?;
         if mapping.addresses.end <= next {

@@ -14,6 +14,7 @@ use std::{io, ptr, thread};
 use linux_raw_sys::general::*;
 use linux_raw_sys::ioctl::{UFFDIO_API, UFFDIO_REGISTER, UFFDIO_ZEROPAGE};
 use rustix::event::{PollFd, PollFlags, poll};
+use shrimpi_core::above_streams;
 
 /// How many changes are remembered. A reader that falls further behind must assume the worst.
 const LOG: usize = 512;
@@ -36,7 +37,7 @@ impl Watcher {
 
     fn start() -> io::Result<&'static Self> {
         // Ordinary users need the flag, which Linux before 5.11 does not know.
-        let fd = open(UFFD_USER_MODE_ONLY as i32).or_else(|_| open(0))?;
+        let fd = above_streams(|| open(UFFD_USER_MODE_ONLY as i32).or_else(|_| open(0)))?;
         let log = Mutex::new([const { 0..0 }; LOG]);
         let watcher: &Self = Box::leak(Box::new(Self { fd, log, changes: 0.into(), started: false.into() }));
         let features = UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_REMAP;

@@ -75,7 +75,7 @@ pub struct Connector {
     /// The caller's identifier, or the listener's until the right call comes.
     id: Handle<rdma_cm_id>,
     channel: Channel,
-    /// What the caller must present. It has crossed the side channel only.
+    /// What the caller must present. It has come only in a letter.
     password: u64,
     read_depth: u8,
     established: bool,

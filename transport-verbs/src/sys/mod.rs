@@ -58,7 +58,8 @@ impl<T> Drop for Handle<T> {
 }
 
 fn failure(what: &str, error: io::Error) -> io::Error {
-    io::Error::new(error.kind(), format!("cannot {what}: {error}"))
+    let remedy = if error.raw_os_error() == Some(libc::EMFILE) { "; raise `ulimit -n`" } else { "" };
+    io::Error::new(error.kind(), format!("cannot {what}: {error}{remedy}"))
 }
 
 /// Judges the result of a call that returns 0, an error number, or -1 with `errno`.

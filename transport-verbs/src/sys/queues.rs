@@ -65,6 +65,16 @@ impl Queues {
         }
     }
 
+    /// Sees to it that the completion queue has room for `completions`, as far as the device goes.
+    pub fn reserve(&self, completions: usize) -> io::Result<()> {
+        let (device, queue) = (&self.domain.device, self.completions.get());
+        let entries = completions.min(device.limits.max_cqe as usize) as i32;
+        // SAFETY: the queue is alive, and keeps its entries when it is resized.
+        let result =
+            unsafe { if (*queue).cqe < entries { (device.verbs.ibv_resize_cq)(queue, entries) } else { 0 } };
+        check("enlarge the completion queue", result)
+    }
+
     /// Lends `buffer` to the device for one incoming send.
     ///
     /// # Safety

@@ -1,4 +1,4 @@
-//! What two ranks say on the side channel.
+//! What two ranks say in their letters.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -55,6 +55,8 @@ pub enum FaultKind {
     LargeLost,
     /// A rank was busy outside the library while its peer's clock ran.
     Away,
+    /// The packet buffers do not fit a rank's locked-memory limit.
+    LockedMemory,
 }
 
 /// A failed attempt.
@@ -66,7 +68,14 @@ pub struct Fault {
     pub text: String,
 }
 
-/// A message on the side channel.
+impl Fault {
+    fn read(reader: &mut Reader<'_>) -> Option<Self> {
+        let kinds = [FaultKind::Dead, FaultKind::LargeLost, FaultKind::Away, FaultKind::LockedMemory];
+        Some(Self { kind: *kinds.get(usize::from(reader.pod::<u8>()?))?, text: reader.text()? })
+    }
+}
+
+/// A letter.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Control {
     /// Each end's first word.
@@ -79,8 +88,8 @@ pub enum Control {
     Probed,
     /// The attempt is over. The follower answers the leader's with its own.
     Failed(Fault),
-    /// The leader has nothing left to try, for this reason. What follows is the engine's traffic.
-    Abandon(String),
+    /// The leader has nothing left to try, for this reason. It is the last letter.
+    Abandon(Fault),
     /// A connection that had worked has failed, for this reason.
     Broken(String),
 }
@@ -95,7 +104,7 @@ impl Control {
             Self::Accept(terms) => tag(2).pod(*terms),
             Self::Probed => tag(3),
             Self::Failed(fault) => tag(4).pod(fault.kind as u8).text(&fault.text),
-            Self::Abandon(text) => tag(5).text(text),
+            Self::Abandon(fault) => tag(5).pod(fault.kind as u8).text(&fault.text),
             Self::Broken(text) => tag(6).text(text),
         };
         writer.0
@@ -109,12 +118,8 @@ impl Control {
             1 => Self::Propose(reader.pod()?, reader.pod().filter(Terms::is_sane)?),
             2 => Self::Accept(reader.pod().filter(Terms::is_sane)?),
             3 => Self::Probed,
-            4 => {
-                let kinds = [FaultKind::Dead, FaultKind::LargeLost, FaultKind::Away];
-                let kind = *kinds.get(usize::from(reader.pod::<u8>()?))?;
-                Self::Failed(Fault { kind, text: reader.text()? })
-            }
-            5 => Self::Abandon(reader.text()?),
+            4 => Self::Failed(Fault::read(&mut reader)?),
+            5 => Self::Abandon(Fault::read(&mut reader)?),
             6 => Self::Broken(reader.text()?),
             _ => return None,
         };

@@ -9,7 +9,7 @@ pub use card::{Card, Endpoint, Kind};
 pub use control::{Control, Fault, FaultKind, Route, Terms};
 use shrimpi_core::transport::Header;
 
-/// The most bytes of text in a card or a control message.
+/// The most bytes of text in a card or a letter.
 const MAX_TEXT: usize = 1500;
 
 /// What one send on a queue pair carries.
@@ -122,7 +122,7 @@ mod tests {
             Control::Accept(terms),
             Control::Probed,
             Control::Failed(Fault { kind: FaultKind::LargeLost, text: "größe".into() }),
-            Control::Abandon("no route".into()),
+            Control::Abandon(Fault { kind: FaultKind::LockedMemory, text: "no route".into() }),
             Control::Broken(String::new()),
         ]
     }
@@ -167,7 +167,7 @@ mod tests {
     #[test]
     fn long_text_is_cut_between_characters() {
         let long = format!("x{}", "é".repeat(MAX_TEXT));
-        let cut = Control::Abandon(long[..MAX_TEXT - 1].into());
-        assert_eq!(Control::decode(&Control::Abandon(long).encode()), Some(cut));
+        let cut = Control::Broken(long[..MAX_TEXT - 1].into());
+        assert_eq!(Control::decode(&Control::Broken(long).encode()), Some(cut));
     }
 }

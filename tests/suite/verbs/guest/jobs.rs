@@ -97,6 +97,16 @@ fn the_libraries_need_no_rdma_library_to_load() {
 
 #[test]
 #[ignore = "runs in the guest"]
+fn links_are_made_inside_finalize_and_with_the_streams_closed() {
+    for (ranks, case, rdma_cm) in [(4, "finalize", "0"), (2, "streams", "0"), (2, "streams", "1")] {
+        let mut job = mpiexec(ranks, "verbs");
+        job.env("SHRIMPI_VERBS_DEVICE", "rxe0").env("SHRIMPI_VERBS_CM", rdma_cm);
+        job.env("SHRIMPI_ALGORITHMS", "bcast=binomial").arg(program("network")).arg(case).run().ok();
+    }
+}
+
+#[test]
+#[ignore = "runs in the guest"]
 fn a_deadlock_is_reported() {
     let mut job = mpiexec(3, "verbs");
     job.env("SHRIMPI_VERBS_DEVICE", "rxe0").arg(program("broken")).arg("head_to_head");

@@ -1,55 +1,69 @@
-//! The transport by itself, with every rank in this process.
+//! The router and its transports by themselves, with every rank in this process.
 
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
+use shrimpi::start::{Notice, Router};
 use shrimpi_core::transport::conformance::{Net, Suite, open_all};
-use shrimpi_core::transport::{Transport, Urgency};
-use shrimpi_verbs::{Config, Notice, Verbs};
+use shrimpi_core::transport::{Job, Transport, Urgency};
+use shrimpi_verbs::{Config, Ports};
 
 use super::cable::Cable;
 
 /// Even ranks are at one end of `cable` and odd ranks at the other. Also returns what they all notify.
-fn open(size: usize, cable: &Cable, config: &Config) -> (Vec<Verbs>, Receiver<Notice>) {
+fn open(size: usize, cable: &Cable, config: &Config, falls_back: bool) -> (Vec<Router>, Receiver<Notice>) {
+    open_as(size, cable, config, falls_back, |job| job.clone())
+}
+
+/// The same, with each rank's job as `view` shows it.
+fn open_as(
+    size: usize,
+    cable: &Cable,
+    config: &Config,
+    falls_back: bool,
+    view: impl Fn(&Job) -> Job,
+) -> (Vec<Router>, Receiver<Notice>) {
     let (notify, notices) = channel();
-    let tcp = open_all(size, |job| shrimpi_tcp::open(job, &shrimpi_tcp::Config::default(), true));
+    let tcp = open_all(size, |job| shrimpi_tcp::open(&view(job), &shrimpi_tcp::Config::default(), true));
     let mut tcp = tcp.into_iter();
     let ranks = open_all(size, |job| {
-        let notify = notify.clone();
+        let (job, notify) = (view(job), notify.clone());
         let config = Config { devices: vec![cable.device(job.rank % 2).parse().unwrap()], ..config.clone() };
-        let ports = shrimpi_verbs::find(job, &config)?.expect("the guest has RDMA devices");
-        shrimpi_verbs::open(job, &config, ports, Box::new(tcp.next().unwrap()), move |it| {
-            drop(notify.send(it))
-        })
+        let ports = Ports::scan(&config).expect("the guest has RDMA devices");
+        let (verbs, card) = shrimpi_verbs::open(&job, &config, ports)?;
+        Ok((
+            Router::new(&job, verbs, tcp.next().unwrap(), falls_back, move |it| drop(notify.send(it)))?,
+            card,
+        ))
     });
     (ranks, notices)
 }
 
 fn conforms(config: &Config) {
     let cable = Cable::new();
-    let coverage = Suite::new(|size| open(size, &cable, config).0).run();
-    assert!(coverage.fetches > 0 && coverage.wakes > 0, "{coverage:?}");
+    let coverage = Suite::new(|size| open(size, &cable, config, false).0).run();
+    assert!(coverage.fetches > 0 && coverage.wakes > 0 && coverage.knocks > 0, "{coverage:?}");
     assert!(cable.packets() > 1000, "only {} packets crossed", cable.packets());
 }
 
 #[test]
 #[ignore = "runs in the guest"]
 fn conforms_when_connected_by_address() {
-    conforms(&Config { required: true, ..Config::default() });
+    conforms(&Config::default());
 }
 
 #[test]
 #[ignore = "runs in the guest"]
 fn conforms_when_connected_by_rdma_cm() {
-    conforms(&Config { required: true, rdma_cm: true, ..Config::default() });
+    conforms(&Config { rdma_cm: true, ..Config::default() });
 }
 
 #[test]
 #[ignore = "runs in the guest"]
-fn conforms_on_the_side_channel() {
+fn conforms_when_fallen_back() {
     let cable = Cable::unplugged();
-    let coverage = Suite::new(|size| open(size, &cable, &Config::default()).0).run();
-    assert!(coverage.landings > 0 && coverage.wakes > 0, "{coverage:?}");
+    let coverage = Suite::new(|size| open(size, &cable, &Config::default(), true).0).run();
+    assert!(coverage.landings > 0 && coverage.wakes > 0 && coverage.knocks > 0, "{coverage:?}");
 }
 
 #[test]
@@ -59,7 +73,7 @@ fn both_ends_agree_on_what_to_do_about_lost_packets() {
     {
         let cable = Cable::new();
         cable.drop_packets_over(longest);
-        let (ranks, notices) = open(2, &cable, &Config::default());
+        let (ranks, notices) = open(2, &cable, &Config::default(), true);
         let mut net = Net::new("lossy", ranks);
         let len = net.longest();
         net.try_send(1, 0, len, Urgency::Now);
@@ -67,6 +81,9 @@ fn both_ends_agree_on_what_to_do_about_lost_packets() {
         net.send(1, 0, len, Urgency::Now);
         net.settle();
         assert_eq!([net.endpoint(0).name(1), net.endpoint(1).name(0)], [carrier; 2]);
+        let tcp =
+            open_all(1, |job| shrimpi_tcp::open(job, &shrimpi_tcp::Config::default(), true))[0].limits();
+        assert_eq!([net.own_limits(0, 1), net.own_limits(1, 0)], [(carrier == "tcp").then_some(tcp); 2]);
         let warnings: Vec<_> = notices.try_iter().filter(|it| matches!(it, Notice::Warning(_))).collect();
         assert!(matches!(&warnings[..], [Notice::Warning(only)] if only.contains(words)), "{warnings:?}");
     }
@@ -76,10 +93,8 @@ fn both_ends_agree_on_what_to_do_about_lost_packets() {
 #[ignore = "runs in the guest"]
 fn a_rank_that_computes_in_mid_handshake_is_not_given_up() {
     let cable = Cable::new();
-    let mut net = Net::new(
-        "absence",
-        open(2, &cable, &Config { required: true, rdma_cm: true, ..Config::default() }).0,
-    );
+    let mut net =
+        Net::new("absence", open(2, &cable, &Config { rdma_cm: true, ..Config::default() }, false).0);
     // The first packets on the cable are the leader's call, which rank 1 then leaves unanswered.
     net.repeat_until("rank 0 calls", |net| {
         net.try_send(0, 1, 8, Urgency::Now);
@@ -95,5 +110,25 @@ fn a_rank_that_computes_in_mid_handshake_is_not_given_up() {
         std::thread::sleep(Duration::from_millis(100));
     }
     net.send(0, 1, 8, Urgency::Now);
+    net.settle();
+}
+
+#[test]
+#[ignore = "runs in the guest"]
+fn ranks_that_join_are_reached_by_rdma() {
+    let at_its_start =
+        |job: &Job| Job::new(job.rank, (job.rank + 1).max(2), job.secret, job.directory.clone());
+    let (ranks, _) = open_as(4, &Cable::new(), &Config::default(), false, at_its_start);
+    let mut net = Net::new("growth", ranks);
+    net.send(0, 1, 8, Urgency::Now);
+    // Rank 3 calls before rank 0 knows of it.
+    for _ in 0..20 {
+        assert!(!net.try_send(3, 0, 8, Urgency::Now));
+        (0..4).for_each(|rank| _ = net.poll(rank));
+    }
+    assert!((0..4).all(|rank| net.endpoint(rank).grow(4)));
+    for (from, to) in [(3, 0), (0, 3), (0, 2), (1, 2)] {
+        net.send(from, to, net.longest(), Urgency::Now);
+    }
     net.settle();
 }

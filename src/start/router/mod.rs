@@ -1,0 +1,180 @@
+//! Chooses for each peer between RDMA and TCP.
+//!
+//! Every peer starts with verbs, whose letters TCP carries. If verbs declines the peer, the same
+//! connection goes on to carry the engine's packets. Both ends decline at the same place in the
+//! stream, so no packet needs a mark. The connection also tells when a peer has ended, and knocks.
+//!
+//! ```text
+//!   engine ── Router ─┬─ Verbs ──────────────────── packets of linked peers
+//!                     │    │ letters
+//!                     └─ Tcp ────────────────────── letters, then packets of declined peers
+//! ```
+
+mod alarm;
+mod notice;
+mod post;
+mod sinks;
+
+use std::os::fd::RawFd;
+use std::ptr::NonNull;
+use std::time::{Duration, Instant};
+
+use rustix::time::{ClockId, Timespec, clock_gettime};
+use shrimpi_core::Result;
+use shrimpi_core::transport::{Access, Header, Job, Limits, Offer, Payload, Sink, Transport, Urgency, Wake};
+use shrimpi_tcp::Tcp;
+use shrimpi_verbs::Verbs;
+
+use self::alarm::Alarm;
+pub use self::notice::Notice;
+use self::post::{Carrier, Post};
+use self::sinks::{Discard, Tap};
+
+/// How long a rank that is leaving waits for its last packets to be acknowledged.
+const LINGER: Duration = Duration::from_secs(10);
+
+/// The transport that the engine sees: RDMA where it works, and TCP elsewhere.
+pub struct Router {
+    verbs: Verbs,
+    tcp: Tcp,
+    post: Post,
+    /// When TCP was last found idle.
+    tcp_polled: Option<Timespec>,
+    alarm: Alarm,
+}
+
+impl Router {
+    /// Unless it `falls_back`, a peer that RDMA cannot reach is lost.
+    pub fn new(
+        job: &Job,
+        verbs: Verbs,
+        tcp: Tcp,
+        falls_back: bool,
+        notify: impl Fn(Notice) + Send + 'static,
+    ) -> Result<Self> {
+        let post = Post::new(job, falls_back.then(|| tcp.limits()), Box::new(notify));
+        Ok(Self { verbs, tcp, post, tcp_polled: None, alarm: Alarm::new(job)? })
+    }
+
+    /// Polling TCP is a system call. While it has nothing to do, once for each tick of the coarse
+    /// clock is enough to notice a new peer or a dead one.
+    #[inline]
+    fn poll_tcp(&mut self, sink: &mut dyn Sink) -> bool {
+        let now = Some(clock_gettime(ClockId::MonotonicCoarse));
+        if now == self.tcp_polled && !self.post.has_fallen_back && !self.verbs.needs_owner() {
+            return false;
+        }
+        self.verbs.tidy();
+        let moved = self.post.collect(&mut self.verbs, sink)
+            | self.tcp.poll(&mut Tap { verbs: &mut self.verbs, post: &mut self.post, sink })
+            | self.post.send(&mut self.tcp);
+        self.tcp_polled = now.filter(|_| !moved);
+        moved
+    }
+
+    fn send_otherwise(
+        &mut self,
+        peer: usize,
+        header: Header,
+        payload: &Payload<'_>,
+        urgency: Urgency,
+    ) -> bool {
+        match self.post.carriers[peer] {
+            Carrier::Tcp => {
+                !self.post.holds_letter_for(peer) && self.tcp.try_send(peer, header, payload, urgency)
+            }
+            Carrier::Verbs if self.verbs.needs_owner() => {
+                // The connection wakes a thread that is asleep already, whose poll posts the letter.
+                self.tcp.connect(peer);
+                false
+            }
+            _ => false,
+        }
+    }
+}
+
+impl Transport for Router {
+    fn name(&self, peer: usize) -> &'static str {
+        let is_tcp = self.post.carriers[peer] == Carrier::Tcp || !self.verbs.has_ports();
+        if is_tcp { self.tcp.name(peer) } else { self.verbs.name(peer) }
+    }
+
+    fn limits(&self) -> Limits {
+        if self.verbs.has_ports() { self.verbs.limits() } else { self.tcp.limits() }
+    }
+
+    fn try_send(&mut self, peer: usize, header: Header, payload: &Payload<'_>, urgency: Urgency) -> bool {
+        self.verbs.try_send(peer, header, payload, urgency)
+            || self.send_otherwise(peer, header, payload, urgency)
+    }
+
+    fn poll(&mut self, sink: &mut dyn Sink) -> bool {
+        self.verbs.poll(sink) | self.poll_tcp(sink)
+    }
+
+    fn is_flushed(&self, peer: usize) -> bool {
+        self.post.carriers[peer] != Carrier::Tcp || self.tcp.is_flushed(peer)
+    }
+
+    fn flush(&mut self, peer: usize) {
+        if self.post.carriers[peer] == Carrier::Tcp {
+            self.tcp.flush(peer);
+        }
+    }
+
+    fn grow(&mut self, size: usize) -> bool {
+        self.post.carriers.resize(size.max(self.post.carriers.len()), Carrier::Verbs);
+        self.tcp_polled = None;
+        self.verbs.grow(size) & self.tcp.grow(size)
+    }
+
+    unsafe fn offer(&mut self, peer: usize, region: NonNull<[u8]>, access: Access) -> Option<Offer> {
+        // SAFETY: the caller's promise.
+        unsafe { self.verbs.offer(peer, region, access) }
+    }
+
+    fn withdraw(&mut self, offer: Offer) {
+        self.verbs.withdraw(offer);
+    }
+
+    unsafe fn fetch(&mut self, peer: usize, offer: Offer, into: NonNull<[u8]>, token: u32) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { self.verbs.fetch(peer, offer, into, token) }
+    }
+
+    fn arm(&mut self) -> Wake {
+        self.tcp_polled = None;
+        self.alarm.join([self.tcp.arm(), self.verbs.arm()])
+    }
+
+    fn disarm(&mut self) {
+        self.tcp.disarm();
+        self.verbs.disarm();
+        self.tcp_polled = None;
+    }
+
+    fn knock(&mut self, peer: usize) {
+        self.tcp.knock(peer);
+    }
+
+    fn door(&mut self) -> Option<RawFd> {
+        self.tcp_polled = None;
+        self.tcp.door()
+    }
+
+    fn counters(&self) -> Vec<(&'static str, u64)> {
+        [self.verbs.counters(), self.tcp.counters()].concat()
+    }
+}
+
+impl Drop for Router {
+    /// A peer that has left acknowledges nothing, but TCP tells that it has gone.
+    fn drop(&mut self) {
+        let deadline = Instant::now() + LINGER;
+        while !self.verbs.take_leave() && Instant::now() < deadline {
+            if !self.poll(&mut Discard) {
+                std::thread::sleep(Duration::from_micros(100));
+            }
+        }
+    }
+}

@@ -4,13 +4,16 @@
 //! dialled while the work grows only with the number of hosts.
 
 use std::ffi::OsString;
+use std::net::IpAddr;
 use std::path::PathBuf;
 
 use shrimpi::settings::{self, Settings};
 use shrimpi_launcher::plan::{Host, Plan, Request};
 use shrimpi_launcher::{Captured, HOST_TIMEOUT};
 
-use crate::probe::{self, LARGE, SMALL, Survey};
+use crate::diagnosis::{self, Transport};
+use crate::probe::{self, Answer, Probe};
+use crate::survey::Survey;
 use crate::table::{self, Row};
 
 /// How many jobs run at once; sshd turns logins away when more than ten are under way.
@@ -60,11 +63,13 @@ pub fn examine(flags: &[OsString]) -> Result<(String, bool), String> {
     let mut transfers = Vec::new();
     for (from, to) in patients.iter().zip(patients.iter().cycle().skip(1)) {
         let allowed = settings.transports;
-        transfers.extend(allowed.shm.then_some(("shm", from, from)));
-        transfers.extend(allowed.tcp.then_some(("tcp", from, to)));
-        transfers.extend(
-            (allowed.verbs && from.survey.has_rdma && to.survey.has_rdma).then_some(("verbs", from, to)),
-        );
+        transfers.extend(allowed.shm.then_some((Transport::Shm, from, from)));
+        transfers.extend(allowed.tcp.then_some((Transport::Tcp, from, to)));
+        transfers.extend((allowed.verbs && from.survey.has_rdma && to.survey.has_rdma).then_some((
+            Transport::Verbs,
+            from,
+            to,
+        )));
     }
     transfers.sort_by_key(|&(transport, ..)| transport);
     rows.extend(in_parallel(&transfers, |&(transport, from, to)| {
@@ -87,106 +92,44 @@ impl Doctor<'_> {
     }
 
     /// Runs `probe` as one rank on each of `hosts`.
-    fn run(&self, hosts: &[&Host], transports: &str, probe: &[&str]) -> Captured {
+    fn run(&self, hosts: &[&Host], transport: Option<Transport>, probe: &Probe) -> Captured {
         let list = hosts.iter().map(|host| host.login()).collect::<Vec<_>>().join(",");
         let (ranks, seconds) = (hosts.len().to_string(), self.seconds.to_string());
         let place = [":", "-host", &list, "-n", &ranks, "-ppn", "1", "-wdir", "/", "-timeout", &seconds];
         let mut arguments = self.flags.to_vec();
         arguments.extend(place.map(OsString::from));
-        for (name, value) in [("TRANSPORTS", transports), ("DEBUG", ""), ("STATS", "")] {
+        for (name, value) in
+            [("TRANSPORTS", transport.map_or("", Transport::name)), ("DEBUG", ""), ("STATS", "")]
+        {
             arguments.extend(["-genv".into(), format!("SHRIMPI_{name}={value}").into()]);
         }
-        arguments.extend([self.executable.clone().into(), probe::FLAG.into()]);
-        arguments.extend(probe.iter().map(OsString::from));
+        arguments.push(self.executable.clone().into());
+        arguments.extend(probe.arguments());
         shrimpi_launcher::capture_checked(arguments, settings::check)
     }
 
     fn survey(&self, host: &Host) -> Result<Survey, Row> {
-        let job = self.run(&[host], "", &["survey"]);
-        postcard::from_bytes(&job.stdout).map_err(|_| {
-            let complaint = String::from_utf8_lossy(&job.stderr).replace("mpiexec: ", "");
-            let causes = [
-                ("shrimpi version", "version", "install the same release at the same path on every host"),
-                (
-                    "cannot be run",
-                    "version",
-                    "install shrimpi there, or on a file system that the hosts share",
-                ),
-                ("refused", "ssh", "start sshd on that host, and let its port through the firewall"),
-                ("Permission denied", "ssh", "give that user your public key with ssh-copy-id"),
-                ("Host key", "ssh", "log in once by hand, and check and accept the host's key"),
-                ("resolve", "ssh", "correct the name, or give the host's address"),
-            ];
-            let other = ("", "ssh", "check that the host is up, and that no firewall drops ssh");
-            let (_, check, remedy) =
-                causes.into_iter().find(|(sign, ..)| complaint.contains(sign)).unwrap_or(other);
-            Row::fault(check, complaint, remedy)
+        let job = self.run(&[host], None, &Probe::Survey);
+        let survey = |answer| if let Answer::Survey(survey) = answer { Some(survey) } else { None };
+        probe::answers(&job.stdout).find_map(survey).ok_or_else(|| diagnosis::of_login(&job))
+    }
+
+    fn transfer(&self, transport: Transport, from: &Patient, to: &Patient) -> Row {
+        let job = self.run(&[from.host, to.host], Some(transport), &Probe::Transfer);
+        let why_apart = (!std::ptr::eq(from, to))
+            .then_some(|| diagnosis::of_no_connection(&from.host.name, &to.host.name, self.reach(from, to)));
+        diagnosis::of_transfer(transport, &job, why_apart)
+    }
+
+    /// An address of `to` that is in a subnet of `from`, or at which ssh's port answers it.
+    fn reach(&self, from: &Patient, to: &Patient) -> Option<IpAddr> {
+        let addresses = from.survey.addresses_of(&to.survey);
+        addresses.iter().copied().find(|address| from.survey.is_neighbour(address)).or_else(|| {
+            let job = self.run(&[from.host], None, &Probe::Reach(addresses, to.survey.ssh_port));
+            let reached = |answer| if let Answer::Reached(address) = answer { Some(address) } else { None };
+            probe::answers(&job.stdout).find_map(reached)
         })
     }
-
-    fn transfer(&self, transport: &str, from: &Patient, to: &Patient) -> Row {
-        let job = self.run(&[from.host, to.host], transport, &["transfer"]);
-        let (stdout, stderr) = (String::from_utf8_lossy(&job.stdout), String::from_utf8_lossy(&job.stderr));
-        let times: Vec<f64> = stdout.lines().filter_map(|line| line.parse().ok()).collect();
-        // The first line is the runtime's own account, if it gave one.
-        let evidence = stderr.lines().next().unwrap_or_default();
-        let is_apart = !std::ptr::eq(from, to);
-        let (cause, remedy) = match (transport, &times[..]) {
-            (_, [small, large]) if job.status == 0 && evidence.is_empty() => {
-                let (microseconds, rate) = (small * 1e6, LARGE as f64 / large / 1e6);
-                let detail =
-                    format!("{SMALL} bytes in {microseconds:.1} us, {} MiB at {rate:.0} MB/s", LARGE >> 20);
-                return Row::ok(transport, detail);
-            }
-            ("verbs", _) if evidence.contains("locked-memory") => (
-                "the locked-memory limit is too low".into(),
-                "raise it with `ulimit -l` or in /etc/security/limits.conf",
-            ),
-            ("verbs", _) if evidence.contains("large") => large_packets_are_dropped(),
-            (_, [_]) if is_apart => large_packets_are_dropped(),
-            ("tcp", []) if is_apart && stdout.contains("started") => self.why_no_connection(from, to),
-            ("verbs", _) => (
-                "RDMA does not work".into(),
-                "check the ports, GIDs and switch, or set SHRIMPI_TRANSPORTS=shm,tcp",
-            ),
-            _ => ("the transfer failed".into(), "see the message above; SHRIMPI_DEBUG=1 shows more in a job"),
-        };
-        Row::fault(transport, format!("{cause}\n{evidence}"), remedy)
-    }
-
-    /// Tells a firewall from a missing network: the hosts share a subnet, or ssh's port answers.
-    fn why_no_connection(&self, from: &Patient, to: &Patient) -> (String, &'static str) {
-        let addresses = from.survey.addresses_of(&to.survey);
-        let reached =
-            addresses.iter().find(|address| from.survey.is_neighbour(address)).map(ToString::to_string);
-        let knock = || {
-            let words: Vec<String> = addresses.iter().map(ToString::to_string).collect();
-            let port = to.survey.ssh_port.to_string();
-            let probe: Vec<&str> =
-                ["knock", &port].into_iter().chain(words.iter().map(String::as_str)).collect();
-            String::from_utf8(self.run(&[from.host], "", &probe).stdout)
-                .ok()
-                .filter(|address| !address.is_empty())
-        };
-        let (here, there) = (&from.host.name, &to.host.name);
-        match reached.or_else(knock) {
-            Some(address) => (
-                format!("data ports are blocked between {here} and {there} ({address})"),
-                "open a range of TCP ports in the firewall of every host, and name it in SHRIMPI_PORT_RANGE",
-            ),
-            None => (
-                format!("no shared network: {here} reaches none of the addresses of {there}"),
-                "give the hosts addresses in one subnet, or a route to each other",
-            ),
-        }
-    }
-}
-
-fn large_packets_are_dropped() -> (String, &'static str) {
-    (
-        "small packets pass, but large packets are dropped".into(),
-        "set the same MTU on both hosts and on every switch between them",
-    )
 }
 
 fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {

@@ -1,9 +1,12 @@
 //! `shrimpi info` describes this installation, and `shrimpi doctor` checks the hosts of a job.
 
+mod diagnosis;
 mod doctor;
 mod info;
 mod probe;
+mod survey;
 mod table;
+mod transfer;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -30,7 +33,7 @@ fn main() -> ExitCode {
         (Some("--version" | "-V"), []) => Ok((format!("shrimpi {VERSION}\n"), true)),
         (Some("info"), []) => Ok((info::text(), true)),
         (Some("doctor"), _) => doctor::examine(rest),
-        (Some(probe::FLAG), _) => probe::run(rest).map(|text| (text, true)),
+        (Some(probe::FLAG), _) => probe::run(rest).map(|()| (String::new(), true)),
         _ => Err(format!("expected `info` or `doctor`, and got {arguments:?}\n\n{}", USAGE.trim_end())),
     };
     match outcome {

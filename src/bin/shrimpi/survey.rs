@@ -1,0 +1,116 @@
+//! The probe that describes a host.
+
+use std::net::IpAddr;
+
+use if_addrs::IfAddr;
+use ipnet::IpNet;
+use rustix::process::{Resource, getrlimit};
+use serde::{Deserialize, Serialize};
+
+use crate::VERSION;
+use crate::table::{Row, Verdict};
+
+/// What a host says about itself.
+#[derive(Serialize, Deserialize)]
+pub struct Survey {
+    /// Its addresses that other hosts might reach, each with its prefix.
+    pub networks: Vec<(IpAddr, u8)>,
+    /// The port on which its sshd listens.
+    pub ssh_port: u16,
+    pub has_rdma: bool,
+    pub rows: Vec<Row>,
+}
+
+impl Survey {
+    /// The addresses of `other` that this host does not have too, as both would a container bridge's.
+    pub fn addresses_of(&self, other: &Survey) -> Vec<IpAddr> {
+        let theirs = other.networks.iter().map(|&(address, _)| address);
+        theirs.filter(|address| self.networks.iter().all(|(own, _)| own != address)).collect()
+    }
+
+    /// Whether `address` is in one of this host's networks.
+    pub fn is_neighbour(&self, address: &IpAddr) -> bool {
+        self.networks
+            .iter()
+            .any(|&(own, prefix)| IpNet::new(own, prefix).is_ok_and(|net| net.contains(address)))
+    }
+}
+
+pub fn survey() -> Result<Survey, String> {
+    let mut interfaces =
+        if_addrs::get_if_addrs().map_err(|error| format!("cannot list addresses: {error}"))?;
+    interfaces
+        .retain(|it| !it.is_loopback() && !matches!(it.ip(), IpAddr::V6(ip) if ip.is_unicast_link_local()));
+    let network = |it: &if_addrs::Interface| match &it.addr {
+        IfAddr::V4(address) => (it.ip(), address.prefixlen),
+        IfAddr::V6(address) => (it.ip(), address.prefixlen),
+    };
+    let listed: Vec<_> =
+        interfaces.iter().map(|it| format!("{} {}/{}", it.name, it.ip(), network(it).1)).collect();
+    let listed = if listed.is_empty() { "loopback only".into() } else { listed.join(", ") };
+
+    let (has_rdma, findings) = rdma()?;
+    let mut rows = vec![Row::ok("version", VERSION), Row::ok("addresses", listed)];
+    rows.extend(findings);
+    let ssh_port =
+        std::env::var("SSH_CONNECTION").ok().and_then(|ends| ends.rsplit(' ').next()?.parse().ok());
+    Ok(Survey {
+        networks: interfaces.iter().map(network).collect(),
+        ssh_port: ssh_port.unwrap_or(22),
+        has_rdma,
+        rows,
+    })
+}
+
+#[cfg(feature = "verbs")]
+fn rdma() -> Result<(bool, Vec<Row>), String> {
+    use shrimpi_verbs::Subject;
+
+    let settings = shrimpi::settings::Settings::from_env().map_err(|error| error.to_string())?;
+    let survey = shrimpi_verbs::survey(&settings.verbs);
+    let has_limit = survey.findings.iter().any(|finding| finding.subject == Subject::LockedMemory);
+    let rows = survey.findings.into_iter().map(|finding| {
+        let check = match finding.subject {
+            Subject::Port => "RDMA port",
+            Subject::LockedMemory => "locked memory",
+            Subject::Cache => "registration cache",
+        };
+        match finding.remedy {
+            Some(remedy) => Row::fault(check, finding.detail, remedy),
+            None => Row::ok(check, finding.detail),
+        }
+    });
+    Ok((survey.usable, rows.chain((!has_limit).then(locked_memory_without_rdma)).collect()))
+}
+
+#[cfg(not(feature = "verbs"))]
+fn rdma() -> Result<(bool, Vec<Row>), String> {
+    let has_device =
+        std::fs::read_dir("/sys/class/infiniband").is_ok_and(|mut devices| devices.next().is_some());
+    let unused = Row::fault(
+        "RDMA port",
+        "there is a device, but this build cannot use it",
+        "build with the `verbs` feature",
+    );
+    let row =
+        if has_device { Row { verdict: Verdict::Note, ..unused } } else { Row::ok("RDMA port", "no device") };
+    Ok((false, vec![row, locked_memory_without_rdma()]))
+}
+
+/// Only RDMA locks memory, so without it a low limit is no fault.
+fn locked_memory_without_rdma() -> Row {
+    let limit = getrlimit(Resource::Memlock).maximum;
+    let detail = format!(
+        "the locked-memory limit is {}",
+        limit.map_or("unlimited".into(), |n| format!("{} KiB", n >> 10))
+    );
+    if limit.is_none_or(|bytes| bytes >= 8 << 20) {
+        return Row::ok("locked memory", detail);
+    }
+    let remedy =
+        "before using RDMA, raise it with `ulimit -l` or a memlock line in /etc/security/limits.conf";
+    Row {
+        verdict: Verdict::Note,
+        ..Row::fault("locked memory", detail + ", which is too low for RDMA", remedy)
+    }
+}

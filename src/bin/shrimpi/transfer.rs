@@ -1,0 +1,73 @@
+//! The probe that times messages between two ranks.
+
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+use shrimpi::start::Process;
+use shrimpi_core::{Buffer, Comm, error};
+
+/// The sizes of the two transfers. The second takes many packets of the largest size.
+pub const SMALL: usize = 8;
+pub const LARGE: usize = 1 << 20;
+
+/// How far a transfer has come. Each is told at once, for the job may be stuck before the next.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Step {
+    Started,
+    /// The time one way.
+    Small(Duration),
+    Large(Duration),
+    /// RDMA has lost large packets.
+    LargeLost,
+    /// RDMA has found the locked-memory limit too low.
+    LockedMemory,
+}
+
+/// Sends each size from rank 0 to rank 1 and back.
+pub fn transfer(tell: impl Fn(Step)) -> shrimpi_core::Result<()> {
+    let process = Process::start()?;
+    let world = process.world();
+    let tell_once = |step| (world.rank() == 0).then(|| tell(step));
+    tell_once(Step::Started);
+    // The first round makes the connection, and touches the memory.
+    let connected = round_trips(world, SMALL, 1);
+    // Both ranks tell, since the first to fail ends the other.
+    rdma_fault().map(&tell);
+    connected?;
+    tell_once(Step::Small(round_trips(world, SMALL, 20)?));
+    round_trips(world, LARGE, 1)?;
+    tell_once(Step::Large(round_trips(world, LARGE, 1)?));
+    process.finalize()
+}
+
+fn rdma_fault() -> Option<Step> {
+    #[cfg(feature = "verbs")]
+    match shrimpi::start::rdma_fault()? {
+        shrimpi_verbs::wire::FaultKind::LargeLost => return Some(Step::LargeLost),
+        shrimpi_verbs::wire::FaultKind::LockedMemory => return Some(Step::LockedMemory),
+        _ => {}
+    }
+    None
+}
+
+fn round_trips(world: &Comm, size: usize, rounds: u32) -> shrimpi_core::Result<Duration> {
+    let sent: Vec<u8> = (0..size).map(|at| (at % 251) as u8 + 1).collect();
+    let (mut received, peer) = (vec![0; size], 1 - world.rank());
+    // SAFETY: both vectors outlive the blocking calls, and only `incoming` is written.
+    let (outgoing, incoming) =
+        unsafe { (Buffer::bytes(sent.as_ptr(), size), Buffer::bytes(received.as_mut_ptr(), size)) };
+    let began = Instant::now();
+    for turn in 0..2 * rounds as usize {
+        if turn % 2 == world.rank() {
+            world.send(&outgoing, peer, 0)?;
+        } else {
+            let _ = world.recv(incoming.clone(), Some(peer), Some(0))?.ok()?;
+        }
+    }
+    let one_way = began.elapsed() / (2 * rounds);
+    if received == sent {
+        Ok(one_way)
+    } else {
+        Err(error!(Other, "a message of {size} bytes arrived changed"))
+    }
+}

@@ -20,7 +20,7 @@ mod router;
 use std::sync::Arc;
 
 use shrimpi_core::collective::{Algorithms, Barrier};
-use shrimpi_core::{Comm, Result, Runtime, Setup, above_streams};
+use shrimpi_core::{Comm, Helper, Result, Runtime, Setup, above_streams};
 use shrimpi_pmi::Client;
 
 pub(crate) use self::card::node_name;
@@ -50,15 +50,17 @@ pub struct Process {
     /// None in a job of one rank that no launcher started.
     launcher: Option<Arc<Client>>,
     settings: Settings,
+    helper: Option<Helper>,
 }
 
 impl Process {
     /// Joins the job that the launcher has started, or makes one of this process alone. Call it once.
-    pub fn start() -> Result<Self> {
-        Self::start_with(Extensions::default())
+    /// Only a program that `is_threaded` may have its callbacks run by the helper thread.
+    pub fn start(is_threaded: bool) -> Result<Self> {
+        Self::start_with(Extensions::default(), is_threaded)
     }
 
-    pub(crate) fn start_with(extensions: Extensions) -> Result<Self> {
+    pub(crate) fn start_with(extensions: Extensions, is_threaded: bool) -> Result<Self> {
         let settings = Settings::from_env()?;
         let launcher = above_streams(Client::from_env).map_err(failed)?.map(Arc::new);
         let (mut setup, meeting) = match &launcher {
@@ -84,7 +86,11 @@ impl Process {
             let twin = Comm::world(&runtime);
             (0..4).try_for_each(|_| twin.run(&Barrier))?;
         }
-        Ok(Self { world, alone: Comm::alone(&runtime), launcher, settings })
+        let helper =
+            (runtime.size() > 1 && !settings.has_no_helper).then(|| Helper::start(&runtime, is_threaded));
+        let helper =
+            helper.and_then(|it| it.inspect_err(|cause| report::no_helper(runtime.rank(), cause)).ok());
+        Ok(Self { world, alone: Comm::alone(&runtime), launcher, settings, helper })
     }
 
     /// All the job's ranks.
@@ -115,6 +121,10 @@ impl Process {
 
     /// Waits until every rank has called this, and keeps messages moving meanwhile. Call it once.
     pub fn finalize(&self) -> Result<()> {
+        self.helper.as_ref().map_or_else(|| self.leave(), |helper| helper.stop(|| self.leave()))
+    }
+
+    fn leave(&self) -> Result<()> {
         let runtime = self.world.runtime();
         if runtime.is_checked() {
             observe::refuse_open_requests(runtime);

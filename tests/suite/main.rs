@@ -17,5 +17,6 @@ mod lammps;
 mod launch;
 mod mpi4py;
 mod network;
+mod progress;
 mod rust_api;
 mod stress;

@@ -28,6 +28,9 @@ use crate::{Config, NAME, Shortage, socket};
 const MOST_UNKNOWN: usize = 32;
 /// The most callers that wait at a listener, unless the host's `net.core.somaxconn` was raised.
 const MOST_WAITING: usize = 4096;
+/// How often a peer that leaves a call unanswered is knocked for. It may have accepted the call just
+/// before it left MPI, and then nothing else wakes its helper thread.
+const REMINDER: Duration = Duration::from_millis(100);
 /// The listener's token in epoll. Attempts count up from the next.
 const LISTENER: u64 = 0;
 
@@ -60,6 +63,7 @@ pub(crate) struct Connector {
     /// The outcomes of ranks that called before this one knew that they had joined.
     early: Vec<(usize, Outcome)>,
     now: Duration,
+    next_reminder: Duration,
     /// How many callers were dropped without a valid greeting.
     pub strangers: u64,
 }
@@ -87,6 +91,7 @@ impl Connector {
             outcomes: VecDeque::new(),
             early: Vec::new(),
             now: Duration::ZERO,
+            next_reminder: Duration::ZERO,
             strangers: 0,
         })
     }
@@ -188,6 +193,15 @@ impl Connector {
         }
         for peer in Vec::from_iter(self.dials.keys().copied()) {
             self.pursue(peer);
+        }
+        if now >= self.next_reminder {
+            self.next_reminder = now + REMINDER;
+            let is_late = |it: &&Attempt| it.phase == Phase::Dialled && it.started + REMINDER < now;
+            for peer in
+                Vec::from_iter(self.attempts.values().filter(is_late).filter_map(|it| it.handshake.peer()))
+            {
+                self.knock(peer, None);
+            }
         }
         self.apologies.advance(&mut self.listener, now);
     }

@@ -54,6 +54,11 @@ impl Verbs {
         !self.fabric.host.events.is_empty() || !self.fabric.meeting.is_empty()
     }
 
+    /// The peers with which a link is being set up. That needs them to poll too.
+    pub fn meeting(&self) -> &[usize] {
+        &self.fabric.meeting
+    }
+
     /// The oldest event, with its peer.
     pub fn next_event(&mut self) -> Option<(usize, Event)> {
         self.fabric.host.events.pop_front()

@@ -32,6 +32,8 @@ use self::sinks::{Discard, Tap};
 
 /// How long a rank that is leaving waits for its last packets to be acknowledged.
 const LINGER: Duration = Duration::from_secs(10);
+/// How often the peers are knocked for while links are being set up.
+const REMINDER: Duration = Duration::from_millis(100);
 
 /// The transport that the engine sees: RDMA where it works, and TCP elsewhere.
 pub struct Router {
@@ -40,6 +42,7 @@ pub struct Router {
     post: Post,
     /// When TCP was last found idle.
     tcp_polled: Option<Timespec>,
+    next_reminder: Option<Instant>,
     alarm: Alarm,
 }
 
@@ -53,7 +56,7 @@ impl Router {
         notify: impl Fn(Notice) + Send + 'static,
     ) -> Result<Self> {
         let post = Post::new(job, falls_back.then(|| tcp.limits()), Box::new(notify));
-        Ok(Self { verbs, tcp, post, tcp_polled: None, alarm: Alarm::new(job)? })
+        Ok(Self { verbs, tcp, post, tcp_polled: None, next_reminder: None, alarm: Alarm::new(job)? })
     }
 
     /// Polling TCP is a system call. While it has nothing to do, once for each tick of the coarse
@@ -69,7 +72,21 @@ impl Router {
             | self.tcp.poll(&mut Tap { verbs: &mut self.verbs, post: &mut self.post, sink })
             | self.post.send(&mut self.tcp);
         self.tcp_polled = now.filter(|_| !moved);
+        self.remind();
         moved
+    }
+
+    /// Letters leave a peer's door alone, and its helper thread may have gone back to sleep on that.
+    fn remind(&mut self) {
+        if self.verbs.meeting().is_empty() {
+            self.next_reminder = None;
+            return;
+        }
+        let now = Instant::now();
+        if now >= *self.next_reminder.get_or_insert(now + REMINDER) {
+            self.next_reminder = None;
+            self.verbs.meeting().iter().for_each(|&peer| self.tcp.knock(peer));
+        }
     }
 
     fn send_otherwise(

@@ -13,16 +13,17 @@ fn pair() -> Net<Tcp> {
 }
 
 #[test]
-fn a_first_call_opens_the_door_and_so_does_a_knock_in_mid_handshake() {
+fn a_first_call_opens_the_door_and_again_if_it_is_put_aside() {
     let mut net = pair();
     let door = net.endpoint(1).door().unwrap();
     assert!(!net.try_send(0, 1, 8, Urgency::Now));
     assert!(turns_readable(door, PATIENCE));
     net.endpoint(1).door();
-    poll_for(&mut net, &[0], Duration::from_millis(20));
     assert!(!turns_readable(door, Duration::ZERO));
-    net.endpoint(0).knock(1);
-    assert!(turns_readable(door, PATIENCE));
+    net.repeat_until("the caller knocks", |net| {
+        net.poll(0);
+        turns_readable(door, Duration::ZERO)
+    });
     exchange(&mut net, 0, 1);
     assert_eq!(counter(&mut net, 1, "tcp_strangers"), 0);
 }

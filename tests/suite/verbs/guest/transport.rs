@@ -1,8 +1,10 @@
 //! The router and its transports by themselves, with every rank in this process.
 
+use std::os::fd::BorrowedFd;
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use shrimpi::start::{Notice, Router};
 use shrimpi_core::transport::conformance::{Net, Suite, open_all};
 use shrimpi_core::transport::{Job, Transport, Urgency};
@@ -130,5 +132,23 @@ fn ranks_that_join_are_reached_by_rdma() {
     for (from, to) in [(3, 0), (0, 3), (0, 2), (1, 2)] {
         net.send(from, to, net.longest(), Urgency::Now);
     }
+    net.settle();
+}
+
+#[test]
+#[ignore = "runs in the guest"]
+fn a_rank_that_is_polled_only_when_its_door_opens_gets_linked() {
+    let mut net = Net::new("door", open(2, &Cable::new(), &Config::default(), false).0);
+    let door = net.endpoint(1).door().unwrap();
+    // SAFETY: the transport keeps it open.
+    let door = unsafe { BorrowedFd::borrow_raw(door) };
+    net.repeat_until("a packet is taken", |net| {
+        if poll(&mut [PollFd::new(&door, PollFlags::IN)], Some(&Timespec::default())) == Ok(1) {
+            net.endpoint(1).door();
+            net.poll(1);
+        }
+        net.poll(0);
+        net.try_send(0, 1, 8, Urgency::Now)
+    });
     net.settle();
 }

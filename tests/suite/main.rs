@@ -16,6 +16,7 @@ mod install;
 mod lammps;
 mod launch;
 mod mpi4py;
+mod network;
 mod progress;
 mod released;
 mod rust_api;

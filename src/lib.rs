@@ -48,8 +48,8 @@ pub use shrimpi_derive::Data;
 pub mod transport {
     pub use shrimpi_core::transport::{
         Access, Directory, Flow, Header, Job, Limits, Offer, Payload, Sink, Transport, Urgency, View, Wake,
-        conformance,
     };
+    pub use shrimpi_sim::conformance;
 }
 
 /// For the derive macro alone.

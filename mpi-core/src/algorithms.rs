@@ -154,7 +154,8 @@ impl Algorithms {
     }
 
     #[inline(always)]
-    pub(crate) fn chosen(&self, kind: Kind) -> Option<Algorithm> {
+    #[doc(hidden)]
+    pub fn chosen(&self, kind: Kind) -> Option<Algorithm> {
         self.chosen[kind as usize]
     }
 }

@@ -35,7 +35,6 @@ const LAYERS: &[&str] = &[
     "comm",
     "collective",
     "construct",
-    "sim",
 ];
 
 /// Names from the crate's root, or as they are written.

@@ -20,8 +20,8 @@ use std::ops::Deref;
 use std::time::Duration;
 
 use shrimpi_core::collective::Algorithms;
-use shrimpi_core::sim;
-pub use shrimpi_core::sim::{Cost, Failure, Link, Outcome};
+use shrimpi_sim as sim;
+pub use shrimpi_sim::{Cost, Failure, Link, Outcome};
 
 use crate::Comm;
 use crate::algorithm::{Algorithm, supply};

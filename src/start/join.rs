@@ -18,6 +18,7 @@ pub type OwnTransport = (&'static str, Box<dyn FnOnce(&Job) -> Result<(Box<dyn T
 pub fn join(
     launcher: &Arc<Client>,
     settings: &Settings,
+    is_rust: bool,
     own: Option<OwnTransport>,
 ) -> Result<(Setup, Arc<Meeting>)> {
     let (rank, size) = (launcher.rank(), launcher.size());
@@ -25,7 +26,7 @@ pub fn join(
         return Err(error!(Arg, "a job may have {MAX_RANKS} ranks, and this one has {size}"));
     }
     let socket = settings.transports.shm.then(shrimpi_shm::Socket::new).and_then(Result::ok);
-    let card = Card::new(settings.transports, socket.as_ref());
+    let card = Card::new(settings.transports, socket.as_ref(), is_rust);
     let meeting = Arc::new(Meeting::attend(launcher.clone(), &card, settings)?);
     let (plan, job) = (&meeting.plan, Job::new(rank, size, meeting.plan.secret, meeting.clone()));
 

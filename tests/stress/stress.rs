@@ -18,8 +18,8 @@ use std::process::ExitCode;
 
 use fastrand::Rng;
 use shrimpi_core::collective::Barrier;
-use shrimpi_core::sim::Simulator;
 use shrimpi_core::{Call, Comm};
+use shrimpi_sim::Simulator;
 
 /// The rounds that one seed plays.
 const ROUNDS: usize = 8;

@@ -70,6 +70,6 @@ fn very_many_requests_share_their_system_calls() {
     let outcome = job(2, "tcp", "many").env("SHRIMPI_STATS", "1").run().ok();
     let writes = outcome.stderr.split_whitespace().filter_map(|field| field.strip_prefix("tcp_writes="));
     let writes: Vec<u64> = writes.map(|count| count.parse().unwrap()).collect();
-    // There are 1,900,000 messages. A cancel is urgent, and takes a write of its own.
+    // There are 1,900,000 messages.
     assert!(writes.len() == 2 && writes.iter().sum::<u64>() < 250_000, "{outcome}");
 }

@@ -3,8 +3,8 @@ use std::ptr::NonNull;
 use std::thread;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use shrimpi_core::transport::conformance::{Suite, open_all};
 use shrimpi_core::transport::{Header, Transport, Urgency, Wake};
+use shrimpi_sim::conformance::{Suite, open_all};
 
 use crate::{Config, Shm, Socket, open};
 

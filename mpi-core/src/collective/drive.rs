@@ -68,7 +68,8 @@ impl Comm {
         let ticket = self.ticket();
         let started =
             Pair::new(&Exchange::new(self, ticket), C::KIND).and_then(|pair| call.start_in_pair(pair));
-        Ok(started.map_or_else(|| self.spawn::<C>(ticket, call), |request| self.runtime().lock().leave(request)))
+        Ok(started
+            .map_or_else(|| self.spawn::<C>(ticket, call), |request| self.runtime().lock().leave(request)))
     }
 
     /// Prepares a collective call that can be started many times. All ranks prepare it in the same

@@ -34,10 +34,8 @@ mod root;
 mod scan;
 mod scatter;
 mod scratch;
-mod select;
+pub mod select;
 mod team;
-#[cfg(test)]
-mod tests;
 mod tree;
 mod verify;
 

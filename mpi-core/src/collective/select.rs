@@ -20,23 +20,23 @@ const FEW: usize = 8;
 const SOME: usize = 32;
 
 /// The k of k-nomial trees. A power of two.
-pub(super) const RADIX: usize = 8;
+pub const RADIX: usize = 8;
 /// The k of the dissemination barrier, on one host and across hosts.
-pub(super) const BARRIER_RADIX: (usize, usize) = (4, 2);
+pub const BARRIER_RADIX: (usize, usize) = (4, 2);
 /// Recursive doubling takes a vector in pieces of this size, which bounds its temporary memory.
-pub(super) const DOUBLING_PIECE: usize = 512 * KIB;
+pub const DOUBLING_PIECE: usize = 512 * KIB;
 /// A rank's share of each piece of a long reduction: it is still in L2 when it is sent on.
-pub(super) const SHARE: usize = 256 * KIB;
+pub const SHARE: usize = 256 * KIB;
 /// The longest such piece, however many ranks share it.
-pub(super) const LONGEST_PIECE: usize = 16 * MIB;
+pub const LONGEST_PIECE: usize = 16 * MIB;
 /// The pieces that travel along a chain.
-pub(super) const CHAIN_PIECE: usize = 128 * KIB;
+pub const CHAIN_PIECE: usize = 128 * KIB;
 /// The pieces in which scattered items are laid out for an operation.
-pub(super) const STAGED_PIECE: usize = 32 * KIB;
+pub const STAGED_PIECE: usize = 32 * KIB;
 /// The most pairs that a rank swaps blocks with at once.
-pub(super) const WINDOW: usize = 32;
+pub const WINDOW: usize = 32;
 /// In place, fewer: no more than have about this many bytes to set aside.
-pub(super) const WINDOW_BYTES: usize = 256 * KIB;
+pub const WINDOW_BYTES: usize = 256 * KIB;
 
 #[derive(Clone, Copy)]
 enum Place {

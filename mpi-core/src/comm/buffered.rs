@@ -41,10 +41,12 @@ impl SendBuffer {
 
     /// Attaches `size` bytes, or as many as it takes. The address is only remembered.
     pub fn attach(&self, address: usize, size: Option<usize>) -> Result<()> {
-        match &mut self.state().attached {
-            Some(_) => Err(error!(Buffer, "a buffer is attached already; detach it first")),
-            place => Ok(*place = Some((address, size))),
+        let mut state = self.state();
+        if state.attached.is_some() {
+            return Err(error!(Buffer, "a buffer is attached already; detach it first"));
         }
+        state.attached = Some((address, size));
+        Ok(())
     }
 
     /// The address and the size that were attached.

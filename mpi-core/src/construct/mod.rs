@@ -3,6 +3,4 @@
 mod agree;
 mod create;
 mod inter;
-#[cfg(test)]
-mod tests;
 mod topology;

@@ -5,7 +5,6 @@
 //! [`try_send`](Transport::try_send) and [`poll`](Transport::poll). The rest makes it faster: the
 //! engine streams packets wherever a transport declines to move a region in bulk.
 
-pub mod conformance;
 mod job;
 
 use std::os::fd::RawFd;

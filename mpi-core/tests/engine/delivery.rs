@@ -3,8 +3,8 @@
 use std::cell::Cell;
 
 use shrimpi_core::datatype::{Basic, Datatype};
-use shrimpi_core::sim::Simulator;
 use shrimpi_core::{Buffer, ErrorClass, SendMode};
+use shrimpi_sim::Simulator;
 
 use crate::{
     A_WHILE, SIZES, Transfer, UNTOUCHED, assert_holds, await_signal, counter, everywhere, message, signal,

@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use shrimpi_core::SendMode::{Blocking, Standard, Synchronous};
-use shrimpi_core::sim::Simulator;
 use shrimpi_core::{ErrorClass, Status};
+use shrimpi_sim::Simulator;
 
 use crate::{A_WHILE, SIZES, Transfer, assert_holds, await_signal, everywhere, message, signal};
 

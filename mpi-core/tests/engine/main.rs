@@ -12,8 +12,8 @@ mod wire;
 
 use std::time::Duration;
 
-use shrimpi_core::sim::{Rank, Simulator};
 use shrimpi_core::{Buffer, Comm, Request, SendMode, Status};
+use shrimpi_sim::{Rank, Simulator};
 
 /// Around the limits that the chaos chooses from, and the engine's own.
 const SIZES: [usize; 10] = [0, 1, 40, 41, 64, 65, 1001, 8192, 20_000, 70_001];

@@ -2,9 +2,9 @@
 //! no receive. Short entries travel in a packet, and long ones as a loan.
 
 use shrimpi_core::engine::{FIRST_FREE_KIND, Lanes, Loan, Parts, Protocol, header};
-use shrimpi_core::sim::Rank;
 use shrimpi_core::transport::Header;
 use shrimpi_core::{Buffer, Error, Request, SendMode};
+use shrimpi_sim::Rank;
 
 use crate::{A_WHILE, SIZES, Transfer, everywhere, message};
 

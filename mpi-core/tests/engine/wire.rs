@@ -10,11 +10,12 @@ use shrimpi_core::{Comm, Runtime, SendMode, Setup, error};
 use crate::protocol::Log;
 use crate::{Transfer, message};
 
+type Packet = (usize, Header, Vec<u8>);
 type Act = Box<dyn FnOnce(&mut dyn Sink) + Send>;
 
 /// What it is to do at the next poll, and the packets that it has taken.
 #[derive(Clone, Default)]
-struct Puppet(Arc<Mutex<(VecDeque<Act>, Vec<(usize, Header, Vec<u8>)>)>>);
+struct Puppet(Arc<Mutex<(VecDeque<Act>, Vec<Packet>)>>);
 
 impl Transport for Puppet {
     fn name(&self, _: usize) -> &'static str {
@@ -53,7 +54,7 @@ impl Puppet {
         (0..2).for_each(|_| _ = world.runtime().try_once(|_| Some(())));
     }
 
-    fn taken(&self) -> Vec<(usize, Header, Vec<u8>)> {
+    fn taken(&self) -> Vec<Packet> {
         std::mem::take(&mut self.0.lock().unwrap().1)
     }
 }

@@ -25,7 +25,7 @@ pub enum Step {
 
 /// Sends each size from rank 0 to rank 1 and back.
 pub fn transfer(tell: impl Fn(Step)) -> shrimpi_core::Result<()> {
-    let process = Process::start(false)?;
+    let process = Process::start()?;
     let world = process.world();
     let tell_once = |step| (world.rank() == 0).then(|| tell(step));
     tell_once(Step::Started);

@@ -20,7 +20,7 @@ const TWO_ROUNDS: &str = r#"
 
 /// Building is too slow under emulation, so the guest finds its programs by name in `folder`.
 fn gather_programs(folder: &Path, with_c_tests: bool) {
-    let own = ["broken", "network", "verbs_pages", "verbs_traffic"]
+    let own = ["away", "broken", "network", "verbs_pages", "verbs_traffic"]
         .map(|name| compile(format!("tests/programs/{name}.c"), Abi::Mpich));
     let tests = Test::all().into_iter().filter(|_| with_c_tests).map(|test| test.program(Abi::Mpich));
     for program in tests.chain(own).chain([example("stress"), wheel("imb").join("IMB-MPI1")]) {

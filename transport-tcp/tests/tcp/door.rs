@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use shrimpi_core::transport::conformance::{Net, open_all};
 use shrimpi_core::transport::{Transport, Urgency, Wake};
+use shrimpi_sim::conformance::{Net, open_all};
 use shrimpi_tcp::{Config, Tcp, open};
 
 use crate::{PATIENCE, counter, exchange, poll_for, turns_readable};

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use rustix::thread::{UnshareFlags, move_into_link_name_space, unshare_unsafe};
 use shrimpi_core::Result;
-use shrimpi_core::transport::conformance::Net;
 use shrimpi_core::transport::{Directory, Job, Transport, Urgency};
+use shrimpi_sim::conformance::Net;
 use shrimpi_tcp::{Config, Tcp, open};
 
 use crate::{PATIENCE, counter, exchange, expect_loss, impatient, poll_for, turns_readable};

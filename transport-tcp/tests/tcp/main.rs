@@ -10,8 +10,8 @@ use std::os::fd::{BorrowedFd, RawFd};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, poll};
-use shrimpi_core::transport::conformance::Net;
 use shrimpi_core::transport::{Transport, Urgency};
+use shrimpi_sim::conformance::Net;
 use shrimpi_tcp::{Config, Tcp};
 
 /// Short, with some room for the kernel's probes, which are a second apart.

@@ -147,7 +147,7 @@ impl Lender {
             let lent = &mut self.loans[stream.loan];
             for _ in 0..TURN {
                 let piece = wire.all[peer].piece(stream.end).min(stream.end - stream.next);
-                let urgency = if more { wire.urgency(peer) } else { Urgency::Now };
+                let urgency = if more { Urgency::Soon } else { Urgency::Now };
                 let payload = lent.buffer.payload(stream.next, piece);
                 if !wire.try_send(peer, header(DATA, stream.inflow, 0), &payload, urgency) {
                     break;

@@ -34,7 +34,13 @@ impl Bulk {
     /// Starts to fill `buffer` from what `peer` has lent.
     pub fn take(&mut self, requests: &mut Requests, peer: usize, loan: Loan, buffer: Buffer) -> Request {
         let request = requests.add(State::Filling, None);
-        self.taker.take(Target { request, buffer, fold: None, context: 0 }, peer, Envelope::default(), loan, false);
+        self.taker.take(
+            Target { request, buffer, fold: None, context: 0 },
+            peer,
+            Envelope::default(),
+            loan,
+            false,
+        );
         request
     }
 

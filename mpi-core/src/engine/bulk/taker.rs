@@ -216,7 +216,11 @@ impl Taker {
     fn ask(&mut self, wire: &mut Wire, id: InflowId, loan: Loan, start: usize) {
         let inflow = &mut self.inflows[id];
         (inflow.next, inflow.end) = (start, loan.len.min(inflow.target.buffer.len()));
-        let urgency = if start == 0 { wire.urgency(inflow.peer) } else { Urgency::Now };
+        let urgency = match start {
+            0 if self.chores.is_empty() => wire.urgency(inflow.peer),
+            0 => Urgency::Soon,
+            _ => Urgency::Now,
+        };
         Terms(id.data().as_ffi(), inflow.end as u64, inflow.offer).with_bytes(|terms| {
             wire.tell(inflow.peer, header(CLEAR, loan.number, start as u64), terms, urgency)
         });

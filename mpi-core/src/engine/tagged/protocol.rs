@@ -117,7 +117,11 @@ impl Tagged {
         let (header, bytes) = transport.peek(peer, may_spin)?;
         let (envelope, len) = (packet::envelope(header), bytes.len());
         let fits = len == room || len < room && !wanted.pattern.is_collective();
-        if kind(header) != EAGER || wanted.pattern.context != envelope.context || !wanted.pattern.accepts(&envelope) || !fits {
+        if kind(header) != EAGER
+            || wanted.pattern.context != envelope.context
+            || !wanted.pattern.accepts(&envelope)
+            || !fits
+        {
             return None;
         }
         match fold {

@@ -90,7 +90,9 @@ impl Receiver {
         let note =
             Note { is_outgoing: false, peer: wanted.peer, envelope: wanted.pattern, len: buffer.len() };
         let request = requests.add(State::Posted(self.posted.vacancy()), Some(note));
-        let place = self.posted.push(wanted.pattern, Target { request, buffer, fold, context: wanted.pattern.context });
+        let place = self
+            .posted
+            .push(wanted.pattern, Target { request, buffer, fold, context: wanted.pattern.context });
         if wanted.peer == Envelope::ANY_SOURCE {
             self.note_group(place as usize, wanted.group);
         }
@@ -117,7 +119,8 @@ impl Receiver {
     pub fn receive(
         &mut self,
         parts: Arrival,
-        message: Message, context: u64,
+        message: Message,
+        context: u64,
         buffer: Buffer,
         fold: Option<Fold>,
     ) -> Request {
@@ -351,12 +354,22 @@ impl Receiver {
         parts.bulk.taker.landing(peer, inflow, len)
     }
 
-    fn hold(&mut self, requests: &mut Requests, peer: usize, envelope: Envelope, len: usize, charge: usize) -> (Early, Target) {
+    fn hold(
+        &mut self,
+        requests: &mut Requests,
+        peer: usize,
+        envelope: Envelope,
+        len: usize,
+        charge: usize,
+    ) -> (Early, Target) {
         let (mut area, request) = (self.pool.take(len), requests.add(State::Filling, None));
         // SAFETY: the holder keeps the area until its request is complete and `forward` has read it.
         let buffer = unsafe { Buffer::bytes(area.as_mut_ptr(), len) };
         let holder = Box::new(Holder { request, area, buffer: buffer.clone(), charge });
-        (Early::Held { peer: peer as u32, holder }, Target { request, buffer, fold: None, context: envelope.context })
+        (
+            Early::Held { peer: peer as u32, holder },
+            Target { request, buffer, fold: None, context: envelope.context },
+        )
     }
 
     /// Passes what a full holder has to the receive that matched it.
@@ -386,7 +399,9 @@ impl Receiver {
     pub fn absorb(&mut self, parts: Arrival) -> bool {
         let prepaid = self.early.queue.newest_first().filter(|(_, early)| early.has(PREPAID));
         let mut places: Vec<_> = prepaid.take(self.early.prepaid).map(|(place, _)| (place, 0)).collect();
-        while let Some(place) = self.early.bookmark {
+        // Few large batches, rather than one message whenever one is received.
+        let has_room = self.credit.spare >= self.credit.whole_spare / 2;
+        while let Some(place) = self.early.bookmark.filter(|_| has_room) {
             let early = self.early.queue.get_mut(place);
             let charge = price(early.len()).saturating_add(HOLDER);
             if early.has(BUFFERABLE) && !early.has(PREPAID) && charge <= self.credit.whole_spare {

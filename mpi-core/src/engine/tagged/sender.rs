@@ -151,7 +151,8 @@ impl Sender {
                 if wire.retract(peer, |header, payload| is_unpaid(kind(header)) && names_it(payload)) {
                     return requests.finish(bulk.lender.revoke(wire, loan), Status::CANCELLED);
                 }
-                wire.tell(peer, header(CANCEL, loan, 0), &[], Urgency::Now);
+                let urgency = wire.urgency(peer);
+                wire.tell(peer, header(CANCEL, loan, 0), &[], urgency);
             }
             _ => {}
         }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::cable::Cable;
 use super::{across, assert_carrier, assert_warning, program, stat};
+use crate::progress::away;
 use crate::support::c::Test;
 use crate::support::{Run, command, mpiexec, prefix};
 
@@ -102,6 +103,15 @@ fn links_are_made_inside_finalize_and_with_the_streams_closed() {
         let mut job = mpiexec(ranks, "verbs");
         job.env("SHRIMPI_VERBS_DEVICE", "rxe0").env("SHRIMPI_VERBS_CM", rdma_cm);
         job.env("SHRIMPI_ALGORITHMS", "bcast=binomial").arg(program("network")).arg(case).run().ok();
+    }
+}
+
+#[test]
+#[ignore = "runs in the guest"]
+fn what_a_rank_has_started_finishes_while_it_is_away() {
+    for case in ["send", "receive", "collective", "cancel"] {
+        let mut job = mpiexec(2, "verbs");
+        away(job.env("SHRIMPI_VERBS_DEVICE", "rxe0").arg(program("away")), case, &[4, 12 << 20]);
     }
 }
 

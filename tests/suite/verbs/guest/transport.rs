@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use shrimpi::start::{Notice, Router};
-use shrimpi_core::transport::conformance::{Net, Suite, open_all};
 use shrimpi_core::transport::{Job, Transport, Urgency};
+use shrimpi_sim::conformance::{Net, Suite, open_all};
 use shrimpi_verbs::{Config, Ports};
 
 use super::cable::Cable;

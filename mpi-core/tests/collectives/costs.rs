@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use super::forcing;
-use crate::Buffer;
-use crate::collective::select::{BARRIER_RADIX, RADIX, WINDOW};
-use crate::collective::*;
-use crate::datatype::Basic;
-use crate::op::Op;
-use crate::sim::{Link, Outcome, Simulator};
+use shrimpi_core::Buffer;
+use shrimpi_core::collective::select::{BARRIER_RADIX, RADIX, WINDOW};
+use shrimpi_core::collective::*;
+use shrimpi_core::datatype::Basic;
+use shrimpi_core::op::Op;
+use shrimpi_sim::{Link, Outcome, Simulator};
 
 const P: usize = 1024;
 const LOG: usize = P.ilog2() as usize;

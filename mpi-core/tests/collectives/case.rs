@@ -2,10 +2,10 @@
 
 use std::cell::Cell;
 
-use crate::collective::{Blocks, Collective, Root};
-use crate::datatype::{Basic, Datatype};
-use crate::op::{Op, Reducer};
-use crate::{Buffer, Comm};
+use shrimpi_core::collective::{Blocks, Collective, Root};
+use shrimpi_core::datatype::{Basic, Datatype};
+use shrimpi_core::op::{Op, Reducer};
+use shrimpi_core::{Buffer, Comm};
 
 /// Fills what no call may write.
 const GAP: u64 = 0xdead_dead_dead_dead;

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::case::{Case, Items, value};
-use crate::Buffer;
-use crate::collective::*;
+use shrimpi_core::Buffer;
+use shrimpi_core::collective::*;
 
 pub fn check(kind: Kind, case: &Case<'_>) {
     match kind {
@@ -15,7 +15,7 @@ pub fn check(kind: Kind, case: &Case<'_>) {
         Kind::Gather => gather(case),
         Kind::Scatter => scatter(case),
         Kind::Allgather | Kind::Alltoall => among_all(kind, case),
-        Kind::Neighbours => unreachable!("it needs a topology"),
+        _ => unreachable!("{kind:?} needs a topology"),
     }
 }
 
@@ -140,7 +140,7 @@ fn no_rank_leaves_a_barrier_before_the_last_has_come() {
     const LATE: Duration = Duration::from_secs(1);
     for &algorithm in Kind::Barrier.algorithms() {
         for size in 2..=33 {
-            let job = crate::sim::Simulator::new(size).hosts(super::PLACEMENTS[size % 5]);
+            let job = shrimpi_sim::Simulator::new(size).hosts(super::PLACEMENTS[size % 5]);
             job.algorithms(super::forcing(Kind::Barrier, algorithm)).run(|world| {
                 for (round, late) in (1..).zip(0..size) {
                     if world.rank() == late {

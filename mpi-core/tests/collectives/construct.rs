@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::collective::{Allgather, Blocks};
-use crate::group::{Group, Likeness};
-use crate::sim::Simulator;
-use crate::{Buffer, Comm, ErrorClass};
+use shrimpi_core::collective::{Allgather, Blocks};
+use shrimpi_core::group::{Group, Likeness};
+use shrimpi_core::{Buffer, Comm, ErrorClass};
+use shrimpi_sim::Simulator;
 
 /// Runs `main` on jobs of several sizes from `fewest` up, with three ranks to a host.
 fn everywhere(fewest: usize, main: impl Fn(&Comm)) {

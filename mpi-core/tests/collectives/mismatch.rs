@@ -3,13 +3,13 @@
 use std::cell::{Cell, RefCell};
 
 use super::{PLACEMENTS, forcing};
-use crate::collective::select::{CHAIN_PIECE, DOUBLING_PIECE, SHARE};
-use crate::collective::*;
-use crate::datatype::Basic;
-use crate::op::{Op, Reducer};
-use crate::sim::{Failure, Simulator};
-use crate::topology::{Axis, Cartesian};
-use crate::{Buffer, Comm, ErrorClass, Result};
+use shrimpi_core::collective::select::{CHAIN_PIECE, DOUBLING_PIECE, SHARE};
+use shrimpi_core::collective::*;
+use shrimpi_core::datatype::Basic;
+use shrimpi_core::op::{Op, Reducer};
+use shrimpi_core::topology::{Axis, Cartesian};
+use shrimpi_core::{Buffer, Comm, ErrorClass, Result};
+use shrimpi_sim::{Failure, Simulator};
 
 /// Holds `value` in each of `len` words, until the call has ended.
 struct Words(Vec<Cell<u64>>);
@@ -71,6 +71,7 @@ fn call(comm: &Comm, kind: Kind, count: usize, root: Root, driver: usize) -> Res
             drive(comm, driver, Neighbours { send: Outgoing::Each(outgoing), receive: incoming })
         }
         Kind::Barrier => drive(comm, driver, Barrier),
+        _ => unreachable!("{kind:?} has no case"),
     }?;
     Ok(output.0.iter().map(Cell::get).collect())
 }

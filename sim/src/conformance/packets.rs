@@ -1,8 +1,8 @@
 //! Checks of packets: whole, in order, and never stuck.
 
 use super::Net;
-use crate::transport::Urgency::{Now, Soon};
-use crate::transport::{Flow, Transport};
+use shrimpi_core::transport::Urgency::{Now, Soon};
+use shrimpi_core::transport::{Flow, Transport};
 
 /// Every short length, and the lengths around each power of two up to the limit.
 pub fn sizes<T: Transport>(net: &mut Net<T>, with_landing: bool) {

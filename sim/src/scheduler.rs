@@ -14,7 +14,7 @@ use super::endpoint::Endpoint;
 use super::model::{Time, nanoseconds};
 use super::network::{Event, Network, Shared};
 use super::{Cost, Failure, Outcome, Simulator};
-use crate::{Comm, Runtime, Setup};
+use shrimpi_core::{Comm, Runtime, Setup};
 
 /// The modelled time of a test that finds nothing.
 const TEST: Time = 100;

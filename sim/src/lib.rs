@@ -5,7 +5,7 @@
 //!
 //! ```
 //! use shrimpi_core::Buffer;
-//! use shrimpi_core::sim::{Link, Simulator};
+//! use shrimpi_sim::{Link, Simulator};
 //! use std::time::Duration;
 //!
 //! let network = Link::new(Duration::from_micros(2));
@@ -23,6 +23,7 @@
 //! The ranks share a thread, so they share its thread-local variables, and must not block on each
 //! other except through messages. A rank's communicators work only in that rank's own code.
 
+pub mod conformance;
 mod endpoint;
 mod model;
 mod network;
@@ -37,7 +38,7 @@ pub use model::Link;
 pub use outcome::{Cost, Failure, Outcome};
 pub use scheduler::Rank;
 
-use crate::collective::Algorithms;
+use shrimpi_core::collective::Algorithms;
 
 /// A job to simulate.
 #[derive(Clone)]

@@ -6,9 +6,9 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use super::Coverage;
-use crate::datatype::{Basic, Datatype, Recipe, Unit};
-use crate::transport::{Flow, Header, Limits, Sink, Transport, Urgency};
-use crate::{Buffer, Error};
+use shrimpi_core::datatype::{Basic, Datatype, Recipe, Unit};
+use shrimpi_core::transport::{Flow, Header, Limits, Sink, Transport, Urgency};
+use shrimpi_core::{Buffer, Error};
 
 /// How long anything may take.
 const PATIENCE: Duration = Duration::from_secs(60);

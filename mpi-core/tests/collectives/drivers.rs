@@ -3,11 +3,11 @@
 use std::cell::Cell;
 
 use super::{PLACEMENTS, forcing};
-use crate::collective::*;
-use crate::datatype::Basic;
-use crate::op::Op;
-use crate::sim::Simulator;
-use crate::{Buffer, ErrorClass};
+use shrimpi_core::collective::*;
+use shrimpi_core::datatype::Basic;
+use shrimpi_core::op::Op;
+use shrimpi_core::{Buffer, ErrorClass};
+use shrimpi_sim::Simulator;
 
 /// The test keeps the cells until the call has ended.
 fn doubles(cells: &[Cell<f64>]) -> Buffer {
@@ -151,7 +151,7 @@ fn a_wrong_name_is_refused_with_the_right_ones() {
 
 #[test]
 fn the_manual_lists_every_algorithm() {
-    let manual = include_str!("../../../../docs/collectives.md");
+    let manual = include_str!("../../../docs/collectives.md");
     for kind in Kind::ALL {
         for algorithm in kind.algorithms() {
             let names = [kind.name(), algorithm.name()].map(|name| format!("`{name}`"));

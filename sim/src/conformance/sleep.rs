@@ -5,7 +5,7 @@ use std::os::fd::{BorrowedFd, RawFd};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::{Net, packets};
-use crate::transport::{Transport, Urgency, Wake};
+use shrimpi_core::transport::{Transport, Urgency, Wake};
 
 /// A packet wakes its receiver, from a peer that has just been busy and from one that has not.
 pub fn packet_wakes<T: Transport>(net: &mut Net<T>) {

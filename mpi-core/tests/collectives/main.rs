@@ -2,13 +2,15 @@
 
 mod calls;
 mod case;
+mod construct;
 mod costs;
 mod drivers;
 mod mismatch;
+mod topology;
 
 use self::case::Case;
-use super::{Algorithm, Algorithms, Kind};
-use crate::sim::Simulator;
+use shrimpi_core::collective::{Algorithm, Algorithms, Kind};
+use shrimpi_sim::Simulator;
 
 fn forcing(kind: Kind, algorithm: Algorithm) -> Algorithms {
     Algorithms::parse(&format!("{}={}", kind.name(), algorithm.name())).unwrap()
@@ -75,11 +77,11 @@ fn the_default_choice_agrees_with_it_for_every_placement() {
 fn vectors_of_several_pieces_are_whole() {
     use Algorithm::*;
     for (kind, algorithm, bytes) in [
-        (Kind::Allreduce, Doubling, super::select::DOUBLING_PIECE),
-        (Kind::Allreduce, ScatterAllgather, 3 * super::select::SHARE),
-        (Kind::Reduce, ScatterGather, 3 * super::select::SHARE),
-        (Kind::Scan, Chain, 2 * super::select::CHAIN_PIECE),
-        (Kind::Alltoall, Pairwise, super::select::WINDOW_BYTES),
+        (Kind::Allreduce, Doubling, shrimpi_core::collective::select::DOUBLING_PIECE),
+        (Kind::Allreduce, ScatterAllgather, 3 * shrimpi_core::collective::select::SHARE),
+        (Kind::Reduce, ScatterGather, 3 * shrimpi_core::collective::select::SHARE),
+        (Kind::Scan, Chain, 2 * shrimpi_core::collective::select::CHAIN_PIECE),
+        (Kind::Alltoall, Pairwise, shrimpi_core::collective::select::WINDOW_BYTES),
     ] {
         let job = Simulator::new(3).algorithms(forcing(kind, algorithm)).early_bytes(0);
         agrees(job, kind, 1, |_| bytes / 8 + 77);

@@ -6,9 +6,9 @@ use std::time::Duration;
 use super::endpoint::Endpoint;
 use super::network::Shared;
 use super::{Failure, Link, Rank, Simulator};
-use crate::transport::conformance::Suite;
-use crate::transport::{Header, Limits, Payload, Sink, Transport, Urgency};
-use crate::{Buffer, Call, SendMode};
+use crate::conformance::Suite;
+use shrimpi_core::transport::{Header, Limits, Payload, Sink, Transport, Urgency};
+use shrimpi_core::{Buffer, Call, SendMode};
 
 const MICROSECOND: Duration = Duration::from_micros(1);
 

@@ -8,7 +8,7 @@ use fastrand::Rng;
 
 use super::Simulator;
 use super::model::{Link, Odds, Quirks, Time};
-use crate::transport::{Access, Header};
+use shrimpi_core::transport::{Access, Header};
 
 pub(super) struct Packet {
     pub header: Header,

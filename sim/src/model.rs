@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use crate::transport::Limits;
+use shrimpi_core::transport::Limits;
 
 /// Modelled time, in nanoseconds.
 pub(super) type Time = u64;

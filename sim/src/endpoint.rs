@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, VecDeque};
 use std::ptr::NonNull;
 
 use super::network::{Event, Network, Packet, Region, Shared};
-use crate::error;
-use crate::transport::{Access, Flow, Header, Limits, Offer, Payload, Sink, Transport, Urgency, View};
+use shrimpi_core::error;
+use shrimpi_core::transport::{Access, Flow, Header, Limits, Offer, Payload, Sink, Transport, Urgency, View};
 
 pub(super) struct Endpoint {
     network: Shared,

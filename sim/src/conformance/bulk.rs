@@ -3,7 +3,7 @@
 use std::ptr::NonNull;
 
 use super::{Allocate, Net, packets};
-use crate::transport::{Access, Offer, Transport};
+use shrimpi_core::transport::{Access, Offer, Transport};
 
 /// Rank 0 offers regions, whole or in part and at odd addresses, and rank 1 uses them.
 pub fn offers<T: Transport>(net: &mut Net<T>, allocate: &mut Allocate<'_, T>) {

@@ -5,7 +5,7 @@
 //! [`Transport`] contract.
 //!
 //! ```no_run
-//! # use shrimpi_core::transport::{Job, Transport, conformance::{Suite, open_all}};
+//! # use {shrimpi_core::transport::{Job, Transport}, shrimpi_sim::conformance::{Suite, open_all}};
 //! # fn test<T: Transport>(open: fn(&Job) -> shrimpi_core::Result<(T, Vec<u8>)>) {
 //! Suite::new(|size| open_all(size, open)).run();
 //! # }
@@ -18,9 +18,9 @@ mod sleep;
 
 use std::sync::{Arc, OnceLock};
 
-use super::{Directory, Job, Transport};
-use crate::{Result, error};
 pub use net::Net;
+use shrimpi_core::transport::{Directory, Job, Transport};
+use shrimpi_core::{Result, error};
 
 /// Memory for a rank to offer.
 type Region = Box<dyn AsMut<[u8]>>;

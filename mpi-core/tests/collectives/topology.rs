@@ -1,0 +1,45 @@
+//! Topologies that the ranks make together.
+
+use shrimpi_core::topology::{Edge, Link, Topology};
+use shrimpi_sim::Simulator;
+
+#[test]
+fn a_subgrid_holds_the_ranks_that_share_the_dropped_coordinates() {
+    let whole = grid(&[(2, false), (3, true), (2, true)]);
+    Simulator::new(13).chaos().run(|world| {
+        let backward = world.split(Some(0), -(world.rank() as i64)).unwrap().unwrap();
+        let Some(comm) = backward.with_grid(whole.clone()).unwrap() else {
+            return assert_eq!(world.rank(), 0);
+        };
+        for keep in (0..8).map(|bits| [1, 2, 4].map(|bit| bits & bit != 0)) {
+            let part = |rank, kept| -> Vec<_> {
+                let coordinates = whole.coordinates(rank).unwrap().into_iter().zip(keep);
+                coordinates.filter(|pair| pair.1 == kept).map(|pair| pair.0).collect()
+            };
+            let (slice, me) = (comm.subgrid(&keep).unwrap(), comm.rank());
+            let members = (0..12).filter(|&rank| part(rank, false) == part(me, false));
+            assert!(slice.group().members().eq(members.map(|rank| 12 - rank)));
+            assert_eq!(slice.grid().unwrap().coordinates(slice.rank()).unwrap(), part(me, true));
+        }
+    });
+}
+
+#[test]
+fn edges_named_anywhere_reach_both_their_ends_in_one_order() {
+    for (seed, size) in (0..12).zip([1, 2, 5, 9].into_iter().cycle()) {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let edge = |weight| Edge { source: random.usize(..size), destination: random.usize(..size), weight };
+        let edges: Vec<_> = (0..40).map(edge).collect();
+        Simulator::new(size).seed(seed).chaos().run(|world| {
+            let me = world.rank();
+            let named = edges.chunks(40usize.div_ceil(size)).nth(me).unwrap_or_default();
+            let comm = world.with_edges(named, true).unwrap();
+            let links = |ends: fn(&Edge) -> (usize, usize)| -> Vec<_> {
+                let mine = edges.iter().filter(|edge| ends(edge).0 == me);
+                mine.map(|edge| Link { rank: ends(edge).1, weight: edge.weight }).collect()
+            };
+            assert_eq!(comm.adjacency().unwrap().sources, links(|edge| (edge.destination, edge.source)));
+            assert_eq!(comm.adjacency().unwrap().destinations, links(|edge| (edge.source, edge.destination)));
+        });
+    }
+}

@@ -1,11 +1,13 @@
 //! Topologies that the ranks make together.
 
-use shrimpi_core::topology::{Edge, Link, Topology};
+use shrimpi_core::topology::{Axis, Cartesian, Edge, Link};
 use shrimpi_sim::Simulator;
 
 #[test]
 fn a_subgrid_holds_the_ranks_that_share_the_dropped_coordinates() {
-    let whole = grid(&[(2, false), (3, true), (2, true)]);
+    let whole =
+        Cartesian::new([(2, false), (3, true), (2, true)].map(|(len, periodic)| Axis { len, periodic }))
+            .unwrap();
     Simulator::new(13).chaos().run(|world| {
         let backward = world.split(Some(0), -(world.rank() as i64)).unwrap().unwrap();
         let Some(comm) = backward.with_grid(whole.clone()).unwrap() else {

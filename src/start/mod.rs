@@ -55,16 +55,25 @@ pub struct Process {
 
 impl Process {
     /// Joins the job that the launcher has started, or makes one of this process alone. Call it once.
-    /// Only a program that `is_threaded` may have its callbacks run by the helper thread.
-    pub fn start(is_threaded: bool) -> Result<Self> {
-        Self::start_with(Extensions::default(), is_threaded)
+    pub fn start() -> Result<Self> {
+        Self::start_as(false)
     }
 
-    pub(crate) fn start_with(extensions: Extensions, is_threaded: bool) -> Result<Self> {
+    /// The same. A program that `is_threaded` may have its callbacks run by the helper thread.
+    pub fn start_as(is_threaded: bool) -> Result<Self> {
+        Self::open(Extensions::default(), false, is_threaded)
+    }
+
+    /// For a Rust program, whose callbacks are all fit for any thread.
+    pub(crate) fn start_with(extensions: Extensions) -> Result<Self> {
+        Self::open(extensions, true, true)
+    }
+
+    fn open(extensions: Extensions, is_rust: bool, is_threaded: bool) -> Result<Self> {
         let settings = Settings::from_env()?;
         let launcher = above_streams(Client::from_env).map_err(failed)?.map(Arc::new);
         let (mut setup, meeting) = match &launcher {
-            Some(launcher) => above_streams(|| join(launcher, &settings, extensions.transport))
+            Some(launcher) => above_streams(|| join(launcher, &settings, is_rust, extensions.transport))
                 .map(|(setup, meeting)| (setup, Some(meeting)))?,
             None => (Setup::new(0, 1, Vec::new()), None),
         };
@@ -72,6 +81,7 @@ impl Process {
         setup.early_bytes =
             plan.map_or(settings.early_bytes, |plan| plan.early_bytes).unwrap_or(setup.early_bytes);
         setup.algorithms = Algorithms::parse(plan.map_or(&settings.algorithms, |plan| &plan.algorithms))?;
+        setup.algorithms.sends_empty = plan.map_or(is_rust, |plan| plan.sends_empty);
         setup.loss_hook = launcher.clone().map(|launcher| Box::new(move || launcher.report_loss()) as _);
         extensions.algorithms.into_iter().for_each(|supply| supply(&mut setup.algorithms));
         observe::attach(&mut setup, launcher.clone(), plan, &settings);

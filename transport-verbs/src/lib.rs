@@ -28,6 +28,9 @@ pub use event::{Decline, Event, Path};
 /// The transport's name, under which its cards are published.
 pub const NAME: &str = "verbs";
 
+/// The registration cache's counters, which `SHRIMPI_STATS` shows even where there is no cache.
+pub const COUNTERS: [&str; 4] = ["reg_hits", "reg_misses", "evictions", "invalidations"];
+
 #[cfg(feature = "verbs")]
 mod adapter;
 #[cfg(feature = "verbs")]
@@ -59,6 +62,7 @@ mod transport;
 
 #[cfg(feature = "verbs")]
 pub use {
+    cache::monitor_thread,
     fabric::DOCTOR,
     ports::{Ports, Problem},
     survey::{Finding, Subject, Survey, survey},

@@ -1,13 +1,9 @@
 //! Communicators: a group of ranks, and a context that keeps their messages apart from all others.
 
-mod agree;
 mod buffered;
-mod create;
 mod exchange;
-mod inter;
 mod p2p;
-#[cfg(test)]
-mod tests;
+mod placement;
 mod transfer;
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -15,22 +11,15 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 pub use buffered::SendBuffer;
+pub(crate) use exchange::Stamp;
 pub use exchange::{Exchange, Pending, Ticket};
+pub(crate) use placement::{Placement, Reach};
 pub use transfer::{Incoming, Mode, Outgoing, Pattern, Prepared, Swap};
 
 pub use crate::context::Context;
-
-use crate::collective::Placement;
 use crate::group::{Group, Likeness};
 use crate::topology::{Neighbours, Topology};
 use crate::{Result, Runtime, error};
-
-impl Context {
-    /// One that the job has never had.
-    pub fn fresh(runtime: &Runtime) -> Self {
-        Self((runtime.rank() as u64) << 40 | (runtime.count_context() + 2) << 2)
-    }
-}
 
 /// A communicator. Clones are the same communicator.
 #[derive(Clone)]
@@ -52,7 +41,7 @@ struct Inner {
 }
 
 /// What a communicator has beyond its own group.
-enum Shape {
+pub(crate) enum Shape {
     Plain,
     Arranged(Arc<(Topology, Neighbours)>),
     /// It is an intercommunicator, and this is the remote group.
@@ -61,7 +50,7 @@ enum Shape {
 
 impl Comm {
     /// The communicator of `group`, if this process is a member.
-    fn new(runtime: &Arc<Runtime>, context: Context, group: Group, shape: Shape) -> Option<Self> {
+    pub(crate) fn new(runtime: &Arc<Runtime>, context: Context, group: Group, shape: Shape) -> Option<Self> {
         let rank = group.rank_of(runtime.rank())?;
         let (peers, is_inter, topology) = match shape {
             Shape::Plain => (group.clone(), false, None),
@@ -82,8 +71,18 @@ impl Comm {
     }
 
     /// The communicator of a `group` that this process is known to be in.
-    fn including_me(runtime: &Arc<Runtime>, context: Context, group: Group, shape: Shape) -> Self {
+    pub(crate) fn including_me(runtime: &Arc<Runtime>, context: Context, group: Group, shape: Shape) -> Self {
         Self::new(runtime, context, group, shape).expect("this process is in the group")
+    }
+
+    /// The same ranks and shape, under `context`.
+    pub(crate) fn twin(&self, context: Context) -> Comm {
+        let shape = match &self.0.topology {
+            Some(topology) => Shape::Arranged(topology.clone()),
+            None if self.is_inter() => Shape::Facing(self.peers().clone()),
+            None => Shape::Plain,
+        };
+        Self::including_me(self.runtime(), context, self.group().clone(), shape)
     }
 
     /// All the job's ranks. Make it once for a runtime.
@@ -108,7 +107,7 @@ impl Comm {
         Context(self.0.context.load(Relaxed))
     }
 
-    fn set_context(&self, context: Context) {
+    pub(crate) fn set_context(&self, context: Context) {
         self.0.context.store(context.0, Relaxed);
     }
 
@@ -176,7 +175,7 @@ impl Comm {
 
     /// Which members of the local group share a host.
     pub(crate) fn placement(&self) -> &Placement {
-        self.0.placement.get_or_init(|| Placement::of(self))
+        self.0.placement.get_or_init(|| Placement::of(self.runtime(), self.group(), self.rank()))
     }
 
     /// How alike the two are.

@@ -6,7 +6,7 @@ use super::bulk::Bulk;
 use super::packet::{FIRST_BULK_KIND, FIRST_FREE_KIND, kind};
 use super::protocol::{Parts, Protocol};
 use super::tagged::Tagged;
-use super::wire::Lanes;
+use super::wire::{LOCAL, Lanes};
 use crate::Error;
 use crate::transport::{Flow, Header, Limits, Sink};
 
@@ -90,7 +90,8 @@ impl Sink for Arrivals<'_> {
     }
 
     fn lost(&mut self, peer: usize, error: Error) {
-        if self.parts.wire.is_route(self.link, peer) {
+        // A transport that is cut off for good may also give up the rank itself.
+        if self.parts.wire.is_route(self.link, peer) || self.parts.wire.is_route(LOCAL, peer) {
             self.parts.wire.lose(peer, error, true);
         }
     }

@@ -25,7 +25,7 @@ impl Envelope {
     /// Whether this pattern selects `message`.
     #[inline(always)]
     pub fn accepts(&self, message: &Envelope) -> bool {
-        self.context == message.context
+        (self.context ^ message.context) & !Context::STAMP == 0
             && (self.source == message.source || self.source == Self::ANY_SOURCE)
             && (self.tag == message.tag || self.tag == Self::ANY_TAG)
     }

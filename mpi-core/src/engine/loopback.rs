@@ -9,7 +9,7 @@ use crate::transport::{Access, Header, Limits, Offer, Payload, Sink, Transport, 
 const DEPTH: usize = 64;
 
 pub(super) struct Loopback {
-    rank: usize,
+    pub rank: usize,
     packets: VecDeque<(Header, Vec<u8>)>,
 }
 

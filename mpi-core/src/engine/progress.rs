@@ -229,7 +229,7 @@ impl Engine {
         fold: Option<Fold>,
     ) -> Request {
         match found.map(|place| self.tagged.claim(place)) {
-            Ok(message) => self.hand_over(message, buffer, fold),
+            Ok(message) => self.hand_over(wanted.pattern.context, message, buffer, fold),
             Err(error) => {
                 let note = Note {
                     is_outgoing: false,
@@ -246,12 +246,12 @@ impl Engine {
 
     /// Starts to receive a message that was set aside.
     pub(crate) fn receive_message(&mut self, message: Message, buffer: Buffer) -> Request {
-        self.hand_over(message, buffer, None)
+        self.hand_over(message.envelope.context, message, buffer, None)
     }
 
     #[inline]
-    fn hand_over(&mut self, message: Message, buffer: Buffer, fold: Option<Fold>) -> Request {
-        let request = self.tagged.receiver.receive(&mut parts!(self, lanes), message, buffer, fold);
+    fn hand_over(&mut self, context: u64, message: Message, buffer: Buffer, fold: Option<Fold>) -> Request {
+        let request = self.tagged.receiver.receive(&mut parts!(self, lanes), message, context, buffer, fold);
         if self.bulk.taker.chores() | self.wire.debts() != 0 {
             self.answer();
         }

@@ -67,7 +67,7 @@ pub(super) struct Names(pub HashMap<u64, String>);
 
 impl Names {
     pub fn of(&self, context: u64) -> CommName<'_> {
-        let context = context & !(Context::COLLECTIVE | Context::ASIDE);
+        let context = Context::of(context).0;
         CommName { context, given: self.0.get(&context).map(String::as_str) }
     }
 

@@ -16,7 +16,7 @@ use super::idle::{Idler, Patience};
 use super::setup::Setup;
 use super::task;
 use crate::Buffer;
-use crate::collective::Algorithms;
+use crate::algorithms::Algorithms;
 use crate::engine::{Auditor, Awaited, Engine, MAX_RANKS, Message, Options, Request, Status, Task};
 use crate::observer::{Call, Wait};
 

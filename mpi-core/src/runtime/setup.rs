@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::collective::Algorithms;
+use crate::algorithms::Algorithms;
 use crate::observer::Observer;
 use crate::transport::Transport;
 

@@ -75,7 +75,7 @@ fn a_transport_speaks_only_for_the_peers_that_it_carries() {
             assert!(sink.landing(peer, opening(0, 0), 8).is_none());
             sink.landed(peer, opening(0, 0), 8);
             sink.fetched(peer as u32, true);
-            sink.lost(peer, error!(Other, "forged"));
+            sink.lost(peer.max(2), error!(Other, "forged"));
         });
         assert!(!receive.is_done());
     }

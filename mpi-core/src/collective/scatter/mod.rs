@@ -5,18 +5,8 @@ pub(super) mod tree;
 mod two_level;
 
 use super::call::check_in_place;
-use super::{Algorithm, Blocks, Collective, Kind, Root, Team, Work};
-use crate::{Buffer, Comm, Result};
-
-/// Every rank gets a block from the root.
-pub struct Scatter {
-    /// The blocks. Except at the root, it only tells whether they are even.
-    pub send: Blocks,
-    /// For this rank's block. The root's may stay in place, in `send`.
-    pub receive: Option<Buffer>,
-    /// Who has them.
-    pub root: Root,
-}
+use super::{Algorithm, Collective, Kind, Root, Scatter, Team, Work};
+use crate::{Comm, Result};
 
 impl Scatter {
     fn on_heap<'a>(&'a self, team: Team<'a>, algorithm: Algorithm, len: usize) -> Work<'a> {
@@ -39,7 +29,7 @@ impl Collective for Scatter {
     async fn within(&self, team: Team<'_>) {
         match team.select_rooted(Self::KIND, self.root.rank(), &self.send, &self.receive) {
             (Algorithm::Flat, _) => flat::run(team, self).await,
-            (algorithm, len) => self.on_heap(team, algorithm, len).await,
+            (algorithm, len) => self.on_heap(team.indirect(), algorithm, len).await,
         }
     }
 

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::Buffer;
-use crate::datatype::Contents;
+use crate::contents::Contents;
 use crate::engine::report::{Auditor, Moment, Transfer};
 
 /// What a receiver learns of a message beyond its envelope: when it was sent, and its contents.

@@ -1,6 +1,7 @@
 //! Messages that have come before their receives.
 
 use std::collections::HashMap;
+use std::mem::ManuallyDrop;
 
 use smallvec::SmallVec;
 
@@ -78,8 +79,9 @@ impl Early {
 /// A message that a matched probe has set aside for one receive.
 #[must_use]
 pub struct Message {
-    pub(super) envelope: Envelope,
-    pub(super) early: Early,
+    pub(in crate::engine) envelope: Envelope,
+    /// Leaked if the message is never received, as its bytes may still be arriving.
+    pub(super) early: ManuallyDrop<Early>,
     pub(super) label: Option<Box<Label>>,
 }
 

@@ -1,6 +1,7 @@
 //! The way in: pairs messages with receives, whichever comes first.
 
 use std::collections::HashMap;
+use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
 use smallvec::SmallVec;
@@ -89,7 +90,9 @@ impl Receiver {
         let note =
             Note { is_outgoing: false, peer: wanted.peer, envelope: wanted.pattern, len: buffer.len() };
         let request = requests.add(State::Posted(self.posted.vacancy()), Some(note));
-        let place = self.posted.push(wanted.pattern, Target { request, buffer, fold });
+        let place = self
+            .posted
+            .push(wanted.pattern, Target { request, buffer, fold, context: wanted.pattern.context });
         if wanted.peer == Envelope::ANY_SOURCE {
             self.note_group(place as usize, wanted.group);
         }
@@ -105,7 +108,11 @@ impl Receiver {
     #[inline]
     pub fn remove_early(&mut self, place: u32) -> Message {
         let label = self.audit.as_mut().and_then(|audit| audit.early.remove(&place)).map(Box::new);
-        Message { envelope: self.early.queue.key(place), early: self.early.remove(place), label }
+        Message {
+            envelope: self.early.queue.key(place),
+            early: ManuallyDrop::new(self.early.remove(place)),
+            label,
+        }
     }
 
     /// Starts to receive an early message.
@@ -113,14 +120,15 @@ impl Receiver {
         &mut self,
         parts: Arrival,
         message: Message,
+        context: u64,
         buffer: Buffer,
         fold: Option<Fold>,
     ) -> Request {
         let Message { envelope, early, label } = message;
         let (request, peer) = (parts.requests.add(State::Filling, None), early.peer());
-        let target = Target { request, buffer, fold };
+        let target = Target { request, buffer, fold, context };
         self.matched(parts.requests, &target, peer, envelope, early.len(), label.map(|label| *label));
-        match early {
+        match ManuallyDrop::into_inner(early) {
             Early::Stored { bytes, .. } => self.receive_whole(parts, target, peer, envelope, &bytes),
             Early::Held { holder, .. } => {
                 match holder.charge {
@@ -288,7 +296,7 @@ impl Receiver {
             }
             CANCEL => {
                 let Some(place) = self.early.find_loan(peer, header.0) else { return Some(false) };
-                let Message { early, .. } = self.remove_early(place);
+                let early = ManuallyDrop::into_inner(self.remove_early(place).early);
                 if early.has(PREPAID) {
                     self.credit.refund(parts.wire, peer, early.len());
                 }
@@ -308,7 +316,7 @@ impl Receiver {
             self.credit.refund(parts.wire, peer, len);
             target
         } else {
-            let (early, target) = self.hold(parts.requests, peer, len, 0);
+            let (early, target) = self.hold(parts.requests, peer, envelope, len, 0);
             self.keep(parts.requests, envelope, early);
             target
         };
@@ -346,12 +354,22 @@ impl Receiver {
         parts.bulk.taker.landing(peer, inflow, len)
     }
 
-    fn hold(&mut self, requests: &mut Requests, peer: usize, len: usize, charge: usize) -> (Early, Target) {
+    fn hold(
+        &mut self,
+        requests: &mut Requests,
+        peer: usize,
+        envelope: Envelope,
+        len: usize,
+        charge: usize,
+    ) -> (Early, Target) {
         let (mut area, request) = (self.pool.take(len), requests.add(State::Filling, None));
         // SAFETY: the holder keeps the area until its request is complete and `forward` has read it.
         let buffer = unsafe { Buffer::bytes(area.as_mut_ptr(), len) };
         let holder = Box::new(Holder { request, area, buffer: buffer.clone(), charge });
-        (Early::Held { peer: peer as u32, holder }, Target { request, buffer, fold: None })
+        (
+            Early::Held { peer: peer as u32, holder },
+            Target { request, buffer, fold: None, context: envelope.context },
+        )
     }
 
     /// Passes what a full holder has to the receive that matched it.
@@ -394,7 +412,7 @@ impl Receiver {
         for &(place, charge) in &places {
             let (envelope, early) = (self.early.queue.key(place), self.early.queue.get_mut(place));
             let (peer, len) = (early.peer(), early.len());
-            let (held, target) = self.hold(parts.requests, peer, len, charge);
+            let (held, target) = self.hold(parts.requests, peer, envelope, len, charge);
             if let Early::Announced { loan, offer, .. } = self.early.replace(place, held) {
                 let loan = Loan { number: loan, len, offer: offer.map(|it| *it) };
                 parts.bulk.taker.take(target, peer, envelope, loan, false);

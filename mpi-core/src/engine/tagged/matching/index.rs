@@ -1,6 +1,7 @@
 //! A hash index over a queue: for each bucket, a circular chain of its entries, earliest first.
 //! An entry goes in and out with no search, and there are at least as many buckets as entries.
 
+use crate::context::Context;
 use crate::engine::envelope::Envelope;
 
 /// No entry.
@@ -30,7 +31,7 @@ pub fn wildcards(pattern: &Envelope) -> usize {
 /// The one pattern with these wildcards that accepts `key`.
 pub fn blur(key: &Envelope, wildcards: usize) -> Envelope {
     Envelope {
-        context: key.context,
+        context: key.context & !Context::STAMP,
         source: if wildcards & ANY_SOURCE == 0 { key.source } else { Envelope::ANY_SOURCE },
         tag: if wildcards & ANY_TAG == 0 { key.tag } else { Envelope::ANY_TAG },
     }
@@ -39,7 +40,7 @@ pub fn blur(key: &Envelope, wildcards: usize) -> Envelope {
 fn hash(key: &Envelope) -> u64 {
     const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
     let rest = u64::from(key.source) << 32 | u64::from(key.tag as u32);
-    key.context.wrapping_mul(ODD).rotate_left(32).wrapping_add(rest).wrapping_mul(ODD)
+    (key.context & !Context::STAMP).wrapping_mul(ODD).rotate_left(32).wrapping_add(rest).wrapping_mul(ODD)
 }
 
 #[derive(Clone, Copy, Default)]
@@ -79,7 +80,7 @@ impl Index {
     pub fn earliest<T>(&self, nodes: &[Node<T>], key: &Envelope) -> Option<u32> {
         let head = self.heads[self.bucket(key)];
         let mut place = head;
-        while blur(&nodes.get(place as usize)?.key, self.wildcards) != *key {
+        while blur(&nodes.get(place as usize)?.key, self.wildcards) != blur(key, EXACT) {
             place = Some(self.links[place as usize].next).filter(|&next| next != head)?;
         }
         Some(place)

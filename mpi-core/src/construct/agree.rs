@@ -5,10 +5,19 @@
 
 use bytemuck::Pod;
 
-use super::{Comm, Context, Exchange, Shape, Ticket};
 use crate::collective::{Allgather, Alltoall, Bcast, Blocks, Root};
+use crate::comm::{Context, Exchange, Shape, Stamp, Ticket};
 use crate::group::Group;
-use crate::{Buffer, Result, SendMode, error};
+use crate::{Buffer, Comm, Result, Runtime, SendMode, error};
+
+impl Context {
+    /// One that the job has never had.
+    pub fn fresh(runtime: &Runtime) -> Self {
+        let count =
+            u32::try_from(runtime.count_context() + 2).expect("a rank makes fewer than 2³² communicators");
+        Self((runtime.rank() as u64) << 40 | u64::from(count) << 2)
+    }
+}
 
 /// # Safety
 /// `items` must outlive every operation that is given the buffer, and be writable if one writes.
@@ -53,8 +62,8 @@ impl Bridge {
         let far = Exchange::new(&comm, ticket);
         // SAFETY: both operations end before the borrows do.
         let (ours, theirs) = unsafe { (buffer(ours), buffer(&raw mut *theirs)) };
-        let send = far.send_in_job(other, &ours, SendMode::Standard);
-        far.receive_in_job(other, theirs, None).await;
+        let send = far.send(other, Stamp::PLAIN, &ours, SendMode::Standard);
+        far.receive(other, Stamp::PLAIN, theirs, None).await;
         send.await;
         far.finish()
     }
@@ -98,7 +107,7 @@ impl Comm {
     }
 
     /// Sends each rank its list, and returns those that arrive, joined in order of rank.
-    pub(crate) fn deliver<T: Pod>(&self, lists: &[Vec<T>]) -> Result<Vec<T>> {
+    pub(super) fn deliver<T: Pod>(&self, lists: &[Vec<T>]) -> Result<Vec<T>> {
         let mut lens: Vec<_> = lists.iter().map(Vec::len).collect();
         // SAFETY: the call ends before `lens` is used again.
         let receive = Blocks::even(unsafe { buffer(&raw mut lens[..]) }, size_of::<usize>());

@@ -1,17 +1,17 @@
-/* Usage: network CASE [RANK]
+/* Usage: network CASE [FOLDER [RANK]]
  *
  * finalize          4 ranks. Rank 2 frees its part of a broadcast and finalizes, before the data comes
  *                   that it must pass on to a rank that it has never spoken to.
- * descriptors RANK  2 ranks. RANK has used up its descriptors when rank 0 first sends to rank 1.
+ * descriptors       2 ranks. RANK has used up its descriptors when rank 0 first sends to rank 1.
  * deaf              2 ranks. Rank 1 may have no descriptor at all when rank 0 first sends to it.
  * memory            2 ranks. Rank 1 has used up its address space when a long packet comes.
  * streams           2 ranks, which close their standard streams and then connect.
  *
- * Under a limit, a rank prints the error that it gets. */
+ * Under a limit, a rank prints the error that it gets. The making of FOLDER shows that the limit is set. */
 #define _GNU_SOURCE
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "check.h"
@@ -42,21 +42,31 @@ static void show(int error) {
     printf("%d: %s\n", rank, text);
 }
 
-static void lack_descriptors(int victim) {
+/* A meeting that takes neither a connection nor a descriptor. */
+static void wait_for(int victim, const char *folder) {
+    if (rank == victim) CHECK_EQ(mkdir(folder, 0700), 0);
+    while (access(folder, F_OK)) usleep(1000);
+}
+
+static void lack_descriptors(const char *folder, int victim) {
     if (rank == victim) {
         CHECK_EQ(setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, 64}), 0);
         while (open("/dev/null", O_RDONLY) >= 0) {}
     }
+    wait_for(victim, folder);
     if (rank == 0) show(MPI_Ssend(bytes, 1, MPI_CHAR, 1, 0, MPI_COMM_WORLD));
     if (rank == 1) show(MPI_Recv(bytes, 1, MPI_CHAR, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
 }
 
-static void be_deaf(void) {
+static void be_deaf(const char *folder) {
     if (rank == 1) CHECK_EQ(setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, 3}), 0);
+    wait_for(1, folder);
     if (rank == 0) show(MPI_Ssend(bytes, 1, MPI_CHAR, 1, 0, MPI_COMM_WORLD));
 }
 
 static void lack_memory(void) {
+    /* A thread cannot start without memory, so let the helper do that first. */
+    usleep(200000);
     if (rank == 1) {
         /* Small blocks stay to be had: those between the ones that are kept. */
         static void *blocks[256];
@@ -89,8 +99,8 @@ int main(int argc, char **argv) {
     if (!strcmp(argv[1], "finalize")) forward_in_finalize();
     if (!strcmp(argv[1], "streams")) close_streams();
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-    if (!strcmp(argv[1], "descriptors")) lack_descriptors(atoi(argv[2]));
-    if (!strcmp(argv[1], "deaf")) be_deaf();
+    if (!strcmp(argv[1], "descriptors")) lack_descriptors(argv[2], atoi(argv[3]));
+    if (!strcmp(argv[1], "deaf")) be_deaf(argv[2]);
     if (!strcmp(argv[1], "memory")) lack_memory();
     return MPI_Finalize();
 }

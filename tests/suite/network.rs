@@ -6,8 +6,10 @@ use crate::support::c::{Abi, compile};
 use crate::support::{Outcome, Run, command, mpiexec, wheel};
 
 fn run(mut launcher: Command, arguments: &[&str]) -> Outcome {
+    let folder = tempfile::tempdir().unwrap();
     launcher.env("SHRIMPI_TRANSPORTS", "tcp").env("SHRIMPI_ALGORITHMS", "bcast=binomial");
-    launcher.arg(compile("tests/programs/network.c", Abi::Mpich)).args(arguments).run()
+    launcher.arg(compile("tests/programs/network.c", Abi::Mpich)).arg(arguments[0]);
+    launcher.arg(folder.path().join("limited")).args(&arguments[1..]).run()
 }
 
 #[track_caller]

@@ -18,5 +18,6 @@ mod launch;
 mod mpi4py;
 mod network;
 mod progress;
+mod released;
 mod rust_api;
 mod stress;

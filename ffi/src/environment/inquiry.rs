@@ -25,7 +25,7 @@ pub fn MPI_Abi_get_version<A: Abi>(major: Out<c_int>, minor: Out<c_int>) -> Resu
 }
 
 /// What a Fortran binding has said of its types. There is none, so it is `MPI_INFO_NULL`.
-pub fn MPI_Abi_get_fortran_info<A: Abi>(info: Out<MPI_Info<A>>) -> Result<()> {
+pub fn MPI_Abi_get_fortran_info<A: Abi>(info: New<MPI_Info<A>>) -> Result<()> {
     info.set(Handle::null())
 }
 

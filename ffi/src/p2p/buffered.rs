@@ -52,7 +52,7 @@ pub fn MPI_Buffer_flush() -> Result<()> {
 }
 
 /// Starts to wait for the messages in the process's buffer to leave.
-pub fn MPI_Buffer_iflush<A: Abi>(request: Out<MPI_Request<A>>) -> Result<()> {
+pub fn MPI_Buffer_iflush<A: Abi>(request: New<MPI_Request<A>>) -> Result<()> {
     request.checked()?.set(started_at(Origin::default, OF_PROCESS.flush(running()?))?)
 }
 
@@ -80,6 +80,6 @@ pub fn MPI_Comm_flush_buffer<A: Abi>(comm: MPI_Comm<A>) -> Result<()> {
 }
 
 /// Starts to wait for the messages in a communicator's buffer to leave.
-pub fn MPI_Comm_iflush_buffer<A: Abi>(comm: MPI_Comm<A>, request: Out<MPI_Request<A>>) -> Result<()> {
+pub fn MPI_Comm_iflush_buffer<A: Abi>(comm: MPI_Comm<A>, request: New<MPI_Request<A>>) -> Result<()> {
     post(comm, request, |comm| Ok(comm.attachment.flush(comm.core.runtime())))
 }

@@ -36,7 +36,7 @@ pub unsafe fn MPI_Irecv<A: Abi, C: Count>(
     source: c_int,
     tag: c_int,
     comm: MPI_Comm<A>,
-    request: Out<MPI_Request<A>>,
+    request: New<MPI_Request<A>>,
 ) -> Result<()> {
     post(comm, request, |comm| {
         // SAFETY: the program leaves the buffer to us until the request is complete.
@@ -52,7 +52,7 @@ pub unsafe fn MPI_Recv_init<A: Abi, C: Count>(
     source: c_int,
     tag: c_int,
     comm: MPI_Comm<A>,
-    request: Out<MPI_Request<A>>,
+    request: New<MPI_Request<A>>,
 ) -> Result<()> {
     let core = &comm.get()?.core;
     // SAFETY: the program leaves the buffer to us whenever the request is active.

@@ -399,7 +399,9 @@ impl Receiver {
     pub fn absorb(&mut self, parts: Arrival) -> bool {
         let prepaid = self.early.queue.newest_first().filter(|(_, early)| early.has(PREPAID));
         let mut places: Vec<_> = prepaid.take(self.early.prepaid).map(|(place, _)| (place, 0)).collect();
-        while let Some(place) = self.early.bookmark {
+        // Few large batches, rather than one message whenever one is received.
+        let has_room = self.credit.spare >= self.credit.whole_spare / 2;
+        while let Some(place) = self.early.bookmark.filter(|_| has_room) {
             let early = self.early.queue.get_mut(place);
             let charge = price(early.len()).saturating_add(HOLDER);
             if early.has(BUFFERABLE) && !early.has(PREPAID) && charge <= self.credit.whole_spare {

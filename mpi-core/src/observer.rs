@@ -14,17 +14,14 @@ pub struct Call(pub &'static str);
 pub trait Observer: Auditor {
     /// The calling thread, which holds the engine, has found nothing to do, and is about to sleep for
     /// at most 100 ms. Its wait cannot end unless [`Engine::events`] changes, or it is
-    /// [`Awaited::Launcher`].
-    fn asleep(&self, engine: &Engine, wait: Wait);
+    /// [`Awaited::Launcher`]. The thread with the id `helper` starts nothing meanwhile.
+    fn asleep(&self, engine: &Engine, wait: Wait, helper: Option<i32>);
 
     /// In a traced job, the calling thread has entered `call`.
     fn begin(&self, call: &'static Call);
 
     /// It has left the latest call that it entered.
     fn end(&self);
-
-    /// The calling thread is the helper. It does nothing for as long as another is `asleep`.
-    fn helper_started(&self);
 }
 
 /// What a thread waits in, and for.

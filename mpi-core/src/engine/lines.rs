@@ -22,8 +22,8 @@ impl<T> Lines<T> {
     }
 
     #[inline(always)]
-    pub fn front(&self, peer: usize) -> Option<&T> {
-        self.by_peer.get(peer)?.front()
+    pub fn is_busy(&self, peer: usize) -> bool {
+        !self.busy.is_empty() && self.by_peer.get(peer).is_some_and(|line| !line.is_empty())
     }
 
     pub fn push(&mut self, peer: usize, item: T) {
@@ -39,7 +39,7 @@ impl<T> Lines<T> {
     /// Drops items from the front of a line for as long as `is_done` says so. That is also told
     /// whether more follow.
     pub fn serve(&mut self, peer: usize, is_done: impl FnMut(&mut T, bool) -> bool) {
-        if self.front(peer).is_some() && !serve(&mut self.by_peer[peer], is_done) {
+        if self.is_busy(peer) && !serve(&mut self.by_peer[peer], is_done) {
             self.busy.retain(|&other| other != peer);
         }
     }

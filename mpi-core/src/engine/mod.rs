@@ -16,6 +16,7 @@
 mod arrivals;
 mod bulk;
 mod envelope;
+mod fuse;
 mod inspect;
 mod lines;
 mod loopback;
@@ -33,7 +34,8 @@ pub use envelope::{Envelope, MAX_RANKS};
 pub use inspect::Awaited;
 pub use packet::{FIRST_FREE_KIND, header};
 pub use progress::Engine;
-pub(crate) use progress::{Fuse, Options};
+pub(crate) use fuse::Fuse;
+pub(crate) use progress::Options;
 pub use protocol::{Parts, Protocol};
 pub use report::{Auditor, CommName, Moment, Transfer};
 pub(crate) use requests::Task;

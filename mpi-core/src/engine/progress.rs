@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::arrivals::Arrivals;
 use super::bulk::Bulk;
 use super::envelope::{Envelope, MAX_RANKS};
+use super::fuse::Fuse;
 use super::packet::FIRST_FREE_KIND;
 use super::protocol::{Parts, Protocol};
 use super::report::Auditor;
@@ -15,26 +16,6 @@ use super::wire::{LOCAL, Wire};
 use crate::pool::Pool;
 use crate::transport::Transport;
 use crate::{Buffer, Fold, Result, error};
-
-/// Ends the process if a panic, such as a transport's, passes it. Unwinding would free buffers that
-/// operations still use.
-pub(crate) struct Fuse;
-
-impl Fuse {
-    #[inline(always)]
-    pub fn around<T>(work: impl FnOnce() -> T) -> T {
-        let fuse = Self;
-        let output = work();
-        std::mem::forget(fuse);
-        output
-    }
-}
-
-impl Drop for Fuse {
-    fn drop(&mut self) {
-        std::process::abort();
-    }
-}
 
 /// What the engine needs to know beside its wire.
 pub(crate) struct Options {
@@ -85,7 +66,7 @@ impl Engine {
     /// Moves what can be moved without waiting. Returns whether that was anything.
     #[inline]
     pub(crate) fn progress(&mut self) -> bool {
-        Fuse::around(|| {
+        let fuse = Fuse;
             let (events, mut moved) = (self.requests.events, false);
             self.wire.polls = self.wire.polls.wrapping_add(1);
             for link in 0..self.wire.links.remote.len() {
@@ -98,8 +79,7 @@ impl Engine {
             if self.chores() | self.tagged.chores(&self.requests) | self.others.len() != 0 {
                 moved |= self.catch_up(moved);
             }
-            moved || self.requests.events != events
-        })
+            fuse.spare(moved || self.requests.events != events)
     }
 
     #[inline(always)]
@@ -176,15 +156,14 @@ impl Engine {
         buffer: &Buffer,
         mode: SendMode,
     ) -> Request {
-        Fuse::around(|| {
+        let fuse = Fuse;
             let traffic = &mut self.wire.all[peer].traffic;
             (traffic.messages, traffic.bytes) = (traffic.messages + 1, traffic.bytes + buffer.len() as u64);
             let has_left = self.tagged.try_short(&mut self.wire, peer, envelope, buffer, mode);
             if has_left && self.wire.is_flushed(peer) {
-                return Request::DONE;
+                return fuse.spare(Request::DONE);
             }
-            self.send_slowly(peer, envelope, buffer, mode, has_left)
-        })
+            fuse.spare(self.send_slowly(peer, envelope, buffer, mode, has_left))
     }
 
     #[inline(never)]
@@ -280,8 +259,8 @@ impl Engine {
         if !self.requests.is_empty() {
             return None;
         }
-        let status =
-            Fuse::around(|| self.tagged.receive_directly(&mut self.wire, wanted, buffer, fold, may_spin))?;
+        let fuse = Fuse;
+        let status = fuse.spare(self.tagged.receive_directly(&mut self.wire, wanted, buffer, fold, may_spin))?;
         if self.wire.debts() != 0 {
             self.answer();
         }

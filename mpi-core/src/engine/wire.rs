@@ -143,7 +143,7 @@ impl Lanes {
 
     #[inline(always)]
     pub(super) fn has_backlog(&self, peer: usize) -> bool {
-        self.backlog.front(peer).is_some()
+        self.backlog.is_busy(peer)
     }
 
     /// Not 0 if something has yet to leave.

@@ -118,8 +118,8 @@ impl Locked<'_> {
         self.1.sleepers.watching.load(Relaxed)
     }
 
-    pub(super) fn is_helper_at_work(&self) -> bool {
-        self.1.duty.is_in_task.load(Relaxed)
+    pub(super) fn duty(&self) -> &Duty {
+        &self.1.duty
     }
 
     /// Arms the transports, and adds their descriptors. Gives how long to sleep, if at all.

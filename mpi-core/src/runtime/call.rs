@@ -55,8 +55,8 @@ impl Calls {
 
     /// Tells the observer of a wait, and sleeps.
     pub fn sleep(&self, engine: Locked<'_>, wait: Wait, also: Option<BorrowedFd<'_>>) {
-        if let Some(observer) = self.observer.as_ref().filter(|_| !engine.is_helper_at_work()) {
-            observer.asleep(&engine, wait);
+        if let Some(observer) = self.observer.as_ref().filter(|_| !engine.duty().is_in_task.load(Relaxed)) {
+            observer.asleep(&engine, wait, Some(engine.duty().thread.load(Relaxed)).filter(|&id| id != 0));
         }
         engine.sleep(also);
     }

@@ -15,7 +15,7 @@
 use std::os::fd::OwnedFd;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, compiler_fence};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU32, compiler_fence};
 
 use rustix::time::{Itimerspec, TimerfdTimerFlags, Timespec, timerfd_settime};
 
@@ -46,6 +46,8 @@ pub struct Duty {
     pub is_armed: AtomicBool,
     /// Whether it is running a task. Likewise.
     pub is_in_task: AtomicBool,
+    /// Its id, as `gettid` gives it, or 0.
+    pub thread: AtomicI32,
     pub timer: OnceLock<OwnedFd>,
 }
 

@@ -1,11 +1,11 @@
 //! The thread that moves a rank's messages while the application is outside MPI. Its states are
 //! drawn in `duty`. While it rests, only a peer's knock wakes it.
 
+use std::ffi::c_void;
 use std::os::fd::AsRawFd;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Arc, Mutex};
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 use std::{io, mem, ptr};
 
@@ -18,6 +18,8 @@ use super::{lock, task};
 use crate::above_streams;
 use crate::engine::Fuse;
 
+/// Its stack, on which the application's reductions may run too.
+const STACK: usize = 2 << 20;
 /// How long it polls for an answer before it sleeps.
 const SPIN_FOR: Duration = Duration::from_micros(30);
 /// How long it listens after a knock, for what the knocker has to say.
@@ -25,91 +27,98 @@ const LINGER: Duration = Duration::from_millis(100);
 /// After a rest so long, the program may be in another phase, and the pause is the least again.
 const FRESH_START: Duration = Duration::from_millis(50);
 
-/// A rank's helper thread.
+/// A rank's helper thread. It is a bare POSIX one, which allocates nothing until it has work, and so
+/// neither takes an arena of the allocator nor can fail once it runs.
 pub struct Helper {
-    runtime: Arc<Runtime>,
-    must_stop: Arc<AtomicBool>,
+    worker: Arc<Worker>,
     /// With the process that has it, as a forked child does not.
-    thread: Mutex<Option<(JoinHandle<()>, u32)>>,
+    thread: Mutex<Option<(libc::pthread_t, u32)>>,
 }
 
 impl Helper {
     /// Starts it, once for a runtime. It runs code of the application only if it `may_call_back`.
     pub fn start(runtime: &Arc<Runtime>, may_call_back: bool) -> io::Result<Self> {
-        let flags = TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK;
+        let (duty, flags) = (&runtime.access.duty, TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK);
         let timer = above_streams(|| timerfd_create(TimerfdClockId::Monotonic, flags))?;
-        let (duty, must_stop) = (&runtime.access.duty, Arc::new(AtomicBool::new(false)));
         let mut watched = Descriptors::from_elem(duty.timer.get_or_init(|| timer).as_raw_fd(), 1);
         watched.extend(runtime.lock().transports().filter_map(|it| it.door()).filter(|&door| door >= 0));
         let _ = lock::prepare();
+        let worker =
+            Arc::new(Worker { runtime: runtime.clone(), must_stop: false.into(), watched, may_call_back });
+        let thread = Mutex::new(Some((spawn(&worker)?, std::process::id())));
         duty.pause.store(PAUSE.0, Relaxed);
         duty.state.store(RESTING, Relaxed);
-        let (own, stop) = (runtime.clone(), must_stop.clone());
-        let work = move || {
-            Worker { runtime: &own, duty: &own.access.duty, must_stop: &stop, watched, may_call_back }.run()
-        };
-        let thread =
-            without_signals(|| std::thread::Builder::new().name("shrimpi-helper".into()).spawn(work))?;
-        Ok(Self {
-            runtime: runtime.clone(),
-            must_stop,
-            thread: Mutex::new(Some((thread, std::process::id()))),
-        })
+        Ok(Self { worker, thread })
     }
 
     /// Ends it while `meanwhile` runs.
     pub fn stop<T>(&self, meanwhile: impl FnOnce() -> T) -> T {
         let thread = self.thread.lock().ok().and_then(|mut it| it.take_if(|it| it.1 == std::process::id()));
-        if thread.is_some() {
-            self.must_stop.store(true, SeqCst);
-            self.runtime.access.duty.set_timer(0);
-        }
+        let Some((thread, _)) = thread else { return meanwhile() };
+        self.worker.must_stop.store(true, SeqCst);
+        self.worker.duty().set_timer(0);
         let output = meanwhile();
-        thread.map(|(thread, _)| thread.join());
+        // SAFETY: the thread is this process's and is joined once; it held the count that `spawn` took.
+        unsafe {
+            if libc::pthread_join(thread, ptr::null_mut()) == 0 {
+                Arc::decrement_strong_count(Arc::as_ptr(&self.worker));
+            }
+        }
         output
     }
 }
 
-/// A new thread inherits the signal mask, so the application's signals never go to one made here.
-fn without_signals<T>(make: impl FnOnce() -> T) -> T {
-    // SAFETY: zeroes make a signal set, and the calls touch only these two.
+/// The new thread inherits a full signal mask, so the application's signals never go to it.
+fn spawn(worker: &Arc<Worker>) -> io::Result<libc::pthread_t> {
+    extern "C" fn main(worker: *mut c_void) -> *mut c_void {
+        // SAFETY: it is the worker, of which this thread holds a count.
+        unsafe { &*worker.cast::<Worker>() }.run();
+        ptr::null_mut()
+    }
+    // SAFETY: zeroes make these values, and the calls touch only them.
     unsafe {
-        let (mut all, mut before) = (mem::zeroed(), mem::zeroed());
+        let (mut all, mut before, mut attributes, mut thread) = mem::zeroed();
         libc::sigfillset(&mut all);
+        libc::pthread_attr_init(&mut attributes);
+        libc::pthread_attr_setstacksize(&mut attributes, STACK);
         libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        let made = make();
+        let code = libc::pthread_create(&mut thread, &attributes, main, Arc::into_raw(worker.clone()) as _);
         libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut());
-        made
+        libc::pthread_attr_destroy(&mut attributes);
+        if code == 0 { Ok(thread) } else { Err(io::Error::from_raw_os_error(code)) }
     }
 }
 
 /// Asks for the shortest time slice. From Linux 6.12 on, such a thread runs as soon as it wakes, and
 /// not when the computation on its CPU has used up its own. Older kernels ignore it.
 fn ask_for_short_slices() {
-    const KEEP_POLICY: u64 = 8;
     // SAFETY: zeroes make attributes, and the kernel touches no more than their size.
     unsafe {
         let mut attributes: libc::sched_attr = mem::zeroed();
         if libc::syscall(libc::SYS_sched_getattr, 0, &mut attributes, size_of::<libc::sched_attr>(), 0) == 0 {
-            (attributes.sched_runtime, attributes.sched_flags) = (100_000, KEEP_POLICY);
+            attributes.sched_runtime = 100_000;
             libc::syscall(libc::SYS_sched_setattr, 0, &attributes, 0);
         }
     }
 }
 
-struct Worker<'a> {
-    runtime: &'a Runtime,
-    duty: &'a Duty,
-    must_stop: &'a AtomicBool,
+struct Worker {
+    runtime: Arc<Runtime>,
+    must_stop: AtomicBool,
     /// The timer, and then the doors.
     watched: Descriptors,
     may_call_back: bool,
 }
 
-impl Worker<'_> {
+impl Worker {
+    fn duty(&self) -> &Duty {
+        &self.runtime.access.duty
+    }
+
     fn run(&self) {
         self.runtime.access.engine.become_guest();
-        self.runtime.calls.observer.iter().for_each(|observer| observer.helper_started());
+        self.duty().thread.store(rustix::thread::gettid().as_raw_pid(), Relaxed);
+        let _ = rustix::thread::set_name(c"shrimpi-helper");
         let (mut is_second_look, short_slices) = (false, std::cell::LazyCell::new(ask_for_short_slices));
         loop {
             let since = Instant::now();
@@ -119,11 +128,11 @@ impl Worker<'_> {
             }
             *short_slices;
             if since.elapsed() > FRESH_START {
-                self.duty.pause.store(PAUSE.0, Relaxed);
+                self.duty().pause.store(PAUSE.0, Relaxed);
             }
             if was_knocked {
                 self.serve(true);
-            } else if self.duty.state.load(Relaxed) == TICKING {
+            } else if self.duty().state.load(Relaxed) == TICKING {
                 is_second_look = self.tick(is_second_look);
             }
         }
@@ -132,14 +141,14 @@ impl Worker<'_> {
     /// Returns whether there was a knock.
     fn sleep(&self, watched: &[i32], limit: Option<Timespec>) -> bool {
         let ready = if self.must_stop.load(SeqCst) { 0 } else { watch(watched, limit) };
-        self.duty.timer.get().filter(|_| ready & 1 != 0).map(|timer| rustix::io::read(timer, &mut [0; 8]));
+        self.duty().timer.get().filter(|_| ready & 1 != 0).map(|timer| rustix::io::read(timer, &mut [0; 8]));
         ready & ((1 << self.watched.len()) - 2) != 0
     }
 
     /// Looks at the application without disturbing it. Returns whether it will look again shortly, to
     /// catch an absence that is shorter than the pause.
     fn tick(&self, is_second_look: bool) -> bool {
-        let duty = self.duty;
+        let duty = self.duty();
         if duty.left.load(Relaxed) != WORK {
             self.adapt(false);
             duty.state.store(RESTING, SeqCst);
@@ -160,14 +169,14 @@ impl Worker<'_> {
 
     /// Sets the next pause, and gives it.
     fn adapt(&self, has_helped: bool) -> u32 {
-        let pause = if has_helped { PAUSE.0 } else { (self.duty.pause.load(Relaxed) * 2).min(PAUSE.1) };
-        self.duty.pause.store(pause, Relaxed);
+        let pause = if has_helped { PAUSE.0 } else { (self.duty().pause.load(Relaxed) * 2).min(PAUSE.1) };
+        self.duty().pause.store(pause, Relaxed);
         pause
     }
 
     /// Makes progress until all is done, or the application is back.
     fn serve(&self, mut was_knocked: bool) {
-        let (duty, began) = (self.duty, Instant::now());
+        let (duty, began) = (self.duty(), Instant::now());
         let (mut last_move, mut lingers) = (None, false);
         duty.state.store(SERVING, SeqCst);
         while duty.state.load(SeqCst) == SERVING && !self.must_stop.load(SeqCst) || was_knocked {
@@ -207,6 +216,6 @@ impl Worker<'_> {
 
     fn rest(&self, _engine: Locked<'_>, has_helped: bool) {
         self.adapt(has_helped);
-        self.duty.state.store(RESTING, SeqCst);
+        self.duty().state.store(RESTING, SeqCst);
     }
 }

@@ -45,7 +45,8 @@ pub fn attach(setup: &mut Setup, launcher: Option<Arc<Client>>, plan: Option<&Pl
 }
 
 impl observer::Observer for Observer {
-    fn asleep(&self, engine: &Engine, wait: Wait) {
+    fn asleep(&self, engine: &Engine, wait: Wait, helper: Option<i32>) {
+        helper.into_iter().for_each(threads::declare_own);
         if let Some(watch) = &self.watch {
             lock(watch).asleep(engine, wait);
         }
@@ -57,10 +58,6 @@ impl observer::Observer for Observer {
 
     fn end(&self) {
         self.tracer.inspect(|tracer| tracer.end());
-    }
-
-    fn helper_started(&self) {
-        threads::declare_own(rustix::thread::gettid().as_raw_pid());
     }
 }
 

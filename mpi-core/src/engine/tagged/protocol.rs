@@ -77,8 +77,11 @@ impl Tagged {
     /// The place of the earliest message that is `wanted`, or the loss that rules one out.
     #[inline(always)]
     pub fn look(&mut self, lanes: &Lanes, wanted: Wanted<'_>) -> Option<Result<u32>> {
-        let place = self.receiver.early.queue.find_message(&wanted.pattern);
-        place.map(Ok).or_else(|| wanted.loss(lanes).map(|error| Err(error.clone())))
+        match self.receiver.early.queue.find_message(&wanted.pattern) {
+            Some(place) => Some(Ok(place)),
+            None if lanes.lost.is_empty() => None,
+            None => wanted.loss(lanes).map(Err),
+        }
     }
 
     /// The status of the early message at `place`.

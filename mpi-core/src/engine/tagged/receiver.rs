@@ -41,13 +41,13 @@ pub(crate) struct Wanted<'a> {
 
 impl Wanted<'_> {
     /// Why the message may never come.
-    #[inline(always)]
-    pub(super) fn loss<'a>(&self, lanes: &'a Lanes) -> Option<&'a Error> {
+    #[cold]
+    pub(super) fn loss(self, lanes: &Lanes) -> Option<Error> {
         let is_wanted = |&&lost: &&usize| match self.peer {
             Envelope::ANY_SOURCE => self.group.contains(lost),
             peer => peer as usize == lost,
         };
-        lanes.loss(*lanes.lost.iter().find(is_wanted)?)
+        lanes.loss(*lanes.lost.iter().find(is_wanted)?).cloned()
     }
 }
 

@@ -90,7 +90,7 @@ impl Sender {
 
     #[inline(always)]
     pub fn has_line(&self, peer: usize) -> bool {
-        self.lines.front(peer).is_some()
+        self.lines.is_busy(peer)
     }
 
     pub fn start(&mut self, parts: &mut Parts<'_>, credit: &mut Credit, peer: usize, mut send: Outgoing) {

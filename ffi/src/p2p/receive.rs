@@ -38,10 +38,15 @@ pub unsafe fn MPI_Irecv<A: Abi, C: Count>(
     comm: MPI_Comm<A>,
     request: New<MPI_Request<A>>,
 ) -> Result<()> {
-    post(comm, request, #[inline(always)] |comm| {
-        // SAFETY: the program leaves the buffer to us until the request is complete.
-        Ok(incoming::<A>(unsafe { buffer(buf, count, datatype) }?, source, tag).start(&comm.core)?)
-    })
+    post(
+        comm,
+        request,
+        #[inline(always)]
+        |comm| {
+            // SAFETY: the program leaves the buffer to us until the request is complete.
+            Ok(incoming::<A>(unsafe { buffer(buf, count, datatype) }?, source, tag).start(&comm.core)?)
+        },
+    )
 }
 
 /// A persistent receive.

@@ -47,7 +47,12 @@ pub fn start<A: Abi>(
     comm: MPI_Comm<A>,
     request: Out<MPI_Request<A>>,
 ) -> Result<()> {
-    post(comm, request, #[inline(always)] |comm| Ok(outgoing.start(&comm.core, &mode.on(comm))?))
+    post(
+        comm,
+        request,
+        #[inline(always)]
+        |comm| Ok(outgoing.start(&comm.core, &mode.on(comm))?),
+    )
 }
 
 /// The persistent form.

@@ -158,7 +158,7 @@ impl<'a> Exchange<'a> {
         if engine.receive_directly(wanted, buffer, fold.as_ref(), may_spin).is_some() {
             return self.pending(Request::DONE);
         }
-        let request = engine.receive(wanted, buffer.clone(), fold);
+        let request = engine.receive(wanted, buffer.clone(), fold.as_ref());
         self.pending(request)
     }
 

@@ -31,10 +31,10 @@ mod wire;
 
 pub use bulk::{Bulk, Loan};
 pub use envelope::{Envelope, MAX_RANKS};
+pub(crate) use fuse::Fuse;
 pub use inspect::Awaited;
 pub use packet::{FIRST_FREE_KIND, header};
 pub use progress::Engine;
-pub(crate) use fuse::Fuse;
 pub(crate) use progress::Options;
 pub use protocol::{Parts, Protocol};
 pub use report::{Auditor, CommName, Moment, Transfer};

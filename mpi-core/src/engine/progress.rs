@@ -67,19 +67,19 @@ impl Engine {
     #[inline]
     pub(crate) fn progress(&mut self) -> bool {
         let fuse = Fuse;
-            let (events, mut moved) = (self.requests.events, false);
-            self.wire.polls = self.wire.polls.wrapping_add(1);
-            for link in 0..self.wire.links.remote.len() {
-                moved |= self.poll(link as u16);
-                // News goes to the caller without a look at slower transports, but they are not starved.
-                if self.requests.events != events && !self.wire.polls.is_multiple_of(8) {
-                    break;
-                }
+        let (events, mut moved) = (self.requests.events, false);
+        self.wire.polls = self.wire.polls.wrapping_add(1);
+        for link in 0..self.wire.links.remote.len() {
+            moved |= self.poll(link as u16);
+            // News goes to the caller without a look at slower transports, but they are not starved.
+            if self.requests.events != events && !self.wire.polls.is_multiple_of(8) {
+                break;
             }
-            if self.chores() | self.tagged.chores(&self.requests) | self.others.len() != 0 {
-                moved |= self.catch_up(moved);
-            }
-            fuse.spare(moved || self.requests.events != events)
+        }
+        if self.chores() | self.tagged.chores(&self.requests) | self.others.len() != 0 {
+            moved |= self.catch_up(moved);
+        }
+        fuse.spare(moved || self.requests.events != events)
     }
 
     #[inline(always)]
@@ -157,13 +157,13 @@ impl Engine {
         mode: SendMode,
     ) -> Request {
         let fuse = Fuse;
-            let traffic = &mut self.wire.all[peer].traffic;
-            (traffic.messages, traffic.bytes) = (traffic.messages + 1, traffic.bytes + buffer.len() as u64);
-            let has_left = self.tagged.try_short(&mut self.wire, peer, envelope, buffer, mode);
-            if has_left && self.wire.is_flushed(peer) {
-                return fuse.spare(Request::DONE);
-            }
-            fuse.spare(self.send_slowly(peer, envelope, buffer, mode, has_left))
+        let traffic = &mut self.wire.all[peer].traffic;
+        (traffic.messages, traffic.bytes) = (traffic.messages + 1, traffic.bytes + buffer.len() as u64);
+        let has_left = self.tagged.try_short(&mut self.wire, peer, envelope, buffer, mode);
+        if has_left && self.wire.is_flushed(peer) {
+            return fuse.spare(Request::DONE);
+        }
+        fuse.spare(self.send_slowly(peer, envelope, buffer, mode, has_left))
     }
 
     #[inline(never)]
@@ -192,10 +192,10 @@ impl Engine {
 
     /// Starts to receive the earliest message that is `wanted`.
     #[inline(always)]
-    pub(crate) fn receive(&mut self, wanted: Wanted<'_>, buffer: Buffer, fold: Option<Fold>) -> Request {
+    pub(crate) fn receive(&mut self, wanted: Wanted<'_>, buffer: Buffer, fold: Option<&Fold>) -> Request {
         match self.tagged.look(&self.wire, wanted) {
-            None => self.tagged.receiver.post(&mut self.requests, wanted, buffer, fold),
-            Some(found) => self.receive_early(found, wanted, buffer, fold),
+            None => self.tagged.receiver.post(&mut self.requests, wanted, buffer, fold.copied()),
+            Some(found) => self.receive_early(found, wanted.peer, wanted.pattern, buffer, fold),
         }
     }
 
@@ -203,19 +203,15 @@ impl Engine {
     fn receive_early(
         &mut self,
         found: Result<u32>,
-        wanted: Wanted<'_>,
+        peer: u32,
+        pattern: Envelope,
         buffer: Buffer,
-        fold: Option<Fold>,
+        fold: Option<&Fold>,
     ) -> Request {
         match found.map(|place| self.tagged.claim(place)) {
-            Ok(message) => self.hand_over(wanted.pattern.context, message, buffer, fold),
+            Ok(message) => self.hand_over(pattern.context, message, buffer, fold.copied()),
             Err(error) => {
-                let note = Note {
-                    is_outgoing: false,
-                    peer: wanted.peer,
-                    envelope: wanted.pattern,
-                    len: buffer.len(),
-                };
+                let note = Note { is_outgoing: false, peer, envelope: pattern, len: buffer.len() };
                 let request = self.requests.add(State::Filling, Some(note));
                 self.requests.fail(request, &error);
                 request
@@ -260,7 +256,8 @@ impl Engine {
             return None;
         }
         let fuse = Fuse;
-        let status = fuse.spare(self.tagged.receive_directly(&mut self.wire, wanted, buffer, fold, may_spin))?;
+        let status =
+            fuse.spare(self.tagged.receive_directly(&mut self.wire, wanted, buffer, fold, may_spin))?;
         if self.wire.debts() != 0 {
             self.answer();
         }

@@ -50,23 +50,49 @@ impl Access {
 
     #[inline(always)]
     pub fn lock(&self) -> Locked<'_> {
-        Locked(self.engine.try_as_owner().unwrap_or_else(|| self.lock_shared()), self)
+        let Some(guard) = self.engine.try_as_owner() else {
+            self.send_helper_off();
+            let mut guard = self.engine.lock_shared();
+            self.take_over(&mut guard);
+            return Locked(guard, self);
+        };
+        Locked(guard, self)
     }
 
     /// The helper never gives the lock back itself, so the application's first call after it comes
     /// this way, and sends it off.
     #[cold]
     #[inline(never)]
-    fn lock_shared(&self) -> Guard<'_, Engine> {
-        let send_off = || (!self.engine.is_guest()).then(|| self.duty.tick_from(SERVING));
-        send_off();
-        let mut engine = self.engine.lock_shared();
-        send_off();
+    fn send_helper_off(&self) {
+        if !self.engine.is_guest() {
+            self.duty.tick_from(SERVING);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn take_over(&self, engine: &mut Engine) {
+        self.send_helper_off();
         if self.duty.is_armed.load(Relaxed) {
             self.duty.is_armed.store(false, Relaxed);
-            disarm(&mut engine);
+            disarm(engine);
         }
-        engine
+    }
+}
+
+impl Sleepers {
+    /// Rouses them if anything has changed that they may be waiting for. Returns whether there are any.
+    #[inline(never)]
+    fn notify(&self, events: u64) -> bool {
+        if ![0, events + 1].contains(&self.asleep_at.load(Relaxed)) {
+            self.asleep_at.store(0, Relaxed);
+            self.bell
+                .get()
+                .into_iter()
+                .flatten()
+                .for_each(|bell| _ = rustix::io::write(bell, &1u64.to_ne_bytes()));
+        }
+        self.watching.load(Relaxed)
     }
 }
 
@@ -165,25 +191,6 @@ impl Locked<'_> {
         }
         disarm(&mut self);
     }
-
-    /// Rouses the sleepers if anything has changed that they may be waiting for. An owner never does
-    /// that, so a thread becomes one only while none sleeps.
-    #[inline(never)]
-    fn hand_over(&mut self) {
-        let sleepers = &self.1.sleepers;
-        if !self.is_watched() {
-            return self.0.claim();
-        }
-        if ![0, self.events() + 1].contains(&sleepers.asleep_at.load(Relaxed)) {
-            sleepers.asleep_at.store(0, Relaxed);
-            sleepers
-                .bell
-                .get()
-                .into_iter()
-                .flatten()
-                .for_each(|bell| _ = rustix::io::write(bell, &1u64.to_ne_bytes()));
-        }
-    }
 }
 
 impl Deref for Locked<'_> {
@@ -205,8 +212,9 @@ impl DerefMut for Locked<'_> {
 impl Drop for Locked<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.is_shared() {
-            self.hand_over();
+        // An owner rouses nobody, so a thread becomes one only while none sleeps.
+        if self.is_shared() && !self.1.sleepers.notify(self.events()) {
+            self.0.claim();
         }
     }
 }

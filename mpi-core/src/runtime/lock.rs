@@ -6,6 +6,7 @@
 //! has had it so often in a row that it becomes the owner.
 
 use std::cell::UnsafeCell;
+use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, compiler_fence};
@@ -37,21 +38,23 @@ pub struct BiasedLock<T> {
     owner: AtomicPtr<Seat>,
     /// A thread whose turns do not count, so that the owner gets the lock back at once after it.
     guest: AtomicUsize,
+    /// The mutex's guard, while a [`Guard`] holds that.
+    held: UnsafeCell<Option<MutexGuard<'static, Turns>>>,
     mutex: Mutex<Turns>,
     value: UnsafeCell<T>,
 }
 
 // SAFETY: as for a mutex: one thread at a time reaches the value.
 unsafe impl<T: Send> Sync for BiasedLock<T> {}
+// SAFETY: `held` is empty unless the lock is borrowed.
+unsafe impl<T: Send> Send for BiasedLock<T> {}
 
-enum Hold<'a> {
-    Owner(&'a Seat),
-    Shared(MutexGuard<'a, Turns>),
-}
-
+/// Two words, so that it stays in registers.
 pub struct Guard<'a, T> {
     lock: &'a BiasedLock<T>,
-    hold: Hold<'a>,
+    /// `None` if it holds the mutex.
+    seat: Option<&'a Seat>,
+    not_send: PhantomData<MutexGuard<'a, ()>>,
 }
 
 impl<T> BiasedLock<T> {
@@ -62,6 +65,7 @@ impl<T> BiasedLock<T> {
         Self {
             owner: AtomicPtr::new((&raw const NOBODY).cast_mut()),
             guest: 0.into(),
+            held: None.into(),
             mutex,
             value: value.into(),
         }
@@ -81,7 +85,7 @@ impl<T> BiasedLock<T> {
             seat.inside.store(true, Relaxed);
             compiler_fence(SeqCst);
             if std::ptr::eq(self.owner.load(Relaxed), seat) {
-                return Some(Guard { lock: self, hold: Hold::Owner(seat) });
+                return Some(Guard { lock: self, seat: Some(seat), not_send: PhantomData });
             }
             seat.inside.store(false, Release);
         }
@@ -89,7 +93,14 @@ impl<T> BiasedLock<T> {
     }
 
     /// The lock, for a thread that is not its owner.
+    #[inline(always)]
     pub fn lock_shared(&self) -> Guard<'_, T> {
+        self.take_mutex();
+        Guard { lock: self, seat: None, not_send: PhantomData }
+    }
+
+    #[cold]
+    fn take_mutex(&self) {
         let me = this_thread();
         assert!(self.owner().thread != me, "shrimpi was called from inside its own engine");
         let mut turns = self.mutex.lock().unwrap_or_else(PoisonError::into_inner);
@@ -104,7 +115,34 @@ impl<T> BiasedLock<T> {
         if !self.is_guest() {
             turns.streak = (me, if turns.streak.0 == me { turns.streak.1.saturating_add(1) } else { 1 });
         }
-        Guard { lock: self, hold: Hold::Shared(turns) }
+        // SAFETY: only the mutex's holder touches `held`, and empties it before its borrow of the lock ends.
+        unsafe {
+            *self.held.get() = Some(std::mem::transmute::<MutexGuard<'_, _>, MutexGuard<'static, _>>(turns))
+        };
+    }
+
+    /// # Safety
+    /// This thread holds the mutex, and has no other reference into `held`.
+    #[cold]
+    unsafe fn claim(&self) {
+        // SAFETY: the caller's promise.
+        let (Some(turns), me) = (unsafe { &mut *self.held.get() }, this_thread()) else { return };
+        if turns.can_depose && turns.streak.0 == me && turns.streak.1 >= STREAK {
+            let place = turns.seats.iter().position(|seat| seat.thread == me).unwrap_or_else(|| {
+                turns.seats.push(Arc::new(Seat { thread: me, inside: AtomicBool::new(false) }));
+                turns.seats.len() - 1
+            });
+            self.owner.store(Arc::as_ptr(&turns.seats[place]).cast_mut(), Release);
+        }
+    }
+
+    /// # Safety
+    /// Likewise.
+    #[cold]
+    #[inline(never)]
+    unsafe fn release_mutex(&self) {
+        // SAFETY: the caller's promise. The guard leaves `held` before it lets the next thread in.
+        drop(unsafe { (*self.held.get()).take() });
     }
 
     /// Has this thread see what any holder has stored, or that holder see what this thread has, as
@@ -145,18 +183,15 @@ impl<T> Guard<'_, T> {
     /// Whether it holds the mutex, and so other threads may be about.
     #[inline(always)]
     pub fn is_shared(&self) -> bool {
-        matches!(self.hold, Hold::Shared(_))
+        self.seat.is_none()
     }
 
     /// Makes this thread the owner from its next turn on, if it has earned that.
+    #[inline(always)]
     pub fn claim(&mut self) {
-        let (Hold::Shared(turns), me) = (&mut self.hold, this_thread()) else { return };
-        if turns.can_depose && turns.streak.0 == me && turns.streak.1 >= STREAK {
-            let place = turns.seats.iter().position(|seat| seat.thread == me).unwrap_or_else(|| {
-                turns.seats.push(Arc::new(Seat { thread: me, inside: AtomicBool::new(false) }));
-                turns.seats.len() - 1
-            });
-            self.lock.owner.store(Arc::as_ptr(&turns.seats[place]).cast_mut(), Release);
+        if self.is_shared() {
+            // SAFETY: the guard holds the mutex.
+            unsafe { self.lock.claim() }
         }
     }
 }
@@ -164,8 +199,10 @@ impl<T> Guard<'_, T> {
 impl<T> Drop for Guard<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
-        if let Hold::Owner(seat) = self.hold {
-            seat.inside.store(false, Release);
+        match self.seat {
+            Some(seat) => seat.inside.store(false, Release),
+            // SAFETY: the guard holds the mutex.
+            None => unsafe { self.lock.release_mutex() },
         }
     }
 }

@@ -4,7 +4,7 @@ use super::audit::Audit;
 use super::credit::{Credit, price};
 use super::early::Message;
 use super::packet::{self, CREDIT, EAGER};
-use super::receiver::{Receiver, Wanted};
+use super::receiver::{Receiver, Wanted, loss};
 use super::sender::{Outgoing, SendMode, Sender};
 use crate::engine::envelope::Envelope;
 use crate::engine::packet::kind;
@@ -80,7 +80,7 @@ impl Tagged {
         match self.receiver.early.queue.find_message(&wanted.pattern) {
             Some(place) => Some(Ok(place)),
             None if lanes.lost.is_empty() => None,
-            None => wanted.loss(lanes).map(Err),
+            None => loss(lanes, wanted.peer, wanted.group).map(Err),
         }
     }
 

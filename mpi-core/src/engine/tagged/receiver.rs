@@ -39,16 +39,12 @@ pub(crate) struct Wanted<'a> {
     pub group: &'a Group,
 }
 
-impl Wanted<'_> {
-    /// Why the message may never come.
-    #[cold]
-    pub(super) fn loss(self, lanes: &Lanes) -> Option<Error> {
-        let is_wanted = |&&lost: &&usize| match self.peer {
-            Envelope::ANY_SOURCE => self.group.contains(lost),
-            peer => peer as usize == lost,
-        };
-        lanes.loss(*lanes.lost.iter().find(is_wanted)?).cloned()
-    }
+/// Why a message from `peer`, or for a wildcard from any of `group`, may never come.
+#[cold]
+pub fn loss(lanes: &Lanes, peer: u32, group: &Group) -> Option<Error> {
+    let is_wanted =
+        |lost: usize| if peer == Envelope::ANY_SOURCE { group.contains(lost) } else { peer as usize == lost };
+    lanes.loss(lanes.lost.iter().copied().find(|&lost| is_wanted(lost))?).cloned()
 }
 
 type Arrival<'a, 'b> = &'a mut Parts<'b, Lanes>;

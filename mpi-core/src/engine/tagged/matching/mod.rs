@@ -64,7 +64,9 @@ impl<T> Queue<T> {
         let place = self.free;
         let node = &mut self.nodes[place as usize];
         self.free = node.next;
-        *node = Node { key, serial: self.next_serial, previous: self.last, next: NONE, value: Some(value) };
+        (node.key, node.serial, node.previous, node.next) = (key, self.next_serial, self.last, NONE);
+        // An unused node has no value to drop.
+        std::mem::forget(node.value.replace(value));
         match self.last {
             NONE => self.first = place,
             last => self.nodes[last as usize].next = place,
@@ -144,11 +146,12 @@ impl<T> Queue<T> {
         if self.nodes.get(self.first as usize)?.key.accepts(message) {
             return Some(self.first);
         }
-        self.search_patterns(message)
+        self.search_patterns(*message)
     }
 
     #[inline(never)]
-    fn search_patterns(&mut self, message: &Envelope) -> Option<u32> {
+    fn search_patterns(&mut self, message: Envelope) -> Option<u32> {
+        let message = &message;
         if self.len <= SHORT {
             return self.scan(|pattern| pattern.accepts(message));
         }
@@ -169,11 +172,12 @@ impl<T> Queue<T> {
         if pattern.accepts(&self.nodes.get(self.first as usize)?.key) {
             return Some(self.first);
         }
-        self.search_messages(pattern)
+        self.search_messages(*pattern)
     }
 
     #[inline(never)]
-    fn search_messages(&mut self, pattern: &Envelope) -> Option<u32> {
+    fn search_messages(&mut self, pattern: Envelope) -> Option<u32> {
+        let pattern = &pattern;
         if self.len <= SHORT {
             return self.scan(|message| pattern.accepts(message));
         }

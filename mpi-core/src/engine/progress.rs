@@ -243,7 +243,7 @@ impl Engine {
         });
     }
 
-    /// Receives a short message straight from its transport, if nothing else is going on.
+    /// Receives a short message with no request, if it is here.
     #[inline(always)]
     pub(crate) fn receive_directly(
         &mut self,
@@ -252,10 +252,8 @@ impl Engine {
         fold: Option<&Fold>,
         may_spin: bool,
     ) -> Option<Status> {
-        if !self.requests.is_empty() {
-            return None;
-        }
-        let fuse = Fuse;
+        // Spinning on one ring would hold up whatever else is under way.
+        let (fuse, may_spin) = (Fuse, may_spin && self.requests.is_empty());
         let status =
             fuse.spare(self.tagged.receive_directly(&mut self.wire, wanted, buffer, fold, may_spin))?;
         if self.wire.debts() != 0 {

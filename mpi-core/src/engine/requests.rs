@@ -158,6 +158,16 @@ impl Requests {
         Request(self.all.insert(Operation { state, then: Then::Keep, note }).data().as_ffi())
     }
 
+    /// The same for a posted receive. It is written in place, as a copy of fresh bytes would stall.
+    #[inline(always)]
+    pub(super) fn add_posted(&mut self, place: u32, note: Note) -> Request {
+        let key =
+            self.all.insert(const { Operation { state: State::Filling, then: Then::Keep, note: None } });
+        let operation = &mut self.all[key];
+        (operation.state, operation.note) = (State::Posted(place), Some(note));
+        Request(key.data().as_ffi())
+    }
+
     /// A request that stays incomplete until its maker gives it to [`complete`](Self::complete).
     pub fn add_external(&mut self) -> Request {
         self.add(State::External, None)

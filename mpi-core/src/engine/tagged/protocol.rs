@@ -2,7 +2,7 @@
 
 use super::audit::Audit;
 use super::credit::{Credit, price};
-use super::early::Message;
+use super::early::{Early, Message};
 use super::packet::{self, CREDIT, EAGER};
 use super::receiver::{Receiver, Wanted, loss};
 use super::sender::{Outgoing, SendMode, Sender};
@@ -96,9 +96,8 @@ impl Tagged {
         self.receiver.remove_early(place)
     }
 
-    /// The shortest way in, with no request and no queue: receives the next packet from the peer where
-    /// it lies, if that is a whole message which is `wanted` and fits. It keeps MPI's order only while
-    /// no receive is posted.
+    /// The shortest way in, with no request: receives the message that is `wanted` where it lies, if
+    /// that is whole and fits. It is the earliest early one, or else the peer's next packet.
     #[inline(always)]
     pub fn receive_directly(
         &mut self,
@@ -108,33 +107,46 @@ impl Tagged {
         fold: Option<&Fold>,
         may_spin: bool,
     ) -> Option<Status> {
-        let (peer, room) = (wanted.peer as usize, buffer.len());
+        let (peer, receiver) = (wanted.peer as usize, &mut self.receiver);
+        if let Some(place) = receiver.early.queue.find_message(&wanted.pattern) {
+            return Self::receive_stored(receiver, wire, place, wanted.pattern, buffer, fold);
+        }
         let lane = wire.all.get(peer)?;
-        if room >= lane.short
-            || !self.receiver.early.queue.is_empty()
-            || lane.traffic.packets_received % POLL_EVERY == POLL_EVERY - 1
-        {
+        if buffer.len() >= lane.short || lane.traffic.packets_received % POLL_EVERY == POLL_EVERY - 1 {
             return None;
         }
         let transport = wire.transport(peer);
         let (header, bytes) = transport.peek(peer, may_spin)?;
-        let (envelope, len) = (packet::envelope(header), bytes.len());
-        let fits = len == room || len < room && !wanted.pattern.is_collective();
+        let envelope = packet::envelope(header);
+        // A receive that was posted before has the first claim.
         if kind(header) != EAGER
-            || wanted.pattern.context != envelope.context
             || !wanted.pattern.accepts(&envelope)
-            || !fits
+            || receiver.posted.find_pattern(&envelope).is_some()
         {
             return None;
         }
-        match fold {
-            None => buffer.write(0, bytes),
-            Some(fold) => fold.apply(buffer, 0, bytes),
-        }
+        let status = store_whole(wanted.pattern, envelope, bytes, buffer, fold)?;
         transport.skip(peer);
         wire.all[peer].traffic.packets_received += 1;
-        self.receiver.credit.refund(wire, peer, len);
-        Some(Status::of(envelope, len))
+        receiver.credit.refund(wire, peer, status.len);
+        Some(status)
+    }
+
+    #[inline(never)]
+    fn receive_stored(
+        receiver: &mut Receiver,
+        lanes: &mut Lanes,
+        place: u32,
+        pattern: Envelope,
+        buffer: &Buffer,
+        fold: Option<&Fold>,
+    ) -> Option<Status> {
+        let envelope = receiver.early.queue.key(place);
+        let Early::Stored { peer, bytes } = receiver.early.queue.get_mut(place) else { return None };
+        let status = store_whole(pattern, envelope, bytes, buffer, fold)?;
+        receiver.credit.refund(lanes, *peer as usize, status.len);
+        receiver.early.remove(place);
+        Some(status)
     }
 
     #[inline(always)]
@@ -176,4 +188,24 @@ impl Tagged {
         let early = &self.receiver.early;
         self.sender.chores() | requests.reported.len() | early.prepaid | usize::from(early.bookmark.is_some())
     }
+}
+
+/// Puts a whole message into the buffer of a receive, unless that would have to fail.
+#[inline(always)]
+fn store_whole(
+    pattern: Envelope,
+    envelope: Envelope,
+    bytes: &[u8],
+    buffer: &Buffer,
+    fold: Option<&Fold>,
+) -> Option<Status> {
+    let fits = bytes.len() == buffer.len() || bytes.len() < buffer.len() && !pattern.is_collective();
+    if !fits || pattern.context != envelope.context {
+        return None;
+    }
+    match fold {
+        None => buffer.write(0, bytes),
+        Some(fold) => fold.apply(buffer, 0, bytes),
+    }
+    Some(Status::of(envelope, bytes.len()))
 }

@@ -85,7 +85,7 @@ impl Receiver {
     ) -> Request {
         let note =
             Note { is_outgoing: false, peer: wanted.peer, envelope: wanted.pattern, len: buffer.len() };
-        let request = requests.add(State::Posted(self.posted.vacancy()), Some(note));
+        let request = requests.add_posted(self.posted.vacancy(), note);
         let place = self
             .posted
             .push(wanted.pattern, Target { request, buffer, fold, context: wanted.pattern.context });

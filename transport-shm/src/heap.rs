@@ -104,10 +104,16 @@ pub struct Window(Vec<Mapping>);
 impl Window {
     /// The address of `len` bytes at `offset` in the heap that begins at `start` in the file.
     #[inline]
-    pub fn reach(&mut self, segment: &Segment, start: u64, offset: u64, len: usize) -> Option<NonNull<u8>> {
+    pub fn reach(
+        &mut self,
+        segment: &Segment,
+        start: impl FnOnce() -> u64,
+        offset: u64,
+        len: usize,
+    ) -> Option<NonNull<u8>> {
         let end = offset.checked_add(len as u64).filter(|&end| end <= HEAP)? as usize;
         if self.0.last().is_none_or(|mapping| mapping.len() < end) {
-            self.0.push(segment.map(start, end.next_power_of_two().max(16 << 20), false).ok()?);
+            self.0.push(segment.map(start(), end.next_power_of_two().max(16 << 20), false).ok()?);
         }
         // SAFETY: the last mapping reaches to `end`.
         Some(unsafe { self.0.last()?.start().add(offset as usize) })

@@ -342,7 +342,7 @@ impl Transport for Shm {
             self.connect(peer)?;
         }
         let outbox = self.outboxes[peer].as_mut()?;
-        let start = outbox.window.reach(&self.segment, self.layout.heap(outbox.place), offset, len)?;
+        let start = outbox.window.reach(&self.segment, || self.layout.heap(outbox.place), offset, len)?;
         // SAFETY: the window stays mapped until the peer is lost, which ends its offers.
         Some(unsafe { View::new(start) })
     }

@@ -64,7 +64,7 @@ impl Engine {
     }
 
     /// Moves what can be moved without waiting. Returns whether that was anything.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn progress(&mut self) -> bool {
         let fuse = Fuse;
         let (events, mut moved) = (self.requests.events, false);
@@ -108,7 +108,9 @@ impl Engine {
             self.advance();
             moved = true;
         }
-        self.wire.flush(&mut self.requests);
+        if self.has_debts() {
+            self.wire.flush(&mut self.requests);
+        }
         moved
     }
 
@@ -116,15 +118,23 @@ impl Engine {
     fn advance(&mut self) -> bool {
         let mut moved = false;
         loop {
-            moved |= self.wire.pump() | (self.bulk.taker.chores() != 0);
-            self.bulk.lender.obey(&mut self.wire, &mut self.requests);
-            self.bulk.taker.do_chores(&mut self.wire, &mut self.requests);
+            let Self { wire, requests, bulk: Bulk { lender, taker }, .. } = self;
+            moved |= wire.debts() != 0 && wire.pump();
+            lender.obey(wire, requests);
+            if taker.chores() != 0 {
+                taker.do_chores(wire, requests);
+                moved = true;
+            }
             while let Some((peer, has_stopped)) = self.wire.losses.pop() {
                 self.lose(peer, has_stopped);
             }
-            moved |= self.tagged.sender.advance(&mut parts!(self), &mut self.tagged.receiver.credit);
-            moved |= self.bulk.lender.stream(&mut self.wire, &mut self.requests);
-            self.tagged.receiver.forward_full(&mut self.requests);
+            let Tagged { sender, receiver, .. } = &mut self.tagged;
+            moved |= sender.chores() != 0 && sender.advance(&mut parts!(self), &mut receiver.credit);
+            moved |=
+                self.bulk.lender.chores() != 0 && self.bulk.lender.stream(&mut self.wire, &mut self.requests);
+            if !self.requests.reported.is_empty() {
+                receiver.forward_full(&mut self.requests);
+            }
             for (_, protocol) in &mut self.others {
                 moved |= protocol.advance(parts!(self));
             }
@@ -176,7 +186,7 @@ impl Engine {
         has_left: bool,
     ) -> Request {
         if !has_left && self.tagged.wants_credit(&self.wire, peer, buffer.len(), mode) {
-            self.progress();
+            self.look_for_credit();
         }
         let note = Note { is_outgoing: true, peer: peer as u32, envelope, len: buffer.len() };
         let request = self.requests.add(State::Queued, Some(note));
@@ -188,6 +198,11 @@ impl Engine {
             self.tagged.send(&mut parts!(self), request, note, buffer, mode);
         }
         request
+    }
+
+    #[cold]
+    fn look_for_credit(&mut self) {
+        self.progress();
     }
 
     /// Starts to receive the earliest message that is `wanted`.

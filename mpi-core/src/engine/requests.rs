@@ -141,6 +141,14 @@ pub(super) struct Operation {
     pub note: Option<Note>,
 }
 
+impl Operation {
+    /// For any but a suspended task, which is the one incomplete state that owns something.
+    #[inline(always)]
+    pub fn move_on(&mut self, state: State) {
+        mem::forget(mem::replace(&mut self.state, state));
+    }
+}
+
 /// The operations of one rank.
 #[derive(Default)]
 pub struct Requests {
@@ -156,16 +164,6 @@ impl Requests {
     #[inline(always)]
     pub(super) fn add(&mut self, state: State, note: Option<Note>) -> Request {
         Request(self.all.insert(Operation { state, then: Then::Keep, note }).data().as_ffi())
-    }
-
-    /// The same for a posted receive. It is written in place, as a copy of fresh bytes would stall.
-    #[inline(always)]
-    pub(super) fn add_posted(&mut self, place: u32, note: Note) -> Request {
-        let key =
-            self.all.insert(const { Operation { state: State::Filling, then: Then::Keep, note: None } });
-        let operation = &mut self.all[key];
-        (operation.state, operation.note) = (State::Posted(place), Some(note));
-        Request(key.data().as_ffi())
     }
 
     /// A request that stays incomplete until its maker gives it to [`complete`](Self::complete).
@@ -242,8 +240,7 @@ impl Requests {
     pub(crate) fn finish(&mut self, request: Request, status: Status) {
         self.events += 1;
         let operation = self.at(request);
-        // An operation that has yet to complete owns nothing, unless it is suspended.
-        mem::forget(mem::replace(&mut operation.state, State::Done(status)));
+        operation.move_on(State::Done(status));
         if operation.then != Then::Keep {
             self.follow_up(request);
         }

@@ -226,6 +226,7 @@ impl Wire {
     }
 
     /// Sends a packet now if it can, and else [posts](Lanes::post) it.
+    #[inline]
     pub fn tell(&mut self, peer: usize, header: Header, payload: &[u8], urgency: Urgency) {
         if self.try_send(peer, header, &payload.into(), urgency) {
             self.is_flushed(peer);
@@ -246,11 +247,12 @@ impl Wire {
     }
 
     /// Completes a send whose buffer is free, once its transport holds nothing back.
+    #[inline(always)]
     pub(super) fn finish_send(&mut self, requests: &mut Requests, peer: usize, send: Request) {
         if self.is_flushed(peer) {
             return requests.finish(send, Status::default());
         }
-        requests.at(send).state = State::Flushing;
+        requests.at(send).move_on(State::Flushing);
         requests.events += 1;
         self.flushing.push(peer, send);
     }

@@ -156,7 +156,7 @@ impl Worker {
             if duty.left.load(Relaxed) == WORK {
                 duty.tick_from(RESTING);
             }
-        } else if !duty.has_polled() {
+        } else if !duty.has_polled() && !self.runtime.access.engine.is_held() {
             self.serve(false);
         } else if is_second_look {
             duty.set_timer(self.adapt(false));

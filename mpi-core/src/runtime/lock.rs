@@ -154,6 +154,11 @@ impl<T> BiasedLock<T> {
         }
     }
 
+    /// Whether some thread has just been seen to hold it.
+    pub fn is_held(&self) -> bool {
+        self.owner().inside.load(Relaxed) || self.mutex.try_lock().is_err()
+    }
+
     pub fn become_guest(&self) {
         self.guest.store(this_thread(), Relaxed);
     }

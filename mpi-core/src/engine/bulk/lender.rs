@@ -51,12 +51,14 @@ pub struct Lender {
 
 impl Lender {
     /// Opens `buffer` to `peer`, if that is worth it. An offer must go to [`lend`](Self::lend) at once.
+    #[inline(always)]
     pub fn offer(&self, wire: &mut Wire, peer: usize, buffer: &Buffer) -> Option<Offer> {
         let region = buffer.region(buffer.len()).filter(|it| it.len() >= wire.all[peer].limits.offer_from)?;
         // SAFETY: the buffer is valid until its send completes, and `close` withdraws the offer first.
         unsafe { wire.transport(peer).offer(peer, region, Access::Read) }
     }
 
+    #[inline(always)]
     pub fn lend(
         &mut self,
         requests: &mut Requests,
@@ -68,7 +70,7 @@ impl Lender {
         let len = buffer.len();
         let number =
             self.loans.insert(Lent { send, peer, buffer, offer, readers: Readers::Unknown }).data().as_ffi();
-        requests.at(send).state = State::Lent(number);
+        requests.at(send).move_on(State::Lent(number));
         Loan { number, len, offer }
     }
 
@@ -77,6 +79,7 @@ impl Lender {
         close(&mut self.loans, wire, KeyData::from_ffi(number).into())
     }
 
+    #[inline(always)]
     pub fn hear(&mut self, peer: usize, header: Header, payload: &[u8]) {
         self.answers.push_back((peer, header, Terms::decode(payload)));
     }
@@ -180,6 +183,7 @@ impl Lender {
 }
 
 /// Ends a loan, and gives its send.
+#[inline(always)]
 fn close(loans: &mut SlotMap<DefaultKey, Lent>, wire: &mut Wire, loan: DefaultKey) -> Request {
     let Lent { send, peer, offer, .. } = loans.remove(loan).expect("a loan is closed once");
     offer.inspect(|&offer| wire.transport(peer).withdraw(offer));

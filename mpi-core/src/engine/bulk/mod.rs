@@ -14,4 +14,4 @@ mod taker;
 
 pub use mover::Bulk;
 pub use packet::Loan;
-pub(super) use taker::InflowId;
+pub(super) use taker::{InflowId, Match};

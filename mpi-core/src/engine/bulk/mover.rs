@@ -2,7 +2,7 @@
 
 use super::lender::Lender;
 use super::packet::{CLEAR, DATA, DONE, DROPPED, Loan, WROTE};
-use super::taker::{InflowId, Taker};
+use super::taker::{InflowId, Match, Taker};
 use crate::Buffer;
 use crate::engine::envelope::Envelope;
 use crate::engine::packet::{header, kind, rest};
@@ -34,13 +34,8 @@ impl Bulk {
     /// Starts to fill `buffer` from what `peer` has lent.
     pub fn take(&mut self, requests: &mut Requests, peer: usize, loan: Loan, buffer: Buffer) -> Request {
         let request = requests.add(State::Filling, None);
-        self.taker.take(
-            Target { request, buffer, fold: None, context: 0 },
-            peer,
-            Envelope::default(),
-            loan,
-            false,
-        );
+        let target = Target { request, buffer, fold: None, context: 0 };
+        self.taker.take(Match { target, peer, envelope: Envelope::default(), loan, is_idle: false });
         request
     }
 

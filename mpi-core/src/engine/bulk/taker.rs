@@ -12,7 +12,7 @@ use crate::engine::packet::{Terms, header};
 use crate::engine::requests::Requests;
 use crate::engine::target::Target;
 use crate::engine::wire::Wire;
-use crate::transport::{Access, Offer, Urgency, View};
+use crate::transport::{Access, Offer, Urgency};
 
 /// From this length on, an idle sender's help with the copy is worth a second exchange of packets.
 const SHARE_FROM: usize = 48 << 10;
@@ -39,10 +39,18 @@ struct Inflow {
     offer: Option<Offer>,
 }
 
-/// Work that needs a transport.
+/// A lent message that has its receive.
+pub struct Match {
+    pub target: Target,
+    pub peer: usize,
+    pub envelope: Envelope,
+    pub loan: Loan,
+    /// Whether the sender has nothing to do but wait, and may be asked to help.
+    pub is_idle: bool,
+}
+
+/// Other work that needs a transport.
 enum Chore {
-    /// With whether the sender has nothing to do but wait.
-    Accept(InflowId, Loan, bool),
     Fetched(InflowId, Loan, bool),
     /// All its bytes are here, but its offer is still open.
     Close(InflowId),
@@ -51,6 +59,7 @@ enum Chore {
 #[derive(Default)]
 pub struct Taker {
     inflows: SlotMap<InflowId, Inflow>,
+    matches: VecDeque<Match>,
     chores: VecDeque<Chore>,
     /// What the transports are writing into: fetches by token, and packets with their peer and length.
     fetches: HashMap<u32, (InflowId, Loan)>,
@@ -71,10 +80,10 @@ impl Taker {
         self.inflows.insert(Inflow { target, peer, envelope, len, next: 0, end: due, offer: None })
     }
 
-    /// Gets a lent message. If the sender `is_idle`, it may be asked to help.
-    pub fn take(&mut self, target: Target, peer: usize, envelope: Envelope, loan: Loan, is_idle: bool) {
-        let id = self.expect(target, peer, envelope, loan.len, 0);
-        self.chores.push_back(Chore::Accept(id, loan, is_idle));
+    /// Gets a lent message, once a transport can be asked.
+    #[inline(always)]
+    pub fn take(&mut self, lent: Match) {
+        self.matches.push_back(lent);
     }
 
     /// The inflow, if `len` more bytes for it make sense from `peer`. Only its last packet may end
@@ -141,75 +150,78 @@ impl Taker {
 
     #[inline(always)]
     pub fn chores(&self) -> usize {
-        self.chores.len()
+        self.matches.len() | self.chores.len()
     }
 
+    #[inline(never)]
     pub fn do_chores(&mut self, wire: &mut Wire, requests: &mut Requests) {
+        while let Some(lent) = self.matches.pop_front() {
+            self.accept(wire, requests, lent);
+        }
         while let Some(chore) = self.chores.pop_front() {
-            let (Chore::Accept(id, ..) | Chore::Fetched(id, ..) | Chore::Close(id)) = chore;
-            let Some(inflow) = self.inflows.get_mut(id) else { continue };
-            let peer = inflow.peer;
-            match (chore, wire.loss(peer).cloned()) {
-                (Chore::Close(_), _) => {
-                    inflow.offer.inspect(|&offer| wire.transport(peer).withdraw(offer));
-                    self.finish(requests, id);
+            let (Chore::Fetched(id, ..) | Chore::Close(id)) = chore;
+            let Some(&Inflow { peer, offer, .. }) = self.inflows.get(id) else { continue };
+            match chore {
+                Chore::Close(_) => offer.into_iter().for_each(|offer| wire.transport(peer).withdraw(offer)),
+                Chore::Fetched(_, loan, true) => release(wire, peer, loan),
+                Chore::Fetched(_, loan, false) => {
+                    match wire.loss(peer).cloned() {
+                        Some(error) => self.fail(wire, requests, id, &error),
+                        None => self.ask(wire, id, loan, 0),
+                    }
+                    continue;
                 }
-                (Chore::Fetched(_, loan, true), _) => self.release(wire, requests, id, loan),
-                (_, Some(error)) => self.fail(wire, requests, id, &error),
-                (Chore::Fetched(_, loan, false), _) => self.ask(wire, id, loan, 0),
-                (Chore::Accept(_, loan, is_idle), _) => self.accept(wire, requests, id, loan, is_idle),
             }
+            self.finish(requests, id);
         }
     }
 
-    fn accept(&mut self, wire: &mut Wire, requests: &mut Requests, id: InflowId, loan: Loan, is_idle: bool) {
+    /// Chooses how the bytes come: by a view, by a fetch, or in packets.
+    #[inline(always)]
+    fn accept(&mut self, wire: &mut Wire, requests: &mut Requests, lent: Match) {
+        let Match { target, peer, envelope, loan, is_idle } = lent;
+        let len = loan.len.min(target.buffer.len());
+        if let Some(error) = wire.loss(peer) {
+            return requests.fail(target.request, error);
+        }
+        let view =
+            loan.offer.filter(|_| len != 0).and_then(|offer| wire.transport(peer).view(peer, offer, len));
+        // SAFETY: the view is valid for `len` bytes until the sender hears `DONE`.
+        let bytes = view.map(|view| unsafe { std::slice::from_raw_parts(view.start().as_ptr(), len) });
+        if len != 0 && bytes.is_none() {
+            let id = self.expect(target, peer, envelope, loan.len, 0);
+            return self.fetch(wire, requests, id, loan);
+        }
+        let (bytes, region) =
+            (bytes.unwrap_or_default(), (is_idle && len >= SHARE_FROM).then(|| target.region(len)));
+        // SAFETY: the buffer is valid until the receive completes, and the offer is withdrawn first.
+        let offer =
+            region.flatten().and_then(|it| unsafe { wire.transport(peer).offer(peer, it, Access::Write) });
+        if offer.is_none() {
+            target.store(0, bytes);
+            release(wire, peer, loan);
+            return target.finish(requests, envelope, loan.len);
+        }
+        let (id, half) = (self.expect(target, peer, envelope, loan.len, 0), (len / 2).next_multiple_of(64));
+        self.inflows[id].offer = offer;
+        self.ask(wire, id, loan, half);
+        self.inflows[id].target.store(0, &bytes[..half]);
+        release(wire, peer, loan);
+    }
+
+    /// Has the transport fetch the bytes if it can, and else asks for them.
+    fn fetch(&mut self, wire: &mut Wire, requests: &mut Requests, id: InflowId, loan: Loan) {
         let Inflow { target, peer, .. } = &self.inflows[id];
-        let (peer, len) = (*peer, loan.len.min(target.buffer.len()));
-        if len == 0 {
-            return self.release(wire, requests, id, loan);
-        }
-        let Some(offer) = loan.offer else { return self.ask(wire, id, loan, 0) };
-        if let Some(view) = wire.transport(peer).view(peer, offer, len) {
-            return self.copy(wire, requests, id, loan, &view, is_idle);
-        }
-        while self.fetches.contains_key(&self.last_token) {
-            self.last_token = self.last_token.wrapping_add(1);
-        }
+        let both = loan.offer.zip(target.region(loan.len.min(target.buffer.len())));
+        let Some((offer, region)) = both else { return self.ask(wire, id, loan, 0) };
+        let mut tokens = (1..).map(|step| self.last_token.wrapping_add(step));
+        self.last_token = tokens.find(|token| !self.fetches.contains_key(token)).unwrap_or_default();
         // SAFETY: the buffer is valid until the receive completes, which waits for the fetch.
-        let fetch = |region| unsafe { wire.transport(peer).fetch(peer, offer, region, self.last_token) };
-        if !target.region(len).is_some_and(fetch) {
+        if !unsafe { wire.transport(*peer).fetch(*peer, offer, region, self.last_token) } {
             return self.ask(wire, id, loan, 0);
         }
         self.fetches.insert(self.last_token, (id, loan));
-        self.last_token = self.last_token.wrapping_add(1);
         requests.events += 1;
-    }
-
-    fn copy(
-        &mut self,
-        wire: &mut Wire,
-        requests: &mut Requests,
-        id: InflowId,
-        loan: Loan,
-        view: &View,
-        is_idle: bool,
-    ) {
-        let inflow = &mut self.inflows[id];
-        let (peer, len) = (inflow.peer, loan.len.min(inflow.target.buffer.len()));
-        let region = inflow.target.region(len).filter(|_| is_idle && len >= SHARE_FROM);
-        // SAFETY: the buffer is valid until the receive completes, and the offer is withdrawn first.
-        inflow.offer =
-            region.and_then(|region| unsafe { wire.transport(peer).offer(peer, region, Access::Write) });
-        let mine = if inflow.offer.is_some() { (len / 2).next_multiple_of(64) } else { len };
-        if mine < len {
-            self.ask(wire, id, loan, mine);
-        }
-        // SAFETY: the view is valid for `len` bytes until the sender hears `DONE`.
-        self.inflows[id].target.store(0, unsafe { std::slice::from_raw_parts(view.start().as_ptr(), mine) });
-        wire.tell(peer, header(DONE, loan.number, 0), &[], Urgency::Now);
-        if mine == len {
-            self.finish(requests, id);
-        }
     }
 
     /// Asks the sender for the bytes from `start` on.
@@ -217,18 +229,13 @@ impl Taker {
         let inflow = &mut self.inflows[id];
         (inflow.next, inflow.end) = (start, loan.len.min(inflow.target.buffer.len()));
         let urgency = match start {
-            0 if self.chores.is_empty() => wire.urgency(inflow.peer),
+            0 if self.matches.is_empty() => wire.urgency(inflow.peer),
             0 => Urgency::Soon,
             _ => Urgency::Now,
         };
         Terms(id.data().as_ffi(), inflow.end as u64, inflow.offer).with_bytes(|terms| {
             wire.tell(inflow.peer, header(CLEAR, loan.number, start as u64), terms, urgency)
         });
-    }
-
-    fn release(&mut self, wire: &mut Wire, requests: &mut Requests, id: InflowId, loan: Loan) {
-        wire.tell(self.inflows[id].peer, header(DONE, loan.number, 0), &[], Urgency::Now);
-        self.finish(requests, id);
     }
 
     fn finish(&mut self, requests: &mut Requests, id: InflowId) {
@@ -263,4 +270,10 @@ impl Taker {
             self.fail(wire, requests, id, error);
         }
     }
+}
+
+/// Tells the sender that its buffer is needed no more.
+#[inline(always)]
+fn release(wire: &mut Wire, peer: usize, loan: Loan) {
+    wire.tell(peer, header(DONE, loan.number, 0), &[], Urgency::Now);
 }

@@ -13,7 +13,7 @@ use super::matching::Queue;
 use super::packet::{
     self, ANNOUNCE, BEGIN, BUFFERABLE, CANCEL, EAGER, FAILURE, IDLE, LABEL, LAST_ANNOUNCE, MORE, PREPAID,
 };
-use crate::engine::bulk::{Bulk, InflowId, Loan};
+use crate::engine::bulk::{Bulk, InflowId, Loan, Match};
 use crate::engine::envelope::Envelope;
 use crate::engine::packet::kind;
 use crate::engine::protocol::Parts;
@@ -85,7 +85,7 @@ impl Receiver {
     ) -> Request {
         let note =
             Note { is_outgoing: false, peer: wanted.peer, envelope: wanted.pattern, len: buffer.len() };
-        let request = requests.add_posted(self.posted.vacancy(), note);
+        let request = requests.add(State::Posted(self.posted.vacancy()), Some(note));
         let place = self
             .posted
             .push(wanted.pattern, Target { request, buffer, fold, context: wanted.pattern.context });
@@ -154,6 +154,7 @@ impl Receiver {
     }
 
     /// Notes which message a receive gets, unless that arrives whole.
+    #[inline(always)]
     fn matched(
         &self,
         requests: &mut Requests,
@@ -165,7 +166,8 @@ impl Receiver {
     ) {
         let note = Note { is_outgoing: false, peer: peer as u32, envelope, len: target.buffer.len() };
         let operation = requests.at(target.request);
-        (operation.state, operation.note) = (State::Filling, Some(note));
+        operation.move_on(State::Filling);
+        operation.note = Some(note);
         if let Some((audit, label)) = self.audit.as_ref().zip(label) {
             audit.examine(label, &self.names.describe(Note { len, ..note }), &target.buffer);
         }
@@ -185,6 +187,7 @@ impl Receiver {
         target.finish(parts.requests, envelope, bytes.len());
     }
 
+    #[inline(always)]
     fn accept(
         &mut self,
         parts: Arrival,
@@ -197,7 +200,13 @@ impl Receiver {
         if flags & PREPAID != 0 {
             self.credit.refund(parts.wire, peer, loan.len);
         }
-        parts.bulk.taker.take(target, peer, envelope, loan, flags & IDLE != 0 && self.shares_copies);
+        parts.bulk.taker.take(Match {
+            target,
+            peer,
+            envelope,
+            loan,
+            is_idle: flags & IDLE != 0 && self.shares_copies,
+        });
     }
 
     /// Takes a whole message. Returns whether a receive was waiting for it.
@@ -232,6 +241,7 @@ impl Receiver {
     }
 
     /// The posted receive that gets the message which `peer` is opening.
+    #[inline(always)]
     fn find(
         &mut self,
         requests: &mut Requests,
@@ -413,7 +423,7 @@ impl Receiver {
             let (held, target) = self.hold(parts.requests, peer, envelope, len, charge);
             if let Early::Announced { loan, offer, .. } = self.early.replace(place, held) {
                 let loan = Loan { number: loan, len, offer: offer.map(|it| *it) };
-                parts.bulk.taker.take(target, peer, envelope, loan, false);
+                parts.bulk.taker.take(Match { target, peer, envelope, loan, is_idle: false });
             }
         }
         !places.is_empty()

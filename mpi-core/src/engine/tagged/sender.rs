@@ -100,7 +100,9 @@ impl Sender {
         if parts.wire.has_backlog(peer) {
             parts.wire.pump();
         }
-        self.lines.serve(peer, |first, _| first.advance(parts, credit, peer));
+        if self.has_line(peer) {
+            self.lines.serve(peer, |first, _| first.advance(parts, credit, peer));
+        }
         if self.has_line(peer) || !send.advance(parts, credit, peer) {
             self.lines.push(peer, send);
         }
@@ -177,7 +179,7 @@ impl Outgoing {
         match parts.requests.state(self.request) {
             Some(State::Queued) => match self.open(parts, credit, peer) {
                 Some(has_left) => return has_left,
-                None => parts.requests.at(self.request).state = State::Begun,
+                None => parts.requests.at(self.request).move_on(State::Begun),
             },
             Some(State::Begun) => {}
             _ => return true,

@@ -9,13 +9,14 @@
 //! ```
 
 use std::collections::VecDeque;
-use std::mem;
+use std::mem::{self, ManuallyDrop};
 use std::pin::Pin;
-
-use slotmap::{DefaultKey, Key, KeyData, SlotMap};
 
 use super::envelope::Envelope;
 use crate::{Error, Result, error};
+
+/// One step of the generation in a request's upper half.
+const GENERATION: u64 = 1 << 32;
 
 /// Names an operation, until its status is taken or it is released. It holds a generation, so it
 /// never names a later one.
@@ -38,8 +39,13 @@ impl Request {
     }
 
     #[inline(always)]
-    fn key(self) -> DefaultKey {
-        KeyData::from_ffi(self.0).into()
+    fn index(self) -> usize {
+        self.0 as u32 as usize
+    }
+
+    #[inline(always)]
+    fn is_live(self) -> bool {
+        self.0 & GENERATION != 0
     }
 }
 
@@ -136,23 +142,27 @@ pub(super) struct Note {
 }
 
 pub(super) struct Operation {
+    /// Its index, below a generation that is odd while it is in use.
+    name: Request,
     pub state: State,
     pub then: Then,
     pub note: Option<Note>,
 }
 
 impl Operation {
-    /// For any but a suspended task, which is the one incomplete state that owns something.
+    /// The old state must own nothing: it is not `Suspended`, nor `Done` with its error untaken.
     #[inline(always)]
     pub fn move_on(&mut self, state: State) {
         mem::forget(mem::replace(&mut self.state, state));
     }
 }
 
-/// The operations of one rank.
+/// The operations of one rank. The slab is our own, as it writes an operation in place: through
+/// `slotmap`, a posted receive costs a sixth more.
 #[derive(Default)]
 pub struct Requests {
-    all: SlotMap<DefaultKey, Operation>,
+    all: Vec<Operation>,
+    free: Vec<u32>,
     /// Tasks that can go on.
     runnable: VecDeque<Request>,
     pub(super) reported: Vec<Request>,
@@ -163,7 +173,22 @@ pub struct Requests {
 impl Requests {
     #[inline(always)]
     pub(super) fn add(&mut self, state: State, note: Option<Note>) -> Request {
-        Request(self.all.insert(Operation { state, then: Then::Keep, note }).data().as_ffi())
+        // Were it dropped on a panic below, it would have to be built on the stack and copied.
+        let state = ManuallyDrop::new(state);
+        let index = self.free.pop().unwrap_or_else(|| self.grow());
+        let operation = &mut self.all[index as usize];
+        operation.move_on(ManuallyDrop::into_inner(state));
+        (operation.then, operation.note) = (Then::Keep, note);
+        operation.name.0 = operation.name.0.wrapping_add(GENERATION);
+        operation.name
+    }
+
+    #[cold]
+    fn grow(&mut self) -> u32 {
+        let index = u32::try_from(self.all.len() + 1).expect("fewer than 2^32 operations") - 1;
+        let name = Request(index.into());
+        self.all.push(Operation { name, state: State::External, then: Then::Keep, note: None });
+        index
     }
 
     /// A request that stays incomplete until its maker gives it to [`complete`](Self::complete).
@@ -173,12 +198,17 @@ impl Requests {
 
     #[inline(always)]
     pub(super) fn is_empty(&self) -> bool {
-        self.all.is_empty()
+        self.free.len() == self.all.len()
     }
 
     #[inline(always)]
     pub(super) fn get(&self, request: Request) -> Option<&Operation> {
-        self.all.get(request.key())
+        self.all.get(request.index()).filter(|operation| operation.name == request && request.is_live())
+    }
+
+    #[inline(always)]
+    fn get_mut(&mut self, request: Request) -> Option<&mut Operation> {
+        self.all.get_mut(request.index()).filter(|operation| operation.name == request && request.is_live())
     }
 
     #[inline(always)]
@@ -189,11 +219,15 @@ impl Requests {
     /// An operation that is known to exist.
     #[inline(always)]
     pub(super) fn at(&mut self, request: Request) -> &mut Operation {
-        &mut self.all[request.key()]
+        debug_assert!(self.get(request).is_some());
+        &mut self.all[request.index()]
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (Request, &Operation)> {
-        self.all.iter().map(|(key, operation)| (Request(key.data().as_ffi()), operation))
+        self.all
+            .iter()
+            .filter(|operation| operation.name.is_live())
+            .map(|operation| (operation.name, operation))
     }
 
     /// Whether [`take`](Self::take) would give a status.
@@ -205,11 +239,11 @@ impl Requests {
     /// The status of a complete operation, which uses the request up.
     #[inline(always)]
     pub fn take(&mut self, request: Request) -> Option<Status> {
-        let Some(operation) = self.all.get_mut(request.key()) else { return Some(absent(request)) };
+        let Some(operation) = self.get_mut(request) else { return Some(absent(request)) };
         let State::Done(status) = &mut operation.state else { return None };
         let status = Status { error: status.error.take(), ..*status };
-        // What is left owns nothing.
-        mem::forget(self.all.remove(request.key()));
+        operation.name.0 = operation.name.0.wrapping_add(GENERATION);
+        self.free.push(request.index() as u32);
         Some(status)
     }
 
@@ -252,7 +286,7 @@ impl Requests {
             Then::Keep => {}
             Then::Resume(task) => self.runnable.push_back(task),
             Then::Report => self.reported.push(request),
-            Then::Release => drop(self.all.remove(request.key())),
+            Then::Release => drop(self.take(request)),
         }
     }
 
@@ -282,13 +316,12 @@ impl Requests {
     pub(crate) fn next_runnable(&mut self, may: bool) -> Option<(Request, Task)> {
         let mut next = 0;
         while let Some(&request) = self.runnable.get(next) {
-            let state = self.all.get_mut(request.key()).map(|operation| &mut operation.state);
-            if matches!(state, Some(State::Suspended(task)) if task.calls_back && !may) {
+            if matches!(self.state(request), Some(State::Suspended(task)) if task.calls_back && !may) {
                 next += 1;
                 continue;
             }
             self.runnable.remove(next);
-            match state {
+            match self.get_mut(request).map(|operation| &mut operation.state) {
                 Some(State::Running { woken }) => *woken = true,
                 Some(state @ State::Suspended(_)) => {
                     if let State::Suspended(task) = mem::replace(state, State::Running { woken: false }) {

@@ -194,9 +194,9 @@ impl Link {
     #[inline]
     pub fn receive(&mut self, staging: &mut [u8], sink: &mut dyn Sink) -> Result<Option<Flow>, Broken> {
         for reads in 0..READS {
-            // Inside a payload, read the rest into its place, and of the next frame only the head,
-            // so that its payload can go to its own place too.
-            let (result, direct, staged) = match self.decoder.room() {
+            // Inside a long payload, read the rest into its place, and of the next frame only the head,
+            // so that its payload can go to its own place too. Short frames would take a read each.
+            let (result, direct, staged) = match self.decoder.room().filter(|room| room.len() > COPIED) {
                 Some(room) => (read_both(&self.socket, room, &mut staging[..HEAD]), room.len(), HEAD),
                 None => {
                     let result = net::recv(&self.socket, &mut *staging, RecvFlags::empty());

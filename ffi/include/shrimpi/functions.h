@@ -45,7 +45,7 @@ SHRIMPI_FUNCTION(int, MPI_Errhandler_create, (MPI_Comm_errhandler_function *func
 SHRIMPI_FUNCTION(int, MPI_Errhandler_set, (MPI_Comm comm, MPI_Errhandler errhandler))
 SHRIMPI_FUNCTION(int, MPI_Errhandler_get, (MPI_Comm comm, MPI_Errhandler *errhandler))
 
-/* Buffers for buffered sends. */
+/* Attaching, flushing and detaching the buffers of buffered sends. */
 SHRIMPI_FUNCTION(int, MPI_Buffer_attach, (void *buffer, int size))
 SHRIMPI_FUNCTION(int, MPI_Buffer_attach_c, (void *buffer, MPI_Count size))
 SHRIMPI_FUNCTION(int, MPI_Buffer_detach, (void *buffer, int *size))

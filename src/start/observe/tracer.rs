@@ -24,7 +24,9 @@ const BATCH: usize = shrimpi_launcher::link::CHUNK / 2;
 const EVENT: usize = 96;
 /// Calls that poll, and follow each other within so many nanoseconds, are shown as one.
 const POLLING_GAP: u64 = 10_000;
-/// The lane of a thread that is in no call. What it sends gets no arrow.
+/// What the slices are called in which the helper thread sends or matches, on its rank's first lane.
+const HELPER: &str = "helper";
+/// The lane of the thread that starts the rank, until it makes a call. What it sends gets no arrow.
 const OUTSIDE: u32 = u32::MAX;
 
 static TRACER: OnceLock<Tracer> = OnceLock::new();
@@ -134,22 +136,49 @@ impl Tracer {
     pub fn departure(&self) -> Moment {
         let (mut state, now) = self.now(0);
         state.polling = None;
+        self.record_within(state, now, None);
         now
     }
 
     pub fn matched(&self, sent: Moment, message: Transfer) {
-        let (mut state, Moment { lane, time }) = self.now(sent.time);
+        let (mut state, now) = self.now(sent.time);
         state.polling = None;
-        if lane != OUTSIDE && sent.lane != OUTSIDE {
-            let text = message.comm.len();
-            let deed = Deed::Match { message, lane: sent.lane, sent: sent.time };
-            self.record(state, Event { lane, time, deed }, text);
+        if now.lane != OUTSIDE && sent.lane != OUTSIDE {
+            self.record_within(state, now, Some(Deed::Match { message, lane: sent.lane, sent: sent.time }));
+        }
+    }
+
+    /// Records `deed`, if any. The helper thread is in no call, so it gets a slice of its own.
+    fn record_within(
+        &self,
+        mut state: MutexGuard<'_, State>,
+        Moment { lane, time }: Moment,
+        deed: Option<Deed>,
+    ) {
+        let is_helper = DEPTH.get() == 0 && lane != OUTSIDE;
+        let text = if let Some(Deed::Match { message, .. }) = &deed { message.comm.len() } else { 0 };
+        let (begin, end) = is_helper.then(|| (Deed::Begin { call: HELPER.into() }, Deed::End)).unzip();
+        for (deed, time) in [(begin, time - 1), (deed, time), (end, time + 2)] {
+            state.bytes += deed.as_ref().map_or(0, |_| EVENT + text + HELPER.len());
+            state.events.extend(deed.map(|deed| Event { lane, time, deed }));
+        }
+        state.latest += 2 * u64::from(is_helper);
+        if state.bytes >= BATCH {
+            self.pass_on(&mut state);
         }
     }
 
     fn now(&self, earliest: u64) -> (MutexGuard<'_, State>, Moment) {
         let mut state = lock(&self.state);
-        let lane = if DEPTH.get() == 0 { OUTSIDE } else { state.lane() };
+        let lane = match (DEPTH.get(), LANE.get()) {
+            (0, Some(0)) => OUTSIDE,
+            (0, _) => {
+                // For the start of the helper's slice.
+                state.tick(0);
+                0
+            }
+            _ => state.lane(),
+        };
         let time = state.tick(earliest);
         (state, Moment { lane, time })
     }

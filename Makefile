@@ -17,7 +17,7 @@ PREFIX ?= /usr/local
 PROFILE ?= release
 CARGO_TARGET_DIR ?= target
 N ?= 2
-SUITES ?= pair imb wire crowd start
+SUITES ?= pair imb wire crowd start nbc
 ROUNDS ?= 7
 FOR ?= 300
 

@@ -243,7 +243,7 @@ impl Transport for Shm {
 
     fn limits(&self) -> Limits {
         let mut limits = Limits::new(self.layout.ring.packet(), self.layout.eager());
-        (limits.offer_from, limits.pipelined) = (OFFER_FROM, true);
+        (limits.offer_from, limits.pipelined, limits.knocks) = (OFFER_FROM, true, true);
         limits
     }
 

@@ -12,7 +12,7 @@ impl Comm {
     pub fn isend(&self, buffer: &Buffer, to: usize, tag: i32, mode: SendMode) -> Result<Request> {
         let ((peer, envelope), mut engine) = (self.address(to, tag)?, self.runtime().lock());
         let request = engine.send(peer, envelope, buffer, mode);
-        Ok(engine.leave(request))
+        Ok(engine.leave_send(request))
     }
 
     /// The same for a caller that is about to wait for it, so that the helper need not be told.

@@ -10,7 +10,7 @@ use super::fuse::Fuse;
 use super::packet::FIRST_FREE_KIND;
 use super::protocol::{Parts, Protocol};
 use super::report::Auditor;
-use super::requests::{Note, Request, Requests, State, Status};
+use super::requests::{Note, Operation, Request, Requests, State, Status};
 use super::tagged::{Audit, Message, SendMode, Tagged, Wanted};
 use super::wire::{LOCAL, Wire};
 use crate::pool::Pool;
@@ -53,11 +53,13 @@ impl Engine {
         options: Options,
     ) -> Self {
         let audit = options.auditor.map(|(auditor, checks)| Audit::new(auditor, rank, checks));
+        let mut bulk = Bulk::default();
+        bulk.taker.is_crowded = options.crowded;
         Self {
             wire: Wire::new(rank, transports, routes),
             requests: Requests::default(),
-            bulk: Bulk::default(),
-            tagged: Tagged::new(options.early_bytes, routes.len(), audit, !options.crowded),
+            bulk,
+            tagged: Tagged::new(options.early_bytes, routes.len(), audit),
             others: Vec::new(),
             loss_hook: options.loss_hook,
         }
@@ -76,7 +78,9 @@ impl Engine {
                 break;
             }
         }
-        if self.chores() | self.tagged.chores(&self.requests) | self.others.len() != 0 {
+        if self.chores() | self.tagged.chores(&self.requests) | self.others.len() != 0
+            || self.bulk.taker.is_vigilant()
+        {
             moved |= self.catch_up(moved);
         }
         fuse.spare(moved || self.requests.events != events)
@@ -107,6 +111,9 @@ impl Engine {
         if !has_heard && self.tagged.receiver.absorb(&mut parts!(self, lanes)) {
             self.advance();
             moved = true;
+        }
+        if self.bulk.taker.is_vigilant() {
+            self.bulk.taker.keep_vigil(&mut self.wire, has_heard || moved);
         }
         if self.has_debts() {
             self.wire.flush(&mut self.requests);
@@ -362,6 +369,14 @@ impl Engine {
     #[inline(always)]
     pub(crate) fn has_debts(&self) -> bool {
         self.wire.debts() != 0
+    }
+
+    /// Whether the receiver of `send` will knock if it needs this rank.
+    pub(crate) fn will_be_knocked_for(&self, send: Request) -> bool {
+        let Some(Operation { state: State::Lent(_), note: Some(note), .. }) = self.requests.get(send) else {
+            return false;
+        };
+        self.bulk.taker.knocks_for(&self.wire, note.peer as usize, note.envelope) && !self.has_debts()
     }
 
     /// Whether anything is under way that a peer may be waiting for.

@@ -119,6 +119,16 @@ impl Locked<'_> {
         request
     }
 
+    /// The same for a send.
+    #[inline(always)]
+    pub(crate) fn leave_send(self, send: Request) -> Request {
+        if send == Request::DONE || !self.will_be_knocked_for(send) {
+            return self.leave(send);
+        }
+        self.1.duty.leave_knocked_work();
+        send
+    }
+
     /// At the end of a wait or a test, tells the helper whether anything is still under way.
     #[inline(always)]
     pub(super) fn review(&self) {

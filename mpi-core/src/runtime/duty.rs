@@ -9,8 +9,11 @@
 //!          └───────────────────────────────── all is done ─────────────────┘
 //! ```
 //!
-//! Only the step from `Resting` costs the application a system call, which sets a timer. The pause
+//! Only the steps to `Ticking` cost the application a system call, which sets a timer. The pause
 //! doubles whenever a tick was in vain, so a program that is always in MPI hardly pays for ticks.
+//!
+//! A near timer is dear in a virtual machine, as the CPU's own must be set anew. So work that a peer
+//! will knock for only has the helper `Dozing`: it rests, with a distant timer in case no knock comes.
 
 use std::os::fd::OwnedFd;
 use std::sync::OnceLock;
@@ -21,11 +24,14 @@ use rustix::time::{Itimerspec, TimerfdTimerFlags, Timespec, timerfd_settime};
 
 /// The least and the most time between two ticks, in µs.
 pub const PAUSE: (u32, u32) = (100, 4000);
+/// How long it dozes.
+pub const DOZE: u32 = 10_000;
 
 // The helper's states. There is none at first.
-pub const RESTING: u8 = 1;
-pub const TICKING: u8 = 2;
-pub const SERVING: u8 = 3;
+pub const TICKING: u8 = 1;
+pub const SERVING: u8 = 2;
+pub const RESTING: u8 = 3;
+pub const DOZING: u8 = 4;
 
 // What calls have left behind.
 pub const NOTHING: u8 = 0;
@@ -67,17 +73,28 @@ impl Duty {
         self.left.store(WORK, Relaxed);
         // The helper stores its state and then looks here, with the lock's fence between.
         compiler_fence(SeqCst);
-        if self.state.load(Relaxed) == RESTING {
-            self.tick_from(RESTING);
+        if let from @ RESTING.. = self.state.load(Relaxed) {
+            self.tick_from(from);
         }
+    }
+
+    pub fn leave_knocked_work(&self) {
+        self.left.store(WORK, Relaxed);
+        compiler_fence(SeqCst);
+        if self.shift(RESTING, DOZING) {
+            self.set_timer(DOZE);
+        }
+    }
+
+    /// Changes the state, if it is `from`.
+    pub fn shift(&self, from: u8, to: u8) -> bool {
+        self.state.load(Relaxed) == from && self.state.compare_exchange(from, to, SeqCst, Relaxed).is_ok()
     }
 
     /// Has the helper tick, if it is in state `from`.
     #[cold]
     pub fn tick_from(&self, from: u8) {
-        if self.state.load(Relaxed) == from
-            && self.state.compare_exchange(from, TICKING, SeqCst, Relaxed).is_ok()
-        {
+        if self.shift(from, TICKING) {
             self.set_timer(self.pause.load(Relaxed));
         }
     }

@@ -12,7 +12,7 @@ use std::{io, mem, ptr};
 use rustix::time::{TimerfdClockId, TimerfdFlags, Timespec, timerfd_create};
 
 use super::access::{Descriptors, Locked, watch};
-use super::duty::{Duty, NOTHING, PAUSE, RESTING, SERVING, TICKING, WORK};
+use super::duty::{DOZE, DOZING, Duty, NOTHING, PAUSE, RESTING, SERVING, TICKING, WORK};
 use super::rank::Runtime;
 use super::{lock, task};
 use crate::above_streams;
@@ -21,7 +21,7 @@ use crate::engine::Fuse;
 /// Its stack, on which the application's reductions may run too.
 const STACK: usize = 2 << 20;
 /// How long it polls for an answer before it sleeps.
-const SPIN_FOR: Duration = Duration::from_micros(30);
+const SPIN_FOR: Duration = Duration::from_micros(60);
 /// How long it listens after a knock, for what the knocker has to say.
 const LINGER: Duration = Duration::from_millis(100);
 /// After a rest so long, the program may be in another phase, and the pause is the least again.
@@ -132,7 +132,7 @@ impl Worker {
             }
             if was_knocked {
                 self.serve(true);
-            } else if self.duty().state.load(Relaxed) == TICKING {
+            } else if self.duty().shift(DOZING, TICKING) || self.duty().state.load(Relaxed) == TICKING {
                 is_second_look = self.tick(is_second_look);
             }
         }
@@ -178,18 +178,19 @@ impl Worker {
     fn serve(&self, mut was_knocked: bool) {
         let (duty, began) = (self.duty(), Instant::now());
         let (mut last_move, mut lingers) = (None, false);
-        duty.state.store(SERVING, SeqCst);
+        let was_dozing = duty.state.swap(SERVING, SeqCst) == DOZING;
         while duty.state.load(SeqCst) == SERVING && !self.must_stop.load(SeqCst) || was_knocked {
             let mut engine = self.runtime.lock();
             if mem::take(&mut was_knocked) {
                 Fuse::around(|| engine.transports().for_each(|transport| _ = transport.door()));
-                (last_move, lingers) = (Some(Instant::now()), true);
+                // With nothing under way here, what the knocker wants may have yet to arrive.
+                (last_move, lingers) = (Some(Instant::now()), !engine.is_busy());
             }
             let moved = engine.progress();
             let quiet = last_move.unwrap_or(began).elapsed();
             if engine.is_watched() {
                 engine.attend();
-                return self.rest(engine, false);
+                return self.rest(engine, false, false);
             } else if let Some((request, task)) = engine.requests.next_runnable(self.may_call_back) {
                 duty.is_in_task.store(true, Relaxed);
                 drop(engine);
@@ -200,7 +201,7 @@ impl Worker {
                 last_move = Some(Instant::now());
             } else if !engine.is_busy() && (!lingers || quiet > LINGER) {
                 duty.left.store(NOTHING, Relaxed);
-                return self.rest(engine, last_move.is_some() && !lingers);
+                return self.rest(engine, last_move.is_some() && !lingers, was_dozing);
             } else if quiet > SPIN_FOR && duty.state.load(SeqCst) == SERVING {
                 let mut watched = self.watched.clone();
                 let limit = engine.arm(&mut watched);
@@ -214,8 +215,12 @@ impl Worker {
         duty.set_timer(self.adapt(has_helped && !lingers));
     }
 
-    fn rest(&self, _engine: Locked<'_>, has_helped: bool) {
+    /// If it `dozes`, the next send of the same kind finds its timer set.
+    fn rest(&self, _engine: Locked<'_>, has_helped: bool, dozes: bool) {
         self.adapt(has_helped);
-        self.duty().state.store(RESTING, SeqCst);
+        if dozes {
+            self.duty().set_timer(DOZE);
+        }
+        self.duty().state.store(if dozes { DOZING } else { RESTING }, SeqCst);
     }
 }

@@ -66,6 +66,8 @@ pub struct Limits {
     pub pipelined: bool,
     /// Whether a packet is so dear that a burst of non-blocking sends should be [`Urgency::Soon`].
     pub coalesce: bool,
+    /// Whether a [knock](Transport::knock) is so cheap that a receiver should wake a sender that is away.
+    pub knocks: bool,
 }
 
 impl Limits {
@@ -75,7 +77,14 @@ impl Limits {
     /// If `packet` is below 64.
     pub const fn new(packet: usize, eager: usize) -> Self {
         assert!(packet >= 64, "a packet must hold at least 64 bytes");
-        Self { packet: packet / 64 * 64, eager, offer_from: usize::MAX, pipelined: false, coalesce: false }
+        Self {
+            packet: packet / 64 * 64,
+            eager,
+            offer_from: usize::MAX,
+            pipelined: false,
+            coalesce: false,
+            knocks: false,
+        }
     }
 }
 
@@ -212,7 +221,7 @@ pub trait Transport: Send {
     fn disarm(&mut self) {}
 
     /// Has `peer` poll soon, even if it is outside MPI with nothing under way. The engine knocks
-    /// only for an answer that is overdue, and knocks again until that comes, so a knock may be lost.
+    /// only for an answer that is overdue, and does not rely on one knock, so a knock may be lost.
     fn knock(&mut self, _peer: usize) {}
 
     /// Forgets the knocks so far, and gives the descriptor that the next one makes readable. It is

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::ptr::NonNull;
+use std::time::{Duration, Instant};
 
 use slotmap::{Key, KeyData, SlotMap};
 
@@ -16,6 +17,9 @@ use crate::transport::{Access, Offer, Urgency};
 
 /// From this length on, an idle sender's help with the copy is worth a second exchange of packets.
 const SHARE_FROM: usize = 48 << 10;
+
+/// A stream that pauses for so long has a sender that is outside MPI.
+const STALL: Duration = Duration::from_micros(50);
 
 slotmap::new_key_type! {
     pub struct InflowId;
@@ -49,6 +53,16 @@ pub struct Match {
     pub is_idle: bool,
 }
 
+/// How it goes with the streams whose senders may need a knock.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Vigil {
+    #[default]
+    None,
+    Moving,
+    QuietSince(Instant),
+    Knocked,
+}
+
 /// Other work that needs a transport.
 enum Chore {
     Fetched(InflowId, Loan, bool),
@@ -65,6 +79,9 @@ pub struct Taker {
     fetches: HashMap<u32, (InflowId, Loan)>,
     landings: Vec<(usize, InflowId, usize)>,
     last_token: u32,
+    vigil: Vigil,
+    /// If so, a sender that pauses is more likely waiting for a CPU.
+    pub is_crowded: bool,
 }
 
 impl Taker {
@@ -190,10 +207,15 @@ impl Taker {
         let bytes = view.map(|view| unsafe { std::slice::from_raw_parts(view.start().as_ptr(), len) });
         if len != 0 && bytes.is_none() {
             let id = self.expect(target, peer, envelope, loan.len, 0);
+            if !is_idle && self.knocks_for(wire, peer, envelope) {
+                self.vigil = Vigil::Moving;
+            }
             return self.fetch(wire, requests, id, loan);
         }
-        let (bytes, region) =
-            (bytes.unwrap_or_default(), (is_idle && len >= SHARE_FROM).then(|| target.region(len)));
+        let (bytes, region) = (
+            bytes.unwrap_or_default(),
+            (is_idle && len >= SHARE_FROM && !self.is_crowded).then(|| target.region(len)),
+        );
         // SAFETY: the buffer is valid until the receive completes, and the offer is withdrawn first.
         let offer =
             region.flatten().and_then(|it| unsafe { wire.transport(peer).offer(peer, it, Access::Write) });
@@ -207,6 +229,32 @@ impl Taker {
         self.ask(wire, id, loan, half);
         self.inflows[id].target.store(0, &bytes[..half]);
         release(wire, peer, loan);
+    }
+
+    /// Whether, between this rank and `peer`, the receiver of such a message wakes its sender.
+    pub fn knocks_for(&self, wire: &Wire, peer: usize, envelope: Envelope) -> bool {
+        wire.all[peer].limits.knocks && !self.is_crowded && !envelope.is_collective()
+    }
+
+    #[inline(always)]
+    pub fn is_vigilant(&self) -> bool {
+        self.vigil != Vigil::None
+    }
+
+    /// Knocks for the streams, once, if nothing has moved for a while.
+    pub fn keep_vigil(&mut self, wire: &mut Wire, has_moved: bool) {
+        self.vigil = match self.vigil {
+            _ if self.inflows.is_empty() => Vigil::None,
+            _ if has_moved => Vigil::Moving,
+            Vigil::Moving => Vigil::QuietSince(Instant::now()),
+            Vigil::QuietSince(since) if since.elapsed() > STALL => {
+                for &Inflow { peer, envelope, .. } in self.inflows.values() {
+                    self.knocks_for(wire, peer, envelope).then(|| wire.transport(peer).knock(peer));
+                }
+                Vigil::Knocked
+            }
+            vigil => vigil,
+        };
     }
 
     /// Has the transport fetch the bytes if it can, and else asks for them.

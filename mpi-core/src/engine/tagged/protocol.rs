@@ -27,8 +27,8 @@ pub struct Tagged {
 }
 
 impl Tagged {
-    pub fn new(early_bytes: usize, size: usize, audit: Option<Audit>, shares_copies: bool) -> Self {
-        let receiver = Receiver::new(Credit::new(early_bytes, size), audit, shares_copies);
+    pub fn new(early_bytes: usize, size: usize, audit: Option<Audit>) -> Self {
+        let receiver = Receiver::new(Credit::new(early_bytes, size), audit);
         Self { sender: Sender::default(), receiver, dry_sends: 0 }
     }
 

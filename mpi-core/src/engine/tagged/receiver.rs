@@ -59,8 +59,6 @@ pub struct Receiver {
     /// By their requests, holders that were matched before they were full, with their receives.
     forwards: HashMap<Request, (Box<Holder>, Target, Envelope)>,
     pub credit: Credit,
-    /// Whether a sender with nothing to do has a CPU to help with.
-    shares_copies: bool,
     pub pool: Pool,
     /// In a checked or traced job.
     pub audit: Option<Box<Audit>>,
@@ -68,10 +66,10 @@ pub struct Receiver {
 }
 
 impl Receiver {
-    pub fn new(credit: Credit, audit: Option<Audit>, shares_copies: bool) -> Self {
+    pub fn new(credit: Credit, audit: Option<Audit>) -> Self {
         let (groups, inflows, forwards, pool, names) = Default::default();
         let (posted, early, audit) = (Queue::new(), Earlies::new(), audit.map(Box::new));
-        Self { posted, groups, early, inflows, forwards, credit, shares_copies, pool, audit, names }
+        Self { posted, groups, early, inflows, forwards, credit, pool, audit, names }
     }
 
     /// Posts a receive that no early message matches.
@@ -200,13 +198,7 @@ impl Receiver {
         if flags & PREPAID != 0 {
             self.credit.refund(parts.wire, peer, loan.len);
         }
-        parts.bulk.taker.take(Match {
-            target,
-            peer,
-            envelope,
-            loan,
-            is_idle: flags & IDLE != 0 && self.shares_copies,
-        });
+        parts.bulk.taker.take(Match { target, peer, envelope, loan, is_idle: flags & IDLE != 0 });
     }
 
     /// Takes a whole message. Returns whether a receive was waiting for it.

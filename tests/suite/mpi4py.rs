@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use crate::support::{Run, TRANSPORTS, command, mpiexec, prefix, wheel};
 
-const POINT_TO_POINT: &str = "p2p_buf p2p_obj p2p_buf_matched p2p_obj_matched request status threads";
+const POINT_TO_POINT: &str =
+    "p2p_buf p2p_obj p2p_buf_matched p2p_obj_matched request status threads util_pkl5";
 const COLLECTIVES: &str =
     "cco_buf cco_vec cco_obj cco_buf_inter group comm comm_inter comm_topo attributes op info";
 const STARTED_COLLECTIVES: &str = "cco_nb_buf cco_nb_vec cco_pr_buf cco_pr_vec";

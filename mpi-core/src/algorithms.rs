@@ -48,15 +48,15 @@ impl Kind {
     pub fn algorithms(self) -> &'static [Algorithm] {
         use Algorithm::*;
         match self {
-            Self::Barrier => &[Dissemination, Direct, Binomial, Knomial, Flat, TwoLevel],
-            Self::Bcast => &[Binomial, Knomial, Flat, ScatterAllgather, TwoLevel],
-            Self::Reduce => &[Binomial, Knomial, Flat, ScatterGather, TwoLevel],
-            Self::Allreduce => &[Doubling, Direct, ReduceBcast, ScatterAllgather, TwoLevel],
+            Self::Barrier => &[Dissemination, Direct, Binomial, Knomial, Flat, TwoLevel, Shared],
+            Self::Bcast => &[Binomial, Knomial, Flat, ScatterAllgather, TwoLevel, Shared],
+            Self::Reduce => &[Binomial, Knomial, Flat, ScatterGather, TwoLevel, Shared],
+            Self::Allreduce => &[Doubling, Direct, ReduceBcast, ScatterAllgather, TwoLevel, Shared],
             Self::ReduceScatter => &[Direct, Halving, ViaReduce],
             Self::Scan => &[Doubling, Chain],
             Self::Gather | Self::Scatter => &[Binomial, Knomial, Flat, TwoLevel],
-            Self::Allgather => &[Direct, Bruck, Ring, TwoLevel],
-            Self::Alltoall => &[Pairwise, Bruck],
+            Self::Allgather => &[Direct, Bruck, Ring, TwoLevel, Shared],
+            Self::Alltoall => &[Pairwise, Bruck, Shared],
             Self::Neighbours => &[],
         }
     }
@@ -98,6 +98,8 @@ pub enum Algorithm {
     ViaReduce,
     /// Within each host, and among one leader from each.
     TwoLevel,
+    /// On flags and buffers that the ranks of a host share.
+    Shared,
 }
 
 impl Algorithm {
@@ -126,6 +128,8 @@ pub struct Algorithms {
     chosen: [Option<Algorithm>; Kind::COUNT],
     /// A user's algorithms, of types that only the collectives know.
     pub(crate) custom: [Option<Arc<dyn Any + Send + Sync>>; Kind::COUNT],
+    /// Likewise, what does collectives in shared memory.
+    pub(crate) shared: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Algorithms {

@@ -40,7 +40,9 @@ pub fn join(
     }
     if let (Some(socket), Some(first)) = (socket, plan.host_of(rank).shm) {
         let locals: Vec<_> = (0..size).filter(|&peer| plan.share_memory(rank, peer)).collect();
-        setup.transports.push(Box::new(shrimpi_shm::open(&job, &settings.shm, socket, &locals, first)?));
+        let shm = shrimpi_shm::open(&job, &settings.shm, socket, &locals, first)?;
+        super::boards::share(&mut setup.algorithms, &shm);
+        setup.transports.push(Box::new(shm));
     }
     if plan.needs_network()? {
         let network = setup.transports.len();

@@ -4,6 +4,7 @@
 //! transports that the plan calls for. If those have addresses, a second round gives every rank the
 //! `roster` of them. A job on one host opens no network socket, and has no second round.
 
+mod boards;
 mod card;
 mod join;
 mod meeting;
@@ -80,7 +81,7 @@ impl Process {
         let plan = meeting.as_ref().map(|meeting| &meeting.plan);
         setup.early_bytes =
             plan.map_or(settings.early_bytes, |plan| plan.early_bytes).unwrap_or(setup.early_bytes);
-        setup.algorithms = Algorithms::parse(plan.map_or(&settings.algorithms, |plan| &plan.algorithms))?;
+        setup.algorithms.choose(plan.map_or(&settings.algorithms, |plan| &plan.algorithms))?;
         setup.algorithms.sends_empty = plan.map_or(is_rust, |plan| plan.sends_empty);
         setup.loss_hook = launcher.clone().map(|launcher| Box::new(move || launcher.report_loss()) as _);
         extensions.algorithms.into_iter().for_each(|supply| supply(&mut setup.algorithms));

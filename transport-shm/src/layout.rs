@@ -1,42 +1,61 @@
 //! Where everything lies in the file that a host's ranks share.
 //!
 //! ```text
-//! | mailbox 0 | … | ring 0←0 | ring 0←1 | … | ring 1←0 | … | cells 1↔0 | cells 2↔0 | … | heap 0 | …
+//! | mailbox 0 | … | rings to 0 | rings to 1 | … | cells 1↔0 | cells 2↔0 | … | heap 0 | … | commons |
 //! ```
 //!
-//! The file is sparse, and a ring or a heap is mapped only when it is first used, so memory grows
-//! with the pairs that talk.
+//! Among few ranks, each has a ring from every other. Among many, each has one ring that all write
+//! to, so that a rank's share of the file does not grow with their number. The file is sparse, and
+//! a ring or a heap is mapped only when it is first used.
 
 use crate::cells;
 use crate::mailbox::Mailbox;
 use crate::ring::Shape;
 
-/// The most bytes of ring bodies that lead to one rank, until the bodies reach their least size.
+/// Up to so many ranks, each pair has its own rings, and cells.
+const PAIRS_UP_TO: usize = 16;
+/// The most bytes of ring bodies that lead to one rank.
 const BODIES: usize = 4 << 20;
-/// Up to so many ranks, each pair has cells: as many bytes of them as one body has.
-const CELLS_UP_TO: usize = 32;
+/// The least and the most bytes of one body. The least holds eight of the longest packets.
+pub const BODY: (usize, usize) = (256 << 10, 1 << 20);
 /// The span of the file that one rank's heap may use.
 pub const HEAP: u64 = 1 << 38;
+/// The span that the commons may use.
+pub const COMMONS: u64 = 1 << 60;
 
 #[derive(Clone, Copy)]
 pub struct Layout {
     pub ranks: usize,
     pub ring: Shape,
-    /// How many each pair has.
+    /// How many each pair has: as many bytes of them as a body has.
     pub cells: usize,
 }
 
 impl Layout {
-    pub fn new(ranks: usize) -> Self {
-        let body = (BODIES / ranks.next_power_of_two()).clamp(32 << 10, 1 << 20);
-        let ring = Shape { slots: (body / 1024).clamp(64, 256), body };
-        Self { ranks, ring, cells: if ranks <= CELLS_UP_TO { body / ring.packet() } else { 0 } }
+    /// For bodies of at most `body` bytes, a power of two.
+    pub fn new(ranks: usize, body: usize) -> Self {
+        let body = body.clamp(BODY.0, BODY.1);
+        if ranks > PAIRS_UP_TO {
+            return Self { ranks, ring: Shape { slots: 1024, body }, cells: 0 };
+        }
+        let ring = Shape { slots: 256, body: body.min(BODIES / ranks.next_power_of_two()) };
+        Self { ranks, ring, cells: ring.body / ring.packet() }
+    }
+
+    /// Whether each pair has its own rings.
+    #[inline(always)]
+    pub fn is_paired(&self) -> bool {
+        self.ranks <= PAIRS_UP_TO
     }
 
     /// A longer message waits for its receive. Among many ranks it would often come early, and
     /// copying it aside would cost more than the round trip.
     pub fn eager(&self) -> usize {
-        (self.ring.body / 4).min(if self.ranks <= 4 { 256 << 10 } else { 64 << 10 })
+        match self.ranks {
+            ..=4 => 256 << 10,
+            5..=PAIRS_UP_TO => 64 << 10,
+            _ => 32 << 10,
+        }
     }
 
     pub fn mailboxes_len(&self) -> usize {
@@ -47,9 +66,15 @@ impl Layout {
         whole_pages(self.ring.len())
     }
 
+    /// The bytes of all the rings that lead to one rank.
+    pub fn rings_len(&self) -> usize {
+        self.ring_len() * if self.is_paired() { self.ranks } else { 1 }
+    }
+
     /// The offset of the ring between two ranks, each given by its place among the host's.
     pub fn ring(&self, to: usize, from: usize) -> u64 {
-        self.mailboxes_len() as u64 + (to * self.ranks + from) as u64 * self.ring_len() as u64
+        let within = if self.is_paired() { from * self.ring_len() } else { 0 };
+        (self.mailboxes_len() + to * self.rings_len() + within) as u64
     }
 
     pub fn cells_len(&self) -> usize {
@@ -66,8 +91,34 @@ impl Layout {
     pub fn heap(&self, owner: usize) -> u64 {
         self.cells(self.ranks, 0) + owner as u64 * HEAP
     }
+
+    /// The offset of the commons.
+    pub fn commons(&self) -> u64 {
+        self.heap(self.ranks)
+    }
+
+    /// The length of the whole file.
+    pub fn len(&self) -> u64 {
+        self.commons() + COMMONS
+    }
 }
 
 pub fn whole_pages(len: usize) -> usize {
     len.next_multiple_of(rustix::param::page_size())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mailbox::MAX_RANKS;
+
+    #[test]
+    fn a_ranks_share_does_not_grow_with_the_host_and_packets_stay_whole() {
+        for (ranks, body) in (2..=MAX_RANKS).flat_map(|ranks| [(ranks, 0), (ranks, usize::MAX)]) {
+            let layout = Layout::new(ranks, body);
+            let most = if layout.is_paired() { 7 << 20 } else { 9 << 17 };
+            assert!(layout.heap(0) / ranks as u64 <= most, "{ranks} ranks");
+            assert_eq!(layout.ring.packet(), 32 << 10);
+        }
+    }
 }

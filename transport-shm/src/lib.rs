@@ -1,13 +1,15 @@
 //! The shared-memory transport of shrimpi.
 //!
 //! The ranks of a host share one nameless file, drawn in `layout`, which the first of them makes and
-//! hands out over a Unix `socket`. Each ordered pair has a `ring` in it, and each pair some `cells`;
-//! each rank has a `mailbox`, which tells it which rings to look at and tells others whether it
-//! sleeps, and a `heap`, whose memory its peers copy from directly.
+//! hands out over a Unix `socket`. Packets go through a `ring` in it, or through the `cells` of a pair.
+//! Each rank has a `mailbox`, which tells it which rings to look at and tells others whether it
+//! sleeps, and a `heap`, whose memory its peers copy from directly. The `commons` are for other parts.
 
 mod cells;
+mod commons;
 mod heap;
 mod layout;
+mod machine;
 mod mailbox;
 mod neighbours;
 mod ring;
@@ -23,7 +25,8 @@ use rustix::io::Errno;
 use shrimpi_core::transport::Job;
 use shrimpi_core::{Result, above_streams, error};
 
-use crate::layout::Layout;
+pub use crate::commons::{Commons, Plot};
+use crate::layout::{BODY, Layout};
 use crate::segment::Segment;
 pub use crate::socket::Socket;
 pub use crate::transport::Shm;
@@ -51,20 +54,23 @@ pub fn room() -> u64 {
 
 /// Whether so many ranks can share a file of at most `room` bytes.
 pub fn fits(ranks: usize, room: u64) -> bool {
-    ranks <= mailbox::MAX_RANKS && Layout::new(ranks).heap(0) <= room
+    ranks <= mailbox::MAX_RANKS && Layout::new(ranks, BODY.1).heap(0) <= room
 }
 
 /// Joins the ranks `locals` of the job, in ascending order, which all call this now. `first` is the
 /// [address](Socket::address) of the first one's socket.
 pub fn open(job: &Job, config: &Config, socket: Socket, locals: &[usize], first: u64) -> Result<Shm> {
-    let layout = Layout::new(locals.len());
     let join = || {
-        let segment = if job.rank == locals[0] {
+        // The first rank chooses for all, whose CPUs may differ.
+        let (segment, layout) = if job.rank == locals[0] {
+            let layout = Layout::new(locals.len(), machine::body());
             let segment = Segment::create(&layout)?;
-            socket.hand_out(&job.secret, segment.file(), locals.len() - 1)?;
-            segment
+            socket.hand_out(&job.secret, (segment.file(), layout.ring.body), locals.len() - 1)?;
+            (segment, layout)
         } else {
-            Segment::adopt(socket.ask(&job.secret, first)?, &layout)?
+            let (file, body) = socket.ask(&job.secret, first)?;
+            let layout = Layout::new(locals.len(), body);
+            (Segment::adopt(file, &layout)?, layout)
         };
         Shm::new(job, config, socket, segment, layout, locals)
     };

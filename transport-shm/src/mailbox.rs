@@ -1,20 +1,20 @@
 //! What a rank shares besides its rings: a doorbell, and whether it sleeps.
 //!
-//! **The doorbell.** A rank polls only the few rings that it *watches*. Any other producer rings
-//! after each packet, so a poll costs the same however many ranks the host has.
+//! **The doorbell.** A rank polls only the rings that are in use. A producer rings once, when it has
+//! mapped a ring of its own.
 //!
 //! **Sleep.** The sleeper says so and then looks at its rings; a producer writes and then looks at
-//! the mailbox. With a full fence between the two steps on each side, one sees the other. The
-//! producer is in a hurry, so the sleeper pays for both fences with `membarrier`.
+//! the mailbox. The producer is in a hurry and has no fence between its two steps, so each may miss
+//! the other while the packet is still in its CPU's store buffer. Forcing a fence on it would take an
+//! interrupt of every CPU in the job. The sleeper waits instead: its first sleep is a nap, after which
+//! it looks again, with its word still up.
 //!
 //! **The door.** A rank that computes does not doze, and is reached by a knock. Only the first
 //! knock since it last opened costs a system call.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
-use rustix::thread::MembarrierCommand;
-
-use crate::sync::{AtomicU32, AtomicU64, compiler_fence, fence, membarrier};
+use crate::sync::{AtomicU32, AtomicU64, compiler_fence, fence};
 
 /// The most ranks on a host: two levels of 64 bits.
 pub const MAX_RANKS: usize = 64 * 64;
@@ -35,10 +35,10 @@ pub struct Mailbox {
     address: AtomicU64,
     /// Likewise its door.
     door: AtomicU64,
-    /// A bit for each producer whose ring it watches. Bits are never cleared.
-    watched: [AtomicU64; 64],
     /// The producers that have rung.
     rung: Places,
+    /// The producers that sleep until its shared ring has room.
+    queue: Places,
     /// 1 while a knock is at its door, or on the way.
     knocked: AtomicU32,
     /// The error number for which it has last given up on a neighbour.
@@ -52,9 +52,11 @@ pub struct Mailbox {
 struct Places([AtomicU64; 65]);
 
 impl Places {
-    fn add(&self, place: usize) {
-        self.0[1 + place / 64].fetch_or(1 << (place % 64), Release);
+    /// Returns whether it is new.
+    fn add(&self, place: usize) -> bool {
+        let others = self.0[1 + place / 64].fetch_or(1 << (place % 64), Release);
         self.0[0].fetch_or(1 << (place / 64), Release);
+        others >> (place % 64) & 1 == 0
     }
 
     #[inline(always)]
@@ -98,14 +100,6 @@ impl Mailbox {
         self.knocked.store(0, Release);
     }
 
-    pub fn watch(&self, producer: usize) {
-        self.watched[producer / 64].fetch_or(1 << (producer % 64), Relaxed);
-    }
-
-    pub fn watches(&self, producer: usize) -> bool {
-        self.watched[producer / 64].load(Relaxed) >> (producer % 64) & 1 != 0
-    }
-
     pub fn ring(&self, producer: usize) {
         self.rung.add(producer);
     }
@@ -118,6 +112,17 @@ impl Mailbox {
     /// Those who have rung since the last call.
     pub fn answer(&self) -> impl Iterator<Item = usize> {
         self.rung.take()
+    }
+
+    /// Asks for `producer` to be told of room. Returns whether it had yet to ask.
+    pub fn queue_up(&self, producer: usize) -> bool {
+        self.queue.add(producer)
+    }
+
+    /// After making room: those who have queued up since the last call.
+    pub fn call_queue(&self) -> impl Iterator<Item = usize> {
+        compiler_fence(SeqCst);
+        self.queue.has_any().then(|| self.queue.take()).into_iter().flatten()
     }
 
     /// Tells the owner that nothing more comes from `neighbour` or reaches it. The neighbour has
@@ -143,12 +148,12 @@ impl Mailbox {
         self.failure.load(Relaxed) as i32
     }
 
-    /// Says what the owner is about to sleep for; it must then look once more. Returns false if a
-    /// producer might miss this, so that it can only nap.
+    /// Says what the owner is about to sleep for; it must then look once more. Returns whether that
+    /// is news, which a producer may miss for a moment.
     pub fn doze(&self, awaits: u32) -> bool {
-        self.awaits.0.store(awaits, Release);
+        let before = self.awaits.0.swap(awaits, Release);
         fence(SeqCst);
-        membarrier(MembarrierCommand::GlobalExpedited).is_ok()
+        before & awaits != awaits
     }
 
     /// Whether the owner sleeps, and would sleep through `news`.
@@ -163,24 +168,8 @@ impl Mailbox {
 
     /// After giving the owner `news`: whether it falls to this caller to wake it.
     #[inline(always)]
-    pub fn needs_waking(&self, news: u32, fences: Fences) -> bool {
-        match fences {
-            Fences::Remote => compiler_fence(SeqCst),
-            Fences::Own => fence(SeqCst),
-        }
+    pub fn needs_waking(&self, news: u32) -> bool {
+        compiler_fence(SeqCst);
         self.awaits.0.load(Relaxed) & news != 0 && self.awaits.0.swap(0, Acquire) != 0
-    }
-}
-
-/// Who fences this process when another goes to sleep.
-#[derive(Clone, Copy)]
-pub enum Fences {
-    Remote,
-    Own,
-}
-
-impl Fences {
-    pub fn choose() -> Self {
-        if membarrier(MembarrierCommand::RegisterGlobalExpedited).is_ok() { Self::Remote } else { Self::Own }
     }
 }

@@ -1,6 +1,6 @@
 //! What is needed to tell a neighbour of news: everyone's mailboxes, and this rank's sockets.
 
-use crate::mailbox::{A_PACKET, Fences, Mailbox, ROOM};
+use crate::mailbox::{A_PACKET, Mailbox, ROOM};
 use crate::segment::Mapping;
 use crate::socket::{Door, Socket};
 
@@ -9,13 +9,12 @@ pub struct Neighbours {
     mailboxes: Mapping,
     pub socket: Socket,
     pub door: Door,
-    fences: Fences,
 }
 
 impl Neighbours {
     /// Lets the others find this rank at `place`.
     pub fn join(place: usize, mailboxes: Mapping, socket: Socket, door: Door) -> Self {
-        let neighbours = Self { mailboxes, socket, door, fences: Fences::choose() };
+        let neighbours = Self { mailboxes, socket, door };
         neighbours.mailbox(place).join(neighbours.socket.address(), neighbours.door.socket.address());
         neighbours
     }
@@ -29,16 +28,26 @@ impl Neighbours {
 
     #[inline(always)]
     pub fn notify(&self, place: usize, news: u32) {
-        if self.mailbox(place).needs_waking(news, self.fences) {
+        if self.mailbox(place).needs_waking(news) {
             self.wake(place);
         }
     }
 
-    /// If another thread of this rank, at `place`, fell asleep while no ring was full, has it arm again.
+    /// If another thread of this rank, at `place`, would sleep through room, has it arm again. It would if
+    /// no ring was full when it fell asleep, or if it `must_queue` for this one.
     #[cold]
-    pub fn await_room(&self, place: usize) {
-        if self.mailbox(place).is_deaf_to(ROOM) {
+    pub fn await_room(&self, place: usize, must_queue: bool) {
+        if must_queue || self.mailbox(place).is_deaf_to(ROOM) {
             self.notify(place, A_PACKET);
+        }
+    }
+
+    /// Tells of room in a ring to `place`: its one `producer`, or those who have queued up.
+    #[inline(never)]
+    pub fn announce_room(&self, place: usize, producer: Option<usize>) {
+        match producer {
+            Some(producer) => self.notify(producer, ROOM),
+            None => self.mailbox(place).call_queue().for_each(|producer| self.notify(producer, ROOM)),
         }
     }
 

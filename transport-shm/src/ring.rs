@@ -1,20 +1,24 @@
-//! A queue of packets from one rank to another, with no atomic update and, for a short packet, a
-//! single cache line that changes hands.
+//! A queue of packets to one rank, in which a short packet is a single cache line that changes hands.
 //!
 //! ```text
-//! cursors  | slots read, body bytes read |                      written by the consumer, seldom
-//! slots    | stamp, length | header 16 B | payload 40 B |  × n  written by the producer
-//! body     | longer payloads, each at a multiple of 64  |       written by the producer
+//! body     | longer payloads, each at a multiple of 64          |       written by producers
+//! slots    | stamp, length, sender | header 16 B | payload 40 B |  × n  written by producers
+//! cursors  | slots read, body bytes read |                              written by the consumer, seldom
+//! tail     | slots taken, body bytes taken |                            written by producers that share
 //! ```
 //!
 //! A slot is full when its stamp is its number, counted from 1, so neither side reads the other's
 //! position on the way. Both work out alike where each longer payload lies. The consumer reports
-//! its position only after a good part of the ring, and the producer looks only when it seems full.
+//! its position only after a good part of the ring, and a producer looks only when it seems full.
+//!
+//! A ring's only producer needs no atomic update. Producers that share one take their places by
+//! updating the tail, and then write at their own pace; the consumer waits for each in turn. One that
+//! has a long copy ahead first marks its slot as *claimed*, so that the slot can be passed over if it dies.
 
 use std::cell::UnsafeCell;
 use std::ptr::NonNull;
 use std::slice;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use shrimpi_core::transport::{Header, Payload};
 
@@ -26,9 +30,13 @@ const INLINE: usize = 40;
 const LONGEST: usize = 32 << 10;
 
 const INDIRECT: u64 = 1 << 63;
+/// The stamp of a claimed slot differs from its number in this bit.
+const CLAIMED: u32 = 1 << 31;
 
 /// A packet where it lies.
 pub struct Packet<'a> {
+    /// The mark of its producer.
+    pub sender: usize,
     pub header: Header,
     pub payload: &'a [u8],
     /// The payload only says where the real one is.
@@ -44,7 +52,7 @@ pub struct Shape {
 
 #[repr(C, align(64))]
 struct Slot {
-    /// From the top: [`INDIRECT`], the payload's length, and in the lower half the stamp.
+    /// From the top: [`INDIRECT`], the sender, 16 bits of the payload's length, and in the lower half the stamp.
     word: AtomicU64,
     header: UnsafeCell<Header>,
     inline: UnsafeCell<[u8; INLINE]>,
@@ -57,6 +65,10 @@ struct Cursors {
     bytes: AtomicU64,
 }
 
+/// The lower halves of a [`Position`], slots first.
+#[repr(C, align(128))]
+struct Tail(AtomicU64);
+
 const _: () = assert!(size_of::<Slot>() == 64);
 
 /// How many slots and body bytes have ever been used.
@@ -68,7 +80,7 @@ struct Position {
 
 impl Shape {
     pub fn len(&self) -> usize {
-        self.body + self.slots * size_of::<Slot>() + size_of::<Cursors>()
+        self.body + self.slots * size_of::<Slot>() + size_of::<Cursors>() + size_of::<Tail>()
     }
 
     /// The longest payload. With what may be skipped at the body's end and what the consumer has
@@ -92,7 +104,7 @@ unsafe impl Send for Ring {}
 impl Ring {
     /// # Safety
     /// `start` is aligned to 128 and has `shape.len()` bytes, zero at first, which outlive the ring
-    /// and are used by one producer and one consumer.
+    /// and are used by one consumer, and by one producer or by producers that all share.
     unsafe fn new(start: NonNull<u8>, shape: Shape) -> Self {
         // SAFETY: the slots follow the body, inside those bytes.
         Self { body: start, slots: unsafe { start.add(shape.body) }.cast(), shape }
@@ -107,6 +119,11 @@ impl Ring {
     fn cursors(&self) -> &Cursors {
         // SAFETY: they follow the slots, of which there is an even number.
         unsafe { self.slots.add(self.shape.slots).cast().as_ref() }
+    }
+
+    fn tail(&self) -> &AtomicU64 {
+        // SAFETY: it follows the cursors.
+        unsafe { &self.slots.add(self.shape.slots).cast::<Cursors>().add(1).cast::<Tail>().as_ref().0 }
     }
 
     /// Where the payload of the packet at `position` lies, and the position after it.
@@ -129,18 +146,22 @@ impl Ring {
 
 pub struct Producer {
     ring: Ring,
+    /// Its part of a slot's word.
+    mark: u64,
     next: Position,
     /// How far it may go, as of its last look at the cursors.
     limit: Position,
 }
 
 impl Producer {
+    /// The consumer sees `mark` as the sender of its packets.
+    ///
     /// # Safety
     /// As for [`Ring::new`].
-    pub unsafe fn new(start: NonNull<u8>, shape: Shape) -> Self {
+    pub unsafe fn new(start: NonNull<u8>, shape: Shape, mark: u16) -> Self {
         // SAFETY: passed on.
-        let ring = unsafe { Ring::new(start, shape) };
-        Self { ring, next: Position::default(), limit: Position::default() }
+        let (ring, mark) = (unsafe { Ring::new(start, shape) }, u64::from(mark) << 48 & !INDIRECT);
+        Self { ring, mark, next: Position::default(), limit: Position::default() }
     }
 
     pub fn has_room(&mut self, len: usize) -> bool {
@@ -158,26 +179,96 @@ impl Producer {
         }
     }
 
-    /// Adds a packet, if there is room.
+    /// Adds a packet, if there is room. The ring has no other producer.
     #[inline(always)]
     pub fn push(&mut self, header: Header, payload: &Payload<'_>, is_indirect: bool) -> bool {
-        let len = payload.len();
-        let (target, end) = self.ring.place(self.next, len);
+        let (target, end) = self.ring.place(self.next, payload.len());
         if !self.reaches(end) {
             return false;
         }
-        let slot = self.ring.slot(self.next);
+        self.fill(target, header, payload, if is_indirect { INDIRECT } else { 0 });
+        self.next = end;
+        true
+    }
+
+    /// Learns where the ring's other producers have got to, and gives the tail that says so.
+    pub fn catch_up(&mut self) -> u64 {
+        // Read in this order, the cursors are never ahead of the tail.
+        let cursors = self.ring.cursors();
+        let read = [&cursors.slots, &cursors.bytes].map(|cursor| cursor.load(Acquire));
+        let tail = self.ring.tail().load(Relaxed);
+        let whole = |read: u64, half: u64| read + u64::from(half.wrapping_sub(read) as u32);
+        self.next = Position { slots: whole(read[0], tail >> 32), bytes: whole(read[1], tail) };
+        let shape = self.ring.shape;
+        self.limit = Position { slots: read[0] + shape.slots as u64, bytes: read[1] + shape.body as u64 };
+        tail
+    }
+
+    /// Adds a packet to a ring that other producers share, if there is room.
+    #[inline(never)]
+    pub fn push_shared(&mut self, header: Header, payload: &Payload<'_>) -> bool {
+        let (len, mut short) = (payload.len(), [0; INLINE]);
+        // A bad buffer must not end this process while it has a place and no claim.
+        let short = short.get_mut(..len).map(|short| {
+            payload.copy_to(short);
+            Payload::from(&*short)
+        });
+        let Some(target) = self.take_place(len) else { return false };
+        if short.is_none() {
+            self.claim(len);
+        }
+        self.fill(target, header, short.as_ref().unwrap_or(payload), 0);
+        true
+    }
+
+    #[inline(always)]
+    fn take_place(&mut self, len: usize) -> Option<*mut u8> {
+        loop {
+            let tail = self.catch_up();
+            let (target, end) = self.ring.place(self.next, len);
+            self.reaches(end).then_some(())?;
+            let moved = end.slots << 32 | u64::from(end.bytes as u32);
+            if self.ring.tail().compare_exchange(tail, moved, Relaxed, Relaxed).is_ok() {
+                return Some(target);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn claim(&self, len: usize) {
+        self.ring.slot(self.next).word.store(self.word(len) ^ u64::from(CLAIMED), Relaxed);
+    }
+
+    /// Does what a producer has done that dies in the middle of a long copy.
+    #[cfg(test)]
+    pub fn die_copying(&mut self, len: usize) {
+        self.take_place(len).expect("there is room");
+        self.claim(len);
+    }
+
+    #[inline(always)]
+    fn word(&self, len: usize) -> u64 {
+        self.mark | (len as u64) << 32 | u64::from((self.next.slots + 1) as u32)
+    }
+
+    /// Writes the packet at `next`, whose payload belongs at `target`.
+    #[inline(always)]
+    fn fill(&self, target: *mut u8, header: Header, payload: &Payload<'_>, flag: u64) {
+        let (slot, len) = (self.ring.slot(self.next), payload.len());
         // SAFETY: the consumer has reported that it is done with this slot and these body bytes,
-        // and reads neither until it sees the stamp.
+        // and reads neither until it sees the stamp. No other producer has this position.
         unsafe {
             payload.copy_to(slice::from_raw_parts_mut(target, len));
             slot.header.get().write(header);
         }
-        let flag = if is_indirect { INDIRECT } else { 0 };
-        slot.word.store(flag | (len as u64) << 32 | u64::from(end.slots as u32), Release);
-        self.next = end;
-        true
+        slot.word.store(flag | self.word(len), Release);
     }
+}
+
+/// The sender and the length in a slot's word.
+#[inline(always)]
+fn sender_and_len(word: u64) -> (usize, usize) {
+    (((word & !INDIRECT) >> 48) as usize, usize::from((word >> 32) as u16))
 }
 
 pub struct Consumer {
@@ -201,11 +292,11 @@ impl Consumer {
         let slot = self.ring.slot(self.next);
         let word = slot.word.load(Acquire);
         (word as u32 == (self.next.slots + 1) as u32).then(|| {
-            let len = ((word & !INDIRECT) >> 32) as usize;
+            let (sender, len) = sender_and_len(word);
             let source = self.ring.place(self.next, len).0;
             // SAFETY: the stamp says that these are written, and they stay so until they are reported.
             let (header, payload) = unsafe { (slot.header.get().read(), slice::from_raw_parts(source, len)) };
-            Packet { header, payload, is_indirect: word & INDIRECT != 0 }
+            Packet { sender, header, payload, is_indirect: word & INDIRECT != 0 }
         })
     }
 
@@ -217,6 +308,24 @@ impl Consumer {
         let output = read(packet);
         self.next = end;
         Some(output)
+    }
+
+    /// How many packets it has taken.
+    pub fn taken(&self) -> u64 {
+        self.next.slots
+    }
+
+    /// Passes over the next slot if a sender has claimed it that `has_ended`.
+    pub fn pass_over(&mut self, has_ended: impl FnOnce(usize) -> bool) -> bool {
+        let (word, claim) = (&self.ring.slot(self.next).word, (self.next.slots + 1) as u32 ^ CLAIMED);
+        let seen = word.load(Relaxed);
+        let (sender, len) = sender_and_len(seen);
+        // It may have finished just before it ended.
+        let is_left = seen as u32 == claim && len > INLINE && has_ended(sender) && word.load(Acquire) == seen;
+        if is_left {
+            self.next = self.ring.place(self.next, len).1;
+        }
+        is_left
     }
 
     /// Gives the producer its room back, if there is enough to be worth it. Returns whether it did.

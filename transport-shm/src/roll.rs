@@ -35,8 +35,9 @@ impl Cause {
 /// Neighbours go by their places.
 pub struct Roll {
     lost: Vec<bool>,
-    /// The losses that are yet to be reported.
-    pub news: Vec<(usize, Cause)>,
+    /// The losses that are yet to be reported, each with how many packets the neighbour's ring will have
+    /// carried once its last is taken, at the most.
+    pub news: Vec<(usize, Cause, Option<u64>)>,
     last_call: Instant,
     /// Where the next roll call begins.
     next: usize,
@@ -54,7 +55,7 @@ impl Roll {
     /// Only the first cause counts.
     pub fn lose(&mut self, place: usize, cause: Cause) {
         if !std::mem::replace(&mut self.lost[place], true) {
-            self.news.push((place, cause));
+            self.news.push((place, cause, None));
         }
     }
 

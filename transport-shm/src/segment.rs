@@ -13,7 +13,7 @@ use crate::layout::Layout;
 
 pub struct Segment {
     file: OwnedFd,
-    /// Whether the file reaches over the heaps. A limit on file sizes may forbid that.
+    /// Whether the file reaches over the heaps and the commons. A limit on file sizes may forbid that.
     pub has_heaps: bool,
 }
 
@@ -25,6 +25,8 @@ pub struct Mapping {
 
 // SAFETY: a mapping belongs to the process, not to a thread.
 unsafe impl Send for Mapping {}
+// SAFETY: likewise.
+unsafe impl Sync for Mapping {}
 
 fn new_file() -> io::Result<OwnedFd> {
     Ok(fs::memfd_create("shrimpi", MemfdFlags::CLOEXEC)?)
@@ -38,14 +40,13 @@ impl Segment {
     pub fn create(layout: &Layout) -> io::Result<Self> {
         let file = new_file()?;
         fs::fchmod(&file, fs::Mode::RUSR | fs::Mode::WUSR)?;
-        let whole = layout.heap(layout.ranks);
-        fs::ftruncate(&file, if whole <= room() { whole } else { layout.heap(0) })?;
+        fs::ftruncate(&file, if layout.len() <= room() { layout.len() } else { layout.heap(0) })?;
         Self::adopt(file, layout)
     }
 
     pub fn adopt(file: OwnedFd, layout: &Layout) -> io::Result<Self> {
         let len = fs::fstat(&file)?.st_size as u64;
-        if len != layout.heap(0) && len != layout.heap(layout.ranks) {
+        if len != layout.heap(0) && len != layout.len() {
             return Err(io::Error::other("another rank has a different version of shrimpi"));
         }
         Ok(Self { file, has_heaps: len > layout.heap(0) })
@@ -83,6 +84,12 @@ impl Mapping {
     #[inline]
     pub fn len(&self) -> usize {
         self.len
+    }
+
+    /// Faults all its pages in, if the kernel can do that in one call.
+    pub fn populate(&self) {
+        // SAFETY: this advice changes no contents.
+        let _ = unsafe { mm::madvise(self.start.as_ptr().cast(), self.len, Advice::LinuxPopulateWrite) };
     }
 }
 

@@ -72,11 +72,11 @@ impl Socket {
         self.fd.as_fd()
     }
 
-    /// Sends `file` to the first `count` that show the job's secret.
+    /// Sends `file`, and a `word` about it, to the first `count` that show the job's secret.
     pub(crate) fn hand_out(
         &self,
         secret: &[u8; 32],
-        file: BorrowedFd<'_>,
+        (file, word): (BorrowedFd<'_>, usize),
         mut count: usize,
     ) -> io::Result<()> {
         while count > 0 {
@@ -89,7 +89,13 @@ impl Socket {
             let mut control = SendAncillaryBuffer::new(&mut space);
             control.push(SendAncillaryMessage::ScmRights(&files));
             retry_on_intr(|| {
-                net::sendmsg_addr(&self.fd, &from, &[IoSlice::new(&[0])], &mut control, SendFlags::NOSIGNAL)
+                net::sendmsg_addr(
+                    &self.fd,
+                    &from,
+                    &[IoSlice::new(&word.to_ne_bytes())],
+                    &mut control,
+                    SendFlags::NOSIGNAL,
+                )
             })
             .map_err(explain)?;
             count -= 1;
@@ -97,9 +103,9 @@ impl Socket {
         Ok(())
     }
 
-    /// Gets the file from the socket at `address`.
-    pub(crate) fn ask(&self, secret: &[u8; 32], address: u64) -> io::Result<OwnedFd> {
-        let giver = name(address);
+    /// Gets the file and its word from the socket at `address`.
+    pub(crate) fn ask(&self, secret: &[u8; 32], address: u64) -> io::Result<(OwnedFd, usize)> {
+        let (giver, mut word) = (name(address), [0; size_of::<usize>()]);
         retry_on_intr(|| net::sendto(&self.fd, secret, SendFlags::NOSIGNAL, &giver)).map_err(explain)?;
         loop {
             let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
@@ -107,7 +113,7 @@ impl Socket {
             let mut receive = || {
                 net::recvmsg(
                     &self.fd,
-                    &mut [IoSliceMut::new(&mut [0])],
+                    &mut [IoSliceMut::new(&mut word)],
                     &mut control,
                     RecvFlags::CMSG_CLOEXEC,
                 )
@@ -121,6 +127,7 @@ impl Socket {
                 Some(RecvAncillaryMessage::ScmRights(mut files)) => files.next(),
                 _ => None,
             }
+            .map(|file| (file, usize::from_ne_bytes(word)))
             .ok_or_else(|| Errno::MFILE.into());
         }
     }

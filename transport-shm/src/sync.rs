@@ -2,5 +2,3 @@
 //! again, over its own version of this one.
 
 pub use std::sync::atomic::{AtomicU32, AtomicU64, compiler_fence, fence};
-
-pub use rustix::thread::membarrier;

@@ -3,6 +3,8 @@
 use std::io;
 use std::os::fd::{AsRawFd, RawFd};
 use std::ptr::NonNull;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
 use shrimpi_core::transport::{
@@ -10,6 +12,7 @@ use shrimpi_core::transport::{
 };
 
 use crate::cells::{self, Cells, consume, push_long};
+use crate::commons::Commons;
 use crate::heap::{Heap, Window};
 use crate::layout::Layout;
 use crate::mailbox::{A_PACKET, ROOM};
@@ -18,67 +21,63 @@ use crate::ring::{Consumer, Packet, Producer};
 use crate::roll::{Cause, Roll};
 use crate::segment::{Mapping, Segment};
 use crate::socket::{Door, Socket};
-use crate::{Config, NAME};
+use crate::{Config, NAME, machine};
 
 /// A shorter message from the shared heap is quicker through the ring.
 const OFFER_FROM: usize = 4097;
 /// How often a patient look at a ring is repeated.
 const SPINS: usize = 100;
-/// The most rings that a rank watches.
-const WATCHED: usize = 32;
-/// On a host with more ranks than that, a ring is watched after its producer has rung so often.
-const REGULAR: u32 = 16;
 /// The most packets taken from one ring in one poll.
 const TURN: usize = 64;
 /// Up to so many ranks, a ring's pages are all faulted in when it is first used.
 const POPULATE_UP_TO: usize = 8;
+/// Among more, that waits for a packet so long.
+const POPULATE_FROM: usize = 8 << 10;
+/// Far longer than any store takes to leave its CPU.
+const SETTLED: Duration = Duration::from_micros(200);
 
 struct Outbox {
     ring: Producer,
-    /// The consumer's place among the host's ranks.
-    place: usize,
-    is_watched: bool,
+    is_populated: bool,
     /// The length of the last packet, if it found no room.
     refused: Option<usize>,
     window: Window,
-    _mapping: Mapping,
+    mapping: Mapping,
 }
 
 struct Inbox {
     ring: Consumer,
-    peer: usize,
-    place: usize,
-    is_watched: bool,
-    rings: u32,
+    /// The place of its producer, unless all share it.
+    from: Option<usize>,
     _mapping: Mapping,
 }
 
-/// One rank's end of the shared-memory transport.
+/// One rank's end of the shared-memory transport. The host's ranks go by their places among them.
 pub struct Shm {
-    /// By rank in the job.
-    outboxes: Vec<Option<Box<Outbox>>>,
-    /// The watched rings, and others until they are found empty.
-    polled: Vec<Inbox>,
-    /// Where in `polled` the next poll begins, so that no producer is starved.
+    /// By place.
+    outboxes: Vec<Option<Outbox>>,
+    /// The rings that are in use.
+    inboxes: Vec<Inbox>,
+    /// Where in `inboxes` the next poll begins, so that no producer is starved.
     turn: usize,
-    /// Where in `polled` the last peek was.
+    /// Where in `inboxes` the last peek was.
     peeked: usize,
-    /// The other rings, by place.
-    resting: Vec<Option<Box<Inbox>>>,
-    /// By place: whether its ring was ever mapped.
-    has_inbox: Vec<bool>,
-    watching: usize,
     /// By place.
     cells: Vec<Option<Cells>>,
     neighbours: Neighbours,
-    /// This rank's place in `locals`.
+    /// This rank's place.
     place: usize,
+    /// By place, the rank in the job.
     locals: Vec<usize>,
+    /// The first of those, and the place of each rank from there to the last.
+    places: (usize, Vec<u16>),
     roll: Roll,
     /// Polls that may find nothing before the clock is read.
     patience: u32,
+    /// When this rank last told others something new about its sleep.
+    dozed: Instant,
     heap: Option<Heap>,
-    segment: Segment,
+    segment: Arc<Segment>,
     layout: Layout,
     job: Job,
 }
@@ -93,30 +92,43 @@ impl Shm {
         locals: &[usize],
     ) -> io::Result<Self> {
         let place = locals.binary_search(&job.rank).expect("a rank is on its own host");
+        let mut places = vec![u16::MAX; locals[locals.len() - 1] - locals[0] + 1];
+        locals.iter().zip(0..).for_each(|(rank, place)| places[rank - locals[0]] = place);
+        let rings = segment.map(layout.ring(place, 0), layout.rings_len(), false);
+        rings.iter().for_each(machine::attract);
+        let shared = if layout.is_paired() { None } else { Some(Inbox::new(rings?, &layout, None)) };
         let mailboxes = segment.map(0, layout.mailboxes_len(), false)?;
-        let neighbours = Neighbours::join(place, mailboxes, socket, Door::new()?);
         Ok(Self {
-            outboxes: (0..job.size).map(|_| None).collect(),
-            polled: Vec::new(),
+            outboxes: locals.iter().map(|_| None).collect(),
+            inboxes: shared.into_iter().collect(),
             turn: 0,
             peeked: 0,
-            resting: locals.iter().map(|_| None).collect(),
-            has_inbox: vec![false; locals.len()],
-            watching: 0,
             cells: locals.iter().map(|_| None).collect(),
-            neighbours,
+            neighbours: Neighbours::join(place, mailboxes, socket, Door::new()?),
             place,
             locals: locals.to_vec(),
+            places: (locals[0], places),
             roll: Roll::new(locals.len()),
             patience: 0,
+            dozed: Instant::now(),
             heap: (config.heap && segment.has_heaps).then(|| Heap::new(layout.heap(place))),
-            segment,
+            segment: Arc::new(segment),
             layout,
             job: job.clone(),
         })
     }
 
-    fn map_ring(&mut self, to: usize, from: usize) -> Option<Mapping> {
+    /// Memory for what several of the host's ranks share, unless a limit on file sizes forbids it.
+    pub fn commons(&self) -> Option<Commons> {
+        Commons::new(&self.segment, &self.layout)
+    }
+
+    #[inline(always)]
+    fn place_of(&self, peer: usize) -> usize {
+        self.places.1[peer - self.places.0].into()
+    }
+
+    fn map_ring(&mut self, to: usize, from: usize, populate: bool) -> Option<Mapping> {
         let (other, layout) = (if to == self.place { from } else { to }, self.layout);
         if self.roll.is_lost(other) {
             return None;
@@ -129,69 +141,50 @@ impl Shm {
                     unsafe { Cells::new(mapping, layout.cells, layout.ring.packet(), self.place < other) };
                 self.cells[other] = Some(cells);
             }
-            self.segment.map(layout.ring(to, from), layout.ring_len(), layout.ranks <= POPULATE_UP_TO)
+            self.segment.map(layout.ring(to, from), layout.ring_len(), populate)
         };
         map().map_err(|errno| self.forsake(other, errno)).ok()
     }
 
     #[cold]
-    fn connect(&mut self, peer: usize) -> Option<&mut Outbox> {
-        let place = self.locals.binary_search(&peer).expect("only neighbours are routed here");
-        let mapping = self.map_ring(place, self.place)?;
-        // SAFETY: this rank is that ring's one producer, and keeps the mapping beside it.
-        let ring = unsafe { Producer::new(mapping.start(), self.layout.ring) };
-        let outbox = Outbox {
-            ring,
-            place,
-            is_watched: false,
-            refused: None,
-            window: Window::default(),
-            _mapping: mapping,
-        };
-        Some(self.outboxes[peer].insert(Box::new(outbox)))
+    fn connect(&mut self, place: usize) -> Option<&mut Outbox> {
+        // Until its reader has joined, a ring's pages would come from this rank's node.
+        let is_populated =
+            self.layout.ranks <= POPULATE_UP_TO && self.neighbours.mailbox(place).address().is_some();
+        let mapping = self.map_ring(place, self.place, is_populated)?;
+        // SAFETY: this rank is that ring's one producer, or shares it as all do; it keeps the mapping beside it.
+        let ring = unsafe { Producer::new(mapping.start(), self.layout.ring, self.place as u16) };
+        if self.layout.is_paired() {
+            self.neighbours.mailbox(place).ring(self.place);
+        }
+        let outbox = Outbox { ring, is_populated, refused: None, window: Window::default(), mapping };
+        Some(self.outboxes[place].insert(outbox))
     }
 
     #[inline(never)]
     fn answer_doorbell(&mut self) {
         for place in self.neighbours.mailbox(self.place).answer().collect::<Vec<_>>() {
-            if self.polled.iter().any(|inbox| inbox.place == place) {
-                continue;
-            }
-            let Some(mut inbox) =
-                self.resting[place].take().map(|inbox| *inbox).or_else(|| self.open_inbox(place))
-            else {
-                continue;
-            };
-            inbox.rings = inbox.rings.saturating_add(1);
-            if self.watching < WATCHED && (self.locals.len() <= WATCHED || inbox.rings >= REGULAR) {
-                self.watching += 1;
-                inbox.is_watched = true;
-                self.neighbours.mailbox(self.place).watch(place);
-            }
-            self.polled.push(inbox);
+            self.open_inbox(place);
         }
     }
 
-    fn open_inbox(&mut self, place: usize) -> Option<Inbox> {
-        let mapping = self.map_ring(self.place, place)?;
-        self.has_inbox[place] = true;
-        // SAFETY: this rank is that ring's one consumer, and keeps the mapping beside it.
-        let ring = unsafe { Consumer::new(mapping.start(), self.layout.ring) };
-        Some(Inbox { ring, peer: self.locals[place], place, is_watched: false, rings: 0, _mapping: mapping })
+    /// Sees to it that the ring from `place` is polled, unless that rank is lost.
+    fn open_inbox(&mut self, place: usize) -> Option<()> {
+        if self.inbox_of(place).is_none() {
+            let mapping = self.map_ring(self.place, place, self.layout.ranks <= POPULATE_UP_TO)?;
+            self.inboxes.push(Inbox::new(mapping, &self.layout, Some(place)));
+        }
+        Some(())
     }
 
-    /// Stops polling the rings that are neither watched nor known to hold anything.
-    #[inline(never)]
-    fn rest_inboxes(&mut self) {
-        for inbox in self.polled.extract_if(.., |inbox| !inbox.is_watched && inbox.ring.front().is_none()) {
-            let place = inbox.place;
-            self.resting[place] = Some(Box::new(inbox));
-        }
+    #[inline(always)]
+    fn inbox_of(&self, place: usize) -> Option<usize> {
+        self.inboxes.iter().position(|inbox| inbox.from.is_none_or(|from| from == place))
     }
 
     fn has_packets(&self) -> bool {
         self.neighbours.mailbox(self.place).has_rung()
-            || self.polled.iter().any(|inbox| inbox.ring.front().is_some())
+            || self.inboxes.iter().any(|inbox| inbox.ring.front().is_some())
     }
 
     /// Gives up on a neighbour, and tells it so.
@@ -218,21 +211,43 @@ impl Shm {
             self.answer_doorbell();
             self.roll.lose(place, cause);
         }
-        let mut has_reported = false;
-        for (place, cause) in std::mem::take(&mut self.roll.news) {
-            if self.polled.iter().any(|inbox| inbox.place == place && inbox.ring.front().is_some()) {
-                self.roll.news.push((place, cause));
+        let mut moved = false;
+        for inbox in &mut self.inboxes {
+            while inbox.ring.pass_over(|place| self.roll.is_lost(place) && self.neighbours.has_ended(place)) {
+                inbox.make_room(&self.neighbours, self.place);
+                moved = true;
+            }
+        }
+        for (place, cause, mut last) in std::mem::take(&mut self.roll.news) {
+            if let Some(ring) = self.inbox_of(place).map(|inbox| &self.inboxes[inbox].ring)
+                && ring.taken() < *last.get_or_insert(ring.taken() + self.layout.ring.slots as u64)
+                && ring.front().is_some()
+            {
+                self.roll.news.push((place, cause, last));
                 continue;
             }
-            let peer = self.locals[place];
-            let inboxes = self.polled.extract_if(.., |inbox| inbox.place == place);
-            self.watching -= inboxes.filter(|inbox| inbox.is_watched).count();
-            (self.outboxes[peer], self.resting[place], self.cells[place]) = (None, None, None);
-            sink.lost(peer, cause.error(&self.job, peer));
-            has_reported = true;
+            self.inboxes.retain(|inbox| inbox.from != Some(place));
+            (self.outboxes[place], self.cells[place]) = (None, None);
+            sink.lost(self.locals[place], cause.error(&self.job, self.locals[place]));
+            moved = true;
         }
         self.patience = if self.roll.news.is_empty() { 1 << 12 } else { 0 };
-        has_reported
+        moved
+    }
+}
+
+impl Inbox {
+    fn new(mapping: Mapping, layout: &Layout, from: Option<usize>) -> Self {
+        // SAFETY: this rank is that ring's one consumer, and keeps the mapping beside it.
+        Self { ring: unsafe { Consumer::new(mapping.start(), layout.ring) }, from, _mapping: mapping }
+    }
+
+    /// Gives back what the rank at `place` has read, if it is time, and wakes those who wait for that.
+    #[inline(always)]
+    fn make_room(&mut self, neighbours: &Neighbours, place: usize) {
+        if self.ring.report() {
+            neighbours.announce_room(place, self.from);
+        }
     }
 }
 
@@ -249,25 +264,28 @@ impl Transport for Shm {
 
     #[inline]
     fn try_send(&mut self, peer: usize, header: Header, payload: &Payload<'_>, _: Urgency) -> bool {
-        let Some(outbox) = &mut self.outboxes[peer] else {
-            return self.connect(peer).is_some() && self.try_send(peer, header, payload, Urgency::Now);
+        let (place, len) = (self.place_of(peer), payload.len());
+        let Some(outbox) = &mut self.outboxes[place] else {
+            return self.connect(place).is_some() && self.try_send(peer, header, payload, Urgency::Now);
         };
-        let taken = match payload.len() {
-            ..cells::SHORTEST => outbox.ring.push(header, payload, false),
-            _ => push_long(&mut outbox.ring, &mut self.cells[outbox.place], header, payload),
+        let taken = if len < cells::SHORTEST && self.layout.is_paired() {
+            outbox.ring.push(header, payload, false)
+        } else {
+            if len >= POPULATE_FROM && !std::mem::replace(&mut outbox.is_populated, true) {
+                outbox.mapping.populate();
+            }
+            match self.layout.is_paired() {
+                true => push_long(&mut outbox.ring, &mut self.cells[place], header, payload),
+                false => outbox.ring.push_shared(header, payload),
+            }
         };
         if !taken {
-            outbox.refused = Some(payload.len());
-            self.neighbours.await_room(self.place);
+            let is_first = outbox.refused.replace(len).is_none();
+            self.neighbours.await_room(self.place, is_first && !self.layout.is_paired());
             return false;
         }
         outbox.refused = None;
-        if !outbox.is_watched {
-            let mailbox = self.neighbours.mailbox(outbox.place);
-            outbox.is_watched = mailbox.watches(self.place);
-            mailbox.ring(self.place);
-        }
-        self.neighbours.notify(outbox.place, A_PACKET);
+        self.neighbours.notify(place, A_PACKET);
         true
     }
 
@@ -276,25 +294,21 @@ impl Transport for Shm {
             self.answer_doorbell();
         }
         let mut moved = false;
-        'rings: for _ in 0..self.polled.len() {
-            self.turn = if self.turn + 1 < self.polled.len() { self.turn + 1 } else { 0 };
-            let Inbox { ring, peer, place, .. } = &mut self.polled[self.turn];
+        'rings: for _ in 0..self.inboxes.len() {
+            self.turn = if self.turn + 1 < self.inboxes.len() { self.turn + 1 } else { 0 };
+            let inbox = &mut self.inboxes[self.turn];
             for _ in 0..TURN {
-                let deliver = |header, payload: &[u8]| sink.deliver(*peer, header, payload);
-                let Some(flow) = ring.pop(|packet| consume(packet, &mut self.cells[*place], deliver)) else {
-                    break;
+                let deliver = |packet: Packet<'_>| {
+                    let (peer, cells) = (self.locals[packet.sender], &mut self.cells[packet.sender]);
+                    consume(packet, cells, |header, payload| sink.deliver(peer, header, payload))
                 };
+                let Some(flow) = inbox.ring.pop(deliver) else { break };
                 moved = true;
-                if ring.report() {
-                    self.neighbours.notify(*place, ROOM);
-                }
+                inbox.make_room(&self.neighbours, self.place);
                 if flow == Flow::Stop {
                     break 'rings;
                 }
             }
-        }
-        if self.polled.len() > self.watching {
-            self.rest_inboxes();
         }
         if self.patience == 0 {
             return self.call_roll(sink) || moved;
@@ -304,33 +318,33 @@ impl Transport for Shm {
     }
 
     fn peek(&mut self, peer: usize, may_spin: bool) -> Option<(Header, &[u8])> {
-        self.peeked = self.polled.iter().position(|inbox| inbox.peer == peer)?;
-        let Inbox { ring, place, .. } = &self.polled[self.peeked];
-        let mut spins = if may_spin { SPINS } else { 0 };
-        let Packet { header, payload, is_indirect } = loop {
+        let place = self.place_of(peer);
+        self.peeked = self.inbox_of(place)?;
+        let (ring, mut spins) = (&self.inboxes[self.peeked].ring, if may_spin { SPINS } else { 0 });
+        let Packet { sender, header, payload, is_indirect } = loop {
             match ring.front() {
                 Some(packet) => break packet,
                 None => spins = spins.checked_sub(1)?,
             }
             std::hint::spin_loop();
         };
-        Some((header, if is_indirect { self.cells[*place].as_ref()?.read(payload) } else { payload }))
+        (sender == place).then_some(())?;
+        Some((header, if is_indirect { self.cells[place].as_ref()?.read(payload) } else { payload }))
     }
 
     fn skip(&mut self, _: usize) {
-        let Inbox { ring, place, .. } = &mut self.polled[self.peeked];
-        if ring.pop(|packet| consume(packet, &mut self.cells[*place], |_, _| ())).is_some() && ring.report() {
-            self.neighbours.notify(*place, ROOM);
-        }
+        let inbox = &mut self.inboxes[self.peeked];
+        inbox.ring.pop(|packet| {
+            let cells = &mut self.cells[packet.sender];
+            consume(packet, cells, |_, _| ());
+        });
+        inbox.make_room(&self.neighbours, self.place);
     }
 
     unsafe fn offer(&mut self, peer: usize, region: NonNull<[u8]>, _: Access) -> Option<Offer> {
         let offset = self.heap.as_ref()?.find(region)?;
         // If the answer's ring failed to map later, the send would end while the peer still copies.
-        let place = self.locals.binary_search(&peer).ok()?;
-        if !self.has_inbox[place] {
-            self.resting[place] = Some(Box::new(self.open_inbox(place)?));
-        }
+        self.open_inbox(self.place_of(peer))?;
         Some(Offer([offset, region.len() as u64, 0]))
     }
 
@@ -338,11 +352,12 @@ impl Transport for Shm {
         if len as u64 > offered || !self.segment.has_heaps {
             return None;
         }
-        if self.outboxes[peer].is_none() {
-            self.connect(peer)?;
+        let place = self.place_of(peer);
+        if self.outboxes[place].is_none() {
+            self.connect(place)?;
         }
-        let outbox = self.outboxes[peer].as_mut()?;
-        let start = outbox.window.reach(&self.segment, || self.layout.heap(outbox.place), offset, len)?;
+        let window = &mut self.outboxes[place].as_mut()?.window;
+        let start = window.reach(&self.segment, || self.layout.heap(place), offset, len)?;
         // SAFETY: the window stays mapped until the peer is lost, which ends its offers.
         Some(unsafe { View::new(start) })
     }
@@ -357,33 +372,43 @@ impl Transport for Shm {
     }
 
     fn arm(&mut self) -> Wake {
-        let is_full = self.outboxes.iter().flatten().any(|outbox| outbox.refused.is_some());
-        let will_hear =
-            self.neighbours.mailbox(self.place).doze(if is_full { A_PACKET | ROOM } else { A_PACKET });
-        let mut has_room = false;
-        for Outbox { ring, refused, .. } in self.outboxes.iter_mut().flatten().map(|outbox| &mut **outbox) {
+        let is_full = |outbox: &Option<Outbox>| outbox.as_ref().is_some_and(|it| it.refused.is_some());
+        let full = Vec::from_iter((0..self.locals.len()).filter(|&place| is_full(&self.outboxes[place])));
+        // Read before the looks that it vouches for.
+        let (was_settled, mut has_room) = (self.dozed.elapsed() > SETTLED, false);
+        let awaits = if full.is_empty() { A_PACKET } else { A_PACKET | ROOM };
+        let mut is_news = self.neighbours.mailbox(self.place).doze(awaits);
+        for place in full {
+            let Some(Outbox { ring, refused, .. }) = &mut self.outboxes[place] else { continue };
+            if !self.layout.is_paired() {
+                is_news |= self.neighbours.mailbox(place).queue_up(self.place);
+                ring.catch_up();
+            }
             has_room |= refused.take_if(|len| ring.has_room(*len)).is_some();
         }
+        if is_news {
+            self.dozed = Instant::now();
+        }
+        let (is_settled, fd) = (was_settled && !is_news, self.neighbours.socket.fd().as_raw_fd());
         let has_losses = self.neighbours.mailbox(self.place).is_forsaken() || !self.roll.news.is_empty();
-        if has_room || has_losses || self.has_packets() {
-            Wake::Now
-        } else if will_hear {
-            Wake::Readable(self.neighbours.socket.fd().as_raw_fd())
-        } else {
-            Wake::Unknown
+        match (has_room || has_losses || self.has_packets(), is_settled) {
+            (true, _) => Wake::Now,
+            (false, true) => Wake::Readable(fd),
+            (false, false) => Wake::Shortly(fd),
         }
     }
 
     fn disarm(&mut self) {
-        self.neighbours.mailbox(self.place).rise();
+        // After a whole nap the word stays up for the sleep that follows. The next producer takes it down.
+        if self.dozed.elapsed() <= SETTLED {
+            self.neighbours.mailbox(self.place).rise();
+        }
         self.neighbours.socket.drain();
         self.patience = 0;
     }
 
     fn knock(&mut self, peer: usize) {
-        if let Ok(place) = self.locals.binary_search(&peer) {
-            self.neighbours.knock(place);
-        }
+        self.neighbours.knock(self.place_of(peer));
     }
 
     fn door(&mut self) -> Option<RawFd> {

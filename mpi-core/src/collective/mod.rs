@@ -35,6 +35,7 @@ mod scan;
 mod scatter;
 mod scratch;
 pub mod select;
+mod shared;
 mod team;
 mod tree;
 mod verify;
@@ -51,6 +52,7 @@ pub use neighbours::{Neighbours, Outgoing};
 use pair::Pair;
 pub use root::Root;
 pub use scratch::Scratch;
+pub use shared::{Shared, Step};
 pub use team::{Batch, Team};
 
 pub use crate::algorithms::{Algorithm, Algorithms, Kind};

@@ -1,6 +1,6 @@
 //! What every algorithm that reduces is given.
 
-use super::{Algorithm, Team};
+use super::{Algorithm, Step, Team};
 use crate::Buffer;
 use crate::op::Reducer;
 
@@ -40,6 +40,11 @@ impl<'a> Operands<'a> {
     /// `len` bytes of the input and of the output, from `offset` on.
     pub fn piece(self, (offset, len): (usize, usize)) -> [Buffer; 2] {
         [self.input, self.output].map(|buffer| buffer.slice(offset, len))
+    }
+
+    #[inline(always)]
+    pub fn step(self, root: Option<usize>) -> Step<'a> {
+        Step::Reduce { input: self.input, output: self.output, reducer: self.reducer, root }
     }
 
     /// The bytes in an item, but at least one.

@@ -1,6 +1,7 @@
 //! Which algorithm runs when, and every other number that tunes the collectives.
 //!
-//! The first rule that fits wins. A rule may look only at what is the same on every rank.
+//! The first rule that fits wins. A rule may look only at what is the same on every rank. They
+//! are for calls that go by messages: a blocking call on one host is first offered to `shared`.
 //!
 //! On one host a send costs a sixth of a round, so few rounds beat few messages up to [`FEW`] ranks.
 //! When ranks share CPUs, every round costs each of them a context switch.
@@ -149,7 +150,9 @@ impl Team<'_> {
     /// The algorithm for `bytes` bytes of `kind`, among those that the call's arguments allow.
     #[inline(always)]
     pub(super) fn select(self, kind: Kind, bytes: usize, allows: impl Fn(Algorithm) -> bool) -> Algorithm {
-        let usable = |algorithm| (algorithm != TwoLevel || self.reach == Reach::Both) && allows(algorithm);
+        let usable = |algorithm| {
+            algorithm != Shared && (algorithm != TwoLevel || self.reach == Reach::Both) && allows(algorithm)
+        };
         if let Some(chosen) = self.runtime().algorithms().chosen(kind).filter(|&chosen| usable(chosen)) {
             return chosen;
         }

@@ -149,8 +149,9 @@ impl<'a> Team<'a> {
         self.comm().runtime()
     }
 
+    /// The rank of `member` in the job.
     #[inline(always)]
-    pub(super) fn job_rank(self, member: usize) -> usize {
+    pub fn job_rank(self, member: usize) -> usize {
         self.group.job_rank(member).expect("an algorithm names only members")
     }
 

@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::{self, Poll};
 
 use super::{Comm, Context};
-use crate::engine::{Envelope, Wanted};
+use crate::engine::{Awaited, Envelope, Wanted};
 use crate::{Buffer, Engine, Error, ErrorClass, Fold, Request, Result, SendMode, Status};
 
 /// A collective's place in its communicator's order, and so the tag of its messages.
@@ -83,6 +83,36 @@ impl<'a> Exchange<'a> {
     #[inline(always)]
     pub fn comm(&self) -> &'a Comm {
         self.comm
+    }
+
+    /// Its place in the communicator's order.
+    #[inline(always)]
+    pub fn ticket(&self) -> Ticket {
+        self.ticket
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_blocking(&self) -> bool {
+        self.blocking
+    }
+
+    /// Waits as a probe for this call's messages from `peer` would, so that reports and losses treat it
+    /// as one, but until `ready`, which is told whether there is such a message.
+    pub(crate) fn wait_for_nudge<T>(
+        &self,
+        peer: usize,
+        mut ready: impl FnMut(bool) -> Option<T>,
+    ) -> Result<T> {
+        let wanted = Wanted {
+            peer: peer as u32,
+            pattern: self.envelope(peer, Stamp::PLAIN),
+            group: self.comm.peers(),
+        };
+        let look = |engine: &mut Engine| {
+            let found = engine.probe(wanted);
+            ready(matches!(found, Some(Ok(_)))).map(Ok).or(found.and_then(Result::err).map(Err))
+        };
+        self.comm.runtime().wait_for(|| Awaited::Message(wanted.peer, wanted.pattern), look)
     }
 
     /// Starts a send to `peer`, a rank in the job.
@@ -186,7 +216,7 @@ impl<'a> Exchange<'a> {
     }
 
     /// Whether that error is that ranks disagree on the call.
-    pub(crate) fn is_at_odds(&self) -> bool {
+    pub fn is_at_odds(&self) -> bool {
         self.error
             .get()
             .is_some_and(|error| matches!(error.class(), ErrorClass::NotSame | ErrorClass::Truncate))

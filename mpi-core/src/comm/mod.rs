@@ -6,6 +6,7 @@ mod p2p;
 mod placement;
 mod transfer;
 
+use std::any::Any;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, OnceLock};
@@ -38,6 +39,8 @@ struct Inner {
     /// How many collectives have begun.
     sequence: AtomicU32,
     placement: OnceLock<Placement>,
+    /// For the collectives in shared memory.
+    kept: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
 /// What a communicator has beyond its own group.
@@ -67,6 +70,7 @@ impl Comm {
             topology,
             sequence: 0.into(),
             placement: OnceLock::new(),
+            kept: OnceLock::new(),
         })))
     }
 
@@ -176,6 +180,11 @@ impl Comm {
     /// Which members of the local group share a host.
     pub(crate) fn placement(&self) -> &Placement {
         self.0.placement.get_or_init(|| Placement::of(self.runtime(), self.group(), self.rank()))
+    }
+
+    #[inline(always)]
+    pub(crate) fn kept(&self) -> &OnceLock<Box<dyn Any + Send + Sync>> {
+        &self.0.kept
     }
 
     /// How alike the two are.

@@ -7,14 +7,14 @@ use super::arrivals::Arrivals;
 use super::bulk::Bulk;
 use super::envelope::{Envelope, MAX_RANKS};
 use super::fuse::Fuse;
-use super::packet::FIRST_FREE_KIND;
+use super::packet::{FIRST_FREE_KIND, header};
 use super::protocol::{Parts, Protocol};
 use super::report::Auditor;
 use super::requests::{Note, Operation, Request, Requests, State, Status};
-use super::tagged::{Audit, Message, SendMode, Tagged, Wanted};
+use super::tagged::{Audit, Message, NUDGE, SendMode, Tagged, Wanted};
 use super::wire::{LOCAL, Wire};
 use crate::pool::Pool;
-use crate::transport::Transport;
+use crate::transport::{Transport, Urgency};
 use crate::{Buffer, Fold, Result, error};
 
 /// What the engine needs to know beside its wire.
@@ -292,6 +292,11 @@ impl Engine {
     /// Sets that message aside.
     pub(crate) fn claim(&mut self, wanted: Wanted<'_>) -> Option<Result<Message>> {
         Some(self.tagged.look(&self.wire, wanted)?.map(|place| self.tagged.claim(place)))
+    }
+
+    /// Has the threads that wait at `peer` look again.
+    pub(crate) fn nudge(&mut self, peer: usize) {
+        Fuse::around(|| self.wire.tell(peer, header(NUDGE, 0, 0), &[], Urgency::Now));
     }
 
     /// Asks that a send or a receive be cancelled. It still has to complete; its status tells.

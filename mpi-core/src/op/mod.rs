@@ -10,7 +10,7 @@ use std::fmt;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
-use crate::datatype::Datatype;
+use crate::datatype::{Datatype, Kind};
 
 /// Computes `out = left op right` over `bytes` bytes of packed elements.
 ///
@@ -131,6 +131,15 @@ impl Reducer {
             Method::Kernel(_, kernel) if plain => Some(kernel),
             _ => None,
         }
+    }
+
+    /// The kernel on packed elements, for a predefined operation on any type, and whether its result is
+    /// the same bits in whatever order it is applied.
+    #[inline]
+    pub fn packed_kernel(&self) -> Option<(Kernel, bool)> {
+        let Method::Kernel(_, kernel) = self.method else { return None };
+        let kind = self.datatype.element()?.kind();
+        Some((kernel, matches!(kind, Kind::Integer(_) | Kind::Logical(_) | Kind::Byte)))
     }
 
     /// Which predefined operation this is, if it is one.

@@ -166,7 +166,11 @@ impl Locked<'_> {
                 Wake::Now => limit = None,
                 Wake::Readable(fd) if fd >= 0 => watched.push(fd),
                 Wake::Never => {}
-                Wake::Readable(_) | Wake::Unknown => limit = limit.and(Some(NAP)),
+                Wake::Shortly(fd) if fd >= 0 => {
+                    watched.push(fd);
+                    limit = limit.and(Some(NAP));
+                }
+                Wake::Readable(_) | Wake::Shortly(_) | Wake::Unknown => limit = limit.and(Some(NAP)),
             }
         }
         limit

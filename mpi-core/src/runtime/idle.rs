@@ -13,6 +13,10 @@ const SPINS: u32 = 256;
 const SPIN_FOR: Duration = Duration::from_micros(50);
 /// How long a rank stays awake: long enough that waking, at some 50 µs, costs little beside it.
 const AWAKE_FOR: Duration = Duration::from_millis(4);
+/// A wait so long is soon to be a sleep.
+pub(super) const BRIEFLY: Duration = Duration::from_millis(1);
+/// How often a rank looks at a flag before it polls as well: between spins, or between yields.
+const GLANCES: (u32, u32) = (100, 2);
 
 /// How long one wait has been idle.
 #[derive(Default)]
@@ -88,6 +92,20 @@ impl Idler {
             }
         }
         if spinning { std::hint::spin_loop() } else { std::thread::yield_now() }
+    }
+
+    /// Waits a moment for `ready`, without the engine.
+    #[inline(always)]
+    pub fn glance(&self, mut ready: impl FnMut() -> bool) -> bool {
+        (0..if self.spins { GLANCES.0 } else { GLANCES.1 }).any(|_| {
+            self.home.iter().for_each(Home::go);
+            if self.spins {
+                std::hint::spin_loop()
+            } else {
+                std::thread::yield_now()
+            }
+            ready()
+        })
     }
 
     /// After a test that found nothing: a program that tests in a loop must let others run too.

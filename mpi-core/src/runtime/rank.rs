@@ -12,7 +12,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use super::access::{Access, Locked};
 use super::call::{Calls, Span};
 use super::home::Home;
-use super::idle::{Idler, Patience};
+use super::idle::{BRIEFLY, Idler, Patience};
 use super::setup::Setup;
 use super::task;
 use crate::Buffer;
@@ -174,6 +174,19 @@ impl Runtime {
                 Some(engine) => self.idler.idle(engine, &mut patience, &self.calls, &awaited),
                 None => patience = Patience::default(),
             }
+        }
+    }
+
+    /// Waits for what no packet announces, such as a flag in shared memory: until `ready`, or until it
+    /// is nearly time to sleep. Returns which.
+    #[inline(always)]
+    pub fn wait_briefly(&self, mut ready: impl FnMut() -> bool) -> bool {
+        if self.is_simulated() {
+            return false;
+        }
+        self.idler.glance(&mut ready) || {
+            let since = Instant::now();
+            self.wait_until(|_| ready().then_some(true).or((since.elapsed() > BRIEFLY).then_some(false)))
         }
     }
 

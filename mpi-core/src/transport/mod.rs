@@ -97,6 +97,8 @@ pub enum Wake {
     /// This descriptor turns readable when a packet arrives, a fetch ends, or a peer that was full
     /// has room. The transport is polled at least every 100 ms regardless, which can drive timers.
     Readable(RawFd),
+    /// Likewise, but what happens in the first moment may be missed: the rank only naps, and arms again.
+    Shortly(RawFd),
     /// Nothing happens here unless this rank causes it.
     Never,
     /// The transport cannot tell; the rank takes short naps.

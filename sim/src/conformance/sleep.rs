@@ -15,7 +15,8 @@ pub fn packet_wakes<T: Transport>(net: &mut Net<T>) {
         let mut asleep = Wake::Now;
         net.poll_until("an idle rank may sleep", |net| {
             asleep = net.endpoint(0).arm();
-            let restless = asleep == Wake::Now || matches!(asleep, Wake::Readable(fd) if is_readable(fd));
+            let restless = asleep == Wake::Now
+                || matches!(asleep, Wake::Readable(fd) | Wake::Shortly(fd) if is_readable(fd));
             restless.then(|| net.endpoint(0).disarm()).is_none()
         });
         let mut taken = false;
@@ -73,9 +74,9 @@ fn sleep_until<T: Transport>(net: &mut Net<T>, other: usize, mut done: impl FnMu
 fn wake<T: Transport>(net: &mut Net<T>, asleep: Wake, mut stir: impl FnMut(&mut Net<T>)) {
     net.repeat_until("its descriptor turns readable", |net| {
         stir(net);
-        !matches!(asleep, Wake::Readable(fd) if !is_readable(fd))
+        !matches!(asleep, Wake::Readable(fd) | Wake::Shortly(fd) if !is_readable(fd))
     });
-    net.coverage.wakes += usize::from(matches!(asleep, Wake::Readable(_)));
+    net.coverage.wakes += usize::from(matches!(asleep, Wake::Readable(_) | Wake::Shortly(_)));
     net.endpoint(0).disarm();
 }
 

@@ -6,7 +6,7 @@ mod ring;
 mod two_level;
 
 use super::call::check_in_place;
-use super::{Algorithm, Allgather, Collective, Kind, Pair, Team, Work};
+use super::{Algorithm, Allgather, Collective, Kind, Pair, Step, Team, Work};
 use crate::{Comm, Result};
 
 impl Allgather {
@@ -28,6 +28,9 @@ impl Collective for Allgather {
     }
 
     async fn within(&self, team: Team<'_>) {
+        if !team.skips(self.receive.total()) && team.shares(Self::KIND, Step::Allgather(self)) {
+            return;
+        }
         match team.select(Self::KIND, self.receive.total(), |_| true) {
             Algorithm::Direct => direct::run(team, self).await,
             Algorithm::Bruck => bruck::run(team.indirect().cutting(&self.receive), self).await,

@@ -18,7 +18,7 @@ use crate::{Comm, Request, Result};
 
 #[inline(always)]
 async fn among(team: Team<'_>, operands: Operands<'_>) {
-    if team.skips(operands.len()) {
+    if team.skips(operands.len()) || team.shares(Kind::Allreduce, operands.step(None)) {
         return;
     }
     match team.select(Kind::Allreduce, operands.len(), |algorithm| operands.allow(team, algorithm)) {

@@ -4,7 +4,7 @@ mod bruck;
 mod pairwise;
 
 use super::call::check_in_place;
-use super::{Algorithm, Alltoall, Collective, Kind, Pair, Team};
+use super::{Algorithm, Alltoall, Collective, Kind, Pair, Step, Team};
 use crate::{Comm, Result};
 
 impl Collective for Alltoall {
@@ -19,6 +19,9 @@ impl Collective for Alltoall {
 
     async fn within(&self, team: Team<'_>) {
         let even = self.receive.even_len().filter(|&len| !team.skips(len));
+        if even.is_some() && team.shares(Self::KIND, Step::Alltoall(self)) {
+            return;
+        }
         let (len, allows) = (even.unwrap_or(0), |algorithm| even.is_some() || algorithm != Algorithm::Bruck);
         match (team.select(Self::KIND, len, allows), &self.send) {
             (Algorithm::Bruck, _) => bruck::run(team.indirect(), self, len).await,

@@ -6,7 +6,7 @@ mod two_level;
 
 use super::Reach;
 use super::select::BARRIER_RADIX;
-use super::{Algorithm, Barrier, Collective, Kind, Pair, Team, Work};
+use super::{Algorithm, Barrier, Collective, Kind, Pair, Step, Team, Work};
 use crate::{Buffer, Comm, Request, Result};
 
 impl Collective for Barrier {
@@ -18,6 +18,9 @@ impl Collective for Barrier {
     }
 
     async fn within(&self, team: Team<'_>) {
+        if team.shares(Self::KIND, Step::Barrier { root: None }) {
+            return;
+        }
         let radix = match team.select(Self::KIND, 0, |_| true) {
             Algorithm::Direct => team.size(),
             Algorithm::Dissemination if team.reach == Reach::Host => BARRIER_RADIX.0,

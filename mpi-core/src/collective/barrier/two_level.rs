@@ -3,8 +3,9 @@
 //! Cost: a barrier among the hosts, and a tree's way up and down within each.
 
 use super::{Barrier, tree};
+use crate::Buffer;
 use crate::collective::levels::Levels;
-use crate::collective::{Algorithm, Collective, Team};
+use crate::collective::{Algorithm, Collective, Kind, Step, Team};
 
 pub async fn run(team: Team<'_>) {
     let levels = Levels::new(team, 0);
@@ -13,6 +14,11 @@ pub async fn run(team: Team<'_>) {
             Barrier.within(leaders).await;
         }
     };
+    if levels.host.shares(Kind::Barrier, Step::Barrier { root: Some(0) }) {
+        meet.await;
+        levels.host.shares(Kind::Barrier, Step::Bcast { buffer: &Buffer::empty(), root: 0 });
+        return;
+    }
     let shape = if team.runtime().is_crowded() { Algorithm::Flat } else { Algorithm::Knomial };
     tree::run(levels.host, shape, meet).await;
 }

@@ -5,7 +5,7 @@ pub(super) mod tree;
 mod two_level;
 
 use super::tree::Tree;
-use super::{Algorithm, Bcast, Collective, Kind, Pair, Root, Team, Work};
+use super::{Algorithm, Bcast, Collective, Kind, Pair, Root, Step, Team, Work};
 use crate::{Comm, Result};
 
 impl Bcast {
@@ -26,7 +26,8 @@ impl Collective for Bcast {
     }
 
     async fn within(&self, team: Team<'_>) {
-        if team.skips(self.buffer.len()) {
+        let step = Step::Bcast { buffer: &self.buffer, root: self.root.rank() };
+        if team.skips(self.buffer.len()) || team.shares(Self::KIND, step) {
             return;
         }
         match team.select(Self::KIND, self.buffer.len(), |_| true) {

@@ -15,7 +15,7 @@ use crate::{Buffer, Comm, Result};
 /// Reduces to member `root`, the only one whose output counts.
 #[inline(always)]
 pub(super) async fn to(team: Team<'_>, root: usize, operands: Operands<'_>) {
-    if team.skips(operands.len()) {
+    if team.skips(operands.len()) || team.shares(Kind::Reduce, operands.step(Some(root))) {
         return;
     }
     match team.select(Kind::Reduce, operands.len(), |algorithm| operands.allow(team, algorithm)) {

@@ -18,6 +18,8 @@ pub const CANCEL: u8 = 4;
 pub const CREDIT: u8 = 5;
 /// In a checked or traced job, what there is to know of the next message.
 pub const LABEL: u8 = 6;
+/// The receiver is to look again at what it waits for.
+pub const NUDGE: u8 = 7;
 /// A message whose loan is the payload. The kind is this, plus some of the flags below.
 pub const ANNOUNCE: u8 = 8;
 pub const LAST_ANNOUNCE: u8 = ANNOUNCE | IDLE | BUFFERABLE | PREPAID;

@@ -11,7 +11,8 @@ use super::credit::{Credit, price};
 use super::early::{Earlies, Early, Holder, Message};
 use super::matching::Queue;
 use super::packet::{
-    self, ANNOUNCE, BEGIN, BUFFERABLE, CANCEL, EAGER, FAILURE, IDLE, LABEL, LAST_ANNOUNCE, MORE, PREPAID,
+    self, ANNOUNCE, BEGIN, BUFFERABLE, CANCEL, EAGER, FAILURE, IDLE, LABEL, LAST_ANNOUNCE, MORE, NUDGE,
+    PREPAID,
 };
 use crate::engine::bulk::{Bulk, InflowId, Loan, Match};
 use crate::engine::envelope::Envelope;
@@ -300,6 +301,7 @@ impl Receiver {
                 }
                 Bulk::decline(parts.wire, peer, header.0);
             }
+            NUDGE => parts.requests.events += 1,
             LABEL => drop(
                 self.audit.as_mut()?.coming.insert(peer, bytemuck::try_pod_read_unaligned(payload).ok()?),
             ),

@@ -1,0 +1,63 @@
+//! Memory that any of a host's ranks can map, for what several of them share. The transport itself
+//! does not use it.
+
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::layout::{COMMONS, Layout, whole_pages};
+use crate::segment::{Mapping, Segment};
+
+/// The part of the shared file that plots are cut from. No part of it is used twice.
+pub struct Commons {
+    segment: Arc<Segment>,
+    /// In the file. Its first page counts the bytes that have been reserved.
+    start: u64,
+}
+
+/// A part of the commons, in this process's memory until it is dropped. It is zero at first.
+pub struct Plot {
+    segment: Arc<Segment>,
+    offset: u64,
+    mapping: Mapping,
+}
+
+impl Commons {
+    pub(crate) fn new(segment: &Arc<Segment>, layout: &Layout) -> Option<Self> {
+        segment.has_heaps.then(|| Self { segment: segment.clone(), start: layout.commons() })
+    }
+
+    /// The key of `len` new bytes, by which each rank can [`map`](Self::map) them.
+    pub fn reserve(&self, len: usize) -> Option<u64> {
+        let (len, page) = (whole_pages(len) as u64, whole_pages(1));
+        let first = self.segment.map(self.start, page, false).ok()?;
+        // SAFETY: the page is mapped until the end of this function, and holds only that count.
+        let used = unsafe { first.start().cast::<AtomicU64>().as_ref() };
+        let fits = |used: u64| Some(used + len).filter(|&end| end <= COMMONS - page as u64);
+        Some(used.fetch_update(Relaxed, Relaxed, fits).ok()? + page as u64)
+    }
+
+    /// The `len` bytes that were reserved under `key`.
+    pub fn map(&self, key: u64, len: usize) -> Option<Plot> {
+        let len = whole_pages(len);
+        let offset = self.start + key.checked_add(len as u64).filter(|&end| end <= COMMONS).and(Some(key))?;
+        Some(Plot {
+            mapping: self.segment.map(offset, len, false).ok()?,
+            segment: self.segment.clone(),
+            offset,
+        })
+    }
+}
+
+impl Plot {
+    /// Its first byte, at the start of a page.
+    pub fn start(&self) -> NonNull<u8> {
+        self.mapping.start()
+    }
+
+    /// Gives its pages back to the system. It is then zero again for every rank.
+    pub fn discard(&self) {
+        self.segment.discard(self.offset, self.mapping.len());
+    }
+}

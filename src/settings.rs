@@ -136,6 +136,12 @@ pub const ALL: &[Setting] = &[
         read: |settings, text| switch(text).map(|on| settings.shm.heap = on),
     },
     Setting {
+        name: "SHRIMPI_SHM_PULL",
+        default: "1",
+        help: "Whether a rank may read a long message in huge pages from its sender with process_vm_readv",
+        read: |settings, text| switch(text).map(|on| settings.shm.pull = on),
+    },
+    Setting {
         name: "SHRIMPI_EARLY_MEMORY",
         default: "16M",
         help: "The most memory that a rank spends on messages that come before their receives",

@@ -10,8 +10,9 @@
 //!
 //! The posts of one slot lie together, so that a step of a call touches few pages.
 
+use std::ops::Range;
 use std::ptr::NonNull;
-use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::atomic::Ordering::AcqRel;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use crate::Plot;
@@ -122,22 +123,23 @@ impl<P: Plot> Board<P> {
         self.at(seat, self.post_offset(seat, slot))
     }
 
-    /// Bytes `skip..skip + len` of a post of `whole` bytes, whose offset is set if it needs one.
+    /// Bytes `part` of a post of `whole` bytes. `offset` gives its place in the body, if it needs one.
     #[inline(always)]
-    pub fn bytes(&self, seat: usize, slot: usize, [whole, skip, len]: [usize; 3], is_write: bool) -> *mut u8 {
-        let post = self.post_offset(seat, slot);
-        assert!(seat < self.seats && skip + len <= whole && whole <= LONGEST);
+    pub fn bytes(
+        &self,
+        (seat, slot): (usize, usize),
+        (whole, offset): (usize, impl FnOnce() -> usize),
+        part: Range<usize>,
+        is_write: bool,
+    ) -> *mut u8 {
+        assert!(seat < self.seats && part.start <= part.end && part.end <= whole && whole <= LONGEST);
         let start = match whole {
-            ..=INLINE => post + PAIR - INLINE,
-            // Among ranks that disagree on a call it may be anything.
-            _ => {
-                self.bodies
-                    + seat * BODY
-                    + (self.at::<Post>(seat, post).offset.load(Relaxed) as usize).min(BODY - whole)
-            }
+            ..=INLINE => self.post_offset(seat, slot) + PAIR - INLINE,
+            // Among ranks that disagree on a call, the offset may be anything.
+            _ => self.bodies + seat * BODY + offset().min(BODY - whole),
         };
-        self.plot.touch(start + skip, len, is_write);
-        self.start.as_ptr().wrapping_add(start + skip)
+        self.plot.touch(start + part.start, part.len(), is_write);
+        self.start.as_ptr().wrapping_add(start + part.start)
     }
 }
 

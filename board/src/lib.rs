@@ -55,7 +55,7 @@ impl<M: Machine> Shared for Boards<M> {
         if let State::Unopened = *state {
             // A sum of floats cannot wait: it would have other bits before and after.
             let is_due = is_chosen || team.exchange().ticket().0 >= WORTH_IT || algorithms::rounds(step);
-            if !is_due || !algorithms::serves(team, step) {
+            if !is_due || !algorithms::serves(team, step, is_chosen) {
                 return false;
             }
             let seat = open::open(&self.machine, &self.open, team);
@@ -65,6 +65,6 @@ impl<M: Machine> Shared for Boards<M> {
             *state = seat.map_or(State::Refused, State::Open);
         }
         let State::Open(seat) = &mut *state else { return false };
-        algorithms::serves(team, step) && algorithms::run(seat, team, step)
+        algorithms::serves(team, step, is_chosen) && algorithms::run(seat, team, step)
     }
 }

@@ -27,7 +27,9 @@ struct Card {
     /// The first member's names the memory.
     key: u64,
     site: Site,
-    is_willing: u32,
+    /// The CPU that it was dealt in a crowded job, counted from 1.
+    home: u16,
+    is_willing: u16,
 }
 
 /// This rank's seat, if every member gets one. `count` counts the rank's boards.
@@ -37,7 +39,8 @@ pub fn open<M: Machine>(machine: &M, count: &Arc<()>, team: Team<'_>) -> Option<
     let is_willing = (key.is_some() && Arc::strong_count(count) <= MOST_BOARDS).into();
     // Ranks that share CPUs move between them.
     let site = if runtime.is_crowded() { Site::zeroed() } else { machine.site(runtime.rank()) };
-    let mut cards = vec![Card { key: key.unwrap_or(0), site, is_willing }; team.size()];
+    let home = runtime.home().map_or(0, |cpu| cpu as u16 + 1);
+    let mut cards = vec![Card { key: key.unwrap_or(0), site, home, is_willing }; team.size()];
     // SAFETY: the cards are left alone until the call has ended, and any bytes make one.
     let all = unsafe { Buffer::bytes(cards.as_mut_ptr().cast(), size_of_val(&cards[..])) };
     runtime.block_on(Allgather { send: None, receive: Blocks::even(all, size_of::<Card>()) }.within(team));
@@ -54,5 +57,7 @@ pub fn open<M: Machine>(machine: &M, count: &Arc<()>, team: Team<'_>) -> Option<
     let board = unsafe { Board::new(plot.filter(|_| all_have_it == 1)?, team.size()) };
     let sites = Vec::from_iter(cards.iter().map(|card| card.site));
     let tree = Tree::new(&sites, team.rank(), if runtime.is_crowded() { CROWDED_FAN } else { FAN });
-    Some(Box::new(Seat::new(board, tree, count.clone())))
+    let is_mate = |&seat: &usize| seat != tree.me && home != 0 && cards[tree.members[seat]].home == home;
+    let mates = Vec::from_iter((0..team.size()).filter(is_mate));
+    Some(Box::new(Seat::new(board, tree, mates, count.clone())))
 }

@@ -20,10 +20,15 @@ use crate::board::{Board, INLINE};
 use crate::ledger::{Ledger, Position};
 use crate::tree::Tree;
 
+/// How often a rank that shares its CPU looks for a post before it yields: about a context switch.
+const SPINS: usize = 200;
+
 /// What a rank keeps of a board between calls.
 pub struct Seat<P: Plot> {
     board: Board<P>,
     pub tree: Tree,
+    /// In a crowded job, the seats that were dealt the same CPU.
+    mates: Vec<usize>,
     ledger: Ledger,
     /// By seat, the progress that was last seen.
     seen: Vec<Position>,
@@ -51,6 +56,7 @@ pub struct Turn<'a, P: Plot> {
     pub team: Team<'a>,
     pub tree: &'a Tree,
     board: &'a Board<P>,
+    mates: &'a [usize],
     ledger: &'a mut Ledger,
     seen: &'a mut [Position],
     call: Call,
@@ -59,9 +65,9 @@ pub struct Turn<'a, P: Plot> {
 }
 
 impl<P: Plot> Seat<P> {
-    pub fn new(board: Board<P>, tree: Tree, count: Arc<()>) -> Self {
+    pub fn new(board: Board<P>, tree: Tree, mates: Vec<usize>, count: Arc<()>) -> Self {
         let (seen, last) = (vec![Position::default(); tree.size()], (-1, Position::default()));
-        Self { board, tree, ledger: Ledger::default(), seen, last, _count: count }
+        Self { board, tree, mates, ledger: Ledger::default(), seen, last, _count: count }
     }
 
     /// Has `algorithm` do `call` in so many `steps`, and returns true; or declines if they are too many.
@@ -73,7 +79,7 @@ impl<P: Plot> Seat<P> {
         steps: usize,
         algorithm: impl FnOnce(&mut Turn<'_, P>) -> Result<()>,
     ) -> bool {
-        let (exchange, Self { board, tree, ledger, seen, last, .. }) = (team.exchange(), self);
+        let (exchange, Self { board, tree, mates, ledger, seen, last, .. }) = (team.exchange(), self);
         let start = match (exchange.ticket().0.wrapping_sub(last.0) & i32::MAX) as u64 {
             0 => last.1,
             calls => last.1.later(calls),
@@ -82,7 +88,7 @@ impl<P: Plot> Seat<P> {
             return false;
         }
         *last = (exchange.ticket().0, start.plus(steps));
-        let mut turn = Turn { team, tree, board, ledger, seen, call, start, end: last.1 };
+        let mut turn = Turn { team, tree, board, mates, ledger, seen, call, start, end: last.1 };
         if !exchange.has_failed() {
             let desk = board.desk(tree.me, Some(true));
             desk.call.store(call.0, Release);
@@ -138,16 +144,14 @@ impl<P: Plot> Turn<'_, P> {
         self.take_down(slot)?;
         if len > INLINE {
             self.ledger.entries[slot].body = self.find_room(len)?;
-            self.board
-                .post(me, slot, true)
-                .offset
-                .store(self.ledger.entries[slot].body.start as u64, Relaxed);
         }
         let entry = &mut self.ledger.entries[slot];
         entry.position = position;
         readers.for_each(|seat| entry.readers.push(seat as u16));
         // SAFETY: every reader of what lay there is done with it, and the board outlives the call.
-        Ok(unsafe { Buffer::bytes(self.board.bytes(me, slot, [len, 0, len], true), len) })
+        Ok(unsafe {
+            Buffer::bytes(self.board.bytes((me, slot), (len, || entry.body.start), 0..len, true), len)
+        })
     }
 
     #[inline(never)]
@@ -179,7 +183,7 @@ impl<P: Plot> Turn<'_, P> {
         for seat in entry.readers.iter().map(|&seat| usize::from(seat)) {
             let progress = || Position(self.board.desk(seat, Some(false)).progress.load(Acquire));
             if seat != self.tree.me && self.seen[seat] <= entry.position {
-                self.wait(seat, || progress() > entry.position)?;
+                self.wait(seat, &|| progress() > entry.position)?;
                 self.seen[seat] = progress();
             }
         }
@@ -190,6 +194,11 @@ impl<P: Plot> Turn<'_, P> {
     pub fn publish(&self, step: usize) {
         let position = self.start.plus(step);
         let post = self.board.post(self.tree.me, position.slot(), true);
+        // Written together, so that a reader who polls takes the line away only once.
+        let body = &self.ledger.entries[position.slot()].body;
+        if !body.is_empty() {
+            post.offset.store(body.start as u64, Relaxed);
+        }
         post.call.store(self.call.0, Relaxed);
         post.position.store(position.0, Release);
         self.wake();
@@ -218,12 +227,15 @@ impl<P: Plot> Turn<'_, P> {
     pub fn read_part(&self, seat: usize, step: usize, whole: usize, part: Range<usize>) -> Result<Buffer> {
         let position = self.start.plus(step);
         let post = || self.board.post(seat, position.slot(), false);
-        self.wait(seat, || post().position.load(Acquire) == position.0)?;
+        if !self.has_posted(seat, position) {
+            self.await_post(seat, position)?;
+        }
         let theirs = Call(post().call.load(Relaxed));
         if theirs != self.call {
             return Err(self.at_odds(seat, Some(theirs)));
         }
-        let start = self.board.bytes(seat, position.slot(), [whole, part.start, part.len()], false);
+        let offset = || post().offset.load(Relaxed) as usize;
+        let start = self.board.bytes((seat, position.slot()), (whole, offset), part.clone(), false);
         // SAFETY: the writer is in the same call, so it has counted this rank among the readers.
         Ok(unsafe { Buffer::bytes(start, part.len()) })
     }
@@ -234,15 +246,27 @@ impl<P: Plot> Turn<'_, P> {
         self.read_part(seat, step, len, 0..len)
     }
 
-    /// Waits for `seat` to make `ready` true.
     #[inline(always)]
-    fn wait(&self, seat: usize, ready: impl Fn() -> bool) -> Result<()> {
-        if ready() { Ok(()) } else { self.wait_longer(seat, &ready) }
+    fn has_posted(&self, seat: usize, position: Position) -> bool {
+        self.board.post(seat, position.slot(), false).position.load(Acquire) == position.0
     }
 
     #[inline(never)]
-    fn wait_longer(&self, seat: usize, ready: &dyn Fn() -> bool) -> Result<()> {
-        if self.team.exchange().comm().runtime().wait_briefly(ready) {
+    fn await_post(&self, seat: usize, position: Position) -> Result<()> {
+        let ready = || self.has_posted(seat, position);
+        // If the ranks that share this CPU have done their part, each would only hand the CPU on.
+        let is_last = !self.mates.is_empty()
+            && !self.mates.contains(&seat)
+            && self.mates.iter().all(|&mate| self.has_posted(mate, position));
+        if is_last && (0..SPINS).inspect(|_| std::hint::spin_loop()).any(|_| ready()) {
+            return Ok(());
+        }
+        self.wait(seat, &ready)
+    }
+
+    /// Waits for `seat` to make `ready` true.
+    fn wait(&self, seat: usize, ready: &impl Fn() -> bool) -> Result<()> {
+        if ready() || self.team.exchange().comm().runtime().wait_briefly(ready) {
             return Ok(());
         }
         // The other rank has no fence between its news and its look at these words, but this one

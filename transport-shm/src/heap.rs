@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ptr::NonNull;
 
-use crate::layout::{HEAP, whole_pages};
+use crate::layout::{HEAP, HUGE, whole_pages};
 use crate::segment::{Mapping, Segment};
 
 /// Less than this is never worth offering, and is left to `malloc`.
@@ -14,6 +14,12 @@ const MOST_BLOCKS: usize = 4096;
 const SPARES: (usize, usize) = (4, 4 << 20);
 /// A block up to this long gets its pages at once, so that no transfer stops for each of them.
 const POPULATE_UP_TO: usize = 16 << 20;
+/// So does one up to this long, if they are huge pages, which a peer too maps with a fault for each.
+const HUGE_UP_TO: usize = 256 << 20;
+/// Unless the host's ranks would then have more than this part of its memory, which they may never touch.
+const HUGE_PART: u64 = 8;
+/// A shorter view is not worth a system call to fault its pages in.
+const POPULATE_FROM: usize = 128 << 10;
 
 struct Block {
     /// In the owner's heap.
@@ -30,11 +36,21 @@ pub struct Heap {
     /// The unused ranges: their ends by their starts.
     gaps: BTreeMap<u64, u64>,
     spares: Vec<Block>,
+    /// The bytes of its blocks, and how many heaps the host has.
+    used: usize,
+    heaps: u64,
 }
 
 impl Heap {
-    pub fn new(start: u64) -> Self {
-        Self { start, blocks: BTreeMap::new(), gaps: BTreeMap::from([(0, HEAP)]), spares: Vec::new() }
+    pub fn new(start: u64, heaps: usize) -> Self {
+        Self {
+            start,
+            blocks: BTreeMap::new(),
+            gaps: BTreeMap::from([(0, HEAP)]),
+            spares: Vec::new(),
+            used: 0,
+            heaps: heaps as u64,
+        }
     }
 
     pub fn allocate(&mut self, segment: &Segment, len: usize) -> Option<NonNull<u8>> {
@@ -44,19 +60,33 @@ impl Heap {
         let len = whole_pages(len);
         let block = match self.spares.iter().position(|spare| spare.mapping.len() == len) {
             Some(spare) => self.spares.remove(spare),
-            None => {
-                let (&offset, &end) = self.gaps.iter().find(|&(start, end)| end - start >= len as u64)?;
-                let mapping = segment.map(self.start + offset, len, len <= POPULATE_UP_TO).ok()?;
-                self.gaps.remove(&offset);
-                if offset + (len as u64) < end {
-                    self.gaps.insert(offset + len as u64, end);
-                }
-                Block { offset, mapping }
-            }
+            None => self.cut(segment, len)?,
         };
         let start = block.mapping.start();
         self.blocks.insert(start.addr().get(), block);
         Some(start)
+    }
+
+    fn cut(&mut self, segment: &Segment, len: usize) -> Option<Block> {
+        let is_huge = (HUGE..=HUGE_UP_TO).contains(&len)
+            && (self.used + len) as u64 <= memory() / HUGE_PART / self.heaps;
+        let place = |start: u64| if is_huge { start.next_multiple_of(HUGE as u64) } else { start };
+        let (&start, &end) = self.gaps.iter().find(|&(&start, &end)| place(start) + len as u64 <= end)?;
+        let offset = place(start);
+        let mapping = match is_huge {
+            true => segment.map_aligned(self.start + offset, len).inspect(Mapping::make_huge),
+            false => segment.map(self.start + offset, len, len <= POPULATE_UP_TO),
+        };
+        let mapping = mapping.ok()?;
+        if is_huge && len <= POPULATE_UP_TO {
+            mapping.populate(0..len);
+        }
+        self.gaps.remove(&start);
+        self.gaps.extend(
+            [(start, offset), (offset + len as u64, end)].into_iter().filter(|(start, end)| start < end),
+        );
+        self.used += len;
+        Some(Block { offset, mapping })
     }
 
     pub fn deallocate(&mut self, segment: &Segment, start: NonNull<u8>) -> bool {
@@ -75,6 +105,7 @@ impl Heap {
 
     fn release(&mut self, segment: &Segment, Block { offset, mapping }: Block) {
         segment.discard(self.start + offset, mapping.len());
+        self.used -= mapping.len();
         let end = offset + mapping.len() as u64;
         let end = self.gaps.remove(&end).unwrap_or(end);
         let before = self.gaps.range(..offset).next_back().filter(|&(_, &end)| end == offset);
@@ -99,7 +130,11 @@ fn memory() -> u64 {
 /// Another rank's heap, mapped from its start: each mapping at least twice as long as the last,
 /// which stays because a view may still point into it.
 #[derive(Default)]
-pub struct Window(Vec<Mapping>);
+pub struct Window {
+    mappings: Vec<Mapping>,
+    /// The farthest that a view through the last has reached.
+    reached: usize,
+}
 
 impl Window {
     /// The address of `len` bytes at `offset` in the heap that begins at `start` in the file.
@@ -112,10 +147,19 @@ impl Window {
         len: usize,
     ) -> Option<NonNull<u8>> {
         let end = offset.checked_add(len as u64).filter(|&end| end <= HEAP)? as usize;
-        if self.0.last().is_none_or(|mapping| mapping.len() < end) {
-            self.0.push(segment.map(start(), end.next_power_of_two().max(16 << 20), false).ok()?);
+        if self.mappings.last().is_none_or(|mapping| mapping.len() < end) {
+            self.mappings.push(segment.map_aligned(start(), end.next_power_of_two().max(16 << 20)).ok()?);
+            self.reached = 0;
         }
-        // SAFETY: the last mapping reaches to `end`.
-        Some(unsafe { self.0.last()?.start().add(offset as usize) })
+        let mapping = self.mappings.last()?;
+        if end > self.reached {
+            // A read fault maps its neighbours too, but a write fault one page alone.
+            if len >= POPULATE_FROM {
+                mapping.populate(self.reached.max(offset as usize)..end);
+            }
+            self.reached = end;
+        }
+        // SAFETY: the mapping reaches to `end`.
+        Some(unsafe { mapping.start().add(offset as usize) })
     }
 }

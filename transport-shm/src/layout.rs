@@ -20,6 +20,8 @@ const BODIES: usize = 4 << 20;
 pub const BODY: (usize, usize) = (256 << 10, 1 << 20);
 /// The span of the file that one rank's heap may use.
 pub const HEAP: u64 = 1 << 38;
+/// The size of a huge page, where the small ones have 4 KiB.
+pub const HUGE: usize = 2 << 20;
 /// The span that the commons may use.
 pub const COMMONS: u64 = 1 << 60;
 
@@ -87,9 +89,14 @@ impl Layout {
         self.ring(self.ranks, 0) + ((high * (high - 1) / 2 + low) * self.cells_len()) as u64
     }
 
+    /// The length of a file without heaps and commons.
+    pub fn least_len(&self) -> u64 {
+        self.cells(self.ranks, 0)
+    }
+
     /// The offset of a rank's heap.
     pub fn heap(&self, owner: usize) -> u64 {
-        self.cells(self.ranks, 0) + owner as u64 * HEAP
+        self.least_len().next_multiple_of(HUGE as u64) + owner as u64 * HEAP
     }
 
     /// The offset of the commons.
@@ -117,7 +124,7 @@ mod tests {
         for (ranks, body) in (2..=MAX_RANKS).flat_map(|ranks| [(ranks, 0), (ranks, usize::MAX)]) {
             let layout = Layout::new(ranks, body);
             let most = if layout.is_paired() { 7 << 20 } else { 9 << 17 };
-            assert!(layout.heap(0) / ranks as u64 <= most, "{ranks} ranks");
+            assert!(layout.least_len() / ranks as u64 <= most, "{ranks} ranks");
             assert_eq!(layout.ring.packet(), 32 << 10);
         }
     }

@@ -7,11 +7,13 @@
 
 mod cells;
 mod commons;
+mod ends;
 mod heap;
 mod layout;
 mod machine;
 mod mailbox;
 mod neighbours;
+mod pull;
 mod ring;
 mod roll;
 mod segment;
@@ -39,11 +41,13 @@ pub const NAME: &str = "shm";
 pub struct Config {
     /// `SHRIMPI_SHM_HEAP`: whether `MPI_Alloc_mem` gives memory that the host's ranks share.
     pub heap: bool,
+    /// `SHRIMPI_SHM_PULL`: whether ranks may read long messages from each other's private memory.
+    pub pull: bool,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { heap: true }
+        Self { heap: true, pull: true }
     }
 }
 
@@ -54,7 +58,7 @@ pub fn room() -> u64 {
 
 /// Whether so many ranks can share a file of at most `room` bytes.
 pub fn fits(ranks: usize, room: u64) -> bool {
-    ranks <= mailbox::MAX_RANKS && Layout::new(ranks, BODY.1).heap(0) <= room
+    ranks <= mailbox::MAX_RANKS && Layout::new(ranks, BODY.1).least_len() <= room
 }
 
 /// Joins the ranks `locals` of the job, in ascending order, which all call this now. `first` is the

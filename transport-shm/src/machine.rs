@@ -9,9 +9,6 @@ use crate::segment::Mapping;
 pub fn body() -> usize {
     let path = format!("/sys/devices/system/cpu/cpu{}/cache/index2/size", rustix::thread::sched_getcpu());
     let kib = fs::read_to_string(path).ok().and_then(|text| text.trim_end().strip_suffix('K')?.parse().ok());
-    if let Ok(b) = std::env::var("XBODY") {
-        return b.parse::<usize>().unwrap() << 10;
-    }
     1 << (kib.unwrap_or(0usize).max(1) * 1024 / 2).ilog2()
 }
 

@@ -35,6 +35,9 @@ pub struct Mailbox {
     address: AtomicU64,
     /// Likewise its door.
     door: AtomicU64,
+    /// Its process, and where that has `address`.
+    process: AtomicU32,
+    proof: AtomicU64,
     /// The producers that have rung.
     rung: Places,
     /// The producers that sleep until its shared ring has room.
@@ -82,11 +85,18 @@ fn ones(mut word: u64) -> impl Iterator<Item = usize> {
 impl Mailbox {
     pub fn join(&self, address: u64, door: u64) {
         self.door.store(door, Relaxed);
+        self.process.store(std::process::id(), Relaxed);
+        self.proof.store((&raw const self.address).addr() as u64, Relaxed);
         self.address.store(address, Release);
     }
 
     pub fn address(&self) -> Option<u64> {
         Some(self.address.load(Acquire)).filter(|&address| address != 0)
+    }
+
+    /// The owner's process, and an address in it that holds the owner's [`address`](Self::address).
+    pub fn process(&self) -> (u32, usize) {
+        (self.process.load(Relaxed), self.proof.load(Relaxed) as usize)
     }
 
     /// The owner's door, if it falls to this caller to knock there.
@@ -116,7 +126,9 @@ impl Mailbox {
 
     /// Asks for `producer` to be told of room. Returns whether it had yet to ask.
     pub fn queue_up(&self, producer: usize) -> bool {
-        self.queue.add(producer)
+        let is_new = self.queue.add(producer);
+        fence(SeqCst);
+        is_new
     }
 
     /// After making room: those who have queued up since the last call.

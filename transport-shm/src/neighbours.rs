@@ -1,6 +1,7 @@
 //! What is needed to tell a neighbour of news: everyone's mailboxes, and this rank's sockets.
 
 use crate::mailbox::{A_PACKET, Mailbox, ROOM};
+use crate::pull::Identity;
 use crate::segment::Mapping;
 use crate::socket::{Door, Socket};
 
@@ -61,6 +62,11 @@ impl Neighbours {
         if mailbox.claim_knock().is_some_and(|door| !self.door.knock(door)) {
             mailbox.forget_knock();
         }
+    }
+
+    pub fn identity(&self, place: usize) -> Option<Identity> {
+        let (address, (process, proof)) = (self.mailbox(place).address()?, self.mailbox(place).process());
+        Some(Identity { process, proof: (proof, address) })
     }
 
     pub fn has_ended(&self, place: usize) -> bool {

@@ -1,7 +1,9 @@
 //! The shared file, and mappings of it. It is a memfd: it has no name that could be left behind or
 //! opened by a stranger, and the size of `/dev/shm` does not matter to it.
 
+use std::ffi::c_void;
 use std::io;
+use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::ptr::{self, NonNull};
 
@@ -9,7 +11,7 @@ use rustix::fs::{self, MemfdFlags};
 use rustix::mm::{self, Advice, MapFlags, ProtFlags};
 use rustix::process::{Resource, getrlimit};
 
-use crate::layout::Layout;
+use crate::layout::{HUGE, Layout};
 
 pub struct Segment {
     file: OwnedFd,
@@ -40,16 +42,16 @@ impl Segment {
     pub fn create(layout: &Layout) -> io::Result<Self> {
         let file = new_file()?;
         fs::fchmod(&file, fs::Mode::RUSR | fs::Mode::WUSR)?;
-        fs::ftruncate(&file, if layout.len() <= room() { layout.len() } else { layout.heap(0) })?;
+        fs::ftruncate(&file, if layout.len() <= room() { layout.len() } else { layout.least_len() })?;
         Self::adopt(file, layout)
     }
 
     pub fn adopt(file: OwnedFd, layout: &Layout) -> io::Result<Self> {
         let len = fs::fstat(&file)?.st_size as u64;
-        if len != layout.heap(0) && len != layout.len() {
+        if len != layout.least_len() && len != layout.len() {
             return Err(io::Error::other("another rank has a different version of shrimpi"));
         }
-        Ok(Self { file, has_heaps: len > layout.heap(0) })
+        Ok(Self { file, has_heaps: len > layout.least_len() })
     }
 
     pub fn file(&self) -> BorrowedFd<'_> {
@@ -58,11 +60,37 @@ impl Segment {
 
     /// Maps whole pages. With `populate` they are faulted in at once, which is much the cheaper way.
     pub fn map(&self, offset: u64, len: usize, populate: bool) -> rustix::io::Result<Mapping> {
-        let flags = MapFlags::SHARED | if populate { MapFlags::POPULATE } else { MapFlags::empty() };
+        let flags = if populate { MapFlags::POPULATE } else { MapFlags::empty() };
         // SAFETY: the kernel chooses the address, so nothing that exists is replaced.
-        let start = unsafe {
-            mm::mmap(ptr::null_mut(), len, ProtFlags::READ | ProtFlags::WRITE, flags, &self.file, offset)
-        }?;
+        unsafe { self.map_at(ptr::null_mut(), offset, len, flags) }
+    }
+
+    /// Maps whole pages where a huge page of the file, at a multiple of its size from `offset`, is one entry.
+    pub fn map_aligned(&self, offset: u64, len: usize) -> rustix::io::Result<Mapping> {
+        // SAFETY: the kernel chooses the room. The mapping replaces a part of it, and the rest is unmapped.
+        unsafe {
+            let room =
+                mm::mmap_anonymous(ptr::null_mut(), len + HUGE, ProtFlags::empty(), MapFlags::PRIVATE)?;
+            let lead = room.addr().wrapping_neg() % HUGE;
+            let mapping = self.map_at(room.byte_add(lead), offset, len, MapFlags::FIXED);
+            let end = if mapping.is_ok() { lead + len } else { lead };
+            let _ = (mm::munmap(room, lead), mm::munmap(room.byte_add(end), len + HUGE - end));
+            mapping
+        }
+    }
+
+    /// # Safety
+    /// As for `mmap`, if the `flags` fix the address.
+    unsafe fn map_at(
+        &self,
+        at: *mut c_void,
+        offset: u64,
+        len: usize,
+        flags: MapFlags,
+    ) -> rustix::io::Result<Mapping> {
+        let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, flags | MapFlags::SHARED);
+        // SAFETY: passed on.
+        let start = unsafe { mm::mmap(at, len, access, flags, &self.file, offset) }?;
         // SAFETY: this advice changes no contents. A core dump would fill the file's holes.
         let _ = unsafe { mm::madvise(start, len, Advice::LinuxDontDump) };
         Ok(Mapping { start: NonNull::new(start.cast()).expect("a mapping is never at 0"), len })
@@ -86,10 +114,25 @@ impl Mapping {
         self.len
     }
 
-    /// Faults all its pages in, if the kernel can do that in one call.
-    pub fn populate(&self) {
-        // SAFETY: this advice changes no contents.
-        let _ = unsafe { mm::madvise(self.start.as_ptr().cast(), self.len, Advice::LinuxPopulateWrite) };
+    /// Faults the pages of `range` in, if the kernel can do that in one call.
+    pub fn populate(&self, range: Range<usize>) {
+        let start = range.start - range.start % rustix::param::page_size();
+        assert!(start <= range.end && range.end <= self.len);
+        // SAFETY: the range is inside the mapping, and this advice changes no contents.
+        let _ = unsafe {
+            mm::madvise(self.start.add(start).as_ptr().cast(), range.end - start, Advice::LinuxPopulateWrite)
+        };
+    }
+
+    /// Gives a new aligned mapping huge pages, whatever the system's default for shared files, if the
+    /// kernel can (from Linux 6.1 on) and has them.
+    pub fn make_huge(&self) {
+        const COLLAPSE: libc::c_int = 25;
+        let len = self.len - self.len % HUGE;
+        // The kernel leaves a stretch alone that has no page yet.
+        (0..len).step_by(HUGE).for_each(|start| self.populate(start..start + 1));
+        // SAFETY: likewise.
+        unsafe { libc::madvise(self.start.as_ptr().cast(), len, COLLAPSE) };
     }
 }
 

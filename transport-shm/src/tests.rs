@@ -1,11 +1,15 @@
 use std::os::fd::{BorrowedFd, RawFd};
 use std::ptr::NonNull;
 use std::thread;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use shrimpi_core::transport::{Header, Transport, Urgency, Wake};
+use shrimpi_core::Error;
+use shrimpi_core::transport::{Flow, Header, Offer, Sink, Transport, Urgency, Wake};
 use shrimpi_sim::conformance::{Suite, open_all};
 
+use crate::pull::{Identity, Puller};
+use crate::ring::Producer;
 use crate::{Config, Shm, Socket, open};
 
 fn open_job(size: usize) -> Vec<Shm> {
@@ -30,7 +34,9 @@ fn send(from: &mut Shm, to: usize) -> bool {
 }
 
 fn asleep(shm: &mut Shm) -> RawFd {
-    let Wake::Readable(fd) = shm.arm() else { panic!("it has no work, and can be woken") };
+    let (Wake::Readable(fd) | Wake::Shortly(fd)) = shm.arm() else {
+        panic!("it has no work, and can be woken")
+    };
     assert!(!is_readable(fd));
     fd
 }
@@ -51,7 +57,11 @@ fn only_a_knock_opens_the_door() {
 
 #[test]
 fn a_sleeper_is_woken_when_another_thread_fills_a_ring() {
-    let mut one = open_job(2).remove(0);
+    [2, 17].into_iter().for_each(fill_beside_a_sleeper);
+}
+
+fn fill_beside_a_sleeper(size: usize) {
+    let mut one = open_job(size).remove(0);
     let socket = asleep(&mut one);
     while send(&mut one, 1) {}
     assert!(is_readable(socket), "it would sleep through the room that comes");
@@ -77,7 +87,7 @@ fn conforms() {
 }
 
 #[test]
-fn conforms_with_small_rings_and_the_doorbell() {
+fn conforms_with_one_ring_for_each_rank() {
     // The endpoints that are left out stay alive, as they would in a job.
     let mut others = Vec::new();
     let coverage = Suite::new(|size| {
@@ -97,7 +107,7 @@ fn freed_heap_memory_is_used_again() {
         unsafe {
             shm.offer(1, NonNull::slice_from_raw_parts(start, len), shrimpi_core::transport::Access::Read)
         }
-        .map(|offer| offer.0[0])
+        .and_then(|Offer([offset, _, way])| (way == 0).then_some(offset))
     };
     let blocks = [8, 16, 8].map(|mib| shm.allocate(mib << 20).unwrap().start());
     assert_eq!(offset(&mut shm, blocks[1], 16 << 20), Some(8 << 20));
@@ -106,4 +116,120 @@ fn freed_heap_memory_is_used_again() {
     [0, 2, 1].into_iter().for_each(|which| assert!(unsafe { shm.deallocate(blocks[which]) }));
     let whole = shm.allocate(64 << 20).unwrap().start();
     assert_eq!(offset(&mut shm, whole, 1), Some(0));
+}
+
+#[test]
+fn a_long_sleep_comes_only_after_a_nap() {
+    let [one, other] = &mut open_job(2)[..] else { unreachable!() };
+    for _ in 0..2 {
+        assert!(matches!(other.arm(), Wake::Shortly(_)));
+        thread::sleep(Duration::from_millis(1));
+        other.disarm();
+        let Wake::Readable(socket) = other.arm() else { panic!("its word has been up for a while") };
+        assert!(send(one, 1) && is_readable(socket));
+        other.disarm();
+        other.poll(&mut Heard::default());
+    }
+}
+
+/// The senders of the packets that came, and the peers that were lost.
+#[derive(Default)]
+struct Heard(Vec<usize>, Vec<usize>);
+
+impl Sink for Heard {
+    fn deliver(&mut self, peer: usize, _: Header, _: &[u8]) -> Flow {
+        assert!(!self.1.contains(&peer), "a packet comes after the loss of its sender");
+        self.0.push(peer);
+        Flow::Continue
+    }
+
+    fn landing(&mut self, _: usize, _: Header, _: usize) -> Option<NonNull<u8>> {
+        None
+    }
+
+    fn landed(&mut self, _: usize, _: Header, _: usize) -> Flow {
+        unreachable!("no place was given")
+    }
+
+    fn fetched(&mut self, _: u32, _: bool) {}
+
+    fn lost(&mut self, peer: usize, _: Error) {
+        self.1.push(peer);
+    }
+}
+
+#[test]
+fn a_rank_that_dies_while_it_writes_to_a_shared_ring_holds_nobody_up() {
+    let mut job = open_job(17);
+    let mut dying = job.pop().unwrap();
+    assert!(send(&mut dying, 0));
+    let (segment, layout, _) = dying.parts();
+    let ring = segment.map(layout.ring(0, 16), layout.ring_len(), false).unwrap();
+    // SAFETY: all producers share that ring, and the mapping outlives this one.
+    unsafe { Producer::new(ring.start(), layout.ring, 16) }.die_copying(5000);
+    assert!(send(&mut job[1], 0));
+
+    let (mut heard, began) = (Heard::default(), Instant::now());
+    while began.elapsed() < Duration::from_millis(300) {
+        job[0].poll(&mut heard);
+    }
+    assert_eq!(heard.0, [16], "a rank that is only slow keeps its place");
+    drop(dying);
+    while heard.0.len() < 2 || heard.1.is_empty() {
+        assert!(began.elapsed() < Duration::from_secs(20));
+        job[0].poll(&mut heard);
+    }
+    assert_eq!((heard.0, heard.1), (vec![16, 1], vec![16]));
+}
+
+#[test]
+fn a_ring_lies_on_its_readers_node_whoever_touches_it() {
+    const BY_ADDRESS: usize = 2;
+    for size in [2, 17] {
+        let mut writer = open_job(size).remove(0);
+        let (segment, layout, _) = writer.parts();
+        let ring = segment.map(layout.ring(1, 0), layout.ring_len(), false).unwrap();
+        let (mut mode, start) = (0, ring.start().as_ptr());
+        // SAFETY: it writes only the mode.
+        let code = unsafe {
+            libc::syscall(libc::SYS_get_mempolicy, &raw mut mode, 0usize, 0usize, start, BY_ADDRESS)
+        };
+        // A kernel without NUMA, or a sandbox, has no policy to set.
+        let has_none =
+            matches!(std::io::Error::last_os_error().raw_os_error(), Some(libc::ENOSYS | libc::EPERM));
+        assert!(if code == 0 { mode == libc::MPOL_PREFERRED } else { has_none }, "{code}, {mode}");
+    }
+}
+
+#[test]
+fn conforms_when_it_pulls() {
+    let open = |size| {
+        let mut job = open_job(size);
+        job.iter_mut().for_each(|shm| shm.parts().2.takes_any = true);
+        job
+    };
+    assert!(Suite::new(open).run().fetches > 0);
+}
+
+#[test]
+fn a_process_that_is_not_the_sender_is_never_taken_for_it() {
+    let (word, from, mut into) = (7u64, [1u8; 100], [0u8; 100]);
+    for (shown, is_right) in [(7, true), (8, false)] {
+        let (mut puller, proof) = (Puller::new(true), ((&raw const word).expose_provenance(), shown));
+        let owner = Identity { process: std::process::id(), proof };
+        // SAFETY: the array is there.
+        unsafe { puller.pull(owner, from.as_ptr().expose_provenance(), NonNull::from(&mut into[..]), 5) };
+        puller.offers = 1;
+        assert_eq!((puller.is_due(), &puller.ended[..], into), (is_right, &[(5, is_right)][..], from));
+    }
+}
+
+#[test]
+fn memory_in_small_pages_is_not_offered() {
+    let mut memory = vec![0u8; 8 << 20];
+    let (start, len) = (memory.as_mut_ptr().map_addr(|it| it.next_multiple_of(2 << 20)), 4 << 20);
+    // SAFETY: the range is inside the vector, and the advice changes no contents.
+    unsafe { libc::madvise(start.cast(), len, libc::MADV_NOHUGEPAGE) };
+    memory.fill(1);
+    assert!(!Puller::new(true).is_worth(NonNull::slice_from_raw_parts(NonNull::new(start).unwrap(), len)));
 }

@@ -11,13 +11,15 @@ use shrimpi_core::transport::{
     Access, Flow, Header, Job, Limits, Offer, Payload, Sink, Transport, Urgency, View, Wake,
 };
 
-use crate::cells::{self, Cells, consume, push_long};
+use crate::cells::{Cells, consume};
 use crate::commons::Commons;
-use crate::heap::{Heap, Window};
+use crate::ends::{Inbox, Outbox};
+use crate::heap::Heap;
 use crate::layout::Layout;
 use crate::mailbox::{A_PACKET, ROOM};
 use crate::neighbours::Neighbours;
-use crate::ring::{Consumer, Packet, Producer};
+use crate::pull::Puller;
+use crate::ring::Packet;
 use crate::roll::{Cause, Roll};
 use crate::segment::{Mapping, Segment};
 use crate::socket::{Door, Socket};
@@ -25,32 +27,17 @@ use crate::{Config, NAME, machine};
 
 /// A shorter message from the shared heap is quicker through the ring.
 const OFFER_FROM: usize = 4097;
+/// The last word of an offer, whose first is an offset in a heap or an address.
+const BY_VIEW: u64 = 0;
+const BY_PULL: u64 = 1;
 /// How often a patient look at a ring is repeated.
 const SPINS: usize = 100;
 /// The most packets taken from one ring in one poll.
 const TURN: usize = 64;
 /// Up to so many ranks, a ring's pages are all faulted in when it is first used.
 const POPULATE_UP_TO: usize = 8;
-/// Among more, that waits for a packet so long.
-const POPULATE_FROM: usize = 8 << 10;
 /// Far longer than any store takes to leave its CPU.
 const SETTLED: Duration = Duration::from_micros(200);
-
-struct Outbox {
-    ring: Producer,
-    is_populated: bool,
-    /// The length of the last packet, if it found no room.
-    refused: Option<usize>,
-    window: Window,
-    mapping: Mapping,
-}
-
-struct Inbox {
-    ring: Consumer,
-    /// The place of its producer, unless all share it.
-    from: Option<usize>,
-    _mapping: Mapping,
-}
 
 /// One rank's end of the shared-memory transport. The host's ranks go by their places among them.
 pub struct Shm {
@@ -77,6 +64,7 @@ pub struct Shm {
     /// When this rank last told others something new about its sleep.
     dozed: Instant,
     heap: Option<Heap>,
+    puller: Puller,
     segment: Arc<Segment>,
     layout: Layout,
     job: Job,
@@ -96,7 +84,9 @@ impl Shm {
         locals.iter().zip(0..).for_each(|(rank, place)| places[rank - locals[0]] = place);
         let rings = segment.map(layout.ring(place, 0), layout.rings_len(), false);
         rings.iter().for_each(machine::attract);
-        let shared = if layout.is_paired() { None } else { Some(Inbox::new(rings?, &layout, None)) };
+        // SAFETY: unless ranks are paired, that is the one ring to this rank.
+        let shared =
+            if layout.is_paired() { None } else { Some(unsafe { Inbox::new(rings?, &layout, None) }) };
         let mailboxes = segment.map(0, layout.mailboxes_len(), false)?;
         Ok(Self {
             outboxes: locals.iter().map(|_| None).collect(),
@@ -111,7 +101,8 @@ impl Shm {
             roll: Roll::new(locals.len()),
             patience: 0,
             dozed: Instant::now(),
-            heap: (config.heap && segment.has_heaps).then(|| Heap::new(layout.heap(place))),
+            heap: (config.heap && segment.has_heaps).then(|| Heap::new(layout.heap(place), locals.len())),
+            puller: Puller::new(config.pull),
             segment: Arc::new(segment),
             layout,
             job: job.clone(),
@@ -121,6 +112,11 @@ impl Shm {
     /// Memory for what several of the host's ranks share, unless a limit on file sizes forbids it.
     pub fn commons(&self) -> Option<Commons> {
         Commons::new(&self.segment, &self.layout)
+    }
+
+    #[cfg(test)]
+    pub(crate) fn parts(&mut self) -> (&Segment, &Layout, &mut Puller) {
+        (&self.segment, &self.layout, &mut self.puller)
     }
 
     #[inline(always)]
@@ -152,12 +148,11 @@ impl Shm {
         let is_populated =
             self.layout.ranks <= POPULATE_UP_TO && self.neighbours.mailbox(place).address().is_some();
         let mapping = self.map_ring(place, self.place, is_populated)?;
-        // SAFETY: this rank is that ring's one producer, or shares it as all do; it keeps the mapping beside it.
-        let ring = unsafe { Producer::new(mapping.start(), self.layout.ring, self.place as u16) };
         if self.layout.is_paired() {
             self.neighbours.mailbox(place).ring(self.place);
         }
-        let outbox = Outbox { ring, is_populated, refused: None, window: Window::default(), mapping };
+        // SAFETY: it has no outbox, and one is removed only with a lost rank, which gets no mapping.
+        let outbox = unsafe { Outbox::new(mapping, &self.layout, self.place, is_populated) };
         Some(self.outboxes[place].insert(outbox))
     }
 
@@ -172,7 +167,8 @@ impl Shm {
     fn open_inbox(&mut self, place: usize) -> Option<()> {
         if self.inbox_of(place).is_none() {
             let mapping = self.map_ring(self.place, place, self.layout.ranks <= POPULATE_UP_TO)?;
-            self.inboxes.push(Inbox::new(mapping, &self.layout, Some(place)));
+            // SAFETY: it has no inbox, and one is removed only with a lost rank, which gets no mapping.
+            self.inboxes.push(unsafe { Inbox::new(mapping, &self.layout, Some(place)) });
         }
         Some(())
     }
@@ -197,7 +193,7 @@ impl Shm {
         [place, self.place].into_iter().for_each(|place| self.neighbours.notify(place, A_PACKET));
     }
 
-    /// Reports losses, and now and then looks for neighbours that have died.
+    /// Reports pulls and losses, and now and then looks for neighbours that have died.
     #[cold]
     fn call_roll(&mut self, sink: &mut dyn Sink) -> bool {
         let neighbours = &self.neighbours;
@@ -211,7 +207,8 @@ impl Shm {
             self.answer_doorbell();
             self.roll.lose(place, cause);
         }
-        let mut moved = false;
+        let mut moved = !self.puller.ended.is_empty();
+        self.puller.ended.drain(..).for_each(|(token, succeeded)| sink.fetched(token, succeeded));
         for inbox in &mut self.inboxes {
             while inbox.ring.pass_over(|place| self.roll.is_lost(place) && self.neighbours.has_ended(place)) {
                 inbox.make_room(&self.neighbours, self.place);
@@ -236,21 +233,6 @@ impl Shm {
     }
 }
 
-impl Inbox {
-    fn new(mapping: Mapping, layout: &Layout, from: Option<usize>) -> Self {
-        // SAFETY: this rank is that ring's one consumer, and keeps the mapping beside it.
-        Self { ring: unsafe { Consumer::new(mapping.start(), layout.ring) }, from, _mapping: mapping }
-    }
-
-    /// Gives back what the rank at `place` has read, if it is time, and wakes those who wait for that.
-    #[inline(always)]
-    fn make_room(&mut self, neighbours: &Neighbours, place: usize) {
-        if self.ring.report() {
-            neighbours.announce_room(place, self.from);
-        }
-    }
-}
-
 impl Transport for Shm {
     fn name(&self, _: usize) -> &'static str {
         NAME
@@ -268,18 +250,7 @@ impl Transport for Shm {
         let Some(outbox) = &mut self.outboxes[place] else {
             return self.connect(place).is_some() && self.try_send(peer, header, payload, Urgency::Now);
         };
-        let taken = if len < cells::SHORTEST && self.layout.is_paired() {
-            outbox.ring.push(header, payload, false)
-        } else {
-            if len >= POPULATE_FROM && !std::mem::replace(&mut outbox.is_populated, true) {
-                outbox.mapping.populate();
-            }
-            match self.layout.is_paired() {
-                true => push_long(&mut outbox.ring, &mut self.cells[place], header, payload),
-                false => outbox.ring.push_shared(header, payload),
-            }
-        };
-        if !taken {
+        if !outbox.push(&mut self.cells[place], header, payload) {
             let is_first = outbox.refused.replace(len).is_none();
             self.neighbours.await_room(self.place, is_first && !self.layout.is_paired());
             return false;
@@ -341,15 +312,43 @@ impl Transport for Shm {
         inbox.make_room(&self.neighbours, self.place);
     }
 
-    unsafe fn offer(&mut self, peer: usize, region: NonNull<[u8]>, _: Access) -> Option<Offer> {
-        let offset = self.heap.as_ref()?.find(region)?;
+    unsafe fn offer(&mut self, peer: usize, region: NonNull<[u8]>, access: Access) -> Option<Offer> {
+        let (place, way) = match self.heap.as_ref().and_then(|heap| heap.find(region)) {
+            Some(offset) => (offset, BY_VIEW),
+            None if access == Access::Read && self.puller.is_worth(region) => {
+                (region.addr().get() as u64, BY_PULL)
+            }
+            None => return None,
+        };
         // If the answer's ring failed to map later, the send would end while the peer still copies.
         self.open_inbox(self.place_of(peer))?;
-        Some(Offer([offset, region.len() as u64, 0]))
+        self.puller.offers += usize::from(way == BY_PULL);
+        Some(Offer([place, region.len() as u64, way]))
     }
 
-    fn view(&mut self, peer: usize, Offer([offset, offered, _]): Offer, len: usize) -> Option<View> {
-        if len as u64 > offered || !self.segment.has_heaps {
+    fn withdraw(&mut self, Offer([.., way]): Offer) {
+        self.puller.offers -= usize::from(way == BY_PULL);
+    }
+
+    unsafe fn fetch(
+        &mut self,
+        peer: usize,
+        Offer([from, offered, way]): Offer,
+        into: NonNull<[u8]>,
+        token: u32,
+    ) -> bool {
+        let is_wanted = way == BY_PULL && into.len() as u64 <= offered && self.puller.is_due();
+        let Some(owner) = self.neighbours.identity(self.place_of(peer)).filter(|_| is_wanted) else {
+            return false;
+        };
+        // SAFETY: passed on.
+        unsafe { self.puller.pull(owner, from as usize, into, token) };
+        self.patience = 0;
+        true
+    }
+
+    fn view(&mut self, peer: usize, Offer([offset, offered, way]): Offer, len: usize) -> Option<View> {
+        if way != BY_VIEW || len as u64 > offered || !self.segment.has_heaps {
             return None;
         }
         let place = self.place_of(peer);
@@ -379,19 +378,15 @@ impl Transport for Shm {
         let awaits = if full.is_empty() { A_PACKET } else { A_PACKET | ROOM };
         let mut is_news = self.neighbours.mailbox(self.place).doze(awaits);
         for place in full {
-            let Some(Outbox { ring, refused, .. }) = &mut self.outboxes[place] else { continue };
-            if !self.layout.is_paired() {
-                is_news |= self.neighbours.mailbox(place).queue_up(self.place);
-                ring.catch_up();
-            }
-            has_room |= refused.take_if(|len| ring.has_room(*len)).is_some();
+            is_news |= !self.layout.is_paired() && self.neighbours.mailbox(place).queue_up(self.place);
+            has_room |= self.outboxes[place].as_mut().is_some_and(Outbox::has_got_room);
         }
         if is_news {
             self.dozed = Instant::now();
         }
         let (is_settled, fd) = (was_settled && !is_news, self.neighbours.socket.fd().as_raw_fd());
         let has_losses = self.neighbours.mailbox(self.place).is_forsaken() || !self.roll.news.is_empty();
-        match (has_room || has_losses || self.has_packets(), is_settled) {
+        match (has_room || has_losses || !self.puller.ended.is_empty() || self.has_packets(), is_settled) {
             (true, _) => Wake::Now,
             (false, true) => Wake::Readable(fd),
             (false, false) => Wake::Shortly(fd),
@@ -417,5 +412,9 @@ impl Transport for Shm {
         socket.drain();
         self.neighbours.mailbox(self.place).forget_knock();
         Some(socket.fd().as_raw_fd())
+    }
+
+    fn counters(&self) -> Vec<(&'static str, u64)> {
+        Vec::from_iter((self.puller.pulls > 0).then_some(("shm_pulls", self.puller.pulls)))
     }
 }

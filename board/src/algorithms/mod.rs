@@ -3,6 +3,7 @@
 mod allgather;
 mod alltoall;
 mod bcast;
+mod chain;
 mod heads;
 mod shares;
 
@@ -17,16 +18,32 @@ use crate::turn::{Call, Seat};
 /// Vectors are cut at multiples of this: whole lines, and whole elements of every predefined type.
 const UNIT: usize = 960;
 
-/// Whether `step` is better done here than with messages. A user's operation may call MPI and need not
-/// commute; and each long block of an alltoall has one reader, so that posting it saves nothing.
+/// Up to so many ranks with CPUs of their own, messages are quicker for vectors and blocks longer than
+/// this. Two ranks pass the same lines back and forth, where a post must first take them from its readers.
+const FEW_TO_REDUCE: (usize, usize) = (4, UNIT);
+const FEW_TO_SWAP: (usize, usize) = (16, 256);
+
+/// Whether `step` is to be done here, and not with messages: if it can be, and `is_chosen` or better.
+/// A user's operation may call MPI and need not commute; and each long block of an alltoall has one
+/// reader, so that posting it saves nothing.
 #[inline(always)]
-pub fn serves(team: Team<'_>, step: Step<'_>) -> bool {
+pub fn serves(team: Team<'_>, step: Step<'_>, is_chosen: bool) -> bool {
+    let pays = |len, (few, short)| len <= short || team.size() > few || is_chosen || is_crowded(team);
     match step {
         Step::Barrier { .. } | Step::Bcast { .. } | Step::Allgather(_) => true,
-        Step::Reduce { reducer, .. } => reducer.as_builtin().is_some(),
-        Step::Alltoall(call) => call.receive.even_len().is_some_and(|len| len * team.size() <= LONGEST),
+        Step::Reduce { reducer, input, .. } => {
+            reducer.as_builtin().is_some() && pays(input.len(), FEW_TO_REDUCE)
+        }
+        Step::Alltoall(call) => {
+            call.receive.even_len().is_some_and(|len| len * team.size() <= LONGEST && pays(len, FEW_TO_SWAP))
+        }
         _ => false,
     }
+}
+
+#[inline(always)]
+fn is_crowded(team: Team<'_>) -> bool {
+    team.exchange().comm().runtime().is_crowded()
 }
 
 /// Whether the result of `step` may depend on the order of its operands.
@@ -57,6 +74,9 @@ pub fn run(seat: &mut Seat<impl Plot>, team: Team<'_>, step: Step<'_>) -> bool {
             let call = Call::new(Kind::Reduce, operands.root, input.len());
             match input.len() {
                 ..=UNIT => seat.take_turn(team, call, heads::STEPS, |turn| heads::run(turn, operands)),
+                len if len >= chain::SHORTEST && is_crowded(team) && seat.tree.levels.len() == 1 => {
+                    seat.take_turn(team, call, chain::steps(len), |turn| chain::run(turn, operands))
+                }
                 len => seat.take_turn(team, call, shares::steps(&seat.tree, len), |turn| {
                     shares::run(turn, operands)
                 }),

@@ -4,11 +4,12 @@
 //! Cost: 2 h line transfers in a row for each piece, and about three copies of n bytes at every rank.
 //! Each line leaves and enters a domain about once.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use shrimpi_core::{Buffer, Result};
 
-use super::{Operands, UNIT, fold, get};
+use super::{Operands, UNIT, fold, get, is_crowded};
 use crate::Plot;
 use crate::board::LONGEST;
 use crate::tree::Tree;
@@ -16,7 +17,10 @@ use crate::turn::{Turn, put};
 
 const PIECE: usize = LONGEST / UNIT * UNIT;
 /// If the parts of the host have no more than this together, whoever needs the result combines it all.
-const FEW_BYTES: usize = 32 << 10;
+/// That saves a step, which is dearer when ranks share CPUs.
+const FEW_BYTES: (usize, usize) = (8 << 10, 32 << 10);
+/// A share is combined in private memory, so much at a time, which stays in the first-level cache.
+const CHUNK: usize = 8 * UNIT;
 
 pub fn steps(tree: &Tree, len: usize) -> usize {
     len.div_ceil(PIECE) * 2 * tree.levels.len()
@@ -48,7 +52,8 @@ impl Piece<'_> {
         let (tree, root) = (turn.tree, self.operands.root);
         let (top, parts) = (tree.levels.len(), tree.levels[tree.levels.len() - 1].parts.len());
         // Between two parts, shares would cross as often, and take two more steps.
-        let is_direct = parts * self.len <= FEW_BYTES || parts == 2 && root.is_none();
+        let few = if is_crowded(turn.team) { FEW_BYTES.1 } else { FEW_BYTES.0 };
+        let is_direct = parts * self.len <= few || parts == 2 && top > 1 && root.is_none();
         let shared = top - usize::from(is_direct);
         let share = |height| self.share(&tree.domain(height), tree.me);
         let readers = |height| match root {
@@ -149,27 +154,36 @@ impl Piece<'_> {
         has_kept: bool,
     ) -> Result<()> {
         let (kernel, parts) = (self.operands.kernel, &turn.tree.levels[height - 1].parts);
-        if height == 1 && parts.len() > 1 {
-            // The parts are single seats, so the first two combine in one pass.
-            let operand = |seat| match has_kept && seat == turn.tree.me {
-                true => Ok(self.input.slice(range.start, range.len())),
-                false => turn.read_part(seat, step, self.len, range.clone()),
-            };
-            let mut left = operand(parts[0].start)?;
-            for part in &parts[1..] {
-                fold(kernel, out, &left, &operand(part.start)?);
-                left.clone_from(out);
+        let mut memory = MaybeUninit::<Chunk>::uninit();
+        for start in range.clone().step_by(CHUNK) {
+            let chunk = start..range.end.min(start + CHUNK);
+            // SAFETY: the array has room for the chunk, and outlives the buffer.
+            let sum = unsafe { Buffer::bytes(memory.as_mut_ptr().cast(), chunk.len()) };
+            let mut result = sum.clone();
+            if height == 1 {
+                // The parts are single seats, so the first two combine in one pass.
+                let operand = |seat| match has_kept && seat == turn.tree.me {
+                    true => Ok(self.input.slice(start, chunk.len())),
+                    false => turn.read_part(seat, step, self.len, chunk.clone()),
+                };
+                result = operand(parts[0].start)?;
+                for part in &parts[1..] {
+                    fold(kernel, &sum, &result, &operand(part.start)?);
+                    result.clone_from(&sum);
+                }
+            } else {
+                for (number, part) in parts.iter().enumerate() {
+                    self.visit(turn, part, step, &chunk, |at, data| {
+                        let sum = sum.slice(at, data.len());
+                        if number == 0 { get(&sum, &data) } else { fold(kernel, &sum, &sum, &data) }
+                    })?;
+                }
             }
-        } else if has_kept {
-            put(out, &self.input.slice(range.start, range.len()));
-        } else {
-            for (number, part) in parts.iter().enumerate() {
-                self.visit(turn, part, step, &range, |at, data| {
-                    let out = out.slice(at, data.len());
-                    if number == 0 { put(&out, &data) } else { fold(kernel, &out, &out, &data) }
-                })?;
-            }
+            put(&out.slice(start - range.start, chunk.len()), &result);
         }
         Ok(())
     }
 }
+
+#[repr(C, align(64))]
+struct Chunk([u8; CHUNK]);

@@ -274,14 +274,21 @@ impl Engine {
         fold: Option<&Fold>,
         may_spin: bool,
     ) -> Option<Status> {
-        // Spinning on one ring would hold up whatever else is under way.
-        let (fuse, may_spin) = (Fuse, may_spin && self.requests.is_empty());
+        // Spinning on one ring would hold up what else is moving, but not what only waits for its match.
+        let (fuse, may_spin) = (Fuse, may_spin && (self.requests.is_empty() || self.is_still()));
         let status =
             fuse.spare(self.tagged.receive_directly(&mut self.wire, wanted, buffer, fold, may_spin))?;
         if self.wire.debts() != 0 {
             self.answer();
         }
         Some(status)
+    }
+
+    #[inline(never)]
+    fn is_still(&self) -> bool {
+        self.chores() | self.tagged.sender.chores() == 0
+            && self.bulk.taker.is_idle()
+            && !self.requests.has_runnable()
     }
 
     /// The status of the earliest message that is `wanted`, or the loss that rules one out.

@@ -13,7 +13,7 @@ use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity}
 const PAUSE: (Duration, Duration) = (Duration::from_millis(1), Duration::from_secs(1));
 
 pub(super) struct Home {
-    cpu: usize,
+    pub cpu: usize,
     /// When the rank last moved, and how long it stays put after that.
     last: Mutex<(Instant, Duration)>,
 }

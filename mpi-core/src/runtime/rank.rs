@@ -100,6 +100,11 @@ impl Runtime {
         self.crowded
     }
 
+    /// In a crowded job, the CPU that this rank was dealt.
+    pub fn home(&self) -> Option<usize> {
+        self.idler.home.as_ref().map(|home| home.cpu)
+    }
+
     /// The collectives' algorithms, where they are not the default ones.
     #[inline(always)]
     pub(crate) fn algorithms(&self) -> &Algorithms {

@@ -22,7 +22,8 @@ pub struct Case<'a> {
     /// Words from one item to the next.
     stride: usize,
     commutative: bool,
-    driver: u8,
+    /// Non-blocking, persistent, or from 2 on blocking.
+    pub driver: u8,
 }
 
 /// Items in memory, with gaps around them and perhaps between them.

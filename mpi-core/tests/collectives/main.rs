@@ -5,7 +5,9 @@ mod case;
 mod construct;
 mod costs;
 mod drivers;
+mod machine;
 mod mismatch;
+mod shared;
 mod topology;
 
 use self::case::Case;
@@ -14,6 +16,11 @@ use shrimpi_sim::Simulator;
 
 fn forcing(kind: Kind, algorithm: Algorithm) -> Algorithms {
     Algorithms::parse(&format!("{}={}", kind.name(), algorithm.name())).unwrap()
+}
+
+/// The module `shared` has the other.
+fn by_messages(kind: Kind) -> impl Iterator<Item = &'static Algorithm> {
+    kind.algorithms().iter().filter(|&&algorithm| algorithm != Algorithm::Shared)
 }
 
 /// One host, a host each, blocks, round robin, and no pattern.
@@ -41,7 +48,7 @@ fn short(random: &mut fastrand::Rng) -> usize {
 #[test]
 fn every_algorithm_agrees_with_the_reference_on_1_to_33_ranks() {
     for kind in Kind::ALL {
-        for (number, &algorithm) in kind.algorithms().iter().enumerate() {
+        for (number, &algorithm) in by_messages(kind).enumerate() {
             for size in 1..=33 {
                 let first = if algorithm == Algorithm::TwoLevel { 2 } else { 0 };
                 let placement = PLACEMENTS[first + size % (PLACEMENTS.len() - first)];

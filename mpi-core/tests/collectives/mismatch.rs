@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use super::{PLACEMENTS, forcing};
+use super::{PLACEMENTS, by_messages, forcing};
 use shrimpi_core::collective::select::{CHAIN_PIECE, DOUBLING_PIECE, SHARE};
 use shrimpi_core::collective::*;
 use shrimpi_core::datatype::Basic;
@@ -39,7 +39,7 @@ fn drive(comm: &Comm, driver: usize, call: impl Collective) -> Result<()> {
 }
 
 /// Makes a call with vectors or blocks of `count` ones. Gives the words that came.
-fn call(comm: &Comm, kind: Kind, count: usize, root: Root, driver: usize) -> Result<Vec<u64>> {
+pub fn call(comm: &Comm, kind: Kind, count: usize, root: Root, driver: usize) -> Result<Vec<u64>> {
     let blocks = match kind {
         Kind::Neighbours => 2,
         Kind::ReduceScatter => comm.size(),
@@ -76,7 +76,7 @@ fn call(comm: &Comm, kind: Kind, count: usize, root: Root, driver: usize) -> Res
     Ok(output.0.iter().map(Cell::get).collect())
 }
 
-fn is_mismatch<T>(result: &Result<T>) -> bool {
+pub fn is_mismatch<T>(result: &Result<T>) -> bool {
     result.as_ref().is_err_and(|error| matches!(error.class(), ErrorClass::NotSame | ErrorClass::Truncate))
 }
 
@@ -94,7 +94,7 @@ fn only(kind: Kind, algorithm: Algorithm) -> Algorithms {
 }
 
 /// Has each rank make a call with its own count, and judges those that return. Tells whether all did.
-fn judge(job: Simulator, kind: Kind, counts: &[usize], root: usize, driver: usize) -> bool {
+pub fn judge(job: Simulator, kind: Kind, counts: &[usize], root: usize, driver: usize) -> bool {
     let results = RefCell::new(Vec::new());
     let outcome = job.seed(driver as u64).try_run(|world| {
         let result = call(world, kind, counts[world.rank()], root.into(), driver);
@@ -121,7 +121,7 @@ fn judge(job: Simulator, kind: Kind, counts: &[usize], root: usize, driver: usiz
     outcome.is_ok()
 }
 
-fn one_odd(size: usize, odd: usize, (common, other): (usize, usize)) -> Vec<usize> {
+pub fn one_odd(size: usize, odd: usize, (common, other): (usize, usize)) -> Vec<usize> {
     (0..size).map(|rank| if rank == odd { other } else { common }).collect()
 }
 
@@ -129,7 +129,7 @@ fn one_odd(size: usize, odd: usize, (common, other): (usize, usize)) -> Vec<usiz
 fn in_every_algorithm_a_count_that_differs_is_an_error_and_no_rank_is_left_waiting() {
     let mut random = fastrand::Rng::with_seed(1);
     for kind in Kind::ALL.into_iter().filter(|&kind| kind != Kind::Barrier) {
-        for &algorithm in kind.algorithms() {
+        for &algorithm in by_messages(kind) {
             for size in [2, 3, 4, 5, 8, 11] {
                 // Shares are of 8 words, so some of these differ only in the last one, or by whole ones.
                 for pair in

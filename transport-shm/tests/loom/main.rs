@@ -33,7 +33,7 @@ use loom::thread::spawn;
 use shrimpi_core::transport::Header;
 
 use crate::cells::{Cells, consume, push_long};
-use crate::mailbox::{A_PACKET, Fences, Mailbox, ROOM};
+use crate::mailbox::{A_PACKET, Mailbox, ROOM};
 use crate::ring::{Consumer, Producer, Shape};
 use crate::segment::Mapping;
 use crate::sync::{Weakened, model};
@@ -60,7 +60,7 @@ impl End<Consumer> {
     /// Takes a packet if there is one, and says whether that gave space back.
     fn pop(&mut self) -> Option<bool> {
         let number = self.1 + 1;
-        self.0.pop(|ring::Packet { header, payload, is_indirect }| {
+        self.0.pop(|ring::Packet { header, payload, is_indirect, .. }| {
             assert!(!is_indirect);
             sync::note_read(payload);
             assert_eq!(header, Header(number.into(), payload.len() as u64));
@@ -77,7 +77,7 @@ fn ring(memory: NonNull<u8>, index: usize) -> (End<Producer>, End<Consumer>) {
     // SAFETY: the model's memory is zeroed, aligned, 4096 bytes long, and outlives its threads.
     unsafe {
         let start = memory.add(index * 2048);
-        (End(Producer::new(start, SHAPE), 0), End(Consumer::new(start, SHAPE), 0))
+        (End(Producer::new(start, SHAPE, 0), 0), End(Consumer::new(start, SHAPE), 0))
     }
 }
 
@@ -256,7 +256,7 @@ fn no_ring_of_the_doorbell_is_lost_or_comes_before_its_packet() {
 /// A rank dozes for `news` and `looks`, while its neighbour `gives` it. One must notice the other.
 fn never_oversleeps(
     mailbox: &Rc<Mailbox>,
-    (news, fences): (u32, Fences),
+    news: u32,
     gives: impl FnOnce() + 'static,
     looks: impl FnOnce() -> bool + 'static,
 ) {
@@ -264,30 +264,23 @@ fn never_oversleeps(
     let sees = spawn(move || own.doze(news) && looks());
     let wakes = spawn(move || {
         gives();
-        neighbours.needs_waking(news, fences)
+        neighbours.needs_waking(news)
     });
     assert!(sees.join().unwrap() | wakes.join().unwrap(), "it sleeps through its news");
 }
 
 #[test]
 fn a_sleeper_misses_no_packet_and_no_doorbell() {
-    for fences in [Fences::Remote, Fences::Own] {
-        model(move |memory| {
-            let (mut producer, mut consumer) = ring(memory, 0);
-            let (gives, looks) = (move || assert!(producer.push(SHORT)), move || consumer.pop().is_some());
-            never_oversleeps(&new_mailbox(), (A_PACKET, fences), gives, looks);
-        });
-        model(move |_| {
-            let mailbox = new_mailbox();
-            let [own, neighbours] = [(); 2].map(|()| Rc::clone(&mailbox));
-            never_oversleeps(
-                &mailbox,
-                (A_PACKET, fences),
-                move || neighbours.ring(1),
-                move || own.has_rung(),
-            );
-        });
-    }
+    model(move |memory| {
+        let (mut producer, mut consumer) = ring(memory, 0);
+        let (gives, looks) = (move || assert!(producer.push(SHORT)), move || consumer.pop().is_some());
+        never_oversleeps(&new_mailbox(), A_PACKET, gives, looks);
+    });
+    model(move |_| {
+        let mailbox = new_mailbox();
+        let [own, neighbours] = [(); 2].map(|()| Rc::clone(&mailbox));
+        never_oversleeps(&mailbox, A_PACKET, move || neighbours.ring(1), move || own.has_rung());
+    });
 }
 
 #[test]
@@ -296,18 +289,68 @@ fn a_sleeper_learns_that_it_is_forsaken() {
         let mailbox = new_mailbox();
         let [own, neighbours] = [(); 2].map(|()| Rc::clone(&mailbox));
         let (gives, looks) = (move || neighbours.forsake(1), move || own.is_forsaken());
-        never_oversleeps(&mailbox, (A_PACKET, Fences::Remote), gives, looks);
+        never_oversleeps(&mailbox, A_PACKET, gives, looks);
     });
 }
 
 #[test]
 fn a_sleeper_misses_no_room() {
-    for fences in [Fences::Remote, Fences::Own] {
+    model(move |memory| {
+        let (mut producer, mut consumer) = ring(memory, 0);
+        while producer.push(SHORT) {}
+        let gives = move || while !consumer.pop().unwrap() {};
+        never_oversleeps(&new_mailbox(), ROOM, gives, move || producer.0.has_room(SHORT));
+    });
+}
+
+/// Adds a packet that is full of `number` to the ring that all share at the start of `memory`.
+fn push_shared(memory: NonNull<u8>, number: u8, len: usize) -> bool {
+    // SAFETY: as in `ring`.
+    let mut producer = unsafe { Producer::new(memory, SHAPE, number.into()) };
+    let taken = producer.push_shared(Header(number.into(), len as u64), &(&vec![number; len][..]).into());
+    sync::note_writes();
+    taken
+}
+
+fn pop_shared(consumer: &mut Consumer) -> Option<usize> {
+    let sender = consumer.pop(|ring::Packet { sender, header, payload, .. }| {
+        sync::note_read(payload);
+        assert_eq!(header, Header(sender as u64, payload.len() as u64));
+        assert!(payload.iter().all(|&byte| usize::from(byte) == sender));
+        sender
+    });
+    consumer.report();
+    sender
+}
+
+#[test]
+fn producers_that_share_a_ring_get_places_of_their_own_and_only_free_ones() {
+    // The ring is empty; or it has room for one of the two, and for both once it has been read.
+    for waiting in [0, 7] {
         model(move |memory| {
-            let (mut producer, mut consumer) = ring(memory, 0);
-            while producer.push(SHORT) {}
-            let gives = move || while !consumer.pop().unwrap() {};
-            never_oversleeps(&new_mailbox(), (ROOM, fences), gives, move || producer.0.has_room(SHORT));
+            let mut consumer = ring(memory, 0).1.0;
+            assert!((0..waiting).all(|_| push_shared(memory, 9, LONG)));
+            let producers =
+                [(1, LONG), (2, 64)].map(|(number, len)| spawn(move || push_shared(memory, number, len)));
+            let mut senders = Vec::from_iter(pop_shared(&mut consumer));
+            let taken = producers.map(|producer| producer.join().unwrap());
+            senders.extend(std::iter::from_fn(|| pop_shared(&mut consumer)));
+            senders.sort();
+            let sent = [1, 2].into_iter().filter(|number| taken[number - 1]).chain(vec![9; waiting]);
+            assert!(taken.contains(&true) && senders == Vec::from_iter(sent), "{senders:?}");
         });
     }
+}
+
+#[test]
+fn a_producer_that_queues_up_misses_no_room() {
+    model(|memory| {
+        let (mailbox, (End(mut producer, _), End(mut consumer, _))) = (new_mailbox(), ring(memory, 0));
+        while push_shared(memory, 1, LONG) {}
+        let own = Rc::clone(&mailbox);
+        let calls = spawn(move || pop_shared(&mut consumer).is_some() && own.call_queue().count() == 1);
+        assert!(mailbox.queue_up(1));
+        producer.catch_up();
+        assert!(producer.has_room(LONG) | calls.join().unwrap(), "it sleeps through its news");
+    });
 }

@@ -7,16 +7,12 @@
 use std::cell::{Cell, RefCell};
 use std::ptr::NonNull;
 use std::rc::Rc;
-use std::sync::atomic::Ordering::{self, Relaxed, SeqCst};
+use std::sync::atomic::Ordering::{self, Relaxed};
 
 use loom::cell::UnsafeCell;
-// `membarrier` makes a full fence of every other thread's compiler fence.
+// A sleeper's nap outlasts every store that came before a producer's compiler fence, as if that were a
+// full one. The models show the rest of the protocol, not that.
 pub use loom::sync::atomic::{fence, fence as compiler_fence};
-
-pub fn membarrier(_: rustix::thread::MembarrierCommand) -> rustix::io::Result<()> {
-    fence(SeqCst);
-    Ok(())
-}
 
 const LEN: usize = 4096;
 const LINE: usize = 64;
@@ -128,6 +124,15 @@ impl<T: Into<u64> + TryFrom<u64, Error: std::fmt::Debug>> Atomic<T> {
 
     pub fn swap(&self, value: T, order: Ordering) -> T {
         self.twin(|twin| twin.swap(value.into(), order))
+    }
+
+    pub fn compare_exchange(&self, old: T, new: T, success: Ordering, failure: Ordering) -> Result<(), ()> {
+        let mut outcome = Ok(0);
+        self.twin(|twin| {
+            outcome = twin.compare_exchange(old.into(), new.into(), success, failure);
+            0
+        });
+        outcome.map(drop).map_err(drop)
     }
 
     pub fn fetch_or(&self, value: T, order: Ordering) -> T {

@@ -17,7 +17,7 @@ PREFIX ?= /usr/local
 PROFILE ?= release
 CARGO_TARGET_DIR ?= target
 N ?= 2
-SUITES ?= pair imb wire crowd start nbc
+SUITES ?= all
 ROUNDS ?= 7
 FOR ?= 300
 
@@ -78,6 +78,7 @@ lint:
 bench: local
 	bench/compare --rounds $(ROUNDS) --save $(results) $(release) $(SUITES) sweep
 	bench/plot $(results)/sweep.json >$(results)/pingpong.svg
+	bench/tables $(results) >$(results)/tables.md
 
 clean:
 	cargo clean

@@ -1,25 +1,12 @@
 /* Times common MPI patterns with any MPI. Every round sends fresh values and checks what arrives.
- * Usage: probe pair|wire|crowd|start|sweep.
- * Prints "name microseconds" per line (median of batches). */
-#include <mpi.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+ * Usage: probe pair|wire|crowd|start|sweep */
+#include "world.h"
 
-#define WORLD MPI_COMM_WORLD
-#define CHECK(ok) \
-    do { if (!(ok)) { fprintf(stderr, "probe: wrong data at line %d\n", __LINE__); MPI_Abort(WORLD, 3); } } while (0)
+enum { MOST = 16 << 20, WINDOW = 64, DEPTH = 4096 };
 
-enum { MOST = 16 << 20, WINDOW = 64, DEPTH = 4096, BATCHES = 7 };
-static const double BATCH_SECONDS = 0.004;
-
-static int rank, size, peer;
-static double *a, *b, stamp;
+static double *a, *b;
 static MPI_Request requests[DEPTH];
 static MPI_Datatype every_other;
-
-/* A pattern runs one round on n doubles and returns how many operations that counts as. */
-typedef int Pattern(int n);
 
 static int bounce(int count, MPI_Datatype type, int last) {
     if (rank == 0) {
@@ -108,46 +95,8 @@ static int alltoall(int n) {
 
 static int barrier(int n) { (void)n; MPI_Barrier(WORLD); return 1; }
 
-/* The slowest rank's seconds for `rounds` rounds. */
-static double batch(Pattern *pattern, int n, int rounds, long *operations) {
-    *operations = 0;
-    MPI_Barrier(WORLD);
-    double took = -MPI_Wtime();
-    for (int i = 0; i < rounds; i++) stamp++, *operations += pattern(n);
-    took += MPI_Wtime();
-    MPI_Allreduce(MPI_IN_PLACE, &took, 1, MPI_DOUBLE, MPI_MAX, WORLD);
-    return took;
-}
-
-static int ascending(const void *x, const void *y) {
-    return (*(const double *)x > *(const double *)y) - (*(const double *)x < *(const double *)y);
-}
-
-static void measure(const char *name, Pattern *pattern, int bytes) {
-    int n = bytes / 8, rounds = 2;
-    long operations;
-    double took[BATCHES];
-    batch(pattern, n, rounds, &operations);
-    while (batch(pattern, n, rounds, &operations) < BATCH_SECONDS) rounds *= 2;
-    for (int i = 0; i < BATCHES; i++) {
-        took[i] = batch(pattern, n, rounds, &operations);
-        took[i] /= operations;
-    }
-    qsort(took, BATCHES, sizeof *took, ascending);
-    if (rank == 0) printf("%s/%d %.4f\n", name, bytes, took[BATCHES / 2] * 1e6);
-}
-
-#define MEASURE(pattern, ...) \
-    do { \
-        int sizes[] = {__VA_ARGS__}; \
-        for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) measure(#pattern, pattern, sizes[i]); \
-    } while (0)
-
 int main(int argc, char **argv) {
-    MPI_Init(&argc, &argv);
-    MPI_Comm_rank(WORLD, &rank);
-    MPI_Comm_size(WORLD, &size);
-    peer = !rank;
+    join_world(&argc, &argv);
     const char *suite = argc > 1 ? argv[1] : "pair";
     if (!strcmp(suite, "start")) return MPI_Barrier(WORLD), MPI_Finalize();
     a = memset(malloc(MOST), 0, MOST);

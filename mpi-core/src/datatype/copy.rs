@@ -220,7 +220,9 @@ impl<const PACK: bool> Ends<PACK> {
     #[inline(always)]
     unsafe fn each(self, row: Row<impl Places>, copy: impl Fn(Self)) {
         // SAFETY: the index is within the row.
-        (0..row.count).for_each(|i| copy(unsafe { self.nth(row, i) }));
+        for i in 0..row.count {
+            copy(unsafe { self.nth(row, i) });
+        }
     }
 
     /// Copies runs that are one `T` each, of which `N` fill a vector. Packing writes whole vectors: its
@@ -244,7 +246,9 @@ impl<const PACK: bool> Ends<PACK> {
                     }
                 }
             }
-            (grouped..row.count).for_each(|i| self.nth(row, i).copy(size));
+            for i in grouped..row.count {
+                self.nth(row, i).copy(size);
+            }
         }
     }
 

@@ -1,5 +1,6 @@
 //! A message's memory, seen as a stream of packed bytes.
 
+use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 
 use crate::copy::copy;
@@ -178,11 +179,17 @@ impl Buffer {
 
     #[inline(never)]
     fn copy_in_pieces(&self, source: &Buffer, len: usize) {
-        let mut piece = [0; 8192];
-        for offset in (0..len).step_by(piece.len()) {
-            let piece = &mut piece[..(len - offset).min(8192)];
-            source.payload(offset, piece.len()).copy_to(piece);
-            self.write(offset, piece);
+        let mut piece = [MaybeUninit::<u8>::uninit(); 8192];
+        let (room, piece) = (piece.len(), piece.as_mut_ptr().cast());
+        // SAFETY: both buffers are scattered and have `len` bytes, and a piece is filled before it is read.
+        unsafe {
+            if self.datatype == source.datatype && self.skip == source.skip {
+                return self.datatype.copy(source.base, self.base, self.skip, len);
+            }
+            for offset in (0..len).step_by(room) {
+                source.datatype.pack(source.base, source.skip + offset, piece, room.min(len - offset));
+                self.datatype.unpack(self.base, self.skip + offset, piece, room.min(len - offset));
+            }
         }
     }
 

@@ -12,6 +12,8 @@ pub(super) struct Shape {
     pub size: usize,
     pub offset: isize,
     body: Body,
+    /// A bit for each byte of data, if they lie in rising order within 64 bytes from `offset`; else zero.
+    pub mask: u64,
 }
 
 #[derive(Clone)]
@@ -31,6 +33,34 @@ pub(super) enum Form {
     List(Cow<'static, [Part]>),
 }
 
+impl Form {
+    /// Visits the shapes that make up its `size` bytes, each with its offset and its start when packed.
+    #[inline(always)]
+    pub fn fields(&self, size: usize, mut visit: impl FnMut(&Shape, isize, usize)) {
+        match self {
+            Self::Repeat { stride, item } => (0..size / item.size)
+                .for_each(|i| visit(item, stride.wrapping_mul(i.cast_signed()), i * item.size)),
+            Self::Gather { offsets, item } => {
+                offsets.iter().enumerate().for_each(|(i, offset)| visit(item, *offset, i * item.size))
+            }
+            Self::List(parts) => parts.iter().for_each(|part| visit(&part.shape, 0, part.start)),
+        }
+    }
+
+    fn mask(&self, size: usize) -> u64 {
+        let mut mask = 0_u64;
+        if size <= 64 {
+            self.fields(size, |field, offset, _| {
+                let free = i64::from(64 - mask.leading_zeros())..=field.mask.leading_zeros().min(63).into();
+                let at = offset.wrapping_add(field.offset) as i64;
+                mask |= if free.contains(&at) { field.mask << at } else { 0 };
+            });
+        }
+        // A field that did not fit has left its bits out.
+        if mask.count_ones() as usize == size { mask } else { 0 }
+    }
+}
+
 /// A shape, and where its bytes begin in the packed form of its list.
 #[derive(Clone)]
 pub(super) struct Part {
@@ -44,14 +74,14 @@ static SHORT_INT: Form = Form::List(Cow::Borrowed(&SHORT_AND_INT));
 
 impl Shape {
     /// The one predefined type that has a hole in its middle.
-    pub const SHORT_INT: Self = Self { size: 6, offset: 0, body: Body::Predefined(&SHORT_INT) };
+    pub const SHORT_INT: Self = Self { size: 6, offset: 0, body: Body::Predefined(&SHORT_INT), mask: 0xf3 };
 
     pub const fn run(offset: isize, size: usize) -> Self {
-        Self { size, offset, body: Body::Run }
+        Self { size, offset, body: Body::Run, mask: if size < 64 { (1 << size) - 1 } else { 0 } }
     }
 
     fn nested(size: usize, form: Form) -> Self {
-        Self { size, offset: 0, body: Body::Shared(Arc::new(form)) }
+        Self { size, offset: 0, mask: form.mask(size), body: Body::Shared(Arc::new(form)) }
     }
 
     pub const fn is_run(&self) -> bool {
@@ -79,10 +109,10 @@ impl Shape {
             _ if size == 0 => Self::run(0, 0),
             _ if count == 1 => self,
             None if stride == self.size.cast_signed() => Self::run(self.offset, size),
-            Some(Form::Repeat { stride: inner, item })
+            Some(form @ Form::Repeat { stride: inner, item })
                 if inner.checked_mul((self.size / item.size).cast_signed()) == Some(stride) =>
             {
-                Self { size, ..self }
+                Self { size, mask: form.mask(size), ..self }
             }
             _ => Self::nested(size, Form::Repeat { stride, item: self }),
         }
@@ -129,7 +159,7 @@ impl List {
                     && shape.is_run()
                     && last.offset.wrapping_add_unsigned(last.size) == shape.offset =>
             {
-                last.size += shape.size;
+                *last = Shape::run(last.offset, last.size + shape.size);
             }
             _ => self.parts.push(Part { start, shape }),
         }

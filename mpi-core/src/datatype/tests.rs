@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::*;
-use crate::ErrorClass;
+use crate::{Buffer, ErrorClass};
 
 /// Every element with its displacement, and every explicit bound.
 #[derive(Clone, Default)]
@@ -221,27 +221,126 @@ fn sizes_and_bounds_follow_the_type_map() {
     });
 }
 
-#[test]
-fn any_range_packs_and_unpacks() {
-    for_random_types(|rng, datatype, _, items| {
-        let (places, span) = (items.places(), items.data());
-        let index = |place: &isize| (place - span.start).cast_unsigned();
-        let (source, base) = memory(rng, &span);
-        let cut = rng.usize(..=places.len());
-        for range in [0..places.len(), cut..rng.usize(cut..=places.len())] {
-            let mut packed = vec![0; range.len()];
+/// Packs, unpacks and copies all of `count` items, and then a random range. No other byte may change.
+fn check_copies(rng: &mut Rng, datatype: &Datatype, count: usize, items: &Model) {
+    const MARGIN: usize = 64;
+    let (places, data) = (items.places(), items.data());
+    let span = data.start..data.end + signed(MARGIN);
+    let index = |place: &isize| (place - span.start).cast_unsigned();
+    let (source, base) = memory(rng, &span);
+    let twin = Datatype::new(Recipe::Dup { old: datatype.clone() }).unwrap();
+    let cut = rng.usize(..=places.len());
+    for range in [0..places.len(), cut..rng.usize(cut..=places.len())] {
+        let (offset, len, places) = (range.start, range.len(), &places[range]);
+        let mut packed = vec![0xa5; len + MARGIN];
+        // SAFETY: the memory covers the items, and `packed` is longer than the range.
+        unsafe { datatype.pack(base, offset, packed.as_mut_ptr(), len) };
+        let expected = places.iter().map(|place| &source[index(place)]);
+        assert!(packed.iter().eq(expected.chain(&[0xa5; MARGIN])));
+
+        // From the packed form, directly from the same type, and in pieces from an equal one.
+        for from in [None, Some(datatype), Some(&twin)] {
             let (target, target_base) = memory(rng, &span);
             let mut expected = target.clone();
-            places[range.clone()].iter().for_each(|place| expected[index(place)] = source[index(place)]);
-            // SAFETY: both memories cover the items, and `packed` has the length of the range.
+            places.iter().for_each(|place| expected[index(place)] = source[index(place)]);
+            // SAFETY: both memories cover the items, and `packed` is longer than the range.
             unsafe {
-                datatype.pack(base, range.start, packed.as_mut_ptr(), packed.len());
-                datatype.unpack(target_base, range.start, packed.as_ptr(), packed.len());
+                let part = |base, datatype: &Datatype| {
+                    Buffer::new(base, count, datatype).unwrap().slice(offset, len)
+                };
+                match from {
+                    None => datatype.unpack(target_base, offset, packed.as_ptr(), len),
+                    Some(from) => part(target_base, datatype).copy_from(&part(base, from)).unwrap(),
+                }
             }
-            assert!(packed.iter().eq(places[range.clone()].iter().map(|place| &source[index(place)])));
             assert!(target == expected);
         }
+    }
+}
+
+#[test]
+fn any_range_packs_unpacks_and_copies() {
+    for_random_types(check_copies);
+}
+
+/// Checks rows of `item`, short and long, at a stride and at uneven places.
+fn check_rows(rng: &mut Rng, item: &Datatype, gap: isize) {
+    let extent = item.true_extent() + gap;
+    for count in [rng.usize(1..8), rng.usize(30..70), rng.usize(250..300)] {
+        let displacements = (0..signed(count)).map(|i| i * (extent + 3) + rng.isize(0..3)).collect();
+        let rows = [
+            (Recipe::Resized { lb: 0, extent, old: item.clone() }, count),
+            (Recipe::Resized { lb: 0, extent: -extent, old: item.clone() }, count),
+            (Recipe::IndexedBlock { length: 1, displacements, unit: Unit::Bytes, old: item.clone() }, 1),
+        ];
+        for (recipe, count) in rows {
+            let datatype = Datatype::new(recipe).unwrap();
+            println!("{count} of {datatype:?}");
+            check_copies(rng, &datatype, count, &Model::of(&datatype).repeated(count));
+        }
+    }
+}
+
+#[test]
+fn runs_of_every_size_copy_close_together_and_far_apart() {
+    for size in 1..=132 {
+        let mut rng = Rng::with_seed(size as u64);
+        let run = Datatype::contiguous(size, &Basic::Byte.into()).unwrap();
+        for gap in [rng.isize(1..8), rng.isize(60..70)] {
+            check_rows(&mut rng, &run, gap);
+        }
+    }
+}
+
+/// Records on both sides of what a mask can describe: up to 64 bytes wide or wider, and in order or not.
+#[test]
+fn small_records_with_holes_copy() {
+    for seed in 0..200 {
+        let mut rng = Rng::with_seed(seed);
+        let (mut fields, mut end) = (Vec::new(), 0);
+        for _ in 0..rng.usize(2..5) {
+            let element = rng.choice([Basic::Byte, Basic::Short, Basic::ShortInt]).unwrap().into();
+            let field = Datatype::vector(rng.usize(1..4), 1, rng.isize(1..3), &element).unwrap();
+            let at = end + rng.isize(0..6);
+            end = at + field.true_extent();
+            fields.push((at, field));
+        }
+        if seed % 4 == 0 {
+            rng.shuffle(&mut fields);
+        }
+        let (lengths, (displacements, types)) = (vec![1; fields.len()], fields.into_iter().unzip());
+        let record = Datatype::new(Recipe::Struct { lengths, displacements, types }).unwrap();
+        let gap = rng.isize(0..12);
+        check_rows(&mut rng, &record, gap);
+    }
+}
+
+#[test]
+fn a_mask_has_the_bytes_of_its_shape() {
+    let masked = std::cell::Cell::new(0);
+    for_random_types(|_, datatype, _, _| {
+        let shape = &datatype.node().map.shape;
+        if shape.mask != 0 {
+            let bytes = (0..64).filter(|bit| shape.mask >> bit & 1 == 1).map(|bit| shape.offset + bit);
+            assert!(bytes.eq(Model::of(datatype).places()));
+            masked.set(masked.get() + usize::from(!shape.is_run()));
+        }
     });
+    assert!(masked.get() > 20, "only {} types with holes have a mask", masked.get());
+}
+
+#[test]
+fn scattered_buffers_copy_between_different_ranges() {
+    let every_other = Datatype::resized(&Basic::Byte.into(), 0, 2).unwrap();
+    let (source, base) = memory(&mut Rng::with_seed(0), &(0..40_000));
+    let mut target = vec![0; source.len()];
+    // SAFETY: both memories cover the items.
+    let [from, to] =
+        [base, target.as_mut_ptr()].map(|base| unsafe { Buffer::new(base, 20_000, &every_other) }.unwrap());
+    to.slice(3, 19_000).copy_from(&from.slice(1, 19_000)).unwrap();
+    let expected =
+        (0..source.len()).map(|i| if i % 2 == 0 && (6..38_006).contains(&i) { source[i - 4] } else { 0 });
+    assert!(target.into_iter().eq(expected));
 }
 
 #[test]

@@ -3,7 +3,8 @@
 import math
 import statistics
 
-PEERS = ("impi", "mpich", "ompi")
+# What shrimpi is measured against: the other MPIs, or hand-written loops.
+PEERS = ("impi", "mpich", "ompi", "hand")
 # Ends the name of a row that is no time, and so has no ratio.
 SHARE = " %"
 

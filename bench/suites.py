@@ -76,6 +76,10 @@ def pair(turn: Turn) -> Times:
     return dict(read_rows(turn.mpi.run(2, turn.program, turn.suite)))
 
 
+def types(turn: Turn) -> Times:
+    return dict(read_rows(turn.mpi.run(2, turn.program)))
+
+
 def crowd(turn: Turn) -> Times:
     return dict(read_rows(turn.mpi.run(8, turn.program, turn.suite)))
 
@@ -147,5 +151,6 @@ SUITES = {
     "crowd": Suite(crowd, ("impi", "ompi"), "probe.c"),
     "lammps": Suite(lammps, ("impi", "mpich"), wheels=("lammps",)),
     "start": Suite(start, ALL, "probe.c"),
+    "types": Suite(types, source="types.c"),
     "sweep": Suite(pair, ALL, "probe.c"),
 }

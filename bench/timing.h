@@ -17,7 +17,7 @@
     } while (0)
 
 enum { BATCHES = 7 };
-static const double BATCH_SECONDS = 0.004;
+static double batch_seconds = 0.004;
 
 static int rank, size, peer;
 static double stamp; /* New in every round, so that stale data fails the checks. */
@@ -54,7 +54,7 @@ static void measure(const char *name, Pattern *pattern, int bytes) {
     long operations;
     double took[BATCHES];
     batch(pattern, n, rounds, &operations);
-    while (batch(pattern, n, rounds, &operations) < BATCH_SECONDS) rounds *= 2;
+    while (batch(pattern, n, rounds, &operations) < batch_seconds) rounds *= 2;
     for (int i = 0; i < BATCHES; i++) {
         took[i] = batch(pattern, n, rounds, &operations);
         took[i] /= operations;

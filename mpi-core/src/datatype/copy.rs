@@ -3,9 +3,6 @@
 //! One source serves three ways of copying. Addresses in `memory` wrap, since a base may be `MPI_BOTTOM`.
 //! Long loops over short runs use `for`: `for_each` may stay out of line, and then reloads all that it uses.
 
-#[cfg(target_arch = "x86_64")]
-mod masked;
-
 use super::Datatype;
 use super::shape::{Form, Part, Shape};
 use crate::wide::Vector;
@@ -133,6 +130,7 @@ impl<const WAY: u8> Ends<WAY> {
                 (Some(form), _) => ends.nested_part(form, offset, len),
                 (None, 8..=16) => run.each::<8, 8>(len, once),
                 (None, 17..=32) => run.each::<16, 16>(len, once),
+                (None, 33..=64) => run.each::<32, 32>(len, once),
                 (None, 4..8) => run.each::<4, 4>(len, once),
                 (None, _) => run.copy(len),
             }
@@ -166,7 +164,7 @@ impl<const WAY: u8> Ends<WAY> {
         unsafe {
             match item.form() {
                 #[cfg(target_arch = "x86_64")]
-                _ if masked::suits(item, row) => ends.masked(item.mask, row),
+                _ if Self::masks_pay(item, row) => ends.masked(item.mask, row),
                 None => ends.runs(size, row),
                 // Many small items are copied field by field, so that the inner loop is long and has one
                 // size of run. A batch stays in the first-level cache between fields.
@@ -249,7 +247,6 @@ impl<const WAY: u8> Ends<WAY> {
     }
 
     /// The source and the target.
-    #[inline(always)]
     fn route(self) -> (*mut u8, *mut u8) {
         if WAY == UNPACK { (self.other, self.memory) } else { (self.memory, self.other) }
     }
@@ -258,5 +255,50 @@ impl<const WAY: u8> Ends<WAY> {
     unsafe fn copy(self, len: usize) {
         // SAFETY: the caller's promise.
         unsafe { std::ptr::copy(self.route().0, self.route().1, len) }
+    }
+}
+
+/// Copies small items 64 bytes at a time with AVX-512. Masks keep every load and store off the holes.
+#[cfg(target_arch = "x86_64")]
+impl<const WAY: u8> Ends<WAY> {
+    /// Whether this processor can, and it saves moves: an item has several runs, or a vector holds several
+    /// items. Runs of 8 or 16 bytes move as fast without.
+    fn masks_pay(item: &Shape, row: &Row<impl Places>) -> bool {
+        let saves = || !item.is_run() || (!matches!(item.size, 8 | 16) && Self::group(item.mask, row) > 1);
+        item.mask != 0 && saves() && is_x86_feature_detected!("avx512vbmi2")
+    }
+
+    /// How many items to take at once. A short row would not repay the joining of their masks.
+    fn group(mask: u64, row: &Row<impl Places>) -> usize {
+        let apart =
+            row.stride >= (64 - mask.leading_zeros()) as isize && row.step == mask.count_ones() as usize;
+        if apart && row.count >= 32 {
+            mask.leading_zeros() as usize / row.stride.cast_unsigned() + 1
+        } else {
+            1
+        }
+    }
+
+    /// Copies whole items that have the bytes of `mask`, if [`masks_pay`](Self::masks_pay).
+    #[target_feature(enable = "avx512vbmi2,popcnt")]
+    unsafe fn masked(self, mask: u64, row: &Row<impl Places>) {
+        use std::arch::x86_64::*;
+        let mut done = 0;
+        for group in [Self::group(mask, row), 1] {
+            let spread = (0..group).fold(0, |all, i| all | mask << (i.cast_signed() * row.stride));
+            let packed = !0 >> spread.count_zeros();
+            let [load, store] = [UNPACK, PACK].map(|way| if WAY == way { packed } else { spread });
+            while done + group <= row.count {
+                let (from, to) = self.nth(row, done).route();
+                // SAFETY: the masks name the bytes of `group` items of the row, and no others are touched.
+                unsafe {
+                    let bytes = _mm512_maskz_loadu_epi8(load, from.cast());
+                    let bytes = if WAY == PACK { _mm512_maskz_compress_epi8(load, bytes) } else { bytes };
+                    let bytes = if WAY == UNPACK { _mm512_maskz_expand_epi8(store, bytes) } else { bytes };
+                    _mm512_mask_storeu_epi8(to.cast(), store, bytes);
+                }
+                done += group;
+            }
+        }
     }
 }

@@ -24,12 +24,11 @@ impl<'a> Levels<'a> {
     /// The levels of a team that reaches both within and across hosts. `root` leads its own host.
     pub fn new(team: Team<'a>, root: usize) -> Self {
         let placement = team.placement();
-        let seat_of =
-            |member: usize| (placement.seats[member].0 as usize, placement.seats[member].1 as usize);
+        let seat_of = |member| placement.seat(member, team.comm().runtime().host_of(team.job_rank(member)));
         let ((here, seat), (root_host, root_seat)) = (seat_of(team.rank()), seat_of(root));
         let leader = if here == root_host { root_seat } else { 0 };
         let in_job = |(host, places): (usize, Range<usize>)| {
-            team.job_rank(if host == root_host { root } else { placement.order[places.start] as usize })
+            team.job_rank(if host == root_host { root } else { placement.member(places.start) })
         };
         let leaders = (seat == leader).then(|| match root_seat {
             0 => Cow::Borrowed(&placement.leaders),

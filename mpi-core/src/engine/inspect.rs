@@ -52,16 +52,13 @@ impl Engine {
             || self.requests.has_runnable()
             || self.bulk.taker.is_fetching();
         let rank = self.wire.links.local.rank;
-        let counts = self.wire.all.iter().enumerate().map(|(peer, lane)| {
-            // Packets may have been lost with a peer. The pair's counts balance once both know of it.
-            let mark =
-                || BuildHasherDefault::<DefaultHasher>::new().hash_one((rank.min(peer), rank.max(peer)));
-            match lane.lost {
-                None => (lane.traffic.packets_sent, lane.traffic.packets_received),
-                Some(_) if rank < peer => (mark(), 0),
-                Some(_) => (0, mark()),
-            }
+        let live = self.wire.all.records.iter().filter(|lane| lane.lost.is_none());
+        // Packets may have been lost with a peer. The pair's counts balance once both know of it.
+        let marks = self.wire.lost.iter().map(|&peer| {
+            let mark = BuildHasherDefault::<DefaultHasher>::new().hash_one((rank.min(peer), rank.max(peer)));
+            if rank < peer { (mark, 0) } else { (0, mark) }
         });
+        let counts = live.map(|lane| (lane.traffic.packets_sent, lane.traffic.packets_received)).chain(marks);
         (!is_busy)
             .then(|| counts.fold((0, 0), |sum, it| (it.0.wrapping_add(sum.0), it.1.wrapping_add(sum.1))))
     }

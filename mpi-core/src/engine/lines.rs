@@ -1,16 +1,16 @@
-//! A queue for each peer, at no cost for the peers that have nothing queued.
+//! A queue for each peer, at no cost for the peers that never had anything queued.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 pub(super) struct Lines<T> {
-    by_peer: Vec<VecDeque<T>>,
+    by_peer: BTreeMap<usize, VecDeque<T>>,
     /// Exactly the peers whose lines are not empty.
     busy: Vec<usize>,
 }
 
 impl<T> Default for Lines<T> {
     fn default() -> Self {
-        Self { by_peer: Vec::new(), busy: Vec::new() }
+        Self { by_peer: BTreeMap::new(), busy: Vec::new() }
     }
 }
 
@@ -23,30 +23,30 @@ impl<T> Lines<T> {
 
     #[inline(always)]
     pub fn is_busy(&self, peer: usize) -> bool {
-        !self.busy.is_empty() && self.by_peer.get(peer).is_some_and(|line| !line.is_empty())
+        !self.busy.is_empty() && self.by_peer.get(&peer).is_some_and(|line| !line.is_empty())
     }
 
     pub fn push(&mut self, peer: usize, item: T) {
-        if self.by_peer.len() <= peer {
-            self.by_peer.resize_with(peer + 1, VecDeque::new);
-        }
-        if self.by_peer[peer].is_empty() {
+        let line = self.by_peer.entry(peer).or_default();
+        if line.is_empty() {
             self.busy.push(peer);
         }
-        self.by_peer[peer].push_back(item);
+        line.push_back(item);
     }
 
     /// Drops items from the front of a line for as long as `is_done` says so. That is also told
     /// whether more follow.
     pub fn serve(&mut self, peer: usize, is_done: impl FnMut(&mut T, bool) -> bool) {
-        if self.is_busy(peer) && !serve(&mut self.by_peer[peer], is_done) {
+        if self.is_busy(peer) && !serve(self.by_peer.entry(peer).or_default(), is_done) {
             self.busy.retain(|&other| other != peer);
         }
     }
 
     /// The same for every line.
     pub fn serve_all(&mut self, mut is_done: impl FnMut(usize, &mut T, bool) -> bool) {
-        self.busy.retain(|&peer| serve(&mut self.by_peer[peer], |item, more| is_done(peer, item, more)));
+        self.busy.retain(|&peer| {
+            serve(self.by_peer.entry(peer).or_default(), |item, more| is_done(peer, item, more))
+        });
     }
 
     /// Empties a line, showing each item to `last`.

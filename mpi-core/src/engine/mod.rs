@@ -25,6 +25,7 @@ mod progress;
 mod protocol;
 mod report;
 mod requests;
+mod table;
 mod tagged;
 mod target;
 mod wire;

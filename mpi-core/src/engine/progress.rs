@@ -55,11 +55,12 @@ impl Engine {
         let audit = options.auditor.map(|(auditor, checks)| Audit::new(auditor, rank, checks));
         let mut bulk = Bulk::default();
         bulk.taker.is_crowded = options.crowded;
+        let tagged = Tagged::new(options.early_bytes, routes.len(), audit);
         Self {
-            wire: Wire::new(rank, transports, routes),
+            wire: Wire::new(rank, transports, routes, tagged.receiver.credit.opening),
             requests: Requests::default(),
             bulk,
-            tagged: Tagged::new(options.early_bytes, routes.len(), audit),
+            tagged,
             others: Vec::new(),
             loss_hook: options.loss_hook,
         }
@@ -136,7 +137,7 @@ impl Engine {
                 self.lose(peer, has_stopped);
             }
             let Tagged { sender, receiver, .. } = &mut self.tagged;
-            moved |= sender.chores() != 0 && sender.advance(&mut parts!(self), &mut receiver.credit);
+            moved |= sender.chores() != 0 && sender.advance(&mut parts!(self));
             moved |=
                 self.bulk.lender.chores() != 0 && self.bulk.lender.stream(&mut self.wire, &mut self.requests);
             if !self.requests.reported.is_empty() {
@@ -338,13 +339,12 @@ impl Engine {
 
     /// Makes room for ranks that have joined the job, which now has `size`.
     pub fn grow(&mut self, size: usize) -> Result<()> {
-        if !(self.wire.all.len()..=MAX_RANKS).contains(&size) || !self.wire.grow(size) {
+        if !(self.wire.all.places.len()..=MAX_RANKS).contains(&size) || !self.wire.grow(size) {
             return Err(error!(
                 Other,
                 "no transport of this rank can reach a job that grows to {size} ranks"
             ));
         }
-        self.tagged.grow(size);
         Ok(())
     }
 

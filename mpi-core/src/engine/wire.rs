@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 use super::lines::Lines;
 use super::loopback::Loopback;
 use super::requests::{Request, Requests, State, Status};
+use super::table::Table;
 use crate::transport::{Header, Limits, Payload, Transport, Urgency};
 use crate::{Error, error};
 
@@ -34,6 +35,18 @@ pub struct Traffic {
     pub packets_received: u64,
 }
 
+/// The eager bytes that each end of a lane may send before the other has asked.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Account {
+    /// What this rank may still send to the peer.
+    pub balance: usize,
+    /// What the peer may have here in all.
+    pub share: usize,
+    /// What it has spent, on messages since received.
+    pub owed: usize,
+}
+
+#[derive(Clone)]
 pub(super) struct Lane {
     /// The number of its transport.
     link: u16,
@@ -45,16 +58,16 @@ pub(super) struct Lane {
     burst: (u32, u32),
     /// Messages shorter than this always go as one eager packet.
     pub short: usize,
+    pub credit: Account,
     pub limits: Limits,
     pub traffic: Traffic,
     pub lost: Option<Error>,
 }
 
 impl Lane {
-    fn new(link: u16, limits: Limits) -> Self {
-        let (burst, traffic) = Default::default();
-        let mut lane =
-            Self { link, speaker: link, is_holding: false, burst, short: 0, limits, traffic, lost: None };
+    fn new(link: u16, limits: Limits, credit: Account) -> Self {
+        let (is_holding, burst, short, traffic, lost) = Default::default();
+        let mut lane = Self { link, speaker: link, is_holding, burst, short, credit, limits, traffic, lost };
         lane.set_limits(limits);
         lane
     }
@@ -73,10 +86,9 @@ impl Lane {
 }
 
 /// The half of the wire that needs no transport.
-#[derive(Default)]
 pub struct Lanes {
     /// By rank in the job. It only grows.
-    pub(super) all: Vec<Lane>,
+    pub(super) all: Table<Lane>,
     /// Packets that go before any other.
     backlog: Lines<(Header, SmallVec<[u8; 40]>)>,
     /// Peers for which a transport may hold bytes.
@@ -128,8 +140,8 @@ impl Lanes {
     /// Counts a packet from `peer`, unless that is lost, or not on transport `link`.
     #[inline(always)]
     pub(super) fn admit(&mut self, link: u16, peer: usize) -> bool {
-        let lane = self.all.get_mut(peer).filter(|lane| lane.speaker == link);
-        lane.map(|lane| lane.traffic.packets_received += 1).is_some()
+        let is_speaker = self.all.get(peer).is_some_and(|lane| lane.speaker == link);
+        is_speaker.then(|| self.all[peer].traffic.packets_received += 1).is_some()
     }
 
     /// Takes back the first packet that waits for `peer`, if it `is_it`.
@@ -178,21 +190,29 @@ pub struct Wire {
 
 impl Wire {
     /// Rank `rank` of a job whose ranks are each reached by the transport that `routes` numbers.
-    pub(super) fn new(rank: usize, transports: Vec<Box<dyn Transport>>, routes: &[usize]) -> Self {
-        let (local, limits) = (Loopback::new(rank), Vec::from_iter(transports.iter().map(|it| it.limits())));
-        let lane = |(peer, &route): (usize, &usize)| match peer == rank {
-            true => Lane::new(LOCAL, local.limits()),
-            false => Lane::new(route as u16, limits[route]),
-        };
-        let lanes = Lanes { all: routes.iter().enumerate().map(lane).collect(), ..Lanes::default() };
-        Self { links: Links { remote: transports, local }, lanes, polls: 0 }
+    pub(super) fn new(
+        rank: usize,
+        remote: Vec<Box<dyn Transport>>,
+        routes: &[usize],
+        credit: Account,
+    ) -> Self {
+        let local = Loopback::new(rank);
+        // Transport `n` has blank `2n` for the job's first ranks, and the next for those that join later.
+        let pair = |(link, limits)| [credit, Account::default()].map(|it| Lane::new(link, limits, it));
+        let links = (0..).zip(remote.iter().map(|it| it.limits())).chain([(LOCAL, local.limits())]);
+        let blanks = links.flat_map(pair).collect();
+        assert!(routes.iter().enumerate().all(|(peer, &route)| route < remote.len() || peer == rank));
+        let mut places: Vec<_> = routes.iter().map(|&route| 2 * route as u32).collect();
+        places[rank] = 2 * remote.len() as u32;
+        let (backlog, holding, flushing, losses, lost) = Default::default();
+        let lanes = Lanes { all: Table::new(blanks, places), backlog, holding, flushing, losses, lost };
+        Self { links: Links { remote, local }, lanes, polls: 0 }
     }
 
     /// Adds lanes through the first transport that can reach so many ranks, if one can.
     pub(super) fn grow(&mut self, size: usize) -> bool {
         let Some(link) = self.links.remote.iter_mut().position(|it| it.grow(size)) else { return false };
-        let limits = self.links.remote[link].limits();
-        self.lanes.all.resize_with(size, || Lane::new(link as u16, limits));
+        self.lanes.all.places.resize(size, 2 * link as u32 + 1);
         true
     }
 

@@ -1,11 +1,13 @@
 //! What a transport may know of the job that it serves.
 
+use std::os::fd::RawFd;
 use std::sync::Arc;
 
 use crate::Result;
 
 /// Looks up what other ranks published at the start. A look-up never waits, and works from any
 /// thread, from when every rank has opened its transport until the rank ends.
+/// A transport of your own finds every card here. The built-in ones first `request` a peer's.
 pub trait Directory: Send + Sync {
     /// The address card that `peer` published for the transport called `transport`.
     fn card(&self, peer: usize, transport: &str) -> Result<Vec<u8>>;
@@ -15,6 +17,17 @@ pub trait Directory: Send + Sync {
 
     /// Whether `peer` shares this rank's host, and so its loopback interface.
     fn is_local(&self, peer: usize) -> bool;
+
+    /// Whether the cards and the host name of `peer` are here. If not, they are sent for, once.
+    fn request(&self, _peer: usize) -> bool {
+        true
+    }
+
+    /// Takes in what was sent for and has come. Gives the descriptor that more makes readable, which
+    /// is always the same one.
+    fn collect(&self) -> Option<RawFd> {
+        None
+    }
 }
 
 /// This rank's place in the job.

@@ -6,7 +6,7 @@
 
 use super::packet::CREDIT;
 use crate::engine::packet::header;
-use crate::engine::wire::Lanes;
+use crate::engine::wire::{Account, Lanes};
 
 /// A share that is enough to stream at full speed. Grants stop here.
 const AMPLE: usize = 256 << 10;
@@ -17,19 +17,9 @@ pub fn price(len: usize) -> usize {
     len.saturating_add(64)
 }
 
-#[derive(Clone, Copy, Default)]
-pub struct Account {
-    /// What this rank may still send to the peer.
-    pub balance: usize,
-    /// What the peer may have here in all.
-    pub share: usize,
-    /// What it has spent, on messages since received.
-    owed: usize,
-}
-
 pub struct Credit {
-    /// By rank in the job. Ranks that join later begin with nothing.
-    pub accounts: Vec<Account>,
+    /// What each lane begins with.
+    pub(in crate::engine) opening: Account,
     grants: usize,
     /// What is left of the spare, and all of it.
     pub spare: usize,
@@ -41,18 +31,13 @@ impl Credit {
     pub fn new(bytes: usize, size: usize) -> Self {
         let (grants, spare) = if bytes / size >= AMPLE { (0, bytes / 16) } else { (bytes / 4, bytes / 4) };
         let share = (bytes - grants - spare) / size;
-        Self {
-            accounts: vec![Account { balance: share, share, owed: 0 }; size],
-            grants,
-            spare,
-            whole_spare: spare,
-        }
+        Self { opening: Account { balance: share, share, owed: 0 }, grants, spare, whole_spare: spare }
     }
 
     /// Notes that a message which `peer` has paid for takes no more memory here.
     #[inline(always)]
     pub fn refund(&mut self, lanes: &mut Lanes, peer: usize, len: usize) {
-        let account = &mut self.accounts[peer];
+        let account = &mut lanes.all[peer].credit;
         account.owed += price(len);
         if account.owed > account.share / 4 {
             self.repay(lanes, peer);
@@ -61,7 +46,7 @@ impl Credit {
 
     /// Raises the share of a peer that had no credit for `len` bytes, if there is any to give.
     pub fn grant(&mut self, lanes: &mut Lanes, peer: usize, len: usize) {
-        let account = &mut self.accounts[peer];
+        let account = &mut lanes.all[peer].credit;
         let extra = price(len).saturating_mul(4).max(account.share).min(AMPLE.saturating_sub(account.share));
         if (1..=self.grants).contains(&extra) {
             (self.grants, account.share, account.owed) =
@@ -72,6 +57,7 @@ impl Credit {
 
     #[cold]
     fn repay(&mut self, lanes: &mut Lanes, peer: usize) {
-        lanes.post(peer, header(CREDIT, std::mem::take(&mut self.accounts[peer].owed) as u64, 0), &[]);
+        let owed = std::mem::take(&mut lanes.all[peer].credit.owed);
+        lanes.post(peer, header(CREDIT, owed as u64, 0), &[]);
     }
 }

@@ -32,10 +32,6 @@ impl Tagged {
         Self { sender: Sender::default(), receiver, dry_sends: 0 }
     }
 
-    pub fn grow(&mut self, size: usize) {
-        self.receiver.credit.accounts.resize(size, Default::default());
-    }
-
     /// Sends a short message with no request, if nothing stands in its way.
     #[inline(always)]
     pub fn try_short(
@@ -46,14 +42,12 @@ impl Tagged {
         buffer: &Buffer,
         mode: SendMode,
     ) -> bool {
-        self.receiver.audit.is_none()
-            && self.sender.try_short(wire, &mut self.receiver.credit, peer, envelope, buffer, mode)
+        self.receiver.audit.is_none() && self.sender.try_short(wire, peer, envelope, buffer, mode)
     }
 
     /// Whether to poll before a send: a rank that only sends has not seen the credit that came back.
     pub fn wants_credit(&mut self, lanes: &Lanes, peer: usize, len: usize, mode: SendMode) -> bool {
-        let is_dry =
-            price(len) > self.receiver.credit.accounts[peer].balance && len <= lanes.all[peer].limits.eager;
+        let is_dry = price(len) > lanes.all[peer].credit.balance && len <= lanes.all[peer].limits.eager;
         self.dry_sends = if is_dry { self.dry_sends.wrapping_add(1) } else { 0 };
         is_dry
             && !self.sender.has_line(peer)
@@ -71,7 +65,7 @@ impl Tagged {
         let label = self.receiver.audit.as_ref().map(|audit| Box::new(audit.label(buffer)));
         let send =
             Outgoing { request, envelope: note.envelope, buffer: buffer.clone(), mode, label, sent: 0 };
-        self.sender.start(parts, &mut self.receiver.credit, note.peer as usize, send);
+        self.sender.start(parts, note.peer as usize, send);
     }
 
     /// The place of the earliest message that is `wanted`, or the loss that rules one out.
@@ -165,7 +159,7 @@ impl Tagged {
         if kind(header) != CREDIT {
             return self.receiver.deliver(parts, peer, header, payload);
         }
-        let balance = &mut self.receiver.credit.accounts[peer].balance;
+        let balance = &mut parts.wire.all[peer].credit.balance;
         *balance = balance.saturating_add(header.0 as usize);
         Some(false)
     }

@@ -1,5 +1,6 @@
 //! The way in: pairs messages with receives, whichever comes first.
 
+use std::collections::BTreeMap;
 use std::collections::HashMap;
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
@@ -55,7 +56,7 @@ pub struct Receiver {
     groups: Vec<Group>,
     pub early: Earlies,
     /// By peer, what its `MORE` packets fill.
-    inflows: Vec<InflowId>,
+    inflows: BTreeMap<usize, InflowId>,
     /// By their requests, holders that were matched before they were full, with their receives.
     forwards: HashMap<Request, (Box<Holder>, Target, Envelope)>,
     pub credit: Credit,
@@ -255,7 +256,7 @@ impl Receiver {
                 return parts.bulk.taker.fill(
                     parts.requests,
                     peer,
-                    *self.inflows.get(peer)?,
+                    *self.inflows.get(&peer)?,
                     payload.len(),
                     payload,
                 );
@@ -275,7 +276,7 @@ impl Receiver {
             flags @ ANNOUNCE..=LAST_ANNOUNCE => {
                 let loan @ Loan { number, len, offer } = Loan::decode(payload)?;
                 if flags & PREPAID != 0 {
-                    (len <= self.credit.accounts[peer].share).then_some(())?;
+                    (len <= parts.wire.all[peer].credit.share).then_some(())?;
                 } else if flags & BUFFERABLE != 0 {
                     self.credit.grant(parts.wire, peer, len);
                 }
@@ -309,7 +310,7 @@ impl Receiver {
     }
 
     fn begin(&mut self, parts: Arrival, peer: usize, envelope: Envelope, len: usize) -> Option<bool> {
-        (len <= self.credit.accounts[peer].share).then_some(())?;
+        (len <= parts.wire.all[peer].credit.share).then_some(())?;
         let target = if let Some(target) = self.find(parts.requests, peer, envelope, len) {
             self.credit.refund(parts.wire, peer, len);
             target
@@ -322,10 +323,7 @@ impl Receiver {
             target.finish(parts.requests, envelope, 0);
             return Some(true);
         }
-        if self.inflows.len() <= peer {
-            self.inflows.resize(peer + 1, InflowId::default());
-        }
-        self.inflows[peer] = parts.bulk.taker.expect(target, peer, envelope, len, len);
+        self.inflows.insert(peer, parts.bulk.taker.expect(target, peer, envelope, len, len));
         Some(false)
     }
 
@@ -339,7 +337,7 @@ impl Receiver {
     ) -> Option<NonNull<u8>> {
         let envelope = packet::envelope(header);
         let inflow = match kind(header) {
-            MORE => *self.inflows.get(peer)?,
+            MORE => *self.inflows.get(&peer)?,
             EAGER if len != 0 => {
                 let place = self.posted.find_pattern(&envelope)?;
                 self.posted.get_mut(place).region(len)?;

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::audit::Label;
-use super::credit::{Credit, price};
+use super::credit::price;
 use super::packet::{
     ANNOUNCE, BEGIN, BUFFERABLE, CANCEL, EAGER, FAILURE, IDLE, LABEL, MORE, PREPAID, opening,
 };
@@ -71,20 +71,19 @@ impl Sender {
     pub fn try_short(
         &self,
         wire: &mut Wire,
-        credit: &mut Credit,
         peer: usize,
         envelope: Envelope,
         buffer: &Buffer,
         mode: SendMode,
     ) -> bool {
-        let (len, balance) = (buffer.len(), &mut credit.accounts[peer].balance);
-        if !mode.is_standard() || len >= wire.all[peer].short || price(len) > *balance || self.has_line(peer)
+        let (len, lane) = (buffer.len(), &wire.all[peer]);
+        if !mode.is_standard() || len >= lane.short || price(len) > lane.credit.balance || self.has_line(peer)
         {
             return false;
         }
         let urgency = mode.urgency(wire, peer);
         let taken = wire.try_send(peer, opening(EAGER, envelope), &buffer.payload(0, len), urgency);
-        *balance -= if taken { price(len) } else { 0 };
+        wire.all[peer].credit.balance -= if taken { price(len) } else { 0 };
         taken
     }
 
@@ -93,7 +92,7 @@ impl Sender {
         self.lines.is_busy(peer)
     }
 
-    pub fn start(&mut self, parts: &mut Parts<'_>, credit: &mut Credit, peer: usize, mut send: Outgoing) {
+    pub fn start(&mut self, parts: &mut Parts<'_>, peer: usize, mut send: Outgoing) {
         if let Some(error) = parts.wire.loss(peer) {
             return parts.requests.fail(send.request, error);
         }
@@ -101,9 +100,9 @@ impl Sender {
             parts.wire.pump();
         }
         if self.has_line(peer) {
-            self.lines.serve(peer, |first, _| first.advance(parts, credit, peer));
+            self.lines.serve(peer, |first, _| first.advance(parts, peer));
         }
-        if self.has_line(peer) || !send.advance(parts, credit, peer) {
+        if self.has_line(peer) || !send.advance(parts, peer) {
             self.lines.push(peer, send);
         }
     }
@@ -120,11 +119,11 @@ impl Sender {
     }
 
     /// Sends what there is room for. Returns whether that was anything.
-    pub fn advance(&mut self, parts: &mut Parts<'_>, credit: &mut Credit) -> bool {
+    pub fn advance(&mut self, parts: &mut Parts<'_>) -> bool {
         let mut moved = false;
         self.lines.serve_all(|peer, send, _| {
             let sent = send.sent;
-            let has_left = send.advance(parts, credit, peer);
+            let has_left = send.advance(parts, peer);
             moved |= has_left || send.sent != sent;
             has_left
         });
@@ -175,9 +174,9 @@ impl Sender {
 
 impl Outgoing {
     /// Moves the first send of a line on. Returns whether it has left the line.
-    fn advance(&mut self, parts: &mut Parts<'_>, credit: &mut Credit, peer: usize) -> bool {
+    fn advance(&mut self, parts: &mut Parts<'_>, peer: usize) -> bool {
         match parts.requests.state(self.request) {
-            Some(State::Queued) => match self.open(parts, credit, peer) {
+            Some(State::Queued) => match self.open(parts, peer) {
                 Some(has_left) => return has_left,
                 None => parts.requests.at(self.request).move_on(State::Begun),
             },
@@ -203,12 +202,7 @@ impl Outgoing {
 
     /// Chooses how the message goes, and sends its first packet. Gives whether the send has left the
     /// line, or `None` if it has begun and the rest is to follow.
-    fn open(
-        &mut self,
-        Parts { wire, requests, bulk }: &mut Parts<'_>,
-        credit: &mut Credit,
-        peer: usize,
-    ) -> Option<bool> {
+    fn open(&mut self, Parts { wire, requests, bulk }: &mut Parts<'_>, peer: usize) -> Option<bool> {
         let (envelope, mode, len) = (self.envelope, self.mode, self.buffer.len());
         // A label that is repeated does no harm.
         let label = self.label.as_deref().map(|label| bytemuck::bytes_of(label).into());
@@ -217,9 +211,9 @@ impl Outgoing {
         {
             return Some(false);
         }
-        let (lane, balance) = (&wire.all[peer], &mut credit.accounts[peer].balance);
+        let lane = &wire.all[peer];
         let is_bufferable = mode.is_standard() && len <= lane.limits.eager;
-        let is_prepaid = is_bufferable && price(len) <= *balance;
+        let is_prepaid = is_bufferable && price(len) <= lane.credit.balance;
         let is_whole = len <= lane.piece(len) && self.label.is_none();
         let offer =
             (mode != SendMode::Failure).then(|| bulk.lender.offer(wire, peer, &self.buffer)).flatten();
@@ -233,7 +227,7 @@ impl Outgoing {
                 | flag(PREPAID, is_prepaid);
             let loan = bulk.lender.lend(requests, peer, self.request, self.buffer.clone(), offer);
             loan.with_bytes(|loan| wire.tell(peer, opening(ANNOUNCE | flags, envelope), loan, urgency));
-            *balance -= if is_prepaid { price(len) } else { 0 };
+            wire.all[peer].credit.balance -= if is_prepaid { price(len) } else { 0 };
             return Some(true);
         } else if is_whole {
             (wire.try_send(peer, opening(EAGER, envelope), &self.buffer.payload(0, len), urgency), len)
@@ -252,7 +246,7 @@ impl Outgoing {
         if !taken {
             return Some(false);
         }
-        *balance -= if is_prepaid { price(len) } else { 0 };
+        wire.all[peer].credit.balance -= if is_prepaid { price(len) } else { 0 };
         self.sent = sent;
         None
     }

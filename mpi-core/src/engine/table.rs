@@ -1,0 +1,48 @@
+//! A record for each peer, at four bytes for a peer whose record was never written.
+
+use std::ops::{Index, IndexMut};
+
+/// Idle peers read one of a few *blanks*. The first write gives a peer its own copy.
+pub(super) struct Table<T> {
+    /// By peer, an index into `records`. A peer is added by the number of its blank.
+    pub places: Vec<u32>,
+    /// The blanks, and then the peers' own.
+    pub records: Vec<T>,
+    blanks: u32,
+}
+
+impl<T: Clone> Table<T> {
+    /// `places` has the number of each peer's blank.
+    pub fn new(blanks: Vec<T>, places: Vec<u32>) -> Self {
+        Self { places, blanks: blanks.len() as u32, records: blanks }
+    }
+
+    #[inline(always)]
+    pub fn get(&self, peer: usize) -> Option<&T> {
+        self.places.get(peer).map(|&place| &self.records[place as usize])
+    }
+
+    #[cold]
+    fn copy_blank(&mut self, peer: usize) -> &mut T {
+        self.records.push(self[peer].clone());
+        self.places[peer] = self.records.len() as u32 - 1;
+        &mut self.records[self.places[peer] as usize]
+    }
+}
+
+impl<T> Index<usize> for Table<T> {
+    type Output = T;
+
+    #[inline(always)]
+    fn index(&self, peer: usize) -> &T {
+        &self.records[self.places[peer] as usize]
+    }
+}
+
+impl<T: Clone> IndexMut<usize> for Table<T> {
+    #[inline(always)]
+    fn index_mut(&mut self, peer: usize) -> &mut T {
+        let place = self.places[peer];
+        if place < self.blanks { self.copy_blank(peer) } else { &mut self.records[place as usize] }
+    }
+}

@@ -87,6 +87,14 @@ pub const ALL: &[Setting] = &[
         },
     },
     Setting {
+        name: "SHRIMPI_FANOUT",
+        default: "32",
+        help: "The most agents that mpiexec or an agent starts; with `all`, mpiexec starts every one itself",
+        read: |_, text| {
+            shrimpi_launcher::plan::parse_fanout(text).map(drop).map_err(|cause| error!(Arg, "{cause}"))
+        },
+    },
+    Setting {
         name: "SHRIMPI_VERBS_DEVICE",
         default: "all",
         help: "The RDMA devices or ports that may be used, such as mlx5_0 or mlx5_0:1, with commas between",
@@ -249,6 +257,12 @@ impl Transports {
     }
 }
 
+impl From<[bool; 3]> for Transports {
+    fn from([shm, verbs, tcp]: [bool; 3]) -> Self {
+        Self { shm, verbs, tcp }
+    }
+}
+
 impl std::fmt::Display for Transports {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let all = [(self.shm, "shm"), (self.verbs, "verbs"), (self.tcp, "tcp")];
@@ -314,6 +328,7 @@ mod tests {
         assert!(refusal("SHRIMPI_TRANSPORTS", "shm,tpc").starts_with("SHRIMPI_TRANSPORTS: \"tpc\""));
         assert!(refusal("SHRIMPI_VERBS_DEVICE", "mlx5_0,mlx5_1:x").contains("\"mlx5_1:x\" is not a device"));
         assert!(refusal("SHRIMPI_VERBS_MTU", "1500").contains("\"1500\" is not 256"));
+        assert!(refusal("SHRIMPI_FANOUT", "0").contains("\"0\" is neither `all`"));
         assert!(refusal("SHRIMPI_STATS", "maybe").contains("\"maybe\""));
         assert!(refusal("SHRIMPI_EARLY_MEMORY", "99999999999999G").contains("not a size"));
     }

@@ -4,18 +4,25 @@
 //!                 ┌─ fork ─ guard ─ agent ─ ranks     this host
 //! mpiexec (hub) ──┼─ ssh ── guard ─ agent ─ ranks
 //!                 └─ ssh ── guard ─ agent ─ ranks
+//!                                     ├─ ssh ── guard ─ agent ─ ranks
+//!                                     └─ ssh ── guard ─ agent ─ ranks
 //! ```
 //!
-//! [`plan`] turns the command line into a placement. The hub starts one agent on each host, and all
-//! that passes between them (PMI, output, input, signals) travels as [`link`] frames over the
-//! agent's standard input and output. No host connects back, and no name is looked up but by ssh.
+//! [`plan`] turns the command line into a placement. Each host gets one agent, started by the hub or,
+//! in a large job, by another agent. All that passes along that tree (PMI, the ranks' meeting, output,
+//! input, signals) travels as [`link`] frames over an agent's standard input and output. No host
+//! connects back, and no name is looked up but by ssh.
 
 mod agent;
 mod diagnosis;
 mod hub;
 pub mod link;
+// For the runtime, which is released together with this crate.
+#[doc(hidden)]
+pub mod meeting;
 pub mod plan;
 mod signals;
+mod tree;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -139,8 +146,8 @@ pub fn capture_checked(arguments: Vec<OsString>, check: EnvironmentCheck) -> Cap
     })
 }
 
-/// Lifts the soft limit on open files to `wanted`, as far as the hard limit allows.
-fn allow_descriptors(wanted: usize) {
+/// Lifts the soft limit on open files to `wanted`, as far as the hard limit allows. Returns that.
+fn allow_descriptors(wanted: usize) -> usize {
     use rustix::process::{Resource, getrlimit, setrlimit};
     let mut limit = getrlimit(Resource::Nofile);
     let wanted = limit.maximum.unwrap_or(u64::MAX).min(wanted as u64);
@@ -149,4 +156,5 @@ fn allow_descriptors(wanted: usize) {
         // Running out is reported where it happens.
         let _ = setrlimit(Resource::Nofile, limit);
     }
+    wanted as usize
 }

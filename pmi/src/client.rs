@@ -2,13 +2,14 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{ErrorKind, Read};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::io::{ErrorKind, IoSliceMut, Read};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustix::io::Errno;
-use rustix::net::SendFlags;
+use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendFlags, recvmsg};
 
 use crate::discover::{self, Launcher};
 use crate::wire::{Lines, MAX_LINE, Message, from_hex, to_hex};
@@ -33,6 +34,8 @@ pub struct Client {
     piece: usize,
     /// Whether the launcher is shrimpi's, which knows one more request.
     is_ours: bool,
+    /// The format that its desks speak, if it has any.
+    desk: Option<String>,
     lost_peer: AtomicBool,
 }
 
@@ -65,6 +68,7 @@ impl Client {
                 store,
                 piece: 0,
                 is_ours,
+                desk: None,
                 lost_peer,
             }
         };
@@ -93,6 +97,7 @@ impl Client {
         let universe_size = ask("size", "get_universe_size", "universe_size")?.parse().unwrap_or(0);
         client.store = ask("kvsname", "get_my_kvsname", "my_kvsname")?;
         client.is_ours = init.field("server") == Some("shrimpi");
+        client.desk = init.field("desk").filter(|_| client.is_ours).map(Into::into);
         client.appnum = appnum;
         client.universe_size = client.size.max(universe_size);
         // Slurm's limit on a value is also its limit on the whole line, so fill only half of it.
@@ -146,6 +151,29 @@ impl Client {
             }
         }
         Ok(value)
+    }
+
+    /// Asks shrimpi's launcher for a socket of this rank's own, on which `format` is spoken. Returns `None`
+    /// under any other launcher, and if either end is out of descriptors.
+    pub fn open_desk(&self, format: &str) -> Result<Option<OwnedFd>> {
+        if self.desk.as_deref() != Some(format) {
+            return Ok(None);
+        }
+        let mut inbox = self.inbox();
+        self.send("desk")?;
+        let (mut bytes, mut room) = ([0; 64], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
+        let mut control = RecvAncillaryBuffer::new(&mut room);
+        let receive = || {
+            recvmsg(&self.socket, &mut [IoSliceMut::new(&mut bytes)], &mut control, RecvFlags::CMSG_CLOEXEC)
+        };
+        let count = rustix::io::retry_on_intr(receive).map_err(lost)?.bytes;
+        let socket = control.drain().find_map(|message| match message {
+            RecvAncillaryMessage::ScmRights(mut fds) => fds.next(),
+            _ => None,
+        });
+        let messages = inbox.lines.feed(&bytes[..count])?;
+        inbox.messages.extend(messages);
+        check(self.receive(&mut inbox)?, "desk", "desk_result").map(|_| socket)
     }
 
     /// Waits until every rank has entered a barrier.

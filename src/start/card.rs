@@ -1,52 +1,32 @@
-//! What each rank tells rank 0 about itself.
+//! What each rank tells the others about itself.
 
 use std::fs;
 
 use rustix::io::Errno;
 use rustix::thread::{CpuSet, sched_getaffinity};
-use serde::{Deserialize, Serialize};
 use shrimpi_core::above_streams;
+use shrimpi_launcher::meeting::Card;
 
 use crate::settings::Transports;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Card {
-    /// For messages.
-    pub host_name: String,
-    /// Ranks with the same kernel compete for its CPUs.
-    pub kernel: String,
-    /// Ranks with the same kernel and place can share memory. Containers of one kernel differ here.
-    pub place: String,
-    /// Whether it has no descriptor left. It can then open no transport, nor find out its kernel.
-    pub is_starved: bool,
-    pub cpus: Vec<usize>,
-    pub transports: Transports,
-    /// Its shared-memory socket, and the largest file that it may share.
-    pub shm: Option<(u64, u64)>,
-    /// Whether its program uses the Rust API, and not the C one.
-    pub is_rust: bool,
-}
-
-impl Card {
-    pub fn new(transports: Transports, socket: Option<&shrimpi_shm::Socket>, is_rust: bool) -> Self {
-        let node = node_name();
-        // `/proc/self` is the main thread, which has no namespaces once it has exited.
-        let network = fs::read_link("/proc/thread-self/ns/net").unwrap_or_default();
-        let kernel = above_streams(|| fs::read_to_string("/proc/sys/kernel/random/boot_id"));
-        let errno = kernel.as_ref().err().and_then(Errno::from_io_error);
-        Self {
-            host_name: std::env::var(shrimpi_launcher::HOST)
-                .ok()
-                .filter(|name| name != "localhost")
-                .unwrap_or(node.clone()),
-            kernel: kernel.unwrap_or(node.clone()),
-            place: format!("{node} {}", network.display()),
-            is_starved: matches!(errno, Some(Errno::MFILE | Errno::NFILE)),
-            cpus: cpus(),
-            transports,
-            shm: socket.map(|socket| (socket.address(), shrimpi_shm::room())),
-            is_rust,
-        }
+pub fn own(transports: Transports, socket: Option<&shrimpi_shm::Socket>, is_rust: bool) -> Card {
+    let node = node_name();
+    // `/proc/self` is the main thread, which has no namespaces once it has exited.
+    let network = fs::read_link("/proc/thread-self/ns/net").unwrap_or_default();
+    let kernel = above_streams(|| fs::read_to_string("/proc/sys/kernel/random/boot_id"));
+    let errno = kernel.as_ref().err().and_then(Errno::from_io_error);
+    Card {
+        host_name: std::env::var(shrimpi_launcher::HOST)
+            .ok()
+            .filter(|name| name != "localhost")
+            .unwrap_or(node.clone()),
+        kernel: kernel.unwrap_or(node.clone()),
+        place: format!("{node} {}", network.display()),
+        is_starved: matches!(errno, Some(Errno::MFILE | Errno::NFILE)),
+        cpus: cpus(),
+        transports: [transports.shm, transports.verbs, transports.tcp],
+        shm: socket.map(|socket| (socket.address(), shrimpi_shm::room())),
+        is_rust,
     }
 }
 

@@ -7,9 +7,8 @@ use shrimpi_core::transport::{Job, Transport};
 use shrimpi_core::{Result, Setup, error};
 use shrimpi_pmi::Client;
 
-use super::card::Card;
 use super::meeting::Meeting;
-use super::network;
+use super::{card, network};
 use crate::settings::Settings;
 
 /// The name of a user's transport, and what opens it and gives its card.
@@ -26,12 +25,12 @@ pub fn join(
         return Err(error!(Arg, "a job may have {MAX_RANKS} ranks, and this one has {size}"));
     }
     let socket = settings.transports.shm.then(shrimpi_shm::Socket::new).and_then(Result::ok);
-    let card = Card::new(settings.transports, socket.as_ref(), is_rust);
-    let meeting = Arc::new(Meeting::attend(launcher.clone(), &card, settings)?);
-    let (plan, job) = (&meeting.plan, Job::new(rank, size, meeting.plan.secret, meeting.clone()));
+    let card = card::own(settings.transports, socket.as_ref(), is_rust);
+    let meeting = Arc::new(Meeting::attend(launcher.clone(), card, settings, own.is_some())?);
+    let (plan, job) = (&meeting.plan, Job::new(rank, size, meeting.plan.terms.secret, meeting.clone()));
 
     let mut setup = Setup::new(rank, size, Vec::new());
-    (setup.hosts, setup.crowded) = (plan.placement.as_slice().into(), plan.crowded);
+    (setup.hosts, setup.crowded) = (plan.placement.clone(), plan.crowded);
     if let Some((name, open)) = own {
         let (transport, card) = open(&job)?;
         setup.transports.push(transport);

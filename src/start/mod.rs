@@ -1,10 +1,12 @@
 //! Start-up and shut-down of a rank, shared by the Rust and the C interface.
 //!
-//! Each rank shows a `card` at the `meeting`; rank 0 answers with a `plan`; and each rank opens the
-//! transports that the plan calls for. If those have addresses, a second round gives every rank the
-//! `roster` of them. A job on one host opens no network socket, and has no second round.
+//! Each rank shows a `card` at the `meeting`, learns the `plan`, and opens the transports that the plan
+//! calls for. Under our mpiexec the meeting is at the agent's `desk`, where a peer's addresses are also
+//! fetched on first use. Under another launcher it is in the PMI `store`, and every rank gets them all.
+//! A job on one host opens no network socket, and publishes no addresses.
 
 mod card;
+mod desk;
 mod join;
 mod meeting;
 mod network;
@@ -13,9 +15,9 @@ mod notices;
 mod observe;
 mod plan;
 mod report;
-mod roster;
 #[cfg(feature = "verbs")]
 mod router;
+mod store;
 
 use std::sync::Arc;
 
@@ -25,7 +27,7 @@ use shrimpi_pmi::Client;
 
 pub(crate) use self::card::node_name;
 use self::join::{OwnTransport, join};
-use self::meeting::failed;
+use self::store::failed;
 #[cfg(feature = "verbs")]
 pub use self::{
     notices::rdma_fault,
@@ -79,8 +81,9 @@ impl Process {
         };
         let plan = meeting.as_ref().map(|meeting| &meeting.plan);
         setup.early_bytes =
-            plan.map_or(settings.early_bytes, |plan| plan.early_bytes).unwrap_or(setup.early_bytes);
-        setup.algorithms = Algorithms::parse(plan.map_or(&settings.algorithms, |plan| &plan.algorithms))?;
+            plan.map_or(settings.early_bytes, |plan| plan.terms.early_bytes).unwrap_or(setup.early_bytes);
+        setup.algorithms =
+            Algorithms::parse(plan.map_or(&settings.algorithms, |plan| &plan.terms.algorithms))?;
         setup.algorithms.sends_empty = plan.map_or(is_rust, |plan| plan.sends_empty);
         setup.loss_hook = launcher.clone().map(|launcher| Box::new(move || launcher.report_loss()) as _);
         extensions.algorithms.into_iter().for_each(|supply| supply(&mut setup.algorithms));

@@ -10,7 +10,7 @@ use crate::settings::Settings;
 /// TCP is opened even if only verbs is allowed, because ranks set up RDMA over it. Every rank of
 /// the job must call this.
 pub fn open(job: &Job, meeting: &Meeting, settings: &Settings) -> Result<Box<dyn Transport>> {
-    let (tcp, tcp_card) = shrimpi_tcp::open(job, &settings.tcp, meeting.plan.hosts.len() == 1)?;
+    let (tcp, tcp_card) = shrimpi_tcp::open(job, &settings.tcp, meeting.plan.host_count == 1)?;
     let (transport, verbs_card) = match meeting.plan.transports {
         allowed if allowed.verbs => add_verbs(job, settings, allowed.tcp, tcp)?,
         _ => (Box::new(tcp) as _, Vec::new()),

@@ -1,32 +1,57 @@
-//! What rank 0 makes of everyone's cards, and tells them all: who shares a host, and how each pair talks.
+//! What follows from everyone's cards: who shares a host, and how each pair talks.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use shrimpi_core::{Result, error};
+use shrimpi_launcher::meeting::{Card, Met, is_crowded, shared_file};
 
-use super::card::Card;
 use crate::settings::{Settings, Transports};
 
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Plan {
+/// What rank 0 lays down for the job.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Terms {
     pub secret: [u8; 32],
-    /// Those that every rank allows.
-    pub transports: Transports,
     pub early_bytes: Option<usize>,
     pub algorithms: String,
     pub check: bool,
     /// When the job began, on the clock of rank 0's host.
     pub epoch: u64,
+}
+
+impl Terms {
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let mut secret = [0; 32];
+        rustix::rand::getrandom(&mut secret, rustix::rand::GetRandomFlags::empty())
+            .map_err(|cause| error!(Other, "rank 0 gets no random bytes for the job's secret: {cause}"))?;
+        let (early_bytes, algorithms) = (settings.early_bytes, settings.algorithms.clone());
+        Ok(Self {
+            secret,
+            early_bytes,
+            algorithms,
+            check: settings.check,
+            epoch: super::observe::monotonic(),
+        })
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Plan {
+    pub terms: Terms,
+    /// Those that every rank allows.
+    pub transports: Transports,
     pub crowded: bool,
     /// The first rank that has no descriptor left.
     starved: Option<usize>,
     /// Whether collectives send empty messages. C programs count on those costing nothing.
     pub sends_empty: bool,
-    pub hosts: Vec<Host>,
-    /// By rank, an index into `hosts`.
-    pub placement: Vec<u32>,
+    pub host_count: usize,
+    /// By number. After a meeting at the desk, only this rank's own is here.
+    pub hosts: BTreeMap<u32, Host>,
+    /// By rank, the number of its host.
+    pub placement: Arc<[u32]>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -35,6 +60,14 @@ pub struct Host {
     pub ranks: usize,
     /// The socket of its first rank, if its ranks share memory.
     pub shm: Option<u64>,
+}
+
+impl Host {
+    /// `file` is the [`shared_file`] of its ranks.
+    fn new(name: &str, ranks: usize, file: Option<(u64, u64)>, transports: Transports) -> Self {
+        let file = file.filter(|&(_, room)| transports.shm && ranks > 1 && shrimpi_shm::fits(ranks, room));
+        Self { name: name.into(), ranks, shm: file.map(|(address, _)| address) }
+    }
 }
 
 /// Why two ranks share memory, or do not.
@@ -60,10 +93,9 @@ impl fmt::Display for Reason {
 }
 
 impl Plan {
-    pub fn new(cards: &[Card], secret: [u8; 32], settings: &Settings) -> Self {
-        let all = |allows: fn(&Transports) -> bool| cards.iter().all(|card| allows(&card.transports));
-        let transports =
-            Transports { shm: all(|set| set.shm), verbs: all(|set| set.verbs), tcp: all(|set| set.tcp) };
+    /// What rank 0 makes of all the cards.
+    pub fn new(cards: &[Card], terms: Terms) -> Self {
+        let transports = std::array::from_fn(|index| cards.iter().all(|card| card.transports[index])).into();
         let mut numbers = HashMap::new();
         let mut members: Vec<Vec<&Card>> = Vec::new();
         let mut placement = Vec::new();
@@ -73,48 +105,61 @@ impl Plan {
             members[number].push(card);
             placement.push(number as u32);
         }
-        let host = |cards: &Vec<&Card>| {
-            let can_share =
-                |card: &&Card| card.shm.is_some_and(|(_, room)| shrimpi_shm::fits(cards.len(), room));
-            let shm =
-                cards[0].shm.filter(|_| transports.shm && cards.len() > 1 && cards.iter().all(can_share));
-            Host {
-                name: cards[0].host_name.clone(),
-                ranks: cards.len(),
-                shm: shm.map(|(address, _)| address),
-            }
-        };
-        let hosts = members.iter().map(host).collect();
-        let (early_bytes, algorithms) = (settings.early_bytes, settings.algorithms.clone());
-        let (check, epoch) = (settings.check, super::observe::monotonic());
+        let host =
+            |cards: &Vec<&Card>| Host::new(&cards[0].host_name, cards.len(), shared_file(cards), transports);
         Self {
-            secret,
+            terms,
             transports,
-            early_bytes,
-            algorithms,
-            check,
-            epoch,
-            crowded: is_crowded(cards),
+            crowded: is_crowded(&Vec::from_iter(cards)),
             starved: cards.iter().position(|card| card.is_starved),
             sends_empty: cards.iter().all(|card| card.is_rust),
-            hosts,
-            placement,
+            host_count: members.len(),
+            hosts: (0..).zip(members.iter().map(host)).collect(),
+            placement: placement.into(),
         }
     }
 
+    /// What `rank` makes of their sum. `None` if that is garbled.
+    pub fn of_meeting(Met { tally, layout, shm }: &Met, rank: usize, host_name: &str) -> Option<Self> {
+        let (here, transports) = (layout.host_of(rank)?, tally.transports.into());
+        let placement: Arc<[u32]> =
+            (0..layout.size()).map(|rank| layout.host_of(rank).unwrap_or(0) as u32).collect();
+        Some(Self {
+            terms: postcard::from_bytes(&tally.terms).ok()?,
+            transports,
+            crowded: tally.is_crowded,
+            starved: None,
+            sends_empty: tally.is_rust,
+            host_count: *placement.iter().max()? as usize + 1,
+            hosts: [(here as u32, Host::new(host_name, layout.ranks_of(here).count(), *shm, transports))]
+                .into(),
+            placement,
+        })
+    }
+
+    /// The host of this rank or, after a meeting in the store, of any.
     pub fn host_of(&self, rank: usize) -> &Host {
-        &self.hosts[self.placement[rank] as usize]
+        &self.hosts[&self.placement[rank]]
+    }
+
+    /// Whether some pair of ranks cannot use shared memory.
+    pub fn is_scattered(&self) -> bool {
+        self.host_count > 1 || self.placement.len() > 1 && self.host_of(0).shm.is_none()
+    }
+
+    pub fn allows_network(&self) -> bool {
+        self.transports.tcp || self.transports.verbs
     }
 
     pub fn share_memory(&self, a: usize, b: usize) -> bool {
         self.placement[a] == self.placement[b] && self.host_of(a).shm.is_some()
     }
 
-    /// Whether some pair of ranks cannot use shared memory; an error if it may use nothing else.
+    /// Whether the job [is scattered](Self::is_scattered); an error if it then has no network.
     pub fn needs_network(&self) -> Result<bool> {
-        let Some(other) = (1..self.placement.len()).find(|&rank| !self.share_memory(0, rank)) else {
+        if !self.is_scattered() {
             return Ok(false);
-        };
+        }
         if let Some(rank) = self.starved {
             let host = &self.host_of(rank).name;
             return Err(error!(
@@ -122,9 +167,10 @@ impl Plan {
                 "rank {rank} on {host} has too many open files to open a transport; raise its limit (`ulimit -n`)"
             ));
         }
-        if self.transports.tcp || self.transports.verbs {
+        if self.allows_network() {
             return Ok(true);
         }
+        let other = (1..self.placement.len()).find(|&rank| !self.share_memory(0, rank)).unwrap_or(0);
         let (here, there, reason) = (&self.host_of(0).name, &self.host_of(other).name, self.reason(0, other));
         Err(error!(
             Other,
@@ -147,26 +193,12 @@ impl Plan {
     }
 }
 
-/// Whether some ranks of one kernel, all of them or those pinned alike, have fewer CPUs than they are.
-fn is_crowded(cards: &[Card]) -> bool {
-    let mut kernels: HashMap<_, (usize, HashSet<usize>)> = HashMap::new();
-    let mut pinned_alike = HashMap::new();
-    for card in cards {
-        let (ranks, cpus) = kernels.entry(&card.kernel).or_default();
-        *ranks += 1;
-        cpus.extend(&card.cpus);
-        *pinned_alike.entry((&card.kernel, &card.cpus)).or_insert(0) += 1;
-    }
-    kernels.values().any(|(ranks, cpus)| *ranks > cpus.len())
-        || pinned_alike.iter().any(|((_, cpus), ranks)| *ranks > cpus.len())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn card(kernel: &str, place: &str, cpus: &[usize]) -> Card {
-        let (transports, shm) = (Transports::default(), Some((1, u64::MAX)));
+        let (transports, shm) = ([true; 3], Some((1, u64::MAX)));
         Card {
             is_rust: false,
             host_name: place.into(),
@@ -183,23 +215,16 @@ mod tests {
     fn containers_are_different_hosts_that_compete_for_cpus() {
         let plan = Plan::new(
             &[card("k", "a", &[0, 1]), card("k", "b", &[0, 1]), card("k", "a", &[0, 1])],
-            [0; 32],
-            &Settings::default(),
+            Terms::default(),
         );
-        assert_eq!(plan.placement, [0, 1, 0]);
+        assert_eq!(*plan.placement, [0, 1, 0]);
         assert!(plan.crowded && plan.share_memory(0, 2) && !plan.share_memory(0, 1));
         assert_eq!(plan.needs_network(), Ok(true));
     }
 
     #[test]
-    fn ranks_pinned_to_one_cpu_are_crowded_beside_idle_ones() {
-        assert!(is_crowded(&[card("k", "a", &[0]), card("k", "a", &[0]), card("k", "a", &[1, 2, 3])]));
-        assert!(!is_crowded(&[card("k", "a", &[0]), card("l", "b", &[0]), card("k", "a", &[1])]));
-    }
-
-    #[test]
     fn too_many_ranks_for_shared_memory_are_told_the_limit() {
-        let plan = |ranks| Plan::new(&vec![card("k", "a", &[0]); ranks], [0; 32], &Settings::default());
+        let plan = |ranks| Plan::new(&vec![card("k", "a", &[0]); ranks], Terms::default());
         assert!(plan(4096).share_memory(0, 1) && !plan(4097).share_memory(0, 1));
         assert!(plan(4097).reason(0, 1).to_string().contains("4096"));
     }
@@ -207,8 +232,8 @@ mod tests {
     #[test]
     fn a_pair_without_a_transport_is_named() {
         let mut cards = [card("k", "a", &[0]), card("l", "b", &[0])];
-        cards[1].transports = Transports::parse("shm").unwrap();
-        let error = Plan::new(&cards, [0; 32], &Settings::default()).needs_network().unwrap_err().to_string();
+        cards[1].transports = [true, false, false];
+        let error = Plan::new(&cards, Terms::default()).needs_network().unwrap_err().to_string();
         assert!(error.contains("rank 0 on a and rank 1 on b"), "{error}");
     }
 }

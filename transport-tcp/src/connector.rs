@@ -33,6 +33,8 @@ const MOST_WAITING: usize = 4096;
 const REMINDER: Duration = Duration::from_millis(100);
 /// The listener's token in epoll. Attempts count up from the next.
 const LISTENER: u64 = 0;
+/// That of the directory's descriptor.
+const DIRECTORY: u64 = knock::TOKEN - 1;
 
 /// What has become of a peer.
 pub(crate) enum Outcome {
@@ -60,7 +62,10 @@ pub(crate) struct Connector {
     /// The peers that have connected or failed to. Each does so once.
     settled: BTreeSet<usize>,
     outcomes: VecDeque<(usize, Outcome)>,
-    /// The outcomes of ranks that called before this one knew that they had joined.
+    /// The peers to dial once their cards have come.
+    unlisted: BTreeSet<usize>,
+    /// The outcomes of ranks that called before this one knew that they had joined, or had their cards.
+    /// So whoever hears of a peer can name its host, and knock there.
     early: Vec<(usize, Outcome)>,
     now: Duration,
     next_reminder: Duration,
@@ -75,6 +80,13 @@ impl Connector {
         let epoll = socket::new_epoll()?;
         epoll::add(&epoll, &listener.socket, EventData::new_u64(LISTENER), EventFlags::IN)
             .map_err(socket::failure)?;
+        if let Some(fd) = job.directory.collect() {
+            // SAFETY: the directory keeps it open, and `job` keeps the directory.
+            let fd = unsafe { BorrowedFd::borrow_raw(fd) };
+            // By its edges, or it would be ready for ever once the launcher is gone.
+            epoll::add(&epoll, fd, EventData::new_u64(DIRECTORY), EventFlags::IN | EventFlags::ET)
+                .map_err(socket::failure)?;
+        }
         Ok(Self {
             job: job.clone(),
             size: job.size,
@@ -89,6 +101,7 @@ impl Connector {
             apologies: Apologies::new(config.patience / 5),
             settled: BTreeSet::new(),
             outcomes: VecDeque::new(),
+            unlisted: BTreeSet::new(),
             early: Vec::new(),
             now: Duration::ZERO,
             next_reminder: Duration::ZERO,
@@ -114,7 +127,7 @@ impl Connector {
     /// Whether a connection to a peer is being made.
     #[inline]
     pub fn is_busy(&self) -> bool {
-        !self.dials.is_empty() || self.has_outcome()
+        !self.dials.is_empty() || !self.unlisted.is_empty() || !self.early.is_empty() || self.has_outcome()
     }
 
     #[inline]
@@ -127,14 +140,25 @@ impl Connector {
     }
 
     pub fn grow(&mut self, size: usize) {
-        self.size = size;
-        self.outcomes.extend(self.early.extract_if(.., |(peer, _)| *peer < size));
+        self.size = self.size.max(size);
+        self.resume();
+    }
+
+    /// Goes on with the peers whose cards have come.
+    fn resume(&mut self) {
+        let is_listed = |peer: usize| peer < self.size && self.job.directory.request(peer);
+        self.outcomes.extend(self.early.extract_if(.., |(peer, _)| is_listed(*peer)));
+        std::mem::take(&mut self.unlisted).into_iter().for_each(|peer| self.dial(peer));
     }
 
     /// Sees to it that `peer` has an outcome in time.
     #[cold]
     pub fn dial(&mut self, peer: usize) {
         if self.settled.contains(&peer) || self.dials.contains_key(&peer) {
+            return;
+        }
+        if !self.job.directory.request(peer) {
+            self.unlisted.insert(peer);
             return;
         }
         match self.addresses(peer, None) {
@@ -173,6 +197,10 @@ impl Connector {
         for event in socket::ready(&self.epoll, &mut [MaybeUninit::uninit(); 64]) {
             match event.data.u64() {
                 LISTENER => self.accept(MOST_UNKNOWN),
+                DIRECTORY => {
+                    self.job.directory.collect();
+                    self.resume();
+                }
                 token @ knock::TOKEN.. => self.knocks.advance(&self.epoll, (token - knock::TOKEN) as usize),
                 token => self.advance(token),
             }
@@ -408,7 +436,7 @@ impl Connector {
     }
 
     fn report(&mut self, peer: usize, outcome: Outcome) {
-        match peer < self.size {
+        match peer < self.size && self.job.directory.request(peer) {
             true => self.outcomes.push_back((peer, outcome)),
             false => self.early.push((peer, outcome)),
         }

@@ -9,6 +9,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::time::Duration;
 
+use rustc_hash::FxHashMap;
 use rustix::event::epoll::{self, EventData, EventFlags};
 use shrimpi_core::transport::{Flow, Header, Job, Limits, Payload, Sink, Transport, Urgency, Wake};
 use shrimpi_core::{Error, error};
@@ -45,8 +46,8 @@ pub struct Tcp {
     patience: Duration,
     connector: Connector,
     epoll: OwnedFd,
-    links: Vec<Option<Box<Link>>>,
-    link_count: usize,
+    /// By peer.
+    links: FxHashMap<usize, Box<Link>>,
     /// The latest speaker first.
     hot: Vec<Hot>,
     /// The peers whose links hold bytes or wait for room.
@@ -70,8 +71,7 @@ impl Tcp {
             patience: config.patience,
             connector,
             epoll,
-            links: (0..job.size).map(|_| None).collect(),
-            link_count: 0,
+            links: FxHashMap::default(),
             hot: Vec::new(),
             busy: Vec::new(),
             staging: vec![0; STAGING].into(),
@@ -88,12 +88,18 @@ impl Tcp {
         self.connector.dial(peer);
     }
 
+    /// Whether a connection is being made, so that polls should not be rationed.
+    #[inline]
+    pub fn is_connecting(&self) -> bool {
+        self.connector.is_busy()
+    }
+
     /// Sends what was held for company, and has epoll watch the sockets that are full.
     fn flush_all(&mut self, sink: &mut dyn Sink) -> bool {
         let mut moved = false;
         for index in (0..self.busy.len()).rev() {
             let peer = self.busy[index];
-            let Some(link) = &mut self.links[peer] else { continue };
+            let Some(link) = self.links.get_mut(&peer) else { continue };
             if link.is_starved {
                 self.lose(peer, Broken::Short(Shortage::Memory), sink);
                 moved = true;
@@ -114,7 +120,7 @@ impl Tcp {
     /// Reads from `peer`. Returns `None` if nothing had come.
     #[inline]
     fn receive(&mut self, peer: usize, sink: &mut dyn Sink) -> Option<Flow> {
-        self.links[peer].as_mut()?.receive(&mut self.staging, sink).unwrap_or_else(|broken| {
+        self.links.get_mut(&peer)?.receive(&mut self.staging, sink).unwrap_or_else(|broken| {
             self.lose(peer, broken, sink);
             Some(Flow::Continue)
         })
@@ -152,7 +158,7 @@ impl Tcp {
                 continue;
             }
             let peer = data.u64() as usize;
-            if let Some(link) = self.links[peer].as_mut().filter(|_| flags.contains(EventFlags::OUT)) {
+            if let Some(link) = self.links.get_mut(&peer).filter(|_| flags.contains(EventFlags::OUT)) {
                 link.flush(&mut self.counters);
                 if !link.is_busy() {
                     self.busy.retain(|&other| other != peer);
@@ -169,7 +175,7 @@ impl Tcp {
     }
 
     fn heat(&mut self, peer: usize, sink: &mut dyn Sink) {
-        if self.links[peer].is_some() && self.hot.iter().all(|hot| hot.peer != peer) {
+        if self.links.contains_key(&peer) && self.hot.iter().all(|hot| hot.peer != peer) {
             let cooled = if self.hot.len() == HOT { self.hot.pop() } else { None };
             self.hot.insert(0, Hot { peer, streak: 0 });
             if let Some(cooled) = cooled {
@@ -183,7 +189,7 @@ impl Tcp {
     fn watch(&mut self, peer: usize, sink: &mut dyn Sink) {
         let read_directly = self.hot.iter().any(|hot| hot.peer == peer && hot.streak >= STREAK);
         if let Some(Err(errno)) =
-            self.links[peer].as_mut().map(|link| link.watch(&self.epoll, !read_directly))
+            self.links.get_mut(&peer).map(|link| link.watch(&self.epoll, !read_directly))
         {
             self.lose(peer, errno.into(), sink);
         }
@@ -194,8 +200,7 @@ impl Tcp {
         while let Some((peer, outcome)) = self.connector.next_outcome() {
             match outcome {
                 Outcome::Connected(socket) => {
-                    self.links[peer] = Some(Box::new(Link::new(peer, socket, self.clock.now())));
-                    self.link_count += 1;
+                    self.links.insert(peer, Box::new(Link::new(peer, socket, self.clock.now())));
                     self.watch(peer, sink);
                     self.heat(peer, sink);
                 }
@@ -213,8 +218,8 @@ impl Tcp {
         self.connector.tick(now);
         if now >= self.next_inspection {
             self.next_inspection = now + INSPECTION;
-            for peer in 0..self.links.len() {
-                if self.links[peer].as_mut().is_some_and(|link| link.inspect(now) >= self.patience) {
+            for peer in Vec::from_iter(self.links.keys().copied()) {
+                if self.links.get_mut(&peer).is_some_and(|link| link.inspect(now) >= self.patience) {
                     self.lose(peer, Broken::Silent, sink);
                 }
             }
@@ -223,10 +228,9 @@ impl Tcp {
 
     #[cold]
     fn lose(&mut self, peer: usize, broken: Broken, sink: &mut dyn Sink) {
-        let Some(link) = self.links[peer].take() else { return };
+        let Some(link) = self.links.remove(&peer) else { return };
         let shortage = if let Broken::Short(shortage) = broken { Some(shortage) } else { None };
         self.connector.hang_up(peer, link.dismantle(&self.epoll), shortage);
-        self.link_count -= 1;
         self.hot.retain(|hot| hot.peer != peer);
         self.busy.retain(|&other| other != peer);
         let cause = match broken {
@@ -252,7 +256,7 @@ impl Tcp {
     /// Has `write` use the link to `peer`, if there is one, and keeps track of whether that is busy.
     #[inline]
     fn write<T>(&mut self, peer: usize, write: impl FnOnce(&mut Link, &mut Counters) -> T) -> Option<T> {
-        let link = self.links[peer].as_mut()?;
+        let link = self.links.get_mut(&peer)?;
         let was_busy = link.is_busy();
         let result = write(link, &mut self.counters);
         if link.is_full() && self.sleepers > 0 {
@@ -304,7 +308,7 @@ impl Transport for Tcp {
         self.polls_since_epoll = if ticked { POLLS_PER_EPOLL } else { self.polls_since_epoll + 1 };
         let heard = self.read_hot(sink);
         let mut moved = flushed || heard;
-        let expects_events = self.link_count > self.hot.len() || self.connector.is_busy();
+        let expects_events = self.links.len() > self.hot.len() || self.connector.is_busy();
         if self.polls_since_epoll >= POLLS_PER_EPOLL || !self.busy.is_empty() || (expects_events && !heard) {
             moved |= self.read_ready(sink);
         }
@@ -320,7 +324,7 @@ impl Transport for Tcp {
     }
 
     fn is_flushed(&self, peer: usize) -> bool {
-        self.links[peer].as_ref().is_none_or(|link| !link.holds_bytes() && !link.is_starved)
+        self.links.get(&peer).is_none_or(|link| !link.holds_bytes() && !link.is_starved)
     }
 
     fn flush(&mut self, peer: usize) {
@@ -328,8 +332,7 @@ impl Transport for Tcp {
     }
 
     fn grow(&mut self, size: usize) -> bool {
-        self.links.resize_with(size.max(self.links.len()), || None);
-        self.connector.grow(self.links.len());
+        self.connector.grow(size);
         true
     }
 
@@ -339,7 +342,7 @@ impl Transport for Tcp {
         self.hot.iter_mut().for_each(|hot| hot.streak = 0);
         let mut wake = Wake::Readable(self.epoll.as_raw_fd());
         for peer in self.hot.iter().map(|hot| hot.peer).chain(self.busy.iter().copied()) {
-            let Some(link) = &mut self.links[peer] else { continue };
+            let Some(link) = self.links.get_mut(&peer) else { continue };
             if link.is_starved || link.holds_bytes() && !link.is_full() {
                 return Wake::Now;
             }
@@ -356,7 +359,7 @@ impl Transport for Tcp {
     }
 
     fn knock(&mut self, peer: usize) {
-        self.connector.knock(peer, self.links[peer].as_ref().map(|link| &link.socket));
+        self.connector.knock(peer, self.links.get(&peer).map(|link| &link.socket));
     }
 
     fn door(&mut self) -> Option<RawFd> {
@@ -366,7 +369,7 @@ impl Transport for Tcp {
 
     fn counters(&self) -> Vec<(&'static str, u64)> {
         vec![
-            ("tcp_connections", self.link_count as u64),
+            ("tcp_connections", self.links.len() as u64),
             ("tcp_writes", self.counters.writes),
             ("tcp_tail_bytes", self.counters.tail_bytes),
             ("tcp_strangers", self.connector.strangers),

@@ -8,7 +8,7 @@ use shrimpi_core::{Error, above_streams, error};
 use crate::adapter::RECEIVE;
 use crate::handshake::{Handshake, Outcome};
 use crate::host::Host;
-use crate::link::Link;
+use crate::peers::{Peer, Peers};
 use crate::sys::{Completion, Queues};
 use crate::wire::{Card, Control, Frame};
 use crate::{Decline, Event, NAME, Path};
@@ -16,30 +16,9 @@ use crate::{Decline, Event, NAME, Path};
 /// Ends the text of a fault.
 pub const DOCTOR: &str = "`shrimpi doctor` checks the ports and the path between hosts";
 
-#[derive(Default)]
-pub enum Peer {
-    /// Nothing has passed between the two ranks.
-    #[default]
-    Stranger,
-    Meeting(Box<Handshake>),
-    Linked(Box<Link>),
-    /// It has been declined, or reported lost.
-    Gone,
-}
-
-impl Peer {
-    fn link(&mut self) -> Option<&mut Link> {
-        match self {
-            Self::Linked(link) => Some(link),
-            Self::Meeting(handshake) => handshake.link.as_mut(),
-            _ => None,
-        }
-    }
-}
-
 pub struct Fabric {
     // Dropped first: queue pairs go before the buffers that they use.
-    pub peers: Vec<Peer>,
+    pub peers: Peers,
     pub host: Host,
     /// The peers that are [`Peer::Meeting`].
     pub meeting: Vec<usize>,
@@ -49,11 +28,10 @@ pub struct Fabric {
 
 impl Fabric {
     pub fn new(host: Host) -> Self {
-        let peers = (0..host.job.size).map(|_| Peer::Stranger).collect();
-        Self { peers, host, meeting: Vec::new(), doomed: Vec::new() }
+        Self { peers: Peers::default(), host, meeting: Vec::new(), doomed: Vec::new() }
     }
 
-    /// The state of `peer`, who is a stranger no longer.
+    /// The state of `peer`, who is a stranger no longer once its card has come.
     #[inline]
     pub fn meet(&mut self, peer: usize) -> &mut Peer {
         if matches!(self.peers[peer], Peer::Stranger) {
@@ -64,7 +42,7 @@ impl Fabric {
 
     #[cold]
     fn introduce(&mut self, peer: usize) {
-        if self.is_doomed(peer) {
+        if self.is_doomed(peer) || !self.host.job.directory.request(peer) {
             return;
         }
         let bytes = match self.host.job.directory.card(peer, NAME) {

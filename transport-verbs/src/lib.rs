@@ -6,7 +6,7 @@
 //! | Module | Its job |
 //! | --- | --- |
 //! | `transport` | The [`Transport`](shrimpi_core::transport::Transport) methods, and those for its owner |
-//! | `fabric` | The state of each peer, and what each completion means |
+//! | `peers`, `fabric` | The state of each peer, and what each completion means |
 //! | `handshake`, `route` | Choosing, connecting and probing a route |
 //! | `link` | One connection: credits, sends and reads |
 //! | `adapter` | What the links of one device share: queues and packet buffers |
@@ -49,6 +49,8 @@ mod link;
 mod memlock;
 #[cfg(feature = "verbs")]
 mod offers;
+#[cfg(feature = "verbs")]
+mod peers;
 #[cfg(feature = "verbs")]
 mod ports;
 #[cfg(feature = "verbs")]

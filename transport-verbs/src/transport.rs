@@ -8,10 +8,11 @@ use shrimpi_core::{Error, Result, error};
 
 use crate::adapter::PACKET;
 use crate::alarm::Alarm;
-use crate::fabric::{Fabric, Peer};
+use crate::fabric::Fabric;
 use crate::host::Host;
 use crate::link::Fetch;
 use crate::offers::{Offers, Ticket};
+use crate::peers::Peer;
 use crate::{Config, Event, NAME, Ports};
 
 /// Longer messages are read straight from the sender's memory.
@@ -65,8 +66,14 @@ impl Verbs {
     }
 
     /// Starts to set up a link to `peer`, unless that has been done. It may be declined at once.
+    /// Until the directory has the peer's card, this only sends for that.
     pub fn meet(&mut self, peer: usize) {
         self.fabric.meet(peer);
+    }
+
+    /// Whether `peer` has yet to be [met](Self::meet).
+    pub fn is_stranger(&self, peer: usize) -> bool {
+        matches!(self.fabric.peers[peer], Peer::Stranger)
     }
 
     /// Acts on a letter from `peer`, who has been [met](Self::meet) and not declined.
@@ -98,7 +105,7 @@ impl Verbs {
     /// that have not, so a rank that leaves sends no more, and polls until this holds.
     pub fn take_leave(&mut self) -> bool {
         let mut is_done = true;
-        for peer in &mut self.fabric.peers {
+        for peer in self.fabric.peers.iter_mut() {
             if let Peer::Linked(link) = peer {
                 is_done &= link.take_leave(self.fabric.host.adapter(link));
             }
@@ -140,8 +147,7 @@ impl Transport for Verbs {
         self.fabric.poll(sink)
     }
 
-    fn grow(&mut self, size: usize) -> bool {
-        self.fabric.peers.resize_with(size.max(self.fabric.peers.len()), Peer::default);
+    fn grow(&mut self, _size: usize) -> bool {
         true
     }
 
@@ -154,7 +160,8 @@ impl Transport for Verbs {
             Peer::Linked(link) => link.adapter(),
             // A guess, so that a first message need not be copied. The peer declines a wrong one.
             Peer::Meeting(handshake) => handshake.likely_adapter(&self.fabric.host)?,
-            _ => return None,
+            Peer::Stranger => self.fabric.host.card.endpoints.first()?.adapter.into(),
+            Peer::Gone => return None,
         };
         let bytes = addresses(region);
         if self.unregistered.as_ref() == Some(&bytes) {

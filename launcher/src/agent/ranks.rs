@@ -1,18 +1,19 @@
 //! The running ranks of one host: their PMI requests, their output and their ends.
 
-use std::io;
+use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::event::{Timespec, epoll};
 use rustix::io::Errno;
-use rustix::net::SendFlags;
+use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 use rustix::process::{Pid, WaitStatus};
 use shrimpi_pmi::{Lines, Outcome, Server};
 
+use super::desks::Desks;
 use super::spawn::Started;
 use crate::link::{CHUNK, Ending, Setup, Stage, Stream, Up};
-use crate::signals;
+use crate::{meeting, signals};
 
 /// A rank's descriptors, in the order of [`Started::fds`].
 const PMI: usize = 0;
@@ -29,7 +30,8 @@ struct Rank {
     _lifeline: OwnedFd,
     lines: Lines,
     stage: Stage,
-    in_barrier: bool,
+    /// For its standard output and error, whether the last line is unfinished.
+    is_in_line: [bool; 2],
     aborted: bool,
     lost_peer: bool,
 }
@@ -38,17 +40,18 @@ struct Rank {
 pub struct Ranks {
     pub host: String,
     ranks: Vec<Rank>,
-    expected: usize,
     alive: usize,
-    in_barrier: usize,
     open_streams: usize,
     pub server: Server,
     /// An epoll set of the PMI sockets.
     pub requests: OwnedFd,
     /// One of the other descriptors, kept apart so that they can be left unread.
     pub outputs: OwnedFd,
-    /// Bytes of output and notes that the hub has yet to take.
-    pub in_flight: usize,
+    pub desks: Desks,
+    /// Whether there are enough descriptors for them.
+    has_desks: bool,
+    /// The ranks that have entered a PMI barrier, and that the office has yet to hear of.
+    pub barrier_entries: Vec<usize>,
     /// What the hub has yet to be told.
     pub news: Vec<Up>,
 }
@@ -58,21 +61,21 @@ impl Ranks {
         Ok(Self {
             host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
             ranks: Vec::new(),
-            expected: 0,
             alive: 0,
-            in_barrier: 0,
             open_streams: 0,
             server: Server::new(0),
             requests: epoll::create(epoll::CreateFlags::CLOEXEC)?,
             outputs: epoll::create(epoll::CreateFlags::CLOEXEC)?,
-            in_flight: 0,
+            desks: Desks::new()?,
+            has_desks: false,
+            barrier_entries: Vec::new(),
             news: Vec::new(),
         })
     }
 
     /// Prepares for the ranks of `setup`.
-    pub fn expect(&mut self, setup: &Setup) {
-        (self.host, self.expected) = (setup.host.clone(), setup.ranks.len());
+    pub fn expect(&mut self, setup: &Setup, has_desks: bool) {
+        (self.host, self.has_desks) = (setup.host.clone(), has_desks);
         self.server = Server::new(setup.universe_size);
     }
 
@@ -108,7 +111,7 @@ impl Ranks {
             _lifeline: started.lifeline,
             lines: Lines::default(),
             stage: Stage::Outside,
-            in_barrier: false,
+            is_in_line: [false; 2],
             aborted: false,
             lost_peer: false,
         });
@@ -151,11 +154,7 @@ impl Ranks {
 
     /// Lets the ranks out of the barrier.
     pub fn release(&mut self) {
-        self.in_barrier = 0;
-        for local in 0..self.ranks.len() {
-            self.ranks[local].in_barrier = false;
-            self.write(local, PMI, Server::RELEASE.as_bytes());
-        }
+        (0..self.ranks.len()).for_each(|local| self.write(local, PMI, Server::RELEASE.as_bytes()));
     }
 
     /// Passes a note to every rank.
@@ -208,34 +207,41 @@ impl Ranks {
             rank.fds[port] = None;
             self.open_streams -= usize::from(port >= STDOUT);
         }
+        let is_in_line = bytes.last().is_some_and(|&last| last != b'\n');
+        let was_in_line =
+            port >= STDOUT && std::mem::replace(&mut rank.is_in_line[port - STDOUT], is_in_line);
         let rank = rank.number;
         match port {
             PMI => self.answer(local, bytes).unwrap_or_else(|error| self.cut_off(local, &error.to_string())),
-            NOTES if bytes.is_empty() => {}
+            _ if bytes.is_empty() && !was_in_line => {}
             NOTES => self.news.push(Up::Note { rank, bytes: bytes.to_vec() }),
             _ => {
                 let stream = if port == STDOUT { Stream::Out } else { Stream::Err };
                 self.news.push(Up::Output { rank, stream, bytes: bytes.to_vec() });
             }
         }
-        self.in_flight += if port == PMI { 0 } else { bytes.len() };
         bytes.len()
     }
 
     fn answer(&mut self, local: usize, bytes: &[u8]) -> shrimpi_pmi::Result<()> {
         for request in self.ranks[local].lines.feed(bytes)? {
+            if request.command() == "desk" {
+                self.give_desk(local);
+                continue;
+            }
             let rank = &mut self.ranks[local];
             match self.server.handle(&request, rank.program)? {
                 Outcome::Reply(line) => self.write(local, PMI, line.as_bytes()),
                 Outcome::Init(line) => {
                     rank.stage = Stage::Active;
+                    let line = format!("{} desk={}\n", line.trim_end(), meeting::FORMAT);
                     self.write(local, PMI, line.as_bytes());
                 }
                 Outcome::Finalize(line) => {
                     rank.stage = Stage::Finalized;
                     self.write(local, PMI, line.as_bytes());
                 }
-                Outcome::Barrier => self.enter_barrier(local),
+                Outcome::Barrier => self.barrier_entries.push(local),
                 Outcome::LostPeer => rank.lost_peer = true,
                 Outcome::Abort(code) => {
                     rank.aborted = true;
@@ -252,17 +258,19 @@ impl Ranks {
         Ok(())
     }
 
-    fn enter_barrier(&mut self, local: usize) {
-        if std::mem::replace(&mut self.ranks[local].in_barrier, true) {
-            return;
-        }
-        self.in_barrier += 1;
-        if self.in_barrier == 1 {
-            self.news.push(Up::Waiting);
-        }
-        if self.in_barrier == self.expected {
-            self.news.extend(self.server.take_news().into_iter().map(|(key, value)| Up::Put { key, value }));
-            self.news.push(Up::Barrier);
+    /// Hands a rank a desk. One that gets none uses the PMI store, and so then do all.
+    fn give_desk(&mut self, local: usize) {
+        const REPLY: &[u8] = b"cmd=desk_result rc=0\n";
+        let desk = self.has_desks.then(|| self.desks.open(local).ok()).flatten();
+        let is_sent = desk.zip(self.ranks[local].fds[PMI].as_ref()).is_some_and(|(desk, pmi)| {
+            let (fds, mut room) =
+                ([desk.as_fd()], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
+            let mut control = SendAncillaryBuffer::new(&mut room);
+            control.push(SendAncillaryMessage::ScmRights(&fds));
+            sendmsg(pmi, &[IoSlice::new(REPLY)], &mut control, SendFlags::NOSIGNAL).is_ok()
+        });
+        if !is_sent {
+            self.write(local, PMI, REPLY);
         }
     }
 

@@ -50,8 +50,6 @@ struct Place {
 impl Spawner {
     /// Checks everything that can be checked before the first rank starts.
     pub fn new(setup: Setup) -> Result<Self, Failure> {
-        // Five for each rank here; and a rank, which inherits the limit, may connect to every other.
-        crate::allow_descriptors(5 * setup.ranks.len() + 2 * setup.size + 512);
         let mut warnings = Vec::new();
         let mut places: Vec<Option<Place>> = setup.programs.iter().map(|_| None).collect();
         for &(_, index) in &setup.ranks {

@@ -1,11 +1,11 @@
 //! The hub: mpiexec's own loop, which joins the agents to each other and to the user.
 
 mod console;
-mod contact;
 mod sink;
 mod verdict;
 
 use std::io::ErrorKind;
+use std::ops::Range;
 use std::os::fd::AsFd;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -16,13 +16,11 @@ use rustix::io::Errno;
 use crate::Failure;
 use crate::diagnosis::{Action, Diagnosis};
 use crate::link::{CHUNK, Down, Ending, Up, WINDOW, Waiter};
-use crate::plan::Plan;
+use crate::plan::{Briefs, Plan};
 use crate::signals::{self, Signals};
+use crate::tree::{Branches, Heard, Node, Way};
 pub use console::Console;
-use contact::Contact;
 
-/// How long the agents have to report after they were told to stop.
-const STOP_TIME: Duration = Duration::from_millis(3500);
 /// How long to wait for the first cause, after a rank that had lost a peer has failed.
 const ECHO_TIME: Duration = Duration::from_secs(1);
 
@@ -33,15 +31,17 @@ enum Phase {
     Running,
     /// The job has failed, and is to be stopped at this time.
     Failing(Instant),
-    /// The agents were told to stop, and are given up at this time.
-    Stopping(Instant),
+    /// The agents were told to stop.
+    Stopping,
 }
 
 struct Hub<'a> {
     plan: &'a Plan,
     console: &'a mut Console,
-    /// One for each host of the plan.
-    contacts: Vec<Contact>,
+    briefs: Briefs<'a>,
+    /// The root of the tree, and the agents right below it.
+    node: Node,
+    branches: Branches,
     signals: Option<Signals>,
     phase: Phase,
     /// The first one.
@@ -53,9 +53,8 @@ struct Hub<'a> {
     interrupted: Option<Instant>,
     /// From when to read more input; `None` while rank 0 has some to take, and after its end.
     input_from: Option<Instant>,
-    /// Whether any rank is in the PMI barrier, and how many hosts have all their ranks in it.
+    /// Whether any rank is in a PMI barrier or a meeting.
     barrier_entered: bool,
-    hosts_in_barrier: usize,
     /// The first rank that exited with no fault of its own.
     first_exit: Option<usize>,
     diagnosis: Diagnosis<'a>,
@@ -66,7 +65,9 @@ pub fn run(plan: &Plan, console: &mut Console) -> u8 {
     let mut hub = Hub {
         plan,
         console,
-        contacts: Vec::new(),
+        briefs: Briefs::new(plan),
+        node: Node::default(),
+        branches: Branches::default(),
         signals: None,
         phase: Phase::Gathering,
         failure: None,
@@ -75,22 +76,23 @@ pub fn run(plan: &Plan, console: &mut Console) -> u8 {
         interrupted: None,
         input_from: None,
         barrier_entered: false,
-        hosts_in_barrier: 0,
         first_exit: None,
         diagnosis: Diagnosis::new(plan),
     };
-    // A program that captures jobs may have closed its streams, and may do so from several threads.
-    static OPENING: Mutex<()> = Mutex::new(());
-    let turn = OPENING.lock();
-    let opened = shrimpi_core::above_streams(|| hub.open());
-    drop(turn);
-    opened.unwrap_or_else(|failure| hub.fail(failure, Duration::ZERO));
-    while hub.contacts.iter().any(|contact| contact.channel.is_some()) {
+    in_turn(|| hub.open()).unwrap_or_else(|failure| hub.fail(failure, Duration::ZERO));
+    while hub.branches.any_left() {
         hub.wait_and_serve();
         hub.keep_time();
         hub.flush();
     }
     hub.finish()
+}
+
+/// A program that captures jobs may have closed its streams, and may do so from several threads.
+fn in_turn<T>(open_descriptors: impl FnOnce() -> T) -> T {
+    static OPENING: Mutex<()> = Mutex::new(());
+    let _turn = OPENING.lock();
+    shrimpi_core::above_streams(open_descriptors)
 }
 
 impl Hub<'_> {
@@ -105,10 +107,27 @@ impl Hub<'_> {
         }
         self.diagnosis.open()?;
         crate::allow_descriptors(3 * self.plan.hosts.len() + 64);
-        for host in &self.plan.hosts {
-            self.contacts.push(Contact::open(self.plan, host)?);
-        }
+        self.briefs.ranges().into_iter().try_for_each(|hosts| self.open_branch(hosts))?;
+        self.node.hear(Way::Here, Up::Ready);
         Ok(())
+    }
+
+    fn open_branch(&mut self, hosts: Range<usize>) -> Result<(), Failure> {
+        let is_local = self.plan.hosts[hosts.start].is_local;
+        self.branches.open(&mut self.node, self.briefs.of(hosts), is_local)
+    }
+
+    /// Starts each of `hosts` itself: where one agent cannot start another, the next is unlikely to.
+    fn take_back(&mut self, hosts: Range<usize>, cause: &str) {
+        if self.phase != Phase::Gathering {
+            return;
+        }
+        if self.plan.is_verbose {
+            self.console.say(&format!("starts {} of the hosts itself, since an agent {cause}", hosts.len()));
+        }
+        let mut known = hosts.start..hosts.end.min(self.plan.hosts.len());
+        let opened = in_turn(|| known.try_for_each(|host| self.open_branch(host..host + 1)));
+        opened.unwrap_or_else(|failure| self.fail(failure, Duration::ZERO));
     }
 
     /// Shows the rest of the output, and then the failure, where the user will look for it.
@@ -132,7 +151,9 @@ impl Hub<'_> {
     }
 
     fn wait_for_reader(&mut self) {
-        while self.console.sink.backlog() > 0 && self.interrupted.is_none_or(|at| at.elapsed() < STOP_TIME) {
+        while self.console.sink.backlog() > 0
+            && self.interrupted.is_none_or(|at| at.elapsed() < Branches::STOP_TIME)
+        {
             self.wait_and_serve();
             self.flush();
         }
@@ -140,19 +161,19 @@ impl Hub<'_> {
 
     fn wait_and_serve(&mut self) {
         let mut waiter = Waiter::default();
-        if let Phase::Failing(deadline) | Phase::Stopping(deadline) = self.phase {
+        if let Phase::Failing(deadline) = self.phase {
             waiter.wake_at(Some(deadline));
         }
         waiter.wake_at(self.time_limit);
-        waiter.wake_at(self.diagnosis.deadline().filter(|_| self.contacts.iter().any(Contact::is_open)));
-        waiter.wake_at(self.interrupted.map(|at| at + STOP_TIME));
+        waiter.wake_at(self.diagnosis.deadline().filter(|_| self.branches.any_left()));
+        waiter.wake_at(self.interrupted.map(|at| at + Branches::STOP_TIME));
         waiter.wake_at(self.console.deadline());
         self.console.sink.watch(&mut waiter);
         let signals = self.signals.as_ref().map(|signals| waiter.readable(signals.as_fd()));
         let may_read = self.input_from.is_some_and(|from| from <= Instant::now());
         let input = may_read.then(|| waiter.readable(rustix::stdio::stdin()));
         waiter.wake_at(self.input_from.filter(|_| !may_read));
-        let tickets: Vec<_> = self.contacts.iter().map(|contact| contact.watch(&mut waiter)).collect();
+        let tickets = self.branches.watch(&mut waiter);
         let ready = waiter.wait();
         let is_ready = |ticket: Option<usize>| ticket.is_some_and(|ticket| ready[ticket]);
 
@@ -162,55 +183,36 @@ impl Hub<'_> {
         if is_ready(input) {
             self.read_input();
         }
-        for (host, [channel, stderr]) in tickets.into_iter().enumerate() {
-            if is_ready(stderr) {
-                self.contacts[host].listen();
-            }
-            self.read_channel(host, is_ready(channel));
-        }
-    }
-
-    fn read_channel(&mut self, host: usize, is_ready: bool) {
-        let contact = &mut self.contacts[host];
-        let Some(channel) = contact.channel.as_mut().filter(|channel| is_ready || channel.is_overdue())
-        else {
-            return;
-        };
-        match channel.receive() {
-            Ok(messages) => messages.into_iter().for_each(|message| self.hear(host, message)),
-            Err(_) if contact.done => drop(contact.close(Duration::from_secs(1))),
-            Err(loss) => {
-                let failure = contact.lose(loss, &self.plan.hosts[host], self.plan);
-                self.fail(failure, Duration::ZERO);
+        for (branch, tickets) in tickets.into_iter().enumerate() {
+            match self.branches.receive(branch, tickets.map(is_ready)) {
+                // One at a time, so that hosts are taken back before the tree counts as ready.
+                Heard::Messages(messages) => messages.into_iter().for_each(|message| {
+                    self.node.hear(Way::Branch(branch), message);
+                    std::mem::take(&mut self.node.up).into_iter().for_each(|message| self.hear(message));
+                }),
+                Heard::NotStarted(failure) | Heard::Lost(failure) => self.fail(failure, Duration::ZERO),
             }
         }
     }
 
-    fn hear(&mut self, host: usize, message: Up) {
+    /// Acts on what the whole tree says.
+    fn hear(&mut self, message: Up) {
         match message {
-            Up::Beat => {}
-            Up::Output { rank, stream, bytes } => {
-                self.contacts[host].taken += bytes.len();
-                self.console.push(rank, stream, &bytes, Instant::now());
-            }
-            Up::Note { rank, bytes } => {
-                self.contacts[host].taken += bytes.len();
-                self.diagnose(|diagnosis| diagnosis.hear(rank, &bytes));
-            }
+            Up::Ready if self.phase == Phase::Gathering => self.start(),
+            Up::Unreachable { hosts, cause } => self.take_back(hosts, &cause),
+            Up::Output { rank, stream, bytes } => self.console.push(rank, stream, &bytes, Instant::now()),
+            Up::Note { rank, bytes } => self.diagnose(|diagnosis| diagnosis.hear(rank, &bytes)),
             Up::Fed => self.input_from = Some(Instant::now()),
             Up::Put { key, value } => self.broadcast(&Down::Put { key, value }),
             Up::Waiting => self.barrier_entered = true,
-            Up::Barrier => {
-                self.hosts_in_barrier += 1;
-                if self.hosts_in_barrier == self.contacts.len() {
-                    (self.barrier_entered, self.hosts_in_barrier) = (false, 0);
-                    self.broadcast(&Down::Release);
-                }
+            Up::Arrived { sum } => {
+                self.barrier_entered = false;
+                self.broadcast(&Down::Release { sum: sum.conclude() });
             }
             Up::Ended { rank, ending, lost_peer } => self.ended(rank, ending, lost_peer),
             Up::Say { message } => self.console.say(&message),
             Up::Failed { status, message } => self.fail(Failure::new(status, message), Duration::ZERO),
-            Up::Done => self.contacts[host].done = true,
+            Up::Ready | Up::Beat | Up::Done | Up::Ask { .. } | Up::Record { .. } => {}
         }
         if let Some(rank) = self.first_exit.filter(|_| self.barrier_entered && self.failure.is_none()) {
             self.fail(verdict::deserted(&self.plan.describe(rank)), Duration::ZERO);
@@ -271,7 +273,7 @@ impl Hub<'_> {
         };
         bytes.truncate(count);
         self.input_from = None;
-        self.send_to_rank(0, &Down::Input { bytes });
+        self.feed_rank_0(bytes);
     }
 
     fn keep_time(&mut self) {
@@ -286,29 +288,23 @@ impl Hub<'_> {
         if self.diagnosis.deadline().is_some_and(|deadline| deadline <= now) {
             self.diagnose(|diagnosis| diagnosis.show_snapshot());
         }
-        match self.phase {
-            Phase::Gathering if self.contacts.iter().all(Contact::is_open) => self.start(),
-            Phase::Failing(deadline) if deadline <= now => self.stop(SIGTERM),
-            Phase::Stopping(deadline) if deadline <= now => self.give_up(|_| true),
-            _ => {}
+        if matches!(self.phase, Phase::Failing(deadline) if deadline <= now) {
+            self.stop(SIGTERM);
         }
         self.console.show(now, false);
     }
 
     fn start(&mut self) {
         self.phase = Phase::Running;
-        let mapping = self.plan.process_mapping();
-        for (host, contact) in self.contacts.iter_mut().enumerate() {
-            contact.send(&Down::Start { setup: self.plan.setup(host) });
-            // MPICH's own library looks for it.
-            if let Some(value) = mapping.clone() {
-                contact.send(&Down::Put { key: "PMI_process_mapping".into(), value });
-            }
+        self.broadcast(&Down::Start);
+        // MPICH's own library looks for it.
+        if let Some(value) = self.plan.process_mapping() {
+            self.broadcast(&Down::Put { key: "PMI_process_mapping".into(), value });
         }
         if self.console.sink.is_live() {
             self.input_from = Some(Instant::now());
         } else {
-            self.send_to_rank(0, &Down::Input { bytes: Vec::new() });
+            self.feed_rank_0(Vec::new());
         }
     }
 
@@ -322,13 +318,7 @@ impl Hub<'_> {
                 self.fail(Failure::new(1, format!("cannot write the job's output: {error}")), Duration::ZERO)
             }
         }
-        for contact in &mut self.contacts {
-            if contact.taken >= WINDOW / 4 && self.console.sink.backlog() < WINDOW {
-                let bytes = std::mem::take(&mut contact.taken);
-                contact.send(&Down::Taken { bytes });
-            }
-            contact.channel.iter_mut().for_each(|channel| channel.flush(&Down::Beat));
-        }
+        self.branches.flush(&mut self.node, self.console.sink.backlog() < WINDOW);
     }
 
     /// Keeps `failure` if it is the first, and stops the job within `delay`.
@@ -340,7 +330,7 @@ impl Hub<'_> {
     fn stop_within(&mut self, delay: Duration) {
         let deadline = Instant::now() + delay;
         match self.phase {
-            Phase::Stopping(_) => {}
+            Phase::Stopping => {}
             _ if delay.is_zero() => self.stop(SIGTERM),
             Phase::Failing(earlier) => self.phase = Phase::Failing(earlier.min(deadline)),
             Phase::Gathering | Phase::Running => self.phase = Phase::Failing(deadline),
@@ -349,25 +339,17 @@ impl Hub<'_> {
 
     fn stop(&mut self, signal: i32) {
         self.failure = self.failure.take().or(self.echo.take());
-        if !matches!(self.phase, Phase::Stopping(_)) {
-            self.phase = Phase::Stopping(Instant::now() + STOP_TIME);
-        }
+        self.phase = Phase::Stopping;
         self.broadcast(&Down::Stop { signal });
-        self.give_up(|contact| !contact.is_open());
-    }
-
-    fn give_up(&mut self, which: impl Fn(&Contact) -> bool) {
-        for contact in self.contacts.iter_mut().filter(|contact| which(contact)) {
-            contact.close(Duration::ZERO);
-        }
+        self.branches.stop();
     }
 
     fn broadcast(&mut self, message: &Down) {
-        self.contacts.iter_mut().for_each(|contact| contact.send(message));
+        self.node.obey(message);
     }
 
-    /// Sends `message` to the agent of `rank`.
-    fn send_to_rank(&mut self, rank: usize, message: &Down) {
-        self.contacts[self.plan.host_of[rank]].send(message);
+    /// Its host is the first, and so heads the first branch.
+    fn feed_rank_0(&mut self, bytes: Vec<u8>) {
+        self.node.down.push((0, Down::Input { bytes }));
     }
 }

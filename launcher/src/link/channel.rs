@@ -10,19 +10,18 @@ use rustix::net::SendFlags;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::codec::put_frame;
-use super::{CHUNK, Frames, Greeting};
+use super::{CHUNK, Frames, Greeting, Outbox};
 
 const BEAT: Duration = Duration::from_millis(500);
 
-/// One end of the channel between the hub and an agent.
+/// One end of the channel between an agent and its parent.
 pub struct Channel {
     input: OwnedFd,
     output: OwnedFd,
     /// Present until the other end has greeted.
     greeting: Option<Greeting>,
     frames: Frames,
-    outbox: Vec<u8>,
+    outbox: Outbox,
     heard: Instant,
     spoke: Instant,
     /// How long the other end may be silent. `None` on one host, where a death closes the channel.
@@ -30,7 +29,7 @@ pub struct Channel {
 }
 
 impl Channel {
-    /// The hub's end, which waits for the agent's greeting.
+    /// The parent's end, which waits for the agent's greeting.
     pub fn to_agent(input: OwnedFd, output: OwnedFd, patience: Option<Duration>) -> io::Result<Self> {
         rustix::io::ioctl_fionbio(&input, true)?;
         rustix::io::ioctl_fionbio(&output, true)?;
@@ -52,7 +51,7 @@ impl Channel {
 
     /// Queues `message` for the next [`flush`](Self::flush).
     pub fn send(&mut self, message: &impl Serialize) {
-        put_frame(message, &mut self.outbox);
+        self.outbox.push(message);
     }
 
     /// Whether all that was sent has been written.
@@ -70,15 +69,10 @@ impl Channel {
             return;
         }
         self.spoke = Instant::now();
-        let written = match rustix::net::send(&self.output, &self.outbox, SendFlags::NOSIGNAL) {
-            Err(Errno::NOTSOCK) => rustix::io::write(&self.output, &self.outbox),
+        self.outbox.write(|bytes| match rustix::net::send(&self.output, bytes, SendFlags::NOSIGNAL) {
+            Err(Errno::NOTSOCK) => rustix::io::write(&self.output, bytes),
             written => written,
-        };
-        match written {
-            Ok(count) => drop(self.outbox.drain(..count)),
-            Err(Errno::AGAIN | Errno::INTR) => {}
-            Err(_) => self.outbox.clear(),
-        }
+        });
     }
 
     /// Returns the messages that have arrived, or why no more will.

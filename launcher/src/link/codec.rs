@@ -1,6 +1,7 @@
 //! Frames: a message in postcard's encoding, after its length. The length is checked before the
 //! frame is stored, and lengths inside it against the bytes at hand.
 
+use rustix::io::Errno;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -14,6 +15,45 @@ pub(crate) fn put_frame(message: &impl Serialize, out: &mut Vec<u8>) {
     *out = postcard::to_extend(message, std::mem::take(out)).expect("every message has an encoding");
     let length = u32::try_from(out.len() - start - 4).unwrap_or(u32::MAX);
     out[start..start + 4].copy_from_slice(&length.to_le_bytes());
+}
+
+/// Frames that have yet to be written.
+#[derive(Default)]
+pub(crate) struct Outbox {
+    bytes: Vec<u8>,
+    written: usize,
+}
+
+impl From<String> for Outbox {
+    fn from(text: String) -> Self {
+        Self { bytes: text.into(), written: 0 }
+    }
+}
+
+impl Outbox {
+    pub fn push(&mut self, message: &impl Serialize) {
+        put_frame(message, &mut self.bytes);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.bytes.is_empty()
+    }
+
+    /// Has `write` take what it can. If that fails, the rest is dropped: reading tells the cause.
+    pub fn write(&mut self, mut write: impl FnMut(&[u8]) -> Result<usize, Errno>) {
+        while self.written < self.bytes.len() {
+            match write(&self.bytes[self.written..]) {
+                Ok(count) => self.written += count,
+                Err(Errno::INTR) => {}
+                Err(Errno::AGAIN) => break,
+                Err(_) => self.written = self.bytes.len(),
+            }
+        }
+        // A whole subtree's output may wait here, so it is not moved up after every write.
+        if 2 * self.written >= self.bytes.len() {
+            self.bytes.drain(..std::mem::take(&mut self.written));
+        }
+    }
 }
 
 /// Cuts a byte stream into frames.

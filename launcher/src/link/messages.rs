@@ -1,36 +1,40 @@
-//! Everything that the hub and an agent say to each other.
+//! Everything that an agent and its parent say to each other.
 
 #![allow(missing_docs, reason = "a variant's comment covers its fields")]
 
 use std::ffi::OsString;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-/// An agent reads no more from its ranks while this many bytes of theirs wait for [`Down::Taken`].
-/// The hub can therefore always read its channels, even while its own output is blocked.
+use crate::meeting::{Record, Sum};
+use crate::tree::Brief;
+
+/// While this many bytes wait for [`Down::Taken`], an agent reads no more from its ranks, and says `Taken`
+/// to no branch. So every channel can always be read, even while mpiexec's own output is blocked.
 pub const WINDOW: usize = 512 << 10;
 
 /// The largest piece of input or output, and the largest note.
 pub const CHUNK: usize = 64 << 10;
 
-/// From the hub to an agent.
+/// To an agent from its parent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Down {
-    /// Shows that the hub is alive.
+    /// Shows that the parent is alive.
     Beat,
-    /// Starts the host's ranks.
-    Start { setup: Setup },
+    /// Has the agent start those below it, and answer [`Up::Ready`].
+    Brief { brief: Brief },
     /// Standard input for rank 0; no bytes mean its end. The next waits for [`Up::Fed`].
     Input {
         #[serde(with = "serde_bytes")]
         bytes: Vec<u8>,
     },
-    /// The hub has dealt with this many bytes of output and notes.
+    /// The parent has dealt with this many bytes of output and notes.
     Taken { bytes: usize },
     /// A PMI entry that some rank put.
     Put { key: String, value: String },
-    /// Every rank is in the PMI barrier.
-    Release,
+    /// Every rank of the job is waiting, and this is their sum.
+    Release { sum: Sum },
     /// One packet for every rank's note socket.
     Note {
         #[serde(with = "serde_bytes")]
@@ -40,14 +44,21 @@ pub enum Down {
     Signal { signal: i32 },
     /// Ends the ranks: with this signal at once, and with SIGKILL soon after.
     Stop { signal: i32 },
+    /// Starts the ranks.
+    Start,
+    /// Some rank wants the addresses on this host, which is the agent's or below it.
+    Ask { host: usize },
+    /// The answer to [`Up::Ask`], as of the meeting of this number.
+    Record { meeting: u32, record: Record },
 }
 
-/// From an agent to the hub.
+/// From an agent to its parent. It speaks for its own host and those below it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Up {
     /// Shows that the agent is alive.
     Beat,
-    /// What a rank wrote to its standard output or error; no bytes mean that it closed the stream.
+    /// What a rank wrote to its standard output or error; no bytes mean that it closed the stream
+    /// in the middle of a line.
     Output {
         rank: usize,
         stream: Stream,
@@ -64,19 +75,37 @@ pub enum Up {
     Fed,
     /// A PMI entry for every host.
     Put { key: String, value: String },
-    /// The first of the host's ranks has entered a PMI barrier.
+    /// The first of the ranks has entered a PMI barrier or a meeting.
     Waiting,
     /// So has the last.
-    Barrier,
+    Arrived { sum: Sum },
     /// A rank is over. Its last output and notes came before. If it had lost a peer, its failure
-    /// is likely to be only an echo.
+    /// is likely to be only an echo. Of the ranks that end well, only the first is told of.
     Ended { rank: usize, ending: Ending, lost_peer: bool },
     /// A line for the user.
     Say { message: String },
     /// The job cannot go on, and should end with this exit status.
     Failed { status: u8, message: String },
-    /// No process of the job is left on the host.
+    /// No process of the job is left on the hosts.
     Done,
+    /// Every agent below has greeted, or was `Unreachable`.
+    Ready,
+    /// The agent that was to head these hosts did not start. They are left to mpiexec.
+    Unreachable { hosts: Range<usize>, cause: String },
+    /// Some rank wants the addresses on this host, which is not below.
+    Ask { host: usize },
+    /// The answer to [`Down::Ask`], as of the meeting of this number.
+    Record { meeting: u32, record: Record },
+}
+
+impl Up {
+    /// How much of the [`WINDOW`] it takes.
+    pub(crate) fn weight(&self) -> usize {
+        match self {
+            Self::Output { bytes, .. } | Self::Note { bytes, .. } => bytes.len(),
+            _ => 0,
+        }
+    }
 }
 
 /// One of a rank's two output streams.

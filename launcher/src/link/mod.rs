@@ -1,6 +1,6 @@
-//! The channel between the hub and an agent.
+//! The channel between an agent and its parent, which is the hub or another agent.
 //!
-//! The agent first writes a [greeting](Greeting), so that the hub can skip whatever a login script
+//! The agent first writes a [greeting](Greeting), so that its parent can skip whatever a login script
 //! printed. After it, each side writes frames: a 4-byte length, then one [`Up`] or [`Down`].
 
 mod channel;
@@ -9,6 +9,8 @@ mod greeting;
 mod messages;
 
 pub(crate) use channel::{Channel, Loss, Waiter};
+pub(crate) use codec::Outbox;
 pub use codec::{Frames, MAX_FRAME};
 pub use greeting::Greeting;
+pub(crate) use greeting::VERSION;
 pub use messages::*;

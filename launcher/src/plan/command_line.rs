@@ -33,6 +33,7 @@ pub struct CommandLine {
     pub(super) binding: Binding,
     pub(super) launcher: Option<OsString>,
     pub(super) launcher_program: Option<OsString>,
+    pub(super) fanout: Option<usize>,
     pub(crate) tagged: bool,
     pub(crate) time_limit: Option<Duration>,
     pub(crate) trace: Option<PathBuf>,
@@ -152,6 +153,7 @@ impl CommandLine {
             Flag::Bind => self.binding = parse_binding(&text)?,
             Flag::Launcher => self.launcher = Some(value),
             Flag::LauncherProgram => self.launcher_program = Some(value),
+            Flag::Fanout => self.fanout = Some(parse_fanout(&text)?),
             Flag::TimeLimit => self.time_limit = Some(parse_seconds(&text)?),
             Flag::Check => self.variables.push(("SHRIMPI_CHECK".into(), "1".into())),
             Flag::Trace => {
@@ -196,6 +198,14 @@ fn parse_binding(text: &str) -> Result<Binding, String> {
         "socket" | "package" => Ok(Binding::Socket),
         _ => Err(format!("{} is not one of none, hwthread, core, numa and socket", excerpt(text))),
     }
+}
+
+/// Reads a value of `-fanout` or `SHRIMPI_FANOUT`.
+pub fn parse_fanout(text: &str) -> Result<usize, String> {
+    let most = if text.eq_ignore_ascii_case("all") { Ok(super::MAX_RANKS) } else { parse_count(text) };
+    most.map_err(|_| {
+        format!("{} is neither `all` nor a number from 1 to {}", excerpt(text), super::MAX_RANKS)
+    })
 }
 
 pub(super) fn parse_seconds(text: &str) -> Result<Duration, String> {

@@ -2,50 +2,28 @@
 //!
 //! The parsers are public so that they can be fuzzed.
 
+mod briefs;
 mod command_line;
 mod flags;
 mod hosts;
 mod placement;
 mod slurm;
 
-use std::collections::HashSet;
-use std::ffi::{OsStr, OsString};
-use std::time::Duration;
+use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsStr;
 
-use crate::link::Setup;
+use crate::tree::{Launcher, Shell};
 use crate::{EnvironmentCheck, Failure, HOST_TIMEOUT};
-pub use command_line::{CommandLine, Request};
+pub(crate) use briefs::Briefs;
+pub use command_line::{CommandLine, Request, parse_fanout};
 pub use hosts::{Entry, MAX_HOST_FILE, parse_host_file, parse_host_list};
 pub use slurm::parse_allocation;
 
 /// The most ranks in a job.
 pub const MAX_RANKS: usize = 1 << 20;
 
-/// Variables that describe a host or a login, of which other hosts keep their own.
-const NOT_FORWARDED: &[&str] = &[
-    "DBUS_SESSION_BUS_ADDRESS",
-    "DISPLAY",
-    "HOME",
-    "HOST",
-    "HOSTNAME",
-    "KRB5CCNAME",
-    "LOGNAME",
-    "MAIL",
-    "OLDPWD",
-    "PWD",
-    "SHELL",
-    "SLURMD_NODENAME",
-    "SLURM_NODEID",
-    "SSH_AGENT_PID",
-    "SSH_AUTH_SOCK",
-    "SSH_CLIENT",
-    "SSH_CONNECTION",
-    "SSH_TTY",
-    "USER",
-    "XAUTHORITY",
-    "XDG_RUNTIME_DIR",
-    "XDG_SESSION_ID",
-];
+/// The most agents that mpiexec or an agent starts, unless the user says otherwise.
+const FANOUT: usize = 32;
 
 /// A host that runs ranks.
 pub struct Host {
@@ -54,8 +32,6 @@ pub struct Host {
     user: Option<String>,
     /// Whether it is this one, which needs no login.
     pub is_local: bool,
-    /// Its ranks, each with the index of its program.
-    ranks: Vec<(usize, usize)>,
 }
 
 impl Host {
@@ -63,14 +39,6 @@ impl Host {
     pub fn login(&self) -> String {
         self.user.as_ref().map_or_else(|| self.name.clone(), |user| format!("{user}@{}", self.name))
     }
-}
-
-/// How agents are started on other hosts, and with which executable.
-pub(crate) enum Launcher {
-    Ssh(OsString),
-    Slurm(OsString),
-    /// Takes a host and a shell command, and no option.
-    Other(OsString),
 }
 
 impl Launcher {
@@ -89,11 +57,6 @@ impl Launcher {
             _ => Self::Other(program(name)),
         }
     }
-
-    pub fn program(&self) -> &OsStr {
-        let (Self::Ssh(program) | Self::Slurm(program) | Self::Other(program)) = self;
-        program
-    }
 }
 
 /// A job that is ready to start.
@@ -105,9 +68,12 @@ pub struct Plan {
     pub(crate) host_of: Vec<usize>,
     pub(crate) size: usize,
     universe_size: usize,
-    pub(crate) launcher: Launcher,
-    /// How long a host may be silent.
-    pub(crate) patience: Duration,
+    /// For each program, the rank after its last.
+    program_ends: Vec<usize>,
+    shell: Shell,
+    fanout: usize,
+    /// Whether `SHRIMPI_DEBUG` is on.
+    pub(crate) is_verbose: bool,
 }
 
 impl Plan {
@@ -124,45 +90,42 @@ impl Plan {
         let nodes: HashSet<String> = allocation.iter().flatten().map(|entry| entry.name.clone()).collect();
         let placement =
             placement::place(&line, allocation, &own_name, |entry| placement::is_this_host(entry, &own_name));
-        let placement::Placement { hosts, host_of, universe_size } = placement.map_err(Failure::usage)?;
+        let placement::Placement { hosts, host_of, program_ends, universe_size } =
+            placement.map_err(Failure::usage)?;
         let is_allocated = |host: &Host| host.is_local || host.user.is_none() && nodes.contains(&host.name);
         let launcher = Launcher::choose(&line, hosts.iter().all(is_allocated) && slurm::can_start_steps());
-        let mut patience = HOST_TIMEOUT;
+        let (mut patience, mut variables) = (HOST_TIMEOUT, BTreeMap::new());
         for program in line.programs() {
-            patience =
-                check(&std::env::vars_os().chain(program.variables).collect()).map_err(Failure::usage)?;
+            variables = std::env::vars_os().chain(program.variables).collect();
+            patience = check(&variables).map_err(Failure::usage)?;
         }
-        Ok(Self { line, hosts, size: host_of.len(), host_of, universe_size, launcher, patience })
+        let setting = |name: &str| {
+            let text = variables.get(OsStr::new(name))?.to_string_lossy().trim().to_ascii_lowercase();
+            Some(text).filter(|text| !text.is_empty())
+        };
+        let chosen = line.fanout.map(Ok).or_else(|| setting("SHRIMPI_FANOUT").as_deref().map(parse_fanout));
+        let fanout = chosen
+            .unwrap_or(Ok(FANOUT))
+            .map_err(|cause| Failure::usage(format!("SHRIMPI_FANOUT: {cause}")))?;
+        let is_verbose =
+            setting("SHRIMPI_DEBUG").is_some_and(|text| matches!(&*text, "1" | "on" | "yes" | "true"));
+        let executable = match std::env::current_exe() {
+            Err(error) if hosts.iter().any(|host| !host.is_local) => {
+                return Err(Failure::new(
+                    1,
+                    format!("cannot find this program, to run it on other hosts: {error}"),
+                ));
+            }
+            path => path.unwrap_or_default().into(),
+        };
+        let (size, shell) = (host_of.len(), Shell { launcher, executable, patience });
+        Ok(Self { line, hosts, host_of, size, universe_size, program_ends, shell, fanout, is_verbose })
     }
 
     /// "rank 3 on node7".
     pub(crate) fn describe(&self, rank: usize) -> String {
         let host = self.host_of.get(rank).map_or("an unknown host", |&host| &self.hosts[host].name);
         format!("rank {rank} on {host}")
-    }
-
-    /// The orders for the agent of host number `index`.
-    pub(crate) fn setup(&self, index: usize) -> Setup {
-        let host = &self.hosts[index];
-        let is_forwarded = |name: &OsString| {
-            !NOT_FORWARDED.iter().any(|own| name == own) || self.line.exported.contains(name)
-        };
-        // This host's agent has inherited the environment and the folder.
-        let variables =
-            std::env::vars_os().filter(|(name, _)| !host.is_local && is_forwarded(name)).collect();
-        let folder = std::env::current_dir().ok().filter(|_| !host.is_local);
-        let in_home = || Some(folder.as_ref()?.strip_prefix(std::env::var_os("HOME")?).ok()?.into());
-        Setup {
-            host: host.name.clone(),
-            size: self.size,
-            universe_size: self.universe_size,
-            ranks: host.ranks.clone(),
-            programs: self.line.programs().collect(),
-            variables,
-            folder_in_home: in_home(),
-            folder: folder.map(Into::into),
-            binding: self.line.binding,
-        }
     }
 
     /// The placement in the notation of MPICH, if it fits in one PMI value.

@@ -12,6 +12,8 @@ pub(super) struct Placement {
     /// Only those with a rank.
     pub hosts: Vec<Host>,
     pub host_of: Vec<usize>,
+    /// For each program, the rank after its last.
+    pub program_ends: Vec<usize>,
     pub universe_size: usize,
 }
 
@@ -63,7 +65,7 @@ pub(super) fn place(
     let mut shared =
         Dealer::new(shared.map(load).transpose()?.or(allocation).unwrap_or_else(here), line.per_host);
 
-    let (mut hosts, mut host_of) = (Vec::<Host>::new(), Vec::new());
+    let (mut hosts, mut host_of, mut program_ends) = (Vec::<Host>::new(), Vec::new(), Vec::new());
     let mut known = HashMap::new();
     for (program, part) in line.parts.iter().enumerate() {
         let own = part.hosts.as_ref().filter(|_| program > 0 || !shares_first).map(load).transpose()?;
@@ -81,15 +83,20 @@ pub(super) fn place(
                 let same = if is_local { hosts.iter().position(|host| host.is_local) } else { None };
                 same.unwrap_or_else(|| {
                     let name = if line.local_only { own_name.into() } else { entry.name.clone() };
-                    hosts.push(Host { name, user: entry.user.clone(), is_local, ranks: Vec::new() });
+                    hosts.push(Host { name, user: entry.user.clone(), is_local });
                     hosts.len() - 1
                 })
             });
-            hosts[index].ranks.push((host_of.len(), program));
             host_of.push(index);
         }
+        program_ends.push(host_of.len());
     }
-    Ok(Placement { universe_size: shared.slots().clamp(host_of.len(), MAX_RANKS), hosts, host_of })
+    Ok(Placement {
+        universe_size: shared.slots().clamp(host_of.len(), MAX_RANKS),
+        hosts,
+        host_of,
+        program_ends,
+    })
 }
 
 /// Whether `entry` means this host and this user. No name is looked up.
@@ -118,13 +125,11 @@ mod tests {
         let request = Request::parse(arguments.split(' ').map(Into::into).collect());
         let Request::Run(line) = request.map_err(|failure| failure.message)? else { panic!("not a job") };
         let placement = place(&line, None, "me", |entry| matches!(&*entry.name, "me" | "localhost"))?;
-        let mut ranks = vec![String::new(); placement.host_of.len()];
-        for host in &placement.hosts {
-            host.ranks
-                .iter()
-                .for_each(|&(rank, program)| ranks[rank] = format!("{}/{program}", host.login()));
-        }
-        Ok(ranks.join(" "))
+        let rank = |(rank, &host): (usize, &usize)| {
+            let program = placement.program_ends.partition_point(|&end| end <= rank);
+            format!("{}/{program}", placement.hosts[host].login())
+        };
+        Ok(placement.host_of.iter().enumerate().map(rank).collect::<Vec<_>>().join(" "))
     }
 
     #[test]
@@ -160,6 +165,7 @@ mod tests {
             ("-n 2", "no program"),
             ("p :", "after a colon"),
             ("-genv K", "NAME=VALUE"),
+            ("-fanout 0 p", "-fanout: \"0\""),
             ("-bind-to moon p", "moon"),
             ("-f /nonexistent/hosts p", "/nonexistent/hosts"),
             ("-n 1048576 p : q", "limit"),

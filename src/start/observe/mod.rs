@@ -36,10 +36,10 @@ pub fn attach(setup: &mut Setup, launcher: Option<Arc<Client>>, plan: Option<&Pl
     let tracer = socket.clone().zip(plan).filter(|_| std::env::var_os(shrimpi_launcher::TRACE).is_some());
     let tracer = tracer.map(|(socket, plan)| {
         let shares_clock = plan.placement[setup.rank] == plan.placement[0];
-        Tracer::start(socket, shares_clock.then_some(plan.epoch))
+        Tracer::start(socket, shares_clock.then_some(plan.terms.epoch))
     });
     let watch = socket.map(|socket| Mutex::new(Watch::new(socket, !settings.ignores_deadlocks)));
-    setup.checks = plan.map_or(settings.check, |plan| plan.check);
+    setup.checks = plan.map_or(settings.check, |plan| plan.terms.check);
     setup.traces = tracer.is_some();
     setup.observer = Some(Arc::new(Observer { rank: setup.rank, launcher, watch, tracer }));
 }

@@ -64,7 +64,8 @@ impl Router {
     #[inline]
     fn poll_tcp(&mut self, sink: &mut dyn Sink) -> bool {
         let now = Some(clock_gettime(ClockId::MonotonicCoarse));
-        if now == self.tcp_polled && !self.post.has_fallen_back && !self.verbs.needs_owner() {
+        let is_needed = self.post.has_fallen_back || self.verbs.needs_owner() || self.tcp.is_connecting();
+        if now == self.tcp_polled && !is_needed {
             return false;
         }
         self.verbs.tidy();
@@ -96,12 +97,13 @@ impl Router {
         payload: &Payload<'_>,
         urgency: Urgency,
     ) -> bool {
-        match self.post.carriers[peer] {
+        match self.post.carrier(peer) {
             Carrier::Tcp => {
                 !self.post.holds_letter_for(peer) && self.tcp.try_send(peer, header, payload, urgency)
             }
-            Carrier::Verbs if self.verbs.needs_owner() => {
+            Carrier::Verbs if self.verbs.needs_owner() || self.verbs.is_stranger(peer) => {
                 // The connection wakes a thread that is asleep already, whose poll posts the letter.
+                // It is also TCP that takes in the peer's card.
                 self.tcp.connect(peer);
                 false
             }
@@ -112,7 +114,7 @@ impl Router {
 
 impl Transport for Router {
     fn name(&self, peer: usize) -> &'static str {
-        let is_tcp = self.post.carriers[peer] == Carrier::Tcp || !self.verbs.has_ports();
+        let is_tcp = self.post.carrier(peer) == Carrier::Tcp || !self.verbs.has_ports();
         if is_tcp { self.tcp.name(peer) } else { self.verbs.name(peer) }
     }
 
@@ -130,17 +132,16 @@ impl Transport for Router {
     }
 
     fn is_flushed(&self, peer: usize) -> bool {
-        self.post.carriers[peer] != Carrier::Tcp || self.tcp.is_flushed(peer)
+        self.post.carrier(peer) != Carrier::Tcp || self.tcp.is_flushed(peer)
     }
 
     fn flush(&mut self, peer: usize) {
-        if self.post.carriers[peer] == Carrier::Tcp {
+        if self.post.carrier(peer) == Carrier::Tcp {
             self.tcp.flush(peer);
         }
     }
 
     fn grow(&mut self, size: usize) -> bool {
-        self.post.carriers.resize(size.max(self.post.carriers.len()), Carrier::Verbs);
         self.tcp_polled = None;
         self.verbs.grow(size) & self.tcp.grow(size)
     }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use rustc_hash::FxHashMap;
 use shrimpi_core::transport::{Header, Job, Limits, Sink, Transport, Urgency};
 use shrimpi_tcp::Tcp;
 use shrimpi_verbs::{Event, Verbs};
@@ -19,8 +20,8 @@ pub enum Carrier {
 }
 
 pub struct Post {
-    /// By peer.
-    pub carriers: Vec<Carrier>,
+    /// By peer, unless it is verbs.
+    carriers: FxHashMap<usize, Carrier>,
     /// Whether any peer has TCP as its carrier.
     pub has_fallen_back: bool,
     /// The limits of a peer that falls back, if peers may.
@@ -33,12 +34,21 @@ pub struct Post {
 impl Post {
     pub fn new(job: &Job, fallback: Option<Limits>, notify: Box<dyn Fn(Notice) + Send>) -> Self {
         Self {
-            carriers: vec![Carrier::Verbs; job.size],
+            carriers: FxHashMap::default(),
             has_fallen_back: false,
             fallback,
             outbox: VecDeque::new(),
             herald: Herald { job: job.clone(), notify },
         }
+    }
+
+    #[inline]
+    pub fn carrier(&self, peer: usize) -> Carrier {
+        self.carriers.get(&peer).copied().unwrap_or(Carrier::Verbs)
+    }
+
+    pub fn give_up(&mut self, peer: usize) {
+        self.carriers.insert(peer, Carrier::None);
     }
 
     /// Takes the events of `verbs`. Returns whether there were any.
@@ -47,16 +57,17 @@ impl Post {
         while let Some((peer, event)) = verbs.next_event() {
             moved = true;
             match (event, self.fallback) {
-                (Event::Letter(_), _) if self.carriers[peer] == Carrier::None => {}
+                (Event::Letter(_), _) if self.carrier(peer) == Carrier::None => {}
                 (Event::Letter(letter), _) => self.outbox.push_back((peer, letter)),
                 (Event::Linked(path), _) => self.herald.linked(peer, &path),
                 (Event::Declined(why), Some(limits)) => {
                     self.herald.falls_back(peer, &why);
-                    (self.carriers[peer], self.has_fallen_back) = (Carrier::Tcp, true);
+                    self.carriers.insert(peer, Carrier::Tcp);
+                    self.has_fallen_back = true;
                     sink.set_limits(peer, limits);
                 }
                 (Event::Declined(why), None) => {
-                    self.carriers[peer] = Carrier::None;
+                    self.give_up(peer);
                     sink.lost(peer, self.herald.refuses(peer, &why));
                 }
             }

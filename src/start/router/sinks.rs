@@ -18,11 +18,11 @@ pub struct Tap<'a> {
 impl Sink for Tap<'_> {
     fn deliver(&mut self, peer: usize, header: Header, payload: &[u8]) -> Flow {
         // A peer without RDMA starts with a packet, and only its card tells so.
-        if self.post.carriers[peer] == Carrier::Verbs {
+        if self.post.carrier(peer) == Carrier::Verbs {
             self.verbs.meet(peer);
             self.post.collect(self.verbs, self.sink);
         }
-        match self.post.carriers[peer] {
+        match self.post.carrier(peer) {
             Carrier::Tcp => return self.sink.deliver(peer, header, payload),
             Carrier::Verbs => self.verbs.hear(peer, payload),
             Carrier::None => {}
@@ -32,7 +32,7 @@ impl Sink for Tap<'_> {
     }
 
     fn landing(&mut self, peer: usize, header: Header, len: usize) -> Option<NonNull<u8>> {
-        (self.post.carriers[peer] == Carrier::Tcp).then(|| self.sink.landing(peer, header, len))?
+        (self.post.carrier(peer) == Carrier::Tcp).then(|| self.sink.landing(peer, header, len))?
     }
 
     fn landed(&mut self, peer: usize, header: Header, len: usize) -> Flow {
@@ -45,11 +45,11 @@ impl Sink for Tap<'_> {
 
     fn lost(&mut self, peer: usize, error: Error) {
         self.post.drop_letters_for(peer);
-        match self.post.carriers[peer] {
+        match self.post.carrier(peer) {
             Carrier::Tcp => self.sink.lost(peer, error),
             Carrier::Verbs => {
                 // Verbs reports it, once it has delivered what the peer sent before.
-                self.post.carriers[peer] = Carrier::None;
+                self.post.give_up(peer);
                 self.verbs.lose(peer, error);
             }
             Carrier::None => {}

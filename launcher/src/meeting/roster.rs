@@ -1,4 +1,4 @@
-//! A few bytes about each rank of a job, kept small enough for every rank to have them all.
+//! The addresses of many ranks, in few bytes.
 //!
 //! The ranks of a host have the same addresses, and differ in little more than a port. So a host's
 //! bytes are kept once, as a *model*, and each rank costs the six or so bytes of a patch.
@@ -12,14 +12,15 @@ const LONGEST_PATCH: usize = 16;
 /// How many of a host's latest models are tried: one for each network adapter that ranks may choose.
 const MODELS_TRIED: usize = 16;
 
-#[derive(Default, Serialize, Deserialize)]
+/// Some bytes for each rank.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Roster {
     models: Vec<Vec<u8>>,
     /// By rank.
     patches: Vec<Patch>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Patch {
     model: usize,
     at: usize,

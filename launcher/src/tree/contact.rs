@@ -1,19 +1,14 @@
-//! The hub's contact with one host: starts its agent, and explains its loss.
+//! A parent's contact with one agent: starts it, and explains its loss.
 
-use std::ffi::{OsStr, OsString};
-use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
-use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions, WaitStatus, getpid, pidfd_open, waitpid};
+use rustix::process::{Pid, PidfdFlags, WaitOptions, WaitStatus, pidfd_open, waitpid};
 
-use crate::link::{Channel, Down, Loss, Waiter};
-use crate::plan::{Host, Launcher, Plan};
+use super::brief::Brief;
+use super::shell::{self, Launcher, Origin};
+use crate::link::{Channel, Down, Loss, Up, Waiter};
 use crate::{Failure, agent, signals};
 
 /// How much of the end of ssh's standard error is kept for a message.
@@ -23,12 +18,15 @@ const MAX_COMPLAINT: usize = 1000;
 pub struct Contact {
     /// `None` once the agent is gone.
     pub channel: Option<Channel>,
+    brief: Brief,
     /// Whether the agent has said that it is done.
-    pub done: bool,
+    done: bool,
     /// Bytes that were taken from the agent, and that it has not been told of.
     pub taken: usize,
     /// ssh, or this host's guard.
     process: Pid,
+    /// How it ended. Its id may then be another process's.
+    status: Option<WaitStatus>,
     /// The name of ssh or of what stands in for it; `None` for this host.
     launcher: Option<String>,
     stderr: Option<OwnedFd>,
@@ -36,23 +34,71 @@ pub struct Contact {
 }
 
 impl Contact {
-    /// Begins to start the agent of `host`, without waiting for it.
-    pub fn open(plan: &Plan, host: &Host) -> Result<Self, Failure> {
-        let launcher = (!host.is_local).then(|| plan.launcher.program().to_string_lossy().into_owned());
-        let started = match launcher {
+    /// Begins to start the agent of `brief`, without waiting for it: by a remote shell that `origin` runs,
+    /// or else on this host.
+    pub fn open(brief: Brief, origin: Option<Origin>) -> Result<Self, Failure> {
+        let (name, job) = (brief.name(), brief.job.clone());
+        let launcher = origin.map(|_| job.shell.program().to_string_lossy().into_owned());
+        let started = match origin {
             None => agent::fork_local().map(|(process, socket)| (process, socket, None)),
-            Some(_) => log_in(plan, host),
+            Some(origin) => {
+                let mut command = job.shell.command(&name, &login(&brief), origin);
+                if origin == Origin::Agent {
+                    shell::imitate_hub(&mut command, &job.variables, job.folder.as_deref());
+                }
+                shell::spawn(command)
+            }
         };
         let opened = started.and_then(|(process, socket, stderr)| {
-            let patience = (!host.is_local).then_some(plan.patience);
+            let patience = origin.map(|_| job.shell.patience);
             let channel = Some(Channel::to_agent(socket.try_clone()?, socket, patience)?);
             let (launcher, complaint) = (launcher.clone(), Vec::new());
-            Ok(Self { channel, done: false, taken: 0, process, launcher, stderr, complaint })
+            Ok(Self {
+                channel,
+                brief,
+                done: false,
+                taken: 0,
+                process,
+                status: None,
+                launcher,
+                stderr,
+                complaint,
+            })
         });
         opened.map_err(|error| {
             let what = launcher.map_or("start an agent on".into(), |name| format!("run {name} to reach"));
-            Failure::new(1, format!("cannot {what} {}: {error}", host.name))
+            Failure::new(1, format!("cannot {what} {name}: {error}"))
         })
+    }
+
+    /// Returns the messages that have come, if the channel `is_ready`, or what its loss means for the job.
+    /// An agent is briefed as soon as it has greeted.
+    pub fn receive(&mut self, is_ready: bool) -> Result<Vec<Up>, Failure> {
+        let Some(channel) = self.channel.as_mut().filter(|channel| is_ready || channel.is_overdue()) else {
+            return Ok(Vec::new());
+        };
+        let was_open = channel.is_open();
+        let messages: Vec<Up> = match channel.receive() {
+            Ok(messages) => messages,
+            Err(_) if self.done => {
+                self.close(Duration::from_secs(1));
+                return Ok(Vec::new());
+            }
+            Err(loss) => return Err(self.lose(loss)),
+        };
+        if channel.is_open() && !was_open {
+            channel.send(&Down::Brief { brief: self.brief.clone() });
+        }
+        self.done |= messages.contains(&Up::Done);
+        self.taken += messages.iter().map(Up::weight).sum::<usize>();
+        Ok(messages)
+    }
+
+    /// An agent waits for all its children at once, and so tells each contact.
+    pub fn reaped(&mut self, pid: Pid, status: WaitStatus) {
+        if pid == self.process && self.status.is_none() {
+            self.status = Some(status);
+        }
     }
 
     /// Whether the agent has greeted and is still there.
@@ -88,6 +134,13 @@ impl Contact {
     /// Ends the contact, giving its process up to `patience` to exit by itself.
     pub fn close(&mut self, patience: Duration) -> Option<WaitStatus> {
         self.channel.take()?;
+        self.status = self.status.or_else(|| self.reap(patience));
+        self.listen();
+        self.stderr = None;
+        self.status
+    }
+
+    fn reap(&self, patience: Duration) -> Option<WaitStatus> {
         if let Ok(exit) = pidfd_open(self.process, PidfdFlags::empty()) {
             let mut waiter = Waiter::default();
             waiter.readable(exit.as_fd());
@@ -100,17 +153,15 @@ impl Contact {
             signals::send_to_group(self.process, libc::SIGKILL);
             options = WaitOptions::empty();
         }
-        let status = waitpid(Some(self.process), options).ok().flatten();
-        self.listen();
-        self.stderr = None;
-        status.map(|(_, status)| status)
+        waitpid(Some(self.process), options).ok().flatten().map(|(_, status)| status)
     }
 
     /// Closes a contact whose channel has failed, and says what that means for the job.
-    pub fn lose(&mut self, loss: Loss, host: &Host, plan: &Plan) -> Failure {
+    fn lose(&mut self, loss: Loss) -> Failure {
         let was_open = self.is_open();
         let status = self.close(Duration::from_secs(matches!(loss, Loss::Closed).into()));
-        let (name, login, seconds) = (&host.name, host.login(), plan.patience.as_secs());
+        let shell = &self.brief.job.shell;
+        let (name, login, seconds) = (self.brief.name(), login(&self.brief), shell.patience.as_secs());
         let launcher = self.launcher.as_deref().unwrap_or("it");
         let code = status.and_then(WaitStatus::exit_status);
         let signal = status.and_then(WaitStatus::terminating_signal);
@@ -135,12 +186,9 @@ impl Contact {
                 _ if self.launcher.is_none() => ("its agent failed".into(), String::new()),
                 (_, Some(126 | 127)) => (
                     "shrimpi cannot be run there".into(),
-                    format!(
-                        "Install it on every host as {}",
-                        std::env::current_exe().unwrap_or_default().display()
-                    ),
+                    format!("Install it on every host as {}", shell.executable.display()),
                 ),
-                _ if matches!(plan.launcher, Launcher::Slurm(_)) => {
+                _ if matches!(shell.launcher, Launcher::Slurm(_)) => {
                     (format!("{launcher} failed"), String::new())
                 }
                 _ => (
@@ -158,44 +206,7 @@ impl Contact {
     }
 }
 
-/// Runs ssh, or what stands in for it. Returns it, the socket on its standard input and output, and
-/// its standard error.
-fn log_in(plan: &Plan, host: &Host) -> io::Result<(Pid, OwnedFd, Option<OwnedFd>)> {
-    let executable = std::env::current_exe()?;
-    let seconds = plan.patience.as_secs().to_string();
-    let mut shell_line = OsString::from("exec ");
-    shell_line.extend([quote(executable.as_os_str()), format!(" {} {seconds}", agent::FLAG).into()]);
-
-    let mut command = Command::new(plan.launcher.program());
-    match plan.launcher {
-        // No terminal, which would mangle frames; and no prompt, since all hosts start at once.
-        Launcher::Ssh(_) => command
-            .args(["-x", "-T", "-o", "BatchMode=yes", "-o", &format!("ConnectTimeout={seconds}")])
-            .arg(host.login())
-            .arg(shell_line),
-        Launcher::Slurm(_) => command
-            .args(["--nodes=1", "--ntasks=1", "--ntasks-per-node=1", "--overlap", "--whole"])
-            .args(["--mpi=none", "--cpu-bind=none", "--unbuffered", "--quiet"])
-            .arg(format!("--nodelist={}", host.name))
-            .env_remove("SLURM_LABELIO")
-            .arg(executable)
-            .args([agent::FLAG, &seconds]),
-        Launcher::Other(_) => command.arg(host.login()).arg(shell_line),
-    };
-    let (ours, theirs) = UnixStream::pair()?;
-    let theirs = OwnedFd::from(theirs);
-    // In a group of its own it outlives a Ctrl-C, and so can pass that on.
-    command.stdin(theirs.try_clone()?).stdout(theirs).stderr(Stdio::piped()).process_group(0);
-    let hub = getpid();
-    // SAFETY: the closure makes system calls only.
-    let mut child = unsafe { command.pre_exec(move || signals::follow_parent(hub, Signal::KILL)) }.spawn()?;
-    let stderr = child.stderr.take().map(OwnedFd::from);
-    stderr.iter().try_for_each(|fd| rustix::io::ioctl_fionbio(fd, true))?;
-    Ok((Pid::from_child(&child), ours.into(), stderr))
-}
-
-/// `word` as one word for any shell.
-fn quote(word: &OsStr) -> OsString {
-    let pieces: Vec<&[u8]> = word.as_bytes().split(|&byte| byte == b'\'').collect();
-    OsString::from_vec([&b"'"[..], &pieces.join(&b"'\\''"[..]), b"'"].concat())
+/// `user@host`, or `host`.
+fn login(brief: &Brief) -> String {
+    brief.user.as_ref().map_or_else(|| brief.name(), |user| format!("{user}@{}", brief.name()))
 }

@@ -1,0 +1,114 @@
+//! A rank's side of the [meeting](shrimpi_launcher::meeting) that our own mpiexec holds.
+
+use std::collections::BTreeMap;
+use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use shrimpi_core::{Error, Result, error};
+use shrimpi_launcher::meeting::{Card, Desk, FORMAT, Reply, Request};
+use shrimpi_pmi::Client;
+
+use super::plan::{Plan, Terms};
+use super::store::{encode, failed};
+use crate::settings::Settings;
+
+/// Returns the plan and, if that calls for a network, the way to the peers' addresses. `None` tells
+/// every rank alike to meet in the store instead.
+pub fn attend(
+    launcher: &Client,
+    card: &Card,
+    settings: &Settings,
+) -> Result<Option<(Plan, Option<Lookups>)>> {
+    let Some(mut desk) = launcher.open_desk(FORMAT).map_err(failed)?.map(Desk::new) else { return Ok(None) };
+    let terms = if launcher.rank() == 0 { encode(&Terms::new(settings)?)? } else { Vec::new() };
+    desk.send(&Request::Attend { card: card.clone(), terms });
+    let met = loop {
+        desk.wait(true);
+        match desk.receive().map_err(|cause| lost(&cause))?.pop() {
+            Some(Reply::Met(Some(met))) => break met,
+            Some(Reply::Met(None)) => return Ok(None),
+            _ => {}
+        }
+    };
+    let plan = Plan::of_meeting(&met, launcher.rank(), &card.host_name)
+        .filter(|plan| plan.placement.len() == launcher.size());
+    let plan = plan.ok_or_else(|| {
+        error!(Other, "rank {} cannot read the job's plan; install one build on every host", launcher.rank())
+    })?;
+    // The error names two hosts, which only the store tells.
+    if plan.is_scattered() && !plan.allows_network() {
+        return Ok(None);
+    }
+    let lookups =
+        plan.is_scattered().then(|| Lookups(State { desk, peers: BTreeMap::new(), loss: None }.into()));
+    Ok(Some((plan, lookups)))
+}
+
+fn lost(cause: &str) -> Error {
+    error!(Other, "lost the launcher: {cause}")
+}
+
+/// What is known of a peer.
+#[derive(Clone)]
+pub struct Entry {
+    pub host_name: String,
+    pub addresses: Vec<u8>,
+}
+
+/// The peers that this rank has asked its agent for.
+pub struct Lookups(Mutex<State>);
+
+struct State {
+    desk: Desk,
+    /// `None` until the answer has come.
+    peers: BTreeMap<usize, Option<Entry>>,
+    /// Why no more will.
+    loss: Option<String>,
+}
+
+impl Lookups {
+    /// Leaves this rank's addresses with its agent, which answers for it from now on.
+    pub fn publish(&self, addresses: Vec<u8>) {
+        let desk = &mut self.state().desk;
+        desk.send(&Request::Publish { addresses });
+        desk.wait(false);
+    }
+
+    /// Whether [`get`](Self::get) has its last word on `peer`. If not, that is asked for, once.
+    pub fn request(&self, peer: usize) -> bool {
+        let State { desk, peers, loss } = &mut *self.state();
+        let entry = peers.entry(peer).or_insert_with(|| {
+            desk.send(&Request::Ask { peer });
+            None
+        });
+        entry.is_some() || loss.is_some()
+    }
+
+    /// Takes in the answers that have come, and returns the descriptor that they come by.
+    pub fn collect(&self) -> RawFd {
+        let State { desk, peers, loss } = &mut *self.state();
+        // An end that comes with the last answers shows only at a second look.
+        while let Ok(replies) = desk.receive().map_err(|cause| *loss = Some(cause))
+            && !replies.is_empty()
+        {
+            for reply in replies {
+                if let Reply::Found { peer, host_name, addresses } = reply {
+                    peers.insert(peer, Some(Entry { host_name, addresses }));
+                }
+            }
+        }
+        desk.as_fd().as_raw_fd()
+    }
+
+    pub fn get(&self, peer: usize) -> Result<Entry> {
+        let state = self.state();
+        state.peers.get(&peer).cloned().flatten().ok_or_else(|| match &state.loss {
+            Some(cause) => lost(cause),
+            None => error!(Intern, "the addresses of rank {peer} were needed before they had come"),
+        })
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,4 +1,4 @@
-//! Three hosts made from namespaces, joined by a switch and with no route out. Each has its own name,
+//! Hosts made from namespaces, joined by a switch and with no route out. Each has its own name,
 //! /etc/hosts, users, /tmp and a real sshd; `tests/hosts/host` has the details.
 
 use std::fs;
@@ -14,7 +14,7 @@ use crate::support::{Run, Running, command, prefix, source};
 
 /// Where every host has the install under test.
 pub const PREFIX: &str = "/mnt/it's shrimpi";
-/// The hosts are 1 to 3, and the switch counts as number 0.
+/// The hosts are 1 to 3 unless a test asks for more, and the switch counts as number 0.
 pub const SWITCH: usize = 0;
 pub const HOSTS: [usize; 3] = [1, 2, 3];
 
@@ -27,6 +27,11 @@ pub struct Cluster {
 impl Cluster {
     /// Starts the hosts. Commands run in a folder that they share, which holds the program `job`.
     pub fn new() -> Self {
+        Self::of(HOSTS.len())
+    }
+
+    /// The same with `hosts` of them. Those past the third have no name but their address.
+    pub fn of(hosts: usize) -> Self {
         assert!(
             rustix::process::geteuid().is_root(),
             "this test makes hosts from namespaces, which takes root"
@@ -48,7 +53,7 @@ impl Cluster {
         let switch = "ip link add name switch up type bridge && echo listening >&2 && exec sleep infinity";
         cluster.members.push(unshare().args(["sh", "-c", switch]).start());
         cluster.wait_for_members();
-        for host in HOSTS {
+        for host in 1..=hosts {
             let numbers = [host.to_string(), cluster.members[SWITCH].child.id().to_string()];
             let mut script = unshare();
             script.arg(source("tests/hosts/host")).args(numbers).arg(cluster.path("")).arg(prefix());
@@ -151,7 +156,7 @@ impl Cluster {
     #[track_caller]
     pub fn assert_clean(&self, seconds: u64) {
         let deadline = std::time::Instant::now() + std::time::Duration::from_secs(seconds);
-        for host in HOSTS {
+        for host in 1..self.members.len() {
             wait_until("the hosts are clean", PATIENCE, || {
                 let late = std::time::Instant::now() > deadline;
                 let left = self.processes(host);

@@ -4,8 +4,10 @@ mod cluster;
 mod doctor;
 mod endings;
 mod hosts;
+mod idle;
 mod local;
 mod schedulers;
+mod tree;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};

@@ -63,6 +63,8 @@ fn slurm_starts_ranks_and_lends_its_hosts() {
     for line in [format!("srun --mpi=pmi2 {shape} ./job"), format!("salloc {shape} mpiexec ./job")] {
         assert_eq!(cluster.line(&line).run().ok().sorted_lines(), expected, "{line}");
     }
+    let chain = cluster.line(&format!("SHRIMPI_DEBUG=1 salloc {shape} mpiexec -fanout 1 ./job")).run().ok();
+    assert!(chain.sorted_lines() == expected && !chain.stderr.contains("hosts itself"), "{chain}");
     cluster.script(
         "batch",
         "head -c 999999 /dev/urandom >in; mpiexec -host node3 cat <in | cmp - in && mpiexec ./job",

@@ -5,6 +5,7 @@
 //! fetched on first use. Under another launcher it is in the PMI `store`, and every rank gets them all.
 //! A job on one host opens no network socket, and publishes no addresses.
 
+mod boards;
 mod card;
 mod desk;
 mod join;
@@ -82,8 +83,7 @@ impl Process {
         let plan = meeting.as_ref().map(|meeting| &meeting.plan);
         setup.early_bytes =
             plan.map_or(settings.early_bytes, |plan| plan.terms.early_bytes).unwrap_or(setup.early_bytes);
-        setup.algorithms =
-            Algorithms::parse(plan.map_or(&settings.algorithms, |plan| &plan.terms.algorithms))?;
+        setup.algorithms.choose(plan.map_or(&settings.algorithms, |plan| &plan.terms.algorithms))?;
         setup.algorithms.sends_empty = plan.map_or(is_rust, |plan| plan.sends_empty);
         setup.loss_hook = launcher.clone().map(|launcher| Box::new(move || launcher.report_loss()) as _);
         extensions.algorithms.into_iter().for_each(|supply| supply(&mut setup.algorithms));

@@ -1,7 +1,8 @@
-//! The channel between mpiexec and an agent gives the same messages however it is cut.
+//! An agent's channel to its parent, and a rank's desk, give the same messages however they are cut.
 #![no_main]
 
 use shrimpi_launcher::link::{Down, Frames, Greeting, Up};
+use shrimpi_launcher::meeting::{Reply, Request};
 
 fn messages<'a, T>(
     pieces: impl IntoIterator<Item = &'a [u8]>,
@@ -26,5 +27,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let (whole, pieces) = shrimpi_fuzz::stream(input);
     assert_eq!(after_greeting([whole]), after_greeting(pieces.clone()));
     assert_eq!(messages::<Up>([whole], Frames::feed), messages(pieces.clone(), Frames::feed));
+    assert_eq!(messages::<Request>([whole], Frames::feed), messages(pieces.clone(), Frames::feed));
+    assert_eq!(messages::<Reply>([whole], Frames::feed), messages(pieces.clone(), Frames::feed));
     assert_eq!(messages::<Down>([whole], Frames::feed), messages(pieces, Frames::feed));
 });

@@ -29,7 +29,7 @@ fn allocated(size: usize, hosts: usize, row: usize) -> f64 {
     command("install").args(["draft", "others"]).current_dir(&folder).run().ok();
 
     let mut mpiexec = tool("mpiexec");
-    mpiexec.current_dir(&folder).env("SHRIMPI_TRANSPORTS", "verbs,tcp").env("SHRIMPI_HOST_TIMEOUT", "90");
+    mpiexec.current_dir(&folder).env("SHRIMPI_HOST_TIMEOUT", "90");
     mpiexec.args(["-launcher", "./others", "-fanout", "1", "-f", "hosts", "-n", &size.to_string()]);
     let mut job = mpiexec.arg(compile("tests/programs/idle_peers.c", Abi::Mpich)).start();
     wait_until("rank 0 has counted", PATIENCE, || {

@@ -258,9 +258,8 @@ impl Wire {
     /// Whether all that was sent to `peer` has left. If not, it is seen to.
     #[inline(always)]
     pub(super) fn is_flushed(&mut self, peer: usize) -> bool {
-        let lane = &mut self.lanes.all[peer];
-        let is_flushed = self.links.get(lane.link).is_flushed(peer);
-        if !is_flushed && !std::mem::replace(&mut lane.is_holding, true) {
+        let is_flushed = self.transport(peer).is_flushed(peer);
+        if !is_flushed && !std::mem::replace(&mut self.lanes.all[peer].is_holding, true) {
             self.lanes.holding.push(peer);
         }
         is_flushed

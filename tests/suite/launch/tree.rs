@@ -184,6 +184,10 @@ fn ranks_meet_again_under_two_names_of_a_host_and_without_a_desk() {
     assert_eq!(lines(&format!("{CHAIN} sh -c './job && ./job'")), twice);
     assert_eq!(lines("SHRIMPI_TRANSPORTS=shm mpiexec -hosts node2,10.77.0.2 ./job"), "0/2 node2, 1/2 node2");
 
+    // Two ranks of one agent are on different hosts, so all go through the PMI store.
+    cluster.script("apart", r#"exec unshare --uts sh -c 'hostname host$PMI_RANK; exec ./job'"#);
+    assert_eq!(lines(&format!("{CHAIN} -n 4 ./apart")), "0/4 host0, 1/4 host1, 2/4 host2, 3/4 host3");
+
     // The last rank is in a PMI barrier while the others are at the meeting.
     cluster.script("foreign", "exec bash -c 'echo cmd=barrier_in >&$PMI_FD; sleep 1000'");
     let mixed = cluster.line(&format!("{CHAIN} -n 2 ./job : -n 1 ./foreign")).run();

@@ -7,6 +7,7 @@ mod support;
 #[cfg(feature = "verbs")]
 mod verbs;
 
+mod boards;
 mod collectives;
 mod diagnosis;
 mod examples;

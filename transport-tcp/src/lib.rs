@@ -15,6 +15,7 @@ pub mod handshake;
 mod knock;
 mod link;
 mod listener;
+mod pace;
 mod shortage;
 mod socket;
 mod transport;

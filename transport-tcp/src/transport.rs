@@ -18,6 +18,7 @@ use crate::clock::Clock;
 use crate::connector::{Connector, Outcome};
 use crate::frame::LONGEST_PAYLOAD;
 use crate::link::{Broken, Counters, Link};
+use crate::pace::Pace;
 use crate::{Config, NAME, Shortage, socket};
 
 /// A round trip before the data pays only for messages longer than this.
@@ -56,6 +57,7 @@ pub struct Tcp {
     polls_since_epoll: u32,
     /// How many threads sleep on `epoll`. While any does, it must show all that other threads cause.
     sleepers: u32,
+    pace: Pace,
     clock: Clock,
     next_inspection: Duration,
     counters: Counters,
@@ -77,6 +79,7 @@ impl Tcp {
             staging: vec![0; STAGING].into(),
             polls_since_epoll: POLLS_PER_EPOLL,
             sleepers: 0,
+            pace: Pace::default(),
             clock: Clock::default(),
             next_inspection: Duration::ZERO,
             counters: Counters::default(),
@@ -303,6 +306,7 @@ impl Transport for Tcp {
     }
 
     fn poll(&mut self, sink: &mut dyn Sink) -> bool {
+        self.pace.poll();
         let flushed = !self.busy.is_empty() && self.flush_all(sink);
         let ticked = self.clock.advance();
         self.polls_since_epoll = if ticked { POLLS_PER_EPOLL } else { self.polls_since_epoll + 1 };
@@ -321,6 +325,10 @@ impl Transport for Tcp {
             moved = true;
         }
         moved
+    }
+
+    fn holds(&mut self, _peer: usize, nth: u32, last: u32) -> bool {
+        self.pace.holds(nth, last)
     }
 
     fn is_flushed(&self, peer: usize) -> bool {

@@ -6,10 +6,10 @@
 
 use shrimpi_core::{Buffer, Result};
 
-use super::{Operands, UNIT, fold, get};
+use super::{Operands, UNIT, fold, get, in_chunks};
 use crate::Plot;
 use crate::board::{BODY, LONGEST};
-use crate::turn::Turn;
+use crate::turn::{Turn, put};
 
 /// For a shorter vector, the steps would cost more than the passes that they save.
 pub const SHORTEST: usize = 256 << 10;
@@ -35,16 +35,23 @@ pub fn run(
     let lag = if me == last { 0 } else { LAG };
     for round in 0..pieces + lag {
         if round < pieces {
-            let mut own = piece(input, round);
+            let own = piece(input, round);
             let (step, readers) =
                 if me == last { (result_step(round), takers.clone()) } else { (2 * round, me + 1..me + 2) };
             let post = turn.reserve(step, own.len(), readers)?;
-            if me == 0 || own.as_ptr().is_none() {
-                get(&post, &own);
-                own = post.clone();
-            }
-            if me > 0 {
-                fold(kernel, &post, &turn.read(me - 1, 2 * round, own.len())?, &own);
+            if me == 0 {
+                put(&post, &own);
+            } else {
+                let before = turn.read(me - 1, 2 * round, own.len())?;
+                in_chunks(&post, |at, sum| {
+                    let mut right = own.slice(at, sum.len());
+                    if right.as_ptr().is_none() {
+                        get(&sum, &right);
+                        right = sum.clone();
+                    }
+                    fold(kernel, &sum, &before.slice(at, sum.len()), &right);
+                    Ok(sum)
+                })?;
             }
             turn.publish(step);
         }

@@ -7,13 +7,15 @@ mod chain;
 mod heads;
 mod shares;
 
-use shrimpi_core::Buffer;
+use std::mem::MaybeUninit;
+
 use shrimpi_core::collective::{Kind, Step, Team};
 use shrimpi_core::op::Kernel;
+use shrimpi_core::{Buffer, Result};
 
 use crate::Plot;
 use crate::board::LONGEST;
-use crate::turn::{Call, Seat};
+use crate::turn::{Call, Seat, put};
 
 /// Vectors are cut at multiples of this: whole lines, and whole elements of every predefined type.
 const UNIT: usize = 960;
@@ -106,6 +108,21 @@ fn fold(kernel: Kernel, out: &Buffer, left: &Buffer, right: &Buffer) {
     let [to, left, right] = [out, left, right].map(|buffer| buffer.as_ptr().expect("operands are dense"));
     // SAFETY: each has that many bytes, and they overlap only as a kernel allows.
     unsafe { kernel(to, left, right, out.len()) }
+}
+
+/// Fills `out` with what `compute` gives for each offset, in private memory that stays in the first-level
+/// cache. A kernel's own stores would each wait for a line that a reader of the last post still holds.
+#[inline(always)]
+fn in_chunks(out: &Buffer, mut compute: impl FnMut(usize, Buffer) -> Result<Buffer>) -> Result<()> {
+    #[repr(C, align(64))]
+    struct Chunk([u8; 8 * UNIT]);
+    let mut memory = MaybeUninit::<Chunk>::uninit();
+    for at in (0..out.len()).step_by(size_of::<Chunk>()) {
+        let len = size_of::<Chunk>().min(out.len() - at);
+        // SAFETY: the array has room for that, and the buffer is not used after the copy.
+        put(&out.slice(at, len), &compute(at, unsafe { Buffer::bytes(memory.as_mut_ptr().cast(), len) })?);
+    }
+    Ok(())
 }
 
 /// Copies `data` to a buffer of the same length.

@@ -4,12 +4,11 @@
 //! Cost: 2 h line transfers in a row for each piece, and about three copies of n bytes at every rank.
 //! Each line leaves and enters a domain about once.
 
-use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use shrimpi_core::{Buffer, Result};
 
-use super::{Operands, UNIT, fold, get, is_crowded};
+use super::{Operands, UNIT, fold, get, in_chunks, is_crowded};
 use crate::Plot;
 use crate::board::LONGEST;
 use crate::tree::Tree;
@@ -19,8 +18,6 @@ const PIECE: usize = LONGEST / UNIT * UNIT;
 /// If the parts of the host have no more than this together, whoever needs the result combines it all.
 /// That saves a step, which is dearer when ranks share CPUs.
 const FEW_BYTES: (usize, usize) = (8 << 10, 32 << 10);
-/// A share is combined in private memory, so much at a time, which stays in the first-level cache.
-const CHUNK: usize = 8 * UNIT;
 
 pub fn steps(tree: &Tree, len: usize) -> usize {
     len.div_ceil(PIECE) * 2 * tree.levels.len()
@@ -154,11 +151,9 @@ impl Piece<'_> {
         has_kept: bool,
     ) -> Result<()> {
         let (kernel, parts) = (self.operands.kernel, &turn.tree.levels[height - 1].parts);
-        let mut memory = MaybeUninit::<Chunk>::uninit();
-        for start in range.clone().step_by(CHUNK) {
-            let chunk = start..range.end.min(start + CHUNK);
-            // SAFETY: the array has room for the chunk, and outlives the buffer.
-            let sum = unsafe { Buffer::bytes(memory.as_mut_ptr().cast(), chunk.len()) };
+        in_chunks(out, |at, sum| {
+            let start = range.start + at;
+            let chunk = start..start + sum.len();
             let mut result = sum.clone();
             if height == 1 {
                 // The parts are single seats, so the first two combine in one pass.
@@ -179,11 +174,7 @@ impl Piece<'_> {
                     })?;
                 }
             }
-            put(&out.slice(start - range.start, chunk.len()), &result);
-        }
-        Ok(())
+            Ok(result)
+        })
     }
 }
-
-#[repr(C, align(64))]
-struct Chunk([u8; CHUNK]);

@@ -4,8 +4,9 @@
 //! Each sends what the default algorithm would, so one rank may decline while the other does not.
 
 use super::select::DOUBLING_PIECE;
-use super::{Allgather, Allreduce, Alltoall, Bcast, Blocks, Kind};
+use super::{Allgather, Allreduce, Alltoall, Bcast, Blocks, Gather, Kind, Reduce, Scatter};
 use crate::comm::{Exchange, Stamp};
+use crate::op::Reducer;
 use crate::{Buffer, Fold, Request, SendMode};
 
 /// The longest vector that is set aside on the stack, to be reduced in place.
@@ -76,11 +77,51 @@ impl<'a> Pair<'a> {
 
     #[inline(always)]
     pub(super) fn bcast(self, Bcast { buffer, root }: &Bcast) -> bool {
-        match root.rank() == self.rank {
-            _ if buffer.is_empty() && !self.exchange.comm().runtime().algorithms().sends_empty => {}
-            true => self.exchange.send_inline(self.peer, self.stamp, buffer, SendMode::Blocking).wait(),
-            false => self.exchange.receive_inline(self.peer, self.stamp, buffer, None).wait(),
+        let is_sent = !buffer.is_empty() || self.exchange.comm().runtime().algorithms().sends_empty;
+        !is_sent || if root.rank() == self.rank { self.give(buffer) } else { self.take(buffer, None) }
+    }
+
+    #[inline(always)]
+    fn give(self, buffer: &Buffer) -> bool {
+        self.exchange.send_inline(self.peer, self.stamp, buffer, SendMode::Blocking).wait();
+        true
+    }
+
+    #[inline(always)]
+    fn take(self, buffer: &Buffer, fold: Option<Fold>) -> bool {
+        self.exchange.receive_inline(self.peer, self.stamp, buffer, fold).wait();
+        true
+    }
+
+    #[inline(always)]
+    pub(super) fn reduce(self, Reduce { send, receive, reducer, root }: &Reduce) -> bool {
+        match send.as_ref().filter(|_| root.rank() != self.rank) {
+            Some(input) => !input.is_empty() && self.give(input),
+            None => self.fold(send, receive, reducer).is_some_and(|(_, fold)| self.take(receive, Some(fold))),
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn gather(self, Gather { send, receive, root }: &Gather) -> bool {
+        let Some(own) = send.as_ref().filter(|own| !own.is_empty()) else { return false };
+        if root.rank() != self.rank {
+            return self.give(own);
+        }
+        self.exchange.copy(own, &receive.get(self.rank));
+        let incoming = receive.get(self.rank ^ 1);
+        !incoming.is_empty() && self.take(&incoming, None)
+    }
+
+    #[inline(always)]
+    pub(super) fn scatter(self, Scatter { send, receive, root }: &Scatter) -> bool {
+        let Some(own) = receive.as_ref().filter(|own| !own.is_empty()) else { return false };
+        if root.rank() != self.rank {
+            return self.take(own, None);
+        }
+        let Some(outgoing) = Some(send.get(self.rank ^ 1)).filter(|it| !it.is_empty()) else { return false };
+        let sent = self.exchange.send_inline(self.peer, self.stamp, &outgoing, SendMode::Standard);
+        self.exchange.copy(&send.get(self.rank), own);
+        sent.wait();
         true
     }
 
@@ -102,7 +143,12 @@ impl<'a> Pair<'a> {
 
     /// The input of a reduction that takes one swap, and what folds the other rank's into the result.
     #[inline(always)]
-    fn fold(self, Allreduce { send, receive, reducer }: &Allreduce) -> Option<(&Buffer, Fold)> {
+    fn fold<'b>(
+        self,
+        send: &'b Option<Buffer>,
+        receive: &'b Buffer,
+        reducer: &Reducer,
+    ) -> Option<(&'b Buffer, Fold)> {
         let input = send.as_ref().unwrap_or(receive);
         receive.as_ptr().filter(|_| (1..=DOUBLING_PIECE).contains(&receive.len()))?;
         // SAFETY: both are dense and equally long, and stay valid until the call is complete.
@@ -111,13 +157,17 @@ impl<'a> Pair<'a> {
 
     #[inline(always)]
     pub(super) fn start_allreduce(self, call: &Allreduce) -> Option<Request> {
-        let (input, fold) = self.fold(call).filter(|(input, _)| input.as_ptr() != call.receive.as_ptr())?;
+        let (input, fold) = self
+            .fold(&call.send, &call.receive, &call.reducer)
+            .filter(|(input, _)| input.as_ptr() != call.receive.as_ptr())?;
         Some(self.start_swap(input, &call.receive, Some(fold)))
     }
 
     #[inline(always)]
     pub(super) fn allreduce(self, call: &Allreduce) -> bool {
-        let Some((mut outgoing, fold)) = self.fold(call) else { return false };
+        let Some((mut outgoing, fold)) = self.fold(&call.send, &call.receive, &call.reducer) else {
+            return false;
+        };
         let (mut stack, aside);
         if outgoing.as_ptr() == call.receive.as_ptr() {
             let len = outgoing.len();

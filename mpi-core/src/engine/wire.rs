@@ -16,8 +16,6 @@ use crate::{Error, error};
 
 /// The shortest piece that a pipelined message is cut into.
 const LEAST_PIECE: usize = 16 << 10;
-/// So many packets in a row leave at once; a longer burst may share system calls.
-const BURST: u32 = 4;
 /// The number of the loopback, which is beside the other transports.
 pub(super) const LOCAL: u16 = u16::MAX - 1;
 const NOWHERE: u16 = u16::MAX;
@@ -228,9 +226,9 @@ impl Wire {
         if !lane.limits.coalesce {
             return Urgency::Now;
         }
-        lane.burst =
-            (if lane.burst.1 == self.polls { lane.burst.0.saturating_add(1) } else { 1 }, self.polls);
-        if lane.burst.0 > BURST { Urgency::Soon } else { Urgency::Now }
+        let (last, poll) = lane.burst;
+        lane.burst = (if poll == self.polls { last.saturating_add(1) } else { 1 }, self.polls);
+        if self.links.get(lane.link).holds(peer, lane.burst.0, last) { Urgency::Soon } else { Urgency::Now }
     }
 
     /// Sends a packet, unless there is no room for it, or for what was posted before it.

@@ -158,6 +158,12 @@ pub trait Transport: Send {
     /// Drops the packet that [`peek`](Transport::peek) has just given.
     fn skip(&mut self, _peer: usize) {}
 
+    /// If it [coalesces](Limits::coalesce): whether the `nth` non-blocking packet to `peer` since the
+    /// last poll is to be [`Urgency::Soon`]. `last` is that number for the packet before it.
+    fn holds(&mut self, _peer: usize, nth: u32, _last: u32) -> bool {
+        nth > 4
+    }
+
     /// Whether every packet that was taken for `peer` will arrive even if this rank never polls
     /// again. The engine polls until this holds before it reports a send complete, so that a rank
     /// which sends and then computes does not starve its peer.

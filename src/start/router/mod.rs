@@ -131,6 +131,10 @@ impl Transport for Router {
         self.verbs.poll(sink) | self.poll_tcp(sink)
     }
 
+    fn holds(&mut self, peer: usize, nth: u32, last: u32) -> bool {
+        self.post.carrier(peer) == Carrier::Tcp && self.tcp.holds(peer, nth, last)
+    }
+
     fn is_flushed(&self, peer: usize) -> bool {
         self.post.carrier(peer) != Carrier::Tcp || self.tcp.is_flushed(peer)
     }

@@ -5,7 +5,7 @@ pub(super) mod tree;
 mod two_level;
 
 use super::call::check_in_place;
-use super::{Algorithm, Collective, Gather, Kind, Root, Team, Work};
+use super::{Algorithm, Collective, Gather, Kind, Pair, Root, Team, Work};
 use crate::{Comm, Result};
 
 impl Gather {
@@ -31,6 +31,11 @@ impl Collective for Gather {
             (Algorithm::Flat, _) => flat::run(team, self).await,
             (algorithm, len) => self.on_heap(team.indirect(), algorithm, len).await,
         }
+    }
+
+    #[inline(always)]
+    fn in_pair(&self, pair: Pair<'_>) -> bool {
+        pair.gather(self)
     }
 
     async fn between(&self, _: Team<'_>, remote: Team<'_>) {

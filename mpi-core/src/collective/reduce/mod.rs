@@ -8,7 +8,7 @@ use super::call::{check_in_place, check_lengths};
 use super::fold::check_items;
 use super::operands::Operands;
 use super::tree::Tree;
-use super::{Algorithm, Collective, Kind, Reduce, Root, Scratch, Team, Work};
+use super::{Algorithm, Collective, Kind, Pair, Reduce, Root, Scratch, Team, Work};
 use crate::op::Reducer;
 use crate::{Buffer, Comm, Result};
 
@@ -63,6 +63,11 @@ impl Collective for Reduce {
     #[inline(always)]
     fn within(&self, team: Team<'_>) -> impl Future<Output = ()> + Send {
         to(team, self.root.rank(), Operands::new(&self.send, &self.receive, &self.reducer))
+    }
+
+    #[inline(always)]
+    fn in_pair(&self, pair: Pair<'_>) -> bool {
+        pair.reduce(self)
     }
 
     async fn between(&self, local: Team<'_>, remote: Team<'_>) {

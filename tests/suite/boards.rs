@@ -34,7 +34,8 @@ fn a_lost_rank_fails_the_call_everywhere() {
 
 #[test]
 fn the_tests_of_collectives_pass_with_every_call_on_a_board() {
-    let always = "barrier=shared,bcast=shared,reduce=shared,allreduce=shared,allgather=shared,alltoall=shared";
+    let always =
+        "barrier=shared,bcast=shared,reduce=shared,allreduce=shared,allgather=shared,alltoall=shared";
     let program = compile("tests/c/collectives.c", Abi::Mpich);
     for ranks in [2, 7, 19] {
         mpiexec(ranks, "shm").env("SHRIMPI_ALGORITHMS", always).arg(&program).run().ok();

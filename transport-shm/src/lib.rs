@@ -67,9 +67,10 @@ pub fn open(job: &Job, config: &Config, socket: Socket, locals: &[usize], first:
     let join = || {
         // The first rank chooses for all, whose CPUs may differ.
         let (segment, layout) = if job.rank == locals[0] {
-            let layout = Layout::new(locals.len(), machine::body());
+            let body = machine::body();
+            let layout = Layout::new(locals.len(), body);
             let segment = Segment::create(&layout)?;
-            socket.hand_out(&job.secret, (segment.file(), layout.ring.body), locals.len() - 1)?;
+            socket.hand_out(&job.secret, (segment.file(), body), locals.len() - 1)?;
             (segment, layout)
         } else {
             let (file, body) = socket.ask(&job.secret, first)?;

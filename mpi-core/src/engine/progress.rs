@@ -175,13 +175,10 @@ impl Engine {
         mode: SendMode,
     ) -> Request {
         let fuse = Fuse;
-        let traffic = &mut self.wire.all[peer].traffic;
-        (traffic.messages, traffic.bytes) = (traffic.messages + 1, traffic.bytes + buffer.len() as u64);
-        let has_left = self.tagged.try_short(&mut self.wire, peer, envelope, buffer, mode);
-        if has_left && self.wire.is_flushed(peer) {
-            return fuse.spare(Request::DONE);
-        }
-        fuse.spare(self.send_slowly(peer, envelope, buffer, mode, has_left))
+        fuse.spare(match self.tagged.try_short(&mut self.wire, peer, envelope, buffer, mode) {
+            Some(true) => Request::DONE,
+            taken => self.send_slowly(peer, envelope, buffer, mode, taken.is_some()),
+        })
     }
 
     #[inline(never)]
@@ -203,6 +200,7 @@ impl Engine {
         if has_left {
             self.wire.finish_send(&mut self.requests, peer, request);
         } else {
+            self.wire.all[peer].traffic.count(buffer.len());
             self.tagged.send(&mut parts!(self), request, note, buffer, mode);
         }
         request

@@ -22,6 +22,11 @@ impl<T: Clone> Table<T> {
         self.places.get(peer).map(|&place| &self.records[place as usize])
     }
 
+    #[inline(always)]
+    pub fn get_mut(&mut self, peer: usize) -> Option<&mut T> {
+        (peer < self.places.len()).then(|| &mut self[peer])
+    }
+
     #[cold]
     fn copy_blank(&mut self, peer: usize) -> &mut T {
         self.records.push(self[peer].clone());

@@ -33,6 +33,13 @@ pub struct Traffic {
     pub packets_received: u64,
 }
 
+impl Traffic {
+    #[inline(always)]
+    pub(super) fn count(&mut self, len: usize) {
+        (self.messages, self.bytes) = (self.messages + 1, self.bytes + len as u64);
+    }
+}
+
 /// The eager bytes that each end of a lane may send before the other has asked.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Account {
@@ -47,7 +54,7 @@ pub(super) struct Account {
 #[derive(Clone)]
 pub(super) struct Lane {
     /// The number of its transport.
-    link: u16,
+    pub link: u16,
     /// The same, until the peer is lost: the one transport that may speak for it.
     speaker: u16,
     /// Whether it is in [`Lanes::holding`].
@@ -73,6 +80,16 @@ impl Lane {
     pub fn set_limits(&mut self, limits: Limits) {
         self.limits = limits;
         self.short = (self.piece(0).min(limits.eager) + 1).min(limits.offer_from.max(1));
+    }
+
+    #[inline(always)]
+    fn urgency(&mut self, transport: &mut dyn Transport, peer: usize, polls: u32) -> Urgency {
+        if !self.limits.coalesce {
+            return Urgency::Now;
+        }
+        let (last, poll) = self.burst;
+        self.burst = (if poll == polls { last.saturating_add(1) } else { 1 }, polls);
+        if transport.holds(peer, self.burst.0, last) { Urgency::Soon } else { Urgency::Now }
     }
 
     /// The length of the packets that a message of `len` bytes is cut into.
@@ -138,8 +155,8 @@ impl Lanes {
     /// Counts a packet from `peer`, unless that is lost, or not on transport `link`.
     #[inline(always)]
     pub(super) fn admit(&mut self, link: u16, peer: usize) -> bool {
-        let is_speaker = self.all.get(peer).is_some_and(|lane| lane.speaker == link);
-        is_speaker.then(|| self.all[peer].traffic.packets_received += 1).is_some()
+        let lane = self.all.get_mut(peer).filter(|lane| lane.speaker == link);
+        lane.map(|lane| lane.traffic.packets_received += 1).is_some()
     }
 
     /// Takes back the first packet that waits for `peer`, if it `is_it`.
@@ -223,12 +240,30 @@ impl Wire {
     #[inline(always)]
     pub(super) fn urgency(&mut self, peer: usize) -> Urgency {
         let lane = &mut self.lanes.all[peer];
-        if !lane.limits.coalesce {
-            return Urgency::Now;
+        lane.urgency(self.links.get(lane.link), peer, self.polls)
+    }
+
+    /// Sends a whole message of this `price` as one packet, if it is short and nothing stands in its way.
+    /// Gives whether it has left its transport too.
+    #[inline(always)]
+    pub(super) fn try_short(
+        &mut self,
+        peer: usize,
+        (header, payload): (Header, &Payload<'_>),
+        price: usize,
+        is_urgent: bool,
+    ) -> Option<bool> {
+        let lane = &mut self.lanes.all[peer];
+        if payload.len() >= lane.short || price > lane.credit.balance || self.lanes.backlog.is_busy(peer) {
+            return None;
         }
-        let (last, poll) = lane.burst;
-        lane.burst = (if poll == self.polls { last.saturating_add(1) } else { 1 }, self.polls);
-        if self.links.get(lane.link).holds(peer, lane.burst.0, last) { Urgency::Soon } else { Urgency::Now }
+        let transport = self.links.get(lane.link);
+        let urgency = if is_urgent { Urgency::Now } else { lane.urgency(transport, peer, self.polls) };
+        transport.try_send(peer, header, payload, urgency).then_some(())?;
+        lane.credit.balance -= price;
+        lane.traffic.packets_sent += 1;
+        lane.traffic.count(payload.len());
+        Some(transport.is_flushed(peer))
     }
 
     /// Sends a packet, unless there is no room for it, or for what was posted before it.

@@ -32,7 +32,7 @@ impl Tagged {
         Self { sender: Sender::default(), receiver, dry_sends: 0 }
     }
 
-    /// Sends a short message with no request, if nothing stands in its way.
+    /// Sends a short message with no request, if nothing stands in its way. Gives whether it has all left.
     #[inline(always)]
     pub fn try_short(
         &mut self,
@@ -41,8 +41,10 @@ impl Tagged {
         envelope: Envelope,
         buffer: &Buffer,
         mode: SendMode,
-    ) -> bool {
-        self.receiver.audit.is_none() && self.sender.try_short(wire, peer, envelope, buffer, mode)
+    ) -> Option<bool> {
+        (self.receiver.audit.is_none() && mode.is_standard() && !self.sender.has_line(peer)).then_some(())?;
+        let packet = (packet::opening(EAGER, envelope), &buffer.payload(0, buffer.len()));
+        wire.try_short(peer, packet, price(buffer.len()), mode == SendMode::Blocking)
     }
 
     /// Whether to poll before a send: a rank that only sends has not seen the credit that came back.
@@ -105,11 +107,11 @@ impl Tagged {
         if let Some(place) = receiver.early.queue.find_message(&wanted.pattern) {
             return Self::receive_stored(receiver, wire, place, wanted.pattern, buffer, fold);
         }
-        let lane = wire.all.get(peer)?;
+        let lane = wire.lanes.all.get_mut(peer)?;
         if buffer.len() >= lane.short || lane.traffic.packets_received % POLL_EVERY == POLL_EVERY - 1 {
             return None;
         }
-        let transport = wire.transport(peer);
+        let transport = wire.links.get(lane.link);
         let (header, bytes) = transport.peek(peer, may_spin)?;
         let envelope = packet::envelope(header);
         // A receive that was posted before has the first claim.
@@ -121,7 +123,7 @@ impl Tagged {
         }
         let status = store_whole(wanted.pattern, envelope, bytes, buffer, fold)?;
         transport.skip(peer);
-        wire.all[peer].traffic.packets_received += 1;
+        lane.traffic.packets_received += 1;
         receiver.credit.refund(wire, peer, status.len);
         Some(status)
     }

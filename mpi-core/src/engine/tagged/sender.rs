@@ -66,27 +66,6 @@ pub struct Sender {
 }
 
 impl Sender {
-    /// Sends a short message as one packet, if nothing stands in its way.
-    #[inline(always)]
-    pub fn try_short(
-        &self,
-        wire: &mut Wire,
-        peer: usize,
-        envelope: Envelope,
-        buffer: &Buffer,
-        mode: SendMode,
-    ) -> bool {
-        let (len, lane) = (buffer.len(), &wire.all[peer]);
-        if !mode.is_standard() || len >= lane.short || price(len) > lane.credit.balance || self.has_line(peer)
-        {
-            return false;
-        }
-        let urgency = mode.urgency(wire, peer);
-        let taken = wire.try_send(peer, opening(EAGER, envelope), &buffer.payload(0, len), urgency);
-        wire.all[peer].credit.balance -= if taken { price(len) } else { 0 };
-        taken
-    }
-
     #[inline(always)]
     pub fn has_line(&self, peer: usize) -> bool {
         self.lines.is_busy(peer)

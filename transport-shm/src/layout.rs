@@ -29,7 +29,7 @@ pub const COMMONS: u64 = 1 << 60;
 pub struct Layout {
     pub ranks: usize,
     pub ring: Shape,
-    /// How many each pair has: about as many as stay in the cache of the rank that has just read them.
+    /// How many each pair has: as many bytes of them as a body has.
     pub cells: usize,
 }
 
@@ -40,9 +40,8 @@ impl Layout {
         if ranks > PAIRS_UP_TO {
             return Self { ranks, ring: Shape { slots: 1024, body }, cells: 0 };
         }
-        let most = BODY.1.min(BODIES / ranks.next_power_of_two());
-        let ring = Shape { slots: 256, body: body.min(most) };
-        Self { ranks, ring, cells: (2 * body).min(most) / ring.packet() }
+        let ring = Shape { slots: 256, body: body.min(BODIES / ranks.next_power_of_two()) };
+        Self { ranks, ring, cells: ring.body / ring.packet() }
     }
 
     /// Whether each pair has its own rings.

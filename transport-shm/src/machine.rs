@@ -2,14 +2,16 @@
 
 use std::fs;
 
+use crate::layout::BODY;
 use crate::segment::Mapping;
 
-/// The bytes for a ring's body: half of this CPU's second-level cache, as a power of two. A body
-/// that does not stay in that cache beside the data makes long messages a quarter slower.
+/// The bytes for a ring's body, a power of two: the most, if this CPU's second-level cache holds that, and
+/// else half of the cache. A body that overflows it makes long messages a quarter slower.
 pub fn body() -> usize {
     let path = format!("/sys/devices/system/cpu/cpu{}/cache/index2/size", rustix::thread::sched_getcpu());
     let kib = fs::read_to_string(path).ok().and_then(|text| text.trim_end().strip_suffix('K')?.parse().ok());
-    1 << (kib.unwrap_or(0usize).max(1) * 1024 / 2).ilog2()
+    let cache = kib.unwrap_or(0usize).max(1) * 1024;
+    if cache >= BODY.1 { BODY.1 } else { 1 << (cache / 2).ilog2() }
 }
 
 /// Has the pages of `mapping` come from this thread's NUMA node, whichever process touches them first:

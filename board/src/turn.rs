@@ -22,6 +22,8 @@ use crate::tree::Tree;
 
 /// How often a rank that shares its CPU looks for a post before it yields: about a context switch.
 const SPINS: usize = 200;
+/// One turn in so many begins with a poll.
+const POLL_EVERY: u32 = 64;
 
 /// What a rank keeps of a board between calls.
 pub struct Seat<P: Plot> {
@@ -34,6 +36,7 @@ pub struct Seat<P: Plot> {
     seen: Vec<Position>,
     /// The ticket of the last call, and where its steps so far end.
     last: (i32, Position),
+    turns: u32,
     _count: Arc<()>,
 }
 
@@ -67,7 +70,7 @@ pub struct Turn<'a, P: Plot> {
 impl<P: Plot> Seat<P> {
     pub fn new(board: Board<P>, tree: Tree, mates: Vec<usize>, count: Arc<()>) -> Self {
         let (seen, last) = (vec![Position::default(); tree.size()], (-1, Position::default()));
-        Self { board, tree, mates, ledger: Ledger::default(), seen, last, _count: count }
+        Self { board, tree, mates, ledger: Ledger::default(), seen, last, turns: 0, _count: count }
     }
 
     /// Has `algorithm` do `call` in so many `steps`, and returns true; or declines if they are too many.
@@ -79,7 +82,7 @@ impl<P: Plot> Seat<P> {
         steps: usize,
         algorithm: impl FnOnce(&mut Turn<'_, P>) -> Result<()>,
     ) -> bool {
-        let (exchange, Self { board, tree, mates, ledger, seen, last, .. }) = (team.exchange(), self);
+        let (exchange, Self { board, tree, mates, ledger, seen, last, turns, .. }) = (team.exchange(), self);
         let start = match (exchange.ticket().0.wrapping_sub(last.0) & i32::MAX) as u64 {
             0 => last.1,
             calls => last.1.later(calls),
@@ -89,6 +92,11 @@ impl<P: Plot> Seat<P> {
         }
         *last = (exchange.ticket().0, start.plus(steps));
         let mut turn = Turn { team, tree, board, mates, ledger, seen, call, start, end: last.1 };
+        // A rank that never has to wait would otherwise never hear its other peers.
+        *turns = turns.wrapping_add(1);
+        if turns.is_multiple_of(POLL_EVERY) {
+            exchange.comm().runtime().try_once(|_| Some(()));
+        }
         if !exchange.has_failed() {
             let desk = board.desk(tree.me, Some(true));
             desk.call.store(call.0, Release);

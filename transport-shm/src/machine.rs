@@ -1,4 +1,4 @@
-//! What the transport asks of the machine: how large its caches are, and where memory should lie.
+//! What the transport asks of the machine: how large its caches are, how to spin, and where memory should lie.
 
 use std::fs;
 
@@ -12,6 +12,19 @@ pub fn body() -> usize {
     let kib = fs::read_to_string(path).ok().and_then(|text| text.trim_end().strip_suffix('K')?.parse().ok());
     let cache = kib.unwrap_or(0usize).max(1) * 1024;
     if cache >= BODY.1 { BODY.1 } else { 1 << (cache / 2).ilog2() }
+}
+
+/// Passes a few nanoseconds between two looks at a line that another CPU is about to write. With no
+/// gap, the looks take the line away between its stores; x86's own hint takes a third of a transfer.
+#[inline(always)]
+pub fn relax() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction.
+    unsafe {
+        std::arch::x86_64::_mm_lfence();
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    std::hint::spin_loop();
 }
 
 /// Has the pages of `mapping` come from this thread's NUMA node, whichever process touches them first:

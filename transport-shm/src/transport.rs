@@ -31,7 +31,7 @@ const OFFER_FROM: usize = 4097;
 const BY_VIEW: u64 = 0;
 const BY_PULL: u64 = 1;
 /// How often a patient look at a ring is repeated.
-const SPINS: usize = 100;
+const SPINS: usize = 400;
 /// The most packets taken from one ring in one poll.
 const TURN: usize = 64;
 /// Up to so many ranks, a ring's pages are all faulted in when it is first used.
@@ -297,7 +297,7 @@ impl Transport for Shm {
                 Some(packet) => break packet,
                 None => spins = spins.checked_sub(1)?,
             }
-            std::hint::spin_loop();
+            machine::relax();
         };
         (sender == place).then_some(())?;
         Some((header, if is_indirect { self.cells[place].as_ref()?.read(payload) } else { payload }))

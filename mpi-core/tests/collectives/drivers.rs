@@ -141,7 +141,8 @@ fn an_algorithm_from_outside_replaces_the_built_in_ones() {
 fn a_wrong_name_is_refused_with_the_right_ones() {
     let refusal = |list| Algorithms::parse(list).unwrap_err().to_string();
     assert!(
-        refusal("allreduce=ring").ends_with("doubling, direct, reduce_bcast, scatter_allgather, two_level")
+        refusal("allreduce=ring")
+            .ends_with("doubling, direct, reduce_bcast, scatter_allgather, two_level, shared")
     );
     assert!(refusal("bcast=flat,alreduce=direct").starts_with("\"alreduce\" is not among the collectives"));
     assert!(refusal("doubling").contains("allreduce=doubling"));

@@ -265,7 +265,7 @@ fn there_a_long_vector_crosses_between_the_sockets_about_once_each_way() {
     const LINES: usize = 1024;
     for (kind, crossings) in [(Kind::Bcast, 1), (Kind::Reduce, 2), (Kind::Allreduce, 3)] {
         let found = transfers(kind, 8 * LINES, dealt, true);
-        println!("{kind:?} of {LINES} lines: {found:?}");
+        println!("{kind:?} of {LINES} lines: {found:?} dealt");
         assert!((LINES..(crossings + 1) * LINES).contains(&found[3]), "{kind:?}: {found:?}");
     }
 }

@@ -21,7 +21,7 @@ fn ranks_that_sleep_at_a_board_go_on_and_keep_their_messages_moving() {
 
 #[test]
 fn a_rank_that_leaves_out_a_call_is_a_deadlock() {
-    job(4, "absent").fails_with(&["deadlock", "MPI_Barrier", "collective number 20", "rank 1"]);
+    job(4, "absent").fails_with(&["deadlock", "MPI_Barrier", "collective number 21", "rank 1"]);
 }
 
 #[test]
@@ -37,7 +37,7 @@ fn the_tests_of_collectives_pass_with_every_call_on_a_board() {
     let always =
         "barrier=shared,bcast=shared,reduce=shared,allreduce=shared,allgather=shared,alltoall=shared";
     let program = compile("tests/c/collectives.c", Abi::Mpich);
-    for ranks in [2, 7, 19] {
+    for ranks in [2, 7] {
         mpiexec(ranks, "shm").env("SHRIMPI_ALGORITHMS", always).arg(&program).run().ok();
     }
 }

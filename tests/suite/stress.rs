@@ -19,11 +19,11 @@ fn simulate(seeds: u64) {
     assert_eq!(outcome.ok().stdout, format!("passed {seeds} seeds\n"));
 }
 
-/// Half of the time on each transport is with one thread in a rank, and half with three.
+/// Half of the time on each transport is with one thread in a rank, and half with three. Last come so
+/// many ranks that they share their rings.
 fn run(seconds: u64) {
-    for (transport, (ranks, threads)) in
-        TRANSPORTS.into_iter().flat_map(|it| [(it, (3, "1")), (it, (2, "3"))])
-    {
+    let jobs = TRANSPORTS.into_iter().flat_map(|it| [(it, (3, "1")), (it, (2, "3"))]);
+    for (transport, (ranks, threads)) in jobs.chain([("shm", (17, "2"))]) {
         let mut job = mpiexec(ranks, transport);
         job.arg(&*STRESS).args(["run", &seconds.div_ceil(2).to_string(), threads]);
         assert!(job.run_for(Duration::from_secs(120 + seconds)).ok().stdout.starts_with("passed"));
@@ -47,7 +47,7 @@ fn long_simulated() {
 }
 
 #[test]
-#[ignore = "takes 20 minutes"]
+#[ignore = "takes 25 minutes"]
 fn long_real() {
     run(600);
 }

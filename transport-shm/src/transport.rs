@@ -84,9 +84,9 @@ impl Shm {
         locals.iter().zip(0..).for_each(|(rank, place)| places[rank - locals[0]] = place);
         let rings = segment.map(layout.ring(place, 0), layout.rings_len(), false);
         rings.iter().for_each(machine::attract);
+        let shared = (!layout.is_paired()).then_some(rings).transpose()?;
         // SAFETY: unless ranks are paired, that is the one ring to this rank.
-        let shared =
-            if layout.is_paired() { None } else { Some(unsafe { Inbox::new(rings?, &layout, None) }) };
+        let shared = shared.map(|ring| unsafe { Inbox::new(ring, &layout, None) });
         let mailboxes = segment.map(0, layout.mailboxes_len(), false)?;
         Ok(Self {
             outboxes: locals.iter().map(|_| None).collect(),

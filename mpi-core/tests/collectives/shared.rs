@@ -214,7 +214,7 @@ fn only_communicators_in_use_get_boards_and_those_are_bounded_and_given_back() {
 fn if_one_rank_cannot_map_the_board_all_use_messages() {
     let machine = machine(1);
     machine.starve(2);
-    KINDS.into_iter().for_each(|kind| _ = agrees(one_host(5, &machine, ALWAYS), kind, 1, |_| 200));
+    KINDS.into_iter().for_each(|kind| agrees(one_host(5, &machine, ALWAYS), kind, 1, |_| 200));
     assert_eq!(machine.boards(), (KINDS.len(), 0));
 }
 
@@ -261,7 +261,7 @@ fn on_192_cores_few_lines_cross_the_slow_links_wherever_the_ranks_are() {
 }
 
 #[test]
-fn there_a_long_vector_crosses_between_the_sockets_about_once_each_way() {
+fn there_a_long_vector_crosses_between_the_sockets_a_few_times_and_not_once_a_rank() {
     const LINES: usize = 1024;
     for (kind, crossings) in [(Kind::Bcast, 1), (Kind::Reduce, 2), (Kind::Allreduce, 3)] {
         let found = transfers(kind, 8 * LINES, dealt, true);

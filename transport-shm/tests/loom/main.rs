@@ -40,6 +40,8 @@ use crate::sync::{Weakened, model};
 
 /// Space comes back after two short packets, or one long one.
 const SHAPE: Shape = Shape { slots: 8, body: 1024 };
+/// From one ring to the next.
+const STRIDE: usize = 2176;
 const SHORT: usize = 8;
 const LONG: usize = 128;
 
@@ -73,10 +75,10 @@ impl End<Consumer> {
 
 /// Ring 0 or 1 in `memory`.
 fn ring(memory: NonNull<u8>, index: usize) -> (End<Producer>, End<Consumer>) {
-    assert!(index < 2 && SHAPE.len() <= 2048);
+    assert!(index < 2 && SHAPE.len() <= STRIDE);
     // SAFETY: the model's memory is zeroed, aligned, 4096 bytes long, and outlives its threads.
     unsafe {
-        let start = memory.add(index * 2048);
+        let start = memory.add(index * STRIDE);
         (End(Producer::new(start, SHAPE, 0), 0), End(Consumer::new(start, SHAPE), 0))
     }
 }
@@ -138,7 +140,7 @@ impl Rank {
     fn pair(memory: NonNull<u8>) -> [Self; 2] {
         let [(there, from_there), (back, from_back)] = [0, 1].map(|index| ring(memory, index));
         let len = cells::len(2, LONG);
-        assert!(SHAPE.len() + len <= 2048);
+        assert!(SHAPE.len() + len <= STRIDE);
         [(there, from_back, [1, 101]), (back, from_there, [101, 1])].map(|(outbox, inbox, numbers)| {
             // SAFETY: the bytes between the two rings are free, and these are their two users.
             let cells = unsafe {

@@ -20,16 +20,15 @@ use std::sync::{Arc, Mutex};
 use shrimpi_core::collective::{Shared, Step, Team};
 
 pub use crate::machine::{Machine, Plot, Site};
-use crate::turn::Seat;
+use crate::open::{Lease, Place, Stock};
 
 /// A communicator gets its board after so many collectives, which shows that it may repay the cost.
 const WORTH_IT: i32 = 8;
 
 /// One rank's way to the boards of its host.
-pub struct Boards<M> {
+pub struct Boards<M: Machine> {
     machine: M,
-    /// Each of this rank's boards holds a count.
-    open: Arc<()>,
+    stock: Arc<Stock<M::Plot>>,
 }
 
 /// What a communicator has, which is the same on all its members on a host.
@@ -38,13 +37,13 @@ enum State<P: Plot> {
     #[default]
     Unopened,
     Refused,
-    Open(Box<Seat<P>>),
+    Open(Box<Lease<P>>),
 }
 
 impl<M: Machine> Boards<M> {
     /// On `machine`.
     pub fn new(machine: M) -> Self {
-        Self { machine, open: Arc::default() }
+        Self { machine, stock: Stock::new() }
     }
 }
 
@@ -58,13 +57,14 @@ impl<M: Machine> Shared for Boards<M> {
             if !is_due || !algorithms::serves(team, step, is_chosen) {
                 return false;
             }
-            let seat = open::open(&self.machine, &self.open, team);
+            let lease = open::open(&self.machine, &self.stock, team);
             if team.exchange().has_failed() {
                 return true;
             }
-            *state = seat.map_or(State::Refused, State::Open);
+            *state = lease.map_or(State::Refused, State::Open);
         }
-        let State::Open(seat) = &mut *state else { return false };
+        let State::Open(lease) = &mut *state else { return false };
+        let Some(Place { seat, .. }) = &mut lease.place else { return false };
         algorithms::serves(team, step, is_chosen) && algorithms::run(seat, team, step)
     }
 }

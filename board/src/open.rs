@@ -1,7 +1,7 @@
-//! Gives a team its board, with two collectives of messages: one tells everyone of the sites and the
-//! memory, and one whether all have got it.
+//! Gives a team its board, with collectives of messages. The first finds out whether all still have one
+//! that they shared before. If not, a second tells of the sites and the memory, and a third whether all have got it.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytemuck::{Pod, Zeroable};
 use shrimpi_core::Buffer;
@@ -12,52 +12,131 @@ use shrimpi_core::op::Op;
 use crate::board::{self, Board};
 use crate::tree::Tree;
 use crate::turn::Seat;
-use crate::{Machine, Site};
+use crate::{Machine, Plot, Site};
 
-/// The most boards that a rank has at once, which bounds their memory.
+/// The most boards that a rank has in use at once, which bounds their memory.
 const MOST_BOARDS: usize = 64;
+/// The most that it keeps from freed communicators, for a program that makes and frees them in a loop.
+const MOST_SPARES: usize = 4;
 /// The most parts of a domain. Its head reads their lines at once, and a CPU has about so many misses under way.
 const FAN: usize = 8;
 /// The same when ranks share CPUs, where a level costs a context switch and a line next to nothing.
 const CROWDED_FAN: usize = 32;
 
+/// A seat, and what tells its board from others.
+pub struct Place<P: Plot> {
+    pub seat: Seat<P>,
+    key: u64,
+    /// The members and this one among them, as ranks of the job.
+    ranks: (Vec<usize>, usize),
+}
+
+/// A rank's spare boards, oldest first. Each board in use holds a count of it.
+pub struct Stock<P: Plot>(Mutex<Vec<Place<P>>>);
+
+impl<P: Plot> Stock<P> {
+    pub fn new() -> Arc<Self> {
+        Arc::new(Self(Mutex::default()))
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Vec<Place<P>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A board in use, which becomes a spare when it is dropped.
+pub struct Lease<P: Plot> {
+    pub place: Option<Place<P>>,
+    stock: Arc<Stock<P>>,
+}
+
+impl<P: Plot> Drop for Lease<P> {
+    fn drop(&mut self) {
+        let mut spares = self.stock.lock();
+        spares.extend(self.place.take());
+        if spares.len() > MOST_SPARES {
+            spares.remove(0);
+        }
+    }
+}
+
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Card {
-    /// The first member's names the memory.
-    key: u64,
-    site: Site,
+    /// The key of its spare board for this team, and how far that has got; or zeroes.
+    spare: [u64; 2],
     /// The CPU that it was dealt in a crowded job, counted from 1.
-    home: u16,
-    is_willing: u16,
+    home: u32,
+    is_willing: u32,
 }
 
-/// This rank's seat, if every member gets one. `count` counts the rank's boards.
-pub fn open<M: Machine>(machine: &M, count: &Arc<()>, team: Team<'_>) -> Option<Box<Seat<M::Plot>>> {
+/// This rank's board, if every member gets it.
+pub fn open<M: Machine>(
+    machine: &M,
+    stock: &Arc<Stock<M::Plot>>,
+    team: Team<'_>,
+) -> Option<Box<Lease<M::Plot>>> {
+    let runtime = team.exchange().comm().runtime();
+    let ranks = (Vec::from_iter((0..team.size()).map(|member| team.job_rank(member))), runtime.rank());
+    let mut spare = stock.lock().extract_if(.., |place| place.ranks == ranks).next();
+    let card = Card {
+        spare: spare.as_mut().map_or([0; 2], |place| [place.key, place.seat.start_over()]),
+        home: runtime.home().map_or(0, |cpu| cpu as u32 + 1),
+        is_willing: (Arc::strong_count(stock) <= MOST_BOARDS).into(),
+    };
+    let cards = tell_all(team, card).filter(|cards| cards.iter().all(|card| card.is_willing == 1))?;
+    let place = match spare.filter(|_| cards.iter().all(|other| other.spare == card.spare)) {
+        Some(place) => place,
+        None => make(machine, team, &cards, ranks)?,
+    };
+    Some(Box::new(Lease { place: Some(place), stock: stock.clone() }))
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Offer {
+    /// The first member's names the memory, if it `has_key`.
+    key: u64,
+    site: Site,
+    has_key: u32,
+}
+
+fn make<M: Machine>(
+    machine: &M,
+    team: Team<'_>,
+    cards: &[Card],
+    ranks: (Vec<usize>, usize),
+) -> Option<Place<M::Plot>> {
     let (runtime, len) = (team.exchange().comm().runtime(), board::len(team.size()));
-    let key = if team.rank() == 0 { machine.reserve(len) } else { Some(0) };
-    let is_willing = (key.is_some() && Arc::strong_count(count) <= MOST_BOARDS).into();
+    let key = (team.rank() == 0).then(|| machine.reserve(len)).flatten();
     // Ranks that share CPUs move between them.
     let site = if runtime.is_crowded() { Site::zeroed() } else { machine.site(runtime.rank()) };
-    let home = runtime.home().map_or(0, |cpu| cpu as u16 + 1);
-    let mut cards = vec![Card { key: key.unwrap_or(0), site, home, is_willing }; team.size()];
-    // SAFETY: the cards are left alone until the call has ended, and any bytes make one.
-    let all = unsafe { Buffer::bytes(cards.as_mut_ptr().cast(), size_of_val(&cards[..])) };
-    runtime.block_on(Allgather { send: None, receive: Blocks::even(all, size_of::<Card>()) }.within(team));
+    let offers = tell_all(team, Offer { key: key.unwrap_or(0), site, has_key: key.is_some().into() });
+    let first = offers.as_ref().map(|offers| offers[0]).filter(|first| first.has_key == 1);
+    let plot = first.and_then(|first| machine.map(runtime.rank(), first.key, len));
 
-    let all_are_willing = !team.exchange().has_failed() && cards.iter().all(|card| card.is_willing == 1);
-    let plot = all_are_willing.then(|| machine.map(runtime.rank(), cards[0].key, len)).flatten();
     let mut all_have_it = u8::from(plot.is_some());
     let reducer = Op::BAND.bind(&Datatype::basic(Basic::Byte)).expect("it is defined on bytes");
-    // SAFETY: likewise.
+    // SAFETY: the byte is left alone until the call has ended.
     let receive = unsafe { Buffer::bytes(&raw mut all_have_it, 1) };
     runtime.block_on(Allreduce { send: None, receive, reducer }.within(team));
 
     // SAFETY: the machine has just given it, for that length.
     let board = unsafe { Board::new(plot.filter(|_| all_have_it == 1)?, team.size()) };
-    let sites = Vec::from_iter(cards.iter().map(|card| card.site));
+    let sites = Vec::from_iter(offers?.iter().map(|offer| offer.site));
     let tree = Tree::new(&sites, team.rank(), if runtime.is_crowded() { CROWDED_FAN } else { FAN });
+    let home = cards[team.rank()].home;
     let is_mate = |&seat: &usize| seat != tree.me && home != 0 && cards[tree.members[seat]].home == home;
     let mates = Vec::from_iter((0..team.size()).filter(is_mate));
-    Some(Box::new(Seat::new(board, tree, mates, count.clone())))
+    Some(Place { seat: Seat::new(board, tree, mates), key: first?.key, ranks })
+}
+
+/// Every member's value, unless the call has failed.
+fn tell_all<T: Pod>(team: Team<'_>, own: T) -> Option<Vec<T>> {
+    let mut all = vec![own; team.size()];
+    // SAFETY: the values are left alone until the call has ended, and any bytes make one.
+    let buffer = unsafe { Buffer::bytes(all.as_mut_ptr().cast(), size_of_val(&all[..])) };
+    let call = Allgather { send: None, receive: Blocks::even(buffer, size_of::<T>()) };
+    team.exchange().comm().runtime().block_on(call.within(team));
+    (!team.exchange().has_failed()).then_some(all)
 }

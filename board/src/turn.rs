@@ -8,7 +8,6 @@
 //! data. A rank that fails leaves for the next call, and whoever waits for it then fails too.
 
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::compiler_fence;
 
@@ -37,7 +36,6 @@ pub struct Seat<P: Plot> {
     /// The ticket of the last call, and where its steps so far end.
     last: (i32, Position),
     turns: u32,
-    _count: Arc<()>,
 }
 
 /// What members must agree on, in a word: a length, a checksum or nothing above it, a kind and a root.
@@ -68,9 +66,15 @@ pub struct Turn<'a, P: Plot> {
 }
 
 impl<P: Plot> Seat<P> {
-    pub fn new(board: Board<P>, tree: Tree, mates: Vec<usize>, count: Arc<()>) -> Self {
+    pub fn new(board: Board<P>, tree: Tree, mates: Vec<usize>) -> Self {
         let (seen, last) = (vec![Position::default(); tree.size()], (-1, Position::default()));
-        Self { board, tree, mates, ledger: Ledger::default(), seen, last, turns: 0, _count: count }
+        Self { board, tree, mates, ledger: Ledger::default(), seen, last, turns: 0 }
+    }
+
+    /// Prepares for another communicator, whose tickets count from 0. Gives how far the board has got.
+    pub fn start_over(&mut self) -> u64 {
+        self.last.0 = -1;
+        self.last.1.0
     }
 
     /// Has `algorithm` do `call` in so many `steps`, and returns true; or declines if they are too many.

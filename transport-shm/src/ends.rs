@@ -9,13 +9,14 @@ use crate::neighbours::Neighbours;
 use crate::ring::{Consumer, Producer};
 use crate::segment::Mapping;
 
-/// A ring whose pages were not faulted in at first has that done for a packet so long.
-const POPULATE_FROM: usize = 8 << 10;
+/// A ring whose pages were not faulted in at first has that done once it has carried so many bytes.
+const POPULATE_AFTER: usize = 192 << 10;
 
 pub struct Outbox {
     ring: Producer,
     is_shared: bool,
-    is_populated: bool,
+    /// How many more bytes it carries before its pages are faulted in, or 0.
+    unpopulated: usize,
     /// The length of the last packet, if it found no room.
     pub refused: Option<usize>,
     /// On the consumer's heap.
@@ -32,7 +33,7 @@ impl Outbox {
         Self {
             ring,
             is_shared: !layout.is_paired(),
-            is_populated,
+            unpopulated: if is_populated { 0 } else { POPULATE_AFTER },
             refused: None,
             window: Window::default(),
             mapping,
@@ -44,8 +45,11 @@ impl Outbox {
         if payload.len() < cells::SHORTEST && !self.is_shared {
             return self.ring.push(header, payload, false);
         }
-        if payload.len() >= POPULATE_FROM && !std::mem::replace(&mut self.is_populated, true) {
-            self.mapping.populate(0..self.mapping.len());
+        if self.unpopulated != 0 && self.refused.is_none() {
+            self.unpopulated = self.unpopulated.saturating_sub(payload.len());
+            if self.unpopulated == 0 {
+                self.mapping.populate(0..self.mapping.len());
+            }
         }
         match self.is_shared {
             true => self.ring.push_shared(header, payload),

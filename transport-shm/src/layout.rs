@@ -18,6 +18,8 @@ const PAIRS_UP_TO: usize = 16;
 const BODIES: usize = 4 << 20;
 /// The least and the most bytes of one body. The least holds eight of the longest packets.
 pub const BODY: (usize, usize) = (256 << 10, 1 << 20);
+/// The most for a ring that all share. Each of its senders may come to map every page.
+const SHARED_BODY: usize = 512 << 10;
 /// The span of the file that one rank's heap may use.
 pub const HEAP: u64 = 1 << 38;
 /// The size of a huge page, where the small ones have 4 KiB.
@@ -38,7 +40,7 @@ impl Layout {
     pub fn new(ranks: usize, body: usize) -> Self {
         let body = body.clamp(BODY.0, BODY.1);
         if ranks > PAIRS_UP_TO {
-            return Self { ranks, ring: Shape { slots: 1024, body }, cells: 0 };
+            return Self { ranks, ring: Shape { slots: 1024, body: body.min(SHARED_BODY) }, cells: 0 };
         }
         let ring = Shape { slots: 256, body: body.min(BODIES / ranks.next_power_of_two()) };
         Self { ranks, ring, cells: ring.body / ring.packet() }
@@ -123,7 +125,7 @@ mod tests {
     fn a_ranks_share_does_not_grow_with_the_host_and_packets_stay_whole() {
         for (ranks, body) in (2..=MAX_RANKS).flat_map(|ranks| [(ranks, 0), (ranks, usize::MAX)]) {
             let layout = Layout::new(ranks, body);
-            let most = if layout.is_paired() { 7 << 20 } else { 9 << 17 };
+            let most = if layout.is_paired() { 7 << 20 } else { 600 << 10 };
             assert!(layout.least_len() / ranks as u64 <= most, "{ranks} ranks");
             assert_eq!(layout.ring.packet(), 32 << 10);
         }

@@ -206,8 +206,27 @@ fn only_communicators_in_use_get_boards_and_those_are_bounded_and_given_back() {
         drop(twins);
         note(world);
     });
-    // The four simulated ranks share one allowance, of which the world has taken a board.
-    assert_eq!(made.take(), [(1, 0), (71, 64 / 4 - 1)]);
+    // The four simulated ranks share one allowance of 64 seats, of which the world has four, and one stock.
+    let [(1, 0), (16, 11..=14)] = made.take()[..] else { panic!("{:?}", machine.boards()) };
+    assert_eq!(machine.boards(), (16, 16));
+}
+
+#[test]
+fn a_freed_communicators_board_serves_the_next_of_the_same_ranks() {
+    let machine = machine(1);
+    one_host(4, &machine, ALWAYS).chaos().run(|world| {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..30 {
+            let twin = world.split(Some(0), 0).unwrap().unwrap();
+            for _ in 0..random.usize(1..9) {
+                let (kind, count) = (KINDS[random.usize(..6)], random.usize(..400));
+                let mut case = Case::new(&twin, 0, count, &mut random);
+                case.driver = 2;
+                calls::check(kind, &case);
+            }
+        }
+    });
+    assert_eq!(machine.boards(), (1, 1));
 }
 
 #[test]

@@ -8,6 +8,8 @@ use crate::support::{Outcome, Run, command, mpiexec, wheel};
 fn run(mut launcher: Command, arguments: &[&str]) -> Outcome {
     let folder = tempfile::tempdir().unwrap();
     launcher.env("SHRIMPI_TRANSPORTS", "tcp").env("SHRIMPI_ALGORITHMS", "bcast=binomial");
+    // The small blocks that a rank leaves itself must serve its helper thread too, if that takes the call.
+    launcher.env("MALLOC_ARENA_MAX", "1");
     launcher.arg(compile("tests/programs/network.c", Abi::Mpich)).arg(arguments[0]);
     launcher.arg(folder.path().join("limited")).args(&arguments[1..]).run()
 }

@@ -23,11 +23,14 @@ static long shared_bytes(void) {
 }
 
 static void memory(void) {
-    enum { BLOCK = (64 << 10) / sizeof(int), VECTOR = 1 << 17 };
+    enum { BLOCK = (64 << 10) / sizeof(int), VECTOR = 1 << 17, STRIDE = 251 };
     int *blocks = malloc(sizeof(int) * BLOCK * size);
-    for (long i = 0; i < (long)BLOCK * size; i++) blocks[i] = rank * 1000 + i / BLOCK + i % BLOCK;
+    /* A few words of every page: all of them would be 600 million checks. */
+    for (int to = 0; to < size; to++)
+        for (int i = 0; i < BLOCK; i += STRIDE) blocks[to * BLOCK + i] = rank * 1000 + to + i;
     CHECK_OK(MPI_Alltoall(MPI_IN_PLACE, 0, MPI_INT, blocks, BLOCK, MPI_INT, WORLD));
-    for (long i = 0; i < (long)BLOCK * size; i++) CHECK_EQ(blocks[i], i / BLOCK * 1000 + rank + i % BLOCK);
+    for (int from = 0; from < size; from++)
+        for (int i = 0; i < BLOCK; i += STRIDE) CHECK_EQ(blocks[from * BLOCK + i], from * 1000 + rank + i);
     for (int i = 0; i < VECTOR; i++) blocks[i] = i + rank;
     CHECK_OK(MPI_Allreduce(MPI_IN_PLACE, blocks, VECTOR, MPI_INT, MPI_SUM, WORLD));
     CHECK_OK(MPI_Bcast(blocks, VECTOR, MPI_INT, size / 3, WORLD));

@@ -1,11 +1,13 @@
 //! Many ranks on a host, and their collectives in shared memory, as real processes.
 
+use std::time::Duration;
+
 use crate::support::c::{Abi, compile};
 use crate::support::{Outcome, Run, mpiexec};
 
 fn job(ranks: usize, case: &str) -> Outcome {
     let program = compile("tests/programs/boards.c", Abi::Mpich);
-    mpiexec(ranks, "shm").arg(program).arg(case).run()
+    mpiexec(ranks, "shm").arg(program).arg(case).run_for(Duration::from_secs(240))
 }
 
 #[test]

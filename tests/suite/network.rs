@@ -8,15 +8,13 @@ use crate::support::{Outcome, Run, command, mpiexec, wheel};
 fn run(mut launcher: Command, arguments: &[&str]) -> Outcome {
     let folder = tempfile::tempdir().unwrap();
     launcher.env("SHRIMPI_TRANSPORTS", "tcp").env("SHRIMPI_ALGORITHMS", "bcast=binomial");
-    // The small blocks that a rank leaves itself must serve its helper thread too, if that takes the call.
-    launcher.env("MALLOC_ARENA_MAX", "1");
     launcher.arg(compile("tests/programs/network.c", Abi::Mpich)).arg(arguments[0]);
     launcher.arg(folder.path().join("limited")).args(&arguments[1..]).run()
 }
 
 #[track_caller]
-fn assert_both_name(limit: &str, arguments: &[&str]) {
-    let outcome = run(mpiexec(2, "tcp"), arguments).ok();
+fn assert_both_name(launcher: Command, limit: &str, arguments: &[&str]) {
+    let outcome = run(launcher, arguments).ok();
     assert_eq!(outcome.stdout.lines().filter(|line| line.contains(limit)).count(), 2, "{outcome}");
 }
 
@@ -32,7 +30,7 @@ fn a_rank_inside_finalize_connects_to_a_peer_that_needs_it() {
 #[test]
 fn both_ranks_learn_that_one_has_no_descriptor_left() {
     for victim in ["0", "1"] {
-        assert_both_name("ulimit -n", &["descriptors", victim]);
+        assert_both_name(mpiexec(2, "tcp"), "ulimit -n", &["descriptors", victim]);
     }
 }
 
@@ -46,7 +44,10 @@ fn a_rank_that_cannot_even_accept_turns_its_caller_away() {
 
 #[test]
 fn both_ranks_learn_that_one_has_no_memory_left() {
-    assert_both_name("ulimit -v", &["memory"]);
+    let mut launcher = mpiexec(2, "tcp");
+    // The small blocks that a rank leaves itself must serve its helper thread too, if that takes the call.
+    launcher.env("MALLOC_ARENA_MAX", "1");
+    assert_both_name(launcher, "ulimit -v", &["memory"]);
 }
 
 #[test]

@@ -236,7 +236,7 @@ impl Wire {
         self.links.get(self.lanes.all[peer].link)
     }
 
-    /// For a packet whose sender will poll before it relies on it: `Soon` if it is deep in a burst.
+    /// For a packet whose sender will poll before it relies on it: `Soon` if its transport holds it.
     #[inline(always)]
     pub(super) fn urgency(&mut self, peer: usize) -> Urgency {
         let lane = &mut self.lanes.all[peer];

@@ -10,6 +10,8 @@ use crate::{Result, fail};
 pub type MPI_Aint = isize;
 /// A count of the `_c` functions.
 pub type MPI_Count = i64;
+/// A place in a file.
+pub type MPI_Offset = i64;
 /// A Fortran `INTEGER`.
 pub type MPI_Fint = c_int;
 /// `MPI_Aint` in a function's plain form and `MPI_Count` in its `_c` form; both have 64 bits.
@@ -84,6 +86,22 @@ impl Abi for Standard {
     type Handle = u64;
     type Status = [c_int; 8];
     const STATUS_LENGTH: usize = 3;
+
+    #[inline(always)]
+    fn handle(bits: u32) -> u64 {
+        bits.into()
+    }
+}
+
+/// ABI `A`, for the handle of a file, which has a pointer's size in both.
+#[derive(Clone, Copy)]
+pub struct Wide<A>(A);
+
+impl<A: Abi> Abi for Wide<A> {
+    const STANDARD: bool = A::STANDARD;
+    type Handle = u64;
+    type Status = A::Status;
+    const STATUS_LENGTH: usize = A::STATUS_LENGTH;
 
     #[inline(always)]
     fn handle(bits: u32) -> u64 {

@@ -5,11 +5,6 @@
 
 use crate::prelude::*;
 
-/// The handle of a window, of which there are none.
-pub type MPI_Win<A> = Handle<A, ()>;
-/// The handle of a file, of which there are none. It has a pointer's size in both ABIs.
-pub type MPI_File = Handle<Standard, ()>;
-
 /// A handle of any kind.
 pub trait AnyHandle {
     /// Its bits.

@@ -17,7 +17,8 @@
 //! - A result of `impl Collective` or `Sending` gives it its non-blocking and persistent forms; see
 //!   [`collective`] and [`p2p::send`].
 //! - A type parameter `H` gives it a form for each kind of handle; see [`convert`].
-//! - An `Err` goes to the error handler of the first communicator among the arguments.
+//! - An `Err` goes to the error handler of the first communicator or window among the arguments. For
+//!   a function on files it goes to that of the file, or of `MPI_FILE_NULL`.
 //! - A handle that the function makes is a [`New`] parameter, which an `Err` leaves null.
 //! - Pointers are [`In`] and [`Out`], which are safe to use. Data buffers are raw pointers, and make
 //!   the function `unsafe`: the caller must keep the rules that the standard gives for them.
@@ -60,9 +61,14 @@ pub mod info;
 
 pub mod op;
 
+pub mod window;
+
+pub mod file;
+
 pub mod convert;
 
 pub use abi::*;
+pub use errors::handler::Origin;
 pub use errors::{Error, Result, call, unsupported};
 pub use handle::{Handle, Object};
 pub use pointer::{In, New, NewOrKept, Out, OutPointer};
@@ -94,6 +100,10 @@ pub mod prelude {
     pub type MPI_Op<A> = Handle<A, crate::op::OpObject>;
     /// The handle of a request.
     pub type MPI_Request<A> = Handle<A, crate::request::RequestObject>;
+    /// The handle of a window.
+    pub type MPI_Win<A> = Handle<A, crate::window::WinObject>;
+    /// The handle of a file.
+    pub type MPI_File<A> = Handle<Wide<A>, crate::file::FileObject>;
     /// The handle of a matched message.
     pub type MPI_Message<A> = Handle<A, crate::p2p::probe::MessageObject>;
 }

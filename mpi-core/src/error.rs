@@ -51,6 +51,44 @@ pub enum ErrorClass {
     Intern,
     /// Anything else, such as a failure to start.
     Other,
+    /// A window is not valid.
+    Win,
+    /// A window's size is not valid.
+    Size,
+    /// A displacement, or its unit, is not valid.
+    Disp,
+    /// Memory cannot be attached to a window.
+    RmaAttach,
+    /// The call is for another kind of window.
+    RmaFlavor,
+    /// An access lies outside its window.
+    RmaRange,
+    /// The ranks cannot share memory.
+    RmaShared,
+    /// The call does not fit the window's epoch.
+    RmaSync,
+    /// Access to a file is denied.
+    Access,
+    /// A file's mode of access is not valid.
+    Amode,
+    /// A file's name is not valid.
+    BadFile,
+    /// Data cannot be converted to or from a file's representation.
+    Conversion,
+    /// The file exists already.
+    FileExists,
+    /// The file is in use.
+    FileInUse,
+    /// A file cannot be read or written, for a reason of no other class.
+    Io,
+    /// The disk is full.
+    NoSpace,
+    /// The file or its folder does not exist.
+    NoSuchFile,
+    /// A quota is used up.
+    Quota,
+    /// The file or its file system is read-only.
+    ReadOnly,
 }
 
 /// A failure. Its text names who, what failed, and what to try next.

@@ -16,27 +16,6 @@ pub fn page(current: &str, modules: &[Module], unsupported: &[Unsupported]) -> S
         text += &format!("| {summary} |{names} |\n");
     }
 
-    text += "\n## Unsupported\n\n| Topic | Functions |\n| --- | --- |\n";
-    for wanted in [ONE_SIDED, FILES, PROCESSES] {
-        let names = unsupported.iter().filter(|function| topic(&function.name) == wanted);
-        let names: String = names.map(|function| format!(" `{}`", function.name)).collect();
-        text += &format!("| {wanted} |{names} |\n");
-    }
-    text
-}
-
-const ONE_SIDED: &str = "One-sided communication";
-const FILES: &str = "Files";
-const PROCESSES: &str = "Spawning and connecting";
-
-fn topic(name: &str) -> &'static str {
-    if name.starts_with("MPI_File_") || name.ends_with("_datarep") {
-        FILES
-    } else if name.starts_with("MPI_Win_") {
-        ONE_SIDED
-    } else if name.starts_with("MPI_Comm_") || name.ends_with("_port") || name.ends_with("_name") {
-        PROCESSES
-    } else {
-        ONE_SIDED
-    }
+    let names: Vec<_> = unsupported.iter().map(|function| format!("`{}`", function.name)).collect();
+    text + &format!("\n## Unsupported\n\n{}\n", names.join(" "))
 }

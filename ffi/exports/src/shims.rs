@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! extern "C" fn shim(buf: …, comm: …) -> c_int {
-//!     call::<A>(&Call("MPI_Recv"), || Some(comm), || MPI_Recv::<A, C>(buf, …, comm))
+//!     call::<A>(&Call("MPI_Recv"), || Some(Origin::of(comm)), || MPI_Recv::<A, C>(buf, …, comm))
 //! }
 //! #[export_name = "MPI_Recv"]  extern "C" fn mpi(buf: …, comm: …) -> c_int { shim(buf, …, comm) }
 //! #[export_name = "PMPI_Recv"] extern "C" fn pmpi(buf: …, comm: …) -> c_int { shim(buf, …, comm) }
@@ -59,21 +59,31 @@ fn function(function: &Function) -> String {
         _ => None,
     };
     let clear: String = types.iter().enumerate().filter_map(clear).collect();
-    // `MPI_Comm_free` and its like take their communicator by pointer, as the first argument.
-    let comm = match comm {
-        Some(position) => format!("Some(a{position})"),
-        None if types == ["Out<MPI_Comm<A>>"] => "a0.get().ok()".to_owned(),
-        None => "None".to_owned(),
-    };
+    let origin = origin(name, &types);
     let body = match function.output {
         Some(_) => call,
         None => format!(
-            "shrimpi_ffi::call::<A>(&shrimpi_ffi::Call({name:?}), || {{ {clear} {comm} }}, || {call})"
+            "shrimpi_ffi::call::<A>(&shrimpi_ffi::Call({name:?}), || {{ {clear} {origin} }}, || {call})"
         ),
     };
     let count = if function.large { "MPI_Count" } else { "c_int" };
     let symbols = symbols(name, &types, function.output.as_deref().unwrap_or("c_int"), &body);
     format!("const _: () = {{\ntype C = {count};\n{symbols}}};\n")
+}
+
+/// The object whose handler gets the errors of the function `name`, as an expression.
+fn origin(name: &str, types: &[&str]) -> String {
+    let is_on_files =
+        ["_File_", "_datarep"].iter().any(|word| name.contains(word)) && !name.contains("_create_");
+    let kinds: &[_] = if is_on_files { &["MPI_File<A>"] } else { &["MPI_Comm<A>", "MPI_Win<A>"] };
+    let handle = match types.iter().position(|rust_type| kinds.contains(rust_type)) {
+        Some(position) => format!("Some(a{position})"),
+        // `MPI_Comm_free` and its like take their object by pointer, as the only argument.
+        None if kinds.iter().any(|kind| types == [format!("Out<{kind}>")]) => "a0.get().ok()".to_owned(),
+        None => format!("None::<{}>", kinds[0]),
+    };
+    let otherwise = if is_on_files { ".or(Some(Handle::null()))" } else { "" };
+    format!("{handle}{otherwise}.map(shrimpi_ffi::Origin::of)")
 }
 
 /// A stub reads no argument but its communicator, and those before it all travel as words.

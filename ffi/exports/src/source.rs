@@ -203,7 +203,7 @@ fn driven(mut function: Function, family: &Family, driver: Driver) -> Function {
 const HANDLES: [(&str, &str); 10] = [
     ("Comm", "MPI_Comm<A>"),
     ("Errhandler", "MPI_Errhandler<A>"),
-    ("File", "MPI_File"),
+    ("File", "MPI_File<A>"),
     ("Group", "MPI_Group<A>"),
     ("Info", "MPI_Info<A>"),
     ("Message", "MPI_Message<A>"),

@@ -11,7 +11,7 @@ use shrimpi_core::group::Group;
 
 use self::hints::Hints;
 use crate::attribute::{self, Attributes};
-use crate::errors::handler::HandlerSlot;
+use crate::errors::handler::{Handled, HandlerSlot};
 use crate::group::{GroupObject, likeness};
 use crate::info::InfoObject;
 use crate::lock::lock;
@@ -40,6 +40,13 @@ impl Object for CommObject {
     fn table() -> &'static Table<Self> {
         static TABLE: Table<CommObject> = Table::new();
         &TABLE
+    }
+}
+
+impl Handled for CommObject {
+    #[inline(always)]
+    fn errhandler(&self) -> &HandlerSlot {
+        &self.errhandler
     }
 }
 

@@ -7,17 +7,31 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use crate::comm::CommObject;
 use crate::environment;
+use crate::file::FileObject;
 use crate::lock::lock;
 use crate::prelude::*;
+use crate::window::WinObject;
 
 /// A handler of the program's. It gets pointers to a communicator's handle and to a code.
 pub type MPI_Comm_errhandler_function = Option<Callback>;
+/// The same for a window.
+pub type MPI_Win_errhandler_function = Option<Callback>;
+/// The same for a file.
+pub type MPI_File_errhandler_function = Option<Callback>;
 type Callback = unsafe extern "C" fn(*mut c_void, *mut c_int, ...);
 
-/// What `MPI_Comm_create_errhandler` makes. Its handle must come back unchanged from
-/// `MPI_Comm_get_errhandler`, so it lasts until the program and every communicator have let go.
+/// A kind of object that has an error handler.
+pub trait Handled: Object {
+    /// Where it keeps that.
+    fn errhandler(&self) -> &HandlerSlot;
+}
+
+/// What `MPI_Comm_create_errhandler` and its like make. Its handle must come back unchanged from
+/// `MPI_Comm_get_errhandler`, so it lasts until the program and every object have let go.
 pub struct UserHandler {
     function: Callback,
+    /// The kind of object that it is for.
+    noun: &'static str,
     references: AtomicUsize,
 }
 
@@ -89,7 +103,7 @@ impl Handler {
     }
 }
 
-/// A communicator's error handler. A new communicator takes a clone of its parent's.
+/// An object's error handler. A new communicator takes a clone of its parent's.
 #[derive(Default)]
 pub struct HandlerSlot {
     handler: Mutex<Handler>,
@@ -98,6 +112,23 @@ pub struct HandlerSlot {
 }
 
 impl HandlerSlot {
+    /// The handler of `MPI_FILE_NULL`, of which a new file takes a clone.
+    pub fn of_files() -> &'static Self {
+        static SLOT: HandlerSlot =
+            HandlerSlot { handler: Mutex::new(Handler::Return), returns: AtomicBool::new(true) };
+        &SLOT
+    }
+
+    /// Takes the handler that the program names, which must be fit for objects of type `T`.
+    fn assign<A: Abi, T: Object>(&self, errhandler: MPI_Errhandler<A>) -> Result<()> {
+        let handler = Handler::borrow(errhandler)?;
+        if let Some(UserHandler { noun, .. }) = errhandler.find().filter(|it| it.noun != T::NOUN) {
+            return Err(fail!(MPI_ERR_ARG, "the error handler is for a {noun}, not a {}", T::NOUN));
+        }
+        self.set(Handler::clone(&handler));
+        Ok(())
+    }
+
     fn get(&self) -> Handler {
         lock(&self.handler).clone()
     }
@@ -116,87 +147,153 @@ impl Clone for HandlerSlot {
     }
 }
 
-/// The communicator that an operation's errors belong to. It holds no reference, which would cost
-/// every request two atomic updates; if the communicator is freed first, `MPI_ERRORS_RETURN` still
-/// holds, and any other handler gives way to that of `MPI_COMM_SELF`.
+/// The communicator, window or file that an operation's errors belong to. It holds no reference, which
+/// would cost every request two atomic updates; if the object is freed first, `MPI_ERRORS_RETURN` still
+/// holds, and any other handler gives way to that of `MPI_COMM_SELF`, or for a file `MPI_FILE_NULL`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Origin {
-    comm: u32,
+    handle: u32,
     returns: bool,
+    is_file: bool,
 }
 
 impl Origin {
-    /// The communicator that `comm` names, if any.
+    /// The object that `handle` names, if any.
     #[inline(always)]
-    pub fn of<A: Abi>(comm: MPI_Comm<A>) -> Self {
-        comm.find().map_or_else(Self::default, |object| Self::new(comm, object))
+    pub fn of<A: Abi, T: Handled>(handle: Handle<A, T>) -> Self {
+        let nothing = Self { is_file: T::KIND == FileObject::KIND, ..Self::default() };
+        handle.find().map_or(nothing, |object| Self::new(handle, object))
     }
 
-    /// The same, for a caller that has looked `comm` up.
+    /// The same, for a caller that has looked `handle` up.
     #[inline(always)]
-    pub fn new<A: Abi>(comm: MPI_Comm<A>, object: &CommObject) -> Self {
-        Self { comm: comm.bits() as u32, returns: object.errhandler.returns.load(Relaxed) }
+    pub fn new<A: Abi, T: Handled>(handle: Handle<A, T>, object: &T) -> Self {
+        let (returns, is_file) = (object.errhandler().returns.load(Relaxed), T::KIND == FileObject::KIND);
+        Self { handle: handle.bits() as u32, returns, is_file }
     }
 }
 
-/// The handler for an error of `origin`, and the communicator to pass it.
-fn choose<A: Abi>(origin: Origin) -> (MPI_Comm<A>, Handler) {
-    let of = |comm: MPI_Comm<A>| Some((comm, comm.find()?.errhandler.get()));
-    of(Handle::from_bits(origin.comm))
-        .or_else(|| origin.returns.then(|| (Handle::null(), Handler::Return)))
-        // An error with no communicator belongs to `MPI_COMM_SELF` since MPI 4, and belonged to
+/// The handler for an error of `origin`, and the bits of the handle to pass it.
+fn choose<A: Abi>(origin: Origin) -> (u32, Handler) {
+    fn of<T: Handled>(bits: u32) -> Option<(u32, Handler)> {
+        Some((bits, Handle::<Mpich, T>::from_bits(bits).find()?.errhandler().get()))
+    }
+    let comm = |constant| of::<CommObject>(A::value(constant) as u32);
+    (of::<CommObject>(origin.handle).or_else(|| of::<WinObject>(origin.handle)))
+        .or_else(|| of::<FileObject>(origin.handle))
+        .or_else(|| origin.returns.then_some((0, Handler::Return)))
+        .or_else(|| origin.is_file.then(|| (A::value(MPI_FILE_NULL) as u32, HandlerSlot::of_files().get())))
+        // An error with no object belongs to `MPI_COMM_SELF` since MPI 4, and belonged to
         // `MPI_COMM_WORLD` before. A program that has set a handler on either one means that one.
-        .or_else(|| of(Handle::of(MPI_COMM_SELF)).filter(|(_, handler)| !matches!(handler, Handler::Fatal)))
-        .or_else(|| of(Handle::of(MPI_COMM_WORLD)))
-        .unwrap_or((Handle::null(), Handler::Fatal))
+        .or_else(|| comm(MPI_COMM_SELF).filter(|(_, handler)| !matches!(handler, Handler::Fatal)))
+        .or_else(|| comm(MPI_COMM_WORLD))
+        .unwrap_or((0, Handler::Fatal))
 }
 
 /// Calls the handler for `code`, and returns the code. A fatal handler prints `report`.
 pub(super) fn invoke<A: Abi>(origin: Option<Origin>, mut code: c_int, report: &str) -> c_int {
-    let (mut comm, handler) = choose::<A>(origin.unwrap_or_default());
+    let origin = origin.unwrap_or_default();
+    let (bits, handler) = choose::<A>(origin);
     match handler {
         Handler::Fatal | Handler::Abort => environment::fatal(report),
         Handler::Return => {}
         Handler::User(reference) => {
+            let (mut file, mut other) = (MPI_File::<A>::from_bits(bits), A::handle(bits));
+            let handle = if origin.is_file { (&raw mut file).cast() } else { (&raw mut other).cast() };
             if let Some(UserHandler { function, .. }) = reference.0.find() {
                 // SAFETY: the program registered a function of this signature.
-                unsafe { function((&raw mut comm).cast(), &raw mut code) };
+                unsafe { function(handle, &raw mut code) };
             }
         }
     }
     code
 }
 
-/// Makes an error handler from a function.
+fn create<A: Abi, T: Handled>(function: Option<Callback>, errhandler: New<MPI_Errhandler<A>>) -> Result<()> {
+    let function = function.ok_or_else(|| fail!(MPI_ERR_ARG, "the handler's function is null"))?;
+    errhandler.create(UserHandler { function, noun: T::NOUN, references: AtomicUsize::new(1) })
+}
+
+/// Calls the handler of `origin` on behalf of `function`, for a code of the program's.
+fn pass<A: Abi>(function: &str, origin: Origin, code: c_int) -> Result<()> {
+    invoke::<A>(Some(origin), code, &format!("{function}: {}", super::codes::describe::<A>(code)));
+    Ok(())
+}
+
+fn slot_of<'call, A: Abi>(file: MPI_File<A>) -> Result<&'call HandlerSlot> {
+    if file.is_null() { Ok(HandlerSlot::of_files()) } else { file.get().map(Handled::errhandler) }
+}
+
+/// Makes an error handler for communicators from a function.
 pub fn MPI_Comm_create_errhandler<A: Abi>(
     function: MPI_Comm_errhandler_function,
     errhandler: New<MPI_Errhandler<A>>,
 ) -> Result<()> {
-    let function = function.ok_or_else(|| fail!(MPI_ERR_ARG, "the handler's function is null"))?;
-    errhandler.create(UserHandler { function, references: AtomicUsize::new(1) })
+    create::<A, CommObject>(function, errhandler)
 }
 
 /// Sets a communicator's error handler.
 pub fn MPI_Comm_set_errhandler<A: Abi>(comm: MPI_Comm<A>, errhandler: MPI_Errhandler<A>) -> Result<()> {
-    comm.get()?.errhandler.set(Handler::clone(&*Handler::borrow(errhandler)?));
-    Ok(())
+    comm.get()?.errhandler().assign::<A, CommObject>(errhandler)
 }
 
 /// A new reference to a communicator's error handler.
 pub fn MPI_Comm_get_errhandler<A: Abi>(comm: MPI_Comm<A>, errhandler: New<MPI_Errhandler<A>>) -> Result<()> {
-    let comm = comm.get()?;
-    errhandler.checked()?.set(comm.errhandler.get().into_handle())
+    errhandler.checked()?.set(comm.get()?.errhandler().get().into_handle())
 }
 
 /// Calls a communicator's error handler.
 pub fn MPI_Comm_call_errhandler<A: Abi>(comm: MPI_Comm<A>, code: c_int) -> Result<()> {
-    let origin = Origin::new(comm, comm.get()?);
-    invoke::<A>(
-        Some(origin),
-        code,
-        &format!("MPI_Comm_call_errhandler: {}", super::codes::describe::<A>(code)),
-    );
-    Ok(())
+    comm.get()?;
+    pass::<A>("MPI_Comm_call_errhandler", Origin::of(comm), code)
+}
+
+/// Makes an error handler for windows from a function.
+pub fn MPI_Win_create_errhandler<A: Abi>(
+    function: MPI_Win_errhandler_function,
+    errhandler: New<MPI_Errhandler<A>>,
+) -> Result<()> {
+    create::<A, WinObject>(function, errhandler)
+}
+
+/// Sets a window's error handler.
+pub fn MPI_Win_set_errhandler<A: Abi>(win: MPI_Win<A>, errhandler: MPI_Errhandler<A>) -> Result<()> {
+    win.get()?.errhandler().assign::<A, WinObject>(errhandler)
+}
+
+/// A new reference to a window's error handler.
+pub fn MPI_Win_get_errhandler<A: Abi>(win: MPI_Win<A>, errhandler: New<MPI_Errhandler<A>>) -> Result<()> {
+    errhandler.checked()?.set(win.get()?.errhandler().get().into_handle())
+}
+
+/// Calls a window's error handler.
+pub fn MPI_Win_call_errhandler<A: Abi>(win: MPI_Win<A>, code: c_int) -> Result<()> {
+    win.get()?;
+    pass::<A>("MPI_Win_call_errhandler", Origin::of(win), code)
+}
+
+/// Makes an error handler for files from a function.
+pub fn MPI_File_create_errhandler<A: Abi>(
+    function: MPI_File_errhandler_function,
+    errhandler: New<MPI_Errhandler<A>>,
+) -> Result<()> {
+    create::<A, FileObject>(function, errhandler)
+}
+
+/// Sets a file's error handler.
+pub fn MPI_File_set_errhandler<A: Abi>(file: MPI_File<A>, errhandler: MPI_Errhandler<A>) -> Result<()> {
+    slot_of(file)?.assign::<A, FileObject>(errhandler)
+}
+
+/// A new reference to a file's error handler.
+pub fn MPI_File_get_errhandler<A: Abi>(file: MPI_File<A>, errhandler: New<MPI_Errhandler<A>>) -> Result<()> {
+    errhandler.checked()?.set(slot_of(file)?.get().into_handle())
+}
+
+/// Calls a file's error handler.
+pub fn MPI_File_call_errhandler<A: Abi>(file: MPI_File<A>, code: c_int) -> Result<()> {
+    slot_of(file)?;
+    pass::<A>("MPI_File_call_errhandler", Origin::of(file), code)
 }
 
 /// Ends the program's reference to an error handler.

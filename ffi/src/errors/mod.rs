@@ -8,6 +8,7 @@ use std::fmt::Display;
 
 use shrimpi_core::{Call, ErrorClass};
 
+use self::handler::Origin;
 use crate::environment;
 use crate::prelude::*;
 
@@ -22,8 +23,8 @@ pub struct Error(Box<Failure>);
 #[derive(Clone, Debug)]
 struct Failure {
     cause: Cause,
-    /// The communicator whose handler to call, when that is not among the function's arguments.
-    origin: Option<handler::Origin>,
+    /// The object whose handler to call, when that is not among the function's arguments.
+    origin: Option<Origin>,
     /// Whether the function returns `MPI_ERR_IN_STATUS`; its handler still gets this error's code.
     in_status: bool,
 }
@@ -64,7 +65,7 @@ impl Error {
 
     /// The same error, for the handler of `origin`.
     #[cold]
-    pub fn at(mut self, origin: handler::Origin) -> Self {
+    pub fn at(mut self, origin: Origin) -> Self {
         self.0.origin = Some(origin);
         self
     }
@@ -94,7 +95,7 @@ impl Error {
     /// Calls the error handler on behalf of `function`, and returns the code unless that ends the job.
     #[cold]
     #[inline(never)]
-    fn raise<A: Abi>(mut self, function: &str, comm: Option<MPI_Comm<A>>) -> c_int {
+    fn raise<A: Abi>(mut self, function: &str, origin: Option<Origin>) -> c_int {
         if let Cause::Ours { message, .. } = &mut self.0.cause {
             message.insert_str(0, &format!("{function}: "));
         }
@@ -103,7 +104,7 @@ impl Error {
             Cause::Ours { class, message } => format!("{message} ({})", class.name),
             Cause::Code(_) => format!("{function}: {}", codes::describe::<A>(code)),
         };
-        let code = handler::invoke::<A>(self.0.origin.or(comm.map(handler::Origin::of)), code, &report);
+        let code = handler::invoke::<A>(self.0.origin.or(origin), code, &report);
         if self.0.in_status { A::int(MPI_ERR_IN_STATUS) } else { code }
     }
 }
@@ -132,6 +133,25 @@ impl From<shrimpi_core::Error> for Error {
             ErrorClass::ProcAborted => MPI_ERR_PROC_ABORTED,
             ErrorClass::ValueTooLarge => MPI_ERR_VALUE_TOO_LARGE,
             ErrorClass::Intern => MPI_ERR_INTERN,
+            ErrorClass::Win => MPI_ERR_WIN,
+            ErrorClass::Size => MPI_ERR_SIZE,
+            ErrorClass::Disp => MPI_ERR_DISP,
+            ErrorClass::RmaAttach => MPI_ERR_RMA_ATTACH,
+            ErrorClass::RmaFlavor => MPI_ERR_RMA_FLAVOR,
+            ErrorClass::RmaRange => MPI_ERR_RMA_RANGE,
+            ErrorClass::RmaShared => MPI_ERR_RMA_SHARED,
+            ErrorClass::RmaSync => MPI_ERR_RMA_SYNC,
+            ErrorClass::Access => MPI_ERR_ACCESS,
+            ErrorClass::Amode => MPI_ERR_AMODE,
+            ErrorClass::BadFile => MPI_ERR_BAD_FILE,
+            ErrorClass::Conversion => MPI_ERR_CONVERSION,
+            ErrorClass::FileExists => MPI_ERR_FILE_EXISTS,
+            ErrorClass::FileInUse => MPI_ERR_FILE_IN_USE,
+            ErrorClass::Io => MPI_ERR_IO,
+            ErrorClass::NoSpace => MPI_ERR_NO_SPACE,
+            ErrorClass::NoSuchFile => MPI_ERR_NO_SUCH_FILE,
+            ErrorClass::Quota => MPI_ERR_QUOTA,
+            ErrorClass::ReadOnly => MPI_ERR_READ_ONLY,
             _ => MPI_ERR_OTHER,
         };
         Self::new(class, error)
@@ -140,23 +160,23 @@ impl From<shrimpi_core::Error> for Error {
 
 /// Runs the `body` of the C function `name`, and turns its result into an error code. Every
 /// exported function that returns one goes through here, so reports and traces can name it.
-/// After an error, `failed` clears the function's outputs and gives its communicator.
+/// After an error, `failed` clears the function's outputs and gives the object whose handler to call.
 #[inline(always)]
 pub fn call<A: Abi>(
     name: &'static Call,
-    failed: impl FnOnce() -> Option<MPI_Comm<A>>,
+    failed: impl FnOnce() -> Option<Origin>,
     body: impl FnOnce() -> Result<()>,
 ) -> c_int {
     let _span = environment::runtime().map(|runtime| runtime.enter(name));
     match body() {
         Ok(()) => 0,
-        Err(error) => error.raise(name.0, failed()),
+        Err(error) => error.raise::<A>(name.0, failed()),
     }
 }
 
 /// The body of every function in `unsupported.h`.
 #[cold]
 pub fn unsupported<A: Abi>(name: &str, comm: Option<MPI_Comm<A>>) -> c_int {
-    let why = "it has no one-sided communication, file I/O or process spawning";
-    fail!(MPI_ERR_UNSUPPORTED_OPERATION, "shrimpi does not support this function; {why}").raise(name, comm)
+    fail!(MPI_ERR_UNSUPPORTED_OPERATION, "shrimpi does not support this function; it cannot spawn or connect")
+        .raise::<A>(name, comm.map(Origin::of))
 }

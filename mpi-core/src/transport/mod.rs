@@ -6,6 +6,7 @@
 //! engine streams packets wherever a transport declines to move a region in bulk.
 
 mod job;
+pub mod remote;
 
 use std::os::fd::RawFd;
 use std::ptr::NonNull;
@@ -204,6 +205,12 @@ pub trait Transport: Send {
     /// `into` stays valid for writes until then, or until the peer is lost.
     unsafe fn fetch(&mut self, _peer: usize, _offer: Offer, _into: NonNull<[u8]>, _token: u32) -> bool {
         false
+    }
+
+    /// Its one-sided part, if it has one.
+    #[doc(hidden)]
+    fn remote(&mut self) -> Option<&mut dyn remote::Remote> {
+        None
     }
 
     /// Memory, aligned to 64 bytes, that this transport moves faster than any other.

@@ -11,6 +11,7 @@ mod external;
 mod map;
 mod prefix;
 mod recipe;
+mod runs;
 mod shape;
 mod signature;
 #[cfg(test)]
@@ -28,6 +29,7 @@ pub(crate) use basic::{Kind, Scalar};
 pub use map::MAX_NESTING;
 use map::{Map, Part};
 pub use recipe::Unit;
+pub use runs::Runs;
 
 use crate::{Result, error};
 

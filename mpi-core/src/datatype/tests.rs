@@ -263,6 +263,26 @@ fn any_range_packs_unpacks_and_copies() {
     for_random_types(check_copies);
 }
 
+#[test]
+fn any_range_names_its_runs_until_the_visitor_breaks() {
+    use std::ops::ControlFlow::{Break, Continue};
+    for_random_types(|rng, datatype, _, items| {
+        let places = items.places();
+        let cut = rng.usize(..=places.len());
+        for range in [0..places.len(), cut..rng.usize(cut..=places.len())] {
+            let mut found = Vec::new();
+            let whole = datatype.runs::<()>(range.clone(), |runs| {
+                assert!(runs.len > 0 && runs.count > 0);
+                found.extend(runs.each().flat_map(|(at, len)| at..at + signed(len)));
+                Continue(())
+            });
+            assert!(whole.is_continue() && found == places[range.clone()]);
+            let first = datatype.runs(range.clone(), |runs| Break(runs.offset));
+            assert_eq!(first.break_value(), places[range].first().copied());
+        }
+    });
+}
+
 /// Checks rows of `item`, short and long, at a stride and at uneven places.
 fn check_rows(rng: &mut Rng, item: &Datatype, gap: isize) {
     let extent = item.true_extent() + gap;

@@ -21,7 +21,6 @@ pub mod op;
 mod payload;
 mod pool;
 mod runtime;
-pub mod topology;
 pub mod transport;
 mod wide;
 

@@ -20,7 +20,6 @@ const LAYERS: &[&str] = &[
     "pool",
     "wide",
     "group",
-    "topology",
     "algorithms",
     "datatype",
     "op",

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use shrimpi_core::topology::{Adjacency, Link};
 use shrimpi_core::{Call, Result, Runtime};
+use shrimpi_topology::{Adjacency, Arrange, Link};
 
 /// A group of ranks, with a channel of their own. [`init`](crate::init) gives the first.
 ///

@@ -2,8 +2,8 @@
 
 use std::ops::Deref;
 
-use shrimpi_core::topology::{Axis, Cartesian, balance};
 use shrimpi_core::{Call, Result};
+use shrimpi_topology::{Arrange, Axis, Cartesian, balance};
 
 use super::comm::member;
 use crate::Comm;

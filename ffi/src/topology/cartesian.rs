@@ -1,6 +1,6 @@
 //! Cartesian topologies.
 
-use shrimpi_core::topology::{Axis, Cartesian, balance};
+use shrimpi_topology::{Arrange, Axis, Cartesian, balance};
 
 use super::store;
 use crate::comm::create::derive;

@@ -2,7 +2,7 @@
 
 use std::iter::repeat_n;
 
-use shrimpi_core::topology::{Adjacency, Edge, Graph, Link};
+use shrimpi_topology::{Adjacency, Arrange, Edge, Graph, Link};
 
 use super::store;
 use crate::comm::create::derive;

@@ -3,7 +3,7 @@
 pub mod cartesian;
 pub mod graph;
 
-use shrimpi_core::topology::Topology;
+use shrimpi_topology::{Arrange, Topology};
 
 use crate::group::length;
 use crate::prelude::*;

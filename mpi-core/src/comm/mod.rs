@@ -2,6 +2,7 @@
 
 mod buffered;
 mod exchange;
+mod neighbours;
 mod p2p;
 mod placement;
 mod transfer;
@@ -14,12 +15,12 @@ use std::sync::{Arc, OnceLock};
 pub use buffered::SendBuffer;
 pub(crate) use exchange::Stamp;
 pub use exchange::{Exchange, Pending, Ticket};
+pub use neighbours::Neighbours;
 pub(crate) use placement::{Placement, Reach};
 pub use transfer::{Incoming, Mode, Outgoing, Pattern, Prepared, Swap};
 
 pub use crate::context::Context;
 use crate::group::{Group, Likeness};
-use crate::topology::{Neighbours, Topology};
 use crate::{Result, Runtime, error};
 
 /// A communicator. Clones are the same communicator.
@@ -35,7 +36,7 @@ struct Inner {
     /// Those whom its ranks name: `group`, or the remote group of an intercommunicator.
     peers: Group,
     is_inter: bool,
-    topology: Option<Arc<(Topology, Neighbours)>>,
+    arrangement: Option<Arc<Arrangement>>,
     /// How many collectives have begun.
     sequence: AtomicU32,
     placement: OnceLock<Placement>,
@@ -46,18 +47,25 @@ struct Inner {
 /// What a communicator has beyond its own group.
 pub(crate) enum Shape {
     Plain,
-    Arranged(Arc<(Topology, Neighbours)>),
+    Arranged(Arc<Arrangement>),
     /// It is an intercommunicator, and this is the remote group.
     Facing(Group),
+}
+
+/// What an arranged communicator shares with its duplicates.
+pub(crate) struct Arrangement<T: ?Sized = dyn Any + Send + Sync> {
+    pub neighbours: Neighbours,
+    /// Only its maker knows what it means.
+    pub attachment: T,
 }
 
 impl Comm {
     /// The communicator of `group`, if this process is a member.
     pub(crate) fn new(runtime: &Arc<Runtime>, context: Context, group: Group, shape: Shape) -> Option<Self> {
         let rank = group.rank_of(runtime.rank())?;
-        let (peers, is_inter, topology) = match shape {
+        let (peers, is_inter, arrangement) = match shape {
             Shape::Plain => (group.clone(), false, None),
-            Shape::Arranged(topology) => (group.clone(), false, Some(topology)),
+            Shape::Arranged(arrangement) => (group.clone(), false, Some(arrangement)),
             Shape::Facing(remote) => (remote, true, None),
         };
         Some(Self(Arc::new(Inner {
@@ -67,7 +75,7 @@ impl Comm {
             group,
             peers,
             is_inter,
-            topology,
+            arrangement,
             sequence: 0.into(),
             placement: OnceLock::new(),
             kept: OnceLock::new(),
@@ -81,8 +89,8 @@ impl Comm {
 
     /// The same ranks and shape, under `context`.
     pub(crate) fn twin(&self, context: Context) -> Comm {
-        let shape = match &self.0.topology {
-            Some(topology) => Shape::Arranged(topology.clone()),
+        let shape = match &self.0.arrangement {
+            Some(arrangement) => Shape::Arranged(arrangement.clone()),
             None if self.is_inter() => Shape::Facing(self.peers().clone()),
             None => Shape::Plain,
         };
@@ -163,16 +171,17 @@ impl Comm {
         }
     }
 
-    /// The shape that its ranks form, if they have one.
-    pub fn topology(&self) -> Option<&Topology> {
-        self.0.topology.as_deref().map(|(topology, _)| topology)
+    /// What [`Comm::create_arranged`] attached to it or to its original, if that is a `T`.
+    #[inline]
+    pub fn attachment<T: Any>(&self) -> Option<&T> {
+        self.0.arrangement.as_deref()?.attachment.downcast_ref()
     }
 
-    /// This rank's neighbours in its topology.
+    /// This rank's neighbours, if it was made with any.
     #[inline]
     pub fn neighbours(&self) -> Result<&Neighbours> {
-        match self.0.topology.as_deref() {
-            Some((_, neighbours)) => Ok(neighbours),
+        match self.0.arrangement.as_deref() {
+            Some(arrangement) => Ok(&arrangement.neighbours),
             None => Err(error!(Topology, "the communicator has no topology")),
         }
     }

@@ -5,7 +5,7 @@
 
 use bytemuck::Pod;
 
-use crate::collective::{Allgather, Alltoall, Bcast, Blocks, Root};
+use crate::collective::{Allgather, Bcast, Blocks, Root};
 use crate::comm::{Context, Exchange, Shape, Stamp, Ticket};
 use crate::group::Group;
 use crate::{Buffer, Comm, Result, Runtime, SendMode, error};
@@ -104,22 +104,5 @@ impl Comm {
         let receive = Blocks::even(unsafe { buffer(&raw mut all[..]) }, size_of_val(words));
         self.runtime().block_on(exchange.step(&Allgather { send: None, receive }));
         exchange.finish().map(|()| all)
-    }
-
-    /// Sends each rank its list, and returns those that arrive, joined in order of rank.
-    pub(super) fn deliver<T: Pod>(&self, lists: &[Vec<T>]) -> Result<Vec<T>> {
-        let mut lens: Vec<_> = lists.iter().map(Vec::len).collect();
-        // SAFETY: the call ends before `lens` is used again.
-        let receive = Blocks::even(unsafe { buffer(&raw mut lens[..]) }, size_of::<usize>());
-        self.run(&Alltoall { send: None, receive })?;
-
-        let mut arrived = vec![T::zeroed(); lens.iter().sum()];
-        // SAFETY: the call ends before `arrived` is used again, and only reads `lists`.
-        let (send, whole) = unsafe {
-            (Blocks::listed(lists.iter().map(|list| buffer(&list[..]))), buffer(&raw mut arrived[..]))
-        };
-        let receive = Blocks::packed(whole, lens.iter().map(|len| len * size_of::<T>()));
-        self.run(&Alltoall { send: Some(send), receive })?;
-        Ok(arrived)
     }
 }

@@ -1,17 +1,17 @@
 //! Making one communicator from another (MPI 4.1 §7.4.2). Each constructor is collective, and gives
 //! `None` to a rank that is not in the result.
 
+use std::any::Any;
 use std::sync::Arc;
 
-use crate::comm::{Context, Shape};
+use crate::comm::{Arrangement, Context, Neighbours, Shape};
 use crate::group::Group;
-use crate::topology::Topology;
 use crate::{Comm, Request, Result, error};
 
 const NO_COLOUR: u64 = u64::MAX;
 
 impl Comm {
-    /// The same ranks and topology, with a new context.
+    /// The same ranks, neighbours and attachment, with a new context.
     pub fn dup(&self) -> Result<Comm> {
         Ok(self.twin(self.runtime().block_on(self.agree(self.ticket()))?))
     }
@@ -57,7 +57,8 @@ impl Comm {
             let place = group.rank_of(self.runtime().rank());
             return self.split(place.map(|_| 0), place.unwrap_or(0) as i64);
         }
-        self.carve(group.clone(), None)
+        let context = self.runtime().block_on(self.agree(self.ticket()))?;
+        Ok(Self::new(self.runtime(), context, group.clone(), Shape::Plain))
     }
 
     /// The same, but collective only over `group`. Calls that threads make at once need different tags.
@@ -68,15 +69,20 @@ impl Comm {
         Ok(Some(aside.twin(self.runtime().block_on(aside.agree(ticket))?)))
     }
 
-    /// The intracommunicator of `group`, with `topology`.
-    pub(super) fn carve(&self, group: Group, topology: Option<Topology>) -> Result<Option<Comm>> {
+    /// Like [`Comm::create`] on an intracommunicator, for a `group` that is known to be part of it.
+    /// `arrange` gets a member's new rank, and gives its [`Comm::neighbours`] and [`Comm::attachment`].
+    pub fn create_arranged<T: Any + Send + Sync>(
+        &self,
+        group: Group,
+        arrange: impl FnOnce(usize) -> (Neighbours, T),
+    ) -> Result<Option<Comm>> {
+        self.require_intra()?;
         let runtime = self.runtime();
         let context = runtime.block_on(self.agree(self.ticket()))?;
-        let shape = topology.zip(group.rank_of(runtime.rank())).map_or(Shape::Plain, |(topology, rank)| {
-            let neighbours = topology.neighbours(rank);
-            Shape::Arranged(Arc::new((topology, neighbours)))
-        });
-        Ok(Self::new(runtime, context, group, shape))
+        Ok(group.rank_of(runtime.rank()).map(arrange).map(|(neighbours, attachment)| {
+            let shape = Shape::Arranged(Arc::new(Arrangement { neighbours, attachment }));
+            Self::including_me(runtime, context, group, shape)
+        }))
     }
 
     fn require_members(&self, group: &Group) -> Result<()> {

@@ -3,4 +3,3 @@
 mod agree;
 mod create;
 mod inter;
-mod topology;

@@ -8,7 +8,6 @@ mod drivers;
 mod machine;
 mod mismatch;
 mod shared;
-mod topology;
 
 use self::case::Case;
 use shrimpi_core::collective::{Algorithm, Algorithms, Kind};

@@ -7,7 +7,6 @@ use shrimpi_core::collective::select::{CHAIN_PIECE, DOUBLING_PIECE, SHARE};
 use shrimpi_core::collective::*;
 use shrimpi_core::datatype::Basic;
 use shrimpi_core::op::{Op, Reducer};
-use shrimpi_core::topology::{Axis, Cartesian};
 use shrimpi_core::{Buffer, Comm, ErrorClass, Result};
 use shrimpi_sim::{Failure, Simulator};
 
@@ -258,8 +257,14 @@ fn between_groups_and_among_neighbours_too() {
                 let result = call(&bridge, kind, if is_first { ours } else { theirs }, root, driver);
                 assert_eq!(is_mismatch(&result), gets_data, "{kind:?} on rank {rank}: {result:?}");
             }
-            let ring =
-                world.with_grid(Cartesian::new([Axis { len: 6, periodic: true }]).unwrap()).unwrap().unwrap();
+            let sides = vec![(0, (rank + 5) % 6), (1, (rank + 1) % 6)];
+            let edges = shrimpi_core::comm::Neighbours {
+                indegree: 2,
+                outdegree: 2,
+                receives: sides.clone(),
+                sends: sides,
+            };
+            let ring = world.create_arranged(world.group().clone(), |_| (edges, ())).unwrap().unwrap();
             let result = call(&ring, Kind::Neighbours, if rank == 1 { ours } else { theirs }, root, driver);
             assert_eq!(is_mismatch(&result), rank < 3, "rank {rank}: {result:?}");
         });

@@ -1,6 +1,6 @@
 //! The most even grid for a number of ranks (MPI 4.1 §8.5.2).
 
-use crate::{Result, error};
+use shrimpi_core::{Result, error};
 
 /// Fills in the zeroes of `lengths`, largest first, so that the product of all is `ranks`. The
 /// largest and the smallest that it fills in are as close as can be; among such choices, the smaller
@@ -101,8 +101,9 @@ impl Search {
 mod tests {
     use std::cmp::Reverse;
 
+    use shrimpi_core::ErrorClass;
+
     use super::balance;
-    use crate::ErrorClass;
 
     fn balanced(ranks: usize, lengths: &[usize]) -> Result<Vec<usize>, ErrorClass> {
         let mut lengths = lengths.to_vec();

@@ -1,6 +1,6 @@
 //! Grids (MPI 4.1 §8.5.1). Ranks run in row-major order: the last coordinate changes fastest.
 
-use crate::{Result, error};
+use shrimpi_core::{Result, error};
 
 /// One dimension of a grid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,7 +107,7 @@ impl Cartesian {
         Ok((slice, members))
     }
 
-    pub(super) fn either_side(&self, rank: usize, index: usize, distance: isize) -> [Option<usize>; 2] {
+    pub(crate) fn either_side(&self, rank: usize, index: usize, distance: isize) -> [Option<usize>; 2] {
         let (here, stride) = (self.coordinate(rank, index), self.strides[index]);
         [-1, 1].map(|sign| {
             let there = self.axes[index].wrap(here as i128 + sign * distance as i128)?;

@@ -1,17 +1,8 @@
-//! Virtual topologies: which ranks of a communicator are neighbours (MPI 4.1 §8). Ranks keep the
-//! order that they have in the parent communicator.
+//! The three kinds of topology, and a rank's neighbours in each.
 
-mod balance;
-mod cartesian;
-mod distributed;
-mod graph;
-#[cfg(test)]
-mod tests;
+use shrimpi_core::comm::Neighbours;
 
-pub use balance::balance;
-pub use cartesian::{Axis, Cartesian};
-pub use distributed::{Adjacency, Edge, Link};
-pub use graph::Graph;
+use crate::{Adjacency, Cartesian, Graph, Link};
 
 /// The shape that a communicator's ranks form.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,20 +13,6 @@ pub enum Topology {
     Graph(Graph),
     /// A graph of which each rank knows its own edges.
     Distributed(Adjacency),
-}
-
-/// One rank's messages in a neighbourhood collective. Posted in the order of these lists under one
-/// tag, each send meets the right receive, even where two ranks are neighbours more than once.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Neighbours {
-    /// The number of blocks in the receive buffer.
-    pub indegree: usize,
-    /// The number of blocks in the send buffer.
-    pub outdegree: usize,
-    /// A block, and the rank that fills it. A block past the edge of a grid is left out.
-    pub receives: Vec<(usize, usize)>,
-    /// A block, and the rank that it goes to, likewise.
-    pub sends: Vec<(usize, usize)>,
 }
 
 impl Topology {
@@ -54,7 +31,7 @@ impl Topology {
 }
 
 impl Cartesian {
-    fn neighbours(&self, rank: usize) -> Neighbours {
+    pub(crate) fn neighbours(&self, rank: usize) -> Neighbours {
         let blocks: Vec<_> =
             (0..self.axes().len()).flat_map(|index| self.either_side(rank, index, 1)).collect();
         let (degree, entry) = (blocks.len(), |block: usize| Some((block, blocks[block]?)));

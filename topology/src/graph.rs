@@ -1,6 +1,6 @@
 //! Graphs that every rank knows in full (MPI 4.1 §8.5.3).
 
-use crate::{Result, error};
+use shrimpi_core::{Result, error};
 
 /// Each rank's neighbours. A rank may be its own neighbour, or another's more than once.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,7 +43,7 @@ impl Graph {
         Ok(self.edges_of(rank))
     }
 
-    pub(super) fn edges_of(&self, rank: usize) -> &[usize] {
+    pub(crate) fn edges_of(&self, rank: usize) -> &[usize] {
         &self.edges[rank.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[rank]]
     }
 }

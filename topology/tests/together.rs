@@ -1,7 +1,7 @@
 //! Topologies that the ranks make together.
 
-use shrimpi_core::topology::{Axis, Cartesian, Edge, Link};
 use shrimpi_sim::Simulator;
+use shrimpi_topology::{Arrange, Axis, Cartesian, Edge, Link};
 
 #[test]
 fn a_subgrid_holds_the_ranks_that_share_the_dropped_coordinates() {
@@ -44,4 +44,16 @@ fn edges_named_anywhere_reach_both_their_ends_in_one_order() {
             assert_eq!(comm.adjacency().unwrap().destinations, links(|edge| (edge.source, edge.destination)));
         });
     }
+}
+
+#[test]
+fn a_duplicate_keeps_the_topology_and_a_split_does_not() {
+    let ring = Cartesian::new([Axis { len: 3, periodic: true }]).unwrap();
+    Simulator::new(3).run(|world| {
+        let comm = world.with_grid(ring.clone()).unwrap().unwrap();
+        let (twin, part) = (comm.dup().unwrap(), comm.split(Some(0), 0).unwrap().unwrap());
+        assert_eq!(twin.grid().unwrap(), &ring);
+        assert_eq!(twin.neighbours().unwrap(), comm.neighbours().unwrap());
+        assert!(part.topology().is_none() && part.neighbours().is_err());
+    });
 }

@@ -1,6 +1,7 @@
 //! A message's memory, seen as a stream of packed bytes.
 
 use std::mem::MaybeUninit;
+use std::ops::ControlFlow;
 use std::ptr::NonNull;
 
 use crate::copy::copy;
@@ -102,6 +103,17 @@ impl Buffer {
     pub(crate) fn region(&self, len: usize) -> Option<NonNull<[u8]>> {
         assert!(len <= self.len);
         Some(NonNull::slice_from_raw_parts(NonNull::new(self.as_ptr()?)?, len))
+    }
+
+    /// Visits the address and the length of each run of its bytes, in their packed order.
+    pub fn runs<B>(&self, mut visit: impl FnMut(*mut u8, usize) -> ControlFlow<B>) -> ControlFlow<B> {
+        match self.skip {
+            _ if self.len == 0 => ControlFlow::Continue(()),
+            DENSE => visit(self.base, self.len),
+            skip => self.datatype.runs(skip..skip + self.len, |runs| {
+                runs.each().try_for_each(|(offset, len)| visit(self.base.wrapping_offset(offset), len))
+            }),
+        }
     }
 
     /// `len` packed bytes from `offset` on.

@@ -1,12 +1,14 @@
-//! Memory that any of a host's ranks can map, for what several of them share. The transport itself
-//! does not use it.
+//! Memory that any of a host's ranks can map, for what several of them share. No packet goes through it.
 
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::layout::{COMMONS, Layout, whole_pages};
+use shrimpi_core::transport::remote;
+
+use crate::layout::{COMMONS, HUGE, Layout, whole_pages};
 use crate::segment::{Mapping, Segment};
 
 /// The part of the shared file that plots are cut from. No part of it is used twice.
@@ -30,23 +32,27 @@ impl Commons {
 
     /// The key of `len` new bytes, by which each rank can [`map`](Self::map) them.
     pub fn reserve(&self, len: usize) -> Option<u64> {
-        let (len, page) = (whole_pages(len) as u64, whole_pages(1));
+        let (len, page) = (whole_pages(len.min(COMMONS as usize)) as u64, whole_pages(1));
         let first = self.segment.map(self.start, page, false).ok()?;
         // SAFETY: the page is mapped until the end of this function, and holds only that count.
         let used = unsafe { first.start().cast::<AtomicU64>().as_ref() };
-        let fits = |used: u64| Some(used + len).filter(|&end| end <= COMMONS - page as u64);
-        Some(used.fetch_update(Relaxed, Relaxed, fits).ok()? + page as u64)
+        let place = |used: u64| {
+            (used + page as u64).next_multiple_of(if len >= HUGE as u64 { HUGE as u64 } else { 1 })
+        };
+        let fits =
+            |used| place(used).checked_add(len).filter(|&end| end <= COMMONS).map(|end| end - page as u64);
+        used.fetch_update(Relaxed, Relaxed, fits).ok().map(place)
     }
 
     /// The `len` bytes that were reserved under `key`.
     pub fn map(&self, key: u64, len: usize) -> Option<Plot> {
         let len = whole_pages(len);
         let offset = self.start + key.checked_add(len as u64).filter(|&end| end <= COMMONS).and(Some(key))?;
-        Some(Plot {
-            mapping: self.segment.map(offset, len, false).ok()?,
-            segment: self.segment.clone(),
-            offset,
-        })
+        let mapping = match len >= HUGE {
+            true => self.segment.map_aligned(offset, len),
+            false => self.segment.map(offset, len, false),
+        };
+        Some(Plot { mapping: mapping.ok()?, segment: self.segment.clone(), offset })
     }
 }
 
@@ -59,5 +65,20 @@ impl Plot {
     /// Gives its pages back to the system. It is then zero again for every rank.
     pub fn discard(&self) {
         self.segment.discard(self.offset, self.mapping.len());
+    }
+}
+
+impl remote::Plot for Plot {
+    fn start(&self) -> NonNull<u8> {
+        self.start()
+    }
+
+    fn commit(&self, range: Range<usize>) -> bool {
+        self.mapping.make_huge(range.clone());
+        self.mapping.populate(range)
+    }
+
+    fn discard(&self) {
+        self.discard();
     }
 }

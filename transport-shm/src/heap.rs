@@ -74,7 +74,7 @@ impl Heap {
         let (&start, &end) = self.gaps.iter().find(|&(&start, &end)| place(start) + len as u64 <= end)?;
         let offset = place(start);
         let mapping = match is_huge {
-            true => segment.map_aligned(self.start + offset, len).inspect(Mapping::make_huge),
+            true => segment.map_aligned(self.start + offset, len).inspect(|it| it.make_huge(0..len)),
             false => segment.map(self.start + offset, len, len <= POPULATE_UP_TO),
         };
         let mapping = mapping.ok()?;

@@ -14,6 +14,7 @@ mod machine;
 mod mailbox;
 mod neighbours;
 mod pull;
+mod reach;
 mod ring;
 mod roll;
 mod segment;
@@ -41,7 +42,7 @@ pub const NAME: &str = "shm";
 pub struct Config {
     /// `SHRIMPI_SHM_HEAP`: whether `MPI_Alloc_mem` gives memory that the host's ranks share.
     pub heap: bool,
-    /// `SHRIMPI_SHM_PULL`: whether ranks may read long messages from each other's private memory.
+    /// `SHRIMPI_SHM_PULL`: whether ranks may reach each other's private memory, for long messages and windows.
     pub pull: bool,
 }
 

@@ -93,19 +93,53 @@ impl Puller {
     /// # Safety
     /// `into` is valid for writes.
     pub unsafe fn pull(&mut self, owner: Identity, from: usize, into: NonNull<[u8]>, token: u32) {
-        let part = |start: usize, len| libc::iovec { iov_base: start as _, iov_len: len };
-        let has_all = (0..into.len()).step_by(PIECE).all(|offset| {
-            let (mut shown, len) = (0u64, PIECE.min(into.len() - offset));
-            let (proof, target) = ((&raw mut shown).expose_provenance(), into.as_ptr().expose_provenance());
-            let here = [part(proof, 8), part(target + offset, len)];
-            let there = [part(owner.proof.0, 8), part(from + offset, len)];
-            // SAFETY: it writes only `shown` and a part of `into`.
-            let moved =
-                unsafe { libc::process_vm_readv(owner.process as _, here.as_ptr(), 2, there.as_ptr(), 2, 0) };
-            moved == (8 + len) as isize && shown == owner.proof.1
-        });
+        // SAFETY: passed on.
+        let has_all = unsafe { owner.read(from, into) };
         self.is_off |= !has_all;
         self.pulls += u64::from(has_all);
         self.ended.push((token, has_all));
+    }
+}
+
+fn part(start: usize, len: usize) -> libc::iovec {
+    libc::iovec { iov_base: start as _, iov_len: len }
+}
+
+impl Identity {
+    /// Fills `into` from the address `from` of its process, and returns whether that has worked.
+    ///
+    /// # Safety
+    /// `into` is valid for writes.
+    pub unsafe fn read(self, from: usize, into: NonNull<[u8]>) -> bool {
+        (0..into.len().max(1)).step_by(PIECE).all(|offset| {
+            let (mut shown, len) = (0u64, PIECE.min(into.len() - offset));
+            let (proof, target) = ((&raw mut shown).expose_provenance(), into.as_ptr().expose_provenance());
+            let here = [part(proof, 8), part(target + offset, len)];
+            let there = [part(self.proof.0, 8), part(from + offset, len)];
+            // SAFETY: it writes only `shown` and a part of `into`.
+            let moved =
+                unsafe { libc::process_vm_readv(self.process as _, here.as_ptr(), 2, there.as_ptr(), 2, 0) };
+            moved == (8 + len) as isize && shown == self.proof.1
+        })
+    }
+
+    /// Whether the number still names its process, and this one may reach that.
+    pub fn is_proven(self) -> bool {
+        // SAFETY: there is nothing to write.
+        unsafe { self.read(0, NonNull::from_mut(&mut [])) }
+    }
+
+    /// Stores `bytes` at the address `to` of its process, and returns whether that has worked.
+    ///
+    /// # Safety
+    /// It has just been [proven](Self::is_proven), and its rank has opened that memory to this one.
+    pub unsafe fn write(self, to: usize, bytes: NonNull<[u8]>) -> bool {
+        (0..bytes.len()).step_by(PIECE).all(|offset| {
+            let len = PIECE.min(bytes.len() - offset);
+            let (here, there) =
+                (part(bytes.as_ptr().expose_provenance() + offset, len), part(to + offset, len));
+            // SAFETY: the caller's promise; the kernel checks the rest.
+            unsafe { libc::process_vm_writev(self.process as _, &here, 1, &there, 1, 0) == len as isize }
+        })
     }
 }

@@ -8,6 +8,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::ptr::{self, NonNull};
 
 use rustix::fs::{self, MemfdFlags};
+use rustix::io::Errno;
 use rustix::mm::{self, Advice, MapFlags, ProtFlags};
 use rustix::process::{Resource, getrlimit};
 
@@ -114,25 +115,28 @@ impl Mapping {
         self.len
     }
 
-    /// Faults the pages of `range` in, if the kernel can do that in one call.
-    pub fn populate(&self, range: Range<usize>) {
+    /// Faults the pages of `range` in, if the kernel can do that in one call. Returns false if it can,
+    /// and a fault would have ended the process.
+    pub fn populate(&self, range: Range<usize>) -> bool {
         let start = range.start - range.start % rustix::param::page_size();
         assert!(start <= range.end && range.end <= self.len);
         // SAFETY: the range is inside the mapping, and this advice changes no contents.
-        let _ = unsafe {
+        let outcome = unsafe {
             mm::madvise(self.start.add(start).as_ptr().cast(), range.end - start, Advice::LinuxPopulateWrite)
         };
+        !matches!(outcome, Err(Errno::FAULT | Errno::NOMEM))
     }
 
-    /// Gives a new aligned mapping huge pages, whatever the system's default for shared files, if the
-    /// kernel can (from Linux 6.1 on) and has them.
-    pub fn make_huge(&self) {
+    /// Gives a new part of an aligned mapping huge pages, whatever the system's default for shared files,
+    /// if the kernel can (from Linux 6.1 on) and has them.
+    pub fn make_huge(&self, range: Range<usize>) {
         const COLLAPSE: libc::c_int = 25;
-        let len = self.len - self.len % HUGE;
+        let whole = range.start.next_multiple_of(HUGE)..range.end.min(self.len) / HUGE * HUGE;
         // The kernel leaves a stretch alone that has no page yet.
-        (0..len).step_by(HUGE).for_each(|start| self.populate(start..start + 1));
-        // SAFETY: likewise.
-        unsafe { libc::madvise(self.start.as_ptr().cast(), len, COLLAPSE) };
+        if !whole.is_empty() && whole.clone().step_by(HUGE).all(|start| self.populate(start..start + 1)) {
+            // SAFETY: likewise.
+            unsafe { libc::madvise(self.start.add(whole.start).as_ptr().cast(), whole.len(), COLLAPSE) };
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The [`Transport`] over the rings, mailboxes and heaps.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::{AsRawFd, RawFd};
 use std::ptr::NonNull;
@@ -7,6 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
+use shrimpi_core::transport::remote::{Deed, Exposure, Key, Plot, Remote};
 use shrimpi_core::transport::{
     Access, Flow, Header, Job, Limits, Offer, Payload, Sink, Transport, Urgency, View, Wake,
 };
@@ -19,6 +21,7 @@ use crate::layout::Layout;
 use crate::mailbox::{A_PACKET, ROOM};
 use crate::neighbours::Neighbours;
 use crate::pull::Puller;
+use crate::reach::Reach;
 use crate::ring::Packet;
 use crate::roll::{Cause, Roll};
 use crate::segment::{Mapping, Segment};
@@ -65,6 +68,11 @@ pub struct Shm {
     dozed: Instant,
     heap: Option<Heap>,
     puller: Puller,
+    /// Whether other ranks may reach this one's private memory.
+    is_open: bool,
+    /// By place.
+    reaches: BTreeMap<usize, Reach>,
+    deeds: u64,
     segment: Arc<Segment>,
     layout: Layout,
     job: Job,
@@ -103,6 +111,9 @@ impl Shm {
             dozed: Instant::now(),
             heap: (config.heap && segment.has_heaps).then(|| Heap::new(layout.heap(place), locals.len())),
             puller: Puller::new(config.pull),
+            is_open: config.pull,
+            reaches: BTreeMap::new(),
+            deeds: 0,
             segment: Arc::new(segment),
             layout,
             job: job.clone(),
@@ -361,6 +372,10 @@ impl Transport for Shm {
         Some(unsafe { View::new(start) })
     }
 
+    fn remote(&mut self) -> Option<&mut dyn Remote> {
+        Some(self)
+    }
+
     fn allocate(&mut self, len: usize) -> Option<View> {
         // SAFETY: the block stays mapped until it is deallocated.
         self.heap.as_mut()?.allocate(&self.segment, len).map(|start| unsafe { View::new(start) })
@@ -415,6 +430,55 @@ impl Transport for Shm {
     }
 
     fn counters(&self) -> Vec<(&'static str, u64)> {
-        Vec::from_iter((self.puller.pulls > 0).then_some(("shm_pulls", self.puller.pulls)))
+        let all = [("shm_pulls", self.puller.pulls), ("shm_window_copies", self.deeds)];
+        all.into_iter().filter(|&(_, count)| count > 0).collect()
+    }
+}
+
+/// A key is a region's address, and its place in the heap with the way to it.
+impl Remote for Shm {
+    unsafe fn expose(&mut self, region: NonNull<[u8]>) -> Option<Exposure> {
+        let (offset, way) = match self.heap.as_ref().and_then(|heap| heap.find(region)) {
+            Some(offset) => (offset, BY_VIEW),
+            None => self.is_open.then_some((0, BY_PULL))?,
+        };
+        Some(Exposure { key: Key([region.addr().get() as u64, offset, way, 0]), has_atomics: false })
+    }
+
+    fn reserve(&mut self, len: usize) -> Option<u64> {
+        self.commons()?.reserve(len)
+    }
+
+    fn map(&mut self, number: u64, len: usize) -> Option<Box<dyn Plot>> {
+        Some(Box::new(self.commons()?.map(number, len)?))
+    }
+
+    fn view(&mut self, peer: usize, Key([_, offset, way, _]): Key, len: usize) -> Option<View> {
+        let place = (way == BY_VIEW && self.segment.has_heaps).then(|| self.place_of(peer))?;
+        let reach = self.reaches.entry(place).or_default();
+        // SAFETY: a reach keeps what it has mapped, and is never dropped before the transport.
+        reach
+            .view(&self.segment, self.layout.heap(place), offset, len)
+            .map(|start| unsafe { View::new(start) })
+    }
+
+    fn is_last_resort(&self) -> bool {
+        true
+    }
+
+    unsafe fn start(
+        &mut self,
+        peer: usize,
+        Key([address, ..]): Key,
+        offset: usize,
+        deed: Deed,
+    ) -> Option<u64> {
+        let place = self.place_of(peer);
+        let owner = self.neighbours.identity(place).filter(|_| self.is_open)?;
+        // SAFETY: passed on.
+        let is_done =
+            unsafe { self.reaches.entry(place).or_default().act(owner, address as usize + offset, deed) };
+        self.deeds += u64::from(is_done);
+        is_done.then_some(0)
     }
 }

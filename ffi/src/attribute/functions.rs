@@ -5,6 +5,7 @@ use super::predefined;
 use crate::comm::CommObject;
 use crate::datatype::TypeObject;
 use crate::prelude::*;
+use crate::window::WinObject;
 
 /// Decides what a communicator's duplicate gets of an attribute.
 pub type MPI_Comm_copy_attr_function = Callback;
@@ -14,6 +15,10 @@ pub type MPI_Comm_delete_attr_function = Callback;
 pub type MPI_Type_copy_attr_function = Callback;
 /// Hears that a datatype is to lose an attribute.
 pub type MPI_Type_delete_attr_function = Callback;
+/// Is never called, as a window has no duplicates.
+pub type MPI_Win_copy_attr_function = Callback;
+/// Hears that a window is to lose an attribute.
+pub type MPI_Win_delete_attr_function = Callback;
 
 fn answer(found: Option<*mut c_void>, value: OutPointer, flag: Out<c_int>) -> Result<()> {
     flag.set(found.is_some().into())?;
@@ -89,6 +94,42 @@ pub fn MPI_Type_get_attr<A: Abi>(
 /// Deletes an attribute of a datatype, if it has it.
 pub fn MPI_Type_delete_attr<A: Abi>(datatype: MPI_Datatype<A>, keyval: c_int) -> Result<()> {
     super::delete(datatype, keyval)
+}
+
+/// Makes a key for attributes of windows.
+pub fn MPI_Win_create_keyval(
+    copy_fn: MPI_Win_copy_attr_function,
+    delete_fn: MPI_Win_delete_attr_function,
+    keyval: Out<c_int>,
+    extra_state: *mut c_void,
+) -> Result<()> {
+    Key::create::<WinObject>(copy_fn, delete_fn, extra_state, keyval)
+}
+
+/// Frees such a key. Attributes that have it are not affected.
+pub fn MPI_Win_free_keyval<A: Abi>(keyval: Out<c_int>) -> Result<()> {
+    Key::free::<A, WinObject>(keyval)
+}
+
+/// Sets an attribute of a window, after deleting any old value.
+pub fn MPI_Win_set_attr<A: Abi>(win: MPI_Win<A>, keyval: c_int, value: *mut c_void) -> Result<()> {
+    super::set(win, keyval, value)
+}
+
+/// An attribute of a window.
+pub fn MPI_Win_get_attr<A: Abi>(
+    win: MPI_Win<A>,
+    keyval: c_int,
+    value: OutPointer,
+    flag: Out<c_int>,
+) -> Result<()> {
+    let predefined = win.get()?.predefined::<A>(keyval);
+    answer(predefined.map_or_else(|| super::get(win, keyval), |it| Ok(Some(it)))?, value, flag)
+}
+
+/// Deletes an attribute of a window, if it has it.
+pub fn MPI_Win_delete_attr<A: Abi>(win: MPI_Win<A>, keyval: c_int) -> Result<()> {
+    super::delete(win, keyval)
 }
 
 /// `MPI_Comm_create_keyval`.

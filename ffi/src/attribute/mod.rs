@@ -12,6 +12,7 @@ use crate::comm::CommObject;
 use crate::datatype::TypeObject;
 use crate::lock::lock;
 use crate::prelude::*;
+use crate::window::WinObject;
 
 /// A kind of object that has attributes.
 pub(crate) trait Holder: Object {
@@ -25,6 +26,12 @@ impl Holder for CommObject {
 }
 
 impl Holder for TypeObject {
+    fn attributes(&self) -> &Attributes {
+        &self.attributes
+    }
+}
+
+impl Holder for WinObject {
     fn attributes(&self) -> &Attributes {
         &self.attributes
     }

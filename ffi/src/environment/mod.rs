@@ -13,7 +13,7 @@ use shrimpi::start::Process;
 use shrimpi_core::Runtime;
 
 use crate::prelude::*;
-use crate::{comm, datatype, op, request};
+use crate::{comm, datatype, op, request, window};
 
 /// What `MPI_Init` sets up. It outlives `MPI_Finalize`, so that no reference to it can dangle.
 struct Started {
@@ -139,10 +139,14 @@ pub fn MPI_Finalize<A: Abi>() -> Result<()> {
     started()?.process.finalize()?;
     FINALIZED.store(true, Release);
     RUNTIME.store(ptr::null_mut(), Release);
-    // With no communicators left, a late call fails at its look-up, and no other call pays for a check.
-    let communicators = comm::CommObject::table();
-    communicators.handles().for_each(|handle| std::mem::forget(communicators.remove(handle.into())));
+    // With no objects left, a late call fails at its look-up, and no other call pays for a check.
+    forget_all::<comm::CommObject>();
+    forget_all::<window::WinObject>();
     Ok(())
+}
+
+fn forget_all<T: Object>() {
+    T::table().handles().for_each(|handle| std::mem::forget(T::table().remove(handle.into())));
 }
 
 /// Ends the whole job, whatever the communicator, with `code` as its exit status.

@@ -52,6 +52,8 @@ pub struct Wait {
     pub call: String,
     /// The sends and receives that hold it up.
     pub obstacles: Sample,
+    /// What else does, in words, each with the ranks that are to act.
+    pub others: Vec<(String, Vec<usize>)>,
 }
 
 /// A few of perhaps very many.

@@ -52,7 +52,8 @@ fn describe(pictures: &[Option<Picture>]) -> Vec<String> {
 
 /// The ranks that this one is known to wait for.
 fn awaited(picture: &Picture) -> impl Iterator<Item = usize> {
-    picture.waits.iter().flat_map(|wait| &wait.obstacles.shown).filter_map(|transfer| transfer.peer)
+    let others = picture.waits.iter().flat_map(|wait| &wait.others).flat_map(|(_, ranks)| ranks).copied();
+    picture.waits.iter().flat_map(|wait| &wait.obstacles.shown).filter_map(|it| it.peer).chain(others)
 }
 
 /// A line for each set of ranks that do the same; past a few for one call, a line for all the rest.
@@ -83,7 +84,11 @@ fn states(pictures: &[Option<Picture>]) -> Vec<String> {
     sorted.into_iter().map(|((_, state), ranks)| format!("{}: {state}", list(ranks))).collect()
 }
 
-fn state(Wait { call, obstacles }: &Wait) -> String {
+fn state(Wait { call, obstacles, others }: &Wait) -> String {
+    if !others.is_empty() {
+        let parts: Vec<_> = others.iter().map(|(words, _)| words.as_str()).collect();
+        return format!("in {call}, waiting for {}", parts.join("; "));
+    }
     let mut parts: Vec<_> = obstacles.shown.iter().map(Transfer::to_string).collect();
     // A collective's own messages all read the same.
     parts.dedup();
@@ -182,7 +187,8 @@ mod tests {
             Sample { shown: vec![transfer], more: 0 }
         };
         let picture = |rank: usize| {
-            let waits = vec![Wait { call: "MPI_Recv".into(), obstacles: sample(rank + 1, 1) }];
+            let waits =
+                vec![Wait { call: "MPI_Recv".into(), obstacles: sample(rank + 1, 1), others: Vec::new() }];
             Some(Picture { waits, has_finalized: false, unmatched: sample(rank + 1, 2) })
         };
         let report = deadlock(&(0..1000).map(picture).collect::<Vec<_>>());

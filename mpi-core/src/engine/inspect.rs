@@ -50,7 +50,8 @@ impl Engine {
     pub fn packets_at_rest(&self) -> Option<(u64, u64)> {
         let is_busy = self.chores() | self.tagged.sender.busy() | self.tagged.receiver.early.prepaid != 0
             || self.requests.has_runnable()
-            || self.bulk.taker.is_fetching();
+            || self.bulk.taker.is_fetching()
+            || self.others.iter().any(|(_, protocol)| protocol.is_serving());
         let rank = self.wire.links.local.rank;
         let live = self.wire.all.records.iter().filter(|lane| lane.lost.is_none());
         // Packets may have been lost with a peer. The pair's counts balance once both know of it.
@@ -75,6 +76,11 @@ impl Engine {
         let all =
             self.requests.iter().take_while(move |_| may_be_any).filter_map(move |(_, it)| in_progress(it));
         all.chain(one).map(|note| self.describe(note))
+    }
+
+    /// The [`obstacles`](super::Protocol::obstacles) of the other protocols.
+    pub fn other_obstacles(&self) -> impl Iterator<Item = (String, Vec<usize>)> {
+        self.others.iter().flat_map(|(_, protocol)| protocol.obstacles())
     }
 
     /// The messages that no receive has matched, newest first.

@@ -34,7 +34,7 @@ pub struct Engine {
     pub(super) bulk: Bulk,
     pub(super) tagged: Tagged,
     /// The other protocols, each with its kind.
-    others: Vec<(u8, Box<dyn Protocol>)>,
+    pub(super) others: Vec<(u8, Box<dyn Protocol>)>,
     loss_hook: Option<Box<dyn FnOnce() + Send + Sync>>,
 }
 
@@ -342,6 +342,7 @@ impl Engine {
     }
 
     /// The protocol of type `P`, with the parts that it borrows.
+    #[inline(always)]
     pub fn protocol<P: Protocol>(&mut self) -> Option<(&mut P, Parts<'_>)> {
         let found = self.others.iter_mut().find_map(|(_, it)| (&mut **it as &mut dyn Any).downcast_mut())?;
         Some((found, parts!(self)))

@@ -33,8 +33,13 @@ pub trait Protocol: Any + Send {
     /// Fails what needs `peer`.
     fn lose(&mut self, _parts: Parts<'_>, _peer: usize, _error: &Error) {}
 
-    /// Whether peers may need it while the rank is outside MPI.
+    /// Whether it has work under way, which should go on while the rank is outside MPI.
     fn is_serving(&self) -> bool {
         false
+    }
+
+    /// What the threads that wait in it are waiting for, in words, each with the peers that are to act.
+    fn obstacles(&self) -> Vec<(String, Vec<usize>)> {
+        Vec::new()
     }
 }

@@ -196,6 +196,12 @@ impl Requests {
         self.add(State::External, None)
     }
 
+    /// Has the threads that wait look again, for something that no request stands for.
+    #[inline(always)]
+    pub fn stir(&mut self) {
+        self.events += 1;
+    }
+
     #[inline(always)]
     pub(super) fn is_empty(&self) -> bool {
         self.free.len() == self.all.len()

@@ -11,6 +11,7 @@ use super::lines::Lines;
 use super::loopback::Loopback;
 use super::requests::{Request, Requests, State, Status};
 use super::table::Table;
+use crate::transport::remote::Remote;
 use crate::transport::{Header, Limits, Payload, Transport, Urgency};
 use crate::{Error, error};
 
@@ -129,6 +130,17 @@ impl Lanes {
         self.all[peer].lost.as_ref()
     }
 
+    /// The length of the packets that `len` bytes for `peer` are best cut into: a multiple of 64.
+    #[inline]
+    pub fn piece(&self, peer: usize, len: usize) -> usize {
+        self.all[peer].piece(len)
+    }
+
+    /// The limits of the transport that carries `peer`.
+    pub fn limits(&self, peer: usize) -> &Limits {
+        &self.all[peer].limits
+    }
+
     /// Gives up on a peer that breaks the protocol.
     #[cold]
     pub fn distrust(&mut self, peer: usize) {
@@ -236,9 +248,19 @@ impl Wire {
         self.links.get(self.lanes.all[peer].link)
     }
 
+    /// The one-sided part of the transport that carries `peer`, if it has one.
+    pub fn remote(&mut self, peer: usize) -> Option<&mut dyn Remote> {
+        self.transport(peer).remote()
+    }
+
+    /// Has `peer` poll soon, even if it is outside MPI. A knock may be lost.
+    pub fn knock(&mut self, peer: usize) {
+        self.transport(peer).knock(peer);
+    }
+
     /// For a packet whose sender will poll before it relies on it: `Soon` if its transport holds it.
     #[inline(always)]
-    pub(super) fn urgency(&mut self, peer: usize) -> Urgency {
+    pub fn urgency(&mut self, peer: usize) -> Urgency {
         let lane = &mut self.lanes.all[peer];
         lane.urgency(self.links.get(lane.link), peer, self.polls)
     }
@@ -290,7 +312,7 @@ impl Wire {
 
     /// Whether all that was sent to `peer` has left. If not, it is seen to.
     #[inline(always)]
-    pub(super) fn is_flushed(&mut self, peer: usize) -> bool {
+    pub fn is_flushed(&mut self, peer: usize) -> bool {
         let is_flushed = self.transport(peer).is_flushed(peer);
         if !is_flushed && !std::mem::replace(&mut self.lanes.all[peer].is_holding, true) {
             self.lanes.holding.push(peer);

@@ -119,6 +119,11 @@ impl Locked<'_> {
         request
     }
 
+    /// The same for work of another protocol, which has no request.
+    pub fn leave_work(&self) {
+        self.1.duty.leave_work();
+    }
+
     /// The same for a send.
     #[inline(always)]
     pub(crate) fn leave_send(self, send: Request) -> Request {

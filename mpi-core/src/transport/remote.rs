@@ -1,5 +1,6 @@
 //! Reaching a peer's memory while its CPU does something else.
 
+use std::ops::Range;
 use std::ptr::NonNull;
 
 use super::View;
@@ -32,6 +33,18 @@ pub enum Deed {
     Swap { expected: u64, new: u64, old: NonNull<[u8; 8]> },
 }
 
+/// Memory that ranks of a host share, in this process until it is dropped. It is zero at first.
+pub trait Plot: Send + Sync {
+    /// Its first byte, at the start of a page; of a huge one, if it is that long.
+    fn start(&self) -> NonNull<u8>;
+
+    /// Gives `range` its pages now, near this rank. Returns false if the system has none.
+    fn commit(&self, range: Range<usize>) -> bool;
+
+    /// Gives all its pages back to the system.
+    fn discard(&self);
+}
+
 /// The one-sided part of a transport. Whatever it declines is done with packets.
 pub trait Remote {
     /// Opens `region`, which is not empty, to every peer of this transport, or declines.
@@ -43,7 +56,18 @@ pub trait Remote {
     /// Closes a region that this rank exposed.
     fn conceal(&mut self, _key: Key) {}
 
-    /// Where loads and stores reach the `len` bytes that `peer` exposed, until it is lost, if they can.
+    /// The number of `len` new bytes, by which every peer of this transport can [`map`](Self::map) them.
+    fn reserve(&mut self, _len: usize) -> Option<u64> {
+        None
+    }
+
+    /// The `len` bytes that were reserved under `number`.
+    fn map(&mut self, _number: u64, _len: usize) -> Option<Box<dyn Plot>> {
+        None
+    }
+
+    /// Where loads and stores reach the `len` bytes that `peer` exposed, if they can. The address stays
+    /// mapped for as long as the transport lasts.
     fn view(&mut self, _peer: usize, _key: Key, _len: usize) -> Option<View> {
         None
     }

@@ -98,10 +98,15 @@ impl Watch {
 
     fn picture(&self, engine: &Engine) -> Picture {
         let describe = |(wait, _): &(Wait, bool)| {
-            let mut obstacles = engine.obstacles(wait.awaited);
+            let call: String = wait.call.map_or("MPI", |call| call.0).into();
+            let mut others: Vec<_> = engine.other_obstacles().take(FEW).collect();
+            others.retain(|_| call.starts_with("MPI_Win_"));
+            others.iter_mut().for_each(|(_, ranks)| ranks.truncate(FEW));
+            // A wait in a window is for none of the program's messages.
+            let mut obstacles =
+                engine.obstacles(wait.awaited).filter(|it| others.is_empty() || it.is_collective);
             let shown = obstacles.by_ref().take(FEW).map(|it| owned(&it)).collect();
-            let call = wait.call.map_or("MPI", |call| call.0).into();
-            notes::Wait { call, obstacles: Sample { shown, more: obstacles.count() } }
+            notes::Wait { call, obstacles: Sample { shown, more: obstacles.count() }, others }
         };
         let waits: Vec<_> = self.sleepers.values().take(FEW).map(describe).collect();
 

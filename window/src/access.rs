@@ -1,0 +1,343 @@
+//! Put, get and accumulate at the origin: the checks, and the choice of a way.
+
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::Relaxed;
+
+use shrimpi_core::datatype::{Basic, Datatype};
+use shrimpi_core::op::{Builtin, Op};
+use shrimpi_core::transport::remote::{Deed, Key};
+use shrimpi_core::{Buffer, Error, Request, Result, error};
+
+use crate::epoch::Epoch;
+use crate::layout;
+use crate::link::Body;
+use crate::packet::{Code, Packet};
+use crate::site::{Member, Way};
+use crate::update::Update;
+use crate::window::{Desk, Flavor, Window};
+
+/// In an epoch that its target must end, an access up to this long is never worth a system call.
+const SHORT: usize = 16 << 10;
+/// Every transport takes so many bytes in one packet.
+const ONE_PACKET: usize = 64;
+
+/// Items in the memory of a member.
+#[derive(Clone, Copy)]
+pub struct Target<'a> {
+    /// The member.
+    pub rank: usize,
+    /// Where the items begin, in the member's units; in a dynamic window, their address.
+    pub displacement: isize,
+    /// How many there are.
+    pub count: usize,
+    /// What they are.
+    pub datatype: &'a Datatype,
+}
+
+/// What to do to a [`Target`]. The buffers are in use until the access is complete at this rank.
+#[derive(Clone, Copy)]
+pub enum Action<'a> {
+    /// Stores this there.
+    Put(&'a Buffer),
+    /// Fills this from there.
+    Get(&'a Buffer),
+    /// Combines each element there with one of the first buffer, atomically. The second gets what they were.
+    Accumulate(Builtin, &'a Buffer, Option<&'a Buffer>),
+    /// Replaces the one element there by the first buffer if it equals the second. The third gets what it was.
+    Swap(&'a Buffer, &'a Buffer, &'a Buffer),
+}
+
+/// An access whose arguments agree.
+#[derive(Clone, Copy)]
+struct Plan<'a> {
+    action: Action<'a>,
+    /// The packed bytes that it touches.
+    len: usize,
+    element: Basic,
+    update: Update,
+}
+
+impl<'a> Plan<'a> {
+    #[inline(always)]
+    fn new(target: Target<'_>, action: Action<'a>) -> Result<Self> {
+        let (datatype, room) = (target.datatype, target.count.saturating_mul(target.datatype.size()));
+        let plain = |len| Self { action, len, element: Basic::Byte, update: Update::Keep };
+        let (op, operand, old) = match action {
+            Action::Put(data) => return fit(data.len(), room).map(plain),
+            Action::Get(into) => return fit(room, into.len()).map(plain),
+            Action::Accumulate(op, operand, old) => (op, operand, old),
+            Action::Swap(_, expected, _) => {
+                let takes = |op: Op| op.bind(datatype).is_ok();
+                let element = datatype.as_basic().filter(|_| takes(Op::BAND) || takes(Op::LAND));
+                let element = element.ok_or_else(|| {
+                    error!(
+                        Type,
+                        "only integers, logical values and bytes can be compared and swapped, not {datatype}"
+                    )
+                })?;
+                return Ok(Self { element, update: Update::swap(expected), ..plain(room) });
+            }
+        };
+        let len = if op == Builtin::NoOp { room } else { fit(operand.len(), room)? };
+        old.map_or(Ok(0), |old| fit(len, old.len()))?;
+        for other in (op != Builtin::NoOp).then_some(operand).into_iter().chain(old) {
+            if other.datatype().element() != datatype.element() && len != 0 {
+                require_alike(other.datatype(), datatype)?;
+            }
+        }
+        let element = match datatype.element() {
+            Some(element) => element,
+            None if len == 0 || matches!(op, Builtin::NoOp | Builtin::Replace) => Basic::Byte,
+            None => return Err(error!(Op, "{} is not defined on {datatype}", op.name())),
+        };
+        let update = if len == 0 { Update::Keep } else { Update::new(op, element)? };
+        Ok(Self { action, len, element, update })
+    }
+
+    /// Does it to memory that is in this process.
+    #[inline(always)]
+    fn carry_out(self, desk: &Desk<'_>, rank: usize, there: Buffer) {
+        let there = if self.len < there.len() { there.slice(0, self.len) } else { there };
+        match self.action {
+            Action::Put(data) => _ = there.copy_from(data),
+            Action::Get(into) => _ = into.copy_from(&there),
+            Action::Accumulate(_, operand, old) => {
+                self.update.apply(desk.site.door(rank), self.element.size(), &there, operand, old)
+            }
+            Action::Swap(new, _, old) => {
+                self.update.apply(desk.site.door(rank), self.len, &there, new, Some(old))
+            }
+        }
+    }
+
+    /// The same as a deed, if there is one. An atomic one is for a `word` that the adapter may change.
+    fn deed(self, is_word: bool) -> Option<Deed> {
+        let region = |it: &Buffer| Some(NonNull::slice_from_raw_parts(NonNull::new(it.as_ptr()?)?, self.len));
+        let value = |buffer: &Buffer| {
+            let mut bytes = [0; 8];
+            buffer.payload(0, 8).copy_to(&mut bytes);
+            u64::from_ne_bytes(bytes)
+        };
+        Some(match (self.action, self.update) {
+            (Action::Put(data), _) => Deed::Write(region(data)?),
+            (Action::Get(into), _) => Deed::Read(region(into)?),
+            _ if !is_word || self.len != 8 || self.element.size() != 8 => return None,
+            (Action::Accumulate(_, _, Some(old)), Update::Keep) => {
+                Deed::Add { operand: 0, old: region(old)?.cast() }
+            }
+            (Action::Accumulate(_, operand, Some(old)), Update::Add(_)) => {
+                Deed::Add { operand: value(operand), old: region(old)?.cast() }
+            }
+            (Action::Swap(new, expected, old), _) => {
+                Deed::Swap { expected: value(expected), new: value(new), old: region(old)?.cast() }
+            }
+            _ => return None,
+        })
+    }
+
+    /// The same as an order: its packet at no place yet, its body, and where its answer goes.
+    #[inline(always)]
+    fn order(self) -> (Packet, Body, Option<Buffer>) {
+        let packet = |code, op| Packet { op, element: self.element, ..Packet::new(code, 0, 0) };
+        let (plain, fill) =
+            (|code| packet(code, Builtin::Replace), |it: &Buffer| Some(it.slice(0, self.len)));
+        match self.action {
+            Action::Put(data) => (plain(Code::Put), Body::Lent(data.clone()), None),
+            Action::Get(into) => (plain(Code::Get), Body::of(&self.len.to_ne_bytes()), fill(into)),
+            Action::Accumulate(op, operand, old) => {
+                let code = if old.is_some() { Code::Fetch } else { Code::Update };
+                (packet(code, op), Body::Lent(operand.clone()), old.and_then(fill))
+            }
+            Action::Swap(new, expected, old) => {
+                let mut both = Vec::new();
+                [new, expected].iter().for_each(|it| it.payload(0, self.len).append_to(&mut both));
+                (plain(Code::Swap), Body::of(&both), fill(old))
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn fit(len: usize, room: usize) -> Result<usize> {
+    if len <= room {
+        Ok(len)
+    } else {
+        Err(error!(Truncate, "{len} bytes do not fit the {room} that are to take them"))
+    }
+}
+
+/// Names for the same representation match, as in a message.
+#[cold]
+fn require_alike(ours: &Datatype, theirs: &Datatype) -> Result<()> {
+    let signature = |it: &Datatype| it.element().and_then(|it| Datatype::basic(it).signature(it.size()));
+    if signature(ours) == signature(theirs) {
+        return Ok(());
+    }
+    Err(error!(Type, "an accumulate needs the same elements at both ends, and has {ours} and {theirs}"))
+}
+
+impl Member {
+    /// Where in its memory the displacements of the target's datatype count from, if all the items are inside.
+    #[inline(always)]
+    fn locate(&self, target: Target<'_>) -> Result<isize> {
+        let Target { displacement, count, datatype, .. } = target;
+        let inside = || {
+            let offset = displacement.checked_mul(self.unit as isize).filter(|&offset| offset >= 0)?;
+            let (start, end) = match datatype.dense(count) {
+                Some(start) => (start, start.checked_add_unsigned(count.checked_mul(datatype.size())?)?),
+                None => datatype.span(count).ok().map(|span| (span.start, span.end))?,
+            };
+            (offset.checked_add(start)? >= 0 && offset.checked_add(end)? as usize <= self.size)
+                .then_some(offset)
+        };
+        inside().ok_or_else(|| self.outside(target))
+    }
+
+    #[cold]
+    fn outside(&self, Target { rank, displacement, count, datatype }: Target<'_>) -> Error {
+        if displacement < 0 {
+            return error!(Disp, "the target's displacement {displacement} is negative");
+        }
+        error!(
+            RmaRange,
+            "{count} of {datatype} at displacement {displacement} reach outside the window of rank {rank}, \
+             which has {} bytes in units of {}",
+            self.size,
+            self.unit
+        )
+    }
+}
+
+impl Window {
+    /// Starts an access. The end of its epoch completes it, or a flush.
+    #[inline(always)]
+    pub fn access(&self, target: Target<'_>, action: Action<'_>) -> Result<()> {
+        self.begin(target, action, false).map(drop)
+    }
+
+    /// The same, with a request that completes when the access is complete at this rank.
+    #[inline]
+    pub fn start_access(&self, target: Target<'_>, action: Action<'_>) -> Result<Request> {
+        let request = self.begin(target, action, true)?;
+        if request == Request::DONE {
+            self.give_way();
+            return Ok(request);
+        }
+        Ok(self.comm.runtime().lock().leave(request))
+    }
+
+    #[inline(always)]
+    fn begin(&self, target: Target<'_>, action: Action<'_>, is_watched: bool) -> Result<Request> {
+        let (plan, mut engine) = (Plan::new(target, action)?, self.comm.runtime().lock());
+        let desk = self.desk(&mut engine);
+        if !desk.site.member(target.rank)?.right.is_open() {
+            desk.site.epoch.admit(target.rank)?;
+        }
+        let member = &desk.site.members[target.rank];
+        let offset = match self.flavor {
+            _ if plan.len == 0 => return Ok(Request::DONE),
+            Flavor::Dynamic => target.displacement,
+            _ => member.locate(target)?,
+        };
+        let Way::Direct(start) = member.way else {
+            drop(engine);
+            return self.dispatch(target, offset, plan, is_watched);
+        };
+        // SAFETY: the items are inside the member's memory, which is mapped while the window lasts.
+        let there = unsafe { Buffer::new(start.wrapping_offset(offset), target.count, target.datatype) }?;
+        plan.carry_out(&desk, target.rank, there);
+        Ok(Request::DONE)
+    }
+
+    /// Hands an access to its member's link.
+    #[inline(never)]
+    fn dispatch(
+        &self,
+        target: Target<'_>,
+        offset: isize,
+        plan: Plan<'_>,
+        is_watched: bool,
+    ) -> Result<Request> {
+        let (runtime, rank) = (self.comm.runtime(), target.rank);
+        let mut engine = runtime.lock();
+        let mut desk = self.desk(&mut engine);
+        let peer = desk.site.members[rank].peer;
+        if let Some(error) = desk.parts.wire.loss(peer) {
+            return Err(error.clone());
+        }
+        desk.site.touch(rank);
+        let run = target.datatype.dense(target.count).map(|start| offset.wrapping_add(start));
+        if run.is_none_or(|start| desk.try_deed(rank, start as usize, plan, runtime.is_crowded()).is_none()) {
+            // A dynamic window's target checks all of a long access before it writes any.
+            let run = run.filter(|_| self.flavor != Flavor::Dynamic || plan.len <= ONE_PACKET);
+            desk.order(target, run.ok_or(offset), plan, is_watched);
+        }
+        let Desk { links, parts, .. } = desk;
+        let link = links.engage(peer);
+        link.pump(parts.wire, parts.requests, peer);
+        let is_pending = is_watched && link.is_open_ended();
+        let request = if is_pending { link.request(parts.requests) } else { Request::DONE };
+        if link.is_full() {
+            drop(engine);
+            runtime.wait_until(|engine| (!self.desk(engine).links.at(peer).is_full()).then_some(()));
+        } else if link.has_orders() {
+            engine.leave_work();
+        }
+        Ok(request)
+    }
+}
+
+impl Desk<'_> {
+    /// Has the transport do an access to one run of bytes at `offset`, if it can and that is best.
+    #[inline(always)]
+    fn try_deed(&mut self, rank: usize, offset: usize, plan: Plan<'_>, is_crowded: bool) -> Option<()> {
+        let Member { peer, way, control, has_atomics, base, .. } = self.site.members[rank];
+        let link = self.links.at(peer);
+        let mut start = |key: Key, deed| {
+            // SAFETY: the bytes are inside the member's memory, and the buffers last until the link has passed them.
+            unsafe { self.parts.wire.remote(peer)?.start(peer, key, offset, deed) }
+        };
+        match way {
+            Way::Adapter(key) => {
+                // Accumulates keep their order, so an atomic deed waits for none.
+                let deed = plan.deed(has_atomics && (base + offset) % 8 == 0 && link.is_settled())?;
+                link.begun(start(key, deed)?, matches!(deed, Deed::Add { .. } | Deed::Swap { .. }));
+            }
+            Way::LastResort(key) if !link.vigil.is_attentive => {
+                let is_active = !matches!(self.site.epoch, Epoch::Locked(_) | Epoch::LockedAll);
+                link.is_trailing &= !link.is_settled();
+                let deed =
+                    plan.deed(false).filter(|_| !(link.is_trailing || is_active && plan.len <= SHORT))?;
+                let pulse = || control.map(|control| control.pulse.load(Relaxed));
+                let before = pulse();
+                start(key, deed)?;
+                if pulse() != before && !is_crowded {
+                    link.vigil.notice();
+                }
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
+    /// Queues the packets of an access: to one run of bytes at an offset, or else to the target's items at one.
+    #[inline(always)]
+    fn order(&mut self, target: Target<'_>, place: Result<isize, isize>, plan: Plan<'_>, is_watched: bool) {
+        let Member { peer, slot, .. } = self.site.members[target.rank];
+        let (link, (packet, body, result)) = (self.links.engage(peer), plan.order());
+        if let Err(offset) = place {
+            if link.layout.as_ref() != Some(target.datatype) {
+                let description = Body::Own(layout::encode(target.datatype).into());
+                link.order(Packet::new(Code::Layout, slot, 0), description, None);
+                link.layout = Some(target.datatype.clone());
+            }
+            link.order(
+                Packet::new(Code::Aim, slot, offset as u64),
+                Body::of(&target.count.to_ne_bytes()),
+                None,
+            );
+        }
+        let (word, is_aimed) = (place.unwrap_or(0) as u64, place.is_err());
+        link.order(Packet { slot, word, is_aimed, is_watched, ..packet }, body, result);
+    }
+}

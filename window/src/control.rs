@@ -1,0 +1,159 @@
+//! The words of one member of a window that its host's ranks share. Each row is a cache line.
+//!
+//! ```text
+//! | tickets  served  sleepers |   the window's lock
+//! | drowsy |                      how many sleep at this member, for some lock
+//! | pulse |                       grows while this member polls
+//! | is_swept |                    the gate of accumulates: set by the one long accumulate,
+//! | visitors | × 8                and counting the short ones, by their origins
+//! ```
+
+use std::ops::Deref;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+
+const STRIPES: usize = 8;
+
+/// Two lines, as CPUs fetch them in pairs.
+#[derive(Default)]
+#[repr(align(128))]
+pub struct Line<T>(T);
+
+impl<T> Deref for Line<T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+/// Zeroes make one.
+#[derive(Default)]
+#[repr(C)]
+pub struct Control {
+    pub lock: Line<Lock>,
+    pub drowsy: Line<AtomicU32>,
+    pub pulse: Line<AtomicU32>,
+    pub gate: Gate,
+}
+
+/// Whether others may hold a lock too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LockKind {
+    /// They may, if theirs is shared.
+    Shared,
+    /// They may not.
+    Exclusive,
+}
+
+impl LockKind {
+    /// Exclusive locks are counted in the lower half of a word. A carry comes to both words alike.
+    #[inline(always)]
+    fn step(self) -> u64 {
+        if self == Self::Shared { 1 << 32 } else { 1 }
+    }
+}
+
+/// The fair readers-writer lock of Mellor-Crummey and Scott: requests are served in order, so a rank
+/// that locks in a loop starves nobody.
+#[derive(Default)]
+pub struct Lock {
+    tickets: AtomicU64,
+    served: AtomicU64,
+    /// How many of those who wait must be told of a release.
+    pub sleepers: AtomicU32,
+}
+
+/// A place in a lock's queue.
+#[derive(Clone, Copy)]
+pub struct Ticket(LockKind, u64);
+
+impl Lock {
+    #[inline(always)]
+    pub fn ask(&self, kind: LockKind) -> Ticket {
+        Ticket(kind, self.tickets.fetch_add(kind.step(), SeqCst))
+    }
+
+    /// Whether the ticket's holder has the lock.
+    #[inline(always)]
+    pub fn is_due(&self, Ticket(kind, before): Ticket) -> bool {
+        let served = self.served.load(SeqCst);
+        if kind == LockKind::Shared { served as u32 == before as u32 } else { served == before }
+    }
+
+    /// Returns whether there are sleepers. One that comes later finds the lock released.
+    #[inline(always)]
+    pub fn release(&self, kind: LockKind) -> bool {
+        self.served.fetch_add(kind.step(), SeqCst);
+        self.sleepers.load(SeqCst) != 0
+    }
+}
+
+/// Keeps the two ways to accumulate apart. Any number of short accumulates *visit* at once, and use
+/// atomic instructions. A long one *sweeps* alone, with vector instructions.
+#[derive(Default)]
+pub struct Gate {
+    is_swept: Line<AtomicBool>,
+    visitors: [Line<AtomicU32>; STRIPES],
+}
+
+impl Gate {
+    /// Runs `work` while nobody sweeps. Ranks with different `places` seldom share a line.
+    #[inline(always)]
+    pub fn visit<T>(&self, place: usize, work: impl FnOnce() -> T) -> T {
+        let visitors = &self.visitors[place % STRIPES];
+        visitors.fetch_add(1, SeqCst);
+        let is_free = !self.is_swept.load(SeqCst);
+        let output = if is_free { Ok(work()) } else { Err(work) };
+        visitors.fetch_sub(1, Release);
+        output.unwrap_or_else(|work| self.sweep(work))
+    }
+
+    /// Runs `work` alone. It must be brief, and wait for nothing.
+    #[inline(never)]
+    pub fn sweep<T>(&self, work: impl FnOnce() -> T) -> T {
+        while self.is_swept.swap(true, SeqCst) {
+            spin_while(|| self.is_swept.load(Acquire));
+        }
+        self.visitors.iter().for_each(|visitors| spin_while(|| visitors.load(SeqCst) != 0));
+        let output = work();
+        self.is_swept.store(false, Release);
+        output
+    }
+}
+
+/// Whoever is in the way may have lost its CPU, perhaps to this very thread.
+fn spin_while(is_held: impl Fn() -> bool) {
+    for round in (0u32..=200).chain(std::iter::repeat(200)).take_while(|_| is_held()) {
+        if round < 200 { std::hint::spin_loop() } else { std::thread::yield_now() }
+    }
+}
+
+impl Control {
+    /// Shows that this member polls.
+    #[inline]
+    pub fn beat(&self) {
+        self.pulse.store(self.pulse.load(Relaxed).wrapping_add(1), Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::LockKind::{Exclusive, Shared};
+    use super::*;
+
+    #[test]
+    fn the_lock_serves_in_order_across_the_wrap_of_either_count() {
+        for start in [0, u64::from(u32::MAX), u64::MAX - 1, u64::MAX << 32] {
+            let lock = Lock { tickets: start.into(), served: start.into(), sleepers: 0.into() };
+            let kinds = [Shared, Shared, Exclusive, Exclusive, Shared, Shared, Exclusive];
+            let tickets = kinds.map(|kind| lock.ask(kind));
+            for (first, holders) in [2, 1, 1, 1, 2, 1, 1].into_iter().enumerate() {
+                let due: Vec<_> = (first..7).filter(|&it| lock.is_due(tickets[it])).collect();
+                assert_eq!(due, Vec::from_iter(first..first + holders), "from {start:#x}");
+                lock.release(kinds[first]);
+            }
+        }
+    }
+}

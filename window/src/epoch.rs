@@ -1,0 +1,86 @@
+//! Which calls a window allows at one rank now (MPI 4.1 §12.5).
+
+use shrimpi_core::{Result, error};
+use smallvec::SmallVec;
+
+use crate::control::LockKind;
+
+/// Some members of a window.
+pub type Ranks = SmallVec<[usize; 4]>;
+
+/// The access epoch.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub enum Epoch {
+    #[default]
+    None,
+    /// After a fence. Until it `is_used`, that may have been the last, and any other epoch may begin.
+    Fenced {
+        is_used: bool,
+    },
+    /// Towards these members.
+    Started(Ranks),
+    /// So many members are locked, or about to be.
+    Locked(usize),
+    LockedAll,
+}
+
+/// What this rank may do to one member, outside a fence epoch.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Right {
+    #[default]
+    None,
+    /// A thread waits for its lock.
+    Pending,
+    /// Access, by its post or by the program's word that no lock is needed.
+    Granted,
+    Locked(LockKind),
+}
+
+impl Right {
+    #[inline(always)]
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Granted | Self::Locked(_))
+    }
+}
+
+impl Epoch {
+    /// Fails if an epoch is open.
+    #[inline]
+    pub fn require_none(&self) -> Result<()> {
+        let ending = match self {
+            Self::None | Self::Fenced { is_used: false } => return Ok(()),
+            Self::Fenced { is_used: true } => "MPI_Win_fence",
+            Self::Started(_) => "MPI_Win_complete",
+            Self::Locked(_) => "MPI_Win_unlock",
+            Self::LockedAll => "MPI_Win_unlock_all",
+        };
+        Err(error!(RmaSync, "an access epoch is still open on the window; end it with {ending} first"))
+    }
+
+    /// Fails unless some member is locked.
+    #[inline(always)]
+    pub fn require_passive(&self) -> Result<()> {
+        match self {
+            Self::Locked(_) | Self::LockedAll => Ok(()),
+            _ => Err(error!(
+                RmaSync,
+                "no rank of the window is locked; call MPI_Win_lock or MPI_Win_lock_all first"
+            )),
+        }
+    }
+
+    /// Notes an access to the member `rank`, which this rank has no right to as such.
+    #[inline]
+    pub fn admit(&mut self, rank: usize) -> Result<()> {
+        let why = match self {
+            Self::Fenced { is_used } => {
+                *is_used = true;
+                return Ok(());
+            }
+            Self::None => "no epoch is open; call MPI_Win_fence, MPI_Win_start or MPI_Win_lock first",
+            Self::Started(_) => "it is not in the group of MPI_Win_start",
+            Self::Locked(_) | Self::LockedAll => "it is not locked",
+        };
+        Err(error!(RmaSync, "rank {rank} of the window cannot be accessed: {why}"))
+    }
+}

@@ -1,0 +1,393 @@
+//! What is on its way between this rank and one peer, for all their windows.
+//!
+//! ```text
+//!  origin                                   target
+//!  orders ── in pieces, as there is room ─▶ served as they come
+//!  due    ◀──────────────────────────────── answers
+//! ```
+//!
+//! Orders are numbered, and end in that order. Nothing in these queues waits for a third rank, or for
+//! the peer's program: only for a poll at the peer.
+
+use std::collections::VecDeque;
+
+use shrimpi_core::datatype::Datatype;
+use shrimpi_core::engine::{Requests, Wire};
+use shrimpi_core::op::Builtin;
+use shrimpi_core::transport::{Payload, Urgency};
+use shrimpi_core::{Buffer, Error, Request, Result, error};
+use smallvec::SmallVec;
+
+use crate::packet::{Code, Packet};
+use crate::vigil::Vigil;
+
+/// The longest piece, which the target still has in its cache when it copies it on.
+const PIECE: usize = 64 << 10;
+/// The most bytes of fetching accumulates that the target may have to hold.
+const FETCHING: usize = 256 << 10;
+/// With more operations than this under way, an origin waits.
+const DEPTH: usize = 512;
+
+pub enum Body {
+    Lent(Buffer),
+    Own(SmallVec<[u8; 32]>),
+}
+
+impl Body {
+    #[inline(always)]
+    pub fn of(bytes: &[u8]) -> Self {
+        Self::Own(SmallVec::from_slice(bytes))
+    }
+
+    #[inline(always)]
+    fn len(&self) -> usize {
+        match self {
+            Self::Lent(buffer) => buffer.len(),
+            Self::Own(bytes) => bytes.len(),
+        }
+    }
+
+    #[inline(always)]
+    fn payload(&self, offset: usize, len: usize) -> Payload<'_> {
+        match self {
+            Self::Lent(buffer) => buffer.payload(offset, len),
+            Self::Own(bytes) => bytes[offset..offset + len].into(),
+        }
+    }
+}
+
+/// A packet, or as many as its body needs.
+struct Parcel {
+    packet: Packet,
+    body: Body,
+    /// Where the answer goes.
+    result: Option<Buffer>,
+    sent: usize,
+    number: u64,
+}
+
+/// An answer that has yet to come whole.
+struct Due {
+    number: u64,
+    into: Option<Buffer>,
+    filled: usize,
+    /// Its part of `Link::fetching`.
+    weight: usize,
+}
+
+/// All the orders and deeds up to some moment.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Mark {
+    order: u64,
+    deed: u64,
+}
+
+#[derive(Default)]
+pub struct Link {
+    orders: VecDeque<Parcel>,
+    answers: VecDeque<Parcel>,
+    due: VecDeque<Due>,
+    fetching: usize,
+    /// The number of the last order.
+    last: u64,
+    /// Whether some order writes, and no question has followed it.
+    is_unconfirmed: bool,
+    /// Whether an epoch has ended with such an order, which a deed must not overtake.
+    pub is_trailing: bool,
+    /// The transport's numbers: of the last deed, of the last atomic one, and how far all have ended.
+    deed: u64,
+    atomic: u64,
+    ended: u64,
+    requests: VecDeque<(Mark, Request)>,
+    /// Accesses outside a window: its slot, the order's number if that is known, and where.
+    refusals: Vec<(u32, u64, u64)>,
+    /// The datatype that the peer has last been sent.
+    pub layout: Option<Datatype>,
+    pub vigil: Vigil,
+    is_listed: bool,
+}
+
+impl Link {
+    /// Queues an order. The answer to a question goes to `result`, or is empty.
+    #[inline(always)]
+    pub fn order(&mut self, packet: Packet, body: Body, result: Option<Buffer>) {
+        self.last += 1;
+        self.is_unconfirmed =
+            matches!(packet.code, Code::Put | Code::Update) || self.is_unconfirmed && !packet.is_question();
+        self.orders.push_back(Parcel { packet, body, result, sent: 0, number: self.last });
+    }
+
+    /// Queues an order of no bytes.
+    #[inline(always)]
+    pub fn signal(&mut self, code: Code, slot: u32, word: u64) {
+        self.order(Packet::new(code, slot, word), Body::of(&[]), None);
+    }
+
+    #[inline(always)]
+    pub fn answer(&mut self, packet: Packet, body: Body) {
+        self.answers.push_back(Parcel { packet, body, result: None, sent: 0, number: 0 });
+    }
+
+    /// Notes that the transport has begun the deed of this number.
+    pub fn begun(&mut self, deed: u64, is_atomic: bool) {
+        self.deed = self.deed.max(deed);
+        self.atomic = if is_atomic { self.deed } else { self.atomic };
+    }
+
+    #[inline(always)]
+    pub fn is_unconfirmed(&self) -> bool {
+        self.is_unconfirmed
+    }
+
+    #[inline(always)]
+    pub fn mark(&self) -> Mark {
+        Mark { order: self.last, deed: self.deed }
+    }
+
+    /// Whether all up to `mark` has left, and been answered if it asks.
+    #[inline(always)]
+    pub fn has_passed(&self, mark: Mark) -> bool {
+        self.orders.front().is_none_or(|order| order.number > mark.order)
+            && self.due.front().is_none_or(|due| due.number > mark.order)
+            && self.ended >= mark.deed
+    }
+
+    /// Whether all orders and atomic deeds have had their effect.
+    #[inline]
+    pub fn is_settled(&self) -> bool {
+        !self.is_unconfirmed && self.has_passed(Mark { order: self.last, deed: self.atomic })
+    }
+
+    /// Whether some buffer of this rank is still in use.
+    pub fn is_open_ended(&self) -> bool {
+        !self.has_passed(self.mark())
+    }
+
+    /// Whether it needs polls here.
+    #[inline(always)]
+    pub fn is_busy(&self) -> bool {
+        self.orders.len() | self.answers.len() | self.due.len() | self.requests.len() != 0
+            || self.ended < self.deed
+    }
+
+    /// Whether it needs polls at the peer.
+    #[inline(always)]
+    pub fn awaits_peer(&self) -> bool {
+        self.orders.len() | self.due.len() != 0
+    }
+
+    /// Whether some order has not left.
+    #[inline(always)]
+    pub fn has_orders(&self) -> bool {
+        !self.orders.is_empty()
+    }
+
+    #[inline(always)]
+    pub fn is_full(&self) -> bool {
+        self.orders.len() + self.due.len() + self.deed.saturating_sub(self.ended) as usize > DEPTH
+    }
+
+    /// A request that completes when all so far has passed.
+    pub fn request(&mut self, requests: &mut Requests) -> Request {
+        let request = requests.add_external();
+        self.requests.push_back((self.mark(), request));
+        request
+    }
+
+    /// Sends what there is room for, and completes what has passed. Returns whether that was anything.
+    #[inline]
+    pub fn pump(&mut self, wire: &mut Wire, requests: &mut Requests, peer: usize) -> bool {
+        let mut moved = false;
+        if self.ended < self.deed {
+            let ended = wire.remote(peer).map_or(self.deed, |remote| remote.ended(peer));
+            moved = std::mem::replace(&mut self.ended, ended) != ended;
+        }
+        while self.send_answer(wire, peer) || self.send_order(wire, peer) {
+            moved = true;
+        }
+        while let Some(&(mark, request)) = self.requests.front().filter(|it| self.has_passed(it.0)) {
+            self.requests.pop_front();
+            requests.complete(request, self.verdict(|&(_, number, _)| number == mark.order).into());
+        }
+        if moved {
+            self.vigil.reset();
+            requests.stir();
+        }
+        moved
+    }
+
+    #[inline(always)]
+    fn send_answer(&mut self, wire: &mut Wire, peer: usize) -> bool {
+        let is_last = self.answers.len() == 1;
+        let Some(Parcel { packet, body, sent, .. }) = self.answers.front_mut() else { return false };
+        let len = wire.piece(peer, body.len()).min(PIECE).min(body.len() - *sent);
+        let is_whole = *sent + len == body.len();
+        let urgency = if is_last && is_whole { Urgency::Now } else { Urgency::Soon };
+        if !wire.try_send(peer, packet.encode(), &body.payload(*sent, len), urgency) {
+            return false;
+        }
+        *sent += len;
+        wire.is_flushed(peer);
+        is_whole.then(|| self.answers.pop_front());
+        true
+    }
+
+    #[inline(always)]
+    fn send_order(&mut self, wire: &mut Wire, peer: usize) -> bool {
+        let Some(Parcel { packet, body, result, sent, number }) = self.orders.front_mut() else {
+            return false;
+        };
+        let (code, is_read) = (packet.code, packet.code == Code::Fetch && packet.op == Builtin::NoOp);
+        let is_update = matches!(code, Code::Update | Code::Fetch | Code::Swap);
+        if is_update && (self.ended < self.atomic || self.fetching > FETCHING) {
+            return false;
+        }
+        let whole = result.as_ref().filter(|_| is_read).map_or(body.len(), Buffer::len);
+        let (unit, most) = (packet.element.size(), wire.piece(peer, whole).min(PIECE));
+        let len = if whole - *sent <= most { whole - *sent } else { most / unit * unit };
+        let stated = len.to_ne_bytes();
+        let payload = if is_read { stated[..].into() } else { body.payload(*sent, len) };
+        let urgency = match code {
+            Code::Put | Code::Update | Code::Layout | Code::Aim => Urgency::Soon,
+            Code::Get | Code::Fetch | Code::Swap => wire.urgency(peer),
+            _ => Urgency::Now,
+        };
+        let piece = Packet { word: packet.word.wrapping_add(*sent as u64), ..*packet };
+        if !wire.try_send(peer, piece.encode(), &payload, urgency) {
+            return false;
+        }
+        if urgency == Urgency::Now {
+            wire.is_flushed(peer);
+        }
+        if packet.is_question() {
+            let (into, weight) = match code {
+                Code::Fetch => (result.as_ref().map(|result| result.slice(*sent, len)), len),
+                _ => (result.take(), 0),
+            };
+            self.fetching += weight;
+            self.due.push_back(Due { number: *number, into, filled: 0, weight });
+        }
+        *sent += len;
+        (*sent == whole).then(|| self.orders.pop_front());
+        true
+    }
+
+    /// Takes in an answer, a refusal or a complaint, if it makes sense.
+    #[inline]
+    pub fn hear(&mut self, packet: Packet, payload: &[u8]) -> Option<()> {
+        self.vigil.reset();
+        if packet.code == Code::Complaint {
+            self.refuse(packet, 0);
+            return Some(());
+        }
+        let Due { number, into, filled, weight } = self.due.front_mut()?;
+        let (number, weight) = (*number, *weight);
+        if packet.code == Code::Refusal {
+            self.refuse(packet, number);
+        } else if let Some(into) = into {
+            (payload.len() <= into.len() - *filled).then(|| into.write(*filled, payload))?;
+            *filled += payload.len();
+            if *filled < into.len() {
+                return Some(());
+            }
+        }
+        self.fetching -= weight;
+        self.due.pop_front().map(drop)
+    }
+
+    /// Keeps a refusal for its request, and otherwise only the first for each window.
+    #[cold]
+    fn refuse(&mut self, Packet { slot, word, .. }: Packet, number: u64) {
+        let number = if self.requests.iter().any(|(mark, _)| mark.order == number) { number } else { 0 };
+        if !self.refusals.iter().any(|it| (it.0, it.1) == (slot, number)) {
+            self.refusals.push((slot, number, word));
+        }
+    }
+
+    /// Fails, once, if the peer has refused an access to its window `slot` that has no request.
+    #[inline(always)]
+    pub fn complaint(&mut self, slot: u32) -> Result<()> {
+        self.verdict(|it| (it.0, it.1) == (slot, 0))
+    }
+
+    #[inline(always)]
+    fn verdict(&mut self, is_it: impl Fn(&(u32, u64, u64)) -> bool) -> Result<()> {
+        let Some(index) = self.refusals.iter().position(is_it) else { return Ok(()) };
+        let (.., address) = self.refusals.remove(index);
+        Err(error!(
+            RmaRange,
+            "the target has refused an access at {address:#x}, which lies outside the memory that it has attached"
+        ))
+    }
+
+    /// Drops everything, as the peer is lost.
+    pub fn lose(&mut self, requests: &mut Requests, error: &Error) {
+        let lost = std::mem::replace(self, Self { is_listed: self.is_listed, ..Self::default() });
+        lost.requests
+            .into_iter()
+            .for_each(|(_, request)| requests.complete(request, Err(error.clone()).into()));
+    }
+}
+
+/// The links to all peers.
+#[derive(Default)]
+pub struct Links {
+    all: Vec<Option<Box<Link>>>,
+    /// Every peer whose link is busy, and perhaps others.
+    listed: Vec<usize>,
+}
+
+impl Links {
+    #[inline(always)]
+    pub fn at(&mut self, peer: usize) -> &mut Link {
+        if peer >= self.all.len() {
+            self.all.resize_with(peer + 1, || None);
+        }
+        self.all[peer].get_or_insert_default()
+    }
+
+    /// The link, which is about to be given work.
+    #[inline(always)]
+    pub fn engage(&mut self, peer: usize) -> &mut Link {
+        if !std::mem::replace(&mut self.at(peer).is_listed, true) {
+            self.listed.push(peer);
+        }
+        self.at(peer)
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.listed.iter().any(|&peer| self.all[peer].as_ref().is_some_and(|link| link.is_busy()))
+    }
+
+    /// Sends what is queued for any peer, and knocks for those that are to answer.
+    #[cold]
+    pub fn rouse(&mut self, wire: &mut Wire, requests: &mut Requests) {
+        self.serve(|peer, link| {
+            let has_orders = link.has_orders();
+            link.pump(wire, requests, peer);
+            has_orders.then(|| wire.knock(peer));
+        });
+    }
+
+    /// Forgets a window that is `ours` here and `theirs` at `peer`. What that still reads of it is refused.
+    pub fn close(&mut self, peer: usize, ours: u32, theirs: u32) {
+        let Some(Some(link)) = self.all.get_mut(peer) else { return };
+        link.refusals.retain(|refusal| refusal.0 != theirs);
+        for answer in
+            link.answers.iter_mut().filter(|it| matches!(it.body, Body::Lent(_)) && it.packet.slot == ours)
+        {
+            (answer.packet.code, answer.body, answer.sent) = (Code::Refusal, Body::of(&[]), 0);
+        }
+    }
+
+    /// Shows each listed link to `serve`, and forgets those that are then idle.
+    #[inline(always)]
+    pub fn serve(&mut self, mut serve: impl FnMut(usize, &mut Link)) {
+        self.listed.retain(|&peer| {
+            let link = self.all[peer].as_mut().expect("it is listed");
+            serve(peer, link);
+            link.is_listed = link.is_busy();
+            link.is_listed
+        });
+    }
+}

@@ -1,0 +1,168 @@
+//! All of a rank's windows, as the engine sees them. The rank's first window adds this protocol.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use shrimpi_core::engine::{Lanes, Parts, Protocol};
+use shrimpi_core::transport::Header;
+use shrimpi_core::{Engine, Error, Runtime};
+
+use crate::link::Links;
+use crate::packet::{Code, KIND, Packet};
+use crate::serve::{Aim, Service};
+use crate::site::{Controls, Site};
+
+/// How long a peer may owe a service before it gets a knock: where that is cheap, and where it is not.
+const PATIENCE: (Duration, Duration) = (Duration::from_micros(50), Duration::from_micros(300));
+/// The same for a peer that probably waits for a CPU.
+const CROWDED: Duration = Duration::from_millis(1);
+/// The same for one that is bound to come to a fence. Its helper would only take time from its work.
+const FENCING: Duration = Duration::from_millis(50);
+
+pub struct Windows {
+    /// By slot.
+    pub sites: Vec<Option<Box<Site>>>,
+    free: Vec<u32>,
+    pub links: Links,
+    aims: BTreeMap<usize, Aim>,
+    /// The windows in which this rank shows its polls, one at each poll, and whose turn it is.
+    hearts: Vec<(u32, Controls)>,
+    turn: usize,
+    /// How many windows this rank has made.
+    made: u64,
+    /// How many threads are in a fence.
+    pub fences: usize,
+    is_crowded: bool,
+    runtime: Weak<Runtime>,
+}
+
+// SAFETY: its pointers are into its own sites.
+unsafe impl Send for Windows {}
+
+impl Windows {
+    /// Sees to it that the engine of `runtime` has the protocol.
+    pub fn install(runtime: &Arc<Runtime>) {
+        let mut engine = runtime.lock();
+        if engine.protocol::<Self>().is_none() {
+            let (sites, free, links, aims, hearts, turn, made, fences) = Default::default();
+            let (is_crowded, runtime) = (runtime.is_crowded(), Arc::downgrade(runtime));
+            engine.add_protocol(
+                KIND,
+                Self { sites, free, links, aims, hearts, turn, made, fences, is_crowded, runtime },
+            );
+        }
+    }
+
+    #[inline(always)]
+    pub fn of(engine: &mut Engine) -> (&mut Self, Parts<'_>) {
+        engine.protocol().expect("the first window has added the protocol")
+    }
+
+    /// Gives `site` a slot. If it `shows_polls`, its neighbours choose their way to it by those.
+    pub fn insert(&mut self, site: Site, shows_polls: bool) -> u32 {
+        let slot = self.free.pop().unwrap_or_else(|| {
+            self.sites.push(None);
+            self.sites.len() as u32 - 1
+        });
+        self.hearts.extend(shows_polls.then(|| (slot, site.control())));
+        self.sites[slot as usize] = Some(Box::new(site));
+        slot
+    }
+
+    /// The number of the window that this rank is about to make.
+    pub fn count(&mut self) -> u64 {
+        self.made += 1;
+        self.made
+    }
+
+    /// Takes a site out, after which nothing reaches its memory.
+    pub fn close(&mut self, slot: u32, parts: Parts<'_>) -> Box<Site> {
+        let site = self.sites[slot as usize].take().expect("a window has its site");
+        self.hearts.retain(|heart| heart.0 != slot);
+        self.free.push(slot);
+        for &(peer, key) in &site.holdings.keys {
+            parts.wire.remote(peer).into_iter().for_each(|remote| remote.conceal(key));
+        }
+        // Only after a failure is any member still at work here.
+        for member in &site.members {
+            self.aims.get_mut(&member.peer).filter(|aim| aim.slot == slot).map(|aim| aim.target.1.take());
+            self.links.close(member.peer, slot, member.slot);
+        }
+        site
+    }
+}
+
+impl Protocol for Windows {
+    fn deliver(&mut self, parts: Parts<'_, Lanes>, peer: usize, header: Header, payload: &[u8]) {
+        let Parts { wire, requests, .. } = parts;
+        let serve = |packet: Packet| {
+            let site = self.sites.get_mut(packet.slot as usize).and_then(|site| site.as_deref_mut());
+            let links = &mut self.links;
+            match packet.code {
+                Code::Answer | Code::Refusal | Code::Complaint => {
+                    requests.stir();
+                    links.at(peer).hear(packet, payload)
+                }
+                Code::Layout | Code::Aim => {
+                    self.aims.entry(peer).or_default().take(site.as_deref(), packet, payload)
+                }
+                Code::Put | Code::Get | Code::Update | Code::Fetch | Code::Swap => {
+                    let object =
+                        |finding: String| _ = self.runtime.upgrade().inspect(|it| it.object(&finding));
+                    let aim = || self.aims.entry(peer).or_default().target.clone();
+                    Service { site, links, peer, packet, payload }.access(aim, object)
+                }
+                _ => Service { site, links, peer, packet, payload }.signal(requests),
+            }
+        };
+        if Packet::decode(header).and_then(serve).is_none() {
+            wire.distrust(peer);
+        }
+    }
+
+    fn advance(&mut self, Parts { wire, requests, .. }: Parts<'_>) -> bool {
+        self.turn = if self.turn + 1 < self.hearts.len() { self.turn + 1 } else { 0 };
+        self.hearts.get(self.turn).inspect(|(_, control)| control.beat());
+        let mut moved = false;
+        self.links.serve(|peer, link| {
+            if let Some(error) = wire.loss(peer) {
+                return link.lose(requests, error);
+            }
+            let patience = |knocks| match (self.fences, self.is_crowded, knocks) {
+                (1.., ..) => FENCING,
+                (_, true, _) => CROWDED,
+                (.., true) => PATIENCE.0,
+                _ => PATIENCE.1,
+            };
+            if link.pump(wire, requests, peer) {
+                moved = true;
+            } else if link.awaits_peer() && link.vigil.is_overdue(|| patience(wire.limits(peer).knocks)) {
+                wire.knock(peer);
+            }
+        });
+        moved
+    }
+
+    fn lose(&mut self, parts: Parts<'_>, peer: usize, error: &Error) {
+        self.links.at(peer).lose(parts.requests, error);
+        for site in
+            self.sites.iter_mut().flatten().filter(|site| site.members.iter().any(|it| it.peer == peer))
+        {
+            site.loss.get_or_insert_with(|| error.clone());
+        }
+    }
+
+    fn is_serving(&self) -> bool {
+        self.links.is_busy()
+    }
+
+    fn obstacles(&self) -> Vec<(String, Vec<usize>)> {
+        let sites = || self.sites.iter().flatten();
+        let held: Vec<_> = sites().filter_map(|site| site.describe_locks()).take(3).collect();
+        let held =
+            if held.is_empty() { String::new() } else { format!(", and holding {}", held.join(" and ")) };
+        let waits = sites().flat_map(|site| site.waits.iter().map(|&wait| site.describe(wait)));
+        waits.map(|(what, peers)| (what + &held, peers)).collect()
+    }
+}

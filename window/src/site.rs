@@ -1,0 +1,245 @@
+//! One window at one rank. All of it is behind the engine's lock.
+
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::SeqCst;
+
+use shrimpi_core::engine::Requests;
+use shrimpi_core::transport::remote::Key;
+use shrimpi_core::{Error, Result, error};
+
+use crate::conflict::Log;
+use crate::control::{Control, LockKind, Ticket};
+use crate::epoch::{Epoch, Ranks, Right};
+use crate::link::{Body, Links};
+use crate::memory::{Common, Private};
+use crate::packet::{Code, Packet};
+use crate::regions::Regions;
+use crate::update::Door;
+
+/// A control that lasts as long as the site that holds this.
+#[derive(Clone, Copy)]
+pub struct Controls(pub NonNull<Control>);
+
+impl std::ops::Deref for Controls {
+    type Target = Control;
+
+    #[inline(always)]
+    fn deref(&self) -> &Control {
+        // SAFETY: it lies in memory of the site, or of the window that a caller borrows, and holds only atomics.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+/// How a member's memory is reached, if not by packets.
+#[derive(Clone, Copy, Default)]
+pub enum Way {
+    #[default]
+    Packets,
+    /// By loads and stores from this address on. It has a control here too.
+    Direct(*mut u8),
+    /// By deeds of an adapter.
+    Adapter(Key),
+    /// By deeds, while the member does not poll.
+    LastResort(Key),
+}
+
+/// What this rank knows of one member, itself included.
+#[derive(Default)]
+pub struct Member {
+    /// Its rank in the job.
+    pub peer: usize,
+    /// Its number for the window.
+    pub slot: u32,
+    /// Its memory: the address there, the bytes, and those that a displacement counts.
+    pub base: usize,
+    pub size: usize,
+    pub unit: usize,
+    /// Its memory and its control, if they are in this process.
+    pub view: Option<*mut u8>,
+    pub control: Option<Controls>,
+    pub way: Way,
+    pub has_atomics: bool,
+    pub right: Right,
+    /// Whether it is in `Site::touched`.
+    pub is_touched: bool,
+    /// By [`Signal`], how many it has sent that no call has taken yet.
+    pub signals: [u32; 4],
+}
+
+/// What one member tells another.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Signal {
+    Grant,
+    Post,
+    Complete,
+    Fence,
+}
+
+/// What a thread waits for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Wait {
+    Lock(usize, LockKind),
+    Posts,
+    Completes,
+    Fence,
+    Free,
+}
+
+/// What a site keeps alive.
+pub struct Holdings {
+    pub common: Option<Common>,
+    pub private: Option<Private>,
+    /// For a member with no plot.
+    pub control: Box<Control>,
+    /// Its exposures, each with a peer of the transport that made it.
+    pub keys: Vec<(usize, Key)>,
+}
+
+pub struct Site {
+    /// What reports call it, unless the program names it.
+    pub label: String,
+    pub name: Option<String>,
+    pub rank: usize,
+    pub members: Vec<Member>,
+    /// The members with a control here, and this one's place among its host's.
+    pub locals: Vec<usize>,
+    pub place: usize,
+    pub regions: Regions,
+    pub epoch: Epoch,
+    /// The members to which it is exposed, between a post and its wait.
+    pub exposure: Option<Ranks>,
+    /// The members whose links may carry an access that is not complete.
+    pub touched: Vec<usize>,
+    /// Those who have asked by packet for the lock, in order, each with its grant.
+    pub petitions: Vec<(usize, Ticket, Packet)>,
+    pub waits: Vec<Wait>,
+    /// Whether other members need this rank's polls, or its CPU.
+    pub is_served: bool,
+    /// Flushes and the like since the last poll.
+    pub idle_calls: u8,
+    pub log: Option<Log>,
+    /// Why some member is lost.
+    pub loss: Option<Error>,
+    pub holdings: Holdings,
+}
+
+// SAFETY: its pointers are to memory that it holds, or that the program keeps valid, for any thread.
+unsafe impl Send for Site {}
+
+impl Site {
+    #[inline(always)]
+    pub fn member(&mut self, rank: usize) -> Result<&mut Member> {
+        let size = self.members.len();
+        self.members
+            .get_mut(rank)
+            .ok_or_else(|| error!(Rank, "a window of {size} ranks has no rank {}", rank as isize))
+    }
+
+    #[inline(always)]
+    pub fn control(&self) -> Controls {
+        self.members[self.rank].control.expect("a member has its own control")
+    }
+
+    /// The door to a member that has a control here.
+    #[inline(always)]
+    pub fn door(&self, rank: usize) -> Door<'_> {
+        let Member { control, has_atomics, .. } = &self.members[rank];
+        Door {
+            gate: &control.as_ref().expect("it is on this host").gate,
+            place: self.place,
+            has_atomics: *has_atomics,
+        }
+    }
+
+    /// Notes that an access to `rank` has gone to its link.
+    #[inline(always)]
+    pub fn touch(&mut self, rank: usize) {
+        if !std::mem::replace(&mut self.members[rank].is_touched, true) {
+            self.touched.push(rank);
+        }
+    }
+
+    /// Has the releases of the lock of `rank`, which is on this host, told here; or no longer.
+    pub fn listen(&self, rank: usize, listens: bool) {
+        let step = if listens { 1 } else { u32::MAX };
+        self.control().drowsy.fetch_add(step, SeqCst);
+        self.members[rank].control.inspect(|control| _ = control.lock.sleepers.fetch_add(step, SeqCst));
+    }
+
+    /// Gives back the lock of `rank`, which is on this host. Returns whether packets must now leave.
+    #[inline(always)]
+    pub fn release(
+        &mut self,
+        links: &mut Links,
+        requests: &mut Requests,
+        rank: usize,
+        kind: LockKind,
+    ) -> bool {
+        let has_sleepers = self.members[rank].control.is_some_and(|control| control.lock.release(kind));
+        if has_sleepers {
+            self.wake(links);
+            requests.stir();
+        }
+        has_sleepers
+    }
+
+    /// Tells the host's members that sleep to look at their locks. Each answers, and so is knocked for.
+    #[cold]
+    fn wake(&mut self, links: &mut Links) {
+        let others = self.locals.iter().filter(|&&rank| rank != self.rank).map(|&rank| &self.members[rank]);
+        for member in others.filter(|it| it.control.is_some_and(|control| control.drowsy.load(SeqCst) != 0)) {
+            links.engage(member.peer).signal(Code::Wake, member.slot, 0);
+        }
+        self.grant(links);
+    }
+
+    /// Grants the petitions whose turn has come.
+    pub fn grant(&mut self, links: &mut Links) {
+        let control = self.control();
+        let due = self.petitions.iter().take_while(|(_, ticket, _)| control.lock.is_due(*ticket)).count();
+        (0..due).for_each(|_| self.listen(self.rank, false));
+        for (peer, _, grant) in self.petitions.drain(..due) {
+            links.engage(peer).answer(grant, Body::of(&[]));
+        }
+    }
+
+    /// "window 2 (from MPI_Win_create)".
+    pub fn title(&self) -> String {
+        self.name.as_ref().map_or_else(|| self.label.clone(), |name| format!("window {name:?}"))
+    }
+
+    /// What `wait` is for, and the ranks of the job that are known to hold it up.
+    pub fn describe(&self, wait: Wait) -> (String, Vec<usize>) {
+        let silent = |group: &[usize], signal: Signal| {
+            let members = group.iter().map(|&rank| &self.members[rank]);
+            Vec::from_iter(members.filter(|it| it.signals[signal as usize] == 0).map(|it| it.peer))
+        };
+        let (what, peers) = match (wait, &self.epoch, &self.exposure) {
+            (Wait::Lock(rank, kind), ..) => {
+                let kind = if kind == LockKind::Shared { "a shared" } else { "the exclusive" };
+                (format!("{kind} lock at rank {}", self.members[rank].peer), Vec::new())
+            }
+            (Wait::Posts, Epoch::Started(group), _) => ("MPI_Win_post".into(), silent(group, Signal::Post)),
+            (Wait::Completes, _, Some(group)) => ("MPI_Win_complete".into(), silent(group, Signal::Complete)),
+            (Wait::Free, ..) => ("all to call MPI_Win_free".into(), Vec::new()),
+            _ if self.members.len() == 2 => ("MPI_Win_fence".into(), vec![self.members[1 - self.rank].peer]),
+            _ => ("all to call MPI_Win_fence".into(), Vec::new()),
+        };
+        let by = if peers.is_empty() { String::new() } else { format!(" by {}", few(&peers)) };
+        (format!("{what}{by} on {}", self.title()), peers)
+    }
+
+    /// "the lock at rank 1 on window 2 (from MPI_Win_create)", if this rank holds any.
+    pub fn describe_locks(&self) -> Option<String> {
+        let held = self.members.iter().filter(|member| matches!(member.right, Right::Locked(_)));
+        let held = Some(Vec::from_iter(held.map(|member| member.peer))).filter(|held| !held.is_empty())?;
+        Some(format!("the lock at {} on {}", few(&held), self.title()))
+    }
+}
+
+fn few(ranks: &[usize]) -> String {
+    match ranks {
+        [only] => format!("rank {only}"),
+        _ => format!("rank {} and {} more", ranks[0], ranks.len() - 1),
+    }
+}

@@ -1,0 +1,48 @@
+//! Notices that a peer which owes this rank a service does not poll, so that it gets a knock.
+
+use std::time::{Duration, Instant};
+
+/// So many idle polls go by without a look at the clock.
+const BLIND: u32 = 16;
+/// The longest time between two knocks.
+const RAREST: Duration = Duration::from_millis(100);
+/// For so long after a knock, the polls that a peer shows are taken for those of its helper thread.
+const ECHO: Duration = Duration::from_millis(1);
+
+#[derive(Default)]
+pub struct Vigil {
+    idle_polls: u32,
+    /// Since when nothing has moved, and how long after that the last knock came.
+    quiet: Option<(Instant, Duration)>,
+    last_knock: Option<Instant>,
+    /// Whether the peer was in MPI when this rank last knew.
+    pub is_attentive: bool,
+}
+
+impl Vigil {
+    #[inline(always)]
+    pub fn reset(&mut self) {
+        (self.idle_polls, self.quiet) = (0, None);
+    }
+
+    /// After a poll that moved nothing: whether to knock, if a pause of `patience` is too long.
+    #[inline]
+    pub fn is_overdue(&mut self, patience: impl FnOnce() -> Duration) -> bool {
+        self.idle_polls = self.idle_polls.saturating_add(1);
+        if self.idle_polls < BLIND {
+            return false;
+        }
+        let now = Instant::now();
+        let (since, knocked) = self.quiet.get_or_insert((now, Duration::ZERO));
+        let is_overdue = now - *since > *knocked + (*knocked * 3).max(patience()).min(RAREST);
+        if is_overdue {
+            (*knocked, self.last_knock, self.is_attentive) = (now - *since, Some(now), false);
+        }
+        is_overdue
+    }
+
+    /// The peer has been seen to poll.
+    pub fn notice(&mut self) {
+        self.is_attentive = self.last_knock.is_none_or(|when| when.elapsed() > ECHO);
+    }
+}

@@ -1,0 +1,132 @@
+//! A window's handle, and what a window knows of itself.
+
+use shrimpi_core::collective::Barrier;
+use shrimpi_core::engine::Parts;
+use shrimpi_core::{Comm, Engine, Result, Status, error};
+
+use crate::link::Links;
+use crate::protocol::Windows;
+use crate::site::{Site, Wait};
+
+/// How a window has got its memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flavor {
+    /// From the program.
+    Create,
+    /// Of its own.
+    Allocate,
+    /// Of its own, and all its members can load and store all of it.
+    Shared,
+    /// From the program, piece by piece.
+    Dynamic,
+}
+
+/// Memory that the ranks of a group have opened to each other. Any thread may use it.
+///
+/// Dropping it closes this rank's memory at once. So [`free`](Self::free) it first, or use
+/// [`abandon`](Self::abandon).
+pub struct Window {
+    pub(crate) comm: Comm,
+    pub(crate) slot: u32,
+    pub(crate) flavor: Flavor,
+}
+
+/// A window's state, with all that its calls need.
+pub(crate) struct Desk<'a> {
+    pub site: &'a mut Site,
+    pub links: &'a mut Links,
+    pub fences: &'a mut usize,
+    pub parts: Parts<'a>,
+}
+
+impl Window {
+    #[inline(always)]
+    pub(crate) fn desk<'a>(&self, engine: &'a mut Engine) -> Desk<'a> {
+        let (Windows { sites, links, fences, .. }, parts) = Windows::of(engine);
+        let site = sites[self.slot as usize].as_deref_mut().expect("a window has its site");
+        Desk { site, links, fences, parts }
+    }
+
+    /// Runs `work` under the engine's lock.
+    #[inline(always)]
+    pub(crate) fn with<T>(&self, work: impl FnOnce(&mut Desk<'_>) -> T) -> T {
+        work(&mut self.desk(&mut self.comm.runtime().lock()))
+    }
+
+    /// Its members, with a channel that is the window's own.
+    #[inline(always)]
+    pub fn comm(&self) -> &Comm {
+        &self.comm
+    }
+
+    /// How it has got its memory.
+    pub fn flavor(&self) -> Flavor {
+        self.flavor
+    }
+
+    /// The size of a member's memory, the unit of its displacements, and its address here if loads and
+    /// stores reach it.
+    pub fn memory(&self, rank: usize) -> Result<(usize, usize, Option<*mut u8>)> {
+        self.with(|desk| desk.site.member(rank).map(|member| (member.size, member.unit, member.view)))
+    }
+
+    /// Has reports call it `name`.
+    pub fn set_name(&self, name: &str) {
+        self.with(|desk| desk.site.name = (!name.is_empty()).then(|| name.into()));
+    }
+
+    /// Opens `len` more bytes of a dynamic window.
+    ///
+    /// # Safety
+    /// They stay valid until they are detached and no access to them is under way, or the window is dropped.
+    pub unsafe fn attach(&self, start: *mut u8, len: usize) -> Result<()> {
+        self.with(|desk| desk.site.regions.attach(start.expose_provenance(), len))
+    }
+
+    /// Closes the bytes that were attached at `start`.
+    pub fn detach(&self, start: *const u8) -> Result<()> {
+        self.with(|desk| desk.site.regions.detach(start.addr()))
+    }
+
+    /// Fails if any epoch is open here.
+    pub fn require_idle(&self) -> Result<()> {
+        self.with(|desk| desk.site.epoch.require_none().and(desk.site.require_unexposed()))
+    }
+
+    /// Waits until every member has called this, so that none needs this rank's memory any more.
+    pub fn free(&self) -> Result<()> {
+        self.require_idle()?;
+        self.barrier(Wait::Free)
+    }
+
+    /// Stands for [`free`](Self::free), but returns at once. The memory stays open until the others are done.
+    pub fn abandon(self) {
+        let runtime = self.comm.runtime().clone();
+        let Ok(barrier) = self.comm.start(Barrier) else { return };
+        let task = runtime.spawn(false, async move {
+            let _ = self.comm.runtime().completion(barrier).await;
+            drop(self);
+            Status::default()
+        });
+        runtime.lock().requests.release(task);
+    }
+}
+
+impl Site {
+    pub(crate) fn require_unexposed(&self) -> Result<()> {
+        match self.exposure {
+            Some(_) => Err(error!(RmaSync, "the window is exposed by MPI_Win_post; call MPI_Win_wait first")),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Drop for Window {
+    fn drop(&mut self) {
+        let mut engine = self.comm.runtime().lock();
+        let (windows, parts) = Windows::of(&mut engine);
+        let site = windows.close(self.slot, parts);
+        // Unmapping is slow, and needs no lock.
+        drop((engine, site));
+    }
+}

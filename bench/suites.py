@@ -146,6 +146,7 @@ SUITES = {
     "imb": Suite(imb, ("impi", "mpich"), wheels=("imb",)),
     "cold": Suite(cold, ("impi",), wheels=("imb",)),
     "nbc": Suite(nbc, ("impi",), wheels=("imb",)),
+    "rma": Suite(pair, ALL, "rma.c"),
     "wire": Suite(pair, ("impi", "ompi"), "probe.c", tcp=True, has_floor=True),
     "live-wire": Suite(pair, ("impi", "ompi"), "live.c", tcp=True, has_floor=True),
     "crowd": Suite(crowd, ("impi", "ompi"), "probe.c"),

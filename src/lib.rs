@@ -20,6 +20,7 @@
 //! | overlap messages with computation | [`Comm::scope`] borrows buffers; a [`Request`] owns them |
 //! | reduce, with closures too | [`op`] |
 //! | arrange ranks in a grid | [`Grid`] |
+//! | read and write the memory of other ranks | [`window`] |
 //! | test on several ranks under `cargo test` | [`test`](mod@test) |
 //! | try an algorithm or a transport of your own | [`algorithm`], [`transport`], [`sim`] |
 
@@ -38,6 +39,8 @@ pub use api::grid::Grid;
 pub use api::init::{Builder, abort, finalize, host_name, init};
 pub use api::request::{Request, wait_any};
 pub use api::scope::{Pending, Scope};
+#[cfg(feature = "windows")]
+pub use api::window;
 pub use api::{algorithm, op, sim, test};
 pub use shrimpi_core::collective::Root;
 pub use shrimpi_core::{Error, ErrorClass, Result};
@@ -61,3 +64,7 @@ pub mod __private {
 #[cfg(doctest)]
 #[doc = include_str!("../docs/tutorial.md")]
 struct Tutorial;
+
+#[cfg(all(doctest, feature = "windows"))]
+#[doc = include_str!("../docs/windows.md")]
+struct Windows;

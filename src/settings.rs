@@ -146,7 +146,7 @@ pub const ALL: &[Setting] = &[
     Setting {
         name: "SHRIMPI_SHM_PULL",
         default: "1",
-        help: "Whether a rank may read a long message in huge pages from its sender with process_vm_readv",
+        help: "Whether ranks may reach each other's private memory with process_vm_readv and process_vm_writev",
         read: |settings, text| switch(text).map(|on| settings.shm.pull = on),
     },
     Setting {

@@ -3,19 +3,22 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::ptr::NonNull;
 
+use super::adapter::{Deeds, perform};
 use super::network::{Event, Network, Packet, Region, Shared};
 use shrimpi_core::error;
+use shrimpi_core::transport::remote::Remote;
 use shrimpi_core::transport::{Access, Flow, Header, Limits, Offer, Payload, Sink, Transport, Urgency, View};
 
 pub(super) struct Endpoint {
-    network: Shared,
-    port: Port,
+    pub network: Shared,
+    pub port: Port,
 }
 
 /// What an endpoint keeps to itself.
 #[derive(Default)]
-struct Port {
-    rank: usize,
+pub(super) struct Port {
+    pub rank: usize,
+    pub deeds: Deeds,
     /// Packets that were taken and have not left, with their receivers.
     held: VecDeque<(usize, Packet)>,
     lost: BTreeSet<usize>,
@@ -85,6 +88,10 @@ impl Port {
                 self.fetches += u64::from(source.is_some());
                 sink.fetched(token, source.is_some());
             }
+            Event::Deed { peer, number, key, offset, deed } if self.reaches(network, peer) => {
+                perform(network, key, offset, deed);
+                self.deeds.entry(peer).or_default().remove(&number);
+            }
             Event::Loss { peer } if self.lost.insert(peer) => {
                 let rank = self.rank;
                 sink.lost(
@@ -92,7 +99,7 @@ impl Port {
                     error!(ProcAborted, "rank {rank} lost its simulated connection to rank {peer}"),
                 );
             }
-            Event::Loss { .. } | Event::Nudge => {}
+            Event::Deed { .. } | Event::Loss { .. } | Event::Nudge => {}
         }
         Flow::Continue
     }
@@ -270,6 +277,10 @@ impl Transport for Endpoint {
             network.post_soon(self.port.rank, Event::Fetch { peer, offer, into, token });
         }
         starts
+    }
+
+    fn remote(&mut self) -> Option<&mut dyn Remote> {
+        Some(self)
     }
 
     fn counters(&self) -> Vec<(&'static str, u64)> {

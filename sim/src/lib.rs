@@ -23,6 +23,7 @@
 //! The ranks share a thread, so they share its thread-local variables, and must not block on each
 //! other except through messages. A rank's communicators work only in that rank's own code.
 
+mod adapter;
 pub mod conformance;
 mod endpoint;
 mod model;

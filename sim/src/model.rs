@@ -86,6 +86,8 @@ pub(super) struct Quirks {
     pub view: Odds,
     pub fetch: Odds,
     pub failed_fetch: Odds,
+    /// An adapter takes a window, or an access to one.
+    pub deed: Odds,
 }
 
 impl Quirks {
@@ -105,6 +107,7 @@ impl Quirks {
             view: 0,
             fetch: 0,
             failed_fetch: 0,
+            deed: 0,
         }
     }
 
@@ -127,6 +130,8 @@ impl Quirks {
             view: pick(random, &[0, 128, 256]),
             fetch: pick(random, &[0, 192, 256]),
             failed_fetch: pick(random, &[0, 64]),
+            // A copy of the dice, so that a seed's other choices do not depend on this one.
+            deed: pick(&mut random.clone(), &[0, 0, 192, 256]),
         }
     }
 }

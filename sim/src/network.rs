@@ -8,6 +8,7 @@ use fastrand::Rng;
 
 use super::Simulator;
 use super::model::{Link, Odds, Quirks, Time};
+use shrimpi_core::transport::remote::Deed;
 use shrimpi_core::transport::{Access, Header};
 
 pub(super) struct Packet {
@@ -43,6 +44,13 @@ pub(super) enum Event {
         offer: u64,
         into: NonNull<[u8]>,
         token: u32,
+    },
+    Deed {
+        peer: usize,
+        number: u64,
+        key: u64,
+        offset: usize,
+        deed: Deed,
     },
     Loss {
         peer: usize,
@@ -83,6 +91,8 @@ pub(super) struct Network {
     pub channels: HashMap<(usize, usize), Channel>,
     /// What is on offer.
     pub regions: HashMap<u64, Region>,
+    /// The windows that adapters reach.
+    pub exposed: HashMap<u64, NonNull<[u8]>>,
     /// How many ranks have yet to return.
     pub unfinished: usize,
     /// Failed tests, by any rank, since anything else happened.
@@ -115,6 +125,7 @@ impl Shared {
             nodes: (0..size).map(|_| Node::default()).collect(),
             channels: HashMap::new(),
             regions: HashMap::new(),
+            exposed: HashMap::new(),
             unfinished: size,
             futile_tests: 0,
             simulator: simulator.clone(),

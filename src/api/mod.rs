@@ -19,6 +19,8 @@ mod rules;
 pub mod scope;
 pub mod sim;
 pub mod test;
+#[cfg(feature = "windows")]
+pub mod window;
 
 /// Keeps a public trait to the types of this crate.
 pub trait Sealed {}

@@ -110,12 +110,10 @@ static void added_codes(void) {
 
 static void unsupported(void) {
     MPI_Errhandler handler;
-    MPI_File file;
     MPI_Comm spawned;
-    int code = MPI_File_open(MPI_COMM_WORLD, "x", MPI_MODE_RDONLY, MPI_INFO_NULL, &file);
+    int code = MPI_Close_port("x");
     CHECK_CLASS(code, MPI_ERR_UNSUPPORTED_OPERATION);
-    CHECK(strstr(text_of(code), "MPI_File_open"));
-    CHECK_CLASS(MPI_Win_fence(0, MPI_WIN_NULL), MPI_ERR_UNSUPPORTED_OPERATION);
+    CHECK(strstr(text_of(code), "MPI_Close_port"));
 
     /* The communicator is found even among the arguments on the stack. */
     MPI_Comm_create_errhandler(remember, &handler);

@@ -135,7 +135,7 @@ fn a_fatal_error_names_the_rank_the_function_and_the_cause() {
     let cases = [
         ("rank", &["rank 1", "MPI_Send", "7", "MPI_ERR_RANK"][..]),
         ("truncate", &["rank 1", "MPI_Wait", "MPI_ERR_TRUNCATE"]),
-        ("unsupported", &["rank 1", "MPI_Win_create", "MPI_ERR_UNSUPPORTED_OPERATION"]),
+        ("unsupported", &["rank 1", "MPI_Close_port", "MPI_ERR_UNSUPPORTED_OPERATION"]),
         ("early", &["MPI_Comm_rank", "MPI_Init"]),
         ("late", &["MPI_Comm_rank", "after MPI_Finalize"]),
     ];

@@ -67,3 +67,10 @@ fn nbc_on_3_ranks() {
 fn p2p_on_8_ranks() {
     run("IMB-P2P", 8, &["-pause", "0"], 8);
 }
+
+#[test]
+fn rma_on_2_3_and_8_ranks() {
+    for ranks in [2, 3, 8] {
+        run("IMB-RMA", ranks, &["-npmin", &ranks.to_string()], 19);
+    }
+}

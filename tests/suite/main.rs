@@ -22,3 +22,4 @@ mod progress;
 mod released;
 mod rust_api;
 mod stress;
+mod windows;

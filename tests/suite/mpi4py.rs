@@ -9,6 +9,7 @@ const POINT_TO_POINT: &str =
 const COLLECTIVES: &str =
     "cco_buf cco_vec cco_obj cco_buf_inter group comm comm_inter comm_topo attributes op info";
 const STARTED_COLLECTIVES: &str = "cco_nb_buf cco_nb_vec cco_pr_buf cco_pr_vec";
+const WINDOWS: &str = "rma rma_nb win";
 const SLOW: &str = "datatype pack cco_ngh_buf";
 /// Leaves out what spends minutes in Python, repeating each test for each of NumPy's types.
 const ABRIDGED: [&str; 3] = ["--no-numpy", "-x", "TestDatatypePickle"];
@@ -61,9 +62,15 @@ fn datatypes_and_neighbourhoods() {
 }
 
 #[test]
+fn windows() {
+    pass(WINDOWS, 2, "shm", &[]);
+    pass(WINDOWS, 3, "tcp", &ABRIDGED);
+}
+
+#[test]
 #[ignore = "takes minutes; `make test-long` runs it"]
 fn long_form_of_every_file() {
-    let files = [POINT_TO_POINT, COLLECTIVES, STARTED_COLLECTIVES, SLOW].join(" ");
+    let files = [POINT_TO_POINT, COLLECTIVES, STARTED_COLLECTIVES, WINDOWS, SLOW].join(" ");
     for transport in TRANSPORTS {
         pass(&files, 2, transport, &[]);
         pass(&files, 3, transport, &[]);

@@ -8,6 +8,10 @@ use super::{Run, command, source};
 /// The released commits. Add each new one here, and nowhere else.
 pub const RELEASES: [&str; 1] = ["79b4e13"];
 
+/// Lines of a release's tests that state what it lacked, which no program can have relied on.
+const OUTDATED: [(&str, &str); 1] =
+    [("tests/c/errors.c", r"/MPI_File_open(/,/MPI_Win_fence(/c\    int code; (void)file;")];
+
 /// The folder that holds the source of `commit`, unpacked if need be.
 pub fn tree(commit: &str) -> Result<PathBuf, String> {
     let trees = Path::new(env!("CARGO_TARGET_TMPDIR")).join("released");
@@ -26,6 +30,9 @@ pub fn tree(commit: &str) -> Result<PathBuf, String> {
         ));
     }
     command("tar").arg("-xf").arg(archive.path()).arg("-C").arg(fresh.path()).run().ok();
+    for (file, edit) in OUTDATED {
+        command("sed").args(["-i", edit]).arg(fresh.path().join(file)).run().ok();
+    }
     // Another test may have got there first.
     assert!(fs::rename(fresh.path(), &tree).is_ok() || tree.exists(), "cannot make {tree:?}");
     Ok(tree)

@@ -449,6 +449,13 @@ impl Window {
         Ok(())
     }
 
+    /// Frees the buffers of all accesses, in or out of an epoch.
+    pub fn drain(&self) {
+        if self.with(|desk| !desk.site.touched.is_empty()) {
+            let _ = self.settle(None, Depth::Local);
+        }
+    }
+
     /// Orders this rank's own loads and stores with the accesses of others (`MPI_Win_sync`).
     #[inline]
     pub fn sync(&self) {

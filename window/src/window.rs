@@ -8,6 +8,9 @@ use crate::link::Links;
 use crate::protocol::Windows;
 use crate::site::{Site, Wait};
 
+/// The slot of a window that leaves its site to the engine.
+const LEFT: u32 = u32::MAX;
+
 /// How a window has got its memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flavor {
@@ -100,7 +103,11 @@ impl Window {
     }
 
     /// Stands for [`free`](Self::free), but returns at once. The memory stays open until the others are done.
-    pub fn abandon(self) {
+    /// In the simulator it stays until the job ends, which would leave the task below undone.
+    pub fn abandon(mut self) {
+        if self.comm.runtime().is_simulated() {
+            return self.slot = LEFT;
+        }
         let runtime = self.comm.runtime().clone();
         let Ok(barrier) = self.comm.start(Barrier) else { return };
         let task = runtime.spawn(false, async move {
@@ -123,6 +130,9 @@ impl Site {
 
 impl Drop for Window {
     fn drop(&mut self) {
+        if self.slot == LEFT {
+            return;
+        }
         let mut engine = self.comm.runtime().lock();
         let (windows, parts) = Windows::of(&mut engine);
         let site = windows.close(self.slot, parts);

@@ -1,6 +1,6 @@
 //! mpiexec and the doctor, on this host and on hosts made from namespaces.
 
-mod cluster;
+pub mod cluster;
 mod doctor;
 mod endings;
 mod hosts;

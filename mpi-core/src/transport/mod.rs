@@ -7,11 +7,13 @@
 
 mod job;
 pub mod remote;
+mod view;
 
 use std::os::fd::RawFd;
 use std::ptr::NonNull;
 
 pub use job::{Directory, Job};
+pub use view::View;
 
 use crate::Error;
 pub use crate::payload::Payload;
@@ -248,22 +250,5 @@ pub trait Transport: Send {
     /// The transport's own counters, for `SHRIMPI_STATS`.
     fn counters(&self) -> Vec<(&'static str, u64)> {
         Vec::new()
-    }
-}
-
-/// Memory that a transport has mapped into this process.
-#[derive(Debug)]
-pub struct View(NonNull<u8>);
-
-impl View {
-    /// # Safety
-    /// `start` is valid, for the length and the access that were asked, until it is withdrawn or freed.
-    pub unsafe fn new(start: NonNull<u8>) -> Self {
-        Self(start)
-    }
-
-    /// The region's first byte.
-    pub fn start(&self) -> NonNull<u8> {
-        self.0
     }
 }

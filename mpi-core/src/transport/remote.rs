@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::ptr::NonNull;
 
-use super::View;
+use super::view::View;
 
 /// How peers find an exposed region. It means something only to the transport that made it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

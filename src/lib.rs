@@ -21,6 +21,7 @@
 //! | reduce, with closures too | [`op`] |
 //! | arrange ranks in a grid | [`Grid`] |
 //! | read and write the memory of other ranks | [`window`] |
+//! | save and load an array that the ranks share | `File`, `Block` |
 //! | test on several ranks under `cargo test` | [`test`](mod@test) |
 //! | try an algorithm or a transport of your own | [`algorithm`], [`transport`], [`sim`] |
 
@@ -35,6 +36,8 @@ pub use api::address::{Any, Source, Status, Tag};
 pub use api::buffer::{Buffer, BufferMut, Memory, Strided};
 pub use api::comm::Comm;
 pub use api::data::Data;
+#[cfg(feature = "files")]
+pub use api::file::{Block, File};
 pub use api::grid::Grid;
 pub use api::init::{Builder, abort, finalize, host_name, init};
 pub use api::request::{Request, wait_any};

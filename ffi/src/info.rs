@@ -34,6 +34,12 @@ impl InfoObject {
         lock(&self.0).iter().find(|(name, _)| name == key.as_ref()).map(|(_, value)| value.clone())
     }
 
+    /// The keys and their values, with anything that is not UTF-8 replaced.
+    pub(crate) fn texts(&self) -> Vec<(String, String)> {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        lock(&self.0).iter().map(|(key, value)| (text(key), text(value))).collect()
+    }
+
     /// Sets `key` to as much of `value` as a value can hold.
     pub(crate) fn set(&self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) {
         let (key, value) = (key.as_ref(), value.as_ref().iter().copied().take(LONGEST_VALUE).collect());

@@ -9,6 +9,8 @@ pub mod buffer;
 mod collective;
 pub mod comm;
 pub mod data;
+#[cfg(feature = "files")]
+pub mod file;
 pub mod grid;
 pub mod init;
 pub mod op;

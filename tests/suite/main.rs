@@ -12,6 +12,7 @@ mod collectives;
 mod diagnosis;
 mod examples;
 mod faults;
+mod files;
 mod imb;
 mod install;
 mod lammps;

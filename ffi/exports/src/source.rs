@@ -117,7 +117,7 @@ fn first_sentence(attributes: &[Attribute]) -> String {
 }
 
 /// The C functions that a definition stands for: itself, with a `_c` form if any of its types
-/// depends on the form, or one for each kind of handle, or the three of a collective or a send.
+/// depends on the form, or one for each kind of handle or way of access, or the three of a collective or a send.
 fn forms(item: &ItemFn) -> Vec<Function> {
     let definition = item.sig.ident.to_string();
     let generics: Vec<_> = item.sig.generics.type_params().map(|param| param.ident.to_string()).collect();
@@ -146,7 +146,10 @@ fn forms(item: &ItemFn) -> Vec<Function> {
     };
     let widths = if has_large_form { vec![form(false), form(true)] } else { vec![form(false)] };
     if generics == ["H"] {
-        HANDLES.iter().map(|(kind, handle)| for_handle(form(false), kind, handle)).collect()
+        HANDLES.iter().map(|&kind| instance(form(false), ("Handle", "H"), kind)).collect()
+    } else if generics.iter().any(|name| name == "W") {
+        let forms = |way| widths.iter().map(move |form| instance(form.clone(), ("access", "W"), way));
+        WAYS.into_iter().flat_map(forms).collect()
     } else if let Some(family) = FAMILIES.iter().find(|family| output.as_deref() == Some(family.output)) {
         let forms = |driver| widths.iter().map(move |form| driven(form.clone(), family, driver));
         DRIVERS.into_iter().flat_map(forms).collect()
@@ -213,13 +216,20 @@ const HANDLES: [(&str, &str); 10] = [
     ("Win", "MPI_Win<A>"),
 ];
 
-/// One form of an `MPI_Handle_…<H>`.
-fn for_handle(mut function: Function, kind: &str, handle: &str) -> Function {
-    function.name = function.name.replace("Handle", kind);
+/// The same for each way of access to a file, with the type of its buffer.
+const WAYS: [(&str, &str); 2] = [("read", "*mut c_void"), ("write", "*const c_void")];
+
+/// One form of a definition in whose name a `word` stands for the `kind`, as a type `parameter` does for its type.
+fn instance(
+    mut function: Function,
+    (word, parameter): (&str, &str),
+    (kind, actual): (&str, &str),
+) -> Function {
+    function.name = function.name.replace(word, kind);
     let parameters = function.parameters.iter_mut().map(|parameter| &mut parameter.rust_type);
     for rust_type in parameters.chain(&mut function.generics).chain(&mut function.output) {
-        if rust_type == "H" {
-            handle.clone_into(rust_type);
+        if rust_type == parameter {
+            actual.clone_into(rust_type);
         }
     }
     function

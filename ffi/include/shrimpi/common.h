@@ -48,8 +48,10 @@ typedef MPI_Comm_delete_attr_function MPI_Delete_function;
 
 /* Data representations of files. */
 typedef int MPI_Datarep_conversion_function(void *user, MPI_Datatype type, int count, void *file, MPI_Offset at, void *state);
+typedef int MPI_Datarep_conversion_function_c(void *user, MPI_Datatype type, MPI_Count count, void *file, MPI_Offset at, void *state);
 typedef int MPI_Datarep_extent_function(MPI_Datatype type, MPI_Aint *extent, void *state);
 #define MPI_CONVERSION_FN_NULL ((MPI_Datarep_conversion_function *)0)
+#define MPI_CONVERSION_FN_NULL_C ((MPI_Datarep_conversion_function_c *)0)
 
 /* Each function has a second name, with a P in front, for profilers to call. */
 #define SHRIMPI_FUNCTION(result, name, parameters) \

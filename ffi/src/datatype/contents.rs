@@ -11,7 +11,7 @@ use crate::prelude::*;
 /// The arguments of a constructor, in the arrays that `MPI_Type_get_contents` returns (MPI 4.1 §5.1.13).
 ///
 /// A constructor passes each argument through here in the standard's order, and gets it back checked.
-pub(super) struct Arguments {
+pub(crate) struct Arguments {
     combiner: Constant,
     /// Whether the constructor was a `_c` form, whose counts and displacements go in `large_counts`.
     large: bool,
@@ -21,10 +21,33 @@ pub(super) struct Arguments {
     datatypes: Vec<Ingredient>,
 }
 
-/// A datatype among the arguments. The program may since have freed the handle of a derived one.
-enum Ingredient {
+/// A datatype that was an argument. The program may since have freed the handle of a derived one.
+pub(crate) enum Ingredient {
     Predefined(u32),
     Derived(Datatype, Arc<Arguments>),
+}
+
+impl Ingredient {
+    pub fn of<A: Abi>(handle: MPI_Datatype<A>) -> Result<Self> {
+        let TypeObject { core, arguments, .. } = handle.get()?;
+        Ok(match arguments {
+            Some(arguments) if core.as_basic().is_none() => Self::Derived(core.clone(), arguments.clone()),
+            _ => Self::Predefined(handle.bits() as u32),
+        })
+    }
+
+    /// A handle for the program, which frees that of a derived datatype.
+    pub fn handle<A: Abi>(&self) -> Result<MPI_Datatype<A>> {
+        match self {
+            Self::Predefined(bits) => Ok(Handle::from_bits(*bits)),
+            Self::Derived(core, arguments) => {
+                // The standard leaves open whether it is committed; programs that assume so then work.
+                let object = TypeObject::new(core.clone(), Some(arguments.clone()));
+                object.committed.store(true, Relaxed);
+                Handle::new(object)
+            }
+        }
+    }
 }
 
 impl Arguments {
@@ -75,14 +98,8 @@ impl Arguments {
     }
 
     pub fn datatype<A: Abi>(&mut self, handle: MPI_Datatype<A>) -> Result<Datatype> {
-        let TypeObject { core, arguments, .. } = handle.get()?;
-        self.datatypes.push(match arguments {
-            Some(arguments) if core.as_basic().is_none() => {
-                Ingredient::Derived(core.clone(), arguments.clone())
-            }
-            _ => Ingredient::Predefined(handle.bits() as u32),
-        });
-        Ok(core.clone())
+        self.datatypes.push(Ingredient::of(handle)?);
+        Ok(handle.get()?.core.clone())
     }
 
     /// A derived datatype that has no handle, and was made from `arguments`.
@@ -172,15 +189,7 @@ fn contents<'call, A: Abi, C: Count>(
     addresses.slice(arguments.addresses.len())?.copy_from_slice(&arguments.addresses);
     for (out, ingredient) in datatypes.slice(arguments.datatypes.len())?.iter_mut().zip(&arguments.datatypes)
     {
-        *out = match ingredient {
-            Ingredient::Predefined(bits) => Handle::from_bits(*bits),
-            Ingredient::Derived(core, arguments) => {
-                // The standard leaves open whether it is committed; programs that assume so then work.
-                let object = TypeObject::new(core.clone(), Some(arguments.clone()));
-                object.committed.store(true, Relaxed);
-                Handle::new(object)?
-            }
-        };
+        *out = ingredient.handle()?;
     }
     Ok(&arguments.large_counts)
 }

@@ -6,7 +6,7 @@ use super::TypeObject;
 use crate::prelude::*;
 
 /// The handle of `basic`, if this ABI has one.
-pub(super) fn handle<A: Abi>(basic: Basic) -> Option<MPI_Datatype<A>> {
+pub(crate) fn handle<A: Abi>(basic: Basic) -> Option<MPI_Datatype<A>> {
     let mpich_only = |bits| (!A::STANDARD).then(|| Handle::from_bits(bits));
     Some(Handle::of(match basic {
         Basic::Lb => return mpich_only(0x4c00_0010),

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
 use contents::Arguments;
-pub(crate) use handles::define;
+pub(crate) use handles::{define, handle};
 use shrimpi_core::datatype::{Datatype, Recipe};
 
 use crate::attribute::{self, Attributes};

@@ -129,6 +129,11 @@ impl HandlerSlot {
         Ok(())
     }
 
+    /// As [`invoke`], for a file whose handle is null by now.
+    pub(super) fn invoke_for_closed<A: Abi>(&self, code: c_int, report: &str) -> c_int {
+        call::<A>((A::value(MPI_FILE_NULL) as u32, self.get()), true, code, report)
+    }
+
     fn get(&self) -> Handler {
         lock(&self.handler).clone()
     }
@@ -158,6 +163,9 @@ pub struct Origin {
 }
 
 impl Origin {
+    /// Of an error that is only returned.
+    pub(super) const RETURNS: Self = Self { handle: 0, returns: true, is_file: false };
+
     /// The object that `handle` names, if any.
     #[inline(always)]
     pub fn of<A: Abi, T: Handled>(handle: Handle<A, T>) -> Self {
@@ -191,15 +199,18 @@ fn choose<A: Abi>(origin: Origin) -> (u32, Handler) {
 }
 
 /// Calls the handler for `code`, and returns the code. A fatal handler prints `report`.
-pub(super) fn invoke<A: Abi>(origin: Option<Origin>, mut code: c_int, report: &str) -> c_int {
+pub(super) fn invoke<A: Abi>(origin: Option<Origin>, code: c_int, report: &str) -> c_int {
     let origin = origin.unwrap_or_default();
-    let (bits, handler) = choose::<A>(origin);
+    call::<A>(choose::<A>(origin), origin.is_file, code, report)
+}
+
+fn call<A: Abi>((bits, handler): (u32, Handler), is_file: bool, mut code: c_int, report: &str) -> c_int {
     match handler {
         Handler::Fatal | Handler::Abort => environment::fatal(report),
         Handler::Return => {}
         Handler::User(reference) => {
             let (mut file, mut other) = (MPI_File::<A>::from_bits(bits), A::handle(bits));
-            let handle = if origin.is_file { (&raw mut file).cast() } else { (&raw mut other).cast() };
+            let handle = if is_file { (&raw mut file).cast() } else { (&raw mut other).cast() };
             if let Some(UserHandler { function, .. }) = reference.0.find() {
                 // SAFETY: the program registered a function of this signature.
                 unsafe { function(handle, &raw mut code) };

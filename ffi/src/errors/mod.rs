@@ -8,7 +8,7 @@ use std::fmt::Display;
 
 use shrimpi_core::{Call, ErrorClass};
 
-use self::handler::Origin;
+use self::handler::{HandlerSlot, Origin};
 use crate::environment;
 use crate::prelude::*;
 
@@ -92,10 +92,27 @@ impl Error {
         }
     }
 
+    /// What it says.
+    pub(crate) fn message(&self) -> &str {
+        if let Cause::Ours { message, .. } = &self.0.cause { message } else { "a callback has failed" }
+    }
+
+    /// Calls the `handler` of a file that `function` has closed. The result calls no other.
+    #[cold]
+    pub(crate) fn raised_for<A: Abi>(self, function: &str, handler: &HandlerSlot) -> Self {
+        let code = self.pass::<A>(function, |code, report| handler.invoke_for_closed::<A>(code, report));
+        Self::from_cause(Cause::Code(code)).at(Origin::RETURNS)
+    }
+
     /// Calls the error handler on behalf of `function`, and returns the code unless that ends the job.
     #[cold]
     #[inline(never)]
-    fn raise<A: Abi>(mut self, function: &str, origin: Option<Origin>) -> c_int {
+    fn raise<A: Abi>(self, function: &str, origin: Option<Origin>) -> c_int {
+        let origin = self.0.origin.or(origin);
+        self.pass::<A>(function, |code, report| handler::invoke::<A>(origin, code, report))
+    }
+
+    fn pass<A: Abi>(mut self, function: &str, invoke: impl FnOnce(c_int, &str) -> c_int) -> c_int {
         if let Cause::Ours { message, .. } = &mut self.0.cause {
             message.insert_str(0, &format!("{function}: "));
         }
@@ -104,7 +121,7 @@ impl Error {
             Cause::Ours { class, message } => format!("{message} ({})", class.name),
             Cause::Code(_) => format!("{function}: {}", codes::describe::<A>(code)),
         };
-        let code = handler::invoke::<A>(self.0.origin.or(origin), code, &report);
+        let code = invoke(code, &report);
         if self.0.in_status { A::int(MPI_ERR_IN_STATUS) } else { code }
     }
 }

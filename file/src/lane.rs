@@ -1,0 +1,79 @@
+//! A thread that does a file's non-blocking calls, one after another. It is made on first need.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::mpsc::{Sender, channel};
+use std::sync::{Arc, OnceLock};
+use std::{mem, ptr, thread};
+
+use shrimpi_core::{Request, Result, Runtime, Status};
+
+type Job = Box<dyn FnOnce() + Send>;
+
+#[derive(Default)]
+pub struct Lane {
+    /// With no thread to be had, the callers do the work.
+    jobs: OnceLock<Option<Sender<Job>>>,
+    unfinished: Arc<AtomicUsize>,
+}
+
+impl Lane {
+    /// Queues `work`, which gives a number of bytes. What it owns is dropped before the request completes.
+    pub fn start(
+        &self,
+        runtime: &Arc<Runtime>,
+        work: impl FnOnce() -> Result<usize> + Send + 'static,
+    ) -> Request {
+        let (request, runtime) = (runtime.lock().requests.add_external(), runtime.clone());
+        let unfinished = self.unfinished.clone();
+        unfinished.fetch_add(1, Relaxed);
+        let job: Job = Box::new(move || {
+            // After a panic, this rank and its peers would wait for ever.
+            let outcome = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| std::process::abort());
+            unfinished.fetch_sub(1, Release);
+            runtime.lock().requests.complete(request, status(outcome));
+        });
+        match self.jobs.get_or_init(spawn) {
+            Some(jobs) => jobs.send(job).expect("the thread lives as long as the lane"),
+            None => job(),
+        }
+        request
+    }
+
+    /// Waits for all that was queued.
+    pub fn drain(&self, runtime: &Arc<Runtime>) {
+        if self.unfinished.load(Acquire) > 0 {
+            _ = runtime.wait(self.start(runtime, || Ok(0)));
+        }
+    }
+}
+
+/// A request for what is done already.
+pub fn finished(runtime: &Runtime, outcome: Result<usize>) -> Request {
+    let mut engine = runtime.lock();
+    let request = engine.requests.add_external();
+    engine.requests.complete(request, status(outcome));
+    request
+}
+
+fn status(outcome: Result<usize>) -> Status {
+    Status { len: *outcome.as_ref().unwrap_or(&0), error: outcome.err(), ..Status::default() }
+}
+
+/// The thread inherits a full signal mask, so the program's signals never go to it.
+fn spawn() -> Option<Sender<Job>> {
+    let (sender, jobs) = channel::<Job>();
+    // SAFETY: zeroes make a set of signals, and the calls touch only those and this thread's mask.
+    let thread = unsafe {
+        let (mut all, mut before) = mem::zeroed();
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
+        let thread = thread::Builder::new()
+            .name("shrimpi-file".into())
+            .spawn(|| jobs.into_iter().for_each(|job| job()));
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut());
+        thread
+    };
+    thread.ok().map(|_| sender)
+}

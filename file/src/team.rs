@@ -1,0 +1,103 @@
+//! How the ranks of a file come to one view of a call, and of its failure.
+
+use bytemuck::Pod;
+use shrimpi_core::collective::{Allreduce, Bcast, Root};
+use shrimpi_core::datatype::{Basic, Datatype};
+use shrimpi_core::op::{Op, Reducer};
+use shrimpi_core::{Buffer, Comm, Error, ErrorClass, Result, error};
+
+/// The tags of the messages on a file's own communicator.
+pub mod tag {
+    pub const ROWS: i32 = 0;
+    pub const BYTES_TO_WRITE: i32 = 1;
+    pub const BYTES_READ: i32 = 2;
+    pub const QUESTION: i32 = 3;
+    pub const ANSWER: i32 = 4;
+}
+
+/// The classes that an error keeps on its way to other ranks. Any other becomes the first.
+const CLASSES: [ErrorClass; 15] = {
+    use ErrorClass::*;
+    [
+        Io,
+        Access,
+        Amode,
+        Arg,
+        BadFile,
+        Conversion,
+        FileExists,
+        FileInUse,
+        NoMem,
+        NoSpace,
+        NoSuchFile,
+        Quota,
+        ReadOnly,
+        Type,
+        UnsupportedOperation,
+    ]
+};
+
+/// # Safety
+/// `items` outlives every operation that is given the buffer, and is writable if one writes.
+pub unsafe fn lend<T: Pod>(items: *const [T]) -> Buffer {
+    // SAFETY: the caller's promise; and any bytes make a valid `T`.
+    unsafe { Buffer::bytes(items.cast(), items.len() * size_of::<T>()) }
+}
+
+/// `op` on words.
+pub fn on_words(op: Op) -> Reducer {
+    op.bind(&Datatype::basic(Basic::Uint64)).expect("integers can be added and compared")
+}
+
+/// The greatest of each of the ranks' words; `!word` finds the least. If any rank has an error, all
+/// get one: their own, or else that of the first such rank. No rank returns before all have called.
+pub fn agree<const N: usize>(comm: &Comm, words: Result<[usize; N]>) -> Result<[usize; N]> {
+    let mut all = vec![0; N + 1];
+    match &words {
+        Ok(words) => all[..N].copy_from_slice(words),
+        Err(_) => all[N] = !comm.rank(),
+    }
+    // SAFETY: the call ends before `all` is used again.
+    let receive = unsafe { lend(&raw mut all[..]) };
+    comm.run(&Allreduce { send: None, receive, reducer: on_words(Op::MAX) })?;
+    if all[N] == 0 {
+        return Ok(std::array::from_fn(|i| all[i]));
+    }
+    let first = spread(comm, !all[N], words.as_ref().err())?;
+    words.and(Err(first))
+}
+
+/// Succeeds if all ranks have.
+pub fn all_succeed<T>(comm: &Comm, outcome: Result<T>) -> Result<T> {
+    agree(comm, outcome.as_ref().map(|_| []).map_err(Error::clone)).and(outcome)
+}
+
+/// Succeeds if all ranks give the same `value`, which errors call `what`.
+pub fn all_give(comm: &Comm, value: Result<usize>, what: &str) -> Result<usize> {
+    match agree(comm, value.map(|value| [value, !value]))? {
+        [most, least] if most == !least => Ok(most),
+        _ => Err(error!(NotSame, "the ranks give different {what}; all must give the same")),
+    }
+}
+
+/// Has rank 0 alone do `work`, and tells all how it went.
+pub fn first_does(comm: &Comm, work: impl FnOnce() -> Result<usize>) -> Result<usize> {
+    Ok(agree(comm, if comm.rank() == 0 { work().map(|word| [word]) } else { Ok([0]) })?[0])
+}
+
+/// The error of rank `root`.
+#[cold]
+fn spread(comm: &Comm, root: usize, own: Option<&Error>) -> Result<Error> {
+    let mut note = own.map_or(Vec::new(), |error| {
+        let class = CLASSES.iter().position(|&class| class == error.class()).unwrap_or(0);
+        [&[class as u8], error.to_string().as_bytes()].concat()
+    });
+    note.resize(libc::PATH_MAX as usize + 512, 0);
+    // SAFETY: the call ends before `note` is used again.
+    comm.run(&Bcast { buffer: unsafe { lend(&raw mut note[..]) }, root: Root::Rank(root) })?;
+    let text = String::from_utf8_lossy(&note[1..]);
+    Ok(Error::new(
+        CLASSES[usize::from(note[0])],
+        format_args!("on rank {root}: {}", text.trim_end_matches('\0')),
+    ))
+}

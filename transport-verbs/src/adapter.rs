@@ -1,4 +1,4 @@
-//! What the links of one device share: its queues, the packet buffers and the probe's region.
+//! What the links of one device share: its queues, the packet and bounce buffers, and the probe's region.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
@@ -46,8 +46,16 @@ impl Budget {
 
     /// Room for every receive, each link's signalled requests, and the flush of a few failed links.
     fn completions(&self, peers: usize) -> usize {
-        self.receive_buffers + 16 * peers + 512
+        self.receive_buffers + 24 * peers + 512
     }
+}
+
+/// The most that an adapter on `device` ever pins, with bounce buffers, if each block ends in a spare page.
+pub fn most_pinned(device: &Device, limit: usize, peers: usize) -> usize {
+    let budget = Budget::new(limit, peers, device.max_receives(), device.is_iwarp);
+    let blocks = 3 + budget.receive_buffers.div_ceil(budget.window + RESERVE);
+    let buffers = budget.send_buffers * (STRIDE + PACKET) + budget.receive_buffers * STRIDE;
+    buffers + budget.probe_bytes + blocks * rustix::param::page_size()
 }
 
 /// Registered memory of our own.
@@ -83,6 +91,9 @@ pub struct Adapter {
     pub peers: BTreeMap<u32, usize>,
     /// Send buffers that no request holds.
     pub free: Vec<Span>,
+    /// Likewise the buffers through which short deeds go. They are apart, so that packets never wait for them.
+    pub bounces: Vec<Span>,
+    pub has_bounces: bool,
     /// Every receive buffer. All are with the device, but for those in `completions`.
     receive_buffers: Vec<Span>,
     budget: Budget,
@@ -92,10 +103,10 @@ pub struct Adapter {
 }
 
 impl Adapter {
-    pub fn new(device: Arc<Device>, limit: usize, peers: usize) -> io::Result<Self> {
+    pub fn new(domain: Arc<Domain>, limit: usize, peers: usize) -> io::Result<Self> {
+        let device = &domain.device;
         let budget = Budget::new(limit, peers, device.max_receives(), device.is_iwarp);
-        let probe_access = Access::REMOTE_READ | Access::for_reading_into(&device);
-        let domain = Domain::new(device)?;
+        let probe_access = Access::REMOTE_READ | Access::for_reading_into(device);
         let probe = Block::new(&domain, budget.probe_bytes, probe_access)?;
         let sends = Block::new(&domain, budget.send_buffers * STRIDE, Access::LOCAL_WRITE)?;
         Ok(Self {
@@ -103,6 +114,8 @@ impl Adapter {
             completions: VecDeque::with_capacity(Queues::BATCH),
             peers: BTreeMap::new(),
             free: sends.buffers().collect(),
+            bounces: Vec::new(),
+            has_bounces: false,
             receive_buffers: Vec::new(),
             budget,
             probe,
@@ -128,6 +141,15 @@ impl Adapter {
     /// half of the buffers at most, however many links fall idle.
     pub fn is_short_of_buffers(&self) -> bool {
         self.free.len() * 2 < self.budget.send_buffers
+    }
+
+    pub fn add_bounces(&mut self) -> io::Result<()> {
+        let (count, access) = (self.budget.send_buffers, Access::for_reading_into(self.device()));
+        let block = Block::new(&self.queues.domain, count * PACKET, access)?;
+        self.bounces.extend((0..count).map(|number| block.span(number * PACKET, PACKET)));
+        self.blocks.push(block);
+        self.has_bounces = true;
+        Ok(())
     }
 
     /// Adds receive buffers for one more peer, as far as the budget goes.

@@ -19,6 +19,10 @@ pub struct Config {
     pub patience: Option<Duration>,
     /// What becomes of a registration after its transfer.
     pub caching: Caching,
+    /// Whether atomics that are atomic only within their device pass for atomic with the CPUs' too.
+    /// That loses updates, so no setting leads here: it lets tests run atomics on Soft-RoCE.
+    #[doc(hidden)]
+    pub trusts_atomics: bool,
 }
 
 /// What becomes of a registration after its transfer.

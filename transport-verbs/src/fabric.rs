@@ -6,6 +6,7 @@ use shrimpi_core::transport::{Flow, Sink};
 use shrimpi_core::{Error, above_streams, error};
 
 use crate::adapter::RECEIVE;
+use crate::deeds::Order;
 use crate::handshake::{Handshake, Outcome};
 use crate::host::Host;
 use crate::peers::{Peer, Peers};
@@ -24,11 +25,13 @@ pub struct Fabric {
     pub meeting: Vec<usize>,
     /// Peers to report lost, once what they sent before has been delivered.
     pub doomed: Vec<(usize, Error)>,
+    /// The peers whose deeds have requests still to be posted.
+    busy: Vec<usize>,
 }
 
 impl Fabric {
     pub fn new(host: Host) -> Self {
-        Self { peers: Peers::default(), host, meeting: Vec::new(), doomed: Vec::new() }
+        Self { peers: Peers::default(), host, meeting: Vec::new(), doomed: Vec::new(), busy: Vec::new() }
     }
 
     /// The state of `peer`, who is a stranger no longer once its card has come.
@@ -64,7 +67,7 @@ impl Fabric {
     /// Acts on a letter.
     pub fn hear(&mut self, peer: usize, bytes: &[u8]) {
         let outcome = match (&mut self.peers[peer], Control::decode(bytes)) {
-            (Peer::Gone, _) => None,
+            (Peer::Gone(_), _) => None,
             (_, Some(Control::Broken(text))) => return self.doom(peer, error!(ProcAborted, "{text}")),
             (Peer::Meeting(handshake), Some(message)) => {
                 above_streams(|| handshake.hear(&mut self.host, message))
@@ -74,9 +77,53 @@ impl Fabric {
         self.settle(peer, outcome);
     }
 
+    /// Starts a deed, if `peer` is linked. Gives its number.
+    pub fn start(&mut self, peer: usize, order: Order) -> Option<u64> {
+        let Peer::Linked(link) = &mut self.peers[peer] else { return None };
+        let (was_busy, number) = (link.deeds.is_busy(), link.deeds.push(order));
+        link.post_deeds(self.host.adapter(link));
+        if link.deeds.is_busy() && !was_busy && !self.busy.contains(&peer) {
+            self.busy.push(peer);
+        }
+        self.examine(peer);
+        Some(number)
+    }
+
+    /// Posts what deeds have left to post. Whatever is left even then waits for some completion.
+    #[inline]
+    pub fn press_on(&mut self) {
+        for place in (0..self.busy.len()).rev() {
+            let (peer, mut is_busy) = (self.busy[place], false);
+            if let Peer::Linked(link) = &mut self.peers[peer] {
+                let adapter = self.host.adapter(link);
+                link.post_deeds(adapter);
+                link.trail_deeds(adapter);
+                is_busy = link.deeds.is_busy();
+            }
+            if !is_busy {
+                self.busy.swap_remove(place);
+            }
+            self.examine(peer);
+        }
+        // Links take turns at being first to the bounce buffers.
+        if self.busy.len() > 1 {
+            self.busy.rotate_left(1);
+        }
+    }
+
+    /// How many deeds for `peer` have ended.
+    pub fn ended(&self, peer: usize) -> u64 {
+        match &self.peers[peer] {
+            Peer::Linked(link) => link.deeds.ended,
+            Peer::Gone(ended) => *ended,
+            Peer::Stranger | Peer::Meeting(_) => 0,
+        }
+    }
+
     /// Acts on a batch of each device's completions. Returns whether there were any.
     pub fn poll(&mut self, sink: &mut dyn Sink) -> bool {
         let (mut moved, mut caught_up) = (false, true);
+        self.press_on();
         for number in 0..self.host.adapters.len() {
             let Some(adapter) = &mut self.host.adapters[number] else { continue };
             caught_up &= adapter.completions.is_empty();
@@ -106,7 +153,7 @@ impl Fabric {
             }
         }
         while caught_up && let Some((peer, error)) = self.doomed.pop() {
-            self.replace(peer, Peer::Gone);
+            self.replace(peer, Peer::Gone(self.ended(peer)));
             sink.lost(peer, error);
             moved = true;
         }
@@ -197,7 +244,7 @@ impl Fabric {
 
     /// Has `peer` reported lost, with the first error that it is given.
     pub fn doom(&mut self, peer: usize, error: Error) {
-        if !matches!(self.peers[peer], Peer::Gone) && !self.is_doomed(peer) {
+        if !matches!(self.peers[peer], Peer::Gone(_)) && !self.is_doomed(peer) {
             self.doomed.push((peer, error));
         }
     }
@@ -232,7 +279,7 @@ impl Fabric {
         if !self.is_doomed(peer) {
             self.host.events.push_back((peer, Event::Declined(why)));
         }
-        self.replace(peer, Peer::Gone);
+        self.replace(peer, Peer::Gone(0));
     }
 
     fn replace(&mut self, peer: usize, state: Peer) {

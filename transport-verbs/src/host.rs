@@ -9,11 +9,11 @@ use std::time::Duration;
 use shrimpi_core::above_streams;
 use shrimpi_core::transport::Job;
 
-use crate::adapter::Adapter;
+use crate::adapter::{Adapter, most_pinned};
 use crate::cache::{Cache, Wish};
 use crate::link::Link;
 use crate::ports::Ports;
-use crate::sys::{Access, Device, Region};
+use crate::sys::{Access, Device, Domain, Region};
 use crate::wire::{Card, Control, Endpoint};
 use crate::{Caching, Config, Event, memlock};
 
@@ -26,6 +26,9 @@ pub struct Host {
     /// Beside each device, what its links share. Nothing is pinned before the first needs it.
     pub adapters: Vec<Option<Adapter>>,
     devices: Vec<Arc<Device>>,
+    domains: Vec<Option<Arc<Domain>>>,
+    survives_fork: bool,
+    trusts_atomics: bool,
     limit: usize,
     patience: Duration,
 }
@@ -40,7 +43,10 @@ impl Host {
             events: VecDeque::new(),
             cache: Cache::new(if survives_fork { config.caching } else { Caching::Off }, limit),
             adapters: ports.devices.iter().map(|_| None).collect(),
+            domains: vec![None; ports.devices.len()],
             devices: ports.devices,
+            survives_fork,
+            trusts_atomics: config.trusts_atomics,
             limit,
             patience: config.patience.unwrap_or(Duration::from_millis(7500)),
         }
@@ -56,22 +62,59 @@ impl Host {
         self.adapters[link.adapter()].as_mut().expect("a link's adapter stays open")
     }
 
-    fn open_adapter(&mut self, number: usize) -> io::Result<&mut Adapter> {
-        let peers = (self.job.size - 1).max(1);
-        match &mut self.adapters[number] {
-            Some(adapter) => Ok(adapter),
-            closed => Ok(closed
-                .insert(above_streams(|| Adapter::new(self.devices[number].clone(), self.limit, peers))?)),
+    /// A device's protection domain, which costs a poll nothing and pins nothing.
+    pub fn domain(&mut self, number: usize) -> io::Result<Arc<Domain>> {
+        match &mut self.domains[number] {
+            Some(domain) => Ok(domain.clone()),
+            none => Ok(none.insert(Domain::new(self.devices[number].clone())?).clone()),
         }
     }
 
-    /// One end of a connection. Cached registrations make way for it. If the locked-memory limit
-    /// stops it even so, the error is of the kind `QuotaExceeded`.
+    fn open_adapter(&mut self, number: usize) -> io::Result<&mut Adapter> {
+        let (domain, peers) = (self.domain(number)?, self.peers());
+        match &mut self.adapters[number] {
+            Some(adapter) => Ok(adapter),
+            closed => Ok(closed.insert(above_streams(|| Adapter::new(domain, self.limit, peers))?)),
+        }
+    }
+
+    fn peers(&self) -> usize {
+        (self.job.size - 1).max(1)
+    }
+
+    /// One end of a connection.
     pub fn open_link(&mut self, peer: usize, ends: &[Endpoint; 2]) -> io::Result<Link> {
-        let patience = self.patience;
+        let (number, patience) = (ends[0].adapter.into(), self.patience);
+        self.pin(|host| Link::new(host.open_adapter(number)?, peer, ends.clone(), patience))
+    }
+
+    /// Whether an adapter has bounce buffers, which it gets now if they leave room for every link.
+    pub fn has_bounces(&mut self, number: usize) -> bool {
+        self.adapters[number].as_ref().is_some_and(|adapter| adapter.has_bounces)
+            || self.spare() > 0 && self.pin(|host| host.open_adapter(number)?.add_bounces()).is_ok()
+    }
+
+    /// What the locked-memory limit leaves when every device has all its buffers.
+    fn spare(&self) -> usize {
+        let own = self.devices.iter().map(|device| most_pinned(device, self.limit, self.peers()));
+        self.limit.saturating_sub(own.sum())
+    }
+
+    /// How much all exposed regions may pin. They cannot be evicted, so a part is kept for transfers.
+    pub fn room_to_expose(&self) -> usize {
+        if self.survives_fork { self.spare() / 4 * 3 } else { 0 }
+    }
+
+    pub fn has_global_atomics(&self, number: usize) -> bool {
+        let device = &self.devices[number];
+        device.has_global_atomics() || self.trusts_atomics && device.has_atomics()
+    }
+
+    /// Runs `attempt`, for which cached registrations make way. If the locked-memory limit stops it
+    /// even so, the error is of the kind `QuotaExceeded`.
+    pub fn pin<T>(&mut self, mut attempt: impl FnMut(&mut Self) -> io::Result<T>) -> io::Result<T> {
         loop {
-            let adapter = self.open_adapter(ends[0].adapter.into());
-            match adapter.and_then(|adapter| Link::new(adapter, peer, ends.clone(), patience)) {
+            match attempt(self) {
                 Err(error) if self.may_be_the_limit(&error) && !self.cache.evict() => {
                     let (limit, remedy) = (memlock::describe(self.limit), memlock::REMEDY);
                     return Err(io::Error::new(
@@ -96,7 +139,7 @@ impl Host {
         link.close(adapter);
     }
 
-    /// A registration of `bytes` with a device, for a peer to read or else for this rank to read into.
+    /// A registration of `bytes` with a device, with the `access` that suits that device.
     ///
     /// # Safety
     /// The region is used only for a transfer during which the engine has lent these bytes.
@@ -104,10 +147,10 @@ impl Host {
         &mut self,
         adapter: usize,
         bytes: Range<usize>,
-        is_source: bool,
+        access: fn(&Device) -> Access,
     ) -> Option<Arc<Region>> {
         let domain = self.open_adapter(adapter).ok()?.queues.domain.clone();
-        let access = if is_source { Access::REMOTE_READ } else { Access::for_reading_into(&domain.device) };
+        let access = access(&domain.device);
         // SAFETY: the caller's promise.
         self.cache.acquire(Wish { adapter, bytes, access }, |it| unsafe {
             domain.register(it.bytes.clone(), it.access)

@@ -9,8 +9,10 @@
 //! | `peers`, `fabric` | The state of each peer, and what each completion means |
 //! | `handshake`, `route` | Choosing, connecting and probing a route |
 //! | `link` | One connection: credits, sends and reads |
+//! | `deeds` | A link's one-sided operations: their pieces, and when they have ended |
 //! | `adapter` | What the links of one device share: queues and packet buffers |
 //! | `offers` | The regions that peers may be reading |
+//! | `exposures` | The regions that peers may write at any time |
 //! | `cache` | Registrations of the application's memory |
 //! | `ports`, `survey` | What this host has, for peers and for people |
 //! | [`wire`] | Everything that is parsed from a peer's bytes |
@@ -37,6 +39,10 @@ mod adapter;
 mod alarm;
 #[cfg(feature = "verbs")]
 mod cache;
+#[cfg(feature = "verbs")]
+mod deeds;
+#[cfg(feature = "verbs")]
+mod exposures;
 #[cfg(feature = "verbs")]
 mod fabric;
 #[cfg(feature = "verbs")]

@@ -1,4 +1,4 @@
-//! One connection: its credits, its sends and its reads.
+//! One connection: its credits, its sends, its reads, and what it leaves to one-sided deeds.
 //!
 //! A packet costs a credit, which comes back with a later packet, or in an empty frame once half a
 //! window is owed. Requests complete in order, so one completion retires all that came before it.
@@ -15,13 +15,13 @@ use bytemuck::Zeroable;
 use shrimpi_core::transport::{Header, Payload};
 
 use crate::adapter::Adapter;
-use crate::sys::{Completion, Connector, Operation, QueuePair, Region, Span};
+use crate::deeds::{Deeds, Piece, Share};
+use crate::sys::{Completion, Connector, Operation, Place, QueuePair, Region, Span, Verb};
 use crate::wire::{Endpoint, Frame, Terms};
 
 const DEPTH: usize = 128;
 /// At least one request in this many is signalled.
 const SIGNAL_EVERY: usize = 16;
-const MAX_READS: usize = 8;
 
 /// A request that has not been seen to complete, with what it holds.
 enum Work {
@@ -38,6 +38,7 @@ enum Work {
         token: Option<u32>,
         _target: Arc<Region>,
     },
+    Deed(Piece),
 }
 
 impl fmt::Display for Work {
@@ -45,6 +46,7 @@ impl fmt::Display for Work {
         match self {
             Self::Send { len, .. } => write!(f, "a SEND of {len} bytes"),
             Self::Probe { len } | Self::Read { len, .. } => write!(f, "an RDMA READ of {len} bytes"),
+            Self::Deed(piece) => write!(f, "{} of {} bytes", piece.name, piece.bytes.len()),
         }
     }
 }
@@ -76,6 +78,7 @@ pub struct Link {
     /// How much of the first of `fetches` has been asked for.
     requested: usize,
     reads: usize,
+    pub deeds: Deeds,
     /// How many probes have yet to complete.
     pub probes: usize,
     /// Whether the probe of [`take_leave`](Self::take_leave) has been posted.
@@ -122,6 +125,7 @@ impl Link {
             fetches: VecDeque::new(),
             requested: 0,
             reads: 0,
+            deeds: Deeds::default(),
             probes: 0,
             is_leaving: false,
             failure: None,
@@ -138,6 +142,21 @@ impl Link {
     pub fn agree(&mut self, theirs: Terms, leads: bool) {
         self.credits = if leads { theirs.window / 2 } else { theirs.window };
         self.theirs = theirs;
+        self.deeds.share = Share {
+            requests: self.pair.depth.div_ceil(2),
+            answers: self.max_reads(),
+            max_inline: self.pair.max_inline,
+            max_len: self.max_len(),
+        };
+    }
+
+    /// Fetches and deeds each have half of the reads that may be under way, so neither starves the other.
+    fn max_reads(&self) -> usize {
+        (self.ours.read_depth.min(self.theirs.read_depth) / 2).max(1).into()
+    }
+
+    fn max_len(&self) -> usize {
+        self.ours.max_read.min(self.theirs.max_read) as usize
     }
 
     /// Sends the follower's first frame, which tells the leader that the link is good.
@@ -151,8 +170,10 @@ impl Link {
         adapter.peers.remove(&self.pair.number);
         drop(self.pair);
         for work in self.posted {
-            if let Work::Send { buffer, .. } = work {
-                adapter.free.extend(buffer);
+            match work {
+                Work::Send { buffer, .. } => adapter.free.extend(buffer),
+                Work::Deed(piece) => adapter.bounces.extend(piece.bounce),
+                Work::Probe { .. } | Work::Read { .. } => {}
             }
         }
     }
@@ -163,11 +184,34 @@ impl Link {
         if !self.has_room() {
             return false;
         }
-        let into = Span { len: len.min(self.probe_len()), ..adapter.probe().0 };
-        let read = Operation::Read { into, address: self.theirs.probe_address, key: self.theirs.probe_key };
+        let len = len.min(self.probe_len());
         self.probes += 1;
-        self.post(read, Work::Probe { len: into.len as usize }, true);
+        self.post(self.probing(adapter, len), Work::Probe { len: len as usize }, true);
         true
+    }
+
+    fn probing(&self, adapter: &Adapter, len: u32) -> Operation {
+        let place = Place { address: self.theirs.probe_address, key: self.theirs.probe_key };
+        Operation::Remote(Verb::Read, Span { len, ..adapter.probe().0 }, place)
+    }
+
+    /// Posts the deeds that wait, as far as there is room.
+    pub fn post_deeds(&mut self, adapter: &mut Adapter) {
+        while self.has_room()
+            && let Some((operation, piece)) = self.deeds.next(&mut adapter.bounces)
+        {
+            let has_answer = piece.ends.is_some();
+            self.post(operation, Work::Deed(piece), has_answer);
+        }
+    }
+
+    /// Posts the trailing read, if it is due. A device may answer a read of no bytes without using its bus.
+    pub fn trail_deeds(&mut self, adapter: &Adapter) {
+        if self.has_room()
+            && let Some(piece) = self.deeds.trailer()
+        {
+            self.post(self.probing(adapter, 1), Work::Deed(piece), true);
+        }
     }
 
     /// Whether a last read has completed, which it does after everything before it.
@@ -237,6 +281,7 @@ impl Link {
                 Work::Send { buffer, .. } => adapter.free.extend(buffer),
                 Work::Probe { .. } => self.probes -= 1,
                 Work::Read { token, .. } => (self.reads, fetched) = (self.reads - 1, token),
+                Work::Deed(piece) => self.deeds.retire(piece, &mut adapter.bounces),
             }
         }
         self.advance();
@@ -250,7 +295,7 @@ impl Link {
             self.owed -= self.ours.window / 2;
             self.post(Operation::Signal, Work::Send { len: 0, buffer: None }, false);
         }
-        while !self.fetches.is_empty() && self.reads < MAX_READS && self.has_room() {
+        while !self.fetches.is_empty() && self.reads < self.max_reads() && self.has_room() {
             self.read_piece();
         }
     }
@@ -258,11 +303,10 @@ impl Link {
     fn read_piece(&mut self) {
         let (fetch, offset) = (&self.fetches[0], self.requested);
         let len = fetch.into.len();
-        let piece = (len - offset).min(self.ours.max_read.min(self.theirs.max_read) as usize);
+        let piece = (len - offset).min(self.max_len());
         let into =
             Span { address: fetch.into.start + offset, len: piece as u32, key: fetch.target.local_key };
-        let read =
-            Operation::Read { into, address: fetch.address.wrapping_add(offset as u64), key: fetch.key };
+        let place = Place { address: fetch.address.wrapping_add(offset as u64), key: fetch.key };
         let token = (offset + piece == len).then_some(fetch.token);
         let work = Work::Read { len, token, _target: fetch.target.clone() };
         self.requested += piece;
@@ -271,7 +315,7 @@ impl Link {
             self.requested = 0;
         }
         self.reads += 1;
-        self.post(read, work, true);
+        self.post(Operation::Remote(Verb::Read, into, place), work, true);
     }
 
     fn has_room(&self) -> bool {

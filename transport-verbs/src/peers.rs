@@ -14,8 +14,8 @@ pub enum Peer {
     Stranger,
     Meeting(Box<Handshake>),
     Linked(Box<Link>),
-    /// It has been declined, or reported lost.
-    Gone,
+    /// It has been declined, or reported lost after so many deeds had ended.
+    Gone(u64),
 }
 
 impl Peer {

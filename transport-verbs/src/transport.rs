@@ -1,21 +1,25 @@
-//! The [`Transport`], and what its owner does for it.
+//! The [`Transport`] with its [`Remote`] part, and what its owner does for it.
 
 use std::ops::Range;
 use std::ptr::NonNull;
 
+use shrimpi_core::transport::remote::{Deed, Exposure, Key, Remote};
 use shrimpi_core::transport::{Access, Header, Job, Limits, Offer, Payload, Sink, Transport, Urgency, Wake};
 use shrimpi_core::{Error, Result, error};
 
 use crate::adapter::PACKET;
 use crate::alarm::Alarm;
+use crate::deeds::Order;
+use crate::exposures::{Exposures, Pass};
 use crate::fabric::Fabric;
 use crate::host::Host;
 use crate::link::Fetch;
 use crate::offers::{Offers, Ticket};
 use crate::peers::Peer;
+use crate::sys::{self, Verb};
 use crate::{Config, Event, NAME, Ports};
 
-/// Longer messages are read straight from the sender's memory.
+/// Longer messages are read straight from the sender's memory, and longer deeds use the caller's.
 const EAGER: usize = 2 * PACKET;
 
 /// Returns the transport with the card that its peers must find in the job's directory under
@@ -30,17 +34,23 @@ pub fn open(job: &Job, config: &Config, ports: Ports) -> Result<(Verbs, Vec<u8>)
     })?;
     let host = Host::new(job, config, ports);
     let card = host.card.encode();
-    Ok((Verbs { offers: Offers::default(), unregistered: None, fabric: Fabric::new(host), alarm }, card))
+    let (offers, exposures, fabric) = (Offers::default(), Exposures::default(), Fabric::new(host));
+    Ok((Verbs { offers, exposures, unregistered: None, fabric, alarm, sleepers: 0, deeds: [0; 3] }, card))
 }
 
 /// One rank's end of the transport. Its owner takes its [events](Self::next_event) after each poll,
 /// and gives it the [letters](Self::hear) of its peers.
 pub struct Verbs {
     offers: Offers,
+    exposures: Exposures,
     /// The bytes that last found no room. The engine asks again for as long as their peer is full.
     unregistered: Option<Range<usize>>,
     fabric: Fabric,
     alarm: Alarm,
+    /// How many threads have armed it.
+    sleepers: usize,
+    /// How many writes, reads and atomics have been started.
+    deeds: [u64; 3],
 }
 
 impl Verbs {
@@ -161,14 +171,15 @@ impl Transport for Verbs {
             // A guess, so that a first message need not be copied. The peer declines a wrong one.
             Peer::Meeting(handshake) => handshake.likely_adapter(&self.fabric.host)?,
             Peer::Stranger => self.fabric.host.card.endpoints.first()?.adapter.into(),
-            Peer::Gone => return None,
+            Peer::Gone(_) => return None,
         };
         let bytes = addresses(region);
         if self.unregistered.as_ref() == Some(&bytes) {
             return None;
         }
+        let access = |_: &_| sys::Access::REMOTE_READ;
         // SAFETY: the peer is given the key for these bytes, which the caller lends until `withdraw`.
-        let Some(source) = (unsafe { self.fabric.host.register(adapter, bytes.clone(), true) }) else {
+        let Some(source) = (unsafe { self.fabric.host.register(adapter, bytes.clone(), access) }) else {
             self.unregistered = Some(bytes);
             return None;
         };
@@ -185,8 +196,9 @@ impl Transport for Verbs {
         if into.is_empty() || !ticket.allows(into.len(), link.ends[1].adapter) {
             return false;
         }
+        let access = sys::Access::for_reading_into;
         // SAFETY: only this fetch writes through the region, to bytes that the caller lends until it ends.
-        let Some(target) = (unsafe { self.fabric.host.register(link.adapter(), addresses(into), false) })
+        let Some(target) = (unsafe { self.fabric.host.register(link.adapter(), addresses(into), access) })
         else {
             return false;
         };
@@ -195,7 +207,13 @@ impl Transport for Verbs {
         true
     }
 
+    fn remote(&mut self) -> Option<&mut dyn Remote> {
+        Some(self)
+    }
+
     fn arm(&mut self) -> Wake {
+        self.sleepers += 1;
+        self.fabric.press_on();
         let wake = self.alarm.arm(&mut self.fabric.host.adapters);
         let needs_polling =
             |&peer: &usize| matches!(&self.fabric.peers[peer], Peer::Meeting(it) if it.needs_polling());
@@ -207,10 +225,62 @@ impl Transport for Verbs {
     }
 
     fn disarm(&mut self) {
+        self.sleepers = self.sleepers.saturating_sub(1);
         self.fabric.host.adapters.iter().flatten().for_each(|adapter| adapter.queues.disarm());
     }
 
     fn counters(&self) -> Vec<(&'static str, u64)> {
-        self.fabric.host.cache.counters()
+        let deeds = ["rdma_writes", "rdma_reads", "rdma_atomics"].into_iter().zip(self.deeds);
+        self.fabric.host.cache.counters().into_iter().chain(deeds).collect()
+    }
+}
+
+impl Remote for Verbs {
+    unsafe fn expose(&mut self, region: NonNull<[u8]>) -> Option<Exposure> {
+        // SAFETY: the caller opens these bytes to its peers.
+        unsafe { self.exposures.expose(&mut self.fabric.host, addresses(region)) }
+    }
+
+    fn conceal(&mut self, key: Key) {
+        self.exposures.conceal(key);
+    }
+
+    unsafe fn start(&mut self, peer: usize, key: Key, offset: usize, deed: Deed) -> Option<u64> {
+        let (Peer::Linked(link), host) = (&self.fabric.peers[peer], &mut self.fabric.host) else {
+            return None;
+        };
+        let pass = Pass::of(key);
+        let place = pass.place(link.ends[1].adapter, offset)?;
+        let mut allows_atomics = || {
+            pass.has_atomics() && place.address.is_multiple_of(8) && host.adapter(link).device().has_atomics()
+        };
+        let (counter, verb, bytes) = match deed {
+            Deed::Write(bytes) => (0, Verb::Write, addresses(bytes)),
+            Deed::Read(bytes) => (1, Verb::Read, addresses(bytes)),
+            _ if !allows_atomics() => return None,
+            Deed::Add { operand, old } => (2, Verb::Add(operand), addresses(old)),
+            Deed::Swap { expected, new, old } => (2, Verb::Swap { expected, new }, addresses(old)),
+        };
+        let is_write = verb == Verb::Write;
+        let region = if bytes.len() > EAGER {
+            let access = if is_write { |_: &_| sys::Access::NONE } else { sys::Access::for_reading_into };
+            // SAFETY: only this deed uses the region, on bytes that the caller lends until it ends.
+            Some(unsafe { host.register(link.adapter(), bytes.clone(), access) }?)
+        } else if is_write && bytes.len() <= link.pair.max_inline || host.has_bounces(link.adapter()) {
+            None
+        } else {
+            return None;
+        };
+        let number = self.fabric.start(peer, Order { verb, bytes, place, region })?;
+        self.deeds[counter] += 1;
+        // A thread that is asleep already makes no poll until something completes.
+        if self.sleepers > 0 {
+            self.fabric.press_on();
+        }
+        Some(number)
+    }
+
+    fn ended(&mut self, peer: usize) -> u64 {
+        self.fabric.ended(peer)
     }
 }

@@ -21,6 +21,7 @@ use std::time::{Duration, Instant};
 
 use rustix::time::{ClockId, Timespec, clock_gettime};
 use shrimpi_core::Result;
+use shrimpi_core::transport::remote::Remote;
 use shrimpi_core::transport::{Access, Header, Job, Limits, Offer, Payload, Sink, Transport, Urgency, Wake};
 use shrimpi_tcp::Tcp;
 use shrimpi_verbs::Verbs;
@@ -162,6 +163,11 @@ impl Transport for Router {
     unsafe fn fetch(&mut self, peer: usize, offer: Offer, into: NonNull<[u8]>, token: u32) -> bool {
         // SAFETY: the caller's promise.
         unsafe { self.verbs.fetch(peer, offer, into, token) }
+    }
+
+    /// Verbs itself declines the peers that it has not linked, and so those that have fallen back.
+    fn remote(&mut self) -> Option<&mut dyn Remote> {
+        self.verbs.has_ports().then(|| self.verbs.remote())?
     }
 
     fn arm(&mut self) -> Wake {

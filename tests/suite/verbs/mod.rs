@@ -16,7 +16,7 @@ use crate::support::{Run, command, example, prefix, source, wheel};
 /// by one, since ranks that share a processor with another job wait a time slice for each message.
 const TWO_ROUNDS: &str = r#"
     "$0" "$@" --test-threads=3 --skip jobs:: --skip doctor::; first=$?
-    "$0" "$@" --test-threads=1 --skip cache:: --skip faults:: --skip transport:: && exit $first"#;
+    "$0" "$@" --test-threads=1 --skip cache:: --skip faults:: --skip remote:: --skip transport:: && exit $first"#;
 
 /// Building is too slow under emulation, so the guest finds its programs by name in `folder`.
 fn gather_programs(folder: &Path, with_c_tests: bool) {

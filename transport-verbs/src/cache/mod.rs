@@ -15,6 +15,7 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use maps::is_pinnable;
 pub use watcher::{Watcher, monitor_thread};
 
 use crate::Caching;

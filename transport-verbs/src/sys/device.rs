@@ -96,9 +96,21 @@ impl Device {
         if self.limits.max_srq > 0 { self.limits.max_srq_wr as usize } else { 0 }
     }
 
-    /// How many reads a queue pair may have under way, in either direction.
+    /// How many reads and atomics a queue pair may have under way, in either direction.
     pub fn read_depth(&self) -> u8 {
         self.limits.max_qp_rd_atom.min(self.limits.max_qp_init_rd_atom).clamp(1, 16) as u8
+    }
+
+    /// Whether it starts and serves atomics. Both operands and answer are in the host's byte order:
+    /// mlx5 reports none where it would answer in the network's. iWARP has them only as an extension,
+    /// which the attributes do not show.
+    pub fn has_atomics(&self) -> bool {
+        !self.is_iwarp && self.limits.atomic_cap != ibv_atomic_cap::IBV_ATOMIC_NONE
+    }
+
+    /// Whether those that it serves are atomic with the CPUs' and other devices' too.
+    pub fn has_global_atomics(&self) -> bool {
+        self.has_atomics() && self.limits.atomic_cap == ibv_atomic_cap::IBV_ATOMIC_GLOB
     }
 
     pub fn port(&self, number: u8) -> io::Result<Port> {

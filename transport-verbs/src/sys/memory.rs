@@ -13,6 +13,7 @@ use super::{Device, Handle};
 pub struct Access(pub(super) u32);
 
 impl Access {
+    pub const NONE: Self = Self(0);
     pub const LOCAL_WRITE: Self = Self(ibv_access_flags::IBV_ACCESS_LOCAL_WRITE.0);
     pub const REMOTE_READ: Self = Self(ibv_access_flags::IBV_ACCESS_REMOTE_READ.0);
     pub const REMOTE_WRITE: Self = Self(ibv_access_flags::IBV_ACCESS_REMOTE_WRITE.0);
@@ -20,6 +21,12 @@ impl Access {
     /// What the target of a read needs. iWARP answers a read with a write.
     pub fn for_reading_into(device: &Device) -> Self {
         if device.is_iwarp { Self::LOCAL_WRITE | Self::REMOTE_WRITE } else { Self::LOCAL_WRITE }
+    }
+
+    /// What the target of one-sided operations needs, be it a region or a queue pair.
+    pub fn for_deeds(with_atomics: bool) -> Self {
+        let atomics = if with_atomics { ibv_access_flags::IBV_ACCESS_REMOTE_ATOMIC.0 } else { 0 };
+        Self::LOCAL_WRITE | Self::REMOTE_READ | Self::REMOTE_WRITE | Self(atomics)
     }
 
     pub fn contains(self, other: Self) -> bool {

@@ -17,7 +17,7 @@ use std::ptr::NonNull;
 pub use device::{Device, Gid, Port};
 pub use manager::{Connector, local_addresses};
 pub use memory::{Access, Domain, Region, Span};
-pub use queue_pair::{Operation, QueuePair};
+pub use queue_pair::{Operation, Place, QueuePair, Verb};
 pub use queues::{Completion, Queues};
 
 /// An object of the libraries', destroyed when dropped.

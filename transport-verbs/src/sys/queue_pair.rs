@@ -17,6 +17,45 @@ pub(super) const BUSY_RETRIES: u8 = 7;
 /// A busy peer is asked again after 0.64 ms.
 const BUSY_DELAY: u8 = 12;
 
+/// An address in the peer's memory, and the key of its region.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub address: u64,
+    pub key: u32,
+}
+
+/// What is done to the peer's memory. An atomic brings back the 8 bytes that were there.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verb {
+    Write,
+    Read,
+    Add(u64),
+    Swap { expected: u64, new: u64 },
+}
+
+impl Verb {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Write => "an RDMA WRITE",
+            Self::Read => "an RDMA READ",
+            Self::Add(_) | Self::Swap { .. } => "an atomic operation",
+        }
+    }
+
+    fn describe(self, place: Place, request: &mut ibv_send_wr) {
+        use ibv_wr_opcode::*;
+        let (remote_addr, rkey) = (place.address, place.key);
+        let plain = wr_t { rdma: rdma_t { remote_addr, rkey } };
+        let atomic = |compare_add, swap| wr_t { atomic: atomic_t { remote_addr, compare_add, swap, rkey } };
+        (request.opcode, request.wr) = match self {
+            Self::Write => (IBV_WR_RDMA_WRITE, plain),
+            Self::Read => (IBV_WR_RDMA_READ, plain),
+            Self::Add(operand) => (IBV_WR_ATOMIC_FETCH_AND_ADD, atomic(operand, 0)),
+            Self::Swap { expected, new } => (IBV_WR_ATOMIC_CMP_AND_SWP, atomic(expected, new)),
+        };
+    }
+}
+
 /// What a work request does.
 #[derive(Clone, Copy)]
 pub enum Operation {
@@ -26,8 +65,10 @@ pub enum Operation {
     Send(Span),
     /// Sends these bytes, at most [`QueuePair::max_inline`], which are copied at once.
     Inline(Span),
-    /// Fills `into` from the peer's memory.
-    Read { into: Span, address: u64, key: u32 },
+    /// Acts on the peer's memory, from or into these bytes.
+    Remote(Verb, Span, Place),
+    /// Writes at most [`QueuePair::max_inline`] bytes, which are copied at once and need no key.
+    InlineWrite(Span, Place),
 }
 
 pub struct QueuePair {
@@ -102,7 +143,7 @@ impl QueuePair {
     ) -> io::Result<()> {
         let device = &self.queues.domain.device;
         attr.qp_state = state;
-        attr.qp_access_flags = (Access::REMOTE_READ | Access::for_reading_into(device)).0;
+        attr.qp_access_flags = Access::for_deeds(device.has_atomics()).0;
         (attr.timeout, attr.retry_cnt) = (self.ack_timeout, RETRIES);
         (attr.min_rnr_timer, attr.rnr_retry) = (BUSY_DELAY, BUSY_RETRIES);
         let what = match state {
@@ -132,10 +173,14 @@ impl QueuePair {
                 request.send_flags |= ibv_send_flags::IBV_SEND_INLINE.0;
                 Some(span)
             }
-            Operation::Read { into, address, key } => {
-                request.opcode = ibv_wr_opcode::IBV_WR_RDMA_READ;
-                request.wr.rdma = rdma_t { remote_addr: address, rkey: key };
-                Some(into)
+            Operation::Remote(verb, span, place) => {
+                verb.describe(place, &mut request);
+                Some(span)
+            }
+            Operation::InlineWrite(span, place) => {
+                request.send_flags |= ibv_send_flags::IBV_SEND_INLINE.0;
+                Verb::Write.describe(place, &mut request);
+                Some(span)
             }
         };
         let mut element = span.map(Span::element);

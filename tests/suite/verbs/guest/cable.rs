@@ -47,7 +47,12 @@ impl Cable {
 
     /// How many packets the two devices have sent.
     pub fn packets(&self) -> u64 {
-        packets_sent_by(&self.device(0)) + packets_sent_by(&self.device(1))
+        self.packets_from(0) + self.packets_from(1)
+    }
+
+    /// How many the device at `end` has.
+    pub fn packets_from(&self, end: usize) -> u64 {
+        packets_sent_by(&self.device(end))
     }
 }
 

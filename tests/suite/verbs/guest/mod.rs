@@ -5,6 +5,7 @@ mod cache;
 mod doctor;
 mod faults;
 mod jobs;
+mod remote;
 mod transport;
 
 use std::fs;

@@ -1,11 +1,13 @@
 //! The router and its transports by themselves, with every rank in this process.
 
 use std::os::fd::BorrowedFd;
+use std::ptr::NonNull;
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use shrimpi::start::{Notice, Router};
+use shrimpi_core::transport::remote::Deed;
 use shrimpi_core::transport::{Job, Transport, Urgency};
 use shrimpi_sim::conformance::{Net, Suite, open_all};
 use shrimpi_verbs::{Config, Ports};
@@ -13,7 +15,12 @@ use shrimpi_verbs::{Config, Ports};
 use super::cable::Cable;
 
 /// Even ranks are at one end of `cable` and odd ranks at the other. Also returns what they all notify.
-fn open(size: usize, cable: &Cable, config: &Config, falls_back: bool) -> (Vec<Router>, Receiver<Notice>) {
+pub fn open(
+    size: usize,
+    cable: &Cable,
+    config: &Config,
+    falls_back: bool,
+) -> (Vec<Router>, Receiver<Notice>) {
     open_as(size, cable, config, falls_back, |job| job.clone())
 }
 
@@ -83,6 +90,13 @@ fn both_ends_agree_on_what_to_do_about_lost_packets() {
         net.send(1, 0, len, Urgency::Now);
         net.settle();
         assert_eq!([net.endpoint(0).name(1), net.endpoint(1).name(0)], [carrier; 2]);
+        let [window, bytes] = [0, 1].map(|byte| NonNull::from(Box::leak(Box::new([byte; 8]))));
+        // SAFETY: both are leaked, and of one length.
+        let deed = unsafe {
+            let key = net.endpoint(1).remote().unwrap().expose(window).unwrap().key;
+            net.endpoint(0).remote().unwrap().start(1, key, 0, Deed::Write(bytes))
+        };
+        assert_eq!(deed.is_some(), carrier == "verbs");
         let tcp =
             open_all(1, |job| shrimpi_tcp::open(job, &shrimpi_tcp::Config::default(), true))[0].limits();
         assert_eq!([net.own_limits(0, 1), net.own_limits(1, 0)], [(carrier == "tcp").then_some(tcp); 2]);

@@ -1,5 +1,7 @@
 //! Reduction operations.
 
+use std::sync::Arc;
+
 use shrimpi_core::op::{Builtin, Op, Reducer};
 
 use crate::datatype::Kept;
@@ -10,6 +12,8 @@ pub type MPI_User_function = Option<Function<c_int>>;
 /// The same with a large count.
 pub type MPI_User_function_c = Option<Function<MPI_Count>>;
 type Function<C> = unsafe extern "C" fn(*mut c_void, *mut c_void, *mut C, *mut c_void);
+/// A reduction of a language binding's: `(invec, inoutvec, len, datatype)`.
+type Closure = dyn Fn(*const u8, *mut u8, usize, u32) + Send + Sync;
 
 /// What an `MPI_Op` names. To use one, [`bind`](Handle::bind) it to a datatype.
 pub struct OpObject(Source);
@@ -18,6 +22,17 @@ enum Source {
     Predefined(Builtin),
     User { function: Function<c_int>, commutative: bool },
     LargeUser { function: Function<MPI_Count>, commutative: bool },
+    Binding { function: Arc<Closure>, commutative: bool },
+}
+
+impl OpObject {
+    /// One that calls `function` with the two vectors, their length and the bits of their datatype's handle.
+    pub fn of_closure(
+        commutative: bool,
+        function: impl Fn(*const u8, *mut u8, usize, u32) + Send + Sync + 'static,
+    ) -> Self {
+        Self(Source::Binding { function: Arc::new(function), commutative })
+    }
 }
 
 impl Object for OpObject {
@@ -67,8 +82,22 @@ impl<A: Abi> MPI_Op<A> {
             Source::Predefined(builtin) => Ok(Op::builtin(builtin).bind(core)?),
             Source::User { function, commutative } => bind_user(function, commutative, datatype),
             Source::LargeUser { function, commutative } => bind_user(function, commutative, datatype),
+            Source::Binding { ref function, commutative } => {
+                bind_closure(function.clone(), commutative, datatype)
+            }
         }
     }
+}
+
+#[inline(never)]
+fn bind_closure<A: Abi>(
+    function: Arc<Closure>,
+    commutative: bool,
+    datatype: MPI_Datatype<A>,
+) -> Result<Reducer> {
+    let kept = Kept::new(datatype)?;
+    let call = move |input, inout, count| function(input, inout, count, kept.handle().bits() as u32);
+    Ok(Op::user(commutative, call).bind(datatype.committed()?)?)
 }
 
 #[inline(never)]
@@ -129,7 +158,9 @@ pub fn MPI_Op_free<A: Abi>(op: Out<MPI_Op<A>>) -> Result<()> {
 pub fn MPI_Op_commutative<A: Abi>(op: MPI_Op<A>, commute: Out<c_int>) -> Result<()> {
     commute.set(c_int::from(match op.get()?.0 {
         Source::Predefined(builtin) => Op::builtin(builtin).is_commutative(),
-        Source::User { commutative, .. } | Source::LargeUser { commutative, .. } => commutative,
+        Source::User { commutative, .. }
+        | Source::LargeUser { commutative, .. }
+        | Source::Binding { commutative, .. } => commutative,
     }))
 }
 

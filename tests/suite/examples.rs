@@ -41,6 +41,26 @@ fn heat_is_the_same_on_any_grid() {
 }
 
 #[test]
+fn heat_resumes_on_another_grid() {
+    let folder = tempfile::tempdir().unwrap();
+    let twice = |name: &str, counts: [usize; 2]| {
+        let path = folder.path().join(name);
+        let lines =
+            counts.map(|ranks| mpiexec(ranks, "shm").arg(example("heat")).arg(&path).run().ok().stdout);
+        (lines, std::fs::read(path).unwrap())
+    };
+    let (lines, plate) = twice("alone", [1, 1]);
+    let heat = |line: &str| line.split([' ', ',']).nth(6).unwrap().parse::<f64>().unwrap();
+    assert!(lines[1].starts_with("after 400 steps") && heat(&lines[1]) > 1.3 * heat(&lines[0]), "{lines:?}");
+    assert_eq!(plate.len(), 8 + 96 * 96 * 8);
+    assert!(twice("regridded", [6, 5]) == (lines, plate.clone()));
+
+    let short = folder.path().join("short");
+    std::fs::write(&short, &plate[..plate.len() - 8]).unwrap();
+    mpiexec(2, "shm").arg(example("heat")).arg(&short).run().fails_with(&["short ends after"]);
+}
+
+#[test]
 fn sample_sort_sorts() {
     assert_eq!(output("sample_sort", 3), "300000 numbers are sorted, with 0 ranks out of order\n");
 }

@@ -44,14 +44,17 @@ fn function(function: &Function) -> String {
     let Function { name, definition, parameters, .. } = function;
     let types: Vec<_> = parameters.iter().map(|parameter| parameter.rust_type.as_str()).collect();
     let define = |count| format!("{definition}::<{}>({})", function.generics.join(", "), arguments(0..count));
-    let comm = types.iter().position(|&rust_type| rust_type == "MPI_Comm<A>");
+    let find = |wanted| types.iter().position(|&rust_type| rust_type == wanted);
     // Where there is a driver, the definition takes the arguments up to the communicator, and the
-    // driver those from there on.
-    let call = match function.driver.as_ref().zip(comm) {
-        Some((driver, comm)) => {
+    // driver those from there on. That of a file takes the file, any error, and what follows the datatype.
+    let call = match (&function.driver, find("MPI_Comm<A>"), find("MPI_Datatype<A>")) {
+        (Some(driver), Some(comm), _) => {
             format!("shrimpi_ffi::{driver}({}?, {})", define(comm + 1), arguments(comm..types.len()))
         }
-        None => define(types.len()),
+        (Some(driver), None, Some(last)) => {
+            format!("shrimpi_ffi::{driver}(a0, {}, {})", define(last + 1), arguments(last + 1..types.len()))
+        }
+        _ => define(types.len()),
     };
     let clear = |(n, rust_type): (usize, &&str)| match rust_type.split_once('<')?.0 {
         "New" => Some(format!("a{n}.clear();")),

@@ -31,7 +31,7 @@ pub struct Function {
     pub parameters: Vec<Parameter>,
     /// The Rust type of its result, or `None` for `Result<()>`, which C sees as an error code.
     pub output: Option<String>,
-    /// For a collective or a send, the path of the function that takes what the definition returns.
+    /// For a collective, a send or an access to a file, the path of the function that takes what the definition returns.
     pub driver: Option<String>,
 }
 
@@ -148,7 +148,8 @@ fn forms(item: &ItemFn) -> Vec<Function> {
     if generics == ["H"] {
         HANDLES.iter().map(|&kind| instance(form(false), ("Handle", "H"), kind)).collect()
     } else if generics.iter().any(|name| name == "W") {
-        let forms = |way| widths.iter().map(move |form| instance(form.clone(), ("access", "W"), way));
+        let accesses = if output.is_some() { accesses(&widths) } else { widths };
+        let forms = |way| accesses.iter().map(move |form| instance(form.clone(), ("access", "W"), way));
         WAYS.into_iter().flat_map(forms).collect()
     } else if let Some(family) = FAMILIES.iter().find(|family| output.as_deref() == Some(family.output)) {
         let forms = |driver| widths.iter().map(move |form| driven(form.clone(), family, driver));
@@ -196,10 +197,35 @@ fn driven(mut function: Function, family: &Family, driver: Driver) -> Function {
         ),
         Driver::Blocking => ("run", function.name.clone(), Vec::new()),
     };
-    let parameter =
-        |(name, rust_type): (&str, &str)| Parameter { name: name.into(), rust_type: rust_type.into() };
     function.parameters.extend(more.into_iter().map(parameter));
     Function { name, output: None, driver: Some(format!("{}::{driver}", family.module)), ..function }
+}
+
+/// The forms of an access to a file, from each of its `widths`.
+fn accesses(widths: &[Function]) -> Vec<Function> {
+    let (status, request) =
+        (Some(("status", "Out<MPI_Status<A>>")), Some(("request", "New<MPI_Request<A>>")));
+    let alone = &widths[0].definition["MPI_File_".len()..];
+    let all = format!("{alone}_all").replace("_shared_all", "_ordered");
+    let mut drivers = vec![
+        ("run", alone.to_owned(), status),
+        ("start", format!("i{alone}"), request),
+        ("run_all", all.clone(), status),
+        ("begin", format!("{all}_begin"), None),
+    ];
+    drivers.extend(all.ends_with("_all").then(|| ("start_all", format!("i{all}"), request)));
+    let forms = drivers.iter().flat_map(|(driver, name, more)| {
+        widths.iter().cloned().map(move |mut form| {
+            form.parameters.extend(more.map(parameter));
+            let name = format!("MPI_File_{name}{}", if form.large { "_c" } else { "" });
+            Function { name, output: None, driver: Some(format!("file::access::{driver}")), ..form }
+        })
+    });
+    forms.collect()
+}
+
+fn parameter((name, rust_type): (&str, &str)) -> Parameter {
+    Parameter { name: name.into(), rust_type: rust_type.into() }
 }
 
 /// Each kind of handle: how functions name it, and its type.

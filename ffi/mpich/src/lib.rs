@@ -1,6 +1,9 @@
 //! `libmpi.so.12`: the C functions of `shrimpi-ffi` behind the MPICH ABI, and the few other symbols
 //! that programs built for that ABI import.
 
+mod bindings;
+mod lacking;
+
 use std::ffi::{c_int, c_void};
 
 use shrimpi_ffi::{Out, OutPointer};

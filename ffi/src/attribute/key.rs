@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::mem;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use crate::lock::lock;
 use crate::prelude::*;
@@ -12,6 +12,18 @@ use crate::prelude::*;
 pub type Callback = Option<unsafe extern "C" fn()>;
 type CopyFn<H> = unsafe extern "C" fn(H, c_int, usize, usize, *mut usize, *mut c_int) -> c_int;
 type DeleteFn<H> = unsafe extern "C" fn(H, c_int, usize, usize) -> c_int;
+
+/// How MPICH's bindings have a callback in their language called. The `int` before the value is its kind.
+pub type CopyProxy =
+    unsafe extern "C" fn(Callback, c_int, c_int, usize, c_int, usize, *mut usize, *mut c_int) -> c_int;
+/// Likewise.
+pub type DeleteProxy = unsafe extern "C" fn(Callback, c_int, c_int, c_int, usize, usize) -> c_int;
+
+/// Has the callbacks of key `id` called through `proxies`.
+pub fn set_proxies(id: c_int, proxies: (CopyProxy, DeleteProxy)) {
+    let key = lock(&KEYS).known.get(&id).and_then(|(key, _)| key.upgrade());
+    key.map(|key| key.proxies.set(proxies));
+}
 
 /// What `MPI_COMM_DUP_FN` and its like are in the standard ABI, where they are not functions.
 const DUP_FN: usize = 1;
@@ -26,6 +38,7 @@ pub(super) struct Key {
     copy: Callback,
     delete: Callback,
     state: usize,
+    proxies: OnceLock<(CopyProxy, DeleteProxy)>,
 }
 
 struct Keys {
@@ -47,7 +60,14 @@ impl Key {
         let (keyval, mut keys) = (keyval.checked()?, lock(&KEYS));
         let id = (keys.next..IDS.end).chain(IDS).find(|id| !keys.known.contains_key(id));
         let id = id.ok_or_else(|| fail!(MPI_ERR_NO_MEM, "no room for another key; free those not in use"))?;
-        let key = Arc::new(Self { id, noun: T::NOUN, copy, delete, state: state.expose_provenance() });
+        let key = Arc::new(Self {
+            id,
+            noun: T::NOUN,
+            copy,
+            delete,
+            state: state.expose_provenance(),
+            proxies: OnceLock::new(),
+        });
         keys.known.insert(id, (Arc::downgrade(&key), Some(key)));
         keys.next = id + 1;
         keyval.set(id)
@@ -82,7 +102,19 @@ impl Key {
         // SAFETY: the program gave a copy callback for this kind of object, and a pointer is passed as a word.
         let code = unsafe {
             let callback = mem::transmute::<unsafe extern "C" fn(), CopyFn<Handle<A, T>>>(callback);
-            callback(object, self.id, self.state, value, &raw mut copy, &raw mut keep)
+            match self.proxies.get() {
+                None => callback(object, self.id, self.state, value, &raw mut copy, &raw mut keep),
+                Some((proxy, _)) => proxy(
+                    self.copy,
+                    object.bits() as c_int,
+                    self.id,
+                    self.state,
+                    0,
+                    value,
+                    &mut copy,
+                    &mut keep,
+                ),
+            }
         };
         Error::from_callback(code).map(|()| (keep != 0).then_some(copy))
     }
@@ -93,7 +125,10 @@ impl Key {
         // SAFETY: the program gave a delete callback for this kind of object, and a pointer is passed as a word.
         Error::from_callback(unsafe {
             let callback = mem::transmute::<unsafe extern "C" fn(), DeleteFn<Handle<A, T>>>(callback);
-            callback(object, self.id, value, self.state)
+            match self.proxies.get() {
+                None => callback(object, self.id, value, self.state),
+                Some((_, proxy)) => proxy(self.delete, object.bits() as c_int, self.id, 0, value, self.state),
+            }
         })
     }
 }

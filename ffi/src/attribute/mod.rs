@@ -8,6 +8,7 @@ pub(crate) mod predefined;
 use std::sync::{Arc, Mutex};
 
 use self::key::Key;
+pub use self::key::{CopyProxy, DeleteProxy, set_proxies};
 use crate::comm::CommObject;
 use crate::datatype::TypeObject;
 use crate::lock::lock;

@@ -29,10 +29,18 @@ pub trait Handled: Object {
 /// What `MPI_Comm_create_errhandler` and its like make. Its handle must come back unchanged from
 /// `MPI_Comm_get_errhandler`, so it lasts until the program and every object have let go.
 pub struct UserHandler {
-    function: Callback,
+    /// It gets the address of a handle, and the code.
+    function: Box<dyn Fn(*mut c_void, &mut c_int) + Send + Sync>,
     /// The kind of object that it is for.
     noun: &'static str,
     references: AtomicUsize,
+}
+
+impl UserHandler {
+    /// One for objects of type `T`.
+    pub fn new<T: Handled>(function: impl Fn(*mut c_void, &mut c_int) + Send + Sync + 'static) -> Self {
+        Self { function: Box::new(function), noun: T::NOUN, references: AtomicUsize::new(1) }
+    }
 }
 
 static USER_HANDLERS: Table<UserHandler> = Table::new();
@@ -212,8 +220,7 @@ fn call<A: Abi>((bits, handler): (u32, Handler), is_file: bool, mut code: c_int,
             let (mut file, mut other) = (MPI_File::<A>::from_bits(bits), A::handle(bits));
             let handle = if is_file { (&raw mut file).cast() } else { (&raw mut other).cast() };
             if let Some(UserHandler { function, .. }) = reference.0.find() {
-                // SAFETY: the program registered a function of this signature.
-                unsafe { function(handle, &raw mut code) };
+                function(handle, &mut code);
             }
         }
     }
@@ -222,7 +229,8 @@ fn call<A: Abi>((bits, handler): (u32, Handler), is_file: bool, mut code: c_int,
 
 fn create<A: Abi, T: Handled>(function: Option<Callback>, errhandler: New<MPI_Errhandler<A>>) -> Result<()> {
     let function = function.ok_or_else(|| fail!(MPI_ERR_ARG, "the handler's function is null"))?;
-    errhandler.create(UserHandler { function, noun: T::NOUN, references: AtomicUsize::new(1) })
+    // SAFETY: the program gave this function for such calls.
+    errhandler.create(UserHandler::new::<T>(move |handle, code| unsafe { function(handle, code) }))
 }
 
 /// Calls the handler of `origin` on behalf of `function`, for a code of the program's.

@@ -5,6 +5,7 @@ pub mod handler;
 
 use std::ffi::c_int;
 use std::fmt::Display;
+use std::io::Write;
 
 use shrimpi_core::{Call, ErrorClass};
 
@@ -189,6 +190,18 @@ pub fn call<A: Abi>(
         Ok(()) => 0,
         Err(error) => error.raise::<A>(name.0, failed()),
     }
+}
+
+/// The body of a function that a library exports only for the sake of another that imports it.
+/// Programs tend to ignore its error and crash later, so it is also said on standard error, `once`.
+#[cold]
+pub fn lacking<A: Abi>(name: &str, comm: Option<MPI_Comm<A>>, once: &std::sync::Once) -> c_int {
+    let error =
+        fail!(MPI_ERR_UNSUPPORTED_OPERATION, "shrimpi lacks this function; turn its use off, or use MPICH");
+    once.call_once(|| {
+        _ = std::io::stderr().write_all(format!("shrimpi: {name}: {}\n", error.message()).as_bytes())
+    });
+    error.raise::<A>(name, comm.map(Origin::of))
 }
 
 /// The body of every function in `unsupported.h`.

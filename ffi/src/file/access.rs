@@ -1,6 +1,8 @@
 //! Files: reading and writing.
 //!
-//! Each definition stands for two functions, with "read" and "write" for "access" in its name.
+//! Each definition stands for a read and a write, with those words for "access" in its name. One that
+//! gives an [`Access`] has a form for each driver here: `MPI_File_read_at` hands that to [`run`],
+//! `MPI_File_iread_at` to [`start`], `MPI_File_read_at_all` to [`run_all`], and so on.
 
 use shrimpi_core::Status;
 use shrimpi_file::{Access, Memory, Place, Way};
@@ -54,21 +56,29 @@ fn tell<A: Abi>(outcome: Result<usize>, status: Out<MPI_Status<A>>) -> Result<()
     report(Status { len, ..Status::default() }, status.wanted().ok().flatten()).and(outcome.map(drop))
 }
 
-fn run<A: Abi>(fh: MPI_File<A>, access: Result<Access>, status: Out<MPI_Status<A>>) -> Result<()> {
+/// The blocking form.
+pub fn run<A: Abi>(fh: MPI_File<A>, access: Result<Access>, status: Out<MPI_Status<A>>) -> Result<()> {
     let file = fh.core()?;
     tell(access.and_then(|access| Ok(file.run(access)?)), status)
 }
 
-fn run_all<A: Abi>(fh: MPI_File<A>, access: Result<Access>, status: Out<MPI_Status<A>>) -> Result<()> {
+/// The collective form.
+pub fn run_all<A: Abi>(fh: MPI_File<A>, access: Result<Access>, status: Out<MPI_Status<A>>) -> Result<()> {
     let file = fh.core()?;
     tell(together(access, |access| file.run_all(access)), status)
 }
 
-fn start<A: Abi>(fh: MPI_File<A>, access: Result<Access>, request: New<MPI_Request<A>>) -> Result<()> {
+/// The non-blocking form.
+pub fn start<A: Abi>(fh: MPI_File<A>, access: Result<Access>, request: New<MPI_Request<A>>) -> Result<()> {
     request.checked()?.set(started_at(|| Origin::of(fh), fh.core()?.start(access?)?)?)
 }
 
-fn start_all<A: Abi>(fh: MPI_File<A>, access: Result<Access>, request: New<MPI_Request<A>>) -> Result<()> {
+/// The non-blocking collective form.
+pub fn start_all<A: Abi>(
+    fh: MPI_File<A>,
+    access: Result<Access>,
+    request: New<MPI_Request<A>>,
+) -> Result<()> {
     let file = fh.core()?;
     request.set(started_at(
         || Origin::of(fh),
@@ -76,76 +86,25 @@ fn start_all<A: Abi>(fh: MPI_File<A>, access: Result<Access>, request: New<MPI_R
     )?)
 }
 
-fn begin<A: Abi>(fh: MPI_File<A>, access: Result<Access>) -> Result<()> {
+/// The beginning of the split form.
+pub fn begin<A: Abi>(fh: MPI_File<A>, access: Result<Access>) -> Result<()> {
     let file = fh.core()?;
     together(access, |access| file.begin(access))
 }
 
 /// At an offset of the view.
 pub unsafe fn MPI_File_access_at<A: Abi, C: Count, W: Data>(
-    fh: MPI_File<A>,
+    _fh: MPI_File<A>,
     offset: MPI_Offset,
     buf: W,
     count: C,
     datatype: MPI_Datatype<A>,
-    status: Out<MPI_Status<A>>,
-) -> Result<()> {
+) -> Result<Access> {
     // SAFETY: the caller vouches for the buffer.
-    run(fh, unsafe { access(Place::At(offset), buf, count, datatype) }, status)
+    unsafe { access(Place::At(offset), buf, count, datatype) }
 }
 
-/// The same, without waiting.
-pub unsafe fn MPI_File_iaccess_at<A: Abi, C: Count, W: Data>(
-    fh: MPI_File<A>,
-    offset: MPI_Offset,
-    buf: W,
-    count: C,
-    datatype: MPI_Datatype<A>,
-    request: New<MPI_Request<A>>,
-) -> Result<()> {
-    // SAFETY: the caller vouches for the buffer.
-    start(fh, unsafe { access(Place::At(offset), buf, count, datatype) }, request)
-}
-
-/// The same, collectively.
-pub unsafe fn MPI_File_access_at_all<A: Abi, C: Count, W: Data>(
-    fh: MPI_File<A>,
-    offset: MPI_Offset,
-    buf: W,
-    count: C,
-    datatype: MPI_Datatype<A>,
-    status: Out<MPI_Status<A>>,
-) -> Result<()> {
-    // SAFETY: the caller vouches for the buffer.
-    run_all(fh, unsafe { access(Place::At(offset), buf, count, datatype) }, status)
-}
-
-/// The same, collectively and without waiting.
-pub unsafe fn MPI_File_iaccess_at_all<A: Abi, C: Count, W: Data>(
-    fh: MPI_File<A>,
-    offset: MPI_Offset,
-    buf: W,
-    count: C,
-    datatype: MPI_Datatype<A>,
-    request: New<MPI_Request<A>>,
-) -> Result<()> {
-    // SAFETY: the caller vouches for the buffer.
-    start_all(fh, unsafe { access(Place::At(offset), buf, count, datatype) }, request)
-}
-
-/// Begins the same as a split call.
-pub unsafe fn MPI_File_access_at_all_begin<A: Abi, C: Count, W: Data>(
-    fh: MPI_File<A>,
-    offset: MPI_Offset,
-    buf: W,
-    count: C,
-    datatype: MPI_Datatype<A>,
-) -> Result<()> {
-    // SAFETY: the caller vouches for the buffer.
-    begin(fh, unsafe { access(Place::At(offset), buf, count, datatype) })
-}
-
-/// Ends it.
+/// Ends its split form.
 pub fn MPI_File_access_at_all_end<A: Abi, W: Data>(
     fh: MPI_File<A>,
     _buf: W,
@@ -156,64 +115,16 @@ pub fn MPI_File_access_at_all_end<A: Abi, W: Data>(
 
 /// At this rank's own pointer.
 pub unsafe fn MPI_File_access<A: Abi, C: Count, W: Data>(
-    fh: MPI_File<A>,
+    _fh: MPI_File<A>,
     buf: W,
     count: C,
     datatype: MPI_Datatype<A>,
-    status: Out<MPI_Status<A>>,
-) -> Result<()> {
+) -> Result<Access> {
     // SAFETY: the caller vouches for the buffer.
-    run(fh, unsafe { access(Place::Own, buf, count, datatype) }, status)
+    unsafe { access(Place::Own, buf, count, datatype) }
 }
 
-/// The same, without waiting.
-pub unsafe fn MPI_File_iaccess<A: Abi, C: Count, W: Data>(
-    fh: MPI_File<A>,
-    buf: W,
-    count: C,
-    datatype: MPI_Datatype<A>,
-    request: New<MPI_Request<A>>,
-) -> Result<()> {
-    // SAFETY: the caller vouches for the buffer.
-    start(fh, unsafe { access(Place::Own, buf, count, datatype) }, request)
-}
-
-/// The same, collectively.
-pub unsafe fn MPI_File_access_all<A: Abi, C: Count, W: Data>(
-    fh: MPI_File<A>,
-    buf: W,
-    count: C,
-    datatype: MPI_Datatype<A>,
-    status: Out<MPI_Status<A>>,
-) -> Result<()> {
-    // SAFETY: the caller vouches for the buffer.
-    run_all(fh, unsafe { access(Place::Own, buf, count, datatype) }, status)
-}
-
-/// The same, collectively and without waiting.
-pub unsafe fn MPI_File_iaccess_all<A: Abi, C: Count, W: Data>(
-    fh: MPI_File<A>,
-    buf: W,
-    count: C,
-    datatype: MPI_Datatype<A>,
-    request: New<MPI_Request<A>>,
-) -> Result<()> {
-    // SAFETY: the caller vouches for the buffer.
-    start_all(fh, unsafe { access(Place::Own, buf, count, datatype) }, request)
-}
-
-/// Begins the same as a split call.
-pub unsafe fn MPI_File_access_all_begin<A: Abi, C: Count, W: Data>(
-    fh: MPI_File<A>,
-    buf: W,
-    count: C,
-    datatype: MPI_Datatype<A>,
-) -> Result<()> {
-    // SAFETY: the caller vouches for the buffer.
-    begin(fh, unsafe { access(Place::Own, buf, count, datatype) })
-}
-
-/// Ends it.
+/// Ends its split form.
 pub fn MPI_File_access_all_end<A: Abi, W: Data>(
     fh: MPI_File<A>,
     _buf: W,
@@ -222,54 +133,18 @@ pub fn MPI_File_access_all_end<A: Abi, W: Data>(
     tell(Ok(fh.core()?.end(W::WAY)?), status)
 }
 
-/// At the shared pointer.
+/// At the shared pointer. Its collective forms are named "ordered".
 pub unsafe fn MPI_File_access_shared<A: Abi, C: Count, W: Data>(
-    fh: MPI_File<A>,
+    _fh: MPI_File<A>,
     buf: W,
     count: C,
     datatype: MPI_Datatype<A>,
-    status: Out<MPI_Status<A>>,
-) -> Result<()> {
+) -> Result<Access> {
     // SAFETY: the caller vouches for the buffer.
-    run(fh, unsafe { access(Place::Shared, buf, count, datatype) }, status)
+    unsafe { access(Place::Shared, buf, count, datatype) }
 }
 
-/// The same, without waiting.
-pub unsafe fn MPI_File_iaccess_shared<A: Abi, C: Count, W: Data>(
-    fh: MPI_File<A>,
-    buf: W,
-    count: C,
-    datatype: MPI_Datatype<A>,
-    request: New<MPI_Request<A>>,
-) -> Result<()> {
-    // SAFETY: the caller vouches for the buffer.
-    start(fh, unsafe { access(Place::Shared, buf, count, datatype) }, request)
-}
-
-/// The same, collectively and in the order of the ranks.
-pub unsafe fn MPI_File_access_ordered<A: Abi, C: Count, W: Data>(
-    fh: MPI_File<A>,
-    buf: W,
-    count: C,
-    datatype: MPI_Datatype<A>,
-    status: Out<MPI_Status<A>>,
-) -> Result<()> {
-    // SAFETY: the caller vouches for the buffer.
-    run_all(fh, unsafe { access(Place::Shared, buf, count, datatype) }, status)
-}
-
-/// Begins the same as a split call.
-pub unsafe fn MPI_File_access_ordered_begin<A: Abi, C: Count, W: Data>(
-    fh: MPI_File<A>,
-    buf: W,
-    count: C,
-    datatype: MPI_Datatype<A>,
-) -> Result<()> {
-    // SAFETY: the caller vouches for the buffer.
-    begin(fh, unsafe { access(Place::Shared, buf, count, datatype) })
-}
-
-/// Ends it.
+/// Ends its split form.
 pub fn MPI_File_access_ordered_end<A: Abi, W: Data>(
     fh: MPI_File<A>,
     _buf: W,

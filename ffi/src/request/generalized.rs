@@ -26,31 +26,52 @@ pub(super) struct Callbacks {
     state: usize,
     /// Whether the program freed the request before completing it. The engine's lock orders the two.
     abandoned: AtomicBool,
+    /// Whether they are subroutines, which take all arguments by reference, and last their result.
+    is_fortran: AtomicBool,
 }
 
 impl Callbacks {
-    fn state(&self) -> *mut c_void {
-        std::ptr::with_exposed_provenance_mut(self.state)
+    /// Calls one of them with the state, and with `more` if it takes that.
+    ///
+    /// # Safety
+    /// The function is this request's, and `more` is what it takes in its language.
+    unsafe fn call(&self, function: Option<*const ()>, more: Option<usize>) -> Result<()> {
+        type Function = unsafe extern "C" fn(usize, usize, usize) -> c_int;
+        let (Some(function), mut code) = (function, 0) else { return Ok(()) };
+        let result = (&raw mut code).expose_provenance();
+        // SAFETY: the caller's promise. In C's calling convention on Linux these words travel in
+        // registers, so a function that takes fewer ignores the rest.
+        let returned = unsafe {
+            std::mem::transmute::<*const (), Function>(function)(self.state, more.unwrap_or(result), result)
+        };
+        Error::from_callback(if self.is_fortran.load(Relaxed) { code } else { returned })
     }
 
     pub fn query<A: Abi>(&self, wanted: Option<&mut MPI_Status<A>>) -> Result<()> {
         let mut status = MPI_Status::<A>::empty();
-        // SAFETY: the program gave this function for this state, and the status is writable.
-        let code = self.query.map_or(0, |query| unsafe { query(self.state(), (&raw mut status).cast()) });
+        // SAFETY: it takes a status, which both languages lay out alike.
+        let outcome =
+            unsafe { self.call(self.query.map(|it| it as _), Some((&raw mut status).expose_provenance())) };
         if let Some(wanted) = wanted {
             wanted.assign(status);
         }
-        Error::from_callback(code)
+        outcome
     }
 
     pub fn free(&self) -> Result<()> {
-        // SAFETY: the program gave this function for this state.
-        Error::from_callback(self.free.map_or(0, |free| unsafe { free(self.state()) }))
+        // SAFETY: it takes nothing more.
+        unsafe { self.call(self.free.map(|it| it as _), None) }
     }
 
     pub fn cancel(&self, complete: bool) -> Result<()> {
-        // SAFETY: the program gave this function for this state.
-        Error::from_callback(self.cancel.map_or(0, |cancel| unsafe { cancel(self.state(), complete.into()) }))
+        let flag = c_int::from(complete);
+        let flag = if self.is_fortran.load(Relaxed) {
+            (&raw const flag).expose_provenance()
+        } else {
+            complete.into()
+        };
+        // SAFETY: it takes the flag so.
+        unsafe { self.call(self.cancel.map(|it| it as _), Some(flag)) }
     }
 
     pub fn abandon(&self) {
@@ -67,14 +88,25 @@ pub fn MPI_Grequest_start<A: Abi>(
     request: New<MPI_Request<A>>,
 ) -> Result<()> {
     let request = request.checked()?;
-    let callbacks =
-        Callbacks { query, free, cancel, state: state.expose_provenance(), abandoned: false.into() };
+    let callbacks = Callbacks {
+        query,
+        free,
+        cancel,
+        state: state.expose_provenance(),
+        abandoned: false.into(),
+        is_fortran: false.into(),
+    };
     let operation = running()?.lock().requests.add_external();
     request.create(RequestObject::new(
         Some(operation),
         Origin::default(),
         Some(Special::Generalized(callbacks)),
     ))
+}
+
+/// Says that the callbacks of a generalized request are Fortran subroutines.
+pub fn mark_as_fortran<A: Abi>(request: MPI_Request<A>) {
+    request.find().and_then(RequestObject::callbacks).inspect(|it| it.is_fortran.store(true, Relaxed));
 }
 
 /// Completes a generalized request.

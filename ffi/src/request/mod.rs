@@ -157,6 +157,12 @@ fn restart(request: &RequestObject) -> Result<()> {
     Ok(())
 }
 
+/// Whether waiting for `request` would return at once. It makes no progress.
+pub fn is_complete<A: Abi>(request: MPI_Request<A>) -> bool {
+    let operation = request.find().and_then(RequestObject::operation).zip(running().ok());
+    operation.is_none_or(|(operation, runtime)| runtime.lock().requests.is_done(operation))
+}
+
 /// Asks that a send or a receive be cancelled. The request must still be completed.
 pub fn MPI_Cancel<A: Abi>(request: Out<MPI_Request<A>>) -> Result<()> {
     let (request, runtime) = (request.get()?.get()?, running()?);

@@ -1,0 +1,136 @@
+//! What MPICH's own `libmpifort` and `libmpicxx` call beside the standard. Many programs link those
+//! even if they are written in C, and they bind every symbol as they load. No header declares these.
+
+#![allow(non_snake_case)]
+
+use shrimpi_ffi::attribute::functions::*;
+use shrimpi_ffi::attribute::{CopyProxy, DeleteProxy, set_proxies};
+use shrimpi_ffi::errors::handler::{Handled, UserHandler};
+use shrimpi_ffi::op::OpObject;
+use shrimpi_ffi::prelude::*;
+use shrimpi_ffi::{Call, Mpich as A, Origin, call, comm, file, request, window};
+
+/// Defines a C function under its name and its profiling name.
+macro_rules! export {
+    ($(fn $name:ident $parameters:tt $(-> $output:ty)? $body:block)*) => {$(const _: () = {
+        #[unsafe(no_mangle)]
+        extern "C" fn $name $parameters $(-> $output)? $body
+        #[unsafe(export_name = concat!("P", stringify!($name)))]
+        extern "C" fn profiling $parameters $(-> $output)? $body
+    };)*};
+}
+pub(crate) use export;
+
+type Destructor = Option<unsafe extern "C" fn(usize)>;
+type Reduction = unsafe extern "C" fn(*const u8, *mut u8, usize, u32, usize);
+type Handler<H> = unsafe extern "C" fn(H, c_int, usize);
+
+/// The address of what a binding keeps for a callback, and how it frees that.
+struct State(usize, Destructor);
+
+impl Drop for State {
+    fn drop(&mut self) {
+        // SAFETY: the binding gave this function for this state, which is not used again.
+        self.1.inspect(|destructor| unsafe { destructor(self.0) });
+    }
+}
+
+impl State {
+    /// A closure that calls this captures all of the state, not just the address.
+    fn address(&self) -> usize {
+        self.0
+    }
+}
+
+fn create_handler<T: Handled, H: Copy + 'static>(
+    name: &'static Call,
+    function: Handler<H>,
+    state: State,
+    errhandler: New<MPI_Errhandler<A>>,
+) -> c_int {
+    // SAFETY: the binding gave this function for this state, and the handle is of this kind.
+    let handle = move |handle: *mut c_void, code: &mut c_int| unsafe {
+        function(*handle.cast(), *code, state.address())
+    };
+    call::<A>(name, || None, || errhandler.create(UserHandler::new::<T>(handle)))
+}
+
+/// Gets an attribute with `get`. In Fortran a predefined key is one more than in C, and gives the
+/// number itself where C gets its address.
+fn get_attribute(
+    keyval: c_int,
+    value: OutPointer,
+    flag: Out<c_int>,
+    get: impl FnOnce(c_int) -> Result<()>,
+) -> Result<()> {
+    let is_fortran = keyval > A::int(MPI_TAG_UB) && keyval % 2 == 0;
+    let keyval = keyval - c_int::from(is_fortran);
+    get(keyval)?;
+    if !is_fortran || flag.get()? == 0 || keyval == A::int(MPI_WIN_BASE) {
+        return Ok(());
+    }
+    let (address, is_wide) = (value.get()?, keyval == A::int(MPI_WIN_SIZE));
+    // SAFETY: the standard makes that one the address of an `MPI_Aint`, and the others of an `int`.
+    let number =
+        unsafe { if is_wide { *address.cast::<MPI_Aint>() } else { *address.cast::<c_int>() as MPI_Aint } };
+    value.set(std::ptr::without_provenance_mut(number.cast_unsigned()))
+}
+
+// The last argument of the functions on attributes says which language has the value. It is stored
+// as a word in any case.
+export! {
+    fn MPII_Comm_set_attr(comm: MPI_Comm<A>, keyval: c_int, value: *mut c_void) -> c_int {
+        call::<A>(&Call("MPI_Comm_set_attr"), || Some(Origin::of(comm)), || MPI_Comm_set_attr(comm, keyval, value))
+    }
+    fn MPII_Type_set_attr(datatype: MPI_Datatype<A>, keyval: c_int, value: *mut c_void) -> c_int {
+        call::<A>(&Call("MPI_Type_set_attr"), || None, || MPI_Type_set_attr(datatype, keyval, value))
+    }
+    fn MPII_Win_set_attr(win: MPI_Win<A>, keyval: c_int, value: *mut c_void) -> c_int {
+        call::<A>(&Call("MPI_Win_set_attr"), || Some(Origin::of(win)), || MPI_Win_set_attr(win, keyval, value))
+    }
+    fn MPII_Comm_get_attr(comm: MPI_Comm<A>, keyval: c_int, value: OutPointer, flag: Out<c_int>) -> c_int {
+        let get = || get_attribute(keyval, value, flag, |key| MPI_Comm_get_attr(comm, key, value, flag));
+        call::<A>(&Call("MPI_Comm_get_attr"), || Some(Origin::of(comm)), get)
+    }
+    fn MPII_Type_get_attr(datatype: MPI_Datatype<A>, keyval: c_int, value: OutPointer, flag: Out<c_int>) -> c_int {
+        call::<A>(&Call("MPI_Type_get_attr"), || None, || MPI_Type_get_attr(datatype, keyval, value, flag))
+    }
+    fn MPII_Win_get_attr(win: MPI_Win<A>, keyval: c_int, value: OutPointer, flag: Out<c_int>) -> c_int {
+        let get = || get_attribute(keyval, value, flag, |key| MPI_Win_get_attr(win, key, value, flag));
+        call::<A>(&Call("MPI_Win_get_attr"), || Some(Origin::of(win)), get)
+    }
+    fn MPII_Keyval_set_proxy(keyval: c_int, copy: CopyProxy, delete: DeleteProxy) {
+        set_proxies(keyval, (copy, delete));
+    }
+    fn MPII_Grequest_set_lang_f77(request: MPI_Request<A>) {
+        request::generalized::mark_as_fortran(request);
+    }
+
+    fn MPIX_Op_create_x(function: Reduction, free: Destructor, commute: c_int, state: usize, op: New<MPI_Op<A>>) -> c_int {
+        let state = State(state, free);
+        // SAFETY: the binding gave this function for this state, and both vectors hold `len` items.
+        let reduce = move |input, inout, len, datatype| unsafe { function(input, inout, len, datatype, state.address()) };
+        call::<A>(&Call("MPI_Op_create"), || None, || op.create(OpObject::of_closure(commute != 0, reduce)))
+    }
+    fn MPIX_Comm_create_errhandler_x(function: Handler<c_int>, free: Destructor, state: usize, new: New<MPI_Errhandler<A>>) -> c_int {
+        create_handler::<comm::CommObject, _>(&Call("MPI_Comm_create_errhandler"), function, State(state, free), new)
+    }
+    fn MPIX_Win_create_errhandler_x(function: Handler<c_int>, free: Destructor, state: usize, new: New<MPI_Errhandler<A>>) -> c_int {
+        create_handler::<window::WinObject, _>(&Call("MPI_Win_create_errhandler"), function, State(state, free), new)
+    }
+    fn MPIX_File_create_errhandler_x(function: Handler<usize>, free: Destructor, state: usize, new: New<MPI_Errhandler<A>>) -> c_int {
+        create_handler::<file::FileObject, _>(&Call("MPI_File_create_errhandler"), function, State(state, free), new)
+    }
+
+    // Programs take any other answer for a yes.
+    fn MPIX_Query_cuda_support() -> c_int { 0 }
+    fn MPIX_Query_hip_support() -> c_int { 0 }
+    fn MPIX_Query_ze_support() -> c_int { 0 }
+    fn MPIX_GPU_query_support(_kind: c_int, is_supported: Out<c_int>) -> c_int {
+        call::<A>(&Call("MPIX_GPU_query_support"), || None, || is_supported.set(0))
+    }
+    fn MPIX_Request_is_complete(request: MPI_Request<A>) -> c_int {
+        request::is_complete(request).into()
+    }
+    fn MPI_Session_c2f(session: c_int) -> c_int { session }
+}

@@ -1,0 +1,51 @@
+//! What MPICH's `libmpifort` imports, and shrimpi lacks. Each raises `MPI_ERR_UNSUPPORTED_OPERATION`,
+//! and says so once on standard error. No header declares them, so a build does not find them.
+
+#![allow(non_snake_case)]
+
+use std::ffi::c_int;
+use std::sync::Once;
+
+use shrimpi_ffi::Mpich;
+use shrimpi_ffi::errors::lacking;
+use shrimpi_ffi::prelude::MPI_Comm;
+
+use crate::bindings::export;
+
+/// Their errors go to the handler of their first argument, if that `is_comm`.
+macro_rules! lacking {
+    (is_comm = $is_comm:literal: $($name:ident)*) => {$(const _: () = {
+        static ONCE: Once = Once::new();
+        export! {
+            fn $name(first: MPI_Comm<Mpich>) -> c_int {
+                lacking(stringify!($name), $is_comm.then_some(first), &ONCE)
+            }
+        }
+    };)*};
+}
+
+// MPICH's extensions: fault tolerance, streams, and communicators of threads.
+lacking! { is_comm = true:
+    MPIX_Comm_agree MPIX_Comm_failure_ack MPIX_Comm_failure_get_acked MPIX_Comm_get_failed MPIX_Comm_revoke
+    MPIX_Comm_shrink MPIX_Comm_get_stream MPIX_Stream_comm_create MPIX_Stream_comm_create_multiplex
+    MPIX_Comm_test_threadcomm MPIX_Threadcomm_init MPIX_Threadcomm_start MPIX_Threadcomm_finish
+}
+lacking! { is_comm = false:
+    MPIX_Threadcomm_free MPIX_Info_set_hex MPIX_Start_progress_thread MPIX_Stop_progress_thread
+    MPIX_Stream_create MPIX_Stream_free MPIX_Stream_progress MPIX_Stream_send MPIX_Stream_send_c
+    MPIX_Stream_isend MPIX_Stream_isend_c MPIX_Stream_recv MPIX_Stream_recv_c MPIX_Stream_irecv
+    MPIX_Stream_irecv_c MPIX_Send_enqueue MPIX_Send_enqueue_c MPIX_Isend_enqueue MPIX_Isend_enqueue_c
+    MPIX_Recv_enqueue MPIX_Recv_enqueue_c MPIX_Irecv_enqueue MPIX_Irecv_enqueue_c MPIX_Wait_enqueue
+    MPIX_Waitall_enqueue MPIX_Allreduce_enqueue MPIX_Allreduce_enqueue_c
+}
+
+// Sessions and partitioned communication.
+lacking! { is_comm = false:
+    MPI_Session_init MPI_Session_finalize MPI_Session_get_info MPI_Session_get_num_psets
+    MPI_Session_get_nth_pset MPI_Session_get_pset_info MPI_Group_from_session_pset
+    MPI_Session_create_errhandler MPIX_Session_create_errhandler_x MPI_Session_set_errhandler
+    MPI_Session_get_errhandler MPI_Session_call_errhandler MPI_Session_attach_buffer
+    MPI_Session_attach_buffer_c MPI_Session_detach_buffer MPI_Session_detach_buffer_c
+    MPI_Session_flush_buffer MPI_Session_iflush_buffer
+    MPI_Psend_init MPI_Precv_init MPI_Pready MPI_Pready_list MPI_Pready_range MPI_Parrived
+}

@@ -79,8 +79,8 @@ impl File {
         let disk = first.map_or_else(|| open(Mode { exclusive: false, ..mode }), Ok);
         let facts = |disk: &Disk| Ok([disk.sharing as usize, if mode.append { disk.size()? } else { 0 }]);
         let [sharing, position] = agree(&comm, disk.as_ref().map_err(Error::clone).and_then(facts))?;
-        let (disk, is_local, is_cached) =
-            (disk?, sharing == Sharing::Local as usize, sharing == Sharing::Cached as usize);
+        let (disk, is_local) = (disk?, sharing == Sharing::Local as usize);
+        let is_cached = mode.writes && sharing == Sharing::Cached as usize;
         let hints = hints.with_defaults(is_local, disk.block);
         Ok(Self {
             mode,

@@ -44,7 +44,9 @@ impl Hints {
             ("romio_cb_write", .., Some(choice)) => self.gathers[1] = choice,
             ("romio_ds_read", .., Some(choice)) => self.joins[0] = choice,
             ("romio_ds_write", .., Some(choice)) => self.joins[1] = choice,
-            ("collective_buffering", "true", ..) => self.gathers = [Choice::Automatic; 2],
+            ("collective_buffering", "true", ..) if self.gathers == [Choice::Disable; 2] => {
+                self.gathers = [Choice::Automatic; 2]
+            }
             ("collective_buffering", "false", ..) => self.gathers = [Choice::Disable; 2],
             ("romio_no_indep_rw", "true", ..) => self.gathers = [Choice::Enable; 2],
             ("cb_nodes", _, Some(number), _) => self.aggregators = number,

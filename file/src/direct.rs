@@ -35,12 +35,12 @@ pub fn transfer(
         let part = buffer.slice(done, view.list(start + done..start + done + most, BATCH, &mut pieces));
         stage.resize(if part.as_ptr().is_some() { 0 } else { part.len() }, 0);
         let moved = match (way, part.as_ptr()) {
-            // SAFETY: the part has one byte or more, which its maker keeps writable and to this call alone.
             (Way::Read, Some(at)) => {
+                // SAFETY: the part has one byte or more, which its maker keeps writable and to this call alone.
                 read(disk, hints, &pieces, unsafe { slice::from_raw_parts_mut(at, part.len()) })
             }
-            // SAFETY: the part has one byte or more, which its maker keeps readable and unchanged.
             (Way::Write, Some(at)) => {
+                // SAFETY: the part has one byte or more, which its maker keeps readable and unchanged.
                 write(disk, hints, &pieces, unsafe { slice::from_raw_parts(at, part.len()) })
             }
             (Way::Read, None) => {

@@ -30,12 +30,9 @@ def slabs(rank: int, size: int) -> dict[str, tuple[slice, slice]]:
 
 def write_slab(dataset: Any, slab: tuple[slice, slice]) -> None:
     """Collectively, even if the slab is empty, which h5py's own indexing would skip."""
-    items, space, how = (
-        numpy.ascontiguousarray(WHOLE[slab]),
-        dataset.id.get_space(),
-        h5py.h5p.create(h5py.h5p.DATASET_XFER),
-    )
-    start, _, stride = zip(*(axis.indices(length) for axis, length in zip(slab, WHOLE.shape)))
+    items, space = numpy.ascontiguousarray(WHOLE[slab]), dataset.id.get_space()
+    start, stride = tuple(axis.start or 0 for axis in slab), tuple(axis.step or 1 for axis in slab)
+    how = h5py.h5p.create(h5py.h5p.DATASET_XFER)
     space.select_hyperslab(start, items.shape, stride)
     how.set_dxpl_mpio(h5py.h5fd.MPIO_COLLECTIVE)
     dataset.id.write(h5py.h5s.create_simple(items.shape), space, items, dxpl=how)

@@ -19,6 +19,8 @@ pub type MPI_Win_errhandler_function = Option<Callback>;
 /// The same for a file.
 pub type MPI_File_errhandler_function = Option<Callback>;
 type Callback = unsafe extern "C" fn(*mut c_void, *mut c_int, ...);
+/// It gets the address of a handle, and the code.
+type Closure = dyn Fn(*mut c_void, &mut c_int) + Send + Sync;
 
 /// A kind of object that has an error handler.
 pub trait Handled: Object {
@@ -29,8 +31,7 @@ pub trait Handled: Object {
 /// What `MPI_Comm_create_errhandler` and its like make. Its handle must come back unchanged from
 /// `MPI_Comm_get_errhandler`, so it lasts until the program and every object have let go.
 pub struct UserHandler {
-    /// It gets the address of a handle, and the code.
-    function: Box<dyn Fn(*mut c_void, &mut c_int) + Send + Sync>,
+    function: Box<Closure>,
     /// The kind of object that it is for.
     noun: &'static str,
     references: AtomicUsize,

@@ -348,6 +348,10 @@ impl<'a> Draft<'a> {
                 site.locals.push(rank);
             }
             member.view = match common {
+                // Among parts that need not follow each other, an empty one lies nowhere.
+                _ if self.flavor == Flavor::Shared && member.size == 0 && self.wishes[rank].align > 1 => {
+                    Some(std::ptr::null_mut())
+                }
                 _ if rank == site.rank => Some(std::ptr::with_exposed_provenance_mut(card.base)),
                 Some((common, place)) if is_new => Some(common.at(self.parts[place].start)),
                 Some(_) => (remote.as_mut().and_then(|(key, it)| it.view(member.peer, *key, member.size)))

@@ -74,6 +74,12 @@ pub(crate) fn define<A: Abi>() {
 }
 
 impl<A: Abi> MPI_Op<A> {
+    /// Which predefined operation it is, if it is one.
+    #[inline(always)]
+    pub(crate) fn builtin(self) -> Result<Option<Builtin>> {
+        Ok(if let Source::Predefined(builtin) = self.get()?.0 { Some(builtin) } else { None })
+    }
+
     /// The operation on `datatype`. The result outlives both handles.
     #[inline(always)]
     pub fn bind(self, datatype: MPI_Datatype<A>) -> Result<Reducer> {

@@ -131,7 +131,8 @@ impl Mapping {
     /// if the kernel can (from Linux 6.1 on) and has them.
     pub fn make_huge(&self, range: Range<usize>) {
         const COLLAPSE: libc::c_int = 25;
-        let whole = range.start.next_multiple_of(HUGE)..range.end.min(self.len) / HUGE * HUGE;
+        let whole = (range.start - range.start % rustix::param::page_size()).next_multiple_of(HUGE)
+            ..range.end.min(self.len) / HUGE * HUGE;
         // The kernel leaves a stretch alone that has no page yet.
         if !whole.is_empty() && whole.clone().step_by(HUGE).all(|start| self.populate(start..start + 1)) {
             // SAFETY: likewise.

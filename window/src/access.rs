@@ -1,23 +1,26 @@
 //! Put, get and accumulate at the origin: the checks, and the choice of a way.
 
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 
 use shrimpi_core::datatype::{Basic, Datatype};
-use shrimpi_core::op::{Builtin, Op};
-use shrimpi_core::transport::remote::{Deed, Key};
+use shrimpi_core::op::Builtin;
+use shrimpi_core::transport::remote::Deed;
 use shrimpi_core::{Buffer, Error, Request, Result, error};
 
 use crate::epoch::Epoch;
 use crate::layout;
 use crate::link::Body;
 use crate::packet::{Code, Packet};
-use crate::site::{Member, Way};
-use crate::update::Update;
+use crate::site::{Member, Site, Way};
+use crate::update::{Update, transfer};
 use crate::window::{Desk, Flavor, Window};
 
 /// In an epoch that its target must end, an access up to this long is never worth a system call.
 const SHORT: usize = 16 << 10;
+/// A longer access takes several system calls, with polls between them.
+const LONG: usize = 128 << 10;
 /// Every transport takes so many bytes in one packet.
 const ONE_PACKET: usize = 64;
 
@@ -54,7 +57,7 @@ struct Plan<'a> {
     /// The packed bytes that it touches.
     len: usize,
     element: Basic,
-    update: Update,
+    update: Update<'a>,
 }
 
 impl<'a> Plan<'a> {
@@ -67,15 +70,16 @@ impl<'a> Plan<'a> {
             Action::Get(into) => return fit(room, into.len()).map(plain),
             Action::Accumulate(op, operand, old) => (op, operand, old),
             Action::Swap(_, expected, _) => {
-                let takes = |op: Op| op.bind(datatype).is_ok();
-                let element = datatype.as_basic().filter(|_| takes(Op::BAND) || takes(Op::LAND));
+                let takes =
+                    |it: &Basic| [Builtin::Band, Builtin::Land].iter().any(|op| op.kernel(*it).is_some());
+                let element = datatype.as_basic().filter(takes);
                 let element = element.ok_or_else(|| {
                     error!(
                         Type,
                         "only integers, logical values and bytes can be compared and swapped, not {datatype}"
                     )
                 })?;
-                return Ok(Self { element, update: Update::swap(expected), ..plain(room) });
+                return Ok(Self { element, update: Update::Swap(expected), ..plain(room) });
             }
         };
         let len = if op == Builtin::NoOp { room } else { fit(operand.len(), room)? };
@@ -85,29 +89,27 @@ impl<'a> Plan<'a> {
                 require_alike(other.datatype(), datatype)?;
             }
         }
-        let element = match datatype.element() {
-            Some(element) => element,
-            None if len == 0 || matches!(op, Builtin::NoOp | Builtin::Replace) => Basic::Byte,
-            None => return Err(error!(Op, "{} is not defined on {datatype}", op.name())),
+        let element = datatype.element();
+        let update = match (op, element) {
+            _ if len == 0 => Some(Update::Keep),
+            (_, Some(element)) => Update::new(op, element),
+            (Builtin::NoOp | Builtin::Replace, None) => Update::new(op, Basic::Byte),
+            _ => None,
         };
-        let update = if len == 0 { Update::Keep } else { Update::new(op, element)? };
-        Ok(Self { action, len, element, update })
+        let update = update.ok_or_else(|| error!(Op, "{} is not defined on {datatype}", op.name()))?;
+        Ok(Self { action, len, element: element.unwrap_or(Basic::Byte), update })
     }
 
-    /// Does it to memory that is in this process.
+    /// Does it to as many bytes in this process.
     #[inline(always)]
-    fn carry_out(self, desk: &Desk<'_>, rank: usize, there: Buffer) {
-        let there = if self.len < there.len() { there.slice(0, self.len) } else { there };
-        match self.action {
-            Action::Put(data) => _ = there.copy_from(data),
-            Action::Get(into) => _ = into.copy_from(&there),
-            Action::Accumulate(_, operand, old) => {
-                self.update.apply(desk.site.door(rank), self.element.size(), &there, operand, old)
-            }
-            Action::Swap(new, _, old) => {
-                self.update.apply(desk.site.door(rank), self.len, &there, new, Some(old))
-            }
-        }
+    fn carry_out(self, site: &Site, rank: usize, there: &Buffer) {
+        let (operand, old) = match self.action {
+            Action::Put(data) => return transfer(data, there),
+            Action::Get(into) => return transfer(there, into),
+            Action::Accumulate(_, operand, old) => (operand, old),
+            Action::Swap(new, _, old) => (new, Some(old)),
+        };
+        self.update.apply(site.door(rank), Datatype::basic(self.element).size(), there, operand, old)
     }
 
     /// The same as a deed, if there is one. An atomic one is for a `word` that the adapter may change.
@@ -177,20 +179,13 @@ fn require_alike(ours: &Datatype, theirs: &Datatype) -> Result<()> {
 }
 
 impl Member {
-    /// Where in its memory the displacements of the target's datatype count from, if all the items are inside.
+    /// Where in its memory the displacements of the target's datatype count from, if the bytes that lie in
+    /// `span` from there are inside.
     #[inline(always)]
-    fn locate(&self, target: Target<'_>) -> Result<isize> {
-        let Target { displacement, count, datatype, .. } = target;
-        let inside = || {
-            let offset = displacement.checked_mul(self.unit as isize).filter(|&offset| offset >= 0)?;
-            let (start, end) = match datatype.dense(count) {
-                Some(start) => (start, start.checked_add_unsigned(count.checked_mul(datatype.size())?)?),
-                None => datatype.span(count).ok().map(|span| (span.start, span.end))?,
-            };
-            (offset.checked_add(start)? >= 0 && offset.checked_add(end)? as usize <= self.size)
-                .then_some(offset)
-        };
-        inside().ok_or_else(|| self.outside(target))
+    fn locate(&self, displacement: isize, span: Range<isize>) -> Option<isize> {
+        let offset = displacement.checked_mul(self.unit as isize).filter(|&offset| offset >= 0)?;
+        (offset.checked_add(span.start)? >= 0 && offset.checked_add(span.end)? as usize <= self.size)
+            .then_some(offset)
     }
 
     #[cold]
@@ -212,13 +207,17 @@ impl Window {
     /// Starts an access. The end of its epoch completes it, or a flush.
     #[inline(always)]
     pub fn access(&self, target: Target<'_>, action: Action<'_>) -> Result<()> {
-        self.begin(target, action, false).map(drop)
+        let plan = Plan::new(target, action)?;
+        if self.try_directly(target, plan).is_some() {
+            Ok(())
+        } else {
+            self.begin(target, plan, false).map(drop)
+        }
     }
 
     /// The same, with a request that completes when the access is complete at this rank.
-    #[inline]
     pub fn start_access(&self, target: Target<'_>, action: Action<'_>) -> Result<Request> {
-        let request = self.begin(target, action, true)?;
+        let request = self.begin(target, Plan::new(target, action)?, true)?;
         if request == Request::DONE {
             self.give_way();
             return Ok(request);
@@ -226,35 +225,76 @@ impl Window {
         Ok(self.comm.runtime().lock().leave(request))
     }
 
+    /// Does the commonest access, which is right, to one run of bytes that is in this process.
     #[inline(always)]
-    fn begin(&self, target: Target<'_>, action: Action<'_>, is_watched: bool) -> Result<Request> {
-        let (plan, mut engine) = (Plan::new(target, action)?, self.comm.runtime().lock());
-        let desk = self.desk(&mut engine);
-        if !desk.site.member(target.rank)?.right.is_open() {
-            desk.site.epoch.admit(target.rank)?;
-        }
-        let member = &desk.site.members[target.rank];
-        let offset = match self.flavor {
-            _ if plan.len == 0 => return Ok(Request::DONE),
-            Flavor::Dynamic => target.displacement,
-            _ => member.locate(target)?,
+    fn try_directly(&self, target: Target<'_>, plan: Plan<'_>) -> Option<()> {
+        let mut engine = self.comm.runtime().lock();
+        let site = self.site(&mut engine);
+        let member = site.members.get(target.rank)?;
+        let (Way::Direct(memory), Some(start)) = (member.way, target.datatype.dense(target.count)) else {
+            return None;
         };
-        let Way::Direct(start) = member.way else {
-            drop(engine);
-            return self.dispatch(target, offset, plan, is_watched);
-        };
-        // SAFETY: the items are inside the member's memory, which is mapped while the window lasts.
-        let there = unsafe { Buffer::new(start.wrapping_offset(offset), target.count, target.datatype) }?;
-        plan.carry_out(&desk, target.rank, there);
-        Ok(Request::DONE)
+        let is_whole = plan.len != 0 && Some(plan.len) == target.count.checked_mul(target.datatype.size());
+        let offset = member.locate(target.displacement, start..start.checked_add_unsigned(plan.len)?)?;
+        (is_whole && (member.right.is_open() || site.epoch.use_fence())).then_some(())?;
+        // SAFETY: the bytes are inside the member's memory, which is mapped while the window lasts.
+        let there = unsafe { Buffer::bytes(memory.wrapping_offset(offset + start), plan.len) };
+        plan.carry_out(site, target.rank, &there);
+        Some(())
     }
 
-    /// Hands an access to its member's link.
     #[inline(never)]
+    fn begin(&self, target: Target<'_>, plan: Plan<'_>, is_watched: bool) -> Result<Request> {
+        let Target { rank, displacement, count, datatype } = target;
+        let mut engine = self.comm.runtime().lock();
+        let site = self.site(&mut engine);
+        if !site.member(rank)?.right.is_open() && !site.epoch.use_fence() {
+            return Err(site.epoch.refusal(rank));
+        }
+        let member = &site.members[rank];
+        let offset = match self.flavor {
+            _ if plan.len == 0 => return Ok(Request::DONE),
+            Flavor::Dynamic => displacement,
+            _ => member.locate(displacement, datatype.span(count)?).ok_or_else(|| member.outside(target))?,
+        };
+        let (way, run) = (member.way, datatype.dense(count).map(|start| offset.wrapping_add(start)));
+        if let Way::Direct(memory) = way {
+            // SAFETY: the items are inside the member's memory, which is mapped while the window lasts.
+            let there = unsafe { Buffer::new(memory.wrapping_offset(offset), count, datatype) }?;
+            plan.carry_out(site, rank, &there.slice(0, plan.len));
+            return Ok(Request::DONE);
+        }
+        drop(engine);
+        // A dynamic window's target checks all of a long access before it writes any.
+        let place = run.filter(|_| self.flavor != Flavor::Dynamic || plan.len <= ONE_PACKET).ok_or(offset);
+        let (Way::LastResort(_), Ok(start), Action::Put(buffer) | Action::Get(buffer)) =
+            (way, place, plan.action)
+        else {
+            return self.dispatch(target, place, plan, is_watched);
+        };
+        // The target may come back to MPI meanwhile, and this rank's own targets must not think it away.
+        let mut done = 0;
+        loop {
+            let is_last = plan.len - done <= LONG || !self.at_desk(|desk| desk.is_away(rank));
+            let part = buffer.slice(done, if is_last { plan.len - done } else { LONG });
+            let action =
+                if matches!(plan.action, Action::Put(_)) { Action::Put(&part) } else { Action::Get(&part) };
+            let (place, plan) = (Ok(start + done as isize), Plan { action, len: part.len(), ..plan });
+            if is_last {
+                return self.dispatch(target, place, plan, is_watched);
+            }
+            self.dispatch(target, place, plan, false).map(drop)?;
+            self.poll();
+            done += LONG;
+        }
+    }
+
+    /// Hands an access to its member's link: one to a run of bytes at an offset, or else to the target's items at one.
+    #[inline(always)]
     fn dispatch(
         &self,
         target: Target<'_>,
-        offset: isize,
+        place: Result<isize, isize>,
         plan: Plan<'_>,
         is_watched: bool,
     ) -> Result<Request> {
@@ -266,14 +306,12 @@ impl Window {
             return Err(error.clone());
         }
         desk.site.touch(rank);
-        let run = target.datatype.dense(target.count).map(|start| offset.wrapping_add(start));
-        if run.is_none_or(|start| desk.try_deed(rank, start as usize, plan, runtime.is_crowded()).is_none()) {
-            // A dynamic window's target checks all of a long access before it writes any.
-            let run = run.filter(|_| self.flavor != Flavor::Dynamic || plan.len <= ONE_PACKET);
-            desk.order(target, run.ok_or(offset), plan, is_watched);
+        if !place.is_ok_and(|start| desk.try_deed(rank, start as usize, plan).is_some()) {
+            desk.order(target, place, plan, is_watched);
         }
         let Desk { links, parts, .. } = desk;
         let link = links.engage(peer);
+        link.vigil.is_patient = false;
         link.pump(parts.wire, parts.requests, peer);
         let is_pending = is_watched && link.is_open_ended();
         let request = if is_pending { link.request(parts.requests) } else { Request::DONE };
@@ -288,39 +326,38 @@ impl Window {
 }
 
 impl Desk<'_> {
+    /// Whether a member on this host is thought not to poll.
+    #[inline(always)]
+    fn is_away(&mut self, rank: usize) -> bool {
+        self.site.is_crowded || self.links.at(self.site.members[rank].peer).vigil.is_away
+    }
+
     /// Has the transport do an access to one run of bytes at `offset`, if it can and that is best.
     #[inline(always)]
-    fn try_deed(&mut self, rank: usize, offset: usize, plan: Plan<'_>, is_crowded: bool) -> Option<()> {
+    fn try_deed(&mut self, rank: usize, offset: usize, plan: Plan<'_>) -> Option<()> {
         let Member { peer, way, control, has_atomics, base, .. } = self.site.members[rank];
+        let (Way::Adapter(key) | Way::LastResort(key)) = way else { return None };
+        (matches!(way, Way::Adapter(_)) || self.is_away(rank)).then_some(())?;
         let link = self.links.at(peer);
-        let mut start = |key: Key, deed| {
-            // SAFETY: the bytes are inside the member's memory, and the buffers last until the link has passed them.
-            unsafe { self.parts.wire.remote(peer)?.start(peer, key, offset, deed) }
-        };
-        match way {
-            Way::Adapter(key) => {
-                // Accumulates keep their order, so an atomic deed waits for none.
-                let deed = plan.deed(has_atomics && (base + offset) % 8 == 0 && link.is_settled())?;
-                link.begun(start(key, deed)?, matches!(deed, Deed::Add { .. } | Deed::Swap { .. }));
-            }
-            Way::LastResort(key) if !link.vigil.is_attentive => {
-                let is_active = !matches!(self.site.epoch, Epoch::Locked(_) | Epoch::LockedAll);
-                link.is_trailing &= !link.is_settled();
-                let deed =
-                    plan.deed(false).filter(|_| !(link.is_trailing || is_active && plan.len <= SHORT))?;
-                let pulse = || control.map(|control| control.pulse.load(Relaxed));
-                let before = pulse();
-                start(key, deed)?;
-                if pulse() != before && !is_crowded {
-                    link.vigil.notice();
-                }
-            }
-            _ => return None,
+        // SAFETY: the bytes are inside the member's memory, and the buffers last until the link has passed them.
+        let mut start = |deed| unsafe { self.parts.wire.remote(peer)?.start(peer, key, offset, deed) };
+        if let Way::Adapter(_) = way {
+            // Accumulates keep their order, so an atomic deed overtakes none.
+            let deed = plan.deed(has_atomics && (base + offset).is_multiple_of(8) && link.is_settled())?;
+            link.begun(start(deed)?, matches!(deed, Deed::Add { .. } | Deed::Swap { .. }));
+            return Some(());
         }
+        let is_active = !matches!(self.site.epoch, Epoch::Locked(_) | Epoch::LockedAll);
+        link.is_trailing &= !link.is_settled();
+        let deed = plan.deed(false).filter(|_| !(link.is_trailing || is_active && plan.len <= SHORT))?;
+        let pulse = || control.map(|control| control.pulse.load(Relaxed));
+        let before = pulse();
+        start(deed)?;
+        (pulse() != before).then(|| link.vigil.notice());
         Some(())
     }
 
-    /// Queues the packets of an access: to one run of bytes at an offset, or else to the target's items at one.
+    /// Queues the packets of an access.
     #[inline(always)]
     fn order(&mut self, target: Target<'_>, place: Result<isize, isize>, plan: Plan<'_>, is_watched: bool) {
         let Member { peer, slot, .. } = self.site.members[target.rank];

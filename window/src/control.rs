@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! | tickets  served  sleepers |   the window's lock
-//! | drowsy |                      how many sleep at this member, for some lock
+//! | drowsy |                      how many sleep at this member, for a lock or a signal
 //! | pulse |                       grows while this member polls
 //! | is_swept |                    the gate of accumulates: set by the one long accumulate,
 //! | visitors | × 8                and counting the short ones, by their origins
@@ -36,6 +36,13 @@ pub struct Control {
     pub drowsy: Line<AtomicU32>,
     pub pulse: Line<AtomicU32>,
     pub gate: Gate,
+}
+
+/// How many signals of each kind two members have sent each other: first the lower one, then the higher.
+/// With both in one line, the later to write has the other's news already.
+#[repr(align(64))]
+pub struct Counts {
+    pub by: [[AtomicU32; 4]; 2],
 }
 
 /// Whether others may hold a lock too.
@@ -98,35 +105,52 @@ pub struct Gate {
     visitors: [Line<AtomicU32>; STRIPES],
 }
 
+/// The right to accumulate, until it is dropped. Its holder must be brief, and wait for nothing.
+pub enum Pass<'a> {
+    Visit(&'a AtomicU32),
+    Sweep(&'a AtomicBool),
+}
+
 impl Gate {
-    /// Runs `work` while nobody sweeps. Ranks with different `places` seldom share a line.
+    /// Waits until nobody sweeps. Ranks with different `places` seldom share a line.
     #[inline(always)]
-    pub fn visit<T>(&self, place: usize, work: impl FnOnce() -> T) -> T {
+    pub fn visit(&self, place: usize) -> Pass<'_> {
         let visitors = &self.visitors[place % STRIPES];
         visitors.fetch_add(1, SeqCst);
-        let is_free = !self.is_swept.load(SeqCst);
-        let output = if is_free { Ok(work()) } else { Err(work) };
+        if !self.is_swept.load(SeqCst) {
+            return Pass::Visit(visitors);
+        }
         visitors.fetch_sub(1, Release);
-        output.unwrap_or_else(|work| self.sweep(work))
+        self.sweep()
     }
 
-    /// Runs `work` alone. It must be brief, and wait for nothing.
+    /// Waits until nobody else accumulates.
     #[inline(never)]
-    pub fn sweep<T>(&self, work: impl FnOnce() -> T) -> T {
+    pub fn sweep(&self) -> Pass<'_> {
         while self.is_swept.swap(true, SeqCst) {
             spin_while(|| self.is_swept.load(Acquire));
         }
         self.visitors.iter().for_each(|visitors| spin_while(|| visitors.load(SeqCst) != 0));
-        let output = work();
-        self.is_swept.store(false, Release);
-        output
+        Pass::Sweep(&self.is_swept)
+    }
+}
+
+impl Drop for Pass<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        match self {
+            Self::Visit(visitors) => _ = visitors.fetch_sub(1, Release),
+            Self::Sweep(is_swept) => is_swept.store(false, Release),
+        }
     }
 }
 
 /// Whoever is in the way may have lost its CPU, perhaps to this very thread.
 fn spin_while(is_held: impl Fn() -> bool) {
-    for round in (0u32..=200).chain(std::iter::repeat(200)).take_while(|_| is_held()) {
-        if round < 200 { std::hint::spin_loop() } else { std::thread::yield_now() }
+    let mut spins = 200u32;
+    while is_held() {
+        spins = spins.saturating_sub(1);
+        if spins > 0 { std::hint::spin_loop() } else { std::thread::yield_now() }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Which calls a window allows at one rank now (MPI 4.1 §12.5).
 
-use shrimpi_core::{Result, error};
+use shrimpi_core::{Error, Result, error};
 use smallvec::SmallVec;
 
 use crate::control::LockKind;
@@ -69,18 +69,22 @@ impl Epoch {
         }
     }
 
-    /// Notes an access to the member `rank`, which this rank has no right to as such.
-    #[inline]
-    pub fn admit(&mut self, rank: usize) -> Result<()> {
+    /// Whether it is a fence's, which an access then uses.
+    #[inline(always)]
+    pub fn use_fence(&mut self) -> bool {
+        let Self::Fenced { is_used } = self else { return false };
+        *is_used = true;
+        true
+    }
+
+    /// Why the member `rank` cannot be accessed.
+    #[cold]
+    pub fn refusal(&self, rank: usize) -> Error {
         let why = match self {
-            Self::Fenced { is_used } => {
-                *is_used = true;
-                return Ok(());
-            }
-            Self::None => "no epoch is open; call MPI_Win_fence, MPI_Win_start or MPI_Win_lock first",
             Self::Started(_) => "it is not in the group of MPI_Win_start",
             Self::Locked(_) | Self::LockedAll => "it is not locked",
+            _ => "no epoch is open; call MPI_Win_fence, MPI_Win_start or MPI_Win_lock first",
         };
-        Err(error!(RmaSync, "rank {rank} of the window cannot be accessed: {why}"))
+        error!(RmaSync, "rank {rank} of the window cannot be accessed: {why}")
     }
 }

@@ -5,7 +5,8 @@
 //!
 //! ```text
 //! open       makes a window: who shares which memory, and how each member is reached
-//! sync       fences, locks, flushes and the rest: the calls that wait
+//! active, passive   epochs by fences and posts, and by locks
+//! wait       completing accesses, and waiting for other members
 //! access     put, get and accumulate at the origin, and the choice of a way
 //! window     the handle, and what a window knows of itself
 //! protocol   the engine's face: all windows, and all links
@@ -18,6 +19,7 @@
 //! ```
 
 mod access;
+mod active;
 mod conflict;
 mod control;
 mod epoch;
@@ -26,13 +28,14 @@ mod link;
 mod memory;
 mod open;
 mod packet;
+mod passive;
 mod protocol;
 mod regions;
 mod serve;
 mod site;
-mod sync;
 mod update;
 mod vigil;
+mod wait;
 mod window;
 
 pub use access::{Action, Target};

@@ -243,7 +243,7 @@ impl Link {
             return false;
         }
         let whole = result.as_ref().filter(|_| is_read).map_or(body.len(), Buffer::len);
-        let (unit, most) = (packet.element.size(), wire.piece(peer, whole).min(PIECE));
+        let (unit, most) = (packet.unit(), wire.piece(peer, whole).min(PIECE));
         let len = if whole - *sent <= most { whole - *sent } else { most / unit * unit };
         let stated = len.to_ne_bytes();
         let payload = if is_read { stated[..].into() } else { body.payload(*sent, len) };

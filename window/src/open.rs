@@ -4,7 +4,7 @@
 //! The members on a host share one plot, which holds their memory too if the window allocates that:
 //!
 //! ```text
-//! | head | control 0 | control 1 | … | memory 0 | memory 1 | … |
+//! | head | control 0 | control 1 | … | counts of each pair | memory 0 | memory 1 | … |
 //! ```
 
 use std::ops::Range;
@@ -16,15 +16,20 @@ use shrimpi_core::engine::Wire;
 use shrimpi_core::transport::remote::{Key, Plot};
 use shrimpi_core::{Buffer, Comm, Result, error};
 
-use crate::control::Control;
+use crate::control::{Control, Counts};
 use crate::memory::{Common, Head, Private, Segment, available};
 use crate::protocol::Windows;
 use crate::regions::Regions;
-use crate::site::{Controls, Holdings, Member, Site, Way};
+use crate::site::{Holdings, Member, Shared, Site, Way};
 use crate::window::{Flavor, Window};
 
 /// The size of a huge page, and so the most that a plot is aligned to.
 const HUGE: usize = 2 << 20;
+/// Up to so many members on a host signal each other in shared memory, which takes a line for each pair.
+const PAIRS_UP_TO: usize = 64;
+/// Copies are slowest between addresses that lie alike in their pages, and long buffers begin near the start
+/// of one. So memory of this length or more begins so far into its page.
+const SKEW: (usize, usize) = (16 << 10, 2048);
 /// A host is asked what it has to spare before it gives a window so many bytes.
 const MUCH: usize = 16 << 20;
 
@@ -127,12 +132,12 @@ impl Window {
         // SAFETY: the memory is the site's own, or the caller vouches for it.
         let (site, card) = unsafe { draft.site(holdings, base, parts.wire) };
         let shows_polls = flavor == Flavor::Create && site.holdings.common.is_some();
-        let slot = windows.insert(site, shows_polls);
+        let (slot, guarded) = windows.insert(site, shows_polls);
         drop(engine);
-        let window = Self { comm, slot, flavor };
+        let window = Self { comm, slot, flavor, guarded };
         let cards = survey(draft.comm, Card { slot, ..card })?;
         draft.verdict(&cards)?;
-        window.with(|desk| draft.introduce(desk.site, desk.parts.wire, &cards));
+        window.at_desk(|desk| draft.introduce(desk.site, desk.parts.wire, &cards));
         Ok(window)
     }
 }
@@ -145,10 +150,8 @@ impl<'a> Draft<'a> {
             |size, align: usize| align.max([HUGE, page].into_iter().find(|&it| size >= it).unwrap_or(128));
         let (flavor, size, align) = match memory {
             Memory::Own(_, size) => (Flavor::Create, size, 1),
-            Memory::New(size, align) => (Flavor::Allocate, size, apart(size, align)),
-            Memory::Shared(size, align) => {
-                (Flavor::Shared, size, align.map_or(1, |align| apart(size, align)))
-            }
+            Memory::New(size, align) => (Flavor::Allocate, size, align.max(2)),
+            Memory::Shared(size, align) => (Flavor::Shared, size, align.map_or(1, |align| align.max(2))),
             Memory::Dynamic => (Flavor::Dynamic, 0, 1),
         };
         let made = Windows::of(&mut runtime.lock()).0.count();
@@ -164,12 +167,18 @@ impl<'a> Draft<'a> {
                 "the ranks are on several hosts; make a communicator for each with MPI_Comm_split_type"
             ));
         }
-        let (mut end, is_new) =
-            (control_offset(locals.len()), matches!(flavor, Flavor::Allocate | Flavor::Shared));
+        let (mut end, is_new) = (
+            counts_offset(locals.len(), (locals.len().min(PAIRS_UP_TO), 0)),
+            matches!(flavor, Flavor::Allocate | Flavor::Shared),
+        );
         let total = locals.iter().fold(0, |sum: usize, &rank| sum.saturating_add(wishes[rank].size));
         end = end.next_multiple_of(if is_new { apart(total, 1) } else { 1 });
         let mut part = |&Wish { size, align, .. }: &Wish| {
-            let start = end.checked_next_multiple_of(align.min(HUGE)).unwrap_or(usize::MAX);
+            let start = end
+                .checked_next_multiple_of(if align > 1 { apart(size, align).min(HUGE) } else { 1 })
+                .unwrap_or(usize::MAX);
+            let is_skewed = flavor == Flavor::Allocate && size >= SKEW.0 && align <= SKEW.1;
+            let start = start.saturating_add(if is_skewed { SKEW.1 } else { 0 });
             end = start.saturating_add(if is_new { size } else { 0 });
             start..end
         };
@@ -295,7 +304,7 @@ impl<'a> Draft<'a> {
             ..Member::default()
         };
         let mut members: Vec<_> = self.comm.group().members().zip(&self.wishes).map(member).collect();
-        (members[rank].control, members[rank].has_atomics) = (Some(Controls(control)), card.has_atomics != 0);
+        (members[rank].control, members[rank].has_atomics) = (Some(Shared(control)), card.has_atomics != 0);
         let regions = match self.flavor {
             Flavor::Dynamic => Regions::Attached(Default::default(), Default::default()),
             _ => Regions::Fixed(card.base..card.base.saturating_add(size)),
@@ -315,6 +324,7 @@ impl<'a> Draft<'a> {
             petitions: Vec::new(),
             waits: Vec::new(),
             is_served: false,
+            is_crowded: self.comm.runtime().is_crowded(),
             idle_calls: 0,
             log: self.comm.runtime().is_checked().then(Default::default),
             loss: None,
@@ -344,8 +354,14 @@ impl<'a> Draft<'a> {
             let key = (card.is_exposed[side] != 0).then_some(Key(card.keys[side]));
             let mut remote = key.zip(wire.remote(member.peer));
             if let Some((common, place)) = common {
-                member.control = NonNull::new(common.at(control_offset(place)).cast()).map(Controls);
+                member.control = NonNull::new(common.at(control_offset(place)).cast()).map(Shared);
                 site.locals.push(rank);
+                let offset = counts_offset(self.locals.len(), (place.max(self.place), place.min(self.place)));
+                let counts =
+                    Shared(NonNull::new(common.at(offset).cast::<Counts>()).expect("a plot is not at 0"));
+                let side = |is_higher| Shared(NonNull::from_ref(&counts.by[usize::from(is_higher)]));
+                member.counts = (self.locals.len() <= PAIRS_UP_TO)
+                    .then(|| [place > self.place, self.place > place].map(side));
             }
             member.view = match common {
                 // Among parts that need not follow each other, an empty one lies nowhere.
@@ -371,11 +387,17 @@ impl<'a> Draft<'a> {
             site.is_served |=
                 !matches!(member.way, Way::Direct(_)) && member.size != 0 || member.control.is_none();
         }
-        site.is_served |= self.flavor == Flavor::Dynamic || self.comm.runtime().is_crowded();
+        site.is_served |=
+            self.flavor == Flavor::Dynamic || site.is_crowded || self.comm.runtime().is_simulated();
     }
 }
 
 /// Where in a plot the control of the member at `place` lies.
 fn control_offset(place: usize) -> usize {
     size_of::<Head>() + place * size_of::<Control>()
+}
+
+/// Where the counts of the members at two places lie, of so many `locals`.
+fn counts_offset(locals: usize, (higher, lower): (usize, usize)) -> usize {
+    control_offset(locals) + (higher * (higher + 1) / 2 + lower) * size_of::<Counts>()
 }

@@ -7,7 +7,7 @@
 //! A target serves one origin's packets in order, and answers in that order, so no answer needs a name.
 
 use bytemuck::CheckedBitPattern;
-use shrimpi_core::datatype::Basic;
+use shrimpi_core::datatype::{Basic, Datatype};
 use shrimpi_core::engine::{FIRST_FREE_KIND, header};
 use shrimpi_core::op::Builtin;
 use shrimpi_core::transport::Header;
@@ -49,6 +49,8 @@ pub enum Code {
     Fence,
     /// A lock in shared memory has been given back. It is answered.
     Wake,
+    /// A signal in shared memory has been given.
+    Nudge,
     /// The next bytes of the oldest answer that is due.
     Answer,
     /// In place of that answer: the access at the word lies outside the window.
@@ -83,6 +85,12 @@ impl Packet {
             is_aimed: false,
             is_watched: false,
         }
+    }
+
+    /// The packed bytes of an element.
+    #[inline(always)]
+    pub fn unit(self) -> usize {
+        Datatype::basic(self.element).size()
     }
 
     /// Whether the target answers it.

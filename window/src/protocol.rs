@@ -8,10 +8,11 @@ use shrimpi_core::engine::{Lanes, Parts, Protocol};
 use shrimpi_core::transport::Header;
 use shrimpi_core::{Engine, Error, Runtime};
 
+use crate::control::Control;
 use crate::link::Links;
 use crate::packet::{Code, KIND, Packet};
 use crate::serve::{Aim, Service};
-use crate::site::{Controls, Site};
+use crate::site::{Guarded, Shared, Site};
 
 /// How long a peer may owe a service before it gets a knock: where that is cheap, and where it is not.
 const PATIENCE: (Duration, Duration) = (Duration::from_micros(50), Duration::from_micros(300));
@@ -22,17 +23,15 @@ const FENCING: Duration = Duration::from_millis(50);
 
 pub struct Windows {
     /// By slot.
-    pub sites: Vec<Option<Box<Site>>>,
+    sites: Vec<Option<Arc<Guarded>>>,
     free: Vec<u32>,
     pub links: Links,
     aims: BTreeMap<usize, Aim>,
     /// The windows in which this rank shows its polls, one at each poll, and whose turn it is.
-    hearts: Vec<(u32, Controls)>,
+    hearts: Vec<(u32, Shared<Control>)>,
     turn: usize,
     /// How many windows this rank has made.
     made: u64,
-    /// How many threads are in a fence.
-    pub fences: usize,
     is_crowded: bool,
     runtime: Weak<Runtime>,
 }
@@ -45,11 +44,11 @@ impl Windows {
     pub fn install(runtime: &Arc<Runtime>) {
         let mut engine = runtime.lock();
         if engine.protocol::<Self>().is_none() {
-            let (sites, free, links, aims, hearts, turn, made, fences) = Default::default();
+            let (sites, free, links, aims, hearts, turn, made) = Default::default();
             let (is_crowded, runtime) = (runtime.is_crowded(), Arc::downgrade(runtime));
             engine.add_protocol(
                 KIND,
-                Self { sites, free, links, aims, hearts, turn, made, fences, is_crowded, runtime },
+                Self { sites, free, links, aims, hearts, turn, made, is_crowded, runtime },
             );
         }
     }
@@ -60,14 +59,13 @@ impl Windows {
     }
 
     /// Gives `site` a slot. If it `shows_polls`, its neighbours choose their way to it by those.
-    pub fn insert(&mut self, site: Site, shows_polls: bool) -> u32 {
+    pub fn insert(&mut self, site: Site, shows_polls: bool) -> (u32, Arc<Guarded>) {
         let slot = self.free.pop().unwrap_or_else(|| {
             self.sites.push(None);
             self.sites.len() as u32 - 1
         });
         self.hearts.extend(shows_polls.then(|| (slot, site.control())));
-        self.sites[slot as usize] = Some(Box::new(site));
-        slot
+        (slot, self.sites[slot as usize].insert(Arc::new(Guarded::new(site))).clone())
     }
 
     /// The number of the window that this rank is about to make.
@@ -77,8 +75,10 @@ impl Windows {
     }
 
     /// Takes a site out, after which nothing reaches its memory.
-    pub fn close(&mut self, slot: u32, parts: Parts<'_>) -> Box<Site> {
-        let site = self.sites[slot as usize].take().expect("a window has its site");
+    pub fn close(&mut self, slot: u32, parts: Parts<'_>) {
+        let guarded = self.sites[slot as usize].take().expect("a window has its site");
+        // SAFETY: the protocol is borrowed.
+        let site = unsafe { guarded.open() };
         self.hearts.retain(|heart| heart.0 != slot);
         self.free.push(slot);
         for &(peer, key) in &site.holdings.keys {
@@ -89,7 +89,10 @@ impl Windows {
             self.aims.get_mut(&member.peer).filter(|aim| aim.slot == slot).map(|aim| aim.target.1.take());
             self.links.close(member.peer, slot, member.slot);
         }
-        site
+    }
+
+    fn sites(&self) -> impl Iterator<Item = &Guarded> {
+        self.sites.iter().flatten().map(|site| &**site)
     }
 }
 
@@ -97,7 +100,9 @@ impl Protocol for Windows {
     fn deliver(&mut self, parts: Parts<'_, Lanes>, peer: usize, header: Header, payload: &[u8]) {
         let Parts { wire, requests, .. } = parts;
         let serve = |packet: Packet| {
-            let site = self.sites.get_mut(packet.slot as usize).and_then(|site| site.as_deref_mut());
+            // SAFETY: the protocol is borrowed.
+            let site =
+                self.sites.get(packet.slot as usize).and_then(|it| Some(unsafe { it.as_ref()?.open() }));
             let links = &mut self.links;
             match packet.code {
                 Code::Answer | Code::Refusal | Code::Complaint => {
@@ -129,8 +134,9 @@ impl Protocol for Windows {
             if let Some(error) = wire.loss(peer) {
                 return link.lose(requests, error);
             }
-            let patience = |knocks| match (self.fences, self.is_crowded, knocks) {
-                (1.., ..) => FENCING,
+            let is_patient = link.vigil.is_patient;
+            let patience = |knocks| match (is_patient, self.is_crowded, knocks) {
+                (true, ..) => FENCING,
                 (_, true, _) => CROWDED,
                 (.., true) => PATIENCE.0,
                 _ => PATIENCE.1,
@@ -146,10 +152,12 @@ impl Protocol for Windows {
 
     fn lose(&mut self, parts: Parts<'_>, peer: usize, error: &Error) {
         self.links.at(peer).lose(parts.requests, error);
-        for site in
-            self.sites.iter_mut().flatten().filter(|site| site.members.iter().any(|it| it.peer == peer))
-        {
-            site.loss.get_or_insert_with(|| error.clone());
+        // SAFETY: the protocol is borrowed.
+        for site in self.sites().map(|site| unsafe { site.open() }) {
+            if let Some(member) = site.members.iter_mut().find(|member| member.peer == peer) {
+                member.is_lost = true;
+                site.loss.get_or_insert_with(|| error.clone());
+            }
         }
     }
 
@@ -158,7 +166,8 @@ impl Protocol for Windows {
     }
 
     fn obstacles(&self) -> Vec<(String, Vec<usize>)> {
-        let sites = || self.sites.iter().flatten();
+        // SAFETY: only the holder of the engine's lock has the protocol, and each site is read in its turn.
+        let sites = || self.sites().map(|site| &*unsafe { site.open() });
         let held: Vec<_> = sites().filter_map(|site| site.describe_locks()).take(3).collect();
         let held =
             if held.is_empty() { String::new() } else { format!(", and holding {}", held.join(" and ")) };

@@ -60,7 +60,7 @@ impl Service<'_> {
         object: impl FnOnce(String),
     ) -> Option<()> {
         let Self { site, links, peer, packet, payload } = self;
-        let (Packet { code, word, op, element, .. }, unit) = (packet, packet.element.size());
+        let (Packet { code, word, op, element, .. }, unit) = (packet, packet.unit());
         let len = match code {
             Code::Get => length(payload)?,
             Code::Fetch if op == Builtin::NoOp => length(payload).filter(|&len| len <= 1 << 20)?,
@@ -93,17 +93,14 @@ impl Service<'_> {
         match code {
             Code::Put => there.write(0, payload),
             Code::Get => links.engage(peer).answer(answer, Body::Lent(there)),
-            Code::Update => Update::new(op, element).ok()?.apply(
-                site.door(site.rank),
-                unit,
-                &there,
-                &bytes(payload),
-                None,
-            ),
+            Code::Update => {
+                Update::new(op, element)?.apply(site.door(site.rank), unit, &there, &bytes(payload), None)
+            }
             _ => {
+                let expected = bytes(payload.get(unit..).unwrap_or_default());
                 let (update, operand) = match code {
-                    Code::Swap => (Update::swap(&bytes(&payload[unit..])), &payload[..unit]),
-                    _ => (Update::new(op, element).ok()?, payload),
+                    Code::Swap => (Update::Swap(&expected), &payload[..unit]),
+                    _ => (Update::new(op, element)?, payload),
                 };
                 let mut old = SmallVec::from_elem(0, len);
                 // SAFETY: it is written only in the call below.
@@ -131,13 +128,13 @@ impl Service<'_> {
                 return Some(());
             }
             Code::Unlock => {
-                site.release(links, requests, site.rank, kind);
+                site.control().lock.release(kind).then(|| site.wake(links, requests));
                 return Some(());
             }
             Code::Lock => {
                 let [word, rest] = bytemuck::try_pod_read_unaligned(payload).ok()?;
                 let grant = Packet::decode(Header(word, rest)).filter(|it| it.code == Code::Grant)?;
-                site.listen(site.rank, true);
+                site.listen(Some(site.rank), true);
                 site.petitions.push((peer, site.control().lock.ask(kind), grant));
                 None
             }
@@ -150,7 +147,7 @@ impl Service<'_> {
         match signal {
             Some(signal) => {
                 let member = site.members.get_mut(packet.word as usize).filter(|it| it.peer == peer)?;
-                member.signals[signal as usize] += 1;
+                member.note(signal, 1);
             }
             None => site.grant(links),
         }

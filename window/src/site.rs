@@ -1,6 +1,8 @@
 //! One window at one rank. All of it is behind the engine's lock.
 
+use std::cell::UnsafeCell;
 use std::ptr::NonNull;
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
 
 use shrimpi_core::engine::Requests;
@@ -16,17 +18,46 @@ use crate::packet::{Code, Packet};
 use crate::regions::Regions;
 use crate::update::Door;
 
-/// A control that lasts as long as the site that holds this.
-#[derive(Clone, Copy)]
-pub struct Controls(pub NonNull<Control>);
+/// Atomics that last as long as the site that holds this.
+pub struct Shared<T>(pub NonNull<T>);
 
-impl std::ops::Deref for Controls {
-    type Target = Control;
+impl<T> Clone for Shared<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Shared<T> {}
+
+impl<T: Sync> std::ops::Deref for Shared<T> {
+    type Target = T;
 
     #[inline(always)]
-    fn deref(&self) -> &Control {
-        // SAFETY: it lies in memory of the site, or of the window that a caller borrows, and holds only atomics.
+    fn deref(&self) -> &T {
+        // SAFETY: it lies in memory of the site, or of the window that a caller borrows.
         unsafe { self.0.as_ref() }
+    }
+}
+
+/// A site that its window and the protocol both reach.
+pub struct Guarded(UnsafeCell<Site>);
+
+// SAFETY: only the holder of the engine's lock looks inside.
+unsafe impl Sync for Guarded {}
+
+impl Guarded {
+    pub fn new(site: Site) -> Self {
+        Self(UnsafeCell::new(site))
+    }
+
+    /// The site, for as long as the caller keeps the borrow that gives it the right.
+    ///
+    /// # Safety
+    /// The caller has the site's engine, or its protocol, to itself; and takes no other reference meanwhile.
+    #[inline(always)]
+    pub unsafe fn open<'a>(&self) -> &'a mut Site {
+        // SAFETY: the caller's promise.
+        unsafe { &mut *self.0.get() }
     }
 }
 
@@ -56,14 +87,31 @@ pub struct Member {
     pub unit: usize,
     /// Its memory and its control, if they are in this process.
     pub view: Option<*mut u8>,
-    pub control: Option<Controls>,
+    pub control: Option<Shared<Control>>,
     pub way: Way,
     pub has_atomics: bool,
     pub right: Right,
     /// Whether it is in `Site::touched`.
     pub is_touched: bool,
-    /// By [`Signal`], how many it has sent that no call has taken yet.
+    pub is_lost: bool,
+    /// By [`Signal`], how many it has sent in packets, less all that calls have taken.
     pub signals: [u32; 4],
+    /// How many it has given this rank in shared memory, and this rank to it.
+    pub counts: Option<[Shared<[AtomicU32; 4]>; 2]>,
+}
+
+impl Member {
+    /// Whether it has given a `signal` that no call has taken.
+    #[inline(always)]
+    pub fn has_given(&self, signal: Signal) -> bool {
+        let shared = self.counts.map_or(0, |[theirs, _]| theirs[signal as usize].load(SeqCst));
+        self.signals[signal as usize].wrapping_add(shared) != 0
+    }
+
+    #[inline(always)]
+    pub fn note(&mut self, signal: Signal, more: i32) {
+        self.signals[signal as usize] = self.signals[signal as usize].wrapping_add_signed(more);
+    }
 }
 
 /// What one member tells another.
@@ -115,6 +163,8 @@ pub struct Site {
     pub waits: Vec<Wait>,
     /// Whether other members need this rank's polls, or its CPU.
     pub is_served: bool,
+    /// Whether ranks outnumber CPUs, so that a member seldom runs while this one does.
+    pub is_crowded: bool,
     /// Flushes and the like since the last poll.
     pub idle_calls: u8,
     pub log: Option<Log>,
@@ -136,7 +186,7 @@ impl Site {
     }
 
     #[inline(always)]
-    pub fn control(&self) -> Controls {
+    pub fn control(&self) -> Shared<Control> {
         self.members[self.rank].control.expect("a member has its own control")
     }
 
@@ -159,33 +209,18 @@ impl Site {
         }
     }
 
-    /// Has the releases of the lock of `rank`, which is on this host, told here; or no longer.
-    pub fn listen(&self, rank: usize, listens: bool) {
+    /// Has signals told here by a packet too, and the releases of the `lock` of a member on this host; or no longer.
+    pub fn listen(&self, lock: Option<usize>, listens: bool) {
         let step = if listens { 1 } else { u32::MAX };
         self.control().drowsy.fetch_add(step, SeqCst);
-        self.members[rank].control.inspect(|control| _ = control.lock.sleepers.fetch_add(step, SeqCst));
-    }
-
-    /// Gives back the lock of `rank`, which is on this host. Returns whether packets must now leave.
-    #[inline(always)]
-    pub fn release(
-        &mut self,
-        links: &mut Links,
-        requests: &mut Requests,
-        rank: usize,
-        kind: LockKind,
-    ) -> bool {
-        let has_sleepers = self.members[rank].control.is_some_and(|control| control.lock.release(kind));
-        if has_sleepers {
-            self.wake(links);
-            requests.stir();
-        }
-        has_sleepers
+        lock.and_then(|rank| self.members[rank].control)
+            .inspect(|it| _ = it.lock.sleepers.fetch_add(step, SeqCst));
     }
 
     /// Tells the host's members that sleep to look at their locks. Each answers, and so is knocked for.
     #[cold]
-    fn wake(&mut self, links: &mut Links) {
+    pub fn wake(&mut self, links: &mut Links, requests: &mut Requests) {
+        requests.stir();
         let others = self.locals.iter().filter(|&&rank| rank != self.rank).map(|&rank| &self.members[rank]);
         for member in others.filter(|it| it.control.is_some_and(|control| control.drowsy.load(SeqCst) != 0)) {
             links.engage(member.peer).signal(Code::Wake, member.slot, 0);
@@ -197,7 +232,7 @@ impl Site {
     pub fn grant(&mut self, links: &mut Links) {
         let control = self.control();
         let due = self.petitions.iter().take_while(|(_, ticket, _)| control.lock.is_due(*ticket)).count();
-        (0..due).for_each(|_| self.listen(self.rank, false));
+        (0..due).for_each(|_| self.listen(Some(self.rank), false));
         for (peer, _, grant) in self.petitions.drain(..due) {
             links.engage(peer).answer(grant, Body::of(&[]));
         }
@@ -212,7 +247,7 @@ impl Site {
     pub fn describe(&self, wait: Wait) -> (String, Vec<usize>) {
         let silent = |group: &[usize], signal: Signal| {
             let members = group.iter().map(|&rank| &self.members[rank]);
-            Vec::from_iter(members.filter(|it| it.signals[signal as usize] == 0).map(|it| it.peer))
+            Vec::from_iter(members.filter(|it| !it.has_given(signal)).map(|it| it.peer))
         };
         let (what, peers) = match (wait, &self.epoch, &self.exposure) {
             (Wait::Lock(rank, kind), ..) => {

@@ -5,9 +5,9 @@ use std::ops::ControlFlow;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
+use shrimpi_core::Buffer;
 use shrimpi_core::datatype::Basic;
-use shrimpi_core::op::{Builtin, Kernel, Op};
-use shrimpi_core::{Buffer, Result};
+use shrimpi_core::op::{Builtin, Kernel};
 
 use crate::control::Gate;
 
@@ -17,6 +17,26 @@ const FEW: usize = 4;
 const SWEEP: usize = 64 << 10;
 /// The most bytes that are packed at once: whole elements of any type.
 const PIECE: usize = 3840;
+
+/// Copies all of `from`, which is not empty, to the start of `to`, where one of them is in a window.
+#[inline(always)]
+pub fn transfer(from: &Buffer, to: &Buffer) {
+    match from.as_ptr().zip(to.as_ptr()) {
+        // This way of copying is the best for lines that another CPU may hold.
+        Some((source, start))
+            if source.addr().abs_diff(start.addr()) >= from.len() && from.len() <= to.len() =>
+        {
+            // SAFETY: `to` is writable for so many bytes, and lies apart from what is read.
+            from.payload(0, from.len()).copy_to(unsafe { std::slice::from_raw_parts_mut(start, from.len()) })
+        }
+        _ => transfer_any(from, to),
+    }
+}
+
+#[inline(never)]
+fn transfer_any(from: &Buffer, to: &Buffer) {
+    let _ = to.copy_from(from);
+}
 
 /// The way to one member's elements.
 #[derive(Clone, Copy)]
@@ -30,35 +50,27 @@ pub struct Door<'a> {
 
 /// What becomes of each element.
 #[derive(Clone, Copy)]
-pub enum Update {
+pub enum Update<'a> {
     Keep,
     Replace,
     /// An integer sum, for which CPUs and adapters have an instruction.
     Add(Kernel),
     Combine(Kernel),
     /// It is replaced if it has these bytes.
-    Swap([u8; 16]),
+    Swap(&'a Buffer),
 }
 
-impl Update {
-    /// Fails if `op` is not defined on `element`.
+impl Update<'_> {
+    /// What `op` does, if it is defined on `element`.
     #[inline(always)]
-    pub fn new(op: Builtin, element: Basic) -> Result<Self> {
-        Ok(match op {
-            Builtin::NoOp => Self::Keep,
-            Builtin::Replace => Self::Replace,
-            _ => match Op::builtin(op).bind(&element.into())?.packed_kernel().expect("it is predefined") {
-                (kernel, true) if op == Builtin::Sum => Self::Add(kernel),
-                (kernel, _) => Self::Combine(kernel),
-            },
-        })
-    }
-
-    /// A compare-and-swap for an element of at most 16 bytes.
-    pub fn swap(expected: &Buffer) -> Self {
-        let mut bytes = [0; 16];
-        expected.payload(0, expected.len()).copy_to(&mut bytes[..expected.len()]);
-        Self::Swap(bytes)
+    pub fn new(op: Builtin, element: Basic) -> Option<Self> {
+        match op {
+            Builtin::NoOp => Some(Self::Keep),
+            Builtin::Replace => Some(Self::Replace),
+            // Of the types that have a sum, the integers have bits too.
+            Builtin::Sum if Builtin::Band.kernel(element).is_some() => op.kernel(element).map(Self::Add),
+            _ => op.kernel(element).map(Self::Combine),
+        }
     }
 
     /// Updates the elements of `unit` bytes in `there` by as many in `operand`, unless they are kept. `old`
@@ -67,14 +79,14 @@ impl Update {
     pub fn apply(self, door: Door<'_>, unit: usize, there: &Buffer, operand: &Buffer, old: Option<&Buffer>) {
         let is_word = |start: &*mut u8| unit <= 8 && unit.is_power_of_two() && start.addr() & (unit - 1) == 0;
         match there.as_ptr().filter(|start| there.len() <= FEW * unit && is_word(start)) {
-            Some(start) => door.gate.visit(door.place, || {
-                let mut at = 0;
+            Some(start) => {
+                let (_visit, mut at) = (door.gate.visit(door.place), 0);
                 while at < there.len() {
                     // SAFETY: it is an aligned element of the buffer, and whoever changes it now does so atomically.
                     unsafe { self.word(start.add(at), unit, at, operand, old) };
                     at += unit;
                 }
-            }),
+            }
             None => self.sweep(door, unit, there, operand, old),
         }
     }
@@ -86,10 +98,11 @@ impl Update {
             let len = most.min(there.len() - at);
             let (there, old) = (there.slice(at, len), old.map(|old| old.slice(at, len)));
             let operand = if matches!(self, Self::Keep) { Buffer::empty() } else { operand.slice(at, len) };
-            door.gate.sweep(|| match door.has_atomics && unit == 8 {
+            let _sweep = door.gate.sweep();
+            match door.has_atomics && unit == 8 {
                 true => self.by_words(&there, &operand, old.as_ref()),
                 false => self.in_bulk(&there, &operand, old.as_ref()),
-            });
+            }
         }
     }
 
@@ -120,8 +133,8 @@ impl Update {
             return unsafe { kernel(ours, ours, theirs, there.len()) };
         }
         match (self, old) {
-            (Self::Keep, Some(old)) => _ = old.copy_from(there),
-            (Self::Replace, None) => _ = there.copy_from(operand),
+            (Self::Keep, Some(old)) => transfer(there, old),
+            (Self::Replace, None) => transfer(operand, there),
             _ => self.in_pieces(there, operand, old),
         }
     }
@@ -147,7 +160,7 @@ impl Update {
         match self {
             Self::Keep => false,
             Self::Replace => true,
-            Self::Swap(expected) => expected.starts_with(current),
+            Self::Swap(expected) => expected.payload(0, expected.len()).as_slice() == Some(current),
             Self::Add(kernel) | Self::Combine(kernel) => {
                 let (len, out) = (current.len().min(operand.len()), operand.as_mut_ptr());
                 // SAFETY: both have that many bytes, and the result replaces one of them.

@@ -15,8 +15,10 @@ pub struct Vigil {
     /// Since when nothing has moved, and how long after that the last knock came.
     quiet: Option<(Instant, Duration)>,
     last_knock: Option<Instant>,
-    /// Whether the peer was in MPI when this rank last knew.
-    pub is_attentive: bool,
+    /// Whether the peer has had a knock, and not been seen to poll since.
+    pub is_away: bool,
+    /// Whether it is bound to come to a fence.
+    pub is_patient: bool,
 }
 
 impl Vigil {
@@ -36,13 +38,13 @@ impl Vigil {
         let (since, knocked) = self.quiet.get_or_insert((now, Duration::ZERO));
         let is_overdue = now - *since > *knocked + (*knocked * 3).max(patience()).min(RAREST);
         if is_overdue {
-            (*knocked, self.last_knock, self.is_attentive) = (now - *since, Some(now), false);
+            (*knocked, self.last_knock, self.is_away) = (now - *since, Some(now), true);
         }
         is_overdue
     }
 
     /// The peer has been seen to poll.
     pub fn notice(&mut self) {
-        self.is_attentive = self.last_knock.is_none_or(|when| when.elapsed() > ECHO);
+        self.is_away = self.last_knock.is_some_and(|when| when.elapsed() < ECHO);
     }
 }

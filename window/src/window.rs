@@ -1,12 +1,14 @@
 //! A window's handle, and what a window knows of itself.
 
+use std::sync::Arc;
+
 use shrimpi_core::collective::Barrier;
 use shrimpi_core::engine::Parts;
 use shrimpi_core::{Comm, Engine, Result, Status, error};
 
 use crate::link::Links;
 use crate::protocol::Windows;
-use crate::site::{Site, Wait};
+use crate::site::{Guarded, Site, Wait};
 
 /// The slot of a window that leaves its site to the engine.
 const LEFT: u32 = u32::MAX;
@@ -32,28 +34,41 @@ pub struct Window {
     pub(crate) comm: Comm,
     pub(crate) slot: u32,
     pub(crate) flavor: Flavor,
+    pub(crate) guarded: Arc<Guarded>,
 }
 
 /// A window's state, with all that its calls need.
 pub(crate) struct Desk<'a> {
     pub site: &'a mut Site,
     pub links: &'a mut Links,
-    pub fences: &'a mut usize,
     pub parts: Parts<'a>,
 }
 
 impl Window {
     #[inline(always)]
     pub(crate) fn desk<'a>(&self, engine: &'a mut Engine) -> Desk<'a> {
-        let (Windows { sites, links, fences, .. }, parts) = Windows::of(engine);
-        let site = sites[self.slot as usize].as_deref_mut().expect("a window has its site");
-        Desk { site, links, fences, parts }
+        let (windows, parts) = Windows::of(engine);
+        // SAFETY: its engine is borrowed, and a desk has no other way to a site.
+        Desk { site: unsafe { self.guarded.open() }, links: &mut windows.links, parts }
+    }
+
+    /// Its site, given its own engine.
+    #[inline(always)]
+    pub(crate) fn site<'a>(&'a self, _: &'a mut Engine) -> &'a mut Site {
+        // SAFETY: its engine is borrowed.
+        unsafe { self.guarded.open() }
     }
 
     /// Runs `work` under the engine's lock.
     #[inline(always)]
-    pub(crate) fn with<T>(&self, work: impl FnOnce(&mut Desk<'_>) -> T) -> T {
+    pub(crate) fn at_desk<T>(&self, work: impl FnOnce(&mut Desk<'_>) -> T) -> T {
         work(&mut self.desk(&mut self.comm.runtime().lock()))
+    }
+
+    /// The same, for work that needs no link.
+    #[inline(always)]
+    pub(crate) fn with<T>(&self, work: impl FnOnce(&mut Site) -> T) -> T {
+        work(self.site(&mut self.comm.runtime().lock()))
     }
 
     /// Its members, with a channel that is the window's own.
@@ -70,12 +85,12 @@ impl Window {
     /// The size of a member's memory, the unit of its displacements, and its address here if loads and
     /// stores reach it.
     pub fn memory(&self, rank: usize) -> Result<(usize, usize, Option<*mut u8>)> {
-        self.with(|desk| desk.site.member(rank).map(|member| (member.size, member.unit, member.view)))
+        self.with(|site| site.member(rank).map(|member| (member.size, member.unit, member.view)))
     }
 
     /// Has reports call it `name`.
     pub fn set_name(&self, name: &str) {
-        self.with(|desk| desk.site.name = (!name.is_empty()).then(|| name.into()));
+        self.with(|site| site.name = (!name.is_empty()).then(|| name.into()));
     }
 
     /// Opens `len` more bytes of a dynamic window.
@@ -83,17 +98,17 @@ impl Window {
     /// # Safety
     /// They stay valid until they are detached and no access to them is under way, or the window is dropped.
     pub unsafe fn attach(&self, start: *mut u8, len: usize) -> Result<()> {
-        self.with(|desk| desk.site.regions.attach(start.expose_provenance(), len))
+        self.with(|site| site.regions.attach(start.expose_provenance(), len))
     }
 
     /// Closes the bytes that were attached at `start`.
     pub fn detach(&self, start: *const u8) -> Result<()> {
-        self.with(|desk| desk.site.regions.detach(start.addr()))
+        self.with(|site| site.regions.detach(start.addr()))
     }
 
     /// Fails if any epoch is open here.
     pub fn require_idle(&self) -> Result<()> {
-        self.with(|desk| desk.site.epoch.require_none().and(desk.site.require_unexposed()))
+        self.with(|site| site.epoch.require_none().and(site.require_unexposed()))
     }
 
     /// Waits until every member has called this, so that none needs this rank's memory any more.
@@ -135,8 +150,6 @@ impl Drop for Window {
         }
         let mut engine = self.comm.runtime().lock();
         let (windows, parts) = Windows::of(&mut engine);
-        let site = windows.close(self.slot, parts);
-        // Unmapping is slow, and needs no lock.
-        drop((engine, site));
+        windows.close(self.slot, parts);
     }
 }

@@ -33,13 +33,13 @@ fn target<'call, A: Abi>(
 
 /// The operation of an accumulate. Only one that `fetches` may be `MPI_NO_OP`.
 #[inline(always)]
-fn builtin<A: Abi>(op: MPI_Op<A>, datatype: MPI_Datatype<A>, fetches: bool) -> Result<Builtin> {
-    match () {
-        _ if op.is(MPI_REPLACE) => Ok(Builtin::Replace),
-        _ if op.is(MPI_NO_OP) && fetches => Ok(Builtin::NoOp),
-        _ if op.is(MPI_NO_OP) => Err(fail!(MPI_ERR_OP, "MPI_NO_OP is only for the calls that fetch")),
-        _ => (op.bind(datatype)?.as_builtin())
-            .ok_or_else(|| fail!(MPI_ERR_OP, "an accumulate takes only predefined operations")),
+fn builtin<A: Abi>(op: MPI_Op<A>, fetches: bool) -> Result<Builtin> {
+    match op.builtin()? {
+        Some(Builtin::NoOp) if !fetches => {
+            Err(fail!(MPI_ERR_OP, "MPI_NO_OP is only for the calls that fetch"))
+        }
+        Some(op) => Ok(op),
+        None => Err(fail!(MPI_ERR_OP, "an accumulate takes only predefined operations")),
     }
 }
 
@@ -68,9 +68,11 @@ fn start<A: Abi>(
 ) -> Result<()> {
     let object = win.get()?;
     let Some(request) = request.map(Out::checked).transpose()? else {
-        return Ok(target.map_or(Ok(()), |target| object.core.access(target, action))?);
+        let Some(target) = target else { return Ok(()) };
+        return Ok(object.core.access(target, action)?);
     };
-    let started = target.map_or(Ok(Request::DONE), |target| object.core.start_access(target, action))?;
+    let Some(target) = target else { return request.set(started_at(Origin::default, Request::DONE)?) };
+    let started = object.core.start_access(target, action)?;
     request.set(started_at(|| Origin::new(win, object), started)?)
 }
 
@@ -163,7 +165,7 @@ pub unsafe fn MPI_Accumulate<A: Abi, C: Count>(
     win: MPI_Win<A>,
 ) -> Result<()> {
     let target = target(target_rank, target_disp, target_count, target_datatype)?;
-    let op = builtin(op, target_datatype, false)?;
+    let op = builtin(op, false)?;
     // SAFETY: the program keeps its buffers until the access is complete.
     start(
         win,
@@ -187,7 +189,7 @@ pub unsafe fn MPI_Raccumulate<A: Abi, C: Count>(
     request: New<MPI_Request<A>>,
 ) -> Result<()> {
     let target = target(target_rank, target_disp, target_count, target_datatype)?;
-    let op = builtin(op, target_datatype, false)?;
+    let op = builtin(op, false)?;
     // SAFETY: the program keeps its buffers until the access is complete.
     start(
         win,
@@ -213,7 +215,7 @@ pub unsafe fn MPI_Get_accumulate<A: Abi, C: Count>(
     win: MPI_Win<A>,
 ) -> Result<()> {
     let target = target(target_rank, target_disp, target_count, target_datatype)?;
-    let op = builtin(op, target_datatype, true)?;
+    let op = builtin(op, true)?;
     // SAFETY: the program keeps its buffers until the access is complete.
     let (origin, old) = unsafe {
         (
@@ -241,7 +243,7 @@ pub unsafe fn MPI_Rget_accumulate<A: Abi, C: Count>(
     request: New<MPI_Request<A>>,
 ) -> Result<()> {
     let target = target(target_rank, target_disp, target_count, target_datatype)?;
-    let op = builtin(op, target_datatype, true)?;
+    let op = builtin(op, true)?;
     // SAFETY: the program keeps its buffers until the access is complete.
     let (origin, old) = unsafe {
         (
@@ -262,7 +264,7 @@ pub unsafe fn MPI_Fetch_and_op<A: Abi>(
     op: MPI_Op<A>,
     win: MPI_Win<A>,
 ) -> Result<()> {
-    let (target, op) = (target(target_rank, target_disp, 1, datatype)?, builtin(op, datatype, true)?);
+    let (target, op) = (target(target_rank, target_disp, 1, datatype)?, builtin(op, true)?);
     // SAFETY: the program keeps its buffers until the access is complete.
     let (origin, old) =
         unsafe { (operand(op, origin_addr, 1, datatype)?, buffer(result_addr, 1, datatype)?) };

@@ -18,13 +18,20 @@ impl Op {
     pub fn bind(&self, datatype: &Datatype) -> Result<Reducer> {
         let method = match &self.0 {
             Source::Builtin(builtin) => {
-                let kernel =
-                    datatype.element().and_then(|element| KERNELS[*builtin as usize][element as usize]);
+                let kernel = datatype.element().and_then(|element| builtin.kernel(element));
                 Method::Kernel(*builtin, kernel.ok_or_else(|| undefined(*builtin, datatype))?)
             }
             Source::User(user) => Method::User(user.clone()),
         };
         Ok(Reducer { method, datatype: datatype.clone() })
+    }
+}
+
+impl Builtin {
+    /// Its kernel on packed elements, if it is a reduction that is defined on them.
+    #[inline(always)]
+    pub fn kernel(self, element: Basic) -> Option<Kernel> {
+        KERNELS[self as usize][element as usize]
     }
 }
 

@@ -73,13 +73,15 @@ pub(crate) fn define<A: Abi>() {
     }
 }
 
-impl<A: Abi> MPI_Op<A> {
+impl OpObject {
     /// Which predefined operation it is, if it is one.
     #[inline(always)]
-    pub(crate) fn builtin(self) -> Result<Option<Builtin>> {
-        Ok(if let Source::Predefined(builtin) = self.get()?.0 { Some(builtin) } else { None })
+    pub(crate) fn builtin(&self) -> Option<Builtin> {
+        if let Source::Predefined(builtin) = self.0 { Some(builtin) } else { None }
     }
+}
 
+impl<A: Abi> MPI_Op<A> {
     /// The operation on `datatype`. The result outlives both handles.
     #[inline(always)]
     pub fn bind(self, datatype: MPI_Datatype<A>) -> Result<Reducer> {

@@ -42,13 +42,13 @@ pub struct Window<T: Data> {
 ///
 /// A buffer stays borrowed until the end:
 /// ```compile_fail,E0503
-/// let (world, mut data) = (shrimpi::init().unwrap(), [0; 4]);
+/// let (world, mut data) = (shrimpi::init().unwrap(), [0u8; 4]);
 /// world.window(4).unwrap().lock_all(|epoch| { epoch.get(&mut data, 0, 0)?; Ok(data[0]) });
 /// ```
 /// and so it must last that long:
 /// ```compile_fail,E0597
 /// let world = shrimpi::init().unwrap();
-/// world.window(4).unwrap().lock_all(|epoch| { let data = [0; 4]; epoch.put(&data, 0, 0) });
+/// world.window(4).unwrap().lock_all(|epoch| { let data = [0u8; 4]; epoch.put(&data, 0, 0) });
 /// ```
 pub struct Epoch<'a, T: Data> {
     window: &'a Window<T>,

@@ -146,7 +146,7 @@ mod rust_api {
 
         let (numbers, offer) = (world.window::<i64>(3)?, rank as i64);
         numbers.lock(0, |epoch| {
-            let mut count = 0;
+            let mut count = 0i64;
             epoch.read(&mut count, 0, 0)?;
             epoch.write(&(count + 1), 0, 0)
         })?;
@@ -163,7 +163,7 @@ mod rust_api {
                 (5, 5)
             );
             assert_eq!(epoch.fetch_and_op(1, Sum, right, 2)?, 7);
-            assert_eq!(epoch.write(&[0; 2], right, 2).unwrap_err().class(), ErrorClass::RmaRange);
+            assert_eq!(epoch.write(&[0i64; 2], right, 2).unwrap_err().class(), ErrorClass::RmaRange);
             assert_eq!(numbers.lock(0, |_| Ok(())).unwrap_err().class(), ErrorClass::RmaSync);
             epoch.flush()
         })
@@ -181,7 +181,7 @@ mod rust_api {
     #[test]
     fn a_panic_ends_its_epoch_and_a_dropped_window_stays_open_to_others() {
         shrimpi::test::run(2, |world| {
-            let (window, mut got) = (world.window::<u8>(1 << 20)?, vec![1; 1 << 20]);
+            let (window, mut got) = (world.window::<u8>(1 << 20)?, vec![1u8; 1 << 20]);
             if world.rank() == 1 {
                 drop(window);
                 return world.barrier().and(world.barrier());
@@ -204,7 +204,7 @@ mod rust_api {
                 world.barrier().unwrap();
                 let mut attempts = (0..).map(|round| {
                     (world.rank() == 1 && round == 2).then(|| world.disconnect());
-                    window.lock(1 - world.rank(), |epoch| epoch.read(&mut [0; 1000], 1 - world.rank(), 0))
+                    window.lock(1 - world.rank(), |epoch| epoch.read(&mut [0u64; 1000], 1 - world.rank(), 0))
                 });
                 attempts.find_map(Result::err).map(|error| error.class())
             });

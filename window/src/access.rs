@@ -6,12 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use shrimpi_core::datatype::{Basic, Datatype};
 use shrimpi_core::op::Builtin;
-use shrimpi_core::transport::remote::Deed;
-use shrimpi_core::{Buffer, Error, Request, Result, error};
+use shrimpi_core::transport::remote::{Deed, Key};
+use shrimpi_core::{Buffer, Error, Locked, Request, Result, error};
 
 use crate::epoch::Epoch;
 use crate::layout;
-use crate::link::Body;
+use crate::link::{Body, ONE_PACKET};
 use crate::packet::{Code, Packet};
 use crate::site::{Member, Site, Way};
 use crate::update::{Update, transfer};
@@ -19,10 +19,10 @@ use crate::window::{Desk, Flavor, Window};
 
 /// In an epoch that its target must end, an access up to this long is never worth a system call.
 const SHORT: usize = 16 << 10;
-/// A longer access takes several system calls, with polls between them.
-const LONG: usize = 128 << 10;
-/// Every transport takes so many bytes in one packet.
-const ONE_PACKET: usize = 64;
+/// A longer access is copied by system calls of this length, with polls between them, unless its target is idle.
+const LONG: usize = 256 << 10;
+/// A member that polls so often during such a call has nothing else to do.
+const IDLE: u32 = 32;
 
 /// Items in the memory of a member.
 #[derive(Clone, Copy)]
@@ -182,7 +182,7 @@ impl Member {
     /// Where in its memory the displacements of the target's datatype count from, if the bytes that lie in
     /// `span` from there are inside.
     #[inline(always)]
-    fn locate(&self, displacement: isize, span: Range<isize>) -> Option<isize> {
+    pub(crate) fn locate(&self, displacement: isize, span: Range<isize>) -> Option<isize> {
         let offset = displacement.checked_mul(self.unit as isize).filter(|&offset| offset >= 0)?;
         (offset.checked_add(span.start)? >= 0 && offset.checked_add(span.end)? as usize <= self.size)
             .then_some(offset)
@@ -205,19 +205,13 @@ impl Member {
 
 impl Window {
     /// Starts an access. The end of its epoch completes it, or a flush.
-    #[inline(always)]
     pub fn access(&self, target: Target<'_>, action: Action<'_>) -> Result<()> {
-        let plan = Plan::new(target, action)?;
-        if self.try_directly(target, plan).is_some() {
-            Ok(())
-        } else {
-            self.begin(target, plan, false).map(drop)
-        }
+        self.begin(target, action, false).map(drop)
     }
 
     /// The same, with a request that completes when the access is complete at this rank.
     pub fn start_access(&self, target: Target<'_>, action: Action<'_>) -> Result<Request> {
-        let request = self.begin(target, Plan::new(target, action)?, true)?;
+        let request = self.begin(target, action, true)?;
         if request == Request::DONE {
             self.give_way();
             return Ok(request);
@@ -225,27 +219,9 @@ impl Window {
         Ok(self.comm.runtime().lock().leave(request))
     }
 
-    /// Does the commonest access, which is right, to one run of bytes that is in this process.
-    #[inline(always)]
-    fn try_directly(&self, target: Target<'_>, plan: Plan<'_>) -> Option<()> {
-        let mut engine = self.comm.runtime().lock();
-        let site = self.site(&mut engine);
-        let member = site.members.get(target.rank)?;
-        let (Way::Direct(memory), Some(start)) = (member.way, target.datatype.dense(target.count)) else {
-            return None;
-        };
-        let is_whole = plan.len != 0 && Some(plan.len) == target.count.checked_mul(target.datatype.size());
-        let offset = member.locate(target.displacement, start..start.checked_add_unsigned(plan.len)?)?;
-        (is_whole && (member.right.is_open() || site.epoch.use_fence())).then_some(())?;
-        // SAFETY: the bytes are inside the member's memory, which is mapped while the window lasts.
-        let there = unsafe { Buffer::bytes(memory.wrapping_offset(offset + start), plan.len) };
-        plan.carry_out(site, target.rank, &there);
-        Some(())
-    }
-
     #[inline(never)]
-    fn begin(&self, target: Target<'_>, plan: Plan<'_>, is_watched: bool) -> Result<Request> {
-        let Target { rank, displacement, count, datatype } = target;
+    fn begin(&self, target: Target<'_>, action: Action<'_>, is_watched: bool) -> Result<Request> {
+        let (Target { rank, displacement, count, datatype }, plan) = (target, Plan::new(target, action)?);
         let mut engine = self.comm.runtime().lock();
         let site = self.site(&mut engine);
         if !site.member(rank)?.right.is_open() && !site.epoch.use_fence() {
@@ -264,96 +240,150 @@ impl Window {
             plan.carry_out(site, rank, &there.slice(0, plan.len));
             return Ok(Request::DONE);
         }
-        drop(engine);
         // A dynamic window's target checks all of a long access before it writes any.
         let place = run.filter(|_| self.flavor != Flavor::Dynamic || plan.len <= ONE_PACKET).ok_or(offset);
-        let (Way::LastResort(_), Ok(start), Action::Put(buffer) | Action::Get(buffer)) =
-            (way, place, plan.action)
-        else {
-            return self.dispatch(target, place, plan, is_watched);
-        };
-        // The target may come back to MPI meanwhile, and this rank's own targets must not think it away.
-        let mut done = 0;
-        loop {
-            let is_last = plan.len - done <= LONG || !self.at_desk(|desk| desk.is_away(rank));
-            let part = buffer.slice(done, if is_last { plan.len - done } else { LONG });
-            let action =
-                if matches!(plan.action, Action::Put(_)) { Action::Put(&part) } else { Action::Get(&part) };
-            let (place, plan) = (Ok(start + done as isize), Plan { action, len: part.len(), ..plan });
-            if is_last {
-                return self.dispatch(target, place, plan, is_watched);
+        match (way, place, action) {
+            (Way::LastResort(_), Ok(start), Action::Put(buffer) | Action::Get(buffer)) if plan.len > LONG => {
+                drop(engine);
+                self.copy_long(target, start, plan, buffer, is_watched)
             }
-            self.dispatch(target, place, plan, false).map(drop)?;
-            self.poll();
-            done += LONG;
+            _ => self.dispatch(engine, target, place, plan, is_watched),
         }
+    }
+
+    /// Puts or gets `buffer` on this host. One copy by this rank is quickest while the target is busy, and a copy
+    /// by each rank, through packets, while it is idle.
+    #[inline(never)]
+    fn copy_long(
+        &self,
+        target: Target<'_>,
+        start: isize,
+        plan: Plan<'_>,
+        buffer: &Buffer,
+        is_watched: bool,
+    ) -> Result<Request> {
+        fn part_of<'a>(plan: Plan<'a>, part: &'a Buffer) -> Plan<'a> {
+            let action =
+                if matches!(plan.action, Action::Put(_)) { Action::Put(part) } else { Action::Get(part) };
+            Plan { action, len: part.len(), ..plan }
+        }
+        let mut done = 0;
+        while done < plan.len {
+            let part = buffer.slice(done, LONG.min(plan.len - done));
+            let copy = |desk: &mut Desk<'_>| {
+                desk.copy_across(target.rank, start as usize + done, part_of(plan, &part))
+            };
+            let Some(polls) = self.at_desk(copy) else { break };
+            done += part.len();
+            if polls >= IDLE {
+                break;
+            }
+            self.poll();
+        }
+        let rest = Some(buffer.slice(done, plan.len - done)).filter(|rest| !rest.is_empty());
+        let Some(rest) = rest else { return Ok(Request::DONE) };
+        self.dispatch(
+            self.comm.runtime().lock(),
+            target,
+            Ok(start + done as isize),
+            part_of(plan, &rest),
+            is_watched,
+        )
     }
 
     /// Hands an access to its member's link: one to a run of bytes at an offset, or else to the target's items at one.
     #[inline(always)]
     fn dispatch(
         &self,
+        mut engine: Locked<'_>,
         target: Target<'_>,
         place: Result<isize, isize>,
         plan: Plan<'_>,
         is_watched: bool,
     ) -> Result<Request> {
-        let (runtime, rank) = (self.comm.runtime(), target.rank);
-        let mut engine = runtime.lock();
-        let mut desk = self.desk(&mut engine);
-        let peer = desk.site.members[rank].peer;
+        let (mut desk, rank) = (self.desk(&mut engine), target.rank);
+        let Member { peer, way, .. } = desk.site.members[rank];
         if let Some(error) = desk.parts.wire.loss(peer) {
             return Err(error.clone());
         }
+        let is_started = match (way, place) {
+            (Way::Adapter(key), Ok(start)) => desk.start_deed(rank, key, start as usize, plan).is_some(),
+            (Way::LastResort(_), Ok(start)) if desk.is_away(rank, plan.len) => {
+                match desk.copy_across(rank, start as usize, plan) {
+                    Some(_) => return Ok(Request::DONE),
+                    None => false,
+                }
+            }
+            _ => false,
+        };
         desk.site.touch(rank);
-        if !place.is_ok_and(|start| desk.try_deed(rank, start as usize, plan).is_some()) {
+        if !is_started {
             desk.order(target, place, plan, is_watched);
         }
         let Desk { links, parts, .. } = desk;
         let link = links.engage(peer);
         link.vigil.is_patient = false;
-        link.pump(parts.wire, parts.requests, peer);
+        let is_write = matches!(plan.action, Action::Put(_) | Action::Accumulate(.., None));
+        let is_behind = if is_write && plan.len <= ONE_PACKET && !is_watched && !is_started {
+            link.send_but_last(parts.wire, peer)
+        } else {
+            link.pump(parts.wire, parts.requests, peer);
+            link.has_orders()
+        };
         let is_pending = is_watched && link.is_open_ended();
         let request = if is_pending { link.request(parts.requests) } else { Request::DONE };
         if link.is_full() {
             drop(engine);
-            runtime.wait_until(|engine| (!self.desk(engine).links.at(peer).is_full()).then_some(()));
-        } else if link.has_orders() {
+            self.await_room(peer);
+        } else if is_behind {
             engine.leave_work();
         }
         Ok(request)
     }
+
+    #[cold]
+    fn await_room(&self, peer: usize) {
+        self.comm.runtime().wait_until(|engine| (!self.desk(engine).links.at(peer).is_full()).then_some(()));
+    }
 }
 
 impl Desk<'_> {
-    /// Whether a member on this host is thought not to poll.
+    /// Whether a member on this host is thought not to poll, and so an access of `len` bytes is worth a system call.
     #[inline(always)]
-    fn is_away(&mut self, rank: usize) -> bool {
-        self.site.is_crowded || self.links.at(self.site.members[rank].peer).vigil.is_away
+    fn is_away(&mut self, rank: usize, len: usize) -> bool {
+        (self.site.is_crowded || self.links.at(self.site.members[rank].peer).vigil.is_away)
+            && (len > SHORT || matches!(self.site.epoch, Epoch::Locked(_) | Epoch::LockedAll))
     }
 
-    /// Has the transport do an access to one run of bytes at `offset`, if it can and that is best.
-    #[inline(always)]
-    fn try_deed(&mut self, rank: usize, offset: usize, plan: Plan<'_>) -> Option<()> {
-        let Member { peer, way, control, has_atomics, base, .. } = self.site.members[rank];
-        let (Way::Adapter(key) | Way::LastResort(key)) = way else { return None };
-        (matches!(way, Way::Adapter(_)) || self.is_away(rank)).then_some(())?;
-        let link = self.links.at(peer);
-        // SAFETY: the bytes are inside the member's memory, and the buffers last until the link has passed them.
-        let mut start = |deed| unsafe { self.parts.wire.remote(peer)?.start(peer, key, offset, deed) };
-        if let Way::Adapter(_) = way {
-            // Accumulates keep their order, so an atomic deed overtakes none.
-            let deed = plan.deed(has_atomics && (base + offset).is_multiple_of(8) && link.is_settled())?;
-            link.begun(start(deed)?, matches!(deed, Deed::Add { .. } | Deed::Swap { .. }));
-            return Some(());
-        }
-        let is_active = !matches!(self.site.epoch, Epoch::Locked(_) | Epoch::LockedAll);
+    /// Does a put or a get at `offset` by a system call, if it can. Gives how often the member has polled meanwhile.
+    #[inline(never)]
+    fn copy_across(&mut self, rank: usize, offset: usize, plan: Plan<'_>) -> Option<u32> {
+        let Member { peer, way: Way::LastResort(key), control, .. } = self.site.members[rank] else {
+            return None;
+        };
+        let (link, pulse) =
+            (self.links.at(peer), || control.map_or(0, |control| control.pulse.load(Relaxed)));
         link.is_trailing &= !link.is_settled();
-        let deed = plan.deed(false).filter(|_| !(link.is_trailing || is_active && plan.len <= SHORT))?;
-        let pulse = || control.map(|control| control.pulse.load(Relaxed));
-        let before = pulse();
-        start(deed)?;
-        (pulse() != before).then(|| link.vigil.notice());
+        let (deed, before) = (plan.deed(false).filter(|_| !link.is_trailing)?, pulse());
+        // SAFETY: the bytes are inside the member's memory, and such a deed ends in the call.
+        unsafe { self.parts.wire.remote(peer)?.start(peer, key, offset, deed) }?;
+        let after = pulse();
+        // It is back if it has polled since the last such call, or has made one itself.
+        link.vigil.is_away &= link.vigil.pulse.replace(after).unwrap_or(before) == after;
+        self.site.control().beat();
+        Some(after.wrapping_sub(before))
+    }
+
+    /// Has an adapter start an access at `offset`, if it can.
+    #[inline(never)]
+    fn start_deed(&mut self, rank: usize, key: Key, offset: usize, plan: Plan<'_>) -> Option<()> {
+        let Member { peer, has_atomics, base, .. } = self.site.members[rank];
+        let link = self.links.at(peer);
+        // Accumulates keep their order, so an atomic deed overtakes none.
+        let deed = plan.deed(has_atomics && (base + offset).is_multiple_of(8) && link.is_settled())?;
+        // SAFETY: the bytes are inside the member's memory, and the buffers last until the link has passed them.
+        let number = unsafe { self.parts.wire.remote(peer)?.start(peer, key, offset, deed) }?;
+        link.begun(number, matches!(deed, Deed::Add { .. } | Deed::Swap { .. }));
         Some(())
     }
 

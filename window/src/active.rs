@@ -9,7 +9,7 @@ use crate::epoch::{Epoch, Ranks, Right};
 use crate::packet::Code;
 use crate::site::{Member, Signal, Site, Wait, Way};
 use crate::wait::{Depth, Goals};
-use crate::window::Window;
+use crate::window::{Desk, Flavor, Window};
 
 impl Site {
     /// Gives `signal` in shared memory to those of `group` that no packet must reach first. Returns those
@@ -22,10 +22,12 @@ impl Site {
             match counts.zip(*control).filter(|_| signal == Signal::Post || matches!(way, Way::Direct(_))) {
                 Some(([_, ours], control)) => {
                     ours[signal as usize].fetch_add(1, SeqCst);
-                    (control.drowsy.load(SeqCst) != 0).then(|| rest.push((rank, Code::Nudge)))
+                    if control.drowsy.load(SeqCst) != 0 {
+                        rest.push((rank, Code::Nudge));
+                    }
                 }
-                None => Some(rest.push((rank, code))),
-            };
+                None => rest.push((rank, code)),
+            }
         }
         rest
     }
@@ -57,7 +59,7 @@ impl Window {
         let (mut engine, mut goals) = (self.comm.runtime().lock(), Goals::new());
         let mut desk = self.desk(&mut engine);
         for &(rank, code) in packets {
-            desk.tell(rank, code, self.comm.rank() as u64);
+            desk.tell(rank, code, 0);
             goals.push(desk.send(rank));
         }
         if !waits {
@@ -66,6 +68,25 @@ impl Window {
         }
         drop(engine);
         self.reach(goals, Depth::Local)
+    }
+
+    /// Completes the accesses as far as a signal must wait for. It need not for writes in packets, which it
+    /// follows; the wait for the signal to leave is then the wait for them too.
+    #[inline]
+    fn settle_before_signal(&self) -> Result<()> {
+        let is_done = self.at_desk(|Desk { site, links, .. }| {
+            let Site { touched, members, .. } = &mut **site;
+            touched.retain(|&rank| {
+                let (link, member) = (links.at(members[rank].peer), &mut members[rank]);
+                // Only an answer brings a complaint in time, and an adapter would overtake the packets.
+                let may_trail = self.flavor != Flavor::Dynamic && !matches!(member.way, Way::Adapter(_));
+                member.is_touched = !(may_trail && link.only_writes());
+                link.is_trailing |= !member.is_touched && link.is_unconfirmed();
+                member.is_touched
+            });
+            touched.is_empty()
+        });
+        if is_done { Ok(()) } else { self.settle(None, Depth::Fenced) }
     }
 
     /// Waits for one `signal` from each member of `group`.
@@ -87,8 +108,8 @@ impl Window {
         })?;
         // With a third member, the next epoch's accesses could overtake this one's at a target.
         let is_pair = self.comm.size() == 2 && !is_checked;
-        let depth = if is_pair { Depth::Signalled } else { Depth::Fenced };
-        let settled = if is_touched { self.during(Wait::Fence, || self.settle(None, depth)) } else { Ok(()) };
+        let settle = || if is_pair { self.settle_before_signal() } else { self.settle(None, Depth::Fenced) };
+        let settled = if is_touched { self.during(Wait::Fence, settle) } else { Ok(()) };
         if is_pair {
             let other = [1 - self.comm.rank()];
             let announced = self.announce(&other, (Signal::Fence, Code::Fence), true);
@@ -145,7 +166,7 @@ impl Window {
             group.iter().for_each(|&rank| site.members[rank].right = Right::None);
             Ok((group, !site.touched.is_empty()))
         })?;
-        let settled = if is_touched { self.settle(None, Depth::Signalled) } else { Ok(()) };
+        let settled = if is_touched { self.settle_before_signal() } else { Ok(()) };
         settled.and(self.announce(&group, (Signal::Complete, Code::Complete), true))
     }
 

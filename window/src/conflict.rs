@@ -70,8 +70,10 @@ impl Log {
         });
         if lasts {
             let set = self.0.entry((origin, touch)).or_default();
-            let _: ControlFlow<()> =
-                bytes.runs(|start, len| ControlFlow::Continue(set.insert(start.addr()..start.addr() + len)));
+            let _: ControlFlow<()> = bytes.runs(|start, len| {
+                set.insert(start.addr()..start.addr() + len);
+                ControlFlow::Continue(())
+            });
         }
         found.break_value()
     }

@@ -107,18 +107,19 @@ pub struct Gate {
 
 /// The right to accumulate, until it is dropped. Its holder must be brief, and wait for nothing.
 pub enum Pass<'a> {
-    Visit(&'a AtomicU32),
+    /// With whether no other rank counts there.
+    Visit(&'a AtomicU32, bool),
     Sweep(&'a AtomicBool),
 }
 
 impl Gate {
-    /// Waits until nobody sweeps. Ranks with different `places` seldom share a line.
+    /// Waits until nobody sweeps, as the rank at `place` of so many `places`. One thread of a rank visits at a time.
     #[inline(always)]
-    pub fn visit(&self, place: usize) -> Pass<'_> {
+    pub fn visit(&self, (place, places): (usize, usize)) -> Pass<'_> {
         let visitors = &self.visitors[place % STRIPES];
         visitors.fetch_add(1, SeqCst);
         if !self.is_swept.load(SeqCst) {
-            return Pass::Visit(visitors);
+            return Pass::Visit(visitors, places <= STRIPES);
         }
         visitors.fetch_sub(1, Release);
         self.sweep()
@@ -139,7 +140,8 @@ impl Drop for Pass<'_> {
     #[inline(always)]
     fn drop(&mut self) {
         match self {
-            Self::Visit(visitors) => _ = visitors.fetch_sub(1, Release),
+            Self::Visit(visitors, true) => visitors.store(0, Release),
+            Self::Visit(visitors, false) => _ = visitors.fetch_sub(1, Release),
             Self::Sweep(is_swept) => is_swept.store(false, Release),
         }
     }

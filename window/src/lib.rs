@@ -7,7 +7,7 @@
 //! open       makes a window: who shares which memory, and how each member is reached
 //! active, passive   epochs by fences and posts, and by locks
 //! wait       completing accesses, and waiting for other members
-//! access     put, get and accumulate at the origin, and the choice of a way
+//! access     put, get and accumulate at the origin, and the choice of a way; `quick` is its short cut
 //! window     the handle, and what a window knows of itself
 //! protocol   the engine's face: all windows, and all links
 //! serve      what a target does with a packet
@@ -30,6 +30,7 @@ mod open;
 mod packet;
 mod passive;
 mod protocol;
+mod quick;
 mod regions;
 mod serve;
 mod site;

@@ -23,6 +23,8 @@ use crate::vigil::Vigil;
 
 /// The longest piece, which the target still has in its cache when it copies it on.
 const PIECE: usize = 64 << 10;
+/// Every transport takes so many bytes in one packet.
+pub const ONE_PACKET: usize = 64;
 /// The most bytes of fetching accumulates that the target may have to hold.
 const FETCHING: usize = 256 << 10;
 /// With more operations than this under way, an origin waits.
@@ -120,7 +122,23 @@ impl Link {
     /// Queues an order of no bytes.
     #[inline(always)]
     pub fn signal(&mut self, code: Code, slot: u32, word: u64) {
-        self.order(Packet::new(code, slot, word), Body::of(&[]), None);
+        if let Some(Parcel { packet, body, .. }) = self.orders.back_mut()
+            && (packet.slot, word) == (slot, 0)
+            && body.len() <= ONE_PACKET
+            && packet.carry(code)
+        {
+            self.is_unconfirmed &= !packet.is_question();
+        } else {
+            self.order(Packet::new(code, slot, word), Body::of(&[]), None);
+        }
+    }
+
+    /// Sends what there is room for, but for the last order: a short write, on which the next may ride. Returns
+    /// whether any other is left.
+    #[inline(always)]
+    pub fn send_but_last(&mut self, wire: &mut Wire, peer: usize) -> bool {
+        while self.orders.len() > 1 && self.send_order(wire, peer) {}
+        self.orders.len() > 1
     }
 
     #[inline(always)]
@@ -176,6 +194,20 @@ impl Link {
         self.orders.len() | self.due.len() != 0
     }
 
+    /// Whether all that is under way is orders that get no answer.
+    #[inline]
+    pub fn only_writes(&self) -> bool {
+        self.due.is_empty()
+            && !self.has_deeds()
+            && self.orders.iter().all(|order| !order.packet.is_question())
+    }
+
+    /// Whether some deed has not ended.
+    #[inline(always)]
+    pub fn has_deeds(&self) -> bool {
+        self.ended < self.deed
+    }
+
     /// Whether some order has not left.
     #[inline(always)]
     pub fn has_orders(&self) -> bool {
@@ -195,8 +227,14 @@ impl Link {
     }
 
     /// Sends what there is room for, and completes what has passed. Returns whether that was anything.
-    #[inline]
+    #[inline(always)]
     pub fn pump(&mut self, wire: &mut Wire, requests: &mut Requests, peer: usize) -> bool {
+        (self.orders.len() | self.answers.len() | self.requests.len() != 0 || self.ended < self.deed)
+            && self.work(wire, requests, peer)
+    }
+
+    #[inline(never)]
+    fn work(&mut self, wire: &mut Wire, requests: &mut Requests, peer: usize) -> bool {
         let mut moved = false;
         if self.ended < self.deed {
             let ended = wire.remote(peer).map_or(self.deed, |remote| remote.ended(peer));
@@ -248,7 +286,7 @@ impl Link {
         let stated = len.to_ne_bytes();
         let payload = if is_read { stated[..].into() } else { body.payload(*sent, len) };
         let urgency = match code {
-            Code::Put | Code::Update | Code::Layout | Code::Aim => Urgency::Soon,
+            Code::Put | Code::Update | Code::Layout | Code::Aim if packet.then == 0 => Urgency::Soon,
             Code::Get | Code::Fetch | Code::Swap => wire.urgency(peer),
             _ => Urgency::Now,
         };
@@ -268,7 +306,9 @@ impl Link {
             self.due.push_back(Due { number: *number, into, filled: 0, weight });
         }
         *sent += len;
-        (*sent == whole).then(|| self.orders.pop_front());
+        if *sent == whole {
+            self.orders.pop_front();
+        }
         true
     }
 
@@ -383,11 +423,12 @@ impl Links {
     /// Shows each listed link to `serve`, and forgets those that are then idle.
     #[inline(always)]
     pub fn serve(&mut self, mut serve: impl FnMut(usize, &mut Link)) {
-        self.listed.retain(|&peer| {
+        let mut index = 0;
+        while let Some(&peer) = self.listed.get(index) {
             let link = self.all[peer].as_mut().expect("it is listed");
             serve(peer, link);
             link.is_listed = link.is_busy();
-            link.is_listed
-        });
+            if link.is_listed { index += 1 } else { _ = self.listed.swap_remove(index) }
+        }
     }
 }

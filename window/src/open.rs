@@ -313,10 +313,11 @@ impl<'a> Draft<'a> {
         let site = Site {
             label: format!("window {} (from MPI_Win_{call})", self.wishes[0].made),
             name: None,
+            group: self.comm.group().clone(),
             rank,
             members,
             locals: Vec::new(),
-            place: self.place,
+            place: (self.place, self.locals.len()),
             regions,
             epoch: Default::default(),
             exposure: None,

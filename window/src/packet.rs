@@ -1,7 +1,7 @@
 //! The header of a window's packet.
 //!
 //! ```text
-//! | word: 64 bits | kind: 8 | code: 8 | operation: 6 | flags: 2 | element: 8 | slot: 32 |
+//! | word: 64 bits | kind: 8 | code: 8 | operation: 4 | then: 2 | flags: 2 | element: 8 | slot: 32 |
 //! ```
 //!
 //! A target serves one origin's packets in order, and answers in that order, so no answer needs a name.
@@ -35,11 +35,11 @@ pub enum Code {
     Aim,
     /// Is answered once all before it is done. In a checked job, the word has the kinds of access that end.
     Flush,
-    /// Asks for the lock, and is answered at once. The payload is the header of the `Grant` to send.
+    /// Asks for the lock, and is answered at once. The payload is the origin's slot.
     Lock,
     /// Gives it back, and is answered. In both, the word is 1 for an exclusive lock.
     Unlock,
-    /// The member that the word names has granted its lock.
+    /// Its sender has granted its lock.
     Grant,
     /// It has opened its window to this rank.
     Post,
@@ -59,6 +59,9 @@ pub enum Code {
     Complaint,
 }
 
+/// The orders that may ride on a short write before them. They then have no word.
+const RIDERS: [Option<Code>; 4] = [None, Some(Code::Flush), Some(Code::Complete), Some(Code::Fence)];
+
 #[derive(Clone, Copy, Debug)]
 pub struct Packet {
     pub code: Code,
@@ -71,6 +74,8 @@ pub struct Packet {
     pub is_aimed: bool,
     /// Whether the origin may learn of its end without a flush, as from a request.
     pub is_watched: bool,
+    /// The order that follows it, as an index into `RIDERS`.
+    pub then: u8,
 }
 
 impl Packet {
@@ -84,7 +89,22 @@ impl Packet {
             element: Basic::Byte,
             is_aimed: false,
             is_watched: false,
+            then: 0,
         }
+    }
+
+    /// Has `code` ride on it, if that can.
+    #[inline(always)]
+    pub fn carry(&mut self, code: Code) -> bool {
+        let then = RIDERS.iter().position(|&rider| rider == Some(code));
+        let then = then.filter(|_| self.then == 0 && matches!(self.code, Code::Put | Code::Update));
+        then.map(|then| self.then = then as u8).is_some()
+    }
+
+    /// The order that rides on it.
+    #[inline(always)]
+    pub fn rider(self) -> Option<Self> {
+        RIDERS[usize::from(self.then & 3)].map(|code| Self::new(code, self.slot, 0))
     }
 
     /// The packed bytes of an element.
@@ -97,12 +117,13 @@ impl Packet {
     #[inline(always)]
     pub fn is_question(self) -> bool {
         use Code::*;
-        matches!(self.code, Get | Fetch | Swap | Flush | Lock | Unlock | Wake)
+        matches!(self.code, Get | Fetch | Swap | Flush | Lock | Unlock | Wake) || self.then == 1
     }
 
     #[inline(always)]
     pub fn encode(self) -> Header {
-        let op = (self.op as u8) << 2 | u8::from(self.is_aimed) << 1 | u8::from(self.is_watched);
+        let op =
+            (self.op as u8) << 4 | self.then << 2 | u8::from(self.is_aimed) << 1 | u8::from(self.is_watched);
         let upper = u32::from_be_bytes([0, self.code as u8, op, self.element as u8]);
         header(KIND, self.word, u64::from(upper) << 32 | u64::from(self.slot))
     }
@@ -114,10 +135,11 @@ impl Packet {
             code: bytemuck::checked::try_cast(code).ok()?,
             slot: rest as u32,
             word,
-            op: *Builtin::ALL.get(usize::from(op >> 2))?,
+            op: *Builtin::ALL.get(usize::from(op >> 4))?,
             element: *Basic::ALL.get(usize::from(element))?,
             is_aimed: op & 2 != 0,
             is_watched: op & 1 != 0,
+            then: op >> 2 & 3,
         })
     }
 }

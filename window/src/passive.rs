@@ -76,8 +76,7 @@ impl Window {
         if ticket.is_none() {
             self.at_desk(|desk| {
                 let Member { peer, slot, .. } = desk.site.members[rank];
-                let grant = Packet::new(Code::Grant, self.slot, rank as u64).encode();
-                let body = Body::of(bytemuck::bytes_of(&[grant.0, grant.1]));
+                let body = Body::of(&self.slot.to_ne_bytes());
                 desk.links.engage(peer).order(Packet::new(Code::Lock, slot, kind as u64), body, None);
                 desk.send(rank);
             });
@@ -136,7 +135,7 @@ impl Window {
             for rank in ranks.clone() {
                 let Member { right, control, is_touched, .. } = desk.site.members[rank];
                 if control.is_some() || right == Right::Granted || desk.site.log.is_some() {
-                    desk.conclude(rank, Depth::Remote, self.flavor);
+                    desk.conclude(rank, Depth::Remote);
                 }
                 is_touched.then(|| goals.push(desk.send(rank)));
             }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use shrimpi_core::engine::{Lanes, Parts, Protocol};
+use shrimpi_core::engine::{Lanes, Parts, Protocol, Requests};
 use shrimpi_core::transport::Header;
 use shrimpi_core::{Engine, Error, Runtime};
 
@@ -15,7 +15,7 @@ use crate::serve::{Aim, Service};
 use crate::site::{Guarded, Shared, Site};
 
 /// How long a peer may owe a service before it gets a knock: where that is cheap, and where it is not.
-const PATIENCE: (Duration, Duration) = (Duration::from_micros(50), Duration::from_micros(300));
+const PATIENCE: (Duration, Duration) = (Duration::from_micros(100), Duration::from_micros(300));
 /// The same for a peer that probably waits for a CPU.
 const CROWDED: Duration = Duration::from_millis(1);
 /// The same for one that is bound to come to a fence. Its helper would only take time from its work.
@@ -32,7 +32,6 @@ pub struct Windows {
     turn: usize,
     /// How many windows this rank has made.
     made: u64,
-    is_crowded: bool,
     runtime: Weak<Runtime>,
 }
 
@@ -45,11 +44,8 @@ impl Windows {
         let mut engine = runtime.lock();
         if engine.protocol::<Self>().is_none() {
             let (sites, free, links, aims, hearts, turn, made) = Default::default();
-            let (is_crowded, runtime) = (runtime.is_crowded(), Arc::downgrade(runtime));
-            engine.add_protocol(
-                KIND,
-                Self { sites, free, links, aims, hearts, turn, made, is_crowded, runtime },
-            );
+            let runtime = Arc::downgrade(runtime);
+            engine.add_protocol(KIND, Self { sites, free, links, aims, hearts, turn, made, runtime });
         }
     }
 
@@ -91,6 +87,29 @@ impl Windows {
         }
     }
 
+    /// Does what a packet asks, if it makes sense.
+    #[inline]
+    fn serve(&mut self, requests: &mut Requests, peer: usize, packet: Packet, payload: &[u8]) -> Option<()> {
+        // SAFETY: the protocol is borrowed.
+        let site = self.sites.get(packet.slot as usize).and_then(|it| Some(unsafe { it.as_ref()?.open() }));
+        let links = &mut self.links;
+        match packet.code {
+            Code::Answer | Code::Refusal | Code::Complaint => {
+                requests.stir();
+                links.at(peer).hear(packet, payload)
+            }
+            Code::Layout | Code::Aim => {
+                self.aims.entry(peer).or_default().take(site.as_deref(), packet, payload)
+            }
+            Code::Put | Code::Get | Code::Update | Code::Fetch | Code::Swap => {
+                let object = |finding: String| _ = self.runtime.upgrade().inspect(|it| it.object(&finding));
+                let aim = || self.aims.entry(peer).or_default().target.clone();
+                Service { site, links, peer, packet, payload }.access(aim, object)
+            }
+            _ => Service { site, links, peer, packet, payload }.signal(requests),
+        }
+    }
+
     fn sites(&self) -> impl Iterator<Item = &Guarded> {
         self.sites.iter().flatten().map(|site| &**site)
     }
@@ -98,44 +117,33 @@ impl Windows {
 
 impl Protocol for Windows {
     fn deliver(&mut self, parts: Parts<'_, Lanes>, peer: usize, header: Header, payload: &[u8]) {
-        let Parts { wire, requests, .. } = parts;
-        let serve = |packet: Packet| {
-            // SAFETY: the protocol is borrowed.
-            let site =
-                self.sites.get(packet.slot as usize).and_then(|it| Some(unsafe { it.as_ref()?.open() }));
-            let links = &mut self.links;
-            match packet.code {
-                Code::Answer | Code::Refusal | Code::Complaint => {
-                    requests.stir();
-                    links.at(peer).hear(packet, payload)
-                }
-                Code::Layout | Code::Aim => {
-                    self.aims.entry(peer).or_default().take(site.as_deref(), packet, payload)
-                }
-                Code::Put | Code::Get | Code::Update | Code::Fetch | Code::Swap => {
-                    let object =
-                        |finding: String| _ = self.runtime.upgrade().inspect(|it| it.object(&finding));
-                    let aim = || self.aims.entry(peer).or_default().target.clone();
-                    Service { site, links, peer, packet, payload }.access(aim, object)
-                }
-                _ => Service { site, links, peer, packet, payload }.signal(requests),
-            }
-        };
-        if Packet::decode(header).and_then(serve).is_none() {
-            wire.distrust(peer);
+        let packet = Packet::decode(header);
+        let served = packet.and_then(|packet| self.serve(parts.requests, peer, packet, payload));
+        let rider = packet.and_then(Packet::rider);
+        if served
+            .and_then(|()| rider.map_or(Some(()), |it| self.serve(parts.requests, peer, it, &[])))
+            .is_none()
+        {
+            parts.wire.distrust(peer);
         }
     }
 
     fn advance(&mut self, Parts { wire, requests, .. }: Parts<'_>) -> bool {
         self.turn = if self.turn + 1 < self.hearts.len() { self.turn + 1 } else { 0 };
-        self.hearts.get(self.turn).inspect(|(_, control)| control.beat());
+        // SAFETY: the runtime owns the engine that makes this call.
+        let runtime = unsafe { &*self.runtime.as_ptr() };
+        // The helper's polls do not count: it would take its time from the program.
+        if let Some((_, control)) = self.hearts.get(self.turn).filter(|_| runtime.current_call().is_some()) {
+            control.beat();
+        }
         let mut moved = false;
         self.links.serve(|peer, link| {
             if let Some(error) = wire.loss(peer) {
                 return link.lose(requests, error);
             }
-            let is_patient = link.vigil.is_patient;
-            let patience = |knocks| match (is_patient, self.is_crowded, knocks) {
+            // A deed needs no polls at the peer, unless it waits behind a packet that does.
+            let is_patient = link.vigil.is_patient || !link.awaits_peer();
+            let patience = |knocks| match (is_patient, runtime.is_crowded(), knocks) {
                 (true, ..) => FENCING,
                 (_, true, _) => CROWDED,
                 (.., true) => PATIENCE.0,
@@ -143,7 +151,9 @@ impl Protocol for Windows {
             };
             if link.pump(wire, requests, peer) {
                 moved = true;
-            } else if link.awaits_peer() && link.vigil.is_overdue(|| patience(wire.limits(peer).knocks)) {
+            } else if (link.awaits_peer() || link.has_deeds())
+                && link.vigil.is_overdue(|| patience(wire.limits(peer).knocks))
+            {
                 wire.knock(peer);
             }
         });

@@ -6,12 +6,14 @@ use std::ops::{ControlFlow, Range};
 use shrimpi_core::datatype::Datatype;
 use shrimpi_core::{Buffer, Result, error};
 
+type Table = BTreeMap<usize, usize>;
+
 pub enum Regions {
     /// Offsets count from the start of this range of addresses.
     Fixed(Range<usize>),
     /// Offsets are addresses. The ends of what is attached, by their starts; and the starts of the
     /// regions of no size, each with how often it is attached.
-    Attached(BTreeMap<usize, usize>, BTreeMap<usize, usize>),
+    Attached(Table, Table),
 }
 
 impl Regions {
@@ -77,7 +79,7 @@ impl Regions {
         Ok(())
     }
 
-    fn tables(&mut self) -> Result<(&mut BTreeMap<usize, usize>, &mut BTreeMap<usize, usize>)> {
+    fn tables(&mut self) -> Result<(&mut Table, &mut Table)> {
         match self {
             Self::Attached(ends, empty) => Ok((ends, empty)),
             Self::Fixed(_) => Err(error!(RmaFlavor, "the window is not from MPI_Win_create_dynamic")),

@@ -4,7 +4,6 @@ use shrimpi_core::Buffer;
 use shrimpi_core::datatype::{Basic, Datatype};
 use shrimpi_core::engine::Requests;
 use shrimpi_core::op::Builtin;
-use shrimpi_core::transport::Header;
 use smallvec::SmallVec;
 
 use crate::conflict::{Ending, Touch};
@@ -80,7 +79,8 @@ impl Service<'_> {
             None => (word, site.as_ref().and_then(|site| site.regions.find(word, len, &Basic::Byte.into()))),
         };
         let Some((site, there)) = site.zip(there) else {
-            let code = if packet.is_question() { Code::Refusal } else { Code::Complaint };
+            let code =
+                if (Packet { then: 0, ..packet }).is_question() { Code::Refusal } else { Code::Complaint };
             links.engage(peer).answer(Packet::new(code, packet.slot, offset), Body::of(&[]));
             return Some(());
         };
@@ -132,8 +132,7 @@ impl Service<'_> {
                 return Some(());
             }
             Code::Lock => {
-                let [word, rest] = bytemuck::try_pod_read_unaligned(payload).ok()?;
-                let grant = Packet::decode(Header(word, rest)).filter(|it| it.code == Code::Grant)?;
+                let grant = Packet::new(Code::Grant, u32::from_ne_bytes(payload.try_into().ok()?), 0);
                 site.listen(Some(site.rank), true);
                 site.petitions.push((peer, site.control().lock.ask(kind), grant));
                 None
@@ -145,10 +144,7 @@ impl Service<'_> {
             _ => None,
         };
         match signal {
-            Some(signal) => {
-                let member = site.members.get_mut(packet.word as usize).filter(|it| it.peer == peer)?;
-                member.note(signal, 1);
-            }
+            Some(signal) => site.members[site.group.rank_of(peer)?].note(signal, 1),
             None => site.grant(links),
         }
         requests.stir();
@@ -166,7 +162,7 @@ fn audit(site: &mut Site, peer: usize, packet: Packet, there: &Buffer) -> Option
         _ => Touch::Update(element.signature(element.size())?, packet.op == Builtin::NoOp),
     };
     // An origin that has had its answer knows that the access is over.
-    let lasts = !(packet.is_watched && packet.is_question());
+    let lasts = !packet.is_watched || matches!(packet.code, Code::Put | Code::Update);
     let (rival, other, address) = site.log.as_mut()?.add(peer, touch, there, lasts)?;
     Some(format!(
         "{} by rank {rival} and {} by rank {peer} conflict at its {} of {}: both are in one epoch. \

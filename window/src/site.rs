@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
 
 use shrimpi_core::engine::Requests;
+use shrimpi_core::group::Group;
 use shrimpi_core::transport::remote::Key;
 use shrimpi_core::{Error, Result, error};
 
@@ -147,11 +148,12 @@ pub struct Site {
     /// What reports call it, unless the program names it.
     pub label: String,
     pub name: Option<String>,
+    pub group: Group,
     pub rank: usize,
     pub members: Vec<Member>,
-    /// The members with a control here, and this one's place among its host's.
+    /// The members with a control here, and this one's place among how many on its host.
     pub locals: Vec<usize>,
-    pub place: usize,
+    pub place: (usize, usize),
     pub regions: Regions,
     pub epoch: Epoch,
     /// The members to which it is exposed, between a post and its wait.

@@ -1,7 +1,9 @@
 //! The arithmetic of accumulates. Origins that reach the memory and the target that serves packets run
 //! the same code behind the same [`Gate`], so each element changes atomically whichever way was taken.
 
+use shrimpi_core::transport::Payload;
 use std::ops::ControlFlow;
+use std::slice;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
@@ -18,32 +20,40 @@ const SWEEP: usize = 64 << 10;
 /// The most bytes that are packed at once: whole elements of any type.
 const PIECE: usize = 3840;
 
-/// Copies all of `from`, which is not empty, to the start of `to`, where one of them is in a window.
+/// Copies `len` bytes, to or from a window, unless they overlap.
+///
+/// # Safety
+/// Both places are valid for them.
 #[inline(always)]
+pub unsafe fn copy(from: *const u8, to: *mut u8, len: usize) -> Option<()> {
+    (from.addr().abs_diff(to.addr()) >= len).then_some(())?;
+    // A payload is copied in the way that is best for lines which another CPU may hold.
+    // SAFETY: the caller's promise, and they lie apart.
+    unsafe { Payload::from(slice::from_raw_parts(from, len)).copy_to(slice::from_raw_parts_mut(to, len)) };
+    Some(())
+}
+
+/// Copies all of `from`, which is not empty, to the start of `to`.
 pub fn transfer(from: &Buffer, to: &Buffer) {
-    match from.as_ptr().zip(to.as_ptr()) {
-        // This way of copying is the best for lines that another CPU may hold.
-        Some((source, start))
-            if source.addr().abs_diff(start.addr()) >= from.len() && from.len() <= to.len() =>
-        {
-            // SAFETY: `to` is writable for so many bytes, and lies apart from what is read.
-            from.payload(0, from.len()).copy_to(unsafe { std::slice::from_raw_parts_mut(start, from.len()) })
-        }
-        _ => transfer_any(from, to),
+    let ends = from.as_ptr().zip(to.as_ptr()).filter(|_| from.len() <= to.len());
+    // SAFETY: both are one run of at least so many bytes.
+    if ends.and_then(|(source, start)| unsafe { copy(source, start, from.len()) }).is_none() {
+        let _ = to.copy_from(from);
     }
 }
 
-#[inline(never)]
-fn transfer_any(from: &Buffer, to: &Buffer) {
-    let _ = to.copy_from(from);
+/// Whether atomic instructions can change the element of `unit` bytes at `place`.
+#[inline(always)]
+pub fn is_word(place: *mut u8, unit: usize) -> bool {
+    matches!(unit, 1 | 2 | 4 | 8) && place.addr() & (unit - 1) == 0
 }
 
 /// The way to one member's elements.
 #[derive(Clone, Copy)]
 pub struct Door<'a> {
     pub gate: &'a Gate,
-    /// This rank's place on its host.
-    pub place: usize,
+    /// This rank's place among how many on its host.
+    pub place: (usize, usize),
     /// Whether an adapter adds and swaps words there, which knows nothing of the gate.
     pub has_atomics: bool,
 }
@@ -75,15 +85,13 @@ impl Update<'_> {
 
     /// Updates the elements of `unit` bytes in `there` by as many in `operand`, unless they are kept. `old`
     /// gets what they were.
-    #[inline(always)]
     pub fn apply(self, door: Door<'_>, unit: usize, there: &Buffer, operand: &Buffer, old: Option<&Buffer>) {
-        let is_word = |start: &*mut u8| unit <= 8 && unit.is_power_of_two() && start.addr() & (unit - 1) == 0;
-        match there.as_ptr().filter(|start| there.len() <= FEW * unit && is_word(start)) {
+        match there.as_ptr().filter(|&start| there.len() <= FEW * unit && is_word(start, unit)) {
             Some(start) => {
                 let (_visit, mut at) = (door.gate.visit(door.place), 0);
                 while at < there.len() {
                     // SAFETY: it is an aligned element of the buffer, and whoever changes it now does so atomically.
-                    unsafe { self.word(start.add(at), unit, at, operand, old) };
+                    unsafe { self.element(start.add(at), unit, at, operand, old) };
                     at += unit;
                 }
             }
@@ -113,7 +121,7 @@ impl Update<'_> {
             for word in (0..len).step_by(8).map(|offset| start.wrapping_add(offset)) {
                 if word.addr() % 8 == 0 {
                     // SAFETY: it is an aligned element of the buffer, and only adapters change it meanwhile.
-                    unsafe { self.word(word, 8, at, operand, old) };
+                    unsafe { self.element(word, 8, at, operand, old) };
                 } else {
                     let operand = if operand.is_empty() { Buffer::empty() } else { operand.slice(at, 8) };
                     self.in_bulk(&there.slice(at, 8), &operand, old.map(|old| old.slice(at, 8)).as_ref());
@@ -170,19 +178,30 @@ impl Update<'_> {
         }
     }
 
-    /// Updates the element at `place` with atomic instructions. Its operand is `at` packed bytes in.
+    /// Updates one element whose operand is `at` packed bytes in.
     ///
     /// # Safety
-    /// `place` is valid and aligned for `unit` bytes: 1, 2, 4 or 8. All that touch it meanwhile do so atomically.
+    /// As for [`word`](Self::word).
     #[inline(always)]
-    unsafe fn word(self, place: *mut u8, unit: usize, at: usize, operand: &Buffer, old: Option<&Buffer>) {
+    unsafe fn element(self, place: *mut u8, unit: usize, at: usize, operand: &Buffer, old: Option<&Buffer>) {
+        let load = |bytes: &mut [u8]| operand.payload(at, bytes.len()).copy_to(bytes);
+        // SAFETY: passed on.
+        unsafe { self.word(place, unit, load, |bytes| old.into_iter().for_each(|old| old.write(at, bytes))) }
+    }
+
+    /// Updates the element at `place` with atomic instructions. `load` gives its operand, and `store` gets what it was.
+    ///
+    /// # Safety
+    /// `place` is valid, and [`is_word`]. All that touch it meanwhile do so atomically.
+    #[inline(always)]
+    pub unsafe fn word(self, place: *mut u8, unit: usize, load: impl Fn(&mut [u8]), store: impl Fn(&[u8])) {
         macro_rules! with {
             ($atomic:ty, $word:ty) => {{
                 // SAFETY: the caller's promise.
-                let (cell, mut bytes) =
-                    (unsafe { <$atomic>::from_ptr(place.cast()) }, [0; size_of::<$word>()]);
+                let cell = unsafe { <$atomic>::from_ptr(place.cast()) };
+                let mut bytes = [0; size_of::<$word>()];
                 if !matches!(self, Self::Keep) {
-                    operand.payload(at, bytes.len()).copy_to(&mut bytes);
+                    load(&mut bytes);
                 }
                 let next = |current: $word| {
                     let mut next = bytes;
@@ -194,7 +213,7 @@ impl Update<'_> {
                     Self::Add(_) => cell.fetch_add(<$word>::from_ne_bytes(bytes), SeqCst),
                     _ => cell.fetch_update(SeqCst, SeqCst, next).unwrap_or_else(|current| current),
                 };
-                old.inspect(|old| old.write(at, &before.to_ne_bytes()));
+                store(&before.to_ne_bytes());
             }};
         }
         match unit {

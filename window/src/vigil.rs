@@ -6,17 +6,16 @@ use std::time::{Duration, Instant};
 const BLIND: u32 = 16;
 /// The longest time between two knocks.
 const RAREST: Duration = Duration::from_millis(100);
-/// For so long after a knock, the polls that a peer shows are taken for those of its helper thread.
-const ECHO: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
 pub struct Vigil {
     idle_polls: u32,
     /// Since when nothing has moved, and how long after that the last knock came.
     quiet: Option<(Instant, Duration)>,
-    last_knock: Option<Instant>,
     /// Whether the peer has had a knock, and not been seen to poll since.
     pub is_away: bool,
+    /// Its pulse when this rank last looked, since that knock.
+    pub pulse: Option<u32>,
     /// Whether it is bound to come to a fence.
     pub is_patient: bool,
 }
@@ -31,20 +30,18 @@ impl Vigil {
     #[inline]
     pub fn is_overdue(&mut self, patience: impl FnOnce() -> Duration) -> bool {
         self.idle_polls = self.idle_polls.saturating_add(1);
-        if self.idle_polls < BLIND {
+        // Nor do most of the next, which come too quickly to matter.
+        if self.idle_polls < BLIND
+            || self.idle_polls < BLIND * BLIND && !self.idle_polls.is_multiple_of(BLIND)
+        {
             return false;
         }
         let now = Instant::now();
         let (since, knocked) = self.quiet.get_or_insert((now, Duration::ZERO));
         let is_overdue = now - *since > *knocked + (*knocked * 3).max(patience()).min(RAREST);
         if is_overdue {
-            (*knocked, self.last_knock, self.is_away) = (now - *since, Some(now), true);
+            (*knocked, self.is_away, self.pulse) = (now - *since, true, None);
         }
         is_overdue
-    }
-
-    /// The peer has been seen to poll.
-    pub fn notice(&mut self) {
-        self.is_away = self.last_knock.is_some_and(|when| when.elapsed() < ECHO);
     }
 }

@@ -10,8 +10,8 @@ use crate::conflict::Ending;
 use crate::epoch::Ranks;
 use crate::link::Mark;
 use crate::packet::Code;
-use crate::site::{Member, Site, Wait, Way};
-use crate::window::{Desk, Flavor, Window};
+use crate::site::{Member, Site, Wait};
+use crate::window::{Desk, Window};
 
 /// Where no member needs this rank's polls for the window, one call in so many makes one,
 const CALLS_PER_POLL: u8 = 16;
@@ -25,8 +25,6 @@ const BRIEFLY: Duration = Duration::from_millis(1);
 pub enum Depth {
     /// Their buffers are free.
     Local,
-    /// The same, and the target learns of their end from a signal that follows them.
-    Signalled,
     /// They have had their effect, and the target's own call ends them.
     Fenced,
     /// They have had their effect.
@@ -56,21 +54,17 @@ impl Desk<'_> {
 
     /// Asks a member for what it takes to complete the accesses to it.
     #[inline]
-    pub fn conclude(&mut self, rank: usize, depth: Depth, flavor: Flavor) {
-        let Member { peer, way, is_touched, .. } = self.site.members[rank];
+    pub fn conclude(&mut self, rank: usize, depth: Depth) {
+        let Member { peer, is_touched, .. } = self.site.members[rank];
         let (link, is_checked) = (self.links.at(peer), self.site.log.is_some());
         let (is_needed, ending) = match depth {
             _ if !is_touched => return,
             Depth::Local => (is_checked, Ending::Answered),
-            // Only an answer brings a complaint in time, and an adapter would overtake the packets.
-            Depth::Signalled if flavor != Flavor::Dynamic && !matches!(way, Way::Adapter(_)) => {
-                return link.is_trailing |= link.is_unconfirmed();
-            }
-            Depth::Signalled | Depth::Fenced => (link.is_unconfirmed(), Ending::Nothing),
+            Depth::Fenced => (link.is_unconfirmed(), Ending::Nothing),
             Depth::Remote => (link.is_unconfirmed() || is_checked, Ending::All),
         };
         if is_needed {
-            self.tell(rank, Code::Flush, ending as u64);
+            self.tell(rank, Code::Flush, if is_checked { ending as u64 } else { 0 });
         }
     }
 
@@ -112,8 +106,11 @@ impl Window {
     /// Waits for `goals`.
     #[inline]
     pub(crate) fn reach(&self, mut goals: Goals, depth: Depth) -> Result<()> {
-        let mut failure = Ok(());
-        self.comm.runtime().wait_until(|engine| self.desk(engine).review(&mut goals, &mut failure, depth));
+        let (mut failure, mut seen) = (Ok(()), None);
+        self.comm.runtime().wait_until(|engine| {
+            let has_news = seen.replace(engine.events()) != Some(engine.events());
+            has_news.then(|| self.desk(engine).review(&mut goals, &mut failure, depth))?
+        });
         failure
     }
 
@@ -123,7 +120,7 @@ impl Window {
         let mut goals = Goals::new();
         self.at_desk(|desk| {
             for rank in Ranks::from_slice(if only.is_some() { only.as_slice() } else { &desk.site.touched }) {
-                desk.conclude(rank, depth, self.flavor);
+                desk.conclude(rank, depth);
                 goals.push(desk.send(rank));
             }
         });

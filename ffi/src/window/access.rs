@@ -12,10 +12,7 @@ use crate::request::started_at;
 /// `None` for `MPI_PROC_NULL`. A negative rank becomes one that the window refuses.
 #[inline(always)]
 fn target<'call, A: Abi>(
-    rank: c_int,
-    displacement: MPI_Aint,
-    count: impl Integer,
-    datatype: MPI_Datatype<A>,
+    (rank, displacement, count, datatype): There<A, impl Integer>,
 ) -> Result<Option<Target<'call>>> {
     static NOTHING: Datatype = Datatype::basic(Basic::Byte);
     let count = count.count()?;
@@ -34,7 +31,7 @@ fn target<'call, A: Abi>(
 /// The operation of an accumulate. Only one that `fetches` may be `MPI_NO_OP`.
 #[inline(always)]
 fn builtin<A: Abi>(op: MPI_Op<A>, fetches: bool) -> Result<Builtin> {
-    match op.builtin()? {
+    match op.get()?.builtin() {
         Some(Builtin::NoOp) if !fetches => {
             Err(fail!(MPI_ERR_OP, "MPI_NO_OP is only for the calls that fetch"))
         }
@@ -43,36 +40,108 @@ fn builtin<A: Abi>(op: MPI_Op<A>, fetches: bool) -> Result<Builtin> {
     }
 }
 
-/// The operand of an accumulate, which `MPI_NO_OP` ignores.
+/// A buffer's address, count and datatype.
+type Items<A, C> = (*const c_void, C, MPI_Datatype<A>);
+/// A target's rank, displacement, count and datatype.
+type There<A, C> = (c_int, MPI_Aint, C, MPI_Datatype<A>);
+
+/// What a call does to its target.
+#[derive(Clone, Copy)]
+enum Deed<A: Abi, C> {
+    Put,
+    Get,
+    /// With the buffer for what was there, if it fetches.
+    Accumulate(MPI_Op<A>, Option<Items<A, C>>),
+}
+
+/// Whether `address` can be that of data: it is none of the special pointers, which lie from -2 to 2.
+#[inline(always)]
+fn is_data(address: *const c_void) -> bool {
+    address.addr().wrapping_add(2) > 4
+}
+
+/// Does an access whose two ends are alike and simple, if the window can at once.
 ///
 /// # Safety
-/// As for [`buffer`].
+/// As for [`start`].
 #[inline(always)]
-unsafe fn operand<A: Abi>(
-    op: Builtin,
-    base: *const c_void,
-    count: impl Integer,
-    datatype: MPI_Datatype<A>,
-) -> Result<Buffer> {
+unsafe fn try_quickly<A: Abi, C: Integer>(
+    deed: Deed<A, C>,
+    origin: Items<A, C>,
+    there: There<A, C>,
+    win: MPI_Win<A>,
+) -> Option<()> {
+    let (window, datatype, count) = (&win.find()?.core, &there.3.find()?.core, there.2.wide());
+    there.3.is_predefined().then_some(())?;
+    let is_alike =
+        |(address, items, of): Items<A, C>| is_data(address) && items.wide() == count && of == there.3;
+    let (place, local) = ((there.0 as usize, there.1), origin.0.cast_mut().cast());
+    let Deed::Accumulate(op, old) = deed else {
+        let len = (count as usize).checked_mul(datatype.size()).filter(|&len| len != 0 && count > 0)?;
+        (is_alike(origin) && datatype.dense(2).is_some()).then_some(())?;
+        // SAFETY: passed on.
+        return unsafe { window.try_copy(place, local, len, matches!(deed, Deed::Put)) }.then_some(());
+    };
+    let op = op.find()?.builtin()?;
+    let has_operand = if op == Builtin::NoOp { old.is_some() } else { is_alike(origin) };
+    (count == 1 && has_operand && old.is_none_or(is_alike)).then_some(())?;
+    let old = old.map_or(std::ptr::null_mut(), |old| old.0.cast_mut().cast());
     // SAFETY: passed on.
-    if op == Builtin::NoOp { Ok(Buffer::empty()) } else { unsafe { buffer(base, count, datatype) } }
+    unsafe { window.try_update(place, (op, datatype), local, old) }.then_some(())
+}
+
+/// Starts an access that has no request.
+///
+/// # Safety
+/// As for [`start`].
+#[inline(always)]
+unsafe fn access<A: Abi, C: Integer>(
+    deed: Deed<A, C>,
+    origin: Items<A, C>,
+    there: There<A, C>,
+    win: MPI_Win<A>,
+) -> Result<()> {
+    // SAFETY: passed on.
+    unsafe {
+        if try_quickly(deed, origin, there, win).is_some() {
+            Ok(())
+        } else {
+            start(deed, origin, there, win, None)
+        }
+    }
 }
 
 /// Starts an access, with a request if there is a place for one.
-#[inline(always)]
-fn start<A: Abi>(
+///
+/// # Safety
+/// The program keeps its buffers until the access is complete.
+#[inline(never)]
+unsafe fn start<A: Abi, C: Integer>(
+    deed: Deed<A, C>,
+    origin: Items<A, C>,
+    there: There<A, C>,
     win: MPI_Win<A>,
-    target: Option<Target<'_>>,
-    action: Action<'_>,
     request: Option<Out<MPI_Request<A>>>,
 ) -> Result<()> {
-    let object = win.get()?;
-    let Some(request) = request.map(Out::checked).transpose()? else {
-        let Some(target) = target else { return Ok(()) };
-        return Ok(object.core.access(target, action)?);
+    // SAFETY: the caller's promise.
+    let items = |(address, count, datatype): Items<A, C>| unsafe { buffer(address, count, datatype) };
+    let (object, target, data, old) = (win.get()?, target(there)?, &mut Buffer::empty(), &mut None);
+    let action = match deed {
+        Deed::Put => Action::Put(&items(origin)?),
+        Deed::Get => Action::Get(&items(origin)?),
+        Deed::Accumulate(op, result) => {
+            let op = builtin(op, result.is_some())?;
+            if op != Builtin::NoOp {
+                *data = items(origin)?;
+            }
+            *old = result.map(items).transpose()?;
+            Action::Accumulate(op, data, old.as_ref())
+        }
     };
-    let Some(target) = target else { return request.set(started_at(Origin::default, Request::DONE)?) };
-    let started = object.core.start_access(target, action)?;
+    let Some(request) = request.map(Out::checked).transpose()? else {
+        return Ok(target.map_or(Ok(()), |target| object.core.access(target, action))?);
+    };
+    let started = target.map_or(Ok(Request::DONE), |target| object.core.start_access(target, action))?;
     request.set(started_at(|| Origin::new(win, object), started)?)
 }
 
@@ -87,9 +156,9 @@ pub unsafe fn MPI_Put<A: Abi, C: Count>(
     target_datatype: MPI_Datatype<A>,
     win: MPI_Win<A>,
 ) -> Result<()> {
-    let target = target(target_rank, target_disp, target_count, target_datatype)?;
-    // SAFETY: the program keeps its buffers until the access is complete.
-    start(win, target, Action::Put(&unsafe { buffer(origin_addr, origin_count, origin_datatype) }?), None)
+    let (deed, there) = (Deed::Put, (target_rank, target_disp, target_count, target_datatype));
+    // SAFETY: the standard has the program keep its buffers.
+    unsafe { access(deed, (origin_addr, origin_count, origin_datatype), there, win) }
 }
 
 /// The same, with a request.
@@ -104,14 +173,9 @@ pub unsafe fn MPI_Rput<A: Abi, C: Count>(
     win: MPI_Win<A>,
     request: New<MPI_Request<A>>,
 ) -> Result<()> {
-    let target = target(target_rank, target_disp, target_count, target_datatype)?;
-    // SAFETY: the program keeps its buffers until the access is complete.
-    start(
-        win,
-        target,
-        Action::Put(&unsafe { buffer(origin_addr, origin_count, origin_datatype) }?),
-        Some(request),
-    )
+    let (deed, there) = (Deed::Put, (target_rank, target_disp, target_count, target_datatype));
+    // SAFETY: the standard has the program keep its buffers.
+    unsafe { start(deed, (origin_addr, origin_count, origin_datatype), there, win, Some(request)) }
 }
 
 /// Loads items from a rank's window.
@@ -125,9 +189,9 @@ pub unsafe fn MPI_Get<A: Abi, C: Count>(
     target_datatype: MPI_Datatype<A>,
     win: MPI_Win<A>,
 ) -> Result<()> {
-    let target = target(target_rank, target_disp, target_count, target_datatype)?;
-    // SAFETY: the program keeps its buffers until the access is complete.
-    start(win, target, Action::Get(&unsafe { buffer(origin_addr, origin_count, origin_datatype) }?), None)
+    let (deed, there) = (Deed::Get, (target_rank, target_disp, target_count, target_datatype));
+    // SAFETY: the standard has the program keep its buffers.
+    unsafe { access(deed, (origin_addr, origin_count, origin_datatype), there, win) }
 }
 
 /// The same, with a request.
@@ -142,14 +206,9 @@ pub unsafe fn MPI_Rget<A: Abi, C: Count>(
     win: MPI_Win<A>,
     request: New<MPI_Request<A>>,
 ) -> Result<()> {
-    let target = target(target_rank, target_disp, target_count, target_datatype)?;
-    // SAFETY: the program keeps its buffers until the access is complete.
-    start(
-        win,
-        target,
-        Action::Get(&unsafe { buffer(origin_addr, origin_count, origin_datatype) }?),
-        Some(request),
-    )
+    let (deed, there) = (Deed::Get, (target_rank, target_disp, target_count, target_datatype));
+    // SAFETY: the standard has the program keep its buffers.
+    unsafe { start(deed, (origin_addr, origin_count, origin_datatype), there, win, Some(request)) }
 }
 
 /// Combines items into a rank's window, each atomically.
@@ -164,15 +223,10 @@ pub unsafe fn MPI_Accumulate<A: Abi, C: Count>(
     op: MPI_Op<A>,
     win: MPI_Win<A>,
 ) -> Result<()> {
-    let target = target(target_rank, target_disp, target_count, target_datatype)?;
-    let op = builtin(op, false)?;
-    // SAFETY: the program keeps its buffers until the access is complete.
-    start(
-        win,
-        target,
-        Action::Accumulate(op, &unsafe { buffer(origin_addr, origin_count, origin_datatype) }?, None),
-        None,
-    )
+    let (deed, there) =
+        (Deed::Accumulate(op, None), (target_rank, target_disp, target_count, target_datatype));
+    // SAFETY: the standard has the program keep its buffers.
+    unsafe { access(deed, (origin_addr, origin_count, origin_datatype), there, win) }
 }
 
 /// The same, with a request.
@@ -188,15 +242,10 @@ pub unsafe fn MPI_Raccumulate<A: Abi, C: Count>(
     win: MPI_Win<A>,
     request: New<MPI_Request<A>>,
 ) -> Result<()> {
-    let target = target(target_rank, target_disp, target_count, target_datatype)?;
-    let op = builtin(op, false)?;
-    // SAFETY: the program keeps its buffers until the access is complete.
-    start(
-        win,
-        target,
-        Action::Accumulate(op, &unsafe { buffer(origin_addr, origin_count, origin_datatype) }?, None),
-        Some(request),
-    )
+    let (deed, there) =
+        (Deed::Accumulate(op, None), (target_rank, target_disp, target_count, target_datatype));
+    // SAFETY: the standard has the program keep its buffers.
+    unsafe { start(deed, (origin_addr, origin_count, origin_datatype), there, win, Some(request)) }
 }
 
 /// Combines items into a rank's window, and loads what they were, each atomically.
@@ -214,16 +263,12 @@ pub unsafe fn MPI_Get_accumulate<A: Abi, C: Count>(
     op: MPI_Op<A>,
     win: MPI_Win<A>,
 ) -> Result<()> {
-    let target = target(target_rank, target_disp, target_count, target_datatype)?;
-    let op = builtin(op, true)?;
-    // SAFETY: the program keeps its buffers until the access is complete.
-    let (origin, old) = unsafe {
-        (
-            operand(op, origin_addr, origin_count, origin_datatype)?,
-            buffer(result_addr, result_count, result_datatype)?,
-        )
-    };
-    start(win, target, Action::Accumulate(op, &origin, Some(&old)), None)
+    let (deed, there) = (
+        Deed::Accumulate(op, Some((result_addr.cast_const(), result_count, result_datatype))),
+        (target_rank, target_disp, target_count, target_datatype),
+    );
+    // SAFETY: the standard has the program keep its buffers.
+    unsafe { access(deed, (origin_addr, origin_count, origin_datatype), there, win) }
 }
 
 /// The same, with a request.
@@ -242,16 +287,12 @@ pub unsafe fn MPI_Rget_accumulate<A: Abi, C: Count>(
     win: MPI_Win<A>,
     request: New<MPI_Request<A>>,
 ) -> Result<()> {
-    let target = target(target_rank, target_disp, target_count, target_datatype)?;
-    let op = builtin(op, true)?;
-    // SAFETY: the program keeps its buffers until the access is complete.
-    let (origin, old) = unsafe {
-        (
-            operand(op, origin_addr, origin_count, origin_datatype)?,
-            buffer(result_addr, result_count, result_datatype)?,
-        )
-    };
-    start(win, target, Action::Accumulate(op, &origin, Some(&old)), Some(request))
+    let (deed, there) = (
+        Deed::Accumulate(op, Some((result_addr.cast_const(), result_count, result_datatype))),
+        (target_rank, target_disp, target_count, target_datatype),
+    );
+    // SAFETY: the standard has the program keep its buffers.
+    unsafe { start(deed, (origin_addr, origin_count, origin_datatype), there, win, Some(request)) }
 }
 
 /// `MPI_Get_accumulate` of one element.
@@ -264,11 +305,9 @@ pub unsafe fn MPI_Fetch_and_op<A: Abi>(
     op: MPI_Op<A>,
     win: MPI_Win<A>,
 ) -> Result<()> {
-    let (target, op) = (target(target_rank, target_disp, 1, datatype)?, builtin(op, true)?);
-    // SAFETY: the program keeps its buffers until the access is complete.
-    let (origin, old) =
-        unsafe { (operand(op, origin_addr, 1, datatype)?, buffer(result_addr, 1, datatype)?) };
-    start(win, target, Action::Accumulate(op, &origin, Some(&old)), None)
+    let deed = Deed::Accumulate(op, Some((result_addr.cast_const(), 1, datatype)));
+    // SAFETY: the standard has the program keep its buffers.
+    unsafe { access(deed, (origin_addr, 1, datatype), (target_rank, target_disp, 1, datatype), win) }
 }
 
 /// Replaces one element in a rank's window if it is as expected, and loads what it was.
@@ -283,6 +322,8 @@ pub unsafe fn MPI_Compare_and_swap<A: Abi>(
 ) -> Result<()> {
     // SAFETY: the program keeps its buffers until the access is complete.
     let one = |base| unsafe { buffer(base, 1, datatype) };
-    let action = Action::Swap(&one(origin_addr)?, &one(compare_addr)?, &one(result_addr)?);
-    start(win, target(target_rank, target_disp, 1, datatype)?, action, None)
+    let (window, action) =
+        (&win.get()?.core, Action::Swap(&one(origin_addr)?, &one(compare_addr)?, &one(result_addr)?));
+    Ok(target((target_rank, target_disp, 1, datatype))?
+        .map_or(Ok(()), |target| window.access(target, action))?)
 }

@@ -7,6 +7,7 @@ mod faults;
 mod jobs;
 mod remote;
 mod transport;
+mod windows;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

@@ -24,6 +24,7 @@ const LONG: usize = 256 << 10;
 /// A member that polls so often during such a call has nothing else to do.
 const IDLE: u32 = 32;
 
+static XL: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| std::env::var("X_LONG").is_ok());
 /// Items in the memory of a member.
 #[derive(Clone, Copy)]
 pub struct Target<'a> {
@@ -146,6 +147,9 @@ impl<'a> Plan<'a> {
         match self.action {
             Action::Put(data) => (plain(Code::Put), Body::Lent(data.clone()), None),
             Action::Get(into) => (plain(Code::Get), Body::of(&self.len.to_ne_bytes()), fill(into)),
+            Action::Accumulate(Builtin::NoOp, _, old) => {
+                (packet(Code::Fetch, Builtin::NoOp), Body::of(&self.len.to_ne_bytes()), old.and_then(fill))
+            }
             Action::Accumulate(op, operand, old) => {
                 let code = if old.is_some() { Code::Fetch } else { Code::Update };
                 (packet(code, op), Body::Lent(operand.clone()), old.and_then(fill))
@@ -243,7 +247,9 @@ impl Window {
         // A dynamic window's target checks all of a long access before it writes any.
         let place = run.filter(|_| self.flavor != Flavor::Dynamic || plan.len <= ONE_PACKET).ok_or(offset);
         match (way, place, action) {
-            (Way::LastResort(_), Ok(start), Action::Put(buffer) | Action::Get(buffer)) if plan.len > LONG => {
+            (Way::LastResort(_), Ok(start), Action::Put(buffer) | Action::Get(buffer))
+                if plan.len > LONG && (*XL || self.desk(&mut engine).is_away(rank, LONG)) =>
+            {
                 drop(engine);
                 self.copy_long(target, start, plan, buffer, is_watched)
             }
@@ -324,10 +330,9 @@ impl Window {
         let link = links.engage(peer);
         link.vigil.is_patient = false;
         let is_write = matches!(plan.action, Action::Put(_) | Action::Accumulate(.., None));
-        let is_behind = if is_write && plan.len <= ONE_PACKET && !is_watched && !is_started {
-            link.send_but_last(parts.wire, peer)
-        } else {
-            link.pump(parts.wire, parts.requests, peer);
+        let may_wait = is_write && !is_watched && !is_started && link.has_room();
+        let is_behind = !may_wait && {
+            link.pump(parts.wire, parts.requests, peer, false);
             link.has_orders()
         };
         let is_pending = is_watched && link.is_open_ended();
@@ -350,7 +355,7 @@ impl Window {
 impl Desk<'_> {
     /// Whether a member on this host is thought not to poll, and so an access of `len` bytes is worth a system call.
     #[inline(always)]
-    fn is_away(&mut self, rank: usize, len: usize) -> bool {
+    pub fn is_away(&mut self, rank: usize, len: usize) -> bool {
         (self.site.is_crowded || self.links.at(self.site.members[rank].peer).vigil.is_away)
             && (len > SHORT || matches!(self.site.epoch, Epoch::Locked(_) | Epoch::LockedAll))
     }

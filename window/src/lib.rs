@@ -15,11 +15,12 @@
 //! link       what is on its way to one peer and back, and the `vigil` that knocks
 //! update     an accumulate's arithmetic, atomic whichever way it came
 //! control    the words that a host's ranks share: the lock, and the gate of accumulates
-//! packet, layout   what travels
+//! packet, batch, layout   what travels
 //! ```
 
 mod access;
 mod active;
+mod batch;
 mod conflict;
 mod control;
 mod epoch;

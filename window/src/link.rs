@@ -6,7 +6,7 @@
 //!  due    ◀──────────────────────────────── answers
 //! ```
 //!
-//! Orders are numbered, and end in that order. Nothing in these queues waits for a third rank, or for
+//! Short ones of both kinds go in a batch, which is ahead of both queues. Orders are numbered, and end in that order. Nothing in these queues waits for a third rank, or for
 //! the peer's program: only for a poll at the peer.
 
 use std::collections::VecDeque;
@@ -14,17 +14,22 @@ use std::collections::VecDeque;
 use shrimpi_core::datatype::Datatype;
 use shrimpi_core::engine::{Requests, Wire};
 use shrimpi_core::op::Builtin;
-use shrimpi_core::transport::{Payload, Urgency};
+use shrimpi_core::transport::{Header, Payload, Urgency};
 use shrimpi_core::{Buffer, Error, Request, Result, error};
 use smallvec::SmallVec;
 
+use crate::batch::{self, Batch};
 use crate::packet::{Code, Packet};
 use crate::vigil::Vigil;
 
 /// The longest piece, which the target still has in its cache when it copies it on.
-const PIECE: usize = 64 << 10;
+static PIECE: std::sync::LazyLock<usize> =
+    std::sync::LazyLock::new(|| std::env::var("X_PIECE").map_or(64, |it| it.parse().unwrap()) << 10);
 /// Every transport takes so many bytes in one packet.
 pub const ONE_PACKET: usize = 64;
+/// So many bytes are sent between two polls. More would leave the cache before a peer that is sending too reads them.
+static TURN: std::sync::LazyLock<usize> =
+    std::sync::LazyLock::new(|| std::env::var("X_TURN").map_or(64, |it| it.parse().unwrap()) << 10);
 /// The most bytes of fetching accumulates that the target may have to hold.
 const FETCHING: usize = 256 << 10;
 /// With more operations than this under way, an origin waits.
@@ -86,6 +91,10 @@ pub struct Mark {
 
 #[derive(Default)]
 pub struct Link {
+    batch: Batch,
+    /// The number of the first order in the batch, or 0; and how much longer than one packet it may grow.
+    batched: u64,
+    room: usize,
     orders: VecDeque<Parcel>,
     answers: VecDeque<Parcel>,
     due: VecDeque<Due>,
@@ -113,37 +122,81 @@ impl Link {
     /// Queues an order. The answer to a question goes to `result`, or is empty.
     #[inline(always)]
     pub fn order(&mut self, packet: Packet, body: Body, result: Option<Buffer>) {
+        let is_short =
+            result.as_ref().is_none_or(|result| packet.code == Code::Get || result.len() <= batch::SHORT);
+        if !(is_short && self.try_batch(packet, &body.payload(0, body.len()), || result.clone())) {
+            self.count(packet);
+            self.orders.push_back(Parcel { packet, body, result, sent: 0, number: self.last });
+        }
+    }
+
+    #[inline(always)]
+    fn count(&mut self, packet: Packet) {
         self.last += 1;
-        self.is_unconfirmed =
-            matches!(packet.code, Code::Put | Code::Update) || self.is_unconfirmed && !packet.is_question();
-        self.orders.push_back(Parcel { packet, body, result, sent: 0, number: self.last });
+        self.is_unconfirmed = packet.is_write() || self.is_unconfirmed && !packet.is_question();
+    }
+
+    /// Adds an order to the batch, if it is short and need wait for nothing.
+    #[inline(always)]
+    pub fn try_batch(
+        &mut self,
+        packet: Packet,
+        payload: &Payload<'_>,
+        result: impl FnOnce() -> Option<Buffer>,
+    ) -> bool {
+        let is_added = self.orders.is_empty()
+            && self.ended >= self.atomic
+            && self.batch.add(packet, payload, ONE_PACKET + self.room);
+        if is_added {
+            self.count(packet);
+            self.batched = if self.batched == 0 { self.last } else { self.batched };
+            if packet.is_question() {
+                self.due.push_back(Due { number: self.last, into: result(), filled: 0, weight: 0 });
+            }
+        }
+        is_added
     }
 
     /// Queues an order of no bytes.
     #[inline(always)]
     pub fn signal(&mut self, code: Code, slot: u32, word: u64) {
-        if let Some(Parcel { packet, body, .. }) = self.orders.back_mut()
-            && (packet.slot, word) == (slot, 0)
-            && body.len() <= ONE_PACKET
-            && packet.carry(code)
-        {
-            self.is_unconfirmed &= !packet.is_question();
-        } else {
-            self.order(Packet::new(code, slot, word), Body::of(&[]), None);
+        let packet = Packet::new(code, slot, word);
+        if !self.try_batch(packet, &[][..].into(), || None) {
+            self.order(packet, Body::of(&[]), None);
         }
     }
 
-    /// Sends what there is room for, but for the last order: a short write, on which the next may ride. Returns
-    /// whether any other is left.
+    /// Queues an answer of these `bytes`. If they cannot be copied at once, `body` stands for them.
     #[inline(always)]
-    pub fn send_but_last(&mut self, wire: &mut Wire, peer: usize) -> bool {
-        while self.orders.len() > 1 && self.send_order(wire, peer) {}
-        self.orders.len() > 1
+    pub fn answer(&mut self, packet: Packet, bytes: &Payload<'_>, body: impl FnOnce() -> Body) {
+        if !(self.answers.is_empty() && self.batch.add(packet, bytes, ONE_PACKET + self.room)) {
+            self.answers.push_back(Parcel { packet, body: body(), result: None, sent: 0, number: 0 });
+        }
+    }
+
+    /// Queues an answer of no bytes.
+    #[inline(always)]
+    pub fn acknowledge(&mut self, packet: Packet) {
+        self.answer(packet, &[][..].into(), || Body::of(&[]));
+    }
+
+    /// Whether the batch takes another short order, and so may wait for one.
+    #[inline(always)]
+    pub fn has_room(&self) -> bool {
+        self.orders.is_empty() && self.batch.len() + size_of::<Header>() + 8 <= ONE_PACKET + self.room
     }
 
     #[inline(always)]
-    pub fn answer(&mut self, packet: Packet, body: Body) {
-        self.answers.push_back(Parcel { packet, body, result: None, sent: 0, number: 0 });
+    fn send_batch(&mut self, wire: &mut Wire, peer: usize, urgency: Urgency) -> bool {
+        if !wire.try_send(peer, Packet::new(Code::Batch, 0, 0).encode(), &self.batch.bytes().into(), urgency)
+        {
+            return false;
+        }
+        // A peer's limits are known once it has taken a packet.
+        (self.batched, self.room) = (0, wire.piece(peer, 0).min(batch::LONGEST) - ONE_PACKET);
+        self.batch.clear();
+        wire.is_flushed(peer);
+        true
     }
 
     /// Notes that the transport has begun the deed of this number.
@@ -165,7 +218,8 @@ impl Link {
     /// Whether all up to `mark` has left, and been answered if it asks.
     #[inline(always)]
     pub fn has_passed(&self, mark: Mark) -> bool {
-        self.orders.front().is_none_or(|order| order.number > mark.order)
+        !(1..=mark.order).contains(&self.batched)
+            && self.orders.front().is_none_or(|order| order.number > mark.order)
             && self.due.front().is_none_or(|due| due.number > mark.order)
             && self.ended >= mark.deed
     }
@@ -184,14 +238,14 @@ impl Link {
     /// Whether it needs polls here.
     #[inline(always)]
     pub fn is_busy(&self) -> bool {
-        self.orders.len() | self.answers.len() | self.due.len() | self.requests.len() != 0
+        self.batch.len() | self.orders.len() | self.answers.len() | self.due.len() | self.requests.len() != 0
             || self.ended < self.deed
     }
 
     /// Whether it needs polls at the peer.
     #[inline(always)]
     pub fn awaits_peer(&self) -> bool {
-        self.orders.len() | self.due.len() != 0
+        self.batched != 0 || self.orders.len() | self.due.len() != 0
     }
 
     /// Whether all that is under way is orders that get no answer.
@@ -211,7 +265,7 @@ impl Link {
     /// Whether some order has not left.
     #[inline(always)]
     pub fn has_orders(&self) -> bool {
-        !self.orders.is_empty()
+        self.batched != 0 || !self.orders.is_empty()
     }
 
     #[inline(always)]
@@ -226,22 +280,30 @@ impl Link {
         request
     }
 
-    /// Sends what there is room for, and completes what has passed. Returns whether that was anything.
+    /// Sends what there is room for, and completes what has passed. Returns whether that was anything. Unless it `is_urgent`, the caller polls before it relies on the batch.
     #[inline(always)]
-    pub fn pump(&mut self, wire: &mut Wire, requests: &mut Requests, peer: usize) -> bool {
-        (self.orders.len() | self.answers.len() | self.requests.len() != 0 || self.ended < self.deed)
-            && self.work(wire, requests, peer)
+    pub fn pump(&mut self, wire: &mut Wire, requests: &mut Requests, peer: usize, is_urgent: bool) -> bool {
+        (self.batch.len() | self.orders.len() | self.answers.len() | self.requests.len() != 0
+            || self.ended < self.deed)
+            && self.work(wire, requests, peer, is_urgent)
     }
 
     #[inline(never)]
-    fn work(&mut self, wire: &mut Wire, requests: &mut Requests, peer: usize) -> bool {
+    fn work(&mut self, wire: &mut Wire, requests: &mut Requests, peer: usize, is_urgent: bool) -> bool {
         let mut moved = false;
         if self.ended < self.deed {
             let ended = wire.remote(peer).map_or(self.deed, |remote| remote.ended(peer));
             moved = std::mem::replace(&mut self.ended, ended) != ended;
         }
-        while self.send_answer(wire, peer) || self.send_order(wire, peer) {
-            moved = true;
+        if self.batch.len() != 0 {
+            let urgency = if is_urgent { Urgency::Now } else { wire.urgency(peer) };
+            moved |= self.send_batch(wire, peer, urgency);
+        }
+        let mut turn = if self.batch.len() == 0 { *TURN } else { 0 };
+        while turn > 0
+            && let Some(len) = self.send_answer(wire, peer).or_else(|| self.send_order(wire, peer))
+        {
+            (turn, moved) = (turn.saturating_sub(len), true);
         }
         while let Some(&(mark, request)) = self.requests.front().filter(|it| self.has_passed(it.0)) {
             self.requests.pop_front();
@@ -254,45 +316,45 @@ impl Link {
         moved
     }
 
+    /// Sends a piece of the first answer, and gives its length.
     #[inline(always)]
-    fn send_answer(&mut self, wire: &mut Wire, peer: usize) -> bool {
+    fn send_answer(&mut self, wire: &mut Wire, peer: usize) -> Option<usize> {
         let is_last = self.answers.len() == 1;
-        let Some(Parcel { packet, body, sent, .. }) = self.answers.front_mut() else { return false };
-        let len = wire.piece(peer, body.len()).min(PIECE).min(body.len() - *sent);
+        let Parcel { packet, body, sent, .. } = self.answers.front_mut()?;
+        let len = wire.piece(peer, body.len()).min(*PIECE).min(body.len() - *sent);
         let is_whole = *sent + len == body.len();
         let urgency = if is_last && is_whole { Urgency::Now } else { Urgency::Soon };
         if !wire.try_send(peer, packet.encode(), &body.payload(*sent, len), urgency) {
-            return false;
+            return None;
         }
         *sent += len;
         wire.is_flushed(peer);
         is_whole.then(|| self.answers.pop_front());
-        true
+        Some(len)
     }
 
+    /// Likewise for the first order.
     #[inline(always)]
-    fn send_order(&mut self, wire: &mut Wire, peer: usize) -> bool {
-        let Some(Parcel { packet, body, result, sent, number }) = self.orders.front_mut() else {
-            return false;
-        };
+    fn send_order(&mut self, wire: &mut Wire, peer: usize) -> Option<usize> {
+        let Parcel { packet, body, result, sent, number } = self.orders.front_mut()?;
         let (code, is_read) = (packet.code, packet.code == Code::Fetch && packet.op == Builtin::NoOp);
         let is_update = matches!(code, Code::Update | Code::Fetch | Code::Swap);
         if is_update && (self.ended < self.atomic || self.fetching > FETCHING) {
-            return false;
+            return None;
         }
         let whole = result.as_ref().filter(|_| is_read).map_or(body.len(), Buffer::len);
-        let (unit, most) = (packet.unit(), wire.piece(peer, whole).min(PIECE));
+        let (unit, most) = (packet.unit(), wire.piece(peer, whole).min(*PIECE));
         let len = if whole - *sent <= most { whole - *sent } else { most / unit * unit };
         let stated = len.to_ne_bytes();
         let payload = if is_read { stated[..].into() } else { body.payload(*sent, len) };
         let urgency = match code {
-            Code::Put | Code::Update | Code::Layout | Code::Aim if packet.then == 0 => Urgency::Soon,
+            Code::Put | Code::Update | Code::Layout | Code::Aim => Urgency::Soon,
             Code::Get | Code::Fetch | Code::Swap => wire.urgency(peer),
             _ => Urgency::Now,
         };
         let piece = Packet { word: packet.word.wrapping_add(*sent as u64), ..*packet };
         if !wire.try_send(peer, piece.encode(), &payload, urgency) {
-            return false;
+            return None;
         }
         if urgency == Urgency::Now {
             wire.is_flushed(peer);
@@ -309,7 +371,7 @@ impl Link {
         if *sent == whole {
             self.orders.pop_front();
         }
-        true
+        Some(len)
     }
 
     /// Takes in an answer, a refusal or a complaint, if it makes sense.
@@ -404,7 +466,7 @@ impl Links {
     pub fn rouse(&mut self, wire: &mut Wire, requests: &mut Requests) {
         self.serve(|peer, link| {
             let has_orders = link.has_orders();
-            link.pump(wire, requests, peer);
+            link.pump(wire, requests, peer, true);
             has_orders.then(|| wire.knock(peer));
         });
     }

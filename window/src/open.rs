@@ -19,6 +19,7 @@ use shrimpi_core::{Buffer, Comm, Result, error};
 use crate::control::{Control, Counts};
 use crate::memory::{Common, Head, Private, Segment, available};
 use crate::protocol::Windows;
+use crate::quick::Shortcut;
 use crate::regions::Regions;
 use crate::site::{Holdings, Member, Shared, Site, Way};
 use crate::window::{Flavor, Window};
@@ -134,10 +135,13 @@ impl Window {
         let shows_polls = flavor == Flavor::Create && site.holdings.common.is_some();
         let (slot, guarded) = windows.insert(site, shows_polls);
         drop(engine);
-        let window = Self { comm, slot, flavor, guarded };
+        let mut window =
+            Self { comm, slot, flavor, guarded, shortcuts: Box::default(), idle_calls: 0.into() };
         let cards = survey(draft.comm, Card { slot, ..card })?;
         draft.verdict(&cards)?;
         window.at_desk(|desk| draft.introduce(desk.site, desk.parts.wire, &cards));
+        window.shortcuts =
+            window.with(|site| site.members.iter().map(|it| Shortcut::new(site, it)).collect());
         Ok(window)
     }
 }
@@ -326,7 +330,6 @@ impl<'a> Draft<'a> {
             waits: Vec::new(),
             is_served: false,
             is_crowded: self.comm.runtime().is_crowded(),
-            idle_calls: 0,
             log: self.comm.runtime().is_checked().then(Default::default),
             loss: None,
             holdings,

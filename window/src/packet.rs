@@ -1,7 +1,7 @@
 //! The header of a window's packet.
 //!
 //! ```text
-//! | word: 64 bits | kind: 8 | code: 8 | operation: 4 | then: 2 | flags: 2 | element: 8 | slot: 32 |
+//! | word: 64 bits | kind: 8 | code: 8 | operation: 6 | flags: 2 | element: 8 | slot: 32 |
 //! ```
 //!
 //! A target serves one origin's packets in order, and answers in that order, so no answer needs a name.
@@ -51,6 +51,8 @@ pub enum Code {
     Wake,
     /// A signal in shared memory has been given.
     Nudge,
+    /// The payload is a [`Batch`](crate::batch::Batch) of short packets.
+    Batch,
     /// The next bytes of the oldest answer that is due.
     Answer,
     /// In place of that answer: the access at the word lies outside the window.
@@ -58,9 +60,6 @@ pub enum Code {
     /// The same, of an access that is due no answer.
     Complaint,
 }
-
-/// The orders that may ride on a short write before them. They then have no word.
-const RIDERS: [Option<Code>; 4] = [None, Some(Code::Flush), Some(Code::Complete), Some(Code::Fence)];
 
 #[derive(Clone, Copy, Debug)]
 pub struct Packet {
@@ -74,8 +73,6 @@ pub struct Packet {
     pub is_aimed: bool,
     /// Whether the origin may learn of its end without a flush, as from a request.
     pub is_watched: bool,
-    /// The order that follows it, as an index into `RIDERS`.
-    pub then: u8,
 }
 
 impl Packet {
@@ -89,22 +86,13 @@ impl Packet {
             element: Basic::Byte,
             is_aimed: false,
             is_watched: false,
-            then: 0,
         }
     }
 
-    /// Has `code` ride on it, if that can.
+    /// Whether it changes the window, with no answer to tell of that.
     #[inline(always)]
-    pub fn carry(&mut self, code: Code) -> bool {
-        let then = RIDERS.iter().position(|&rider| rider == Some(code));
-        let then = then.filter(|_| self.then == 0 && matches!(self.code, Code::Put | Code::Update));
-        then.map(|then| self.then = then as u8).is_some()
-    }
-
-    /// The order that rides on it.
-    #[inline(always)]
-    pub fn rider(self) -> Option<Self> {
-        RIDERS[usize::from(self.then & 3)].map(|code| Self::new(code, self.slot, 0))
+    pub fn is_write(self) -> bool {
+        matches!(self.code, Code::Put | Code::Update)
     }
 
     /// The packed bytes of an element.
@@ -117,13 +105,12 @@ impl Packet {
     #[inline(always)]
     pub fn is_question(self) -> bool {
         use Code::*;
-        matches!(self.code, Get | Fetch | Swap | Flush | Lock | Unlock | Wake) || self.then == 1
+        matches!(self.code, Get | Fetch | Swap | Flush | Lock | Unlock | Wake)
     }
 
     #[inline(always)]
     pub fn encode(self) -> Header {
-        let op =
-            (self.op as u8) << 4 | self.then << 2 | u8::from(self.is_aimed) << 1 | u8::from(self.is_watched);
+        let op = (self.op as u8) << 2 | u8::from(self.is_aimed) << 1 | u8::from(self.is_watched);
         let upper = u32::from_be_bytes([0, self.code as u8, op, self.element as u8]);
         header(KIND, self.word, u64::from(upper) << 32 | u64::from(self.slot))
     }
@@ -135,11 +122,10 @@ impl Packet {
             code: bytemuck::checked::try_cast(code).ok()?,
             slot: rest as u32,
             word,
-            op: *Builtin::ALL.get(usize::from(op >> 4))?,
+            op: *Builtin::ALL.get(usize::from(op >> 2))?,
             element: *Basic::ALL.get(usize::from(element))?,
             is_aimed: op & 2 != 0,
             is_watched: op & 1 != 0,
-            then: op >> 2 & 3,
         })
     }
 }

@@ -10,6 +10,7 @@ use crate::control::{LockKind, Ticket};
 use crate::epoch::{Epoch, Right};
 use crate::link::Body;
 use crate::packet::{Code, Packet};
+use crate::quick::Shortcut;
 use crate::site::{Member, Signal, Site, Wait};
 use crate::wait::{Depth, Goals};
 use crate::window::Window;
@@ -57,8 +58,11 @@ impl Window {
             }
             Ok(site.try_lock(rank, kind))
         })?;
-        let Err(claim) = is_held else { return Ok(()) };
-        self.await_lock(rank, claim).inspect_err(|_| self.with(|site| site.forget_lock(rank)))
+        if let Err(claim) = is_held {
+            self.await_lock(rank, claim).inspect_err(|_| self.with(|site| site.forget_lock(rank)))?;
+        }
+        self.shortcuts[rank].set_locked(true);
+        Ok(())
     }
 
     /// Begins to access all members. Unless it `is_known` that no lock is in the way, it takes a shared one
@@ -67,7 +71,9 @@ impl Window {
         self.with(|site| site.epoch.require_none().map(|()| site.epoch = Epoch::LockedAll))?;
         let kind = (!is_known).then_some(LockKind::Shared);
         let lock = |rank| self.with(|site| site.try_lock(rank, kind)).or_else(|it| self.await_lock(rank, it));
-        (0..self.comm.size()).try_for_each(lock).inspect_err(|_| _ = self.unlock_all())
+        (0..self.comm.size()).try_for_each(lock).inspect_err(|_| _ = self.unlock_all())?;
+        self.shortcuts.iter().for_each(|shortcut| shortcut.set_locked(true));
+        Ok(())
     }
 
     /// Waits for a lock that a claim has not got at once.
@@ -95,23 +101,24 @@ impl Window {
     /// Completes the accesses to one member, and ends the epoch of [`lock`](Self::lock).
     #[inline(always)]
     pub fn unlock(&self, rank: usize) -> Result<()> {
-        // Whether some member sleeps and a poll is due, if the lock has been given back.
+        // Whether some member sleeps and the window is served, if the lock has been given back.
         let released = self.with(|site| {
             let Member { right, is_touched, control, .. } = *site.member(rank)?;
             if !right.is_open() || !matches!(site.epoch, Epoch::Locked(_)) {
                 return Err(error!(RmaSync, "rank {rank} of the window is not locked by MPI_Win_lock"));
             }
+            self.shortcuts[rank].set_locked(false);
             let (Right::Locked(kind), Some(control), false) = (right, control, is_touched) else {
                 return Ok(None);
             };
             site.forget_lock(rank);
-            Ok(Some((control.lock.release(kind), site.is_poll_due())))
+            Ok(Some((control.lock.release(kind), site.is_served)))
         })?;
-        let Some((has_sleepers, is_poll_due)) = released else {
+        let Some((has_sleepers, is_served)) = released else {
             return self.finish(rank..rank + 1, |site| site.forget_lock(rank));
         };
         has_sleepers.then(|| self.wake());
-        is_poll_due.then(|| self.poll());
+        self.give_way_as(is_served);
         Ok(())
     }
 
@@ -120,6 +127,7 @@ impl Window {
         if !self.with(|site| site.epoch == Epoch::LockedAll) {
             return Err(error!(RmaSync, "the window is not locked by MPI_Win_lock_all"));
         }
+        self.shortcuts.iter().for_each(|shortcut| shortcut.set_locked(false));
         self.finish(0..self.comm.size(), |site| {
             site.members.iter_mut().for_each(|member| member.right = Right::None);
             site.epoch = Epoch::None;
@@ -176,21 +184,35 @@ impl Window {
     /// Completes the accesses to one locked member, or to all. If it `is_local`, only their buffers are freed.
     #[inline(always)]
     pub fn flush(&self, only: Option<usize>, is_local: bool) -> Result<()> {
-        let (is_touched, is_poll_due) = self.with(|site| {
+        if !only.and_then(|rank| self.shortcuts.get(rank)).is_some_and(Shortcut::is_open) {
+            return self.flush_links(only, is_local);
+        }
+        (!is_local).then(|| fence(SeqCst));
+        self.give_way_as(false);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn flush_links(&self, only: Option<usize>, is_local: bool) -> Result<()> {
+        let (is_touched, is_served) = self.with(|site| {
             site.epoch.require_passive()?;
             let is_touched = match only {
                 Some(rank) if site.member(rank)?.right.is_open() => site.members[rank].is_touched,
                 Some(rank) => return Err(error!(RmaSync, "rank {rank} of the window is not locked")),
                 None => !site.touched.is_empty(),
             };
-            Ok((is_touched, site.is_poll_due()))
+            Ok((is_touched, site.is_served))
         })?;
-        if is_touched {
-            self.settle(only, if is_local { Depth::Local } else { Depth::Remote })?;
-        }
         (!is_local).then(|| fence(SeqCst));
-        is_poll_due.then(|| self.poll());
-        Ok(())
+        // To complete accesses at their targets takes polls in any case.
+        if is_local || !is_touched {
+            self.give_way_as(is_served);
+        }
+        if is_touched {
+            self.settle(only, if is_local { Depth::Local } else { Depth::Remote })
+        } else {
+            Ok(())
+        }
     }
 
     /// Orders this rank's own loads and stores with the accesses of others (`MPI_Win_sync`).

@@ -8,6 +8,7 @@ use shrimpi_core::engine::{Lanes, Parts, Protocol, Requests};
 use shrimpi_core::transport::Header;
 use shrimpi_core::{Engine, Error, Runtime};
 
+use crate::batch;
 use crate::control::Control;
 use crate::link::Links;
 use crate::packet::{Code, KIND, Packet};
@@ -88,7 +89,7 @@ impl Windows {
     }
 
     /// Does what a packet asks, if it makes sense.
-    #[inline]
+    #[inline(always)]
     fn serve(&mut self, requests: &mut Requests, peer: usize, packet: Packet, payload: &[u8]) -> Option<()> {
         // SAFETY: the protocol is borrowed.
         let site = self.sites.get(packet.slot as usize).and_then(|it| Some(unsafe { it.as_ref()?.open() }));
@@ -117,13 +118,19 @@ impl Windows {
 
 impl Protocol for Windows {
     fn deliver(&mut self, parts: Parts<'_, Lanes>, peer: usize, header: Header, payload: &[u8]) {
-        let packet = Packet::decode(header);
-        let served = packet.and_then(|packet| self.serve(parts.requests, peer, packet, payload));
-        let rider = packet.and_then(Packet::rider);
-        if served
-            .and_then(|()| rider.map_or(Some(()), |it| self.serve(parts.requests, peer, it, &[])))
-            .is_none()
-        {
+        let mut serve = |packet: Packet| {
+            let mut rest = payload;
+            while packet.code == Code::Batch && !rest.is_empty() {
+                let (packet, payload) = batch::next(&mut rest)?;
+                self.serve(parts.requests, peer, packet, payload)?;
+            }
+            if packet.code == Code::Batch {
+                Some(())
+            } else {
+                self.serve(parts.requests, peer, packet, payload)
+            }
+        };
+        if Packet::decode(header).and_then(&mut serve).is_none() {
             parts.wire.distrust(peer);
         }
     }
@@ -149,7 +156,7 @@ impl Protocol for Windows {
                 (.., true) => PATIENCE.0,
                 _ => PATIENCE.1,
             };
-            if link.pump(wire, requests, peer) {
+            if link.pump(wire, requests, peer, true) {
                 moved = true;
             } else if (link.awaits_peer() || link.has_deeds())
                 && link.vigil.is_overdue(|| patience(wire.limits(peer).knocks))

@@ -17,11 +17,23 @@ pub enum Regions {
 }
 
 impl Regions {
+    #[inline(always)]
+    fn address(&self, offset: u64) -> usize {
+        (if let Self::Fixed(range) = self { range.start } else { 0 }).wrapping_add(offset as usize)
+    }
+
+    /// `len` bytes at `offset`, if they are inside.
+    #[inline(always)]
+    pub fn find_bytes(&self, offset: u64, len: usize) -> Option<Buffer> {
+        let start = Some(self.address(offset)).filter(|&start| self.hold(start, len))?;
+        // SAFETY: they lie in the window's memory, which lasts until all accesses end.
+        Some(unsafe { Buffer::bytes(std::ptr::with_exposed_provenance(start), len) })
+    }
+
     /// `count` items of `datatype` at `offset`, if every byte of them is inside.
     #[inline]
     pub fn find(&self, offset: u64, count: usize, datatype: &Datatype) -> Option<Buffer> {
-        let start = if let Self::Fixed(range) = self { range.start } else { 0 };
-        let (base, span) = (start.wrapping_add(offset as usize), datatype.span(count).ok()?);
+        let (base, span) = (self.address(offset), datatype.span(count).ok()?);
         // SAFETY: it is given away only if it lies in the window's memory, which lasts until all accesses end.
         let buffer = unsafe { Buffer::new(std::ptr::with_exposed_provenance(base), count, datatype) }.ok()?;
         let stray = |start: *mut u8, len| match self.hold(start.addr(), len) {
@@ -34,7 +46,7 @@ impl Regions {
         is_inside.then_some(buffer)
     }
 
-    #[inline]
+    #[inline(always)]
     fn hold(&self, mut start: usize, len: usize) -> bool {
         let Some(end) = start.checked_add(len) else { return false };
         match self {

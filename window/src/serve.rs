@@ -1,7 +1,7 @@
 //! What a target does with the packets of one origin. It believes none of their bounds.
 
 use shrimpi_core::Buffer;
-use shrimpi_core::datatype::{Basic, Datatype};
+use shrimpi_core::datatype::Datatype;
 use shrimpi_core::engine::Requests;
 use shrimpi_core::op::Builtin;
 use smallvec::SmallVec;
@@ -66,7 +66,7 @@ impl Service<'_> {
             Code::Swap => (payload.len() == 2 * unit && unit <= 16).then_some(unit)?,
             _ => payload.len(),
         };
-        (unit == 1 || len.checked_rem(unit)? == 0).then_some(())?;
+        (unit == 1 || len == unit || len.checked_rem(unit)? == 0).then_some(())?;
         let (offset, there) = match packet.is_aimed.then(aim) {
             Some((offset, Some(all))) => (
                 offset,
@@ -76,12 +76,11 @@ impl Service<'_> {
                 ),
             ),
             Some(refused) => refused,
-            None => (word, site.as_ref().and_then(|site| site.regions.find(word, len, &Basic::Byte.into()))),
+            None => (word, site.as_ref().and_then(|site| site.regions.find_bytes(word, len))),
         };
         let Some((site, there)) = site.zip(there) else {
-            let code =
-                if (Packet { then: 0, ..packet }).is_question() { Code::Refusal } else { Code::Complaint };
-            links.engage(peer).answer(Packet::new(code, packet.slot, offset), Body::of(&[]));
+            let code = if packet.is_question() { Code::Refusal } else { Code::Complaint };
+            links.engage(peer).acknowledge(Packet::new(code, packet.slot, offset));
             return Some(());
         };
         if site.log.is_some() {
@@ -92,7 +91,9 @@ impl Service<'_> {
         let bytes = |bytes: &[u8]| unsafe { Buffer::bytes(bytes.as_ptr(), bytes.len()) };
         match code {
             Code::Put => there.write(0, payload),
-            Code::Get => links.engage(peer).answer(answer, Body::Lent(there)),
+            Code::Get => {
+                links.engage(peer).answer(answer, &there.payload(0, len), || Body::Lent(there.clone()))
+            }
             Code::Update => {
                 Update::new(op, element)?.apply(site.door(site.rank), unit, &there, &bytes(payload), None)
             }
@@ -102,11 +103,11 @@ impl Service<'_> {
                     Code::Swap => (Update::Swap(&expected), &payload[..unit]),
                     _ => (Update::new(op, element)?, payload),
                 };
-                let mut old = SmallVec::from_elem(0, len);
+                let mut old = SmallVec::<[u8; 32]>::from_elem(0, len);
                 // SAFETY: it is written only in the call below.
                 let into = unsafe { Buffer::bytes(old.as_mut_ptr(), len) };
                 update.apply(site.door(site.rank), unit, &there, &bytes(operand), Some(&into));
-                links.engage(peer).answer(answer, Body::Own(old));
+                links.engage(peer).answer(answer, &old[..].into(), || Body::of(&old));
             }
         }
         Some(())
@@ -117,7 +118,7 @@ impl Service<'_> {
     pub fn signal(self, requests: &mut Requests) -> Option<()> {
         let Self { site, links, peer, packet, payload } = self;
         if packet.is_question() {
-            links.engage(peer).answer(Packet::new(Code::Answer, 0, 0), Body::of(&[]));
+            links.engage(peer).acknowledge(Packet::new(Code::Answer, 0, 0));
         }
         let Some(site) = site else { return Some(()) };
         let kind = if packet.word == 1 { LockKind::Exclusive } else { LockKind::Shared };
@@ -162,7 +163,7 @@ fn audit(site: &mut Site, peer: usize, packet: Packet, there: &Buffer) -> Option
         _ => Touch::Update(element.signature(element.size())?, packet.op == Builtin::NoOp),
     };
     // An origin that has had its answer knows that the access is over.
-    let lasts = !packet.is_watched || matches!(packet.code, Code::Put | Code::Update);
+    let lasts = !packet.is_watched || packet.is_write();
     let (rival, other, address) = site.log.as_mut()?.add(peer, touch, there, lasts)?;
     Some(format!(
         "{} by rank {rival} and {} by rank {peer} conflict at its {} of {}: both are in one epoch. \

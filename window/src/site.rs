@@ -13,7 +13,7 @@ use shrimpi_core::{Error, Result, error};
 use crate::conflict::Log;
 use crate::control::{Control, LockKind, Ticket};
 use crate::epoch::{Epoch, Ranks, Right};
-use crate::link::{Body, Links};
+use crate::link::Links;
 use crate::memory::{Common, Private};
 use crate::packet::{Code, Packet};
 use crate::regions::Regions;
@@ -167,8 +167,6 @@ pub struct Site {
     pub is_served: bool,
     /// Whether ranks outnumber CPUs, so that a member seldom runs while this one does.
     pub is_crowded: bool,
-    /// Flushes and the like since the last poll.
-    pub idle_calls: u8,
     pub log: Option<Log>,
     /// Why some member is lost.
     pub loss: Option<Error>,
@@ -236,7 +234,7 @@ impl Site {
         let due = self.petitions.iter().take_while(|(_, ticket, _)| control.lock.is_due(*ticket)).count();
         (0..due).for_each(|_| self.listen(Some(self.rank), false));
         for (peer, _, grant) in self.petitions.drain(..due) {
-            links.engage(peer).answer(grant, Body::of(&[]));
+            links.engage(peer).acknowledge(grant);
         }
     }
 

@@ -1,5 +1,6 @@
 //! What all synchronisation is made of: completing accesses, and waiting for other members.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use shrimpi_core::Result;
@@ -14,7 +15,7 @@ use crate::site::{Member, Site, Wait};
 use crate::window::{Desk, Window};
 
 /// Where no member needs this rank's polls for the window, one call in so many makes one,
-const CALLS_PER_POLL: u8 = 16;
+const CALLS_PER_POLL: u8 = 64;
 /// and a wait looks so often before it polls too.
 const GLANCES: u32 = 100;
 /// A wait so long is soon to be a sleep.
@@ -48,7 +49,7 @@ impl Desk<'_> {
         let peer = self.site.members[rank].peer;
         let link = self.links.engage(peer);
         link.vigil.is_patient = self.site.waits.contains(&Wait::Fence);
-        link.pump(self.parts.wire, self.parts.requests, peer);
+        link.pump(self.parts.wire, self.parts.requests, peer, true);
         (rank, link.mark())
     }
 
@@ -91,14 +92,6 @@ impl Desk<'_> {
         let Site { touched, members, .. } = &mut *self.site;
         touched.retain(|&rank| members[rank].is_touched);
         Some(())
-    }
-}
-
-impl Site {
-    #[inline(always)]
-    pub fn is_poll_due(&mut self) -> bool {
-        self.idle_calls = (self.idle_calls + 1) % CALLS_PER_POLL;
-        self.is_served || self.idle_calls == 0
     }
 }
 
@@ -183,7 +176,15 @@ impl Window {
     /// peer has done something.
     #[inline(always)]
     pub(crate) fn give_way(&self) {
-        if self.with(Site::is_poll_due) {
+        self.give_way_as(self.with(|site| site.is_served));
+    }
+
+    /// The same, for a caller that knows whether the window `is_served`.
+    #[inline(always)]
+    pub(crate) fn give_way_as(&self, is_served: bool) {
+        let calls = self.idle_calls.load(Relaxed).wrapping_add(1);
+        self.idle_calls.store(calls, Relaxed);
+        if is_served || calls.is_multiple_of(CALLS_PER_POLL) {
             self.poll();
         }
     }

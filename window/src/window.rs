@@ -1,6 +1,7 @@
 //! A window's handle, and what a window knows of itself.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU8;
 
 use shrimpi_core::collective::Barrier;
 use shrimpi_core::engine::Parts;
@@ -8,6 +9,7 @@ use shrimpi_core::{Comm, Engine, Result, Status, error};
 
 use crate::link::Links;
 use crate::protocol::Windows;
+use crate::quick::Shortcut;
 use crate::site::{Guarded, Site, Wait};
 
 /// The slot of a window that leaves its site to the engine.
@@ -35,6 +37,10 @@ pub struct Window {
     pub(crate) slot: u32,
     pub(crate) flavor: Flavor,
     pub(crate) guarded: Arc<Guarded>,
+    /// By member.
+    pub(crate) shortcuts: Box<[Shortcut]>,
+    /// Flushes and the like since the last poll, roughly.
+    pub(crate) idle_calls: AtomicU8,
 }
 
 /// A window's state, with all that its calls need.

@@ -68,14 +68,13 @@ fn is_data(address: *const c_void) -> bool {
 unsafe fn try_quickly<A: Abi, C: Integer>(
     deed: Deed<A, C>,
     origin: Items<A, C>,
-    there: There<A, C>,
+    (rank, displacement, count, handle): There<A, C>,
     win: MPI_Win<A>,
 ) -> Option<()> {
-    let (window, datatype, count) = (&win.find()?.core, &there.3.find()?.core, there.2.wide());
-    there.3.is_predefined().then_some(())?;
-    let is_alike =
-        |(address, items, of): Items<A, C>| is_data(address) && items.wide() == count && of == there.3;
-    let (place, local) = ((there.0 as usize, there.1), origin.0.cast_mut().cast());
+    let (window, datatype, count) = (&win.find()?.core, &handle.find()?.core, count.wide());
+    handle.is_predefined().then_some(())?;
+    let is_alike = |it: Items<A, C>| is_data(it.0) && it.1.wide() == count && it.2 == handle;
+    let (place, local) = ((rank as usize, displacement), origin.0.cast_mut().cast());
     let Deed::Accumulate(op, old) = deed else {
         let len = (count as usize).checked_mul(datatype.size()).filter(|&len| len != 0 && count > 0)?;
         (is_alike(origin) && datatype.dense(2).is_some()).then_some(())?;
@@ -101,15 +100,21 @@ unsafe fn access<A: Abi, C: Integer>(
     there: There<A, C>,
     win: MPI_Win<A>,
 ) -> Result<()> {
+    // Each call gets tuples of its own, so that those of the first stay in registers.
+    let ((address, count, datatype), (rank, displacement, items, of)) = (origin, there);
     // SAFETY: passed on.
     unsafe {
-        if try_quickly(deed, origin, there, win).is_some() {
-            Ok(())
-        } else {
-            start(deed, origin, there, win, None)
+        if try_quickly(deed, (address, count, datatype), (rank, displacement, items, of), win).is_some() {
+            return Ok(());
         }
+        seldom();
+        start(deed, (address, count, datatype), (rank, displacement, items, of), win, None)
     }
 }
+
+/// Has the compiler lay the other branch out as the common one.
+#[cold]
+fn seldom() {}
 
 /// Starts an access, with a request if there is a place for one.
 ///

@@ -107,6 +107,8 @@ impl Engine {
     /// owners. Those that then complete as cancelled were never received.
     pub fn recall_sends(&mut self) -> Vec<Request> {
         let left = self.requests.iter().filter(|(_, it)| matches!(it.state, State::Queued | State::Lent(_)));
+        // A collective's own belong to its task.
+        let left = left.filter(|(_, it)| it.note.is_none_or(|note| !note.envelope.is_collective()));
         let sends: Vec<_> = left.map(|(send, _)| send).collect();
         sends.iter().for_each(|&send| self.requests.at(send).then = Then::Keep);
         sends.iter().for_each(|&send| self.cancel(send));

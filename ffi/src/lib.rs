@@ -17,6 +17,7 @@
 //! - A result of `impl Collective` or `Sending` gives it its non-blocking and persistent forms; see
 //!   [`collective`] and [`p2p::send`].
 //! - A type parameter `H` gives it a form for each kind of handle; see [`convert`].
+//! - A type parameter `W` gives it a form that reads and one that writes; see [`file::access`].
 //! - An `Err` goes to the error handler of the first communicator or window among the arguments. For
 //!   a function on files it goes to that of the file, or of `MPI_FILE_NULL`.
 //! - A handle that the function makes is a [`New`] parameter, which an `Err` leaves null.

@@ -30,7 +30,8 @@ impl Lane {
         unfinished.fetch_add(1, Relaxed);
         let job: Job = Box::new(move || {
             // After a panic, this rank and its peers would wait for ever.
-            let outcome = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| std::process::abort());
+            let outcome = catch_unwind(AssertUnwindSafe(|| runtime.as_aide(work)))
+                .unwrap_or_else(|_| std::process::abort());
             unfinished.fetch_sub(1, Release);
             runtime.lock().requests.complete(request, status(outcome));
         });

@@ -122,8 +122,18 @@ pub fn exported(library: &str) -> BTreeSet<String> {
 fn the_libraries_export_what_the_manual_lists() {
     let expected: BTreeSet<_> =
         documented().into_iter().flat_map(|name| [format!("P{name}"), name]).collect();
+    let mut nm = command("nm");
+    nm.args(["-D", "--undefined-only", "--format=just-symbols"]).current_dir(wheel("hdf5").join("lib"));
+    let imported = nm.args(["libmpifort.so.12", "libmpicxx.so.12"]).run().ok().stdout;
+    // What MPICH's own bindings import is in no header, and so in no table.
+    let is_for_bindings = |name: &str| {
+        let is_it = |other: &str| other.trim_start_matches('P') == name.trim_start_matches('P');
+        !MPICH_ONLY.contains(&name) && imported.lines().any(is_it)
+    };
     for (library, others) in [("libmpi.so.12", &MPICH_ONLY[..]), ("libmpi_abi.so.1", &[])] {
-        assert_eq!(Vec::from_iter(exported(library).symmetric_difference(&expected)), others, "{library}");
+        let mut exported = exported(library);
+        exported.retain(|name| expected.contains(name) || others.is_empty() || !is_for_bindings(name));
+        assert_eq!(Vec::from_iter(exported.symmetric_difference(&expected)), others, "{library}");
         let file = prefix().join("lib").join(library);
         let dynamic = command("readelf").arg("-d").arg(&file).run().ok().stdout;
         assert!(dynamic.lines().any(|line| line.contains("SONAME") && line.contains(library)), "{dynamic}");

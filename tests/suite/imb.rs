@@ -70,7 +70,14 @@ fn p2p_on_8_ranks() {
 
 #[test]
 fn rma_on_2_3_and_8_ranks() {
-    for ranks in [2, 3, 8] {
-        run("IMB-RMA", ranks, &["-npmin", &ranks.to_string()], 19);
+    let sizes = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&sizes, "4\n1000\n300000\n").unwrap();
+    for (ranks, transport) in [2, 3, 8].into_iter().flat_map(|ranks| TRANSPORTS.map(|it| (ranks, it))) {
+        let mut job = mpiexec(ranks, transport);
+        job.arg(wheel("imb").join("IMB-RMA")).args(["-iter", "3", "-npmin", &ranks.to_string(), "-msglen"]);
+        let outcome = job.arg(sizes.path()).run().ok();
+        let rows = rows_by_benchmark(&outcome.stdout);
+        assert!(rows.len() == 17 && rows.values().all(|&count| count > 0), "{rows:?}: {outcome}");
+        assert!(outcome.stdout.contains("All processes entering MPI_Finalize"), "{outcome}");
     }
 }

@@ -1,11 +1,8 @@
-//! Put, get and accumulate at the origin: the checks, and the choice of a way.
+//! Put, get and accumulate at the origin: the epoch, the bounds, and the choice of a way.
 
 use std::ops::Range;
-use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 
-use shrimpi_core::datatype::{Basic, Datatype};
-use shrimpi_core::op::Builtin;
 use shrimpi_core::transport::remote::{Deed, Key};
 use shrimpi_core::{Buffer, Error, Locked, Request, Result, error};
 
@@ -13,174 +10,14 @@ use crate::epoch::Epoch;
 use crate::layout;
 use crate::link::{Body, ONE_PACKET};
 use crate::packet::{Code, Packet};
-use crate::site::{Member, Site, Way};
-use crate::update::{Update, transfer};
+use crate::plan::{Action, Plan, Target};
+use crate::site::{Member, Way};
 use crate::window::{Desk, Flavor, Window};
 
 /// In an epoch that its target must end, an access up to this long is never worth a system call.
 const SHORT: usize = 16 << 10;
-/// A longer access is copied by system calls of this length, with polls between them, unless its target is idle.
+/// A longer access takes several system calls, with polls between them.
 const LONG: usize = 256 << 10;
-/// A member that polls so often during such a call has nothing else to do.
-const IDLE: u32 = 32;
-
-static XL: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| std::env::var("X_LONG").is_ok());
-/// Items in the memory of a member.
-#[derive(Clone, Copy)]
-pub struct Target<'a> {
-    /// The member.
-    pub rank: usize,
-    /// Where the items begin, in the member's units; in a dynamic window, their address.
-    pub displacement: isize,
-    /// How many there are.
-    pub count: usize,
-    /// What they are.
-    pub datatype: &'a Datatype,
-}
-
-/// What to do to a [`Target`]. The buffers are in use until the access is complete at this rank.
-#[derive(Clone, Copy)]
-pub enum Action<'a> {
-    /// Stores this there.
-    Put(&'a Buffer),
-    /// Fills this from there.
-    Get(&'a Buffer),
-    /// Combines each element there with one of the first buffer, atomically. The second gets what they were.
-    Accumulate(Builtin, &'a Buffer, Option<&'a Buffer>),
-    /// Replaces the one element there by the first buffer if it equals the second. The third gets what it was.
-    Swap(&'a Buffer, &'a Buffer, &'a Buffer),
-}
-
-/// An access whose arguments agree.
-#[derive(Clone, Copy)]
-struct Plan<'a> {
-    action: Action<'a>,
-    /// The packed bytes that it touches.
-    len: usize,
-    element: Basic,
-    update: Update<'a>,
-}
-
-impl<'a> Plan<'a> {
-    #[inline(always)]
-    fn new(target: Target<'_>, action: Action<'a>) -> Result<Self> {
-        let (datatype, room) = (target.datatype, target.count.saturating_mul(target.datatype.size()));
-        let plain = |len| Self { action, len, element: Basic::Byte, update: Update::Keep };
-        let (op, operand, old) = match action {
-            Action::Put(data) => return fit(data.len(), room).map(plain),
-            Action::Get(into) => return fit(room, into.len()).map(plain),
-            Action::Accumulate(op, operand, old) => (op, operand, old),
-            Action::Swap(_, expected, _) => {
-                let takes =
-                    |it: &Basic| [Builtin::Band, Builtin::Land].iter().any(|op| op.kernel(*it).is_some());
-                let element = datatype.as_basic().filter(takes);
-                let element = element.ok_or_else(|| {
-                    error!(
-                        Type,
-                        "only integers, logical values and bytes can be compared and swapped, not {datatype}"
-                    )
-                })?;
-                return Ok(Self { element, update: Update::Swap(expected), ..plain(room) });
-            }
-        };
-        let len = if op == Builtin::NoOp { room } else { fit(operand.len(), room)? };
-        old.map_or(Ok(0), |old| fit(len, old.len()))?;
-        for other in (op != Builtin::NoOp).then_some(operand).into_iter().chain(old) {
-            if other.datatype().element() != datatype.element() && len != 0 {
-                require_alike(other.datatype(), datatype)?;
-            }
-        }
-        let element = datatype.element();
-        let update = match (op, element) {
-            _ if len == 0 => Some(Update::Keep),
-            (_, Some(element)) => Update::new(op, element),
-            (Builtin::NoOp | Builtin::Replace, None) => Update::new(op, Basic::Byte),
-            _ => None,
-        };
-        let update = update.ok_or_else(|| error!(Op, "{} is not defined on {datatype}", op.name()))?;
-        Ok(Self { action, len, element: element.unwrap_or(Basic::Byte), update })
-    }
-
-    /// Does it to as many bytes in this process.
-    #[inline(always)]
-    fn carry_out(self, site: &Site, rank: usize, there: &Buffer) {
-        let (operand, old) = match self.action {
-            Action::Put(data) => return transfer(data, there),
-            Action::Get(into) => return transfer(there, into),
-            Action::Accumulate(_, operand, old) => (operand, old),
-            Action::Swap(new, _, old) => (new, Some(old)),
-        };
-        self.update.apply(site.door(rank), Datatype::basic(self.element).size(), there, operand, old)
-    }
-
-    /// The same as a deed, if there is one. An atomic one is for a `word` that the adapter may change.
-    fn deed(self, is_word: bool) -> Option<Deed> {
-        let region = |it: &Buffer| Some(NonNull::slice_from_raw_parts(NonNull::new(it.as_ptr()?)?, self.len));
-        let value = |buffer: &Buffer| {
-            let mut bytes = [0; 8];
-            buffer.payload(0, 8).copy_to(&mut bytes);
-            u64::from_ne_bytes(bytes)
-        };
-        Some(match (self.action, self.update) {
-            (Action::Put(data), _) => Deed::Write(region(data)?),
-            (Action::Get(into), _) => Deed::Read(region(into)?),
-            _ if !is_word || self.len != 8 || self.element.size() != 8 => return None,
-            (Action::Accumulate(_, _, Some(old)), Update::Keep) => {
-                Deed::Add { operand: 0, old: region(old)?.cast() }
-            }
-            (Action::Accumulate(_, operand, Some(old)), Update::Add(_)) => {
-                Deed::Add { operand: value(operand), old: region(old)?.cast() }
-            }
-            (Action::Swap(new, expected, old), _) => {
-                Deed::Swap { expected: value(expected), new: value(new), old: region(old)?.cast() }
-            }
-            _ => return None,
-        })
-    }
-
-    /// The same as an order: its packet at no place yet, its body, and where its answer goes.
-    #[inline(always)]
-    fn order(self) -> (Packet, Body, Option<Buffer>) {
-        let packet = |code, op| Packet { op, element: self.element, ..Packet::new(code, 0, 0) };
-        let (plain, fill) =
-            (|code| packet(code, Builtin::Replace), |it: &Buffer| Some(it.slice(0, self.len)));
-        match self.action {
-            Action::Put(data) => (plain(Code::Put), Body::Lent(data.clone()), None),
-            Action::Get(into) => (plain(Code::Get), Body::of(&self.len.to_ne_bytes()), fill(into)),
-            Action::Accumulate(Builtin::NoOp, _, old) => {
-                (packet(Code::Fetch, Builtin::NoOp), Body::of(&self.len.to_ne_bytes()), old.and_then(fill))
-            }
-            Action::Accumulate(op, operand, old) => {
-                let code = if old.is_some() { Code::Fetch } else { Code::Update };
-                (packet(code, op), Body::Lent(operand.clone()), old.and_then(fill))
-            }
-            Action::Swap(new, expected, old) => {
-                let mut both = Vec::new();
-                [new, expected].iter().for_each(|it| it.payload(0, self.len).append_to(&mut both));
-                (plain(Code::Swap), Body::of(&both), fill(old))
-            }
-        }
-    }
-}
-
-#[inline(always)]
-fn fit(len: usize, room: usize) -> Result<usize> {
-    if len <= room {
-        Ok(len)
-    } else {
-        Err(error!(Truncate, "{len} bytes do not fit the {room} that are to take them"))
-    }
-}
-
-/// Names for the same representation match, as in a message.
-#[cold]
-fn require_alike(ours: &Datatype, theirs: &Datatype) -> Result<()> {
-    let signature = |it: &Datatype| it.element().and_then(|it| Datatype::basic(it).signature(it.size()));
-    if signature(ours) == signature(theirs) {
-        return Ok(());
-    }
-    Err(error!(Type, "an accumulate needs the same elements at both ends, and has {ours} and {theirs}"))
-}
 
 impl Member {
     /// Where in its memory the displacements of the target's datatype count from, if the bytes that lie in
@@ -248,7 +85,7 @@ impl Window {
         let place = run.filter(|_| self.flavor != Flavor::Dynamic || plan.len <= ONE_PACKET).ok_or(offset);
         match (way, place, action) {
             (Way::LastResort(_), Ok(start), Action::Put(buffer) | Action::Get(buffer))
-                if plan.len > LONG && (*XL || self.desk(&mut engine).is_away(rank, LONG)) =>
+                if plan.len > LONG && self.desk(&mut engine).is_away(rank, LONG) =>
             {
                 drop(engine);
                 self.copy_long(target, start, plan, buffer, is_watched)
@@ -257,8 +94,7 @@ impl Window {
         }
     }
 
-    /// Puts or gets `buffer` on this host. One copy by this rank is quickest while the target is busy, and a copy
-    /// by each rank, through packets, while it is idle.
+    /// Puts or gets `buffer` by system calls for as long as its target is away, and the rest by packets.
     #[inline(never)]
     fn copy_long(
         &self,
@@ -277,13 +113,13 @@ impl Window {
         while done < plan.len {
             let part = buffer.slice(done, LONG.min(plan.len - done));
             let copy = |desk: &mut Desk<'_>| {
-                desk.copy_across(target.rank, start as usize + done, part_of(plan, &part))
+                desk.is_away(target.rank, LONG)
+                    && desk.copy_across(target.rank, start as usize + done, part_of(plan, &part)).is_some()
             };
-            let Some(polls) = self.at_desk(copy) else { break };
-            done += part.len();
-            if polls >= IDLE {
+            if !self.at_desk(copy) {
                 break;
             }
+            done += part.len();
             self.poll();
         }
         let rest = Some(buffer.slice(done, plan.len - done)).filter(|rest| !rest.is_empty());
@@ -360,9 +196,9 @@ impl Desk<'_> {
             && (len > SHORT || matches!(self.site.epoch, Epoch::Locked(_) | Epoch::LockedAll))
     }
 
-    /// Does a put or a get at `offset` by a system call, if it can. Gives how often the member has polled meanwhile.
+    /// Does a put or a get at `offset` by a system call, if it can.
     #[inline(never)]
-    fn copy_across(&mut self, rank: usize, offset: usize, plan: Plan<'_>) -> Option<u32> {
+    fn copy_across(&mut self, rank: usize, offset: usize, plan: Plan<'_>) -> Option<()> {
         let Member { peer, way: Way::LastResort(key), control, .. } = self.site.members[rank] else {
             return None;
         };
@@ -376,7 +212,7 @@ impl Desk<'_> {
         // It is back if it has polled since the last such call, or has made one itself.
         link.vigil.is_away &= link.vigil.pulse.replace(after).unwrap_or(before) == after;
         self.site.control().beat();
-        Some(after.wrapping_sub(before))
+        Some(())
     }
 
     /// Has an adapter start an access at `offset`, if it can.

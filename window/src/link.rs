@@ -23,13 +23,12 @@ use crate::packet::{Code, Packet};
 use crate::vigil::Vigil;
 
 /// The longest piece, which the target still has in its cache when it copies it on.
-static PIECE: std::sync::LazyLock<usize> =
-    std::sync::LazyLock::new(|| std::env::var("X_PIECE").map_or(64, |it| it.parse().unwrap()) << 10);
+const PIECE: usize = 64 << 10;
 /// Every transport takes so many bytes in one packet.
 pub const ONE_PACKET: usize = 64;
-/// So many bytes are sent between two polls. More would leave the cache before a peer that is sending too reads them.
-static TURN: std::sync::LazyLock<usize> =
-    std::sync::LazyLock::new(|| std::env::var("X_TURN").map_or(64, |it| it.parse().unwrap()) << 10);
+/// Shorter bodies are sent, up to so many bytes, between two polls; of a longer one only a piece. More would
+/// leave the cache before a peer that is sending too has read it.
+const TURN: usize = 128 << 10;
 /// The most bytes of fetching accumulates that the target may have to hold.
 const FETCHING: usize = 256 << 10;
 /// With more operations than this under way, an origin waits.
@@ -115,7 +114,8 @@ pub struct Link {
     /// The datatype that the peer has last been sent.
     pub layout: Option<Datatype>,
     pub vigil: Vigil,
-    is_listed: bool,
+    /// Whether [`Links`](crate::links::Links) has it among the busy ones.
+    pub is_listed: bool,
 }
 
 impl Link {
@@ -299,7 +299,7 @@ impl Link {
             let urgency = if is_urgent { Urgency::Now } else { wire.urgency(peer) };
             moved |= self.send_batch(wire, peer, urgency);
         }
-        let mut turn = if self.batch.len() == 0 { *TURN } else { 0 };
+        let mut turn = if self.batch.len() == 0 { TURN } else { 0 };
         while turn > 0
             && let Some(len) = self.send_answer(wire, peer).or_else(|| self.send_order(wire, peer))
         {
@@ -316,13 +316,13 @@ impl Link {
         moved
     }
 
-    /// Sends a piece of the first answer, and gives its length.
+    /// Sends a piece of the first answer, and gives the length of all of it.
     #[inline(always)]
     fn send_answer(&mut self, wire: &mut Wire, peer: usize) -> Option<usize> {
         let is_last = self.answers.len() == 1;
         let Parcel { packet, body, sent, .. } = self.answers.front_mut()?;
-        let len = wire.piece(peer, body.len()).min(*PIECE).min(body.len() - *sent);
-        let is_whole = *sent + len == body.len();
+        let len = wire.piece(peer, body.len()).min(PIECE).min(body.len() - *sent);
+        let (whole, is_whole) = (body.len(), *sent + len == body.len());
         let urgency = if is_last && is_whole { Urgency::Now } else { Urgency::Soon };
         if !wire.try_send(peer, packet.encode(), &body.payload(*sent, len), urgency) {
             return None;
@@ -330,7 +330,7 @@ impl Link {
         *sent += len;
         wire.is_flushed(peer);
         is_whole.then(|| self.answers.pop_front());
-        Some(len)
+        Some(whole)
     }
 
     /// Likewise for the first order.
@@ -343,7 +343,7 @@ impl Link {
             return None;
         }
         let whole = result.as_ref().filter(|_| is_read).map_or(body.len(), Buffer::len);
-        let (unit, most) = (packet.unit(), wire.piece(peer, whole).min(*PIECE));
+        let (unit, most) = (packet.unit(), wire.piece(peer, whole).min(PIECE));
         let len = if whole - *sent <= most { whole - *sent } else { most / unit * unit };
         let stated = len.to_ne_bytes();
         let payload = if is_read { stated[..].into() } else { body.payload(*sent, len) };
@@ -371,7 +371,7 @@ impl Link {
         if *sent == whole {
             self.orders.pop_front();
         }
-        Some(len)
+        Some(whole)
     }
 
     /// Takes in an answer, a refusal or a complaint, if it makes sense.
@@ -422,75 +422,21 @@ impl Link {
         ))
     }
 
+    /// Forgets a window that is `ours` here and `theirs` at the peer. What that still reads of it is refused.
+    pub fn close(&mut self, ours: u32, theirs: u32) {
+        self.refusals.retain(|refusal| refusal.0 != theirs);
+        for answer in
+            self.answers.iter_mut().filter(|it| matches!(it.body, Body::Lent(_)) && it.packet.slot == ours)
+        {
+            (answer.packet.code, answer.body, answer.sent) = (Code::Refusal, Body::of(&[]), 0);
+        }
+    }
+
     /// Drops everything, as the peer is lost.
     pub fn lose(&mut self, requests: &mut Requests, error: &Error) {
         let lost = std::mem::replace(self, Self { is_listed: self.is_listed, ..Self::default() });
         lost.requests
             .into_iter()
             .for_each(|(_, request)| requests.complete(request, Err(error.clone()).into()));
-    }
-}
-
-/// The links to all peers.
-#[derive(Default)]
-pub struct Links {
-    all: Vec<Option<Box<Link>>>,
-    /// Every peer whose link is busy, and perhaps others.
-    listed: Vec<usize>,
-}
-
-impl Links {
-    #[inline(always)]
-    pub fn at(&mut self, peer: usize) -> &mut Link {
-        if peer >= self.all.len() {
-            self.all.resize_with(peer + 1, || None);
-        }
-        self.all[peer].get_or_insert_default()
-    }
-
-    /// The link, which is about to be given work.
-    #[inline(always)]
-    pub fn engage(&mut self, peer: usize) -> &mut Link {
-        if !std::mem::replace(&mut self.at(peer).is_listed, true) {
-            self.listed.push(peer);
-        }
-        self.at(peer)
-    }
-
-    pub fn is_busy(&self) -> bool {
-        self.listed.iter().any(|&peer| self.all[peer].as_ref().is_some_and(|link| link.is_busy()))
-    }
-
-    /// Sends what is queued for any peer, and knocks for those that are to answer.
-    #[cold]
-    pub fn rouse(&mut self, wire: &mut Wire, requests: &mut Requests) {
-        self.serve(|peer, link| {
-            let has_orders = link.has_orders();
-            link.pump(wire, requests, peer, true);
-            has_orders.then(|| wire.knock(peer));
-        });
-    }
-
-    /// Forgets a window that is `ours` here and `theirs` at `peer`. What that still reads of it is refused.
-    pub fn close(&mut self, peer: usize, ours: u32, theirs: u32) {
-        let Some(Some(link)) = self.all.get_mut(peer) else { return };
-        link.refusals.retain(|refusal| refusal.0 != theirs);
-        for answer in
-            link.answers.iter_mut().filter(|it| matches!(it.body, Body::Lent(_)) && it.packet.slot == ours)
-        {
-            (answer.packet.code, answer.body, answer.sent) = (Code::Refusal, Body::of(&[]), 0);
-        }
-    }
-
-    /// Shows each listed link to `serve`, and forgets those that are then idle.
-    #[inline(always)]
-    pub fn serve(&mut self, mut serve: impl FnMut(usize, &mut Link)) {
-        let mut index = 0;
-        while let Some(&peer) = self.listed.get(index) {
-            let link = self.all[peer].as_mut().expect("it is listed");
-            serve(peer, link);
-            link.is_listed = link.is_busy();
-            if link.is_listed { index += 1 } else { _ = self.listed.swap_remove(index) }
-        }
     }
 }

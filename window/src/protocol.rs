@@ -10,7 +10,7 @@ use shrimpi_core::{Engine, Error, Runtime};
 
 use crate::batch;
 use crate::control::Control;
-use crate::link::Links;
+use crate::links::Links;
 use crate::packet::{Code, KIND, Packet};
 use crate::serve::{Aim, Service};
 use crate::site::{Guarded, Shared, Site};
@@ -84,7 +84,7 @@ impl Windows {
         // Only after a failure is any member still at work here.
         for member in &site.members {
             self.aims.get_mut(&member.peer).filter(|aim| aim.slot == slot).map(|aim| aim.target.1.take());
-            self.links.close(member.peer, slot, member.slot);
+            self.links.find(member.peer).into_iter().for_each(|link| link.close(slot, member.slot));
         }
     }
 

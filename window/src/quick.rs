@@ -178,19 +178,14 @@ impl Window {
             _ => {}
         }
         let (packet, stated) = (Packet { slot, ..packet }, len.to_ne_bytes());
+        let is_read = code == Code::Get || op == Builtin::NoOp;
         // SAFETY: the caller's promise.
-        let payload = if code == Code::Get || op == Builtin::NoOp {
-            &stated
-        } else {
-            unsafe { std::slice::from_raw_parts(operand, len) }
-        };
+        let payload = if is_read { &stated } else { unsafe { std::slice::from_raw_parts(operand, len) } };
+        // SAFETY: likewise; only an access that is answered asks for it.
+        let result = || Some(unsafe { Buffer::bytes(old, len) });
         let Desk { site, links, parts } = desk;
         let link = links.engage(peer);
-        // SAFETY: likewise.
-        if is_lost
-            || link.is_full()
-            || !link.try_batch(packet, &payload.into(), || Some(unsafe { Buffer::bytes(old, len) }))
-        {
+        if is_lost || link.is_full() || !link.try_batch(packet, &payload.into(), result) {
             return false;
         }
         site.touch(rank);

@@ -13,7 +13,7 @@ use shrimpi_core::{Error, Result, error};
 use crate::conflict::Log;
 use crate::control::{Control, LockKind, Ticket};
 use crate::epoch::{Epoch, Ranks, Right};
-use crate::link::Links;
+use crate::links::Links;
 use crate::memory::{Common, Private};
 use crate::packet::{Code, Packet};
 use crate::regions::Regions;

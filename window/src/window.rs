@@ -7,7 +7,7 @@ use shrimpi_core::collective::Barrier;
 use shrimpi_core::engine::Parts;
 use shrimpi_core::{Comm, Engine, Result, Status, error};
 
-use crate::link::Links;
+use crate::links::Links;
 use crate::protocol::Windows;
 use crate::quick::Shortcut;
 use crate::site::{Guarded, Site, Wait};

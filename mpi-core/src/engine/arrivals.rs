@@ -42,7 +42,8 @@ impl Arrivals<'_> {
             kind => {
                 let (_, protocol) = self.others.iter_mut().find(|other| other.0 == kind)?;
                 protocol.deliver(Parts { wire, requests, bulk }, peer, header, payload);
-                Some(false)
+                // After a long packet it may have one to send, into the lines that it has just read.
+                Some(payload.len() >= 4096)
             }
         }
     }

@@ -319,10 +319,10 @@ impl Requests {
     }
 
     /// Takes out a task that can go on; one that calls back only if this thread `may`.
-    pub(crate) fn next_runnable(&mut self, may: bool) -> Option<(Request, Task)> {
+    pub(crate) fn next_runnable(&mut self, may: impl Fn() -> bool) -> Option<(Request, Task)> {
         let mut next = 0;
         while let Some(&request) = self.runnable.get(next) {
-            if matches!(self.state(request), Some(State::Suspended(task)) if task.calls_back && !may) {
+            if matches!(self.state(request), Some(State::Suspended(task)) if task.calls_back && !may()) {
                 next += 1;
                 continue;
             }

@@ -2,9 +2,10 @@
 
 use std::ops::{Deref, DerefMut};
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::{Mutex, OnceLock};
+use std::thread::ThreadId;
 
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 use rustix::thread::futex;
@@ -27,6 +28,8 @@ pub(super) struct Access {
     pub engine: BiasedLock<Engine>,
     pub duty: Duty,
     sleepers: Sleepers,
+    /// Threads of the library's own that wait in MPI, and may run no code of the application.
+    pub aides: Mutex<Vec<ThreadId>>,
 }
 
 /// The application's threads that sleep. One watches the transports, and the others wait for `round`
@@ -45,7 +48,12 @@ pub struct Locked<'a>(Guard<'a, Engine>, &'a Access);
 
 impl Access {
     pub fn new(engine: Engine) -> Self {
-        Self { engine: BiasedLock::new(engine), duty: Duty::default(), sleepers: Sleepers::default() }
+        Self {
+            engine: BiasedLock::new(engine),
+            duty: Duty::default(),
+            sleepers: Sleepers::default(),
+            aides: Mutex::default(),
+        }
     }
 
     #[inline(always)]

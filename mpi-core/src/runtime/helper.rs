@@ -191,7 +191,7 @@ impl Worker {
             if engine.is_watched() {
                 engine.attend();
                 return self.rest(engine, false, false);
-            } else if let Some((request, task)) = engine.requests.next_runnable(self.may_call_back) {
+            } else if let Some((request, task)) = engine.requests.next_runnable(|| self.may_call_back) {
                 duty.is_in_task.store(true, Relaxed);
                 drop(engine);
                 let _engine = task::run(&self.runtime.access, request, task);

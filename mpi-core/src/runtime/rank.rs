@@ -325,6 +325,15 @@ impl Runtime {
         task::run(&self.access, request, Task { future: Box::pin(work), calls_back }).leave(request)
     }
 
+    /// Runs `work` on a thread that the application does not know of, and whose waits so leave its callbacks alone.
+    pub fn as_aide<T>(&self, work: impl FnOnce() -> T) -> T {
+        let (id, aides) = (std::thread::current().id(), || self.access.aides.lock().into_iter());
+        aides().for_each(|mut aides| aides.push(id));
+        let output = work();
+        aides().for_each(|mut aides| aides.retain(|&other| other != id));
+        output
+    }
+
     /// The status of `request`, once it is complete.
     #[inline(always)]
     pub fn completion(&self, request: Request) -> impl Future<Output = Status> + '_ {

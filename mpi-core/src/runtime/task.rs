@@ -24,8 +24,10 @@ pub fn current(context: &Context<'_>) -> Option<Request> {
 /// Runs every task that can go on.
 #[inline(never)]
 pub fn run_all(access: &Access) {
+    let is_aide =
+        || access.aides.lock().is_ok_and(|it| !it.is_empty() && it.contains(&std::thread::current().id()));
     let mut engine = access.lock();
-    while let Some((request, task)) = engine.requests.next_runnable(true) {
+    while let Some((request, task)) = engine.requests.next_runnable(|| !is_aide()) {
         drop(engine);
         engine = run(access, request, task);
     }

@@ -77,7 +77,9 @@ fn rma_on_2_3_and_8_ranks() {
         job.arg(wheel("imb").join("IMB-RMA")).args(["-iter", "3", "-npmin", &ranks.to_string(), "-msglen"]);
         let outcome = job.arg(sizes.path()).run().ok();
         let rows = rows_by_benchmark(&outcome.stdout);
-        assert!(rows.len() == 17 && rows.values().all(|&count| count > 0), "{rows:?}: {outcome}");
+        // It leaves its two benchmarks of single atomics out when it begins with more than two ranks.
+        let benchmarks = if ranks == 2 { 17 } else { 15 };
+        assert!(rows.len() == benchmarks && rows.values().all(|&count| count > 0), "{rows:?}: {outcome}");
         assert!(outcome.stdout.contains("All processes entering MPI_Finalize"), "{outcome}");
     }
 }

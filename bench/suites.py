@@ -147,6 +147,7 @@ SUITES = {
     "cold": Suite(cold, ("impi",), wheels=("imb",)),
     "nbc": Suite(nbc, ("impi",), wheels=("imb",)),
     "rma": Suite(pair, ALL, "rma.c"),
+    "file": Suite(pair, ALL, "file.c"),
     "wire": Suite(pair, ("impi", "ompi"), "probe.c", tcp=True, has_floor=True),
     "live-wire": Suite(pair, ("impi", "ompi"), "live.c", tcp=True, has_floor=True),
     "crowd": Suite(crowd, ("impi", "ompi"), "probe.c"),

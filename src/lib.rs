@@ -22,11 +22,15 @@
 //! | arrange ranks in a grid | [`Grid`] |
 //! | read and write the memory of other ranks | [`window`] |
 //! | save and load an array that the ranks share | `File`, `Block` |
+//! | start more processes | `Comm::spawn`, `parent` |
 //! | test on several ranks under `cargo test` | [`test`](mod@test) |
 //! | try an algorithm or a transport of your own | [`algorithm`], [`transport`], [`sim`] |
 
 mod api;
 // For the C interface and the binaries, which are released together with this crate.
+#[cfg(feature = "spawn")]
+#[doc(hidden)]
+pub mod dynamic;
 #[doc(hidden)]
 pub mod settings;
 #[doc(hidden)]
@@ -42,6 +46,8 @@ pub use api::grid::Grid;
 pub use api::init::{Builder, abort, finalize, host_name, init};
 pub use api::request::{Request, wait_any};
 pub use api::scope::{Pending, Scope};
+#[cfg(feature = "spawn")]
+pub use api::spawn::parent;
 #[cfg(feature = "windows")]
 pub use api::window;
 pub use api::{algorithm, op, sim, test};

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use shrimpi_core::collective::Algorithms;
@@ -25,6 +26,8 @@ pub struct Settings {
     pub host_timeout: Option<Duration>,
     /// The collectives' algorithms that are not the default ones, as [`Algorithms::parse`] reads them.
     pub algorithms: String,
+    /// The folder of published names, unless it is the default.
+    pub names: Option<std::path::PathBuf>,
     /// Whether messages move only inside MPI calls.
     pub has_no_helper: bool,
     /// Whether to leave a deadlock unreported.
@@ -162,6 +165,15 @@ pub const ALL: &[Setting] = &[
         read: |settings, text| Algorithms::parse(text).map(|_| text.clone_into(&mut settings.algorithms)),
     },
     Setting {
+        name: "SHRIMPI_NAMES",
+        default: "auto",
+        help: "The folder for MPI_Publish_name, which the hosts must share; by default ~/.cache/shrimpi/names",
+        read: |settings, text| {
+            settings.names = (text != "auto").then(|| text.into());
+            Ok(())
+        },
+    },
+    Setting {
         name: "SHRIMPI_PROGRESS",
         default: "1",
         help: "Whether a helper thread moves what a rank has started while the rank is outside MPI",
@@ -193,10 +205,16 @@ pub const ALL: &[Setting] = &[
     },
 ];
 
+/// Values that the program has given to settings, over those of its environment.
+pub static CHOSEN: Mutex<BTreeMap<&str, OsString>> = Mutex::new(BTreeMap::new());
+
 impl Settings {
-    /// The settings in this process's environment.
+    /// The settings in this process's environment, and those that it has [`CHOSEN`].
     pub fn from_env() -> Result<Self> {
-        Self::from_variables(std::env::vars_os())
+        let chosen = CHOSEN.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        Self::from_variables(
+            std::env::vars_os().chain(chosen.into_iter().map(|(name, value)| (name.into(), value))),
+        )
     }
 
     /// The settings among `variables`. An empty value means the default.

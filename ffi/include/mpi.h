@@ -33,6 +33,15 @@ typedef struct MPI_Status {
     int MPI_ERROR;
 } MPI_Status;
 
+typedef struct {
+    int shrimpi_private[2];
+    int MPI_SOURCE;
+    int MPI_TAG;
+    int MPI_ERROR;
+} MPI_F08_status;
+
+#define SHRIMPI_TOOL(name) struct MPIR_T_##name##_s
+
 #include "shrimpi/mpich_constants.h"
 #include "shrimpi/common.h"
 
@@ -50,6 +59,9 @@ extern int *const MPI_UNWEIGHTED;
 extern int *const MPI_WEIGHTS_EMPTY;
 extern MPI_Fint *MPI_F_STATUS_IGNORE;
 extern MPI_Fint *MPI_F_STATUSES_IGNORE;
+extern MPI_F08_status *MPI_F08_STATUS_IGNORE;
+extern MPI_F08_status *MPI_F08_STATUSES_IGNORE;
+extern const MPI_T_pvar_handle MPI_T_PVAR_ALL_HANDLES;
 
 int MPIR_Dup_fn(MPI_Comm comm, int keyval, void *state, void *value, void *copy, int *keep);
 #define SHRIMPI_DUP_FN MPIR_Dup_fn

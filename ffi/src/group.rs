@@ -1,14 +1,17 @@
 //! Groups.
 
+use shrimpi_core::comm::SendBuffer;
 use shrimpi_core::group::{Group, Likeness};
 
-use crate::comm::CommObject;
+use crate::environment::running;
 use crate::prelude::*;
 
 /// What an `MPI_Group` names.
 pub struct GroupObject {
     /// The group itself.
     pub core: Group,
+    /// The buffer of the session that it stems from.
+    pub(crate) session: Option<SendBuffer>,
 }
 
 impl Object for GroupObject {
@@ -25,12 +28,18 @@ impl Object for GroupObject {
 
 impl<A: Abi> Out<MPI_Group<A>> {
     /// Stores a handle for `core`. Every group with no members is `MPI_GROUP_EMPTY`.
-    pub(crate) fn hand_over(self, core: Group) -> Result<()> {
+    pub(crate) fn hand_over(self, core: Group, session: &Option<SendBuffer>) -> Result<()> {
         if core.size() == 0 {
             self.set(Handle::of(MPI_GROUP_EMPTY))
         } else {
-            self.create(GroupObject { core })
+            self.create(GroupObject { core, session: session.clone() })
         }
+    }
+
+    /// The same for what `make` makes of `group`.
+    fn derive(self, group: MPI_Group<A>, make: impl FnOnce(&Group) -> Result<Group>) -> Result<()> {
+        let GroupObject { core, session } = group.get()?;
+        self.hand_over(make(core)?, session)
     }
 }
 
@@ -86,7 +95,7 @@ pub fn MPI_Group_size<A: Abi>(group: MPI_Group<A>, size: Out<c_int>) -> Result<(
 
 /// This process's rank in a group, or `MPI_UNDEFINED`.
 pub fn MPI_Group_rank<A: Abi>(group: MPI_Group<A>, rank: Out<c_int>) -> Result<()> {
-    let (group, me) = (&group.get()?.core, CommObject::world::<A>()?.rank());
+    let (group, me) = (&group.get()?.core, running()?.rank());
     rank.set(rank_or::<A>(group.rank_of(me), MPI_UNDEFINED))
 }
 
@@ -123,7 +132,7 @@ pub fn MPI_Group_union<A: Abi>(
     group2: MPI_Group<A>,
     newgroup: New<MPI_Group<A>>,
 ) -> Result<()> {
-    newgroup.hand_over(group1.get()?.core.union(&group2.get()?.core))
+    newgroup.derive(group1, |core| Ok(core.union(&group2.get()?.core)))
 }
 
 /// The members of the first group that are in the second.
@@ -132,7 +141,7 @@ pub fn MPI_Group_intersection<A: Abi>(
     group2: MPI_Group<A>,
     newgroup: New<MPI_Group<A>>,
 ) -> Result<()> {
-    newgroup.hand_over(group1.get()?.core.intersection(&group2.get()?.core))
+    newgroup.derive(group1, |core| Ok(core.intersection(&group2.get()?.core)))
 }
 
 /// The members of the first group that are not in the second.
@@ -141,7 +150,7 @@ pub fn MPI_Group_difference<A: Abi>(
     group2: MPI_Group<A>,
     newgroup: New<MPI_Group<A>>,
 ) -> Result<()> {
-    newgroup.hand_over(group1.get()?.core.difference(&group2.get()?.core))
+    newgroup.derive(group1, |core| Ok(core.difference(&group2.get()?.core)))
 }
 
 /// The members that have these ranks, in this order.
@@ -151,7 +160,7 @@ pub fn MPI_Group_incl<A: Abi>(
     ranks: In<c_int>,
     newgroup: New<MPI_Group<A>>,
 ) -> Result<()> {
-    newgroup.hand_over(group.get()?.core.include(numbers(ranks, n)?)?)
+    newgroup.derive(group, |core| Ok(core.include(numbers(ranks, n)?)?))
 }
 
 /// The members that have none of these ranks.
@@ -161,7 +170,7 @@ pub fn MPI_Group_excl<A: Abi>(
     ranks: In<c_int>,
     newgroup: New<MPI_Group<A>>,
 ) -> Result<()> {
-    newgroup.hand_over(group.get()?.core.exclude(numbers(ranks, n)?)?)
+    newgroup.derive(group, |core| Ok(core.exclude(numbers(ranks, n)?)?))
 }
 
 /// The members in these ranges of ranks, in this order.
@@ -171,7 +180,7 @@ pub fn MPI_Group_range_incl<A: Abi>(
     ranges: Out<[c_int; 3]>,
     newgroup: New<MPI_Group<A>>,
 ) -> Result<()> {
-    newgroup.hand_over(group.get()?.core.include(expand(ranges, n)?)?)
+    newgroup.derive(group, |core| Ok(core.include(expand(ranges, n)?)?))
 }
 
 /// The members in none of these ranges of ranks.
@@ -181,7 +190,7 @@ pub fn MPI_Group_range_excl<A: Abi>(
     ranges: Out<[c_int; 3]>,
     newgroup: New<MPI_Group<A>>,
 ) -> Result<()> {
-    newgroup.hand_over(group.get()?.core.exclude(expand(ranges, n)?)?)
+    newgroup.derive(group, |core| Ok(core.exclude(expand(ranges, n)?)?))
 }
 
 /// Frees a group. `MPI_GROUP_EMPTY` is allowed, since constructors return it.

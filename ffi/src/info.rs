@@ -29,6 +29,13 @@ impl Object for InfoObject {
 }
 
 impl InfoObject {
+    /// One with these keys and values.
+    pub(crate) fn of(entries: impl IntoIterator<Item = (impl AsRef<[u8]>, impl AsRef<[u8]>)>) -> Self {
+        let info = Self::default();
+        entries.into_iter().for_each(|(key, value)| info.set(key, value));
+        info
+    }
+
     /// The value of `key`.
     pub(crate) fn value(&self, key: impl AsRef<[u8]>) -> Option<Vec<u8>> {
         lock(&self.0).iter().find(|(name, _)| name == key.as_ref()).map(|(_, value)| value.clone())
@@ -94,7 +101,7 @@ fn look_up<A: Abi>(
     value.map_or(Ok(()), found)
 }
 
-fn checked_room(room: c_int) -> Result<c_int> {
+pub(crate) fn checked_room(room: c_int) -> Result<c_int> {
     if room < 0 { Err(fail!(MPI_ERR_ARG, "a buffer cannot hold {room} characters")) } else { Ok(room) }
 }
 
@@ -192,16 +199,6 @@ pub fn MPI_Info_get_nthkey<A: Abi>(info: MPI_Info<A>, n: c_int, key: Out<c_char>
 
 /// The sizes of the integer types that the standard ABI leaves to the platform.
 pub fn MPI_Abi_get_info<A: Abi>(info: New<MPI_Info<A>>) -> Result<()> {
-    let sizes = InfoObject::default();
-    for key in ["mpi_aint_size", "mpi_count_size", "mpi_offset_size"] {
-        sizes.set(key, size_of::<MPI_Count>().to_string());
-    }
-    info.create(sizes)
-}
-
-/// The kinds of hardware that `MPI_Comm_split_type` can split by, and whether this process is on just one.
-pub fn MPI_Get_hw_resource_info<A: Abi>(hw_info: New<MPI_Info<A>>) -> Result<()> {
-    let resources = InfoObject::default();
-    resources.set(crate::comm::create::HOST, "true");
-    hw_info.create(resources)
+    let keys = ["mpi_aint_size", "mpi_count_size", "mpi_offset_size"];
+    info.create(InfoObject::of(keys.map(|key| (key, size_of::<MPI_Count>().to_string()))))
 }

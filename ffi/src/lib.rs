@@ -18,7 +18,7 @@
 //!   [`collective`] and [`p2p::send`].
 //! - A type parameter `H` gives it a form for each kind of handle; see [`convert`].
 //! - A type parameter `W` gives it a form that reads and one that writes; see [`file::access`].
-//! - An `Err` goes to the error handler of the first communicator or window among the arguments. For
+//! - An `Err` goes to the error handler of the first communicator, window or session among the arguments. For
 //!   a function on files it goes to that of the file, or of `MPI_FILE_NULL`.
 //! - A handle that the function makes is a [`New`] parameter, which an `Err` leaves null.
 //! - Pointers are [`In`] and [`Out`], which are safe to use. Data buffers are raw pointers, and make
@@ -66,13 +66,17 @@ pub mod window;
 
 pub mod file;
 
+pub mod dynamic;
+
+pub mod tools;
+
 pub mod convert;
 
 pub use abi::*;
 pub use errors::handler::Origin;
-pub use errors::{Error, Result, call, unsupported};
+pub use errors::{Error, Result, call};
 pub use handle::{Handle, Object};
-pub use pointer::{In, New, NewOrKept, Out, OutPointer};
+pub use pointer::{In, New, NewOrKept, Out, OutPointer, Text};
 pub use shrimpi_core::Call;
 pub use table::Table;
 
@@ -84,8 +88,9 @@ pub mod prelude {
     pub use crate::buffer::buffer;
     pub use crate::constants::*;
     pub use crate::errors::{Error, Result};
-    pub use crate::status::MPI_Status;
-    pub use crate::{Handle, In, New, NewOrKept, Object, Out, OutPointer, Table, fail};
+    pub use crate::status::{MPI_F08_status, MPI_Status};
+    pub use crate::tools::handles::*;
+    pub use crate::{Handle, In, New, NewOrKept, Object, Out, OutPointer, Table, Text, fail};
 
     /// The handle of a communicator.
     pub type MPI_Comm<A> = Handle<A, crate::comm::CommObject>;
@@ -105,6 +110,8 @@ pub mod prelude {
     pub type MPI_Win<A> = Handle<A, crate::window::WinObject>;
     /// The handle of a file.
     pub type MPI_File<A> = Handle<Wide<A>, crate::file::FileObject>;
+    /// The handle of a session.
+    pub type MPI_Session<A> = Handle<A, crate::environment::session::SessionObject>;
     /// The handle of a matched message.
     pub type MPI_Message<A> = Handle<A, crate::p2p::probe::MessageObject>;
 }

@@ -1,6 +1,6 @@
 //! Reduction operations.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use shrimpi_core::op::{Builtin, Op, Reducer};
 
@@ -14,13 +14,15 @@ pub type MPI_User_function_c = Option<Function<MPI_Count>>;
 type Function<C> = unsafe extern "C" fn(*mut c_void, *mut c_void, *mut C, *mut c_void);
 /// A reduction of a language binding's: `(invec, inoutvec, len, datatype)`.
 type Closure = dyn Fn(*const u8, *mut u8, usize, u32) + Send + Sync;
+/// How the C++ bindings of older MPICHs have their functions called.
+pub type Wrapper = unsafe extern "C" fn(*mut c_void, *mut c_void, c_int, u32, *const ());
 
 /// What an `MPI_Op` names. To use one, [`bind`](Handle::bind) it to a datatype.
 pub struct OpObject(Source);
 
 enum Source {
     Predefined(Builtin),
-    User { function: Function<c_int>, commutative: bool },
+    User { function: Function<c_int>, commutative: bool, wrapper: OnceLock<Wrapper> },
     LargeUser { function: Function<MPI_Count>, commutative: bool },
     Binding { function: Arc<Closure>, commutative: bool },
 }
@@ -32,6 +34,13 @@ impl OpObject {
         function: impl Fn(*const u8, *mut u8, usize, u32) + Send + Sync + 'static,
     ) -> Self {
         Self(Source::Binding { function: Arc::new(function), commutative })
+    }
+
+    /// Has the program's function called through `wrapper`.
+    pub fn wrap(&self, wrapper: Wrapper) {
+        if let Source::User { wrapper: place, .. } = &self.0 {
+            place.get_or_init(|| wrapper);
+        }
     }
 }
 
@@ -88,8 +97,10 @@ impl<A: Abi> MPI_Op<A> {
         let core = datatype.committed()?;
         match self.get()?.0 {
             Source::Predefined(builtin) => Ok(Op::builtin(builtin).bind(core)?),
-            Source::User { function, commutative } => bind_user(function, commutative, datatype),
-            Source::LargeUser { function, commutative } => bind_user(function, commutative, datatype),
+            Source::User { function, commutative, ref wrapper } => {
+                bind_user(function, wrapper.get().copied(), commutative, datatype)
+            }
+            Source::LargeUser { function, commutative } => bind_user(function, None, commutative, datatype),
             Source::Binding { ref function, commutative } => {
                 bind_closure(function.clone(), commutative, datatype)
             }
@@ -111,6 +122,7 @@ fn bind_closure<A: Abi>(
 #[inline(never)]
 fn bind_user<A: Abi, C: Count>(
     function: Function<C>,
+    wrapper: Option<Wrapper>,
     commutative: bool,
     datatype: MPI_Datatype<A>,
 ) -> Result<Reducer> {
@@ -123,7 +135,18 @@ fn bind_user<A: Abi, C: Count>(
             let (input, inout) = (input.wrapping_offset(offset).cast_mut(), inout.wrapping_offset(offset));
             let (mut len, mut handle) = (C::or_undefined(most.min(count - done)), kept.handle());
             // SAFETY: the program gave this function for such calls, and both vectors hold `len` items.
-            unsafe { function(input.cast(), inout.cast(), &raw mut len, (&raw mut handle).cast()) };
+            unsafe {
+                match wrapper {
+                    Some(wrapper) => wrapper(
+                        input.cast(),
+                        inout.cast(),
+                        len.wide() as c_int,
+                        handle.bits() as u32,
+                        function as _,
+                    ),
+                    None => function(input.cast(), inout.cast(), &raw mut len, (&raw mut handle).cast()),
+                }
+            }
         }
     });
     Ok(op.bind(core)?)
@@ -139,10 +162,8 @@ pub fn MPI_Op_create<A: Abi>(
     commute: c_int,
     op: NewOrKept<MPI_Op<A>>,
 ) -> Result<()> {
-    op.create(OpObject(Source::User {
-        function: user_fn.ok_or_else(no_function)?,
-        commutative: commute != 0,
-    }))
+    let function = user_fn.ok_or_else(no_function)?;
+    op.create(OpObject(Source::User { function, commutative: commute != 0, wrapper: OnceLock::new() }))
 }
 
 /// An operation that calls `user_fn` with a large count.

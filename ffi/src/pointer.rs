@@ -28,6 +28,9 @@ pub type NewOrKept<H> = Out<H>;
 /// A `void **` that the standard spells `void *`, to spare callers a cast.
 pub type OutPointer = Out<*mut c_void>;
 
+/// A `char *` that the function only reads.
+pub type Text = Out<c_char>;
+
 #[cold]
 fn null_argument() -> Error {
     fail!(MPI_ERR_ARG, "a pointer argument is null")
@@ -73,6 +76,9 @@ impl In<c_char> {
 }
 
 impl<T: Copy> Out<T> {
+    /// What the caller passes for none.
+    pub const NULL: Self = Self(std::ptr::null_mut());
+
     /// The address, to compare with special pointers.
     #[inline(always)]
     pub fn address(self) -> *const c_void {
@@ -125,6 +131,11 @@ impl<T: Copy> Out<T> {
 }
 
 impl Out<c_char> {
+    /// The string that the caller passed in.
+    pub fn as_input(self) -> In<c_char> {
+        In(self.0)
+    }
+
     /// Stores as much of `text` as fits, with its terminator, in `room` bytes. Returns the length.
     pub fn set_text(self, text: impl AsRef<[u8]>, room: c_int) -> Result<c_int> {
         let text = text.as_ref();
@@ -135,4 +146,21 @@ impl Out<c_char> {
         out[len] = 0;
         Ok(len as c_int)
     }
+}
+
+impl<T> Out<T> {
+    /// An untyped argument.
+    ///
+    /// # Safety
+    /// It is the C caller's, whose promise covers the bytes that are used.
+    pub(crate) unsafe fn untyped(start: *const c_void) -> Self {
+        Self(start.cast_mut().cast())
+    }
+}
+
+/// The strings of an `argv`, which ends with a null pointer. Null is an empty one.
+pub(crate) fn strings<'call>(list: Out<Text>) -> Result<Vec<&'call [u8]>> {
+    // SAFETY: the caller's promise covers the pointers up to the null one.
+    let at = |index| list.checked().ok().map(|list| unsafe { list.0.add(index).read() });
+    (0..).map_while(at).take_while(|text| !text.0.is_null()).map(|text| In(text.0).bytes()).collect()
 }

@@ -10,6 +10,9 @@ use crate::prelude::*;
 #[derive(Clone, Copy)]
 pub struct MPI_Status<A: Abi>(A::Status);
 
+/// `TYPE(MPI_Status)` of Fortran, which has the same words.
+pub type MPI_F08_status<A> = MPI_Status<A>;
+
 impl<A: Abi> MPI_Status<A> {
     /// The status of a request that is null or inactive.
     #[inline(always)]
@@ -141,8 +144,8 @@ pub fn MPI_Status_get_tag<A: Abi>(status: In<MPI_Status<A>>, tag: Out<c_int>) ->
 }
 
 /// Reads `MPI_ERROR`.
-pub fn MPI_Status_get_error<A: Abi>(status: In<MPI_Status<A>>, code: Out<c_int>) -> Result<()> {
-    code.set(*status.status()?.field(MPI_F_ERROR))
+pub fn MPI_Status_get_error<A: Abi>(status: In<MPI_Status<A>>, error: Out<c_int>) -> Result<()> {
+    error.set(*status.status()?.field(MPI_F_ERROR))
 }
 
 /// Writes `MPI_SOURCE`.
@@ -156,18 +159,44 @@ pub fn MPI_Status_set_tag<A: Abi>(status: Out<MPI_Status<A>>, tag: c_int) -> Res
 }
 
 /// Writes `MPI_ERROR`.
-pub fn MPI_Status_set_error<A: Abi>(status: Out<MPI_Status<A>>, code: c_int) -> Result<()> {
-    status.status().map(|status| *status.field(MPI_F_ERROR) = code)
+pub fn MPI_Status_set_error<A: Abi>(status: Out<MPI_Status<A>>, error: c_int) -> Result<()> {
+    status.status().map(|status| *status.field(MPI_F_ERROR) = error)
 }
 
 /// A status as Fortran holds it, which is the same words.
-pub fn MPI_Status_c2f<A: Abi>(status: In<MPI_Status<A>>, words: Out<MPI_Fint>) -> Result<()> {
-    let status = status.status()?.0;
-    words.slice(status.as_ref().len()).map(|words| words.copy_from_slice(status.as_ref()))
+pub fn MPI_Status_c2f<A: Abi>(c_status: In<MPI_Status<A>>, f_status: Out<MPI_Fint>) -> Result<()> {
+    let c_status = c_status.status()?.0;
+    f_status.slice(c_status.as_ref().len()).map(|f_status| f_status.copy_from_slice(c_status.as_ref()))
 }
 
 /// The status that Fortran holds as `words`.
-pub fn MPI_Status_f2c<A: Abi>(words: In<MPI_Fint>, status: Out<MPI_Status<A>>) -> Result<()> {
-    let status = status.status()?.0.as_mut();
-    words.slice(status.len()).map(|words| status.copy_from_slice(words))
+pub fn MPI_Status_f2c<A: Abi>(f_status: In<MPI_Fint>, c_status: Out<MPI_Status<A>>) -> Result<()> {
+    let c_status = c_status.status()?.0.as_mut();
+    f_status.slice(c_status.len()).map(|f_status| c_status.copy_from_slice(f_status))
+}
+
+/// A status as `mpi_f08` holds it.
+pub fn MPI_Status_c2f08<A: Abi>(
+    c_status: In<MPI_Status<A>>,
+    f08_status: Out<MPI_F08_status<A>>,
+) -> Result<()> {
+    f08_status.set(c_status.status()?)
+}
+
+/// The other way.
+pub fn MPI_Status_f082c<A: Abi>(
+    f08_status: In<MPI_F08_status<A>>,
+    c_status: Out<MPI_Status<A>>,
+) -> Result<()> {
+    MPI_Status_c2f08(f08_status, c_status)
+}
+
+/// A status of `mpi_f08` as an array.
+pub fn MPI_Status_f082f<A: Abi>(f08_status: In<MPI_F08_status<A>>, f_status: Out<MPI_Fint>) -> Result<()> {
+    MPI_Status_c2f(f08_status, f_status)
+}
+
+/// The other way.
+pub fn MPI_Status_f2f08<A: Abi>(f_status: In<MPI_Fint>, f08_status: Out<MPI_F08_status<A>>) -> Result<()> {
+    MPI_Status_f2c(f_status, f08_status)
 }

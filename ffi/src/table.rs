@@ -65,12 +65,12 @@ impl<T: Send + Sync> Table<T> {
         }
     }
 
-    /// Stops locking.
+    /// Stops locking, or locks again.
     ///
     /// # Safety
-    /// From now on no two threads may change the table at once.
-    pub unsafe fn assume_serial(&self) {
-        self.serial.store(true, Relaxed);
+    /// While it `is_serial`, no two threads may change the table at once.
+    pub unsafe fn assume_serial(&self, is_serial: bool) {
+        self.serial.store(is_serial, Relaxed);
     }
 
     /// The object that `handle` names. The standard forbids freeing a handle while a call uses it,

@@ -67,7 +67,7 @@ impl File {
     /// Collective.
     pub fn open(comm: &Comm, arguments: Result<(&Path, Mode, Hints)>) -> Result<Self> {
         comm.require_intra()?;
-        let (comm, several_hosts) = (comm.dup()?, comm.runtime().host_count() > 1);
+        let (comm, several_hosts) = (comm.dup()?, comm.host_count() > 1);
         let number = arguments.clone().and_then(|(_, mode, _)| mode.checked()).map(Mode::number);
         let (name, mode, hints) = all_give(&comm, number, "modes").and(arguments)?;
         let (hints, mut first) = (hints.with_site_hints(), None);

@@ -22,6 +22,8 @@ pub mod link;
 pub mod meeting;
 pub mod plan;
 mod signals;
+#[doc(hidden)]
+pub mod spawning;
 mod tree;
 
 use std::collections::BTreeMap;
@@ -62,6 +64,9 @@ pub const TRACE: &str = "SHRIMPI_INTERNAL_TRACE";
 /// The variable with the number of a rank's socket for [`notes`].
 pub const NOTE_FD: &str = "SHRIMPI_INTERNAL_NOTE_FD";
 
+/// The variable that tells agents to preload the library.
+const PRELOAD: &str = "SHRIMPI_INTERNAL_PRELOAD";
+
 /// The variable with a rank's host, as the user named it.
 pub const HOST: &str = "SHRIMPI_INTERNAL_HOST";
 
@@ -81,7 +86,7 @@ pub fn mpiexec(arguments: Vec<OsString>, check: EnvironmentCheck) -> u8 {
             Ok(0)
         }
         Request::Run(line) => {
-            let plan = Plan::new(*line, check)?;
+            let plan = Plan::new(*line, check)?.with_offer();
             Ok(hub::run(&plan, &mut Console::live(&plan)))
         }
     });

@@ -2,7 +2,8 @@
 
 /// Tells one communicator's messages from another's. One member makes it up, from its own rank in
 /// the job and a count, and tells the others; so there is nothing to agree on.
-/// Communicators with no rank in common may share one.
+/// Communicators with no rank in common may share one. Ranks of different jobs have the same numbers,
+/// so a process that has met another job counts on from 54 random bits instead.
 ///
 /// ```text
 ///  63 .. 40 | 39 .. 34 | 33 .. 2 |   1   |     0

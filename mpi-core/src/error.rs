@@ -89,6 +89,14 @@ pub enum ErrorClass {
     Quota,
     /// The file or its file system is read-only.
     ReadOnly,
+    /// A port's name is not valid, or nobody answers there.
+    Port,
+    /// Processes could not be started.
+    Spawn,
+    /// No port has been published under a name.
+    Name,
+    /// A name cannot be published, or withdrawn.
+    Service,
 }
 
 /// A failure. Its text names who, what failed, and what to try next.

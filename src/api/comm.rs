@@ -96,8 +96,13 @@ impl Comm {
     /// (`MPI_Intercomm_create`). `leader` is the rank in `parent` of the other group's rank 0. On the
     /// result, sources, destinations and roots are ranks of the other group.
     pub fn connect(&self, parent: &Self, leader: usize, tag: i32) -> Result<Self> {
-        self.call(&Call("MPI_Intercomm_create"), |comm| comm.connect(0, Some((&parent.core, leader)), tag))
-            .map(Self::new)
+        let peer = Some((&parent.core, leader));
+        let connect = |comm: &shrimpi_core::Comm| match super::init::process_of(self) {
+            #[cfg(feature = "spawn")]
+            Some(process) => crate::dynamic::port::connect_groups(process, comm, 0, peer, tag),
+            _ => comm.connect(0, peer, tag),
+        };
+        self.call(&Call("MPI_Intercomm_create"), connect).map(Self::new)
     }
 
     /// The number of ranks in the other group, if this is an intercommunicator.

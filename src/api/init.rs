@@ -1,6 +1,5 @@
 //! Joining and leaving the job.
 
-use std::ffi::{c_int, c_void};
 use std::sync::{Mutex, Once, OnceLock, PoisonError};
 
 use shrimpi_core::transport::{Job, Transport};
@@ -8,7 +7,7 @@ use shrimpi_core::{Call, Result, error};
 
 use crate::Comm;
 use crate::algorithm::{Algorithm, supply};
-use crate::start::{Extensions, Process};
+use crate::start::{Extensions, Process, finish_at_exit};
 
 /// The rank that this process is, and its process id, which a forked child does not share.
 static PROCESS: OnceLock<(Process, u32)> = OnceLock::new();
@@ -33,20 +32,14 @@ fn join(extensions: Option<Extensions>) -> Result<Comm> {
     let start = || {
         let process = Process::start_with(extensions.unwrap_or_default())?;
         PROCESS.get_or_init(|| (process, std::process::id()));
-        // SAFETY: the handler takes no data, and may run at any time from now on.
-        unsafe { on_exit(leave, std::ptr::null_mut()) };
+        finish_at_exit(leave);
         Ok(())
     };
     first.get_or_insert_with(start).clone()?;
     Ok(Comm::new(PROCESS.wait().0.world().clone()))
 }
 
-unsafe extern "C" {
-    /// `atexit`, for a handler that is told the exit status.
-    fn on_exit(handler: extern "C" fn(c_int, *mut c_void), data: *mut c_void) -> c_int;
-}
-
-extern "C" fn leave(status: c_int, _: *mut c_void) {
+fn leave(status: i32) {
     if status != 0 {
         process().inspect(|process| process.await_first_cause());
     } else if let Err(error) = finalize() {
@@ -57,6 +50,11 @@ extern "C" fn leave(status: c_int, _: *mut c_void) {
 
 fn process() -> Option<&'static Process> {
     PROCESS.get().filter(|(_, id)| *id == std::process::id()).map(|(process, _)| process)
+}
+
+/// This process, unless `comm` is of simulated ranks.
+pub(super) fn process_of(comm: &Comm) -> Option<&'static Process> {
+    process().filter(|_| !comm.core.runtime().is_simulated())
 }
 
 /// Waits for all ranks to finish, now instead of at exit (`MPI_Finalize`). A rank that has long work

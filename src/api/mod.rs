@@ -20,6 +20,8 @@ pub mod request;
 mod rules;
 pub mod scope;
 pub mod sim;
+#[cfg(feature = "spawn")]
+pub mod spawn;
 pub mod test;
 #[cfg(feature = "windows")]
 pub mod window;

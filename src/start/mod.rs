@@ -6,28 +6,37 @@
 //! A job on one host opens no network socket, and publishes no addresses.
 
 mod boards;
-mod card;
+pub(crate) mod card;
 mod desk;
+mod exit;
+pub mod hardware;
 mod join;
 mod meeting;
 mod network;
 #[cfg(feature = "verbs")]
 mod notices;
 mod observe;
-mod plan;
+pub(crate) mod plan;
 mod report;
 #[cfg(feature = "verbs")]
 mod router;
-mod store;
+pub(crate) mod store;
 
-use std::sync::Arc;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, RandomState};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use shrimpi_core::collective::{Algorithms, Barrier};
+use shrimpi_core::observer::Awaited;
 use shrimpi_core::{Comm, Helper, Result, Runtime, Setup, above_streams};
 use shrimpi_pmi::Client;
 
 pub(crate) use self::card::node_name;
+pub use self::exit::finish_at_exit;
+#[cfg(feature = "spawn")]
+pub(crate) use self::exit::on_exit;
 use self::join::{OwnTransport, join};
+pub use self::report::counters;
 use self::store::failed;
 #[cfg(feature = "verbs")]
 pub use self::{
@@ -52,8 +61,13 @@ pub struct Process {
     alone: Comm,
     /// None in a job of one rank that no launcher started.
     launcher: Option<Arc<Client>>,
-    settings: Settings,
-    helper: Option<Helper>,
+    /// A number that only the ranks of this job have.
+    pub job: u64,
+    /// What the user has chosen.
+    pub settings: Settings,
+    helper: Mutex<Option<Helper>>,
+    is_threaded: bool,
+    has_left: AtomicBool,
 }
 
 impl Process {
@@ -99,11 +113,24 @@ impl Process {
             let twin = Comm::world(&runtime);
             (0..4).try_for_each(|_| twin.run(&Barrier))?;
         }
-        let helper =
-            (runtime.size() > 1 && !settings.has_no_helper).then(|| Helper::start(&runtime, is_threaded));
-        let helper =
-            helper.and_then(|it| it.inspect_err(|cause| report::no_helper(runtime.rank(), cause)).ok());
-        Ok(Self { world, alone: Comm::alone(&runtime), launcher, settings, helper })
+        let shared =
+            |plan: &plan::Plan| BuildHasherDefault::<DefaultHasher>::new().hash_one(plan.terms.secret);
+        let job = plan.map_or_else(|| RandomState::new().hash_one(0), shared);
+        let (alone, helper, has_left) = (Comm::alone(&runtime), Mutex::default(), false.into());
+        let process = Self { world, alone, launcher, job, settings, helper, is_threaded, has_left };
+        (runtime.size() > 1).then(|| process.restart_helper());
+        #[cfg(feature = "spawn")]
+        process.launcher.as_ref().map_or(Ok(()), |_| crate::dynamic::meet_parent(&process))?;
+        Ok(process)
+    }
+
+    /// Gives the rank a helper thread that watches every transport it now has, unless the user wants none.
+    pub fn restart_helper(&self) {
+        let (runtime, mut helper) =
+            (self.world.runtime(), self.helper.lock().unwrap_or_else(PoisonError::into_inner));
+        helper.take().inspect(|old| old.stop(|| ()));
+        let new = (!self.settings.has_no_helper).then(|| Helper::start(runtime, self.is_threaded));
+        *helper = new.and_then(|it| it.inspect_err(|cause| report::no_helper(runtime.rank(), cause)).ok());
     }
 
     /// All the job's ranks.
@@ -132,9 +159,14 @@ impl Process {
         node_name()
     }
 
-    /// Waits until every rank has called this, and keeps messages moving meanwhile. Call it once.
+    /// Waits until every connected process has called this, and keeps messages moving meanwhile. The
+    /// job's own ranks are waited for only the first time. The rank can go on afterwards, but with no helper.
     pub fn finalize(&self) -> Result<()> {
-        self.helper.as_ref().map_or_else(|| self.leave(), |helper| helper.stop(|| self.leave()))
+        #[cfg(feature = "spawn")]
+        crate::dynamic::part(self);
+        let leave = || if self.has_left.load(Relaxed) { Ok(()) } else { self.leave() };
+        let helper = self.helper.lock().unwrap_or_else(PoisonError::into_inner).take();
+        helper.map_or_else(leave, |helper| helper.stop(leave))
     }
 
     fn leave(&self) -> Result<()> {
@@ -148,13 +180,14 @@ impl Process {
         if self.settings.stats {
             report::traffic(runtime);
         }
+        self.has_left.store(true, Relaxed);
         self.launcher.as_ref().map_or(Ok(()), |launcher| launcher.finalize().map_err(failed))
     }
 
     fn wait_for_all(&self) -> Result<()> {
         let Some(launcher) = &self.launcher else { return Ok(()) };
         launcher.barrier_enter().map_err(failed)?;
-        self.world.runtime().wait_for_fd(launcher.fd());
+        while !self.world.runtime().await_fd(launcher.fd(), Awaited::Launcher) {}
         launcher.barrier_leave().map_err(failed)
     }
 
@@ -171,7 +204,7 @@ impl Process {
         let _ = std::io::Write::flush(&mut std::io::stdout());
         // SAFETY: a null stream means all of the C library's streams.
         unsafe { libc::fflush(std::ptr::null_mut()) };
-        end_job(self.launcher.as_deref(), code)
+        end_job(self.launcher.as_deref().filter(|_| !self.has_left.load(Relaxed)), code)
     }
 }
 

@@ -51,7 +51,7 @@ pub fn placement(runtime: &Runtime, plan: Option<&Plan>) {
 }
 
 /// What this rank has sent, by transport, and the transports' own counters.
-pub fn traffic(runtime: &Runtime) {
+pub fn counters(runtime: &Runtime) -> Vec<(String, u64)> {
     let mut engine = runtime.lock();
     // The line has the same fields whichever of the built-in transports are open.
     let built_in = [shrimpi_shm::NAME, shrimpi_verbs::NAME, shrimpi_tcp::NAME];
@@ -67,10 +67,18 @@ pub fn traffic(runtime: &Runtime) {
             None => counters.push((name, count)),
         }
     }
-    let totals = totals
-        .iter()
-        .map(|(name, (messages, bytes))| format!("{name}_messages={messages} {name}_bytes={bytes}"));
-    let fields: Vec<_> =
-        totals.chain(counters.iter().map(|(name, count)| format!("{name}={count}"))).collect();
+    let sent = |(name, (messages, bytes))| {
+        [(format!("{name}_messages"), messages), (format!("{name}_bytes"), bytes)]
+    };
+    totals
+        .into_iter()
+        .flat_map(sent)
+        .chain(counters.into_iter().map(|(name, count)| (name.into(), count)))
+        .collect()
+}
+
+/// Prints the [`counters`].
+pub fn traffic(runtime: &Runtime) {
+    let fields = Vec::from_iter(counters(runtime).iter().map(|(name, count)| format!("{name}={count}")));
     say(runtime.rank(), &format!("stats: {}", fields.join(" ")));
 }

@@ -4,7 +4,13 @@ use shrimpi_core::collective::{Alltoall, Blocks};
 use shrimpi_core::group::Group;
 use shrimpi_core::{Buffer, Comm, Result, error};
 
-use crate::{Adjacency, Cartesian, Edge, Graph, Link, Topology};
+use crate::{Adjacency, Cartesian, Edge, Graph, Link, Topology, reorder};
+
+/// The most edges of a distributed graph that is reordered, as every rank must hold them all.
+const MOST_EDGES: usize = 1 << 20;
+/// Which way a link leads, in a list for another rank.
+const FROM: u32 = 0;
+const TO: u32 = 1;
 
 /// What topologies add to a communicator.
 pub trait Arrange {
@@ -35,6 +41,12 @@ pub trait Arrange {
     /// The same ranks, joined by all the `edges` that any of them names. Both ends of an edge list
     /// it by the rank that named it, and then by its place in that rank's list. Collective.
     fn with_edges(&self, edges: &[Edge], weighted: bool) -> Result<Comm>;
+
+    /// By node of a grid or a graph, the rank that should take it so that neighbours share a host.
+    fn best_ranks(&self, topology: &Topology) -> Vec<usize>;
+
+    /// The same topology, with its nodes taken by such ranks. Collective.
+    fn reordered(self) -> Result<Comm>;
 
     /// This rank's edges.
     fn adjacency(&self) -> Result<&Adjacency>;
@@ -89,8 +101,6 @@ impl Arrange for Comm {
     }
 
     fn with_edges(&self, edges: &[Edge], weighted: bool) -> Result<Comm> {
-        const FROM: u32 = 0;
-        const TO: u32 = 1;
         self.require_intra()?;
         let mut letters = vec![Vec::new(); self.size()];
         for &Edge { source, destination, weight } in edges {
@@ -107,12 +117,75 @@ impl Arrange for Comm {
         self.with_adjacency(adjacency)
     }
 
+    fn best_ranks(&self, topology: &Topology) -> Vec<usize> {
+        match topology {
+            Topology::Cartesian(grid) => reorder::of_grid(self, grid),
+            Topology::Graph(graph) => {
+                let of = |source| {
+                    graph.edges_of(source).iter().map(move |&destination| Edge {
+                        source,
+                        destination,
+                        weight: 1,
+                    })
+                };
+                reorder::of_graph(self, graph.ends().len(), (0..graph.ends().len()).flat_map(of))
+            }
+            Topology::Distributed(_) => (0..self.size()).collect(),
+        }
+    }
+
+    fn reordered(self) -> Result<Comm> {
+        let Some(topology) = self.topology().filter(|_| reorder::matters(&self, self.size())) else {
+            return Ok(self);
+        };
+        let (ranks, topology) = match topology {
+            Topology::Distributed(own) => redistribute(&self, own)?,
+            _ => (self.best_ranks(topology), topology.clone()),
+        };
+        Ok(give(&self, self.group().include(ranks)?, topology)?.expect("every rank has a place"))
+    }
+
     fn adjacency(&self) -> Result<&Adjacency> {
         match self.topology() {
             Some(Topology::Distributed(adjacency)) => Ok(adjacency),
             _ => Err(error!(Topology, "the communicator has no distributed graph topology")),
         }
     }
+}
+
+/// The best rank for each node of a distributed graph, and the edges of the node that this rank takes.
+fn redistribute(comm: &Comm, own: &Adjacency) -> Result<(Vec<usize>, Topology)> {
+    let tell_all = |list: Vec<[u32; 3]>| deliver(comm, &vec![list; comm.size()]);
+    let counts = tell_all(vec![[own.destinations.len() as u32, 0, 0]])?;
+    if counts.iter().map(|count| count[0] as usize).sum::<usize>() > MOST_EDGES {
+        return Ok(((0..comm.size()).collect(), Topology::Distributed(own.clone())));
+    }
+    let ways = [(FROM, &own.sources), (TO, &own.destinations)];
+    let list = ways.into_iter().flat_map(|(way, links)| links.iter().map(move |link| (way, link)));
+    let all = tell_all(
+        list.map(|(way, link)| [(comm.rank() as u32) << 1 | way, link.rank as u32, link.weight]).collect(),
+    )?;
+    let edge = |&[end, rank, weight]: &[u32; 3]| Edge {
+        source: end as usize >> 1,
+        destination: rank as usize,
+        weight,
+    };
+    let ranks = reorder::of_graph(comm, comm.size(), all.iter().filter(|it| it[0] & 1 == TO).map(edge));
+    let node = ranks.iter().position(|&rank| rank == comm.rank()).expect("every rank has a place") as u32;
+    let links = |way| {
+        all.iter()
+            .filter(|it| it[0] == node << 1 | way)
+            .map(|it| Link { rank: it[1] as usize, weight: it[2] })
+            .collect()
+    };
+    Ok((
+        ranks,
+        Topology::Distributed(Adjacency {
+            sources: links(FROM),
+            destinations: links(TO),
+            weighted: own.weighted,
+        }),
+    ))
 }
 
 /// The first `nodes` ranks of `parent` get a communicator with `topology`. Collective.

@@ -115,7 +115,7 @@ impl Cartesian {
         })
     }
 
-    fn coordinate(&self, rank: usize, index: usize) -> usize {
+    pub(crate) fn coordinate(&self, rank: usize, index: usize) -> usize {
         rank / self.strides[index] % self.axes[index].len
     }
 

@@ -47,8 +47,6 @@ pub(crate) enum Outcome {
 
 pub(crate) struct Connector {
     job: Job,
-    /// How many ranks the sink knows of.
-    size: usize,
     host: Host,
     patience: Duration,
     listener: Listener,
@@ -89,7 +87,6 @@ impl Connector {
         }
         Ok(Self {
             job: job.clone(),
-            size: job.size,
             host,
             patience: config.patience,
             listener,
@@ -139,14 +136,9 @@ impl Connector {
         self.outcomes.pop_front()
     }
 
-    pub fn grow(&mut self, size: usize) {
-        self.size = self.size.max(size);
-        self.resume();
-    }
-
     /// Goes on with the peers whose cards have come.
     fn resume(&mut self) {
-        let is_listed = |peer: usize| peer < self.size && self.job.directory.request(peer);
+        let is_listed = |peer: usize| peer < self.job.size && self.job.directory.request(peer);
         self.outcomes.extend(self.early.extract_if(.., |(peer, _)| is_listed(*peer)));
         std::mem::take(&mut self.unlisted).into_iter().for_each(|peer| self.dial(peer));
     }
@@ -436,7 +428,7 @@ impl Connector {
     }
 
     fn report(&mut self, peer: usize, outcome: Outcome) {
-        match peer < self.size && self.job.directory.request(peer) {
+        match peer < self.job.size && self.job.directory.request(peer) {
             true => self.outcomes.push_back((peer, outcome)),
             false => self.early.push((peer, outcome)),
         }

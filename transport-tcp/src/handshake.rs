@@ -194,7 +194,6 @@ impl Handshake {
         let (rank, rest) = message[MAGIC.len()..].split_first_chunk().ok_or(Stranger)?;
         let (nonce, proof) = rest.split_first_chunk().ok_or(Stranger)?;
         let word = u64::from_le_bytes(*rank);
-        // Any rank will do: the job may have grown, and the peer know it first.
         let rank = usize::try_from(word % (1 << RANK_BITS)).map_err(|_| Stranger)?;
         require(rank != self.me.rank && self.peer.is_none_or(|peer| peer == rank))?;
         (self.ranks[side], self.nonces[side]) = (word, *nonce);

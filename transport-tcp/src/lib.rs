@@ -16,6 +16,7 @@ mod knock;
 mod link;
 mod listener;
 mod pace;
+pub mod port;
 mod shortage;
 mod socket;
 mod transport;

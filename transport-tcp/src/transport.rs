@@ -339,11 +339,6 @@ impl Transport for Tcp {
         self.write(peer, |link, counters| (!link.is_full()).then(|| link.flush(counters)));
     }
 
-    fn grow(&mut self, size: usize) -> bool {
-        self.connector.grow(size);
-        true
-    }
-
     fn arm(&mut self) -> Wake {
         self.sleepers += 1;
         self.polls_since_epoll = POLLS_PER_EPOLL;

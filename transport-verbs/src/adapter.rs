@@ -154,7 +154,6 @@ impl Adapter {
 
     /// Adds receive buffers for one more peer, as far as the budget goes.
     pub fn make_room(&mut self) -> io::Result<()> {
-        // The job may have grown past the size that the budget was made for.
         self.queues.reserve(self.budget.completions(self.peers.len() + 1))?;
         let wanted = (self.peers.len() + 1) * (self.budget.window + RESERVE);
         let can_share = !self.device().is_iwarp;

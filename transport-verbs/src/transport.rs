@@ -157,10 +157,6 @@ impl Transport for Verbs {
         self.fabric.poll(sink)
     }
 
-    fn grow(&mut self, _size: usize) -> bool {
-        true
-    }
-
     unsafe fn offer(&mut self, peer: usize, region: NonNull<[u8]>, access: Access) -> Option<Offer> {
         if access != Access::Read || region.is_empty() {
             return None;

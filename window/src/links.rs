@@ -59,4 +59,14 @@ impl Links {
             if link.is_listed { index += 1 } else { _ = self.listed.swap_remove(index) }
         }
     }
+
+    /// Drops all that is under way with `peer`, and the link itself.
+    pub fn lose(&mut self, requests: &mut Requests, peer: usize, error: &shrimpi_core::Error) {
+        self.listed.retain(|&other| other != peer);
+        self.all
+            .get_mut(peer)
+            .and_then(Option::take)
+            .into_iter()
+            .for_each(|mut link| link.lose(requests, error));
+    }
 }

@@ -58,6 +58,7 @@ struct Wish {
     align: usize,
     /// How many windows the member has made.
     made: u64,
+    place: u64,
 }
 
 /// The second, in which the first member on each host speaks.
@@ -159,12 +160,12 @@ impl<'a> Draft<'a> {
             Memory::Dynamic => (Flavor::Dynamic, 0, 1),
         };
         let made = Windows::of(&mut runtime.lock()).0.count();
-        let wishes = survey(comm, Wish { flavor: flavor as usize, size, unit, align, made })?;
+        let wishes =
+            survey(comm, Wish { flavor: flavor as usize, size, unit, align, made, place: comm.place() })?;
         if let Some(rank) = wishes.iter().position(|wish| wish.flavor != wishes[0].flavor) {
             return Err(error!(NotSame, "ranks 0 and {rank} make a window by different calls"));
         }
-        let is_here = |&(_, peer): &(usize, usize)| runtime.host_of(peer) == runtime.host_of(runtime.rank());
-        let locals = Vec::from_iter(comm.group().members().enumerate().filter(is_here).map(|(rank, _)| rank));
+        let locals = Vec::from_iter((0..comm.size()).filter(|&rank| wishes[rank].place == comm.place()));
         if flavor == Flavor::Shared && locals.len() < comm.size() {
             return Err(error!(
                 RmaShared,
@@ -236,9 +237,9 @@ impl<'a> Draft<'a> {
     fn reserve(&self, len: usize, grant: &mut Grant) -> Option<Box<dyn Plot>> {
         let other = *self.locals.get(1)?;
         let peer = self.peer(other);
-        let number =
-            Windows::of(&mut self.comm.runtime().lock()).1.wire.remote(peer).and_then(|it| it.reserve(len));
-        if let Some(number) = number {
+        let reserve = || Windows::of(&mut self.comm.runtime().lock()).1.wire.remote(peer)?.reserve(len);
+        // A transport's memory is for the ranks of one job.
+        if let Some(number) = (!self.comm.is_mixed()).then(reserve).flatten() {
             (grant.source, grant.number) = (COMMONS, number);
             return self.map(other, number, len);
         }
@@ -288,7 +289,7 @@ impl<'a> Draft<'a> {
         // A neighbour needs a key only for the program's own memory.
         let near = self.locals.iter().copied().find(|&other| other != rank);
         let far = (0..self.comm.size()).find(|other| self.locals.binary_search(other).is_err());
-        let region = NonNull::new(base).filter(|_| size != 0 && !self.comm.runtime().is_checked());
+        let region = NonNull::new(base).filter(|_| size != 0 && !self.comm.is_checked());
         for (side, other) in [near, far].into_iter().enumerate() {
             let Some((peer, start)) = other.map(|other| self.peer(other)).zip(region) else { continue };
             let remote = wire.remote(peer).filter(|it| self.flavor == Flavor::Create || !it.is_last_resort());
@@ -329,8 +330,8 @@ impl<'a> Draft<'a> {
             petitions: Vec::new(),
             waits: Vec::new(),
             is_served: false,
-            is_crowded: self.comm.runtime().is_crowded(),
-            log: self.comm.runtime().is_checked().then(Default::default),
+            is_crowded: self.comm.runtime().is_crowded() || self.comm.is_mixed(),
+            log: self.comm.is_checked().then(Default::default),
             loss: None,
             holdings,
         };

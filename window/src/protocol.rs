@@ -168,7 +168,7 @@ impl Protocol for Windows {
     }
 
     fn lose(&mut self, parts: Parts<'_>, peer: usize, error: &Error) {
-        self.links.at(peer).lose(parts.requests, error);
+        self.links.lose(parts.requests, peer, error);
         // SAFETY: the protocol is borrowed.
         for site in self.sites().map(|site| unsafe { site.open() }) {
             if let Some(member) = site.members.iter_mut().find(|member| member.peer == peer) {

@@ -42,7 +42,7 @@ fn prototype(function: &Function) -> String {
     let declare = |Parameter { name, rust_type }: &Parameter| match rust_type.as_str() {
         "Variadic" => "...".to_owned(),
         "Out<[c_int;3]>" => format!("int {name}[][3]"),
-        _ => format!("{} {name}", c_type(rust_type, function.large)).replace("* ", "*"),
+        _ => format!("{} {name}", c_type(rust_type, function.large)).replace("* ", "*").replace("* ", "*"),
     };
     let parameters: Vec<_> = function.parameters.iter().map(declare).collect();
     let parameters = if parameters.is_empty() { "void".to_owned() } else { parameters.join(", ") };
@@ -70,6 +70,7 @@ fn c_type(rust: &str, large: bool) -> String {
         "c_void" => "void",
         "f64" => "double",
         "OutPointer" => "void *",
+        "Text" => "char *",
         name if name.starts_with("MPI_") => name,
         _ => panic!("C has no name for the type {rust}"),
     };

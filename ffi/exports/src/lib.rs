@@ -6,4 +6,4 @@ mod shims;
 mod source;
 
 pub use shims::build;
-pub use source::{Function, Module, Parameter, Unsupported, ffi_folder, modules, unsupported};
+pub use source::{Function, Module, Parameter, ffi_folder, modules};

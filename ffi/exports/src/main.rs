@@ -10,13 +10,13 @@ mod manual;
 use std::path::PathBuf;
 use std::{fs, io};
 
-use shrimpi_exports::{ffi_folder, modules, unsupported};
+use shrimpi_exports::{ffi_folder, modules};
 
 /// Each file, with what it should hold.
 fn files() -> io::Result<[(PathBuf, String); 4]> {
     let (include, modules) = (ffi_folder().join("include/shrimpi"), modules());
     let page = ffi_folder().join("../docs/functions.md");
-    let manual = manual::page(&fs::read_to_string(&page)?, &modules, &unsupported());
+    let manual = manual::page(&fs::read_to_string(&page)?, &modules);
     Ok([
         (include.join("functions.h"), header::functions(&modules)),
         (include.join("mpich_constants.h"), header::constants("MPICH", |constant| constant.mpich)),

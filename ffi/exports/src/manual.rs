@@ -1,11 +1,11 @@
 //! The lists in `docs/functions.md`.
 
-use shrimpi_exports::{Module, Unsupported};
+use shrimpi_exports::Module;
 
 const MARKER: &str = "<!-- `cargo run -p shrimpi-exports` writes the rest of this page. -->\n";
 
 /// `current` with everything after its marker written afresh.
-pub fn page(current: &str, modules: &[Module], unsupported: &[Unsupported]) -> String {
+pub fn page(current: &str, modules: &[Module]) -> String {
     let (introduction, _) = current.split_once(MARKER).expect("docs/functions.md has its marker");
     let mut text = format!("{introduction}{MARKER}\n## Supported\n\n| Topic | Functions |\n| --- | --- |\n");
     for Module { summary, functions, .. } in modules.iter().filter(|module| !module.functions.is_empty()) {
@@ -15,7 +15,5 @@ pub fn page(current: &str, modules: &[Module], unsupported: &[Unsupported]) -> S
         }
         text += &format!("| {summary} |{names} |\n");
     }
-
-    let names: Vec<_> = unsupported.iter().map(|function| format!("`{}`", function.name)).collect();
-    text + &format!("\n## Unsupported\n\n{}\n", names.join(" "))
+    text
 }

@@ -13,23 +13,20 @@
 use std::path::Path;
 use std::{env, fs};
 
-use crate::{Function, Module, Unsupported};
+use crate::{Function, Module};
 
 /// The whole build script of a library: writes `exports.rs` into `OUT_DIR` and sets the SONAME.
 /// The crate includes that file where `A` names its ABI.
 pub fn build(soname: &str) {
     let modules: String = crate::modules().iter().map(module).collect();
-    let stubs: String = crate::unsupported().iter().map(stub).collect();
     let out = env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR");
-    let text = format!("use shrimpi_ffi::prelude::*;\n{modules}{stubs}");
+    let text = format!("use shrimpi_ffi::prelude::*;\n{modules}");
     fs::write(Path::new(&out).join("exports.rs"), text).expect("OUT_DIR is writable");
 
     println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,{soname}");
     // A transport may start a thread that runs until the process ends, so `dlclose` must not unmap it.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
-    for input in ["src", "include/shrimpi/unsupported.h"] {
-        println!("cargo::rerun-if-changed={}", crate::ffi_folder().join(input).display());
-    }
+    println!("cargo::rerun-if-changed={}", crate::ffi_folder().join("src").display());
 }
 
 fn module(module: &Module) -> String {
@@ -65,6 +62,7 @@ fn function(function: &Function) -> String {
     let origin = origin(name, &types);
     let body = match function.output {
         Some(_) => call,
+        None if name.starts_with("MPI_T_") => format!("shrimpi_ffi::tools::call::<A>({name:?}, || {call})"),
         None => format!(
             "shrimpi_ffi::call::<A>(&shrimpi_ffi::Call({name:?}), || {{ {clear} {origin} }}, || {call})"
         ),
@@ -78,7 +76,8 @@ fn function(function: &Function) -> String {
 fn origin(name: &str, types: &[&str]) -> String {
     let is_on_files =
         ["_File_", "_datarep"].iter().any(|word| name.contains(word)) && !name.contains("_create_");
-    let kinds: &[_] = if is_on_files { &["MPI_File<A>"] } else { &["MPI_Comm<A>", "MPI_Win<A>"] };
+    let kinds: &[_] =
+        if is_on_files { &["MPI_File<A>"] } else { &["MPI_Comm<A>", "MPI_Win<A>", "MPI_Session<A>"] };
     let handle = match types.iter().position(|rust_type| kinds.contains(rust_type)) {
         Some(position) => format!("Some(a{position})"),
         // `MPI_Comm_free` and its like take their object by pointer, as the only argument.
@@ -87,14 +86,6 @@ fn origin(name: &str, types: &[&str]) -> String {
     };
     let otherwise = if is_on_files { ".or(Some(Handle::null()))" } else { "" };
     format!("{handle}{otherwise}.map(shrimpi_ffi::Origin::of)")
-}
-
-/// A stub reads no argument but its communicator, and those before it all travel as words.
-fn stub(Unsupported { name, comm }: &Unsupported) -> String {
-    let types = comm.map_or(Vec::new(), |position| [vec!["usize"; position], vec!["MPI_Comm<A>"]].concat());
-    let comm = comm.map_or("None".to_owned(), |position| format!("Some(a{position})"));
-    let body = format!("shrimpi_ffi::unsupported::<A>({name:?}, {comm})");
-    format!("const _: () = {{\n{}}};\n", symbols(name, &types, "c_int", &body))
 }
 
 fn symbols(name: &str, types: &[&str], output: &str, body: &str) -> String {

@@ -44,14 +44,6 @@ pub struct Parameter {
     pub rust_type: String,
 }
 
-/// A function that exists only so that programs load.
-pub struct Unsupported {
-    /// Its name in C.
-    pub name: String,
-    /// The position of the communicator whose error handler it calls, if it has one.
-    pub comm: Option<usize>,
-}
-
 /// The folder of `shrimpi-ffi`.
 pub fn ffi_folder() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("")
@@ -62,17 +54,6 @@ pub fn modules() -> Vec<Module> {
     let mut modules = Vec::new();
     visit(&ffi_folder().join("src/lib.rs"), &[], &mut modules);
     modules
-}
-
-/// The functions that `unsupported.h` declares.
-pub fn unsupported() -> Vec<Unsupported> {
-    let header = read(&ffi_folder().join("include/shrimpi/unsupported.h"));
-    let parse = |line: &str| {
-        let (name, parameters) = line.strip_prefix("SHRIMPI_FUNCTION(int, ")?.split_once(", (")?;
-        let comm = parameters.split([',', ')']).position(|c_type| c_type.trim() == "MPI_Comm");
-        Some(Unsupported { name: name.to_owned(), comm })
-    };
-    header.lines().filter_map(parse).collect()
 }
 
 fn read(file: &Path) -> String {
@@ -229,7 +210,7 @@ fn parameter((name, rust_type): (&str, &str)) -> Parameter {
 }
 
 /// Each kind of handle: how functions name it, and its type.
-const HANDLES: [(&str, &str); 10] = [
+const HANDLES: [(&str, &str); 11] = [
     ("Comm", "MPI_Comm<A>"),
     ("Errhandler", "MPI_Errhandler<A>"),
     ("File", "MPI_File<A>"),
@@ -238,6 +219,7 @@ const HANDLES: [(&str, &str); 10] = [
     ("Message", "MPI_Message<A>"),
     ("Op", "MPI_Op<A>"),
     ("Request", "MPI_Request<A>"),
+    ("Session", "MPI_Session<A>"),
     ("Type", "MPI_Datatype<A>"),
     ("Win", "MPI_Win<A>"),
 ];

@@ -34,12 +34,16 @@ typedef struct {
     int MPI_ERROR;
     int MPI_internal[5];
 } MPI_Status;
+typedef MPI_Status MPI_F08_status;
+
+#define SHRIMPI_TOOL(name) struct MPI_ABI_T_##name
 
 #include "../shrimpi/standard_constants.h"
 #include "../shrimpi/common.h"
 
 #define MPI_UNWEIGHTED ((int *)10)
 #define MPI_WEIGHTS_EMPTY ((int *)11)
+#define MPI_T_PVAR_ALL_HANDLES ((MPI_T_pvar_handle)1)
 #define SHRIMPI_DUP_FN 1
 
 #ifdef __cplusplus

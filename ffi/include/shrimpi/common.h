@@ -4,6 +4,10 @@
 
 typedef int MPI_Fint;
 
+/* For printf. */
+#define MPI_AINT_FMT_DEC_SPEC "%ld"
+#define MPI_AINT_FMT_HEX_SPEC "%lx"
+
 /* Reductions. */
 typedef void MPI_User_function(void *in, void *inout, int *count, MPI_Datatype *datatype);
 typedef void MPI_User_function_c(void *in, void *inout, MPI_Count *count, MPI_Datatype *datatype);
@@ -53,10 +57,26 @@ typedef int MPI_Datarep_extent_function(MPI_Datatype type, MPI_Aint *extent, voi
 #define MPI_CONVERSION_FN_NULL ((MPI_Datarep_conversion_function *)0)
 #define MPI_CONVERSION_FN_NULL_C ((MPI_Datarep_conversion_function_c *)0)
 
+/* The tool interface. */
+typedef SHRIMPI_TOOL(enum) *MPI_T_enum;
+typedef SHRIMPI_TOOL(cvar_handle) *MPI_T_cvar_handle;
+typedef SHRIMPI_TOOL(pvar_handle) *MPI_T_pvar_handle;
+typedef SHRIMPI_TOOL(pvar_session) *MPI_T_pvar_session;
+typedef SHRIMPI_TOOL(event_registration) *MPI_T_event_registration;
+typedef SHRIMPI_TOOL(event_instance) *MPI_T_event_instance;
+typedef int MPI_T_cb_safety;
+typedef int MPI_T_source_order;
+typedef void MPI_T_event_cb_function(MPI_T_event_instance event, MPI_T_event_registration registration, MPI_T_cb_safety safety, void *state);
+typedef void MPI_T_event_free_cb_function(MPI_T_event_registration registration, MPI_T_cb_safety safety, void *state);
+typedef void MPI_T_event_dropped_cb_function(MPI_Count count, MPI_T_event_registration registration, int source, MPI_T_cb_safety safety, void *state);
+#define MPI_T_ENUM_NULL ((MPI_T_enum)0)
+#define MPI_T_CVAR_HANDLE_NULL ((MPI_T_cvar_handle)0)
+#define MPI_T_PVAR_HANDLE_NULL ((MPI_T_pvar_handle)0)
+#define MPI_T_PVAR_SESSION_NULL ((MPI_T_pvar_session)0)
+
 /* Each function has a second name, with a P in front, for profilers to call. */
 #define SHRIMPI_FUNCTION(result, name, parameters) \
     result name parameters;                        \
     result P##name parameters;
 #include "functions.h"
-#include "unsupported.h"
 #undef SHRIMPI_FUNCTION

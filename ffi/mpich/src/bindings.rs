@@ -4,9 +4,11 @@
 #![allow(non_snake_case)]
 
 use shrimpi_ffi::attribute::functions::*;
-use shrimpi_ffi::attribute::{CopyProxy, DeleteProxy, set_proxies};
-use shrimpi_ffi::errors::handler::{Handled, UserHandler};
-use shrimpi_ffi::op::OpObject;
+use shrimpi_ffi::attribute::{self, CopyProxy, DeleteProxy, Holder, set_proxies};
+use shrimpi_ffi::environment::session::SessionObject;
+use shrimpi_ffi::errors::codes;
+use shrimpi_ffi::errors::handler::{self, Handled, UserHandler};
+use shrimpi_ffi::op::{self, OpObject};
 use shrimpi_ffi::prelude::*;
 use shrimpi_ffi::{Call, Mpich as A, Origin, call, comm, file, request, window};
 
@@ -55,18 +57,32 @@ fn create_handler<T: Handled, H: Copy + 'static>(
     call::<A>(name, || None, || errhandler.create(UserHandler::new::<T>(handle)))
 }
 
-/// Gets an attribute with `get`. In Fortran a predefined key is one more than in C, and gives the
-/// number itself where C gets its address.
-fn get_attribute(
+fn set_attribute<T: Holder>(
+    object: Handle<A, T>,
     keyval: c_int,
-    value: OutPointer,
-    flag: Out<c_int>,
-    get: impl FnOnce(c_int) -> Result<()>,
+    value: *mut c_void,
+    kind: c_int,
 ) -> Result<()> {
-    let is_fortran = keyval > A::int(MPI_TAG_UB) && keyval % 2 == 0;
-    let keyval = keyval - c_int::from(is_fortran);
-    get(keyval)?;
-    if !is_fortran || flag.get()? == 0 || keyval == A::int(MPI_WIN_BASE) {
+    attribute::set(object, keyval, value, kind != 0)
+}
+
+/// Gets an attribute for Fortran, unless `kind` is 0. There a predefined key is one more than in C, and
+/// gives the number itself where C gets its address.
+pub(crate) fn get_attribute<T: Holder>(
+    object: Handle<A, T>,
+    (keyval, value, flag, kind): (c_int, OutPointer, Out<c_int>, c_int),
+    as_in_c: fn(Handle<A, T>, c_int, OutPointer, Out<c_int>) -> Result<()>,
+) -> Result<()> {
+    if kind == 0 || keyval < A::int(MPI_TAG_UB) {
+        return if kind == 0 {
+            as_in_c(object, keyval, value, flag)
+        } else {
+            answer(attribute::get(object, keyval, true)?, value, flag)
+        };
+    }
+    let keyval = (keyval - 1) | 1;
+    as_in_c(object, keyval, value, flag)?;
+    if flag.get()? == 0 || keyval == A::int(MPI_WIN_BASE) {
         return Ok(());
     }
     let (address, is_wide) = (value.get()?, keyval == A::int(MPI_WIN_SIZE));
@@ -76,31 +92,36 @@ fn get_attribute(
     value.set(std::ptr::without_provenance_mut(number.cast_unsigned()))
 }
 
-// The last argument of the functions on attributes says which language has the value. It is stored
-// as a word in any case.
 export! {
-    fn MPII_Comm_set_attr(comm: MPI_Comm<A>, keyval: c_int, value: *mut c_void) -> c_int {
-        call::<A>(&Call("MPI_Comm_set_attr"), || Some(Origin::of(comm)), || MPI_Comm_set_attr(comm, keyval, value))
+    fn MPII_Comm_set_attr(comm: MPI_Comm<A>, keyval: c_int, value: *mut c_void, kind: c_int) -> c_int {
+        call::<A>(&Call("MPI_Comm_set_attr"), || Some(Origin::of(comm)), || set_attribute(comm, keyval, value, kind))
     }
-    fn MPII_Type_set_attr(datatype: MPI_Datatype<A>, keyval: c_int, value: *mut c_void) -> c_int {
-        call::<A>(&Call("MPI_Type_set_attr"), || None, || MPI_Type_set_attr(datatype, keyval, value))
+    fn MPII_Type_set_attr(datatype: MPI_Datatype<A>, keyval: c_int, value: *mut c_void, kind: c_int) -> c_int {
+        call::<A>(&Call("MPI_Type_set_attr"), || None, || set_attribute(datatype, keyval, value, kind))
     }
-    fn MPII_Win_set_attr(win: MPI_Win<A>, keyval: c_int, value: *mut c_void) -> c_int {
-        call::<A>(&Call("MPI_Win_set_attr"), || Some(Origin::of(win)), || MPI_Win_set_attr(win, keyval, value))
+    fn MPII_Win_set_attr(win: MPI_Win<A>, keyval: c_int, value: *mut c_void, kind: c_int) -> c_int {
+        call::<A>(&Call("MPI_Win_set_attr"), || Some(Origin::of(win)), || set_attribute(win, keyval, value, kind))
     }
-    fn MPII_Comm_get_attr(comm: MPI_Comm<A>, keyval: c_int, value: OutPointer, flag: Out<c_int>) -> c_int {
-        let get = || get_attribute(keyval, value, flag, |key| MPI_Comm_get_attr(comm, key, value, flag));
+    fn MPII_Comm_get_attr(comm: MPI_Comm<A>, keyval: c_int, value: OutPointer, flag: Out<c_int>, kind: c_int) -> c_int {
+        let get = || get_attribute(comm, (keyval, value, flag, kind), MPI_Comm_get_attr);
         call::<A>(&Call("MPI_Comm_get_attr"), || Some(Origin::of(comm)), get)
     }
-    fn MPII_Type_get_attr(datatype: MPI_Datatype<A>, keyval: c_int, value: OutPointer, flag: Out<c_int>) -> c_int {
-        call::<A>(&Call("MPI_Type_get_attr"), || None, || MPI_Type_get_attr(datatype, keyval, value, flag))
+    fn MPII_Type_get_attr(datatype: MPI_Datatype<A>, keyval: c_int, value: OutPointer, flag: Out<c_int>, kind: c_int) -> c_int {
+        let get = || get_attribute(datatype, (keyval, value, flag, kind), MPI_Type_get_attr);
+        call::<A>(&Call("MPI_Type_get_attr"), || None, get)
     }
-    fn MPII_Win_get_attr(win: MPI_Win<A>, keyval: c_int, value: OutPointer, flag: Out<c_int>) -> c_int {
-        let get = || get_attribute(keyval, value, flag, |key| MPI_Win_get_attr(win, key, value, flag));
+    fn MPII_Win_get_attr(win: MPI_Win<A>, keyval: c_int, value: OutPointer, flag: Out<c_int>, kind: c_int) -> c_int {
+        let get = || get_attribute(win, (keyval, value, flag, kind), MPI_Win_get_attr);
         call::<A>(&Call("MPI_Win_get_attr"), || Some(Origin::of(win)), get)
     }
     fn MPII_Keyval_set_proxy(keyval: c_int, copy: CopyProxy, delete: DeleteProxy) {
         set_proxies(keyval, (copy, delete));
+    }
+    fn MPII_Op_set_cxx(op: MPI_Op<A>, wrapper: op::Wrapper) {
+        op.find().inspect(|op| op.wrap(wrapper));
+    }
+    fn MPII_Errhandler_set_cxx(errhandler: MPI_Errhandler<A>, wrapper: handler::Wrapper) {
+        errhandler.find().map(|handler| handler.wrapper.set(wrapper));
     }
     fn MPII_Grequest_set_lang_f77(request: MPI_Request<A>) {
         request::generalized::mark_as_fortran(request);
@@ -121,6 +142,19 @@ export! {
     fn MPIX_File_create_errhandler_x(function: Handler<usize>, free: Destructor, state: usize, new: New<MPI_Errhandler<A>>) -> c_int {
         create_handler::<file::FileObject, _>(&Call("MPI_File_create_errhandler"), function, State(state, free), new)
     }
+    fn MPIX_Session_create_errhandler_x(function: Handler<c_int>, free: Destructor, state: usize, new: New<MPI_Errhandler<A>>) -> c_int {
+        create_handler::<SessionObject, _>(&Call("MPI_Session_create_errhandler"), function, State(state, free), new)
+    }
+
+    fn MPIX_Delete_error_class(class: c_int) -> c_int {
+        call::<A>(&Call("MPI_Remove_error_class"), || None, || codes::MPI_Remove_error_class(class))
+    }
+    fn MPIX_Delete_error_code(code: c_int) -> c_int {
+        call::<A>(&Call("MPI_Remove_error_code"), || None, || codes::MPI_Remove_error_code(code))
+    }
+    fn MPIX_Delete_error_string(code: c_int) -> c_int {
+        call::<A>(&Call("MPI_Remove_error_string"), || None, || codes::MPI_Remove_error_string(code))
+    }
 
     // Programs take any other answer for a yes.
     fn MPIX_Query_cuda_support() -> c_int { 0 }
@@ -132,5 +166,22 @@ export! {
     fn MPIX_Request_is_complete(request: MPI_Request<A>) -> c_int {
         request::is_complete(request).into()
     }
-    fn MPI_Session_c2f(session: c_int) -> c_int { session }
+}
+
+/// For shrimpi's own Fortran library, which keeps a copy of an array section for as long as a request.
+#[unsafe(no_mangle)]
+extern "C" fn shrimpi_enclose(
+    request: Out<MPI_Request<A>>,
+    before: Destructor,
+    after: Destructor,
+    free: Destructor,
+    state: usize,
+) -> c_int {
+    let state = std::sync::Arc::new(State(state, free));
+    let [before, after] = [before, after].map(|step| {
+        let state = state.clone();
+        // SAFETY: the binding gave this function for this state.
+        move || step.into_iter().for_each(|step| unsafe { step(state.address()) })
+    });
+    call::<A>(&Call("MPI_Start"), || None, || request::enclose(request, before, after))
 }

@@ -1,4 +1,4 @@
-//! What MPICH's `libmpifort` imports, and shrimpi lacks. Each raises `MPI_ERR_UNSUPPORTED_OPERATION`,
+//! What the `libmpifort` of MPICH or Intel imports, and shrimpi lacks. Each raises `MPI_ERR_UNSUPPORTED_OPERATION`,
 //! and says so once on standard error. No header declares them, so a build does not find them.
 
 #![allow(non_snake_case)]
@@ -39,13 +39,8 @@ lacking! { is_comm = false:
     MPIX_Waitall_enqueue MPIX_Allreduce_enqueue MPIX_Allreduce_enqueue_c
 }
 
-// Sessions and partitioned communication.
+// Intel's: accesses to windows that notify their target.
 lacking! { is_comm = false:
-    MPI_Session_init MPI_Session_finalize MPI_Session_get_info MPI_Session_get_num_psets
-    MPI_Session_get_nth_pset MPI_Session_get_pset_info MPI_Group_from_session_pset
-    MPI_Session_create_errhandler MPIX_Session_create_errhandler_x MPI_Session_set_errhandler
-    MPI_Session_get_errhandler MPI_Session_call_errhandler MPI_Session_attach_buffer
-    MPI_Session_attach_buffer_c MPI_Session_detach_buffer MPI_Session_detach_buffer_c
-    MPI_Session_flush_buffer MPI_Session_iflush_buffer
-    MPI_Psend_init MPI_Precv_init MPI_Pready MPI_Pready_list MPI_Pready_range MPI_Parrived
+    MPIX_Get_notify MPIX_Get_notify_c MPIX_Put_notify MPIX_Put_notify_c MPIX_Win_create_notify
+    MPIX_Win_free_notify MPIX_Win_get_notify MPIX_Win_get_notify_request MPIX_Win_set_notify
 }

@@ -2,6 +2,7 @@
 //! that programs built for that ABI import.
 
 mod bindings;
+mod intel;
 mod lacking;
 
 use std::ffi::{c_int, c_void};
@@ -18,12 +19,18 @@ mod exports {
 static MPI_UNWEIGHTED: usize = shrimpi_ffi::MPI_UNWEIGHTED;
 #[unsafe(no_mangle)]
 static MPI_WEIGHTS_EMPTY: usize = shrimpi_ffi::MPI_WEIGHTS_EMPTY;
+#[unsafe(no_mangle)]
+static MPI_T_PVAR_ALL_HANDLES: usize = shrimpi_ffi::tools::counters::ALL_HANDLES;
 
-// Null, as there is no Fortran binding. The MPICH ABI declares them writable.
+// A Fortran binding stores the addresses of its own objects here.
 #[unsafe(no_mangle)]
 static mut MPI_F_STATUS_IGNORE: usize = 0;
 #[unsafe(no_mangle)]
 static mut MPI_F_STATUSES_IGNORE: usize = 0;
+#[unsafe(no_mangle)]
+static mut MPI_F08_STATUS_IGNORE: usize = 0;
+#[unsafe(no_mangle)]
+static mut MPI_F08_STATUSES_IGNORE: usize = 0;
 
 /// `MPI_COMM_DUP_FN` and its like: the copy callback that copies an attribute's value.
 #[unsafe(export_name = "MPIR_Dup_fn")]

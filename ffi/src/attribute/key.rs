@@ -30,6 +30,24 @@ const DUP_FN: usize = 1;
 /// Between the predefined keys of the two ABIs. They are used in turn, so that a stale one is caught.
 const IDS: Range<c_int> = 1024..MPI_KEYVAL_INVALID.mpich as c_int;
 
+/// What an attribute holds: an address from C, or an integer from Fortran.
+#[derive(Clone, PartialEq)]
+pub(super) struct Value {
+    word: Arc<usize>,
+    is_integer: bool,
+}
+
+impl Value {
+    pub fn new(word: usize, is_integer: bool) -> Self {
+        Self { word: word.into(), is_integer }
+    }
+
+    /// Fortran gets the word itself. C gets the address of an integer (MPI 4.1 §19.3.7).
+    pub fn word(&self, as_integer: bool) -> usize {
+        if self.is_integer && !as_integer { Arc::as_ptr(&self.word).expose_provenance() } else { *self.word }
+    }
+}
+
 /// A key. It lasts until the program has freed it and no attribute has it.
 pub(super) struct Key {
     pub id: c_int,
@@ -93,41 +111,47 @@ impl Key {
     }
 
     /// The value that a duplicate of `object` is to have, if any.
-    pub fn copy<A: Abi, T>(&self, object: Handle<A, T>, value: usize) -> Result<Option<usize>> {
+    pub fn copy<A: Abi, T>(&self, object: Handle<A, T>, value: &Value) -> Result<Option<Value>> {
         let Some(callback) = self.copy else { return Ok(None) };
         if callback as usize == DUP_FN {
-            return Ok(Some(value));
+            return Ok(Some(value.clone()));
         }
-        let (mut copy, mut keep) = (0, 0);
+        let (proxies, kind, bits) = (self.proxies.get(), value.is_integer.into(), object.bits() as c_int);
+        let (word, mut copy, mut keep) = (value.word(proxies.is_some()), 0, 0);
         // SAFETY: the program gave a copy callback for this kind of object, and a pointer is passed as a word.
         let code = unsafe {
             let callback = mem::transmute::<unsafe extern "C" fn(), CopyFn<Handle<A, T>>>(callback);
-            match self.proxies.get() {
-                None => callback(object, self.id, self.state, value, &raw mut copy, &raw mut keep),
-                Some((proxy, _)) => proxy(
-                    self.copy,
-                    object.bits() as c_int,
-                    self.id,
-                    self.state,
-                    0,
-                    value,
-                    &mut copy,
-                    &mut keep,
-                ),
+            match proxies {
+                None => callback(object, self.id, self.state, word, &mut copy, &mut keep),
+                Some((proxy, _)) => {
+                    proxy(self.copy, bits, self.id, self.state, kind, word, &mut copy, &mut keep)
+                }
             }
+        };
+        let copy = if copy == word {
+            value.clone()
+        } else {
+            Value::new(copy, value.is_integer && proxies.is_some())
         };
         Error::from_callback(code).map(|()| (keep != 0).then_some(copy))
     }
 
     /// Tells the program that `object` is to lose `value`.
-    pub fn delete<A: Abi, T>(&self, object: Handle<A, T>, value: usize) -> Result<()> {
+    pub fn delete<A: Abi, T>(&self, object: Handle<A, T>, value: &Value) -> Result<()> {
         let Some(callback) = self.delete else { return Ok(()) };
         // SAFETY: the program gave a delete callback for this kind of object, and a pointer is passed as a word.
         Error::from_callback(unsafe {
             let callback = mem::transmute::<unsafe extern "C" fn(), DeleteFn<Handle<A, T>>>(callback);
             match self.proxies.get() {
-                None => callback(object, self.id, value, self.state),
-                Some((_, proxy)) => proxy(self.delete, object.bits() as c_int, self.id, 0, value, self.state),
+                None => callback(object, self.id, value.word(false), self.state),
+                Some((_, proxy)) => proxy(
+                    self.delete,
+                    object.bits() as c_int,
+                    self.id,
+                    value.is_integer.into(),
+                    *value.word,
+                    self.state,
+                ),
             }
         })
     }

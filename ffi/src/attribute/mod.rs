@@ -7,8 +7,8 @@ pub(crate) mod predefined;
 
 use std::sync::{Arc, Mutex};
 
-use self::key::Key;
 pub use self::key::{CopyProxy, DeleteProxy, set_proxies};
+use self::key::{Key, Value};
 use crate::comm::CommObject;
 use crate::datatype::TypeObject;
 use crate::lock::lock;
@@ -16,7 +16,8 @@ use crate::prelude::*;
 use crate::window::WinObject;
 
 /// A kind of object that has attributes.
-pub(crate) trait Holder: Object {
+pub trait Holder: Object {
+    /// Where it keeps them.
     fn attributes(&self) -> &Attributes;
 }
 
@@ -40,19 +41,18 @@ impl Holder for WinObject {
 
 /// An object's attributes, oldest first.
 #[derive(Default)]
-pub(crate) struct Attributes(Mutex<Vec<Attribute>>);
+pub struct Attributes(Mutex<Vec<Attribute>>);
 
 #[derive(Clone)]
 struct Attribute {
     key: Arc<Key>,
-    /// The address that the program stored.
-    value: usize,
+    value: Value,
     /// Whether its delete callback is running. It can still be read, but nobody deletes it again.
     leaving: bool,
 }
 
 impl Attribute {
-    fn new(key: Arc<Key>, value: usize) -> Self {
+    fn new(key: Arc<Key>, value: Value) -> Self {
         Self { key, value, leaving: false }
     }
 }
@@ -66,7 +66,7 @@ fn claim(list: &mut [Attribute], wanted: impl Fn(&Key) -> bool) -> Option<Attrib
 
 /// Deletes an attribute that was claimed, unless its callback fails.
 fn release<A: Abi, T: Holder>(object: Handle<A, T>, claimed: &Attribute) -> Result<()> {
-    let outcome = claimed.key.delete(object, claimed.value);
+    let outcome = claimed.key.delete(object, &claimed.value);
     let mut list = lock(&object.get()?.attributes().0);
     let same =
         |other: &Attribute| other.leaving && other.key.id == claimed.key.id && other.value == claimed.value;
@@ -96,7 +96,7 @@ pub(crate) fn clear<A: Abi, T: Holder>(object: Handle<A, T>) -> Result<()> {
 pub(crate) fn inherit<A: Abi, T: Holder>(original: Handle<A, T>, duplicate: Out<Handle<A, T>>) -> Result<()> {
     let (attributes, heir) = (lock(&original.get()?.attributes().0).clone(), duplicate.get()?);
     for Attribute { key, value, .. } in attributes.into_iter().filter(|attribute| !attribute.leaving) {
-        match key.copy(original, value) {
+        match key.copy(original, &value) {
             Ok(copy) => {
                 lock(&heir.get()?.attributes().0).extend(copy.map(|value| Attribute::new(key, value)))
             }
@@ -110,12 +110,18 @@ pub(crate) fn inherit<A: Abi, T: Holder>(original: Handle<A, T>, duplicate: Out<
     Ok(())
 }
 
-fn set<A: Abi, T: Holder>(object: Handle<A, T>, keyval: c_int, value: *mut c_void) -> Result<()> {
+/// Sets an attribute to an address or, for Fortran, to a word that `is_integer`.
+pub fn set<A: Abi, T: Holder>(
+    object: Handle<A, T>,
+    keyval: c_int,
+    value: *mut c_void,
+    is_integer: bool,
+) -> Result<()> {
     let (attributes, key) = (object.get()?.attributes(), Key::find::<A, T>(keyval)?);
     loop {
         let mut list = lock(&attributes.0);
         let Some(old) = claim(&mut list, |key| key.id == keyval) else {
-            list.push(Attribute::new(key, value.expose_provenance()));
+            list.push(Attribute::new(key, Value::new(value.expose_provenance(), is_integer)));
             return Ok(());
         };
         drop(list);
@@ -123,10 +129,15 @@ fn set<A: Abi, T: Holder>(object: Handle<A, T>, keyval: c_int, value: *mut c_voi
     }
 }
 
-fn get<A: Abi, T: Holder>(object: Handle<A, T>, keyval: c_int) -> Result<Option<*mut c_void>> {
+/// An attribute that the program has set, as C gets it or, if `as_integer`, as Fortran does.
+pub fn get<A: Abi, T: Holder>(
+    object: Handle<A, T>,
+    keyval: c_int,
+    as_integer: bool,
+) -> Result<Option<*mut c_void>> {
     let list = lock(&object.get()?.attributes().0);
     match list.iter().rfind(|attribute| attribute.key.id == keyval) {
-        Some(attribute) => Ok(Some(std::ptr::with_exposed_provenance_mut(attribute.value))),
+        Some(attribute) => Ok(Some(std::ptr::with_exposed_provenance_mut(attribute.value.word(as_integer)))),
         None => Key::find::<A, T>(keyval).map(|_| None),
     }
 }

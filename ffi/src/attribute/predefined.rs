@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use shrimpi_core::Comm;
+use shrimpi::start::Process;
 
 use crate::errors::codes;
 use crate::prelude::*;
@@ -15,8 +15,9 @@ const KEYS: [Constant; 7] =
 static VALUES: OnceLock<[Option<AtomicI32>; KEYS.len()]> = OnceLock::new();
 
 /// Gives them their values.
-pub(crate) fn define<A: Abi>(world: &Comm, appnum: Option<c_int>, universe_size: Option<c_int>) {
-    let one_clock = world.runtime().host_count() == 1;
+pub(crate) fn define<A: Abi>(process: &Process) {
+    let [appnum, universe_size] = [process.appnum(), process.universe_size()].map(c_int::fitting);
+    let one_clock = process.world().runtime().host_count() == 1;
     let (host, io) = (A::int(MPI_PROC_NULL), A::int(MPI_ANY_SOURCE));
     let values =
         [Some(c_int::MAX), Some(host), Some(io), Some(one_clock.into()), appnum, universe_size, Some(0)];

@@ -2,17 +2,16 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
+use shrimpi::dynamic::port::connect_groups;
 use shrimpi_core::Comm;
-use shrimpi_core::group::Group;
+use shrimpi_core::comm::Context;
 
 use super::CommObject;
 use crate::attribute;
-use crate::errors::handler::{HandlerSlot, MPI_Comm_set_errhandler, Origin};
+use crate::environment::process;
+use crate::errors::handler::HandlerSlot;
+use crate::group::GroupObject;
 use crate::prelude::*;
-
-/// The hint that names a kind of hardware, and our name for the only kind that ranks are told apart by.
-const RESOURCE: &str = "mpi_hw_resource_type";
-pub(crate) const HOST: &str = "hwloc://Machine";
 
 /// Stores a handle for what `make` makes of `parent`, with the parent's error handler and the
 /// hints of `info`.
@@ -24,7 +23,10 @@ pub(crate) fn derive<A: Abi, Made: Into<Option<Comm>>>(
 ) -> Result<()> {
     let (parent, info, newcomm) = (parent.get()?, info.optional()?, newcomm.checked()?);
     let Some(core) = make(&parent.core)?.into() else { return newcomm.set(Handle::null()) };
-    let object = CommObject::new(core, parent.errhandler.clone(), "");
+    let object = CommObject {
+        session: parent.session.clone(),
+        ..CommObject::new(core, parent.errhandler.clone(), "")
+    };
     object.hints.update(info);
     newcomm.create(object)
 }
@@ -84,36 +86,6 @@ pub fn MPI_Comm_split<A: Abi>(
     derive(comm, Handle::null(), newcomm, |core| core.split(color.try_into().ok(), key.into()))
 }
 
-/// The ranks that share a host, ordered by key. Asking for smaller hardware gives `MPI_COMM_NULL`.
-pub fn MPI_Comm_split_type<A: Abi>(
-    comm: MPI_Comm<A>,
-    split_type: c_int,
-    key: c_int,
-    info: MPI_Info<A>,
-    newcomm: NewOrKept<MPI_Comm<A>>,
-) -> Result<()> {
-    let (core, hints) = (&comm.get()?.core, info.optional()?);
-    let is = |constant| split_type == A::int(constant);
-    let join = if is(MPI_COMM_TYPE_HW_GUIDED) || is(MPI_COMM_TYPE_RESOURCE_GUIDED) {
-        let resource = hints.and_then(|hints| hints.value(RESOURCE)).unwrap_or_default();
-        ["mpi_shared_memory", HOST, "machine"]
-            .iter()
-            .any(|name| resource.eq_ignore_ascii_case(name.as_bytes()))
-    } else if is(MPI_COMM_TYPE_HW_UNGUIDED) {
-        // The result must be smaller than the parent.
-        let runtime = core.runtime();
-        let spread =
-            core.group().members().any(|rank| runtime.host_of(rank) != runtime.host_of(runtime.rank()));
-        hints.filter(|_| spread).inspect(|hints| hints.set(RESOURCE, HOST));
-        spread
-    } else if is(MPI_COMM_TYPE_SHARED) || is(MPI_UNDEFINED) {
-        is(MPI_COMM_TYPE_SHARED)
-    } else {
-        return Err(fail!(MPI_ERR_ARG, "{split_type} is no MPI_COMM_TYPE constant, nor MPI_UNDEFINED"));
-    };
-    derive(comm, info, newcomm, |core| core.split_by_host(join, key.into()))
-}
-
 /// The ranks of a group. Every rank of the parent takes part.
 pub fn MPI_Comm_create<A: Abi>(
     comm: MPI_Comm<A>,
@@ -145,7 +117,8 @@ pub fn MPI_Intercomm_create<A: Abi>(
     newintercomm: NewOrKept<MPI_Comm<A>>,
 ) -> Result<()> {
     let peer = peer_comm.find().map(|peer| (&peer.core, remote_leader as usize));
-    derive(local_comm, Handle::null(), newintercomm, |core| core.connect(local_leader as usize, peer, tag))
+    let (process, leader) = (process()?, local_leader as usize);
+    derive(local_comm, Handle::null(), newintercomm, |core| connect_groups(process, core, leader, peer, tag))
 }
 
 /// The intracommunicator of an intercommunicator's two groups.
@@ -157,23 +130,30 @@ pub fn MPI_Intercomm_merge<A: Abi>(
     derive(intercomm, Handle::null(), newintracomm, |core| core.merge(high != 0))
 }
 
-/// Stores a handle for what `make` makes of the communicator of `group`, given the world and a tag
-/// that stands for `stringtag`. The world, with the program's error handler, stands in for a parent.
+/// Stores a handle for what `make` makes of the communicator of `group`, given a tag that stands for
+/// `stringtag`. The group, in the world's context and with the program's handler, stands in for a parent.
 fn from_group<A: Abi>(
-    group: &Group,
+    (function, group): (&str, MPI_Group<A>),
     (stringtag, info, errhandler): (In<c_char>, MPI_Info<A>, MPI_Errhandler<A>),
     newcomm: Out<MPI_Comm<A>>,
-    make: impl FnOnce(Comm, &Comm, c_int) -> shrimpi_core::Result<Comm>,
+    make: impl FnOnce(Comm, c_int) -> shrimpi_core::Result<Comm>,
 ) -> Result<()> {
-    let tag = BuildHasherDefault::<DefaultHasher>::new().hash_one(stringtag.bytes()?) as c_int & c_int::MAX;
-    let world = CommObject::new(CommObject::world::<A>()?.clone(), HandlerSlot::default(), "");
-    let stand_in = MPI_Comm::<A>::new(world)?;
-    let outcome = MPI_Comm_set_errhandler(stand_in, errhandler).and_then(|()| {
-        let made =
-            |world: &Comm| world.create_group(group, tag)?.map(|comm| make(comm, world, tag)).transpose();
-        derive(stand_in, info, newcomm, made).map_err(|error| error.at(Origin::of(stand_in)))
-    });
-    stand_in.remove().and(outcome)
+    let slot = HandlerSlot::of::<A, CommObject>(errhandler)?;
+    let create = || {
+        let (GroupObject { core: group, session }, runtime) = (group.get()?, process()?.world().runtime());
+        let tag =
+            BuildHasherDefault::<DefaultHasher>::new().hash_one(stringtag.bytes()?) as c_int & c_int::MAX;
+        let Some(core) = Comm::assemble(runtime, Context::WORLD, group.clone(), None) else {
+            return newcomm.set(Handle::null());
+        };
+        let stand_in = MPI_Comm::<A>::new(CommObject {
+            session: session.clone(),
+            ..CommObject::new(core, slot.clone(), "")
+        })?;
+        let made = |parent: &Comm| parent.create_group(group, tag)?.map(|comm| make(comm, tag)).transpose();
+        derive(stand_in, info, newcomm, made).and(stand_in.remove().map(drop))
+    };
+    create().map_err(|error| error.raised_for::<A, CommObject>(function, &slot))
 }
 
 /// The ranks of a group, with no parent.
@@ -184,7 +164,9 @@ pub fn MPI_Comm_create_from_group<A: Abi>(
     errhandler: MPI_Errhandler<A>,
     newcomm: NewOrKept<MPI_Comm<A>>,
 ) -> Result<()> {
-    from_group(&group.get()?.core, (stringtag, info, errhandler), newcomm, |comm, _, _| Ok(comm))
+    from_group(("MPI_Comm_create_from_group", group), (stringtag, info, errhandler), newcomm, |comm, _| {
+        Ok(comm)
+    })
 }
 
 /// The intercommunicator between two groups, with no parent.
@@ -201,8 +183,11 @@ pub fn MPI_Intercomm_create_from_groups<A: Abi>(
     if local_group.is(MPI_GROUP_EMPTY) || remote_group.is(MPI_GROUP_EMPTY) {
         return newintercomm.set(Handle::null());
     }
-    let other = remote_group.find().and_then(|remote| remote.core.job_rank(remote_leader as usize));
-    from_group(&local_group.get()?.core, (stringtag, info, errhandler), newintercomm, |comm, world, tag| {
-        comm.connect(local_leader as usize, other.map(|other| (world, other)), tag)
+    let (process, call) = (process()?, ("MPI_Intercomm_create_from_groups", local_group));
+    from_group(call, (stringtag, info, errhandler), newintercomm, |comm, tag| {
+        let remote = remote_group.find().map(|remote| remote.core.clone());
+        let both = Comm::assemble(comm.runtime(), Context::WORLD, comm.group().clone(), remote);
+        let peer = both.as_ref().filter(|both| both.is_inter()).zip(Some(remote_leader as usize));
+        connect_groups(process, &comm, local_leader as usize, peer, tag)
     })
 }

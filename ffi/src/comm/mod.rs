@@ -1,17 +1,18 @@
 //! Communicators.
 
 pub mod create;
+pub mod hardware;
 pub mod hints;
 
 use std::sync::Mutex;
 
+use shrimpi::start::Process;
 use shrimpi_core::Comm;
-use shrimpi_core::collective::Barrier;
 use shrimpi_core::group::Group;
 
 use self::hints::Hints;
 use crate::attribute::{self, Attributes};
-use crate::errors::handler::{Handled, HandlerSlot};
+use crate::errors::handler::{Handled, HandlerSlot, Origin};
 use crate::group::{GroupObject, likeness};
 use crate::info::InfoObject;
 use crate::lock::lock;
@@ -26,6 +27,8 @@ pub struct CommObject {
     pub errhandler: HandlerSlot,
     /// Its buffer for buffered sends.
     pub attachment: SendBuffer,
+    /// That of the session that it stems from.
+    pub(crate) session: Option<SendBuffer>,
     pub(crate) attributes: Attributes,
     hints: Hints,
     name: Mutex<Vec<u8>>,
@@ -51,27 +54,26 @@ impl Handled for CommObject {
 }
 
 impl CommObject {
-    fn new(core: Comm, errhandler: HandlerSlot, name: &str) -> Self {
-        let (attachment, attributes, hints) = Default::default();
-        Self { core, errhandler, attachment, attributes, hints, name: Mutex::new(name.into()) }
-    }
-
-    /// What `MPI_COMM_WORLD` names.
-    pub(crate) fn world<'call, A: Abi>() -> Result<&'call Comm> {
-        Ok(&MPI_Comm::<A>::of(MPI_COMM_WORLD).get()?.core)
+    pub(crate) fn new(core: Comm, errhandler: HandlerSlot, name: &str) -> Self {
+        let (attachment, session, attributes, hints) = Default::default();
+        Self { core, errhandler, attachment, session, attributes, hints, name: Mutex::new(name.into()) }
     }
 }
 
-/// Defines the predefined communicators, with their attributes, `MPI_GROUP_EMPTY` and `MPI_INFO_ENV`.
-pub(crate) fn start<A: Abi>(world: &Comm, alone: &Comm, appnum: Option<c_int>, universe_size: Option<c_int>) {
-    for (constant, core) in [(MPI_COMM_WORLD, world), (MPI_COMM_SELF, alone)] {
+/// Defines `MPI_GROUP_EMPTY` and `MPI_INFO_ENV`.
+pub(crate) fn define<A: Abi>() {
+    MPI_Group::<A>::define(MPI_GROUP_EMPTY, GroupObject { core: Group::first(0), session: None });
+    MPI_Info::<A>::define(MPI_INFO_ENV, InfoObject::of_process());
+}
+
+/// Defines the predefined communicators.
+pub(crate) fn start<A: Abi>(process: &Process) {
+    for (constant, core) in [(MPI_COMM_WORLD, process.world()), (MPI_COMM_SELF, process.alone())] {
         MPI_Comm::<A>::define(constant, CommObject::new(core.clone(), HandlerSlot::default(), constant.name));
     }
-    attribute::predefined::define::<A>(world, appnum, universe_size);
-    MPI_Group::<A>::define(MPI_GROUP_EMPTY, GroupObject { core: Group::first(0) });
-    let environment = InfoObject::of_process();
-    environment.set("maxprocs", world.size().to_string());
-    MPI_Info::<A>::define(MPI_INFO_ENV, environment);
+    MPI_Info::<A>::of(MPI_INFO_ENV)
+        .find()
+        .inspect(|it| it.set("maxprocs", process.world().size().to_string()));
 }
 
 /// The first step of `MPI_Finalize`: libraries clean up in the delete callbacks of these attributes.
@@ -91,7 +93,7 @@ pub fn MPI_Comm_size<A: Abi>(comm: MPI_Comm<A>, size: Out<c_int>) -> Result<()> 
 
 /// The local group.
 pub fn MPI_Comm_group<A: Abi>(comm: MPI_Comm<A>, group: New<MPI_Group<A>>) -> Result<()> {
-    group.hand_over(comm.get()?.core.group().clone())
+    group.hand_over(comm.get()?.core.group().clone(), &comm.get()?.session)
 }
 
 /// Whether it is an intercommunicator.
@@ -106,7 +108,7 @@ pub fn MPI_Comm_remote_size<A: Abi>(comm: MPI_Comm<A>, size: Out<c_int>) -> Resu
 
 /// An intercommunicator's remote group.
 pub fn MPI_Comm_remote_group<A: Abi>(comm: MPI_Comm<A>, group: New<MPI_Group<A>>) -> Result<()> {
-    group.hand_over(comm.get()?.core.remote()?.clone())
+    group.hand_over(comm.get()?.core.remote()?.clone(), &comm.get()?.session)
 }
 
 /// How alike two communicators are.
@@ -133,28 +135,25 @@ pub fn MPI_Comm_get_name<A: Abi>(
     resultlen.set(comm_name.set_text(name, A::int(MPI_MAX_OBJECT_NAME))?)
 }
 
-/// `MPI_COMM_NULL`, since no process is spawned.
-pub fn MPI_Comm_get_parent<A: Abi>(parent: New<MPI_Comm<A>>) -> Result<()> {
-    parent.set(Handle::null())
-}
-
-/// Deletes a communicator's attributes, and frees it. Its pending operations go on.
-pub fn MPI_Comm_free<A: Abi>(comm: Out<MPI_Comm<A>>) -> Result<()> {
+/// Deletes a communicator's attributes, and ends its handle.
+fn free<A: Abi>(comm: Out<MPI_Comm<A>>) -> Result<Comm> {
     let handle = comm.get()?;
     if !handle.is_predefined() {
         attribute::clear(handle)?;
         let core = &handle.get()?.core;
         core.runtime().lock().set_comm_name(core.context(), None);
+        crate::dynamic::forget_if_parent(handle);
     }
-    handle.remove()?;
-    comm.set(Handle::null())
+    comm.free().map(|object| object.core)
 }
 
-/// Frees a communicator, once every rank is done with it.
+/// Deletes a communicator's attributes, and frees it. Its pending operations go on.
+pub fn MPI_Comm_free<A: Abi>(comm: Out<MPI_Comm<A>>) -> Result<()> {
+    free(comm).map(drop)
+}
+
+/// Frees a communicator, once every rank is done with it. Jobs that have no other in common then part.
 pub fn MPI_Comm_disconnect<A: Abi>(comm: Out<MPI_Comm<A>>) -> Result<()> {
-    let handle = comm.get()?;
-    if !handle.is_predefined() {
-        handle.get()?.core.run(&Barrier)?;
-    }
-    MPI_Comm_free(comm)
+    let origin = Origin::of(comm.get()?);
+    shrimpi::dynamic::disconnect(free(comm)?).map_err(|error| Error::from(error).at(origin))
 }

@@ -34,14 +34,17 @@ macro_rules! constants {
 
 mod classes;
 mod handles;
+mod tools;
 mod values;
 
-pub use {classes::*, handles::*, values::*};
+pub use {classes::*, handles::*, tools::*, values::*};
 
 /// Every constant.
 pub fn all_constants() -> impl Iterator<Item = &'static Constant> {
-    [handles::ALL, values::ALL, classes::ALL].into_iter().flatten()
+    [handles::ALL, values::ALL, classes::ALL, tools::ALL].into_iter().flatten()
 }
 
 /// The predefined error classes.
 pub const ERROR_CLASSES: &[Constant] = classes::ALL;
+/// The codes of the tool interface, which come first in their table.
+pub const TOOL_ERRORS: &[Constant] = tools::ALL.split_at(18).0;

@@ -2,7 +2,7 @@
 
 constants! {
     "int" {
-        MPI_VERSION = 3, 5;
+        MPI_VERSION = 4, 5;
         MPI_SUBVERSION = 1, 0;
         MPI_MAX_DATAREP_STRING = 128, 128;
         MPI_MAX_ERROR_STRING = 512, 512;

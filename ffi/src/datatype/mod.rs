@@ -16,6 +16,7 @@ pub(crate) use handles::{define, handle};
 use shrimpi_core::datatype::{Datatype, Recipe};
 
 use crate::attribute::{self, Attributes};
+use crate::environment::{joined, say};
 use crate::lock::lock;
 use crate::prelude::*;
 
@@ -96,7 +97,42 @@ impl<A: Abi> Drop for Kept<A> {
 
 /// Makes a datatype ready to describe buffers.
 pub fn MPI_Type_commit<A: Abi>(datatype: Out<MPI_Datatype<A>>) -> Result<()> {
-    datatype.get()?.get().map(|object| object.committed.store(true, Relaxed))
+    let object = datatype.get()?.get()?;
+    if !object.committed.swap(true, Relaxed) && joined().is_some_and(|it| it.world().is_checked()) {
+        warn_of_bounds(&object.core);
+    }
+    Ok(())
+}
+
+/// A struct takes its bounds from its resized members alone, if it has any (MPI 4.1 §5.1.7). MPICH
+/// counts the others too, so a program may work there and overlap its items here.
+fn warn_of_bounds(datatype: &Datatype) {
+    let (bounds, data) = ((datatype.lb(), datatype.extent()), (datatype.true_lb(), datatype.true_extent()));
+    let is_outside = datatype.size() > 0 && (data.0 < bounds.0 || data.0 + data.1 > bounds.0 + bounds.1);
+    let is_plain = |member: &Datatype| member.size() > 0 && !has_bounds(member);
+    match datatype.recipe() {
+        None | Some(Recipe::Resized { .. }) => {}
+        Some(recipe)
+            if is_outside && recipe.types().iter().any(is_plain) && recipe.types().iter().any(has_bounds) =>
+        {
+            say(&format!(
+                "warning: MPI_Type_commit: a struct has the bounds of its resized members, bytes {} to {}, and data from {} \
+             to {}; give it bounds of its own with MPI_Type_create_resized",
+                bounds.0,
+                bounds.0 + bounds.1,
+                data.0,
+                data.0 + data.1
+            ))
+        }
+        Some(recipe) => recipe.types().iter().for_each(warn_of_bounds),
+    }
+}
+
+fn has_bounds(datatype: &Datatype) -> bool {
+    datatype.recipe().is_some_and(|it| {
+        matches!(it, Recipe::Resized { .. } | Recipe::Subarray { .. } | Recipe::Darray { .. })
+            || it.types().iter().any(has_bounds)
+    })
 }
 
 /// A copy of a datatype, committed if the original is.

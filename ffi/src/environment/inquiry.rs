@@ -4,34 +4,29 @@ use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
 
 use crate::prelude::*;
 
-/// The version of the standard. The MPICH ABI says 3.1, since programs take a higher number as a
-/// promise of sessions and partitioned communication.
+/// The version of the standard. The MPICH ABI says 4.1, as MPICH 4.3 does.
 pub fn MPI_Get_version<A: Abi>(version: Out<c_int>, subversion: Out<c_int>) -> Result<()> {
     version.set(A::int(MPI_VERSION))?;
     subversion.set(A::int(MPI_SUBVERSION))
 }
 
 /// The name and version of this library.
-pub fn MPI_Get_library_version<A: Abi>(version: Out<c_char>, length: Out<c_int>) -> Result<()> {
+pub fn MPI_Get_library_version<A: Abi>(version: Out<c_char>, resultlen: Out<c_int>) -> Result<()> {
     let abi = if A::STANDARD { "standard" } else { "MPICH" };
     let text = format!("shrimpi {} ({abi} ABI)", env!("CARGO_PKG_VERSION"));
-    length.set(version.set_text(text, A::int(MPI_MAX_LIBRARY_VERSION_STRING))?)
+    resultlen.set(version.set_text(text, A::int(MPI_MAX_LIBRARY_VERSION_STRING))?)
 }
 
 /// The version of the standard ABI, or -1 and -1 in the other.
-pub fn MPI_Abi_get_version<A: Abi>(major: Out<c_int>, minor: Out<c_int>) -> Result<()> {
-    major.set(if A::STANDARD { 1 } else { -1 })?;
-    minor.set(if A::STANDARD { 0 } else { -1 })
-}
-
-/// What a Fortran binding has said of its types. There is none, so it is `MPI_INFO_NULL`.
-pub fn MPI_Abi_get_fortran_info<A: Abi>(info: New<MPI_Info<A>>) -> Result<()> {
-    info.set(Handle::null())
+pub fn MPI_Abi_get_version<A: Abi>(abi_major: Out<c_int>, abi_minor: Out<c_int>) -> Result<()> {
+    abi_major.set(if A::STANDARD { 1 } else { -1 })?;
+    abi_minor.set(if A::STANDARD { 0 } else { -1 })
 }
 
 /// The name of this host.
-pub fn MPI_Get_processor_name<A: Abi>(name: Out<c_char>, length: Out<c_int>) -> Result<()> {
-    length.set(name.set_text(rustix::system::uname().nodename().to_bytes(), A::int(MPI_MAX_PROCESSOR_NAME))?)
+pub fn MPI_Get_processor_name<A: Abi>(name: Out<c_char>, resultlen: Out<c_int>) -> Result<()> {
+    resultlen
+        .set(name.set_text(rustix::system::uname().nodename().to_bytes(), A::int(MPI_MAX_PROCESSOR_NAME))?)
 }
 
 /// Seconds since this host started. The ranks of a host share the clock, and it never steps.

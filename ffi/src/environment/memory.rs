@@ -15,12 +15,12 @@ fn allocated() -> MutexGuard<'static, BTreeSet<usize>> {
 }
 
 /// Memory that the ranks of a host can copy from directly.
-pub fn MPI_Alloc_mem<A: Abi>(size: MPI_Aint, info: MPI_Info<A>, base: OutPointer) -> Result<()> {
+pub fn MPI_Alloc_mem<A: Abi>(size: MPI_Aint, info: MPI_Info<A>, baseptr: OutPointer) -> Result<()> {
     let len = usize::try_from(size).map_err(|_| fail!(MPI_ERR_ARG, "the size {size} is negative"))?;
-    let base = base.checked()?;
+    let baseptr = baseptr.checked()?;
     let start = running()?.allocate(len.max(1), alignment(info)?)?;
     allocated().insert(start.addr().get());
-    base.set(start.as_ptr().cast())
+    baseptr.set(start.as_ptr().cast())
 }
 
 /// The alignment that `info` asks for. Like any hint, one that makes no sense is ignored.

@@ -1,60 +1,89 @@
 //! Starting and ending.
 
+pub mod fortran;
 pub mod inquiry;
 pub mod memory;
+pub mod session;
 
 use std::io::Write;
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Mutex, Once, OnceLock};
 
 use shrimpi::start::Process;
 use shrimpi_core::Runtime;
 
 use crate::prelude::*;
-use crate::{comm, datatype, op, request, window};
+use crate::{attribute, comm, datatype, dynamic, op, request, window};
 
-/// What `MPI_Init` sets up. It outlives `MPI_Finalize`, so that no reference to it can dangle.
-struct Started {
-    process: Process,
-    thread_level: c_int,
-    main_thread: libc::pthread_t,
-}
+const LEVELS: [Constant; 4] =
+    [MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED, MPI_THREAD_MULTIPLE];
 
-static STARTED: OnceLock<Started> = OnceLock::new();
+/// The rank, from the first `MPI_Init` or session on. It outlives them, so that no reference to it can
+/// dangle, and so that a later session finds it.
+static PROCESS: OnceLock<Result<Process>> = OnceLock::new();
+/// From `MPI_Init` on: the level of thread support, and the thread that called it.
+static WORLD: OnceLock<(c_int, libc::pthread_t)> = OnceLock::new();
+static PREPARED: Once = Once::new();
 static FINALIZED: AtomicBool = AtomicBool::new(false);
-/// The runtime in `STARTED`, or null while MPI is not running: one load for the fast paths.
+/// The runtime in `PROCESS`, or null while MPI is not known to be running: one load for the fast paths.
 static RUNTIME: AtomicPtr<Runtime> = AtomicPtr::new(ptr::null_mut());
 
-/// The runtime, between `MPI_Init` and `MPI_Finalize`.
+/// The runtime, between `MPI_Init` and `MPI_Finalize`, or while there is a session.
 #[inline(always)]
 pub fn running() -> Result<&'static Runtime> {
-    runtime().ok_or_else(not_running)
+    runtime().map_or_else(wake, Ok)
 }
 
 #[inline(always)]
 pub(crate) fn runtime() -> Option<&'static Runtime> {
-    // SAFETY: a pointer stored there is to a runtime that `STARTED` keeps for ever.
+    // SAFETY: a pointer stored there is to a runtime that `PROCESS` keeps for ever.
     unsafe { RUNTIME.load(Acquire).as_ref() }
 }
 
 #[cold]
-fn not_running() -> Error {
-    if FINALIZED.load(Acquire) {
-        fail!(MPI_ERR_OTHER, "called after MPI_Finalize")
-    } else {
-        fail!(MPI_ERR_OTHER, "called before MPI_Init")
-    }
+#[inline(never)]
+fn wake() -> Result<&'static Runtime> {
+    let runtime = &**process()?.world().runtime();
+    RUNTIME.store(ptr::from_ref(runtime).cast_mut(), Release);
+    Ok(runtime)
 }
 
-fn started() -> Result<&'static Started> {
-    STARTED.get().ok_or_else(not_running)
+/// The rank, likewise. After a session's start, this waits until it has joined its job.
+pub(crate) fn process() -> Result<&'static Process> {
+    if !has_world() && !session::any() {
+        return Err(no_world());
+    }
+    PROCESS.wait().as_ref().map_err(Error::clone)
+}
+
+/// The rank, if it has joined its job. It may have finalized.
+pub(crate) fn joined() -> Option<&'static Process> {
+    PROCESS.get()?.as_ref().ok()
+}
+
+/// Whether the rank has read its settings, or is about to.
+pub(crate) fn has_begun() -> bool {
+    PREPARED.is_completed()
+}
+
+fn has_world() -> bool {
+    WORLD.get().is_some() && !FINALIZED.load(Acquire)
+}
+
+#[cold]
+fn no_world() -> Error {
+    fail!(
+        MPI_ERR_OTHER,
+        "called {}",
+        if FINALIZED.load(Acquire) { "after MPI_Finalize" } else { "before MPI_Init" }
+    )
 }
 
 /// Reports an error that no handler takes, and ends the job.
 pub(crate) fn fatal(report: &str) -> ! {
-    STARTED.get().inspect(|started| started.process.await_first_cause());
+    joined().inspect(|process| process.await_first_cause());
     end_job(report, 1)
 }
 
@@ -62,15 +91,44 @@ fn end_job(report: &str, code: c_int) -> ! {
     // What the program has printed may explain why it ends.
     // SAFETY: a null stream stands for all of them.
     unsafe { libc::fflush(ptr::null_mut()) };
-    let process = STARTED.get().map(|started| &started.process);
-    let who = process.map(|process| format!("rank {} on {}: ", process.world().rank(), process.host_name()));
-    // One write, so that the lines of several ranks do not mix.
-    let _ = std::io::stderr().write_all(format!("shrimpi: {}{report}\n", who.unwrap_or_default()).as_bytes());
-    match process.filter(|_| !FINALIZED.load(Acquire)) {
+    say(report);
+    match joined() {
         Some(process) => process.abort(code),
         // SAFETY: `_exit` has no preconditions. It skips exit handlers, which may call MPI again.
         None => unsafe { libc::_exit(code) },
     }
+}
+
+/// Writes a line in one piece, so that those of several ranks do not mix.
+pub(crate) fn say(report: &str) {
+    let who = joined().map(|process| format!("rank {} on {}: ", process.world().rank(), process.host_name()));
+    let _ = std::io::stderr().write_all(format!("shrimpi: {}{report}\n", who.unwrap_or_default()).as_bytes());
+}
+
+/// Defines what needs no job.
+///
+/// # Safety
+/// If `is_serial`, the program makes one call at a time from now on.
+unsafe fn prepare<A: Abi>(is_serial: bool) {
+    PREPARED.call_once(|| {
+        unbuffer_stdout();
+        datatype::define::<A>();
+        op::define::<A>();
+        comm::define::<A>();
+    });
+    // SAFETY: the caller's promise.
+    unsafe { request::start(is_serial) };
+}
+
+/// Joins the job, once. That waits for every rank to get so far.
+fn join<A: Abi>(is_threaded: bool) -> Result<&'static Process> {
+    let start = || {
+        let process = Process::start_as(is_threaded)?;
+        attribute::predefined::define::<A>(&process);
+        dynamic::define_parent()?;
+        Ok(process)
+    };
+    PROCESS.get_or_init(start).as_ref().map_err(Error::clone)
 }
 
 /// Starts MPI for one thread.
@@ -85,36 +143,32 @@ pub fn MPI_Init_thread<A: Abi>(
     required: c_int,
     provided: Out<c_int>,
 ) -> Result<()> {
-    let levels = [MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED].map(A::int);
-    let level = levels.into_iter().find(|&level| level >= required).unwrap_or(A::int(MPI_THREAD_MULTIPLE));
+    let level = thread_level::<A>(required);
     init::<A>(level)?;
     // MPICH forgives a null pointer here, and programs have come to rely on it.
     provided.checked().map_or(Ok(()), |provided| provided.set(level))
 }
 
+/// The lowest level that is at least as `required`, or else the highest.
+pub(crate) fn thread_level<A: Abi>(required: c_int) -> c_int {
+    LEVELS.map(A::int).into_iter().find(|&level| level >= required).unwrap_or(A::int(MPI_THREAD_MULTIPLE))
+}
+
 fn init<A: Abi>(thread_level: c_int) -> Result<()> {
     static STARTING: Mutex<()> = Mutex::new(());
     let _alone = STARTING.lock();
-    if STARTED.get().is_some() {
-        return Err(fail!(MPI_ERR_OTHER, "MPI can be started only once in a process"));
+    if WORLD.get().is_some() {
+        return Err(fail!(
+            MPI_ERR_OTHER,
+            "MPI_Init can be called only once in a process; sessions can be started again"
+        ));
     }
-    unbuffer_stdout();
     let is_threaded = thread_level == A::int(MPI_THREAD_MULTIPLE);
-    let process = Process::start_as(is_threaded)?;
-    datatype::define::<A>();
-    op::define::<A>();
-    comm::start::<A>(
-        process.world(),
-        process.alone(),
-        Integer::fitting(process.appnum()),
-        Integer::fitting(process.universe_size()),
-    );
-    // SAFETY: below `MPI_THREAD_MULTIPLE` the program makes one call at a time.
-    unsafe { request::start(!is_threaded) };
-
-    RUNTIME.store(Arc::as_ptr(process.world().runtime()).cast_mut(), Release);
-    STARTED.get_or_init(|| Started { process, thread_level, main_thread: this_thread() });
-    Ok(())
+    // SAFETY: below `MPI_THREAD_MULTIPLE` the program makes one call at a time, until it starts a session.
+    unsafe { prepare::<A>(!is_threaded && !session::any()) };
+    comm::start::<A>(join::<A>(is_threaded)?);
+    WORLD.get_or_init(|| (thread_level, this_thread()));
+    wake().map(drop)
 }
 
 /// Under a launcher stdout is a pipe, for which C would hold back prompts, and lose a crashed rank's
@@ -134,14 +188,21 @@ fn unbuffer_stdout() {
 
 /// Ends MPI, once every rank has called it and what they have sent is delivered.
 pub fn MPI_Finalize<A: Abi>() -> Result<()> {
-    running()?;
+    let process = has_world().then(process).ok_or_else(no_world)??;
     comm::finish::<A>()?;
-    started()?.process.finalize()?;
+    process.finalize()?;
     FINALIZED.store(true, Release);
     RUNTIME.store(ptr::null_mut(), Release);
     // With no objects left, a late call fails at its look-up, and no other call pays for a check.
-    forget_all::<comm::CommObject>();
-    forget_all::<window::WinObject>();
+    for comm in [MPI_COMM_WORLD, MPI_COMM_SELF] {
+        std::mem::forget(comm::CommObject::table().remove(A::value(comm) as u64));
+    }
+    if session::any() {
+        process.restart_helper();
+    } else {
+        forget_all::<comm::CommObject>();
+        forget_all::<window::WinObject>();
+    }
     Ok(())
 }
 
@@ -150,13 +211,13 @@ fn forget_all<T: Object>() {
 }
 
 /// Ends the whole job, whatever the communicator, with `code` as its exit status.
-pub fn MPI_Abort<A: Abi>(_comm: MPI_Comm<A>, code: c_int) -> Result<()> {
-    end_job(&format!("the program called MPI_Abort with code {code}"), code)
+pub fn MPI_Abort<A: Abi>(_comm: MPI_Comm<A>, errorcode: c_int) -> Result<()> {
+    end_job(&format!("the program called MPI_Abort with code {errorcode}"), errorcode)
 }
 
 /// Whether MPI has been started, even if it has since ended.
 pub fn MPI_Initialized(flag: Out<c_int>) -> Result<()> {
-    flag.set(STARTED.get().is_some().into())
+    flag.set(WORLD.get().is_some().into())
 }
 
 /// Whether MPI has ended.
@@ -166,12 +227,12 @@ pub fn MPI_Finalized(flag: Out<c_int>) -> Result<()> {
 
 /// The level of thread support.
 pub fn MPI_Query_thread(provided: Out<c_int>) -> Result<()> {
-    provided.set(started()?.thread_level)
+    provided.set(WORLD.get().ok_or_else(no_world)?.0)
 }
 
 /// Whether this thread started MPI.
 pub fn MPI_Is_thread_main(flag: Out<c_int>) -> Result<()> {
-    flag.set((started()?.main_thread == this_thread()).into())
+    flag.set((WORLD.get().ok_or_else(no_world)?.1 == this_thread()).into())
 }
 
 fn this_thread() -> libc::pthread_t {

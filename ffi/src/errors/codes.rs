@@ -94,7 +94,7 @@ fn predefined_class<A: Abi>(code: c_int) -> Option<Constant> {
     let class = code & ((1 << CLASS_BITS) - 1);
     let ours = (0..=SLOTS).contains(&(code >> CLASS_BITS)) && (class != 0 || code == 0);
     let known = ERROR_CLASSES.iter().copied().find(|&known| ours && A::int(known) == class);
-    known.or((code == A::int(MPI_ERR_LASTCODE)).then_some(MPI_ERR_LASTCODE))
+    known.or(TOOL_ERRORS.iter().copied().chain([MPI_ERR_LASTCODE]).find(|&it| A::int(it) == code))
 }
 
 /// What a class says when there is no message.
@@ -155,7 +155,13 @@ fn meaning(class: Constant) -> &'static str {
         MPI_ERR_DUP_DATAREP => "the representation has been registered already",
         MPI_ERR_UNSUPPORTED_DATAREP => "the representation is not known",
         MPI_ERR_OTHER | MPI_ERR_UNKNOWN | MPI_ERR_LASTCODE => "an error of no other class",
-        _ => "an error in a part of MPI that shrimpi does not implement",
+        MPI_ERR_PORT => "a port is not valid, or cannot be reached",
+        MPI_ERR_SPAWN => "processes cannot be started",
+        MPI_ERR_NAME => "no port has been published under the name",
+        MPI_ERR_SERVICE => "a name cannot be published, or withdrawn",
+        MPI_ERR_SESSION => "a session is not valid",
+        MPI_ERR_ABI => "a Fortran binding does not fit the library",
+        _ => "a call of the tool interface has failed",
     }
 }
 
@@ -183,48 +189,49 @@ pub fn last_used<A: Abi>() -> c_int {
 }
 
 /// The class of an error code.
-pub fn MPI_Error_class<A: Abi>(code: c_int, error_class: Out<c_int>) -> Result<()> {
-    error_class.set(codes().class::<A>(code)?)
+pub fn MPI_Error_class<A: Abi>(errorcode: c_int, errorclass: Out<c_int>) -> Result<()> {
+    errorclass.set(codes().class::<A>(errorcode)?)
 }
 
 /// What went wrong, in words.
-pub fn MPI_Error_string<A: Abi>(code: c_int, string: Out<c_char>, length: Out<c_int>) -> Result<()> {
-    let text = codes().text::<A>(code).ok_or_else(|| fail!(MPI_ERR_ARG, "{code} is not an error code"))?;
-    length.set(string.set_text(text, A::int(MPI_MAX_ERROR_STRING))?)
+pub fn MPI_Error_string<A: Abi>(errorcode: c_int, string: Out<c_char>, resultlen: Out<c_int>) -> Result<()> {
+    let text =
+        codes().text::<A>(errorcode).ok_or_else(|| fail!(MPI_ERR_ARG, "{errorcode} is not an error code"))?;
+    resultlen.set(string.set_text(text, A::int(MPI_MAX_ERROR_STRING))?)
 }
 
 /// Adds an error class.
-pub fn MPI_Add_error_class<A: Abi>(error_class: Out<c_int>) -> Result<()> {
-    error_class.checked()?.set(codes().add::<A>(None))
+pub fn MPI_Add_error_class<A: Abi>(errorclass: Out<c_int>) -> Result<()> {
+    errorclass.checked()?.set(codes().add::<A>(None))
 }
 
 /// Adds an error code to a class.
-pub fn MPI_Add_error_code<A: Abi>(error_class: c_int, code: Out<c_int>) -> Result<()> {
+pub fn MPI_Add_error_code<A: Abi>(errorclass: c_int, errorcode: Out<c_int>) -> Result<()> {
     let mut codes = codes();
-    if codes.class::<A>(error_class)? != error_class {
-        return Err(fail!(MPI_ERR_ARG, "{error_class} is an error code, not a class"));
+    if codes.class::<A>(errorclass)? != errorclass {
+        return Err(fail!(MPI_ERR_ARG, "{errorclass} is an error code, not a class"));
     }
-    code.checked()?.set(codes.add::<A>(Some(error_class)))
+    errorcode.checked()?.set(codes.add::<A>(Some(errorclass)))
 }
 
 /// Gives an added code or class its string.
-pub fn MPI_Add_error_string(code: c_int, string: In<c_char>) -> Result<()> {
-    codes().added(code)?.text = Some(string.bytes()?.to_vec());
+pub fn MPI_Add_error_string(errorcode: c_int, string: In<c_char>) -> Result<()> {
+    codes().added(errorcode)?.text = Some(string.bytes()?.to_vec());
     Ok(())
 }
 
 /// Removes an added class that has no code and no string.
-pub fn MPI_Remove_error_class(error_class: c_int) -> Result<()> {
-    codes().remove(error_class, true)
+pub fn MPI_Remove_error_class(errorclass: c_int) -> Result<()> {
+    codes().remove(errorclass, true)
 }
 
 /// Removes an added code that has no string.
-pub fn MPI_Remove_error_code(code: c_int) -> Result<()> {
-    codes().remove(code, false)
+pub fn MPI_Remove_error_code(errorcode: c_int) -> Result<()> {
+    codes().remove(errorcode, false)
 }
 
 /// Removes the string of an added code or class.
-pub fn MPI_Remove_error_string(code: c_int) -> Result<()> {
-    let text = codes().added(code)?.text.take();
-    text.map(drop).ok_or_else(|| fail!(MPI_ERR_OTHER, "the error code {code} has no string"))
+pub fn MPI_Remove_error_string(errorcode: c_int) -> Result<()> {
+    let text = codes().added(errorcode)?.text.take();
+    text.map(drop).ok_or_else(|| fail!(MPI_ERR_OTHER, "the error code {errorcode} has no string"))
 }

@@ -1,12 +1,12 @@
 //! Error handlers.
 
 use std::mem::{self, ManuallyDrop};
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Mutex, OnceLock};
 
 use crate::comm::CommObject;
-use crate::environment;
+use crate::environment::{self, session::SessionObject};
 use crate::file::FileObject;
 use crate::lock::lock;
 use crate::prelude::*;
@@ -18,9 +18,13 @@ pub type MPI_Comm_errhandler_function = Option<Callback>;
 pub type MPI_Win_errhandler_function = Option<Callback>;
 /// The same for a file.
 pub type MPI_File_errhandler_function = Option<Callback>;
+/// The same for a session.
+pub type MPI_Session_errhandler_function = Option<Callback>;
 type Callback = unsafe extern "C" fn(*mut c_void, *mut c_int, ...);
 /// It gets the address of a handle, and the code.
 type Closure = dyn Fn(*mut c_void, &mut c_int) + Send + Sync;
+/// How the C++ bindings of older MPICHs have their functions called. It first gets the kind of object.
+pub type Wrapper = unsafe extern "C" fn(c_int, *mut c_void, *mut c_int, Callback);
 
 /// A kind of object that has an error handler.
 pub trait Handled: Object {
@@ -32,6 +36,10 @@ pub trait Handled: Object {
 /// `MPI_Comm_get_errhandler`, so it lasts until the program and every object have let go.
 pub struct UserHandler {
     function: Box<Closure>,
+    /// The program's own function, if it gave one.
+    original: Option<Callback>,
+    /// See [`Wrapper`].
+    pub wrapper: OnceLock<Wrapper>,
     /// The kind of object that it is for.
     noun: &'static str,
     references: AtomicUsize,
@@ -40,7 +48,13 @@ pub struct UserHandler {
 impl UserHandler {
     /// One for objects of type `T`.
     pub fn new<T: Handled>(function: impl Fn(*mut c_void, &mut c_int) + Send + Sync + 'static) -> Self {
-        Self { function: Box::new(function), noun: T::NOUN, references: AtomicUsize::new(1) }
+        Self {
+            function: Box::new(function),
+            original: None,
+            wrapper: OnceLock::new(),
+            noun: T::NOUN,
+            references: AtomicUsize::new(1),
+        }
     }
 }
 
@@ -138,9 +152,15 @@ impl HandlerSlot {
         Ok(())
     }
 
-    /// As [`invoke`], for a file whose handle is null by now.
-    pub(super) fn invoke_for_closed<A: Abi>(&self, code: c_int, report: &str) -> c_int {
-        call::<A>((A::value(MPI_FILE_NULL) as u32, self.get()), true, code, report)
+    /// One with the handler that the program names for an object of type `T`.
+    pub(crate) fn of<A: Abi, T: Object>(errhandler: MPI_Errhandler<A>) -> Result<Self> {
+        let slot = Self::default();
+        slot.assign::<A, T>(errhandler).map(|()| slot)
+    }
+
+    /// As [`invoke`], for an object that has no handle: not yet, or no longer.
+    pub(super) fn invoke_for_null<A: Abi, T: Object>(&self, code: c_int, report: &str) -> c_int {
+        call::<A>((A::value(T::NULL) as u32, self.get()), T::KIND == FileObject::KIND, code, report)
     }
 
     fn get(&self) -> Handler {
@@ -161,7 +181,7 @@ impl Clone for HandlerSlot {
     }
 }
 
-/// The communicator, window or file that an operation's errors belong to. It holds no reference, which
+/// The communicator, window, file or session that an operation's errors belong to. It holds no reference, which
 /// would cost every request two atomic updates; if the object is freed first, `MPI_ERRORS_RETURN` still
 /// holds, and any other handler gives way to that of `MPI_COMM_SELF`, or for a file `MPI_FILE_NULL`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -197,13 +217,14 @@ fn choose<A: Abi>(origin: Origin) -> (u32, Handler) {
     }
     let comm = |constant| of::<CommObject>(A::value(constant) as u32);
     (of::<CommObject>(origin.handle).or_else(|| of::<WinObject>(origin.handle)))
-        .or_else(|| of::<FileObject>(origin.handle))
+        .or_else(|| of::<FileObject>(origin.handle).or_else(|| of::<SessionObject>(origin.handle)))
         .or_else(|| origin.returns.then_some((0, Handler::Return)))
         .or_else(|| origin.is_file.then(|| (A::value(MPI_FILE_NULL) as u32, HandlerSlot::of_files().get())))
         // An error with no object belongs to `MPI_COMM_SELF` since MPI 4, and belonged to
         // `MPI_COMM_WORLD` before. A program that has set a handler on either one means that one.
         .or_else(|| comm(MPI_COMM_SELF).filter(|(_, handler)| !matches!(handler, Handler::Fatal)))
         .or_else(|| comm(MPI_COMM_WORLD))
+        .or_else(|| SessionObject::table().handles().find_map(of::<SessionObject>))
         .unwrap_or((0, Handler::Fatal))
 }
 
@@ -220,8 +241,15 @@ fn call<A: Abi>((bits, handler): (u32, Handler), is_file: bool, mut code: c_int,
         Handler::User(reference) => {
             let (mut file, mut other) = (MPI_File::<A>::from_bits(bits), A::handle(bits));
             let handle = if is_file { (&raw mut file).cast() } else { (&raw mut other).cast() };
-            if let Some(UserHandler { function, .. }) = reference.0.find() {
-                function(handle, &mut code);
+            let Some(UserHandler { function, original, wrapper, noun, .. }) = reference.0.find() else {
+                return code;
+            };
+            let kind =
+                [FileObject::NOUN, WinObject::NOUN].iter().position(|it| it == noun).map_or(0, |it| it + 1);
+            match wrapper.get().zip(*original) {
+                // SAFETY: the binding gave this wrapper for this function.
+                Some((wrapper, original)) => unsafe { wrapper(kind as c_int, handle, &mut code, original) },
+                None => function(handle, &mut code),
             }
         }
     }
@@ -231,7 +259,8 @@ fn call<A: Abi>((bits, handler): (u32, Handler), is_file: bool, mut code: c_int,
 fn create<A: Abi, T: Handled>(function: Option<Callback>, errhandler: New<MPI_Errhandler<A>>) -> Result<()> {
     let function = function.ok_or_else(|| fail!(MPI_ERR_ARG, "the handler's function is null"))?;
     // SAFETY: the program gave this function for such calls.
-    errhandler.create(UserHandler::new::<T>(move |handle, code| unsafe { function(handle, code) }))
+    let handler = UserHandler::new::<T>(move |handle, code| unsafe { function(handle, code) });
+    errhandler.create(UserHandler { original: Some(function), ..handler })
 }
 
 /// Calls the handler of `origin` on behalf of `function`, for a code of the program's.
@@ -246,10 +275,10 @@ fn slot_of<'call, A: Abi>(file: MPI_File<A>) -> Result<&'call HandlerSlot> {
 
 /// Makes an error handler for communicators from a function.
 pub fn MPI_Comm_create_errhandler<A: Abi>(
-    function: MPI_Comm_errhandler_function,
+    comm_errhandler_fn: MPI_Comm_errhandler_function,
     errhandler: New<MPI_Errhandler<A>>,
 ) -> Result<()> {
-    create::<A, CommObject>(function, errhandler)
+    create::<A, CommObject>(comm_errhandler_fn, errhandler)
 }
 
 /// Sets a communicator's error handler.
@@ -263,17 +292,17 @@ pub fn MPI_Comm_get_errhandler<A: Abi>(comm: MPI_Comm<A>, errhandler: New<MPI_Er
 }
 
 /// Calls a communicator's error handler.
-pub fn MPI_Comm_call_errhandler<A: Abi>(comm: MPI_Comm<A>, code: c_int) -> Result<()> {
+pub fn MPI_Comm_call_errhandler<A: Abi>(comm: MPI_Comm<A>, errorcode: c_int) -> Result<()> {
     comm.get()?;
-    pass::<A>("MPI_Comm_call_errhandler", Origin::of(comm), code)
+    pass::<A>("MPI_Comm_call_errhandler", Origin::of(comm), errorcode)
 }
 
 /// Makes an error handler for windows from a function.
 pub fn MPI_Win_create_errhandler<A: Abi>(
-    function: MPI_Win_errhandler_function,
+    win_errhandler_fn: MPI_Win_errhandler_function,
     errhandler: New<MPI_Errhandler<A>>,
 ) -> Result<()> {
-    create::<A, WinObject>(function, errhandler)
+    create::<A, WinObject>(win_errhandler_fn, errhandler)
 }
 
 /// Sets a window's error handler.
@@ -287,17 +316,17 @@ pub fn MPI_Win_get_errhandler<A: Abi>(win: MPI_Win<A>, errhandler: New<MPI_Errha
 }
 
 /// Calls a window's error handler.
-pub fn MPI_Win_call_errhandler<A: Abi>(win: MPI_Win<A>, code: c_int) -> Result<()> {
+pub fn MPI_Win_call_errhandler<A: Abi>(win: MPI_Win<A>, errorcode: c_int) -> Result<()> {
     win.get()?;
-    pass::<A>("MPI_Win_call_errhandler", Origin::of(win), code)
+    pass::<A>("MPI_Win_call_errhandler", Origin::of(win), errorcode)
 }
 
 /// Makes an error handler for files from a function.
 pub fn MPI_File_create_errhandler<A: Abi>(
-    function: MPI_File_errhandler_function,
+    file_errhandler_fn: MPI_File_errhandler_function,
     errhandler: New<MPI_Errhandler<A>>,
 ) -> Result<()> {
-    create::<A, FileObject>(function, errhandler)
+    create::<A, FileObject>(file_errhandler_fn, errhandler)
 }
 
 /// Sets a file's error handler.
@@ -311,9 +340,39 @@ pub fn MPI_File_get_errhandler<A: Abi>(file: MPI_File<A>, errhandler: New<MPI_Er
 }
 
 /// Calls a file's error handler.
-pub fn MPI_File_call_errhandler<A: Abi>(file: MPI_File<A>, code: c_int) -> Result<()> {
-    slot_of(file)?;
-    pass::<A>("MPI_File_call_errhandler", Origin::of(file), code)
+pub fn MPI_File_call_errhandler<A: Abi>(fh: MPI_File<A>, errorcode: c_int) -> Result<()> {
+    slot_of(fh)?;
+    pass::<A>("MPI_File_call_errhandler", Origin::of(fh), errorcode)
+}
+
+/// Makes an error handler for sessions from a function.
+pub fn MPI_Session_create_errhandler<A: Abi>(
+    session_errhandler_fn: MPI_Session_errhandler_function,
+    errhandler: New<MPI_Errhandler<A>>,
+) -> Result<()> {
+    create::<A, SessionObject>(session_errhandler_fn, errhandler)
+}
+
+/// Sets a session's error handler.
+pub fn MPI_Session_set_errhandler<A: Abi>(
+    session: MPI_Session<A>,
+    errhandler: MPI_Errhandler<A>,
+) -> Result<()> {
+    session.get()?.errhandler().assign::<A, SessionObject>(errhandler)
+}
+
+/// A new reference to a session's error handler.
+pub fn MPI_Session_get_errhandler<A: Abi>(
+    session: MPI_Session<A>,
+    errhandler: New<MPI_Errhandler<A>>,
+) -> Result<()> {
+    errhandler.checked()?.set(session.get()?.errhandler().get().into_handle())
+}
+
+/// Calls a session's error handler.
+pub fn MPI_Session_call_errhandler<A: Abi>(session: MPI_Session<A>, errorcode: c_int) -> Result<()> {
+    session.get()?;
+    pass::<A>("MPI_Session_call_errhandler", Origin::of(session), errorcode)
 }
 
 /// Ends the program's reference to an error handler.
@@ -324,10 +383,10 @@ pub fn MPI_Errhandler_free<A: Abi>(errhandler: Out<MPI_Errhandler<A>>) -> Result
 
 /// `MPI_Comm_create_errhandler`, by its name in MPI 1.
 pub fn MPI_Errhandler_create<A: Abi>(
-    function: MPI_Comm_errhandler_function,
+    comm_errhandler_fn: MPI_Comm_errhandler_function,
     errhandler: New<MPI_Errhandler<A>>,
 ) -> Result<()> {
-    MPI_Comm_create_errhandler(function, errhandler)
+    MPI_Comm_create_errhandler(comm_errhandler_fn, errhandler)
 }
 
 /// `MPI_Comm_set_errhandler`, by its name in MPI 1.

@@ -5,7 +5,6 @@ pub mod handler;
 
 use std::ffi::c_int;
 use std::fmt::Display;
-use std::io::Write;
 
 use shrimpi_core::{Call, ErrorClass};
 
@@ -98,10 +97,10 @@ impl Error {
         if let Cause::Ours { message, .. } = &self.0.cause { message } else { "a callback has failed" }
     }
 
-    /// Calls the `handler` of a file that `function` has closed. The result calls no other.
+    /// Calls the `handler` of an object that `function` has closed, or was to make. The result calls no other.
     #[cold]
-    pub(crate) fn raised_for<A: Abi>(self, function: &str, handler: &HandlerSlot) -> Self {
-        let code = self.pass::<A>(function, |code, report| handler.invoke_for_closed::<A>(code, report));
+    pub(crate) fn raised_for<A: Abi, T: Object>(self, function: &str, handler: &HandlerSlot) -> Self {
+        let code = self.pass::<A>(function, |code, report| handler.invoke_for_null::<A, T>(code, report));
         Self::from_cause(Cause::Code(code)).at(Origin::RETURNS)
     }
 
@@ -170,6 +169,10 @@ impl From<shrimpi_core::Error> for Error {
             ErrorClass::NoSuchFile => MPI_ERR_NO_SUCH_FILE,
             ErrorClass::Quota => MPI_ERR_QUOTA,
             ErrorClass::ReadOnly => MPI_ERR_READ_ONLY,
+            ErrorClass::Port => MPI_ERR_PORT,
+            ErrorClass::Spawn => MPI_ERR_SPAWN,
+            ErrorClass::Name => MPI_ERR_NAME,
+            ErrorClass::Service => MPI_ERR_SERVICE,
             _ => MPI_ERR_OTHER,
         };
         Self::new(class, error)
@@ -198,15 +201,6 @@ pub fn call<A: Abi>(
 pub fn lacking<A: Abi>(name: &str, comm: Option<MPI_Comm<A>>, once: &std::sync::Once) -> c_int {
     let error =
         fail!(MPI_ERR_UNSUPPORTED_OPERATION, "shrimpi lacks this function; turn its use off, or use MPICH");
-    once.call_once(|| {
-        _ = std::io::stderr().write_all(format!("shrimpi: {name}: {}\n", error.message()).as_bytes())
-    });
+    once.call_once(|| environment::say(&format!("{name}: {}", error.message())));
     error.raise::<A>(name, comm.map(Origin::of))
-}
-
-/// The body of every function in `unsupported.h`.
-#[cold]
-pub fn unsupported<A: Abi>(name: &str, comm: Option<MPI_Comm<A>>) -> c_int {
-    fail!(MPI_ERR_UNSUPPORTED_OPERATION, "shrimpi does not support this function; it cannot spawn or connect")
-        .raise::<A>(name, comm.map(Origin::of))
 }

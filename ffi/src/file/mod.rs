@@ -108,7 +108,8 @@ pub fn MPI_File_open<A: Abi>(
 pub fn MPI_File_close<A: Abi>(fh: Out<MPI_File<A>>) -> Result<()> {
     let handle = fh.get()?;
     let FileObject { core, errhandler, .. } = handle.core().and_then(|_| fh.free())?;
-    core.close().map_err(|error| Error::from(error).raised_for::<A>("MPI_File_close", &errhandler))
+    core.close()
+        .map_err(|error| Error::from(error).raised_for::<A, FileObject>("MPI_File_close", &errhandler))
 }
 
 /// Deletes a file. No hint makes a difference to that.
@@ -134,7 +135,7 @@ pub fn MPI_File_get_size<A: Abi>(fh: MPI_File<A>, size: Out<MPI_Offset>) -> Resu
 
 /// The ranks that opened a file.
 pub fn MPI_File_get_group<A: Abi>(fh: MPI_File<A>, group: New<MPI_Group<A>>) -> Result<()> {
-    group.hand_over(fh.core()?.comm().group().clone())
+    group.hand_over(fh.core()?.comm().group().clone(), &None)
 }
 
 /// The mode that a file was opened with.

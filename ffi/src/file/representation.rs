@@ -102,27 +102,23 @@ fn register<A: Abi, C: Count>(name: In<c_char>, registered: Registered<A, C>) ->
 /// Gives a name to the program's own way of storing numbers.
 pub fn MPI_Register_datarep<A: Abi>(
     datarep: In<c_char>,
-    read_fn: MPI_Datarep_conversion_function<A>,
-    write_fn: MPI_Datarep_conversion_function<A>,
-    extent: MPI_Datarep_extent_function<A>,
-    state: *mut c_void,
+    read_conversion_fn: MPI_Datarep_conversion_function<A>,
+    write_conversion_fn: MPI_Datarep_conversion_function<A>,
+    dtype_file_extent_fn: MPI_Datarep_extent_function<A>,
+    extra_state: *mut c_void,
 ) -> Result<()> {
-    register(
-        datarep,
-        Registered { conversions: [read_fn, write_fn], extent, state: state.expose_provenance() },
-    )
+    let (conversions, state) = ([read_conversion_fn, write_conversion_fn], extra_state.expose_provenance());
+    register(datarep, Registered { conversions, extent: dtype_file_extent_fn, state })
 }
 
 /// The same, with functions that take a large count.
 pub fn MPI_Register_datarep_c<A: Abi>(
     datarep: In<c_char>,
-    read_fn: MPI_Datarep_conversion_function_c<A>,
-    write_fn: MPI_Datarep_conversion_function_c<A>,
-    extent: MPI_Datarep_extent_function<A>,
-    state: *mut c_void,
+    read_conversion_fn: MPI_Datarep_conversion_function_c<A>,
+    write_conversion_fn: MPI_Datarep_conversion_function_c<A>,
+    dtype_file_extent_fn: MPI_Datarep_extent_function<A>,
+    extra_state: *mut c_void,
 ) -> Result<()> {
-    register(
-        datarep,
-        Registered { conversions: [read_fn, write_fn], extent, state: state.expose_provenance() },
-    )
+    let (conversions, state) = ([read_conversion_fn, write_conversion_fn], extra_state.expose_provenance());
+    register(datarep, Registered { conversions, extent: dtype_file_extent_fn, state })
 }

@@ -10,7 +10,12 @@ use crate::errors::handler::Origin;
 use crate::prelude::*;
 use crate::request::started_at;
 
-pub(super) static OF_PROCESS: LazyLock<SendBuffer> = LazyLock::new(SendBuffer::default);
+static OF_PROCESS: LazyLock<SendBuffer> = LazyLock::new(SendBuffer::default);
+
+/// Where a buffered send on `comm` looks for a buffer, in order.
+pub(super) fn places(comm: &crate::comm::CommObject) -> Box<[SendBuffer; 3]> {
+    Box::new([&comm.attachment, comm.session.as_ref().unwrap_or(&OF_PROCESS), &OF_PROCESS].map(Clone::clone))
+}
 
 fn attach<A: Abi>(place: &SendBuffer, base: *mut c_void, size: i64) -> Result<()> {
     let size = match usize::try_from(size) {
@@ -42,8 +47,8 @@ pub fn MPI_Buffer_attach<A: Abi, C: Count>(buffer: *mut c_void, size: C) -> Resu
 }
 
 /// Takes the process's buffer back, once its messages have left.
-pub fn MPI_Buffer_detach<C: Count>(buffer: OutPointer, size: Out<C>) -> Result<()> {
-    detach(&OF_PROCESS, buffer, size)
+pub fn MPI_Buffer_detach<C: Count>(buffer_addr: OutPointer, size: Out<C>) -> Result<()> {
+    detach(&OF_PROCESS, buffer_addr, size)
 }
 
 /// Waits for the messages in the process's buffer to leave.
@@ -68,10 +73,10 @@ pub fn MPI_Comm_attach_buffer<A: Abi, C: Count>(
 /// Takes a communicator's buffer back, once its messages have left.
 pub fn MPI_Comm_detach_buffer<A: Abi, C: Count>(
     comm: MPI_Comm<A>,
-    buffer: OutPointer,
+    buffer_addr: OutPointer,
     size: Out<C>,
 ) -> Result<()> {
-    detach(&comm.get()?.attachment, buffer, size)
+    detach(&comm.get()?.attachment, buffer_addr, size)
 }
 
 /// Waits for the messages in a communicator's buffer to leave.
@@ -82,4 +87,35 @@ pub fn MPI_Comm_flush_buffer<A: Abi>(comm: MPI_Comm<A>) -> Result<()> {
 /// Starts to wait for the messages in a communicator's buffer to leave.
 pub fn MPI_Comm_iflush_buffer<A: Abi>(comm: MPI_Comm<A>, request: New<MPI_Request<A>>) -> Result<()> {
     post(comm, request, |comm| Ok(comm.attachment.flush(comm.core.runtime())))
+}
+
+/// Gives a session a buffer for its communicators.
+pub fn MPI_Session_attach_buffer<A: Abi, C: Count>(
+    session: MPI_Session<A>,
+    buffer: *mut c_void,
+    size: C,
+) -> Result<()> {
+    attach::<A>(&session.get()?.attachment, buffer, size.wide())
+}
+
+/// Takes a session's buffer back, once its messages have left.
+pub fn MPI_Session_detach_buffer<A: Abi, C: Count>(
+    session: MPI_Session<A>,
+    buffer_addr: OutPointer,
+    size: Out<C>,
+) -> Result<()> {
+    detach(&session.get()?.attachment, buffer_addr, size)
+}
+
+/// Waits for the messages in a session's buffer to leave.
+pub fn MPI_Session_flush_buffer<A: Abi>(session: MPI_Session<A>) -> Result<()> {
+    flush(&session.get()?.attachment)
+}
+
+/// Starts to wait for the messages in a session's buffer to leave.
+pub fn MPI_Session_iflush_buffer<A: Abi>(
+    session: MPI_Session<A>,
+    request: New<MPI_Request<A>>,
+) -> Result<()> {
+    request.checked()?.set(started_at(|| Origin::of(session), session.get()?.attachment.flush(running()?))?)
 }

@@ -2,6 +2,7 @@
 
 pub mod buffered;
 pub mod exchange;
+pub mod partitioned;
 pub mod probe;
 pub mod receive;
 pub mod send;

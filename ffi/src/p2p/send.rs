@@ -28,7 +28,7 @@ impl Mode {
             // The standard lets a ready send be a standard one.
             Self::Standard | Self::Ready => comm::Mode::Standard,
             Self::Synchronous => comm::Mode::Synchronous,
-            Self::Buffered => comm::Mode::Buffered([comm.attachment.clone(), buffered::OF_PROCESS.clone()]),
+            Self::Buffered => comm::Mode::Buffered(buffered::places(comm)),
         }
     }
 }

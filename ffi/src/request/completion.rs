@@ -171,13 +171,13 @@ pub fn MPI_Waitany<A: Abi>(
 
 /// Waits for at least one of the requests.
 pub fn MPI_Waitsome<A: Abi>(
-    count: c_int,
+    incount: c_int,
     requests: Out<MPI_Request<A>>,
-    done: Out<c_int>,
+    outcount: Out<c_int>,
     indices: Out<c_int>,
     statuses: Out<MPI_Status<A>>,
 ) -> Result<()> {
-    some((Patience::Wait, Then::Finish), requests.slice(count.count()?)?, (done, indices), statuses)
+    some((Patience::Wait, Then::Finish), requests.slice(incount.count()?)?, (outcount, indices), statuses)
 }
 
 /// Finishes a request if it is complete.
@@ -224,13 +224,13 @@ pub fn MPI_Testany<A: Abi>(
 
 /// Finishes those of the requests that are complete.
 pub fn MPI_Testsome<A: Abi>(
-    count: c_int,
+    incount: c_int,
     requests: Out<MPI_Request<A>>,
-    done: Out<c_int>,
+    outcount: Out<c_int>,
     indices: Out<c_int>,
     statuses: Out<MPI_Status<A>>,
 ) -> Result<()> {
-    some((Patience::Test, Then::Finish), requests.slice(count.count()?)?, (done, indices), statuses)
+    some((Patience::Test, Then::Finish), requests.slice(incount.count()?)?, (outcount, indices), statuses)
 }
 
 /// `MPI_Test`, leaving the request as it is.
@@ -272,16 +272,16 @@ pub fn MPI_Request_get_status_any<A: Abi>(
 
 /// `MPI_Testsome`, leaving the requests as they are.
 pub fn MPI_Request_get_status_some<A: Abi>(
-    count: c_int,
+    incount: c_int,
     requests: In<MPI_Request<A>>,
-    done: Out<c_int>,
+    outcount: Out<c_int>,
     indices: Out<c_int>,
     statuses: Out<MPI_Status<A>>,
 ) -> Result<()> {
     some(
         (Patience::Test, Then::Look),
-        &mut requests.slice(count.count()?)?.to_vec(),
-        (done, indices),
+        &mut requests.slice(incount.count()?)?.to_vec(),
+        (outcount, indices),
         statuses,
     )
 }

@@ -92,7 +92,7 @@ pub(super) fn finish<A: Abi>(
         None if handle.is_predefined() => *handle = Handle::null(),
         // An ordinary request owns nothing, so there is nothing to drop.
         None => std::mem::forget(REQUESTS.remove(std::mem::replace(handle, Handle::null()).bits())),
-        Some(Special::Persistent(_)) => object.operation.store(INACTIVE, Relaxed),
+        Some(Special::Persistent(..)) => object.operation.store(INACTIVE, Relaxed),
         Some(Special::Generalized(callbacks)) => {
             let queried = callbacks.query(wanted);
             return destroy(std::mem::replace(handle, Handle::null())).and(queried);

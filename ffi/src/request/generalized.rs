@@ -81,18 +81,18 @@ impl Callbacks {
 
 /// Makes a request that the program completes.
 pub fn MPI_Grequest_start<A: Abi>(
-    query: MPI_Grequest_query_function,
-    free: MPI_Grequest_free_function,
-    cancel: MPI_Grequest_cancel_function,
-    state: *mut c_void,
+    query_fn: MPI_Grequest_query_function,
+    free_fn: MPI_Grequest_free_function,
+    cancel_fn: MPI_Grequest_cancel_function,
+    extra_state: *mut c_void,
     request: New<MPI_Request<A>>,
 ) -> Result<()> {
     let request = request.checked()?;
     let callbacks = Callbacks {
-        query,
-        free,
-        cancel,
-        state: state.expose_provenance(),
+        query: query_fn,
+        free: free_fn,
+        cancel: cancel_fn,
+        state: extra_state.expose_provenance(),
         abandoned: false.into(),
         is_fortran: false.into(),
     };

@@ -5,10 +5,12 @@ mod finish;
 pub mod generalized;
 
 use std::cell::UnsafeCell;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use shrimpi_core::Request;
+use shrimpi_partition::Partitioned;
 
 use self::generalized::Callbacks;
 use crate::environment::running;
@@ -25,13 +27,13 @@ const INACTIVE: u64 = u64::MAX;
 pub struct RequestObject {
     /// The engine's request, or `INACTIVE`. Atomic, as one thread may cancel while another waits.
     operation: AtomicU64,
-    origin: Origin,
+    pub(crate) origin: Origin,
     /// Nothing for an ordinary request, which so costs no allocation.
     special: Option<Box<Special>>,
 }
 
 enum Special {
-    Persistent(Starter),
+    Persistent(Starter, Option<Arc<Partitioned>>),
     Generalized(Callbacks),
 }
 
@@ -62,7 +64,7 @@ impl RequestObject {
     }
 
     #[inline(always)]
-    fn operation(&self) -> Option<Request> {
+    pub(crate) fn operation(&self) -> Option<Request> {
         Some(self.operation.load(Relaxed)).filter(|&raw| raw != INACTIVE).map(Request::from_raw)
     }
 
@@ -71,7 +73,15 @@ impl RequestObject {
     fn callbacks(&self) -> Option<&Callbacks> {
         match self.special.as_deref()? {
             Special::Generalized(callbacks) => Some(callbacks),
-            Special::Persistent(_) => None,
+            Special::Persistent(..) => None,
+        }
+    }
+
+    pub(crate) fn partitioned(&self) -> Option<&Arc<Partitioned>> {
+        if let Special::Persistent(_, partitioned) = self.special.as_deref()? {
+            partitioned.as_ref()
+        } else {
+            None
         }
     }
 }
@@ -82,10 +92,8 @@ impl RequestObject {
 /// If `serial`, the program never makes two calls at once.
 pub(crate) unsafe fn start(serial: bool) {
     REQUESTS.define(SENT, RequestObject::new(Some(Request::DONE), Origin::default(), None));
-    if serial {
-        // SAFETY: the caller's promise.
-        unsafe { REQUESTS.assume_serial() };
-    }
+    // SAFETY: the caller's promise.
+    unsafe { REQUESTS.assume_serial(serial) };
 }
 
 /// A handle for an operation that has been started on `comm`. Check the pointer that is to hold it
@@ -125,7 +133,39 @@ pub fn persistent<A: Abi>(
     start: impl FnMut() -> Result<Request> + Send + 'static,
 ) -> Result<MPI_Request<A>> {
     let starter = Starter(UnsafeCell::new(Box::new(start)));
-    Handle::new(RequestObject::new(None, Origin::of(comm), Some(Special::Persistent(starter))))
+    Handle::new(RequestObject::new(None, Origin::of(comm), Some(Special::Persistent(starter, None))))
+}
+
+/// A handle for either end of a partitioned message.
+pub(crate) fn partitioned<A: Abi>(comm: MPI_Comm<A>, end: Arc<Partitioned>) -> Result<MPI_Request<A>> {
+    let kept = Some(end.clone());
+    let starter = Starter(UnsafeCell::new(Box::new(move || Ok(end.start()))));
+    Handle::new(RequestObject::new(None, Origin::of(comm), Some(Special::Persistent(starter, kept))))
+}
+
+/// Has a new request call `before` at each start, if it is persistent, and `after` as its operation ends.
+/// It gets another handle, and can no longer be cancelled.
+pub fn enclose<A: Abi>(
+    request: Out<MPI_Request<A>>,
+    before: impl Fn() + Send + 'static,
+    after: impl Fn() + Send + Sync + 'static,
+) -> Result<()> {
+    if request.get()?.is_predefined() {
+        after();
+        return Ok(());
+    }
+    let (runtime, mut object, after) = (running()?, request.free()?, Arc::new(after));
+    let follow = move |operation| {
+        let after = after.clone();
+        runtime.spawn(false, async move { (runtime.completion(operation).await, after()).0 })
+    };
+    if let Some(Special::Persistent(Starter(start), _)) = object.special.as_deref_mut() {
+        let mut inner = std::mem::replace(start.get_mut(), Box::new(|| Ok(Request::DONE)));
+        *start.get_mut() = Box::new(move || (before(), inner().map(&follow)).1);
+    } else {
+        object.operation = object.operation().map(follow).map_or(INACTIVE, Request::to_raw).into();
+    }
+    request.create(object)
 }
 
 /// Starts a persistent request.
@@ -145,10 +185,10 @@ fn restart(request: &RequestObject) -> Result<()> {
     running()?;
     let operation = match request.special.as_deref() {
         // SAFETY: see `Starter`.
-        Some(Special::Persistent(starter)) if request.operation().is_none() => unsafe {
+        Some(Special::Persistent(starter, _)) if request.operation().is_none() => unsafe {
             (*starter.0.get())()
         },
-        Some(Special::Persistent(_)) => {
+        Some(Special::Persistent(..)) => {
             Err(fail!(MPI_ERR_REQUEST, "the request is active; complete it first"))
         }
         _ => Err(fail!(MPI_ERR_REQUEST, "the request is not persistent")),
@@ -180,6 +220,7 @@ pub fn MPI_Request_free<A: Abi>(request: Out<MPI_Request<A>>) -> Result<()> {
     let (handle, runtime) = (request.get()?, running()?);
     let object = handle.get()?;
     request.set(Handle::null())?;
+    object.partitioned().inspect(|it| it.free());
     if let Some(operation) = object.operation() {
         let mut engine = runtime.lock();
         match object.callbacks() {

@@ -1,8 +1,8 @@
 //! Cartesian topologies.
 
-use shrimpi_topology::{Arrange, Axis, Cartesian, balance};
+use shrimpi_topology::{Arrange, Axis, Cartesian, Topology, balance};
 
-use super::store;
+use super::{map, settle, store};
 use crate::comm::create::derive;
 use crate::group::{numbers, rank_or};
 use crate::prelude::*;
@@ -42,11 +42,11 @@ pub fn MPI_Cart_create<A: Abi>(
     ndims: c_int,
     dims: In<c_int>,
     periods: In<c_int>,
-    _reorder: c_int,
+    reorder: c_int,
     comm_cart: New<MPI_Comm<A>>,
 ) -> Result<()> {
     let grid = grid(ndims, dims, periods)?;
-    derive(comm_old, Handle::null(), comm_cart, |core| core.with_grid(grid))
+    derive(comm_old, Handle::null(), comm_cart, |core| settle(core.with_grid(grid)?, reorder))
 }
 
 /// The rank that `MPI_Cart_create` would give this process, or `MPI_UNDEFINED`.
@@ -58,10 +58,13 @@ pub fn MPI_Cart_map<A: Abi>(
     newrank: Out<c_int>,
 ) -> Result<()> {
     // A grid with an empty dimension cannot be created, but programs do ask for their place in it.
-    let empty = dims.slice(dimensions(ndims)?)?.iter().min() == Some(&0);
-    let nodes = if empty { 0 } else { grid(ndims, dims, periods)?.size() };
-    let place = comm.get()?.core.place_among(nodes)?;
-    newrank.set(rank_or::<A>(place, MPI_UNDEFINED))
+    let core = &comm.get()?.core;
+    if dims.slice(dimensions(ndims)?)?.iter().min() == Some(&0) {
+        return newrank.set(rank_or::<A>(core.place_among(0)?, MPI_UNDEFINED));
+    }
+    let grid = grid(ndims, dims, periods)?;
+    core.place_among(grid.size())?;
+    map::<A>(core, Topology::Cartesian(grid), newrank)
 }
 
 /// The slice of a grid through this rank. With no dimension left, each rank is a grid of its own.

@@ -2,11 +2,11 @@
 
 use std::iter::repeat_n;
 
-use shrimpi_topology::{Adjacency, Arrange, Edge, Graph, Link};
+use shrimpi_topology::{Adjacency, Arrange, Edge, Graph, Link, Topology};
 
-use super::store;
+use super::{map, settle, store};
 use crate::comm::create::derive;
-use crate::group::{length, numbers, rank_or};
+use crate::group::{length, numbers};
 use crate::prelude::*;
 
 fn graph(nnodes: c_int, index: In<c_int>, edges: In<c_int>) -> Result<Graph> {
@@ -22,12 +22,12 @@ pub fn MPI_Graph_create<A: Abi>(
     nnodes: c_int,
     index: In<c_int>,
     edges: In<c_int>,
-    _reorder: c_int,
+    reorder: c_int,
     comm_graph: New<MPI_Comm<A>>,
 ) -> Result<()> {
     comm_old.get()?.core.place_among(length(nnodes)?)?;
     let graph = graph(nnodes, index, edges)?;
-    derive(comm_old, Handle::null(), comm_graph, |core| core.with_graph(graph))
+    derive(comm_old, Handle::null(), comm_graph, |core| settle(core.with_graph(graph)?, reorder))
 }
 
 /// The rank that `MPI_Graph_create` would give this process, or `MPI_UNDEFINED`.
@@ -38,9 +38,8 @@ pub fn MPI_Graph_map<A: Abi>(
     edges: In<c_int>,
     newrank: Out<c_int>,
 ) -> Result<()> {
-    let place = comm.get()?.core.place_among(length(nnodes)?)?;
-    graph(nnodes, index, edges)?;
-    newrank.set(rank_or::<A>(place, MPI_UNDEFINED))
+    comm.get()?.core.place_among(length(nnodes)?)?;
+    map::<A>(&comm.get()?.core, Topology::Graph(graph(nnodes, index, edges)?), newrank)
 }
 
 /// The numbers of a graph's ranks and edges.
@@ -111,7 +110,7 @@ pub fn MPI_Dist_graph_create_adjacent<A: Abi>(
     destinations: In<c_int>,
     destweights: In<c_int>,
     info: MPI_Info<A>,
-    _reorder: c_int,
+    reorder: c_int,
     comm_dist_graph: New<MPI_Comm<A>>,
 ) -> Result<()> {
     let adjacency = Adjacency {
@@ -119,7 +118,7 @@ pub fn MPI_Dist_graph_create_adjacent<A: Abi>(
         destinations: links(outdegree, destinations, destweights)?,
         weighted: is_weighted(sourceweights.address()) || is_weighted(destweights.address()),
     };
-    derive(comm_old, info, comm_dist_graph, |core| core.with_adjacency(adjacency))
+    derive(comm_old, info, comm_dist_graph, |core| settle(Some(core.with_adjacency(adjacency)?), reorder))
 }
 
 /// Arranges a communicator's ranks as a graph, of which any rank may name any edge.
@@ -131,7 +130,7 @@ pub fn MPI_Dist_graph_create<A: Abi>(
     destinations: In<c_int>,
     weights: In<c_int>,
     info: MPI_Info<A>,
-    _reorder: c_int,
+    reorder: c_int,
     comm_dist_graph: New<MPI_Comm<A>>,
 ) -> Result<()> {
     let add = |total: c_int, &degree: &c_int| total.checked_add(degree).filter(|_| degree >= 0);
@@ -142,7 +141,8 @@ pub fn MPI_Dist_graph_create<A: Abi>(
         numbers(sources, n)?.zip(numbers(degrees, n)?).flat_map(|(rank, degree)| repeat_n(rank, degree));
     let edge = |(source, Link { rank, weight })| Edge { source, destination: rank, weight };
     let edges: Vec<_> = sources.zip(links(total, destinations, weights)?).map(edge).collect();
-    derive(comm_old, info, comm_dist_graph, |core| core.with_edges(&edges, is_weighted(weights.address())))
+    let weighted = is_weighted(weights.address());
+    derive(comm_old, info, comm_dist_graph, |core| settle(Some(core.with_edges(&edges, weighted)?), reorder))
 }
 
 /// The numbers of edges that lead to and from this rank.

@@ -1,8 +1,9 @@
-//! Topologies. Ranks are never reordered.
+//! Topologies.
 
 pub mod cartesian;
 pub mod graph;
 
+use shrimpi_core::Comm;
 use shrimpi_topology::{Arrange, Topology};
 
 use crate::group::length;
@@ -13,6 +14,17 @@ fn store(array: Out<c_int>, room: c_int, numbers: impl ExactSizeIterator<Item = 
     let slots = array.slice(length(room)?.min(numbers.len()))?;
     slots.iter_mut().zip(numbers).for_each(|(slot, number)| *slot = number as c_int);
     Ok(())
+}
+
+/// A new topology, with neighbours on one host if the program lets it `reorder`.
+fn settle(made: Option<Comm>, reorder: c_int) -> shrimpi_core::Result<Option<Comm>> {
+    made.map(|comm| if reorder != 0 { comm.reordered() } else { Ok(comm) }).transpose()
+}
+
+/// Stores the node of `topology` that this rank would take, or `MPI_UNDEFINED`.
+fn map<A: Abi>(comm: &Comm, topology: Topology, newrank: Out<c_int>) -> Result<()> {
+    let node = comm.best_ranks(&topology).into_iter().position(|rank| rank == comm.rank());
+    newrank.set(crate::group::rank_or::<A>(node, MPI_UNDEFINED))
 }
 
 /// The kind of a communicator's topology, or `MPI_UNDEFINED`.

@@ -200,7 +200,7 @@ pub fn MPI_Win_free<A: Abi>(win: Out<MPI_Win<A>>) -> Result<()> {
 
 /// The group of a window.
 pub fn MPI_Win_get_group<A: Abi>(win: MPI_Win<A>, group: New<MPI_Group<A>>) -> Result<()> {
-    group.hand_over(win.get()?.core.comm().group().clone())
+    group.hand_over(win.get()?.core.comm().group().clone(), &None)
 }
 
 /// Names a window.

@@ -84,12 +84,12 @@ fn is_fine(sample: &[Piece], large: usize, ranks: usize) -> bool {
 
 /// The ranks that aggregate: the first of each host, then the second of each, and so on.
 pub fn aggregators(comm: &Comm, hints: &Hints) -> Vec<usize> {
-    let mut counts = vec![0; comm.runtime().host_count()];
-    let place = |(rank, member)| {
-        let count = &mut counts[comm.runtime().host_of(member)];
+    let mut counts = vec![0; comm.host_count()];
+    let place = |rank| {
+        let count = &mut counts[comm.host_of(rank)];
         (std::mem::replace(count, *count + 1), rank)
     };
-    let mut places: Vec<(usize, usize)> = comm.group().members().enumerate().map(place).collect();
+    let mut places: Vec<(usize, usize)> = (0..comm.size()).map(place).collect();
     places.sort_unstable();
     let by_hosts = places.partition_point(|(place, _)| *place < hints.aggregators_per_host);
     let count = if hints.aggregators == 0 { by_hosts } else { hints.aggregators };

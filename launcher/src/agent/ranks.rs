@@ -34,6 +34,7 @@ struct Rank {
     is_in_line: [bool; 2],
     aborted: bool,
     lost_peer: bool,
+    runs_shrimpi: bool,
 }
 
 /// The ranks that have started so far.
@@ -114,6 +115,7 @@ impl Ranks {
             is_in_line: [false; 2],
             aborted: false,
             lost_peer: false,
+            runs_shrimpi: false,
         });
         self.alive += 1;
         self.open_streams += 2;
@@ -225,6 +227,12 @@ impl Ranks {
 
     fn answer(&mut self, local: usize, bytes: &[u8]) -> shrimpi_pmi::Result<()> {
         for request in self.ranks[local].lines.feed(bytes)? {
+            let is_ours = request.command() == "desk"
+                || request.field("key").is_some_and(|key| key.starts_with("shrimpi-"));
+            self.ranks[local].runs_shrimpi |= is_ours;
+            if matches!(request.command(), "barrier_in" | "finalize") && !self.ranks[local].runs_shrimpi {
+                self.tell_of_stranger(local);
+            }
             if request.command() == "desk" {
                 self.give_desk(local);
                 continue;
@@ -256,6 +264,23 @@ impl Ranks {
             }
         }
         Ok(())
+    }
+
+    /// Says so once, if rank 0 runs on another MPI. Ranks of shrimpi name any others.
+    fn tell_of_stranger(&mut self, local: usize) {
+        let rank = &mut self.ranks[local];
+        rank.runs_shrimpi = true;
+        let maps =
+            rank.pid.and_then(|pid| std::fs::read_to_string(format!("/proc/{}/maps", pid.as_raw_pid())).ok());
+        let paths =
+            maps.iter().flat_map(|maps| maps.lines()).filter_map(|line| Some(&line[line.find('/')?..]));
+        let library = paths
+            .into_iter()
+            .find(|path| ["/libmpi.so", "/libmpich.so", "/libmpi_abi.so"].iter().any(|it| path.contains(it)));
+        let library = library.unwrap_or("another MPI library");
+        let message =
+            format!("the ranks run on {library}, and not on shrimpi; `mpiexec --preload` changes that");
+        self.news.extend((rank.number == 0).then_some(Up::Say { message }));
     }
 
     /// Hands a rank a desk. One that gets none uses the PMI store, and so then do all.

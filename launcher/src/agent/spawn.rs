@@ -159,6 +159,9 @@ impl Place {
             path.push(if path.is_empty() { "" } else { ":" });
             path.push(library);
         }
+        if variables.contains_key(OsStr::new(crate::PRELOAD)) {
+            preload(variables.entry("LD_PRELOAD".into()).or_default(), host)?;
+        }
         let path = variables.get(OsStr::new("PATH")).map_or(OsStr::new("/usr/bin:/bin"), OsString::as_os_str);
         let file = find_program(Path::new(&program.command[0]), &folder, path, setup)?;
         Ok(Self { folder, file, variables: variables.into_iter().collect() })
@@ -186,6 +189,21 @@ fn can_enter(folder: &Path) -> io::Result<()> {
 /// PREFIX/lib, for an executable in PREFIX/bin.
 fn library_folder() -> Option<PathBuf> {
     Some(std::env::current_exe().ok()?.parent()?.parent()?.join("lib")).filter(|folder| folder.is_dir())
+}
+
+/// Adds the library to `list`, after what is there: a profiler must come first. The loader splits the list
+/// at spaces, so a path with one gives way to the name that only this library has.
+fn preload(list: &mut OsString, host: &str) -> Result<(), Failure> {
+    const NAME: &str = "libshrimpi.so";
+    let Some(library) = library_folder().map(|folder| folder.join(NAME)).filter(|file| file.exists()) else {
+        return Err(Failure::new(
+            1,
+            format!("-preload: there is no lib/{NAME} beside mpiexec on {host}; install shrimpi there"),
+        ));
+    };
+    list.push(if list.is_empty() { "" } else { ":" });
+    list.push(if library.as_os_str().as_encoded_bytes().contains(&b' ') { NAME.into() } else { library });
+    Ok(())
 }
 
 /// Looks for a bare name on `path` and then in `folder`; for any other in `folder`, and then in

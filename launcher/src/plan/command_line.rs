@@ -9,6 +9,7 @@ use super::flags::{self, Flag};
 use super::hosts::{Entry, excerpt, parse_count, parse_host_list};
 use crate::Failure;
 use crate::link::{Binding, Program};
+use crate::spawning::WORDS;
 
 /// What the user asks of mpiexec.
 #[derive(Debug)]
@@ -65,6 +66,10 @@ impl Request {
             let mut part: Part = common.clone().unwrap_or_default();
             while let Some(word) = words.next_if(|word| word.as_bytes().starts_with(b"-")) {
                 if word == "--" {
+                    break;
+                }
+                if let Some(count) = word.to_str().and_then(|it| it.strip_prefix(WORDS)?.parse().ok()) {
+                    part.program.command.extend(words.by_ref().take(count));
                     break;
                 }
                 if let Some(text) = line.take_flag(&word, &mut words, &mut part).map_err(Failure::usage)? {
@@ -156,6 +161,7 @@ impl CommandLine {
             Flag::Fanout => self.fanout = Some(parse_fanout(&text)?),
             Flag::TimeLimit => self.time_limit = Some(parse_seconds(&text)?),
             Flag::Check => self.variables.push(("SHRIMPI_CHECK".into(), "1".into())),
+            Flag::Preload => self.variables.push((crate::PRELOAD.into(), "1".into())),
             Flag::Trace => {
                 self.variables.push((crate::TRACE.into(), "1".into()));
                 self.trace = Some(value.into());

@@ -23,6 +23,7 @@ pub(super) enum Flag {
     TimeLimit,
     Check,
     Trace,
+    Preload,
     Default,
     Version,
     Help,
@@ -54,6 +55,7 @@ const FLAGS: &[(Flag, &[&str], &str, &str)] = &[
     (Flag::TimeLimit, &["timeout"], "SECONDS", "End the job after this long, with status 124"),
     (Flag::Check, &["check"], "", "Buffer no send, and end the job at a misuse of MPI (sets SHRIMPI_CHECK)"),
     (Flag::Trace, &["trace"], "FILE", "Write a timeline that Perfetto opens to FILE, and print a summary"),
+    (Flag::Preload, &["preload"], "", "Have programs use shrimpi even where their RPATH names another MPI"),
     (
         Flag::Default,
         &["oversubscribe", "allow-run-as-root", "genvall", "envall"],

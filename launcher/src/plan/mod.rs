@@ -12,6 +12,7 @@ mod slurm;
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsStr;
 
+use crate::spawning::{Offer, PARENT, SPAWNER};
 use crate::tree::{Launcher, Shell};
 use crate::{EnvironmentCheck, Failure, HOST_TIMEOUT};
 pub(crate) use briefs::Briefs;
@@ -68,6 +69,8 @@ pub struct Plan {
     pub(crate) host_of: Vec<usize>,
     pub(crate) size: usize,
     universe_size: usize,
+    /// Where spawned ranks go.
+    spare: Vec<(String, usize)>,
     /// For each program, the rank after its last.
     program_ends: Vec<usize>,
     shell: Shell,
@@ -90,7 +93,7 @@ impl Plan {
         let nodes: HashSet<String> = allocation.iter().flatten().map(|entry| entry.name.clone()).collect();
         let placement =
             placement::place(&line, allocation, &own_name, |entry| placement::is_this_host(entry, &own_name));
-        let placement::Placement { hosts, host_of, program_ends, universe_size } =
+        let placement::Placement { hosts, host_of, program_ends, universe_size, spare } =
             placement.map_err(Failure::usage)?;
         let is_allocated = |host: &Host| host.is_local || host.user.is_none() && nodes.contains(&host.name);
         let launcher = Launcher::choose(&line, hosts.iter().all(is_allocated) && slurm::can_start_steps());
@@ -119,7 +122,23 @@ impl Plan {
             path => path.unwrap_or_default().into(),
         };
         let (size, shell) = (host_of.len(), Shell { launcher, executable, patience });
-        Ok(Self { line, hosts, host_of, size, universe_size, program_ends, shell, fanout, is_verbose })
+        Ok(Self { line, hosts, host_of, size, universe_size, spare, program_ends, shell, fanout, is_verbose })
+    }
+
+    /// The same, with ranks that can run this program again to spawn, and that know if they were spawned.
+    pub(crate) fn with_offer(mut self) -> Self {
+        let line = &mut self.line;
+        let flags = [("-launcher", &line.launcher), ("-launcher-exec", &line.launcher_program)];
+        let flags = flags
+            .into_iter()
+            .filter_map(|(flag, value)| Some([flag.into(), value.clone()?]))
+            .flatten()
+            .collect();
+        let offer =
+            Offer { launcher: self.shell.executable.clone(), flags, hosts: std::mem::take(&mut self.spare) };
+        line.variables.extend((!offer.launcher.is_empty()).then(|| offer.variable()));
+        line.variables.extend(std::env::var_os(SPAWNER).map(|port| (PARENT.into(), port)));
+        self
     }
 
     /// "rank 3 on node7".

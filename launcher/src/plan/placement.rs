@@ -15,7 +15,12 @@ pub(super) struct Placement {
     /// For each program, the rank after its last.
     pub program_ends: Vec<usize>,
     pub universe_size: usize,
+    /// Logins with their slots: the free ones, and then a few that are taken. Empty if all are local.
+    pub spare: Vec<(String, usize)>,
 }
+
+/// The most hosts with free slots, and the most without, that ranks are told of in a variable.
+const MOST_SPARE: (usize, usize) = (2048, 16);
 
 /// Goes round and round the slots of a host list.
 struct Dealer {
@@ -91,7 +96,22 @@ pub(super) fn place(
         }
         program_ends.push(host_of.len());
     }
+    // Other hosts know this one only by its own name.
+    let login = |entry: &Entry| match entry.name.starts_with("localhost")
+        || matches!(&*entry.name, "127.0.0.1" | "::1")
+    {
+        true if is_local(entry) => own_name.into(),
+        _ => Host { name: entry.name.clone(), user: entry.user.clone(), is_local: false }.login(),
+    };
+    let (at, entries) = (shared.at, &shared.entries);
+    let free =
+        entries[at..].iter().take(MOST_SPARE.0).zip([shared.used].into_iter().chain(std::iter::repeat(0)));
+    let taken = entries[..=at].iter().take(MOST_SPARE.1).map(|entry| (entry, 0));
+    let is_alone = line.local_only || entries.iter().all(&is_local);
+    let spare =
+        free.chain(taken).filter(|_| !is_alone).map(|(entry, used)| (login(entry), entry.slots - used));
     Ok(Placement {
+        spare: spare.collect(),
         universe_size: shared.slots().clamp(host_of.len(), MAX_RANKS),
         hosts,
         host_of,
@@ -112,7 +132,7 @@ pub(super) fn is_this_host(entry: &Entry, own_name: &str) -> bool {
     }
     let short = own_name.split('.').next().unwrap_or_default();
     ["localhost", own_name, short].iter().any(|own| own.eq_ignore_ascii_case(&entry.name))
-        || variable_is("SLURMD_NODENAME", &entry.name)
+        || ["SLURMD_NODENAME", crate::HOST].iter().any(|name| variable_is(name, &entry.name))
 }
 
 #[cfg(test)]

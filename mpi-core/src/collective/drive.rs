@@ -27,21 +27,21 @@ impl Exchange<'_> {
 /// The work of a call that is not for the built-in algorithms of one group.
 #[inline(always)]
 fn unusual<'a, C: Collective>(call: &'a C, team: Team<'a>) -> Option<Work<'a>> {
-    if team.comm().is_inter() | team.runtime().is_checked() {
+    if team.comm().is_inter() | team.comm().is_checked() {
         return Some(rare(call, team));
     }
-    Some(team.runtime().algorithms().custom::<C>()?.run(team, call))
+    Some(team.comm().algorithms().custom::<C>()?.run(team, call))
 }
 
 /// The work of a call on an intercommunicator, or in a checked job.
 #[inline(never)]
 fn rare<'a, C: Collective>(call: &'a C, team: Team<'a>) -> Work<'a> {
     Box::pin(async move {
-        if team.runtime().is_checked() {
+        if team.comm().is_checked() {
             // Under one stamp for all, so that ranks in different calls hear each other out.
             verify::run(Team::local(team.exchange(), Kind::Barrier), C::KIND, call).await;
         }
-        match team.runtime().algorithms().custom::<C>() {
+        match team.comm().algorithms().custom::<C>() {
             _ if team.comm().is_inter() => call.between(team, team.remote()).await,
             Some(custom) => custom.run(team, call).await,
             None => call.within(team).await,

@@ -26,7 +26,7 @@ impl<'a> Pair<'a> {
     #[inline(always)]
     pub(super) fn new(exchange: &'a Exchange<'a>, kind: Kind) -> Option<Self> {
         let (comm, rank) = (exchange.comm(), exchange.comm().rank());
-        if comm.runtime().is_checked() || !comm.runtime().algorithms().is_default(kind) {
+        if comm.is_checked() || !comm.algorithms().is_default(kind) {
             return None;
         }
         let peer = comm.group().job_rank(rank ^ 1).filter(|_| comm.size() == 2 && !comm.is_inter())?;
@@ -77,7 +77,7 @@ impl<'a> Pair<'a> {
 
     #[inline(always)]
     pub(super) fn bcast(self, Bcast { buffer, root }: &Bcast) -> bool {
-        let is_sent = !buffer.is_empty() || self.exchange.comm().runtime().algorithms().sends_empty;
+        let is_sent = !buffer.is_empty() || self.exchange.comm().algorithms().sends_empty;
         !is_sent || if root.rank() == self.rank { self.give(buffer) } else { self.take(buffer, None) }
     }
 

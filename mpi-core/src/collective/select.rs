@@ -153,7 +153,7 @@ impl Team<'_> {
         let usable = |algorithm| {
             algorithm != Shared && (algorithm != TwoLevel || self.reach == Reach::Both) && allows(algorithm)
         };
-        if let Some(chosen) = self.runtime().algorithms().chosen(kind).filter(|&chosen| usable(chosen)) {
+        if let Some(chosen) = self.comm().algorithms().chosen(kind).filter(|&chosen| usable(chosen)) {
             return chosen;
         }
         let fits = |&&Rule(algorithm, place, most_ranks, most_bytes): &&Rule| {

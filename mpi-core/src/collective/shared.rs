@@ -42,13 +42,13 @@ impl<'a> Team<'a> {
     /// Whether `step`, of a collective of `kind`, has been done in shared memory.
     #[inline(always)]
     pub(super) fn shares(self, kind: Kind, step: Step<'_>) -> bool {
-        let algorithms = self.runtime().algorithms();
+        let algorithms = self.comm().algorithms();
         let is_chosen = match algorithms.chosen(kind) {
             None | Some(Algorithm::TwoLevel) if self.size() > 2 => false,
             Some(Algorithm::Shared) if self.size() > 1 => true,
             _ => return false,
         };
-        let may = self.reach == Reach::Host && self.exchange().is_blocking() && !self.runtime().is_checked();
+        let may = self.reach == Reach::Host && self.exchange().is_blocking() && !self.comm().is_checked();
         let shared = algorithms.shared.as_ref().filter(|_| may);
         shared
             .and_then(|it| it.downcast_ref::<Box<dyn Shared>>())

@@ -29,7 +29,7 @@ impl<'a> Team<'a> {
     #[inline(always)]
     pub(super) fn local(exchange: &'a Exchange<'a>, kind: Kind) -> Self {
         let comm = exchange.comm();
-        let reach = if comm.runtime().host_count() == 1 { Reach::Host } else { comm.placement().reach };
+        let reach = if comm.host_count() == 1 { Reach::Host } else { comm.placement().reach };
         Self {
             exchange,
             group: comm.group(),
@@ -91,7 +91,7 @@ impl<'a> Team<'a> {
     /// Whether a block or a vector of `len` bytes goes unsent.
     #[inline(always)]
     pub(super) fn skips(self, len: usize) -> bool {
-        len == 0 && !self.has_shares && !self.runtime().algorithms().sends_empty
+        len == 0 && !self.has_shares && !self.comm().algorithms().sends_empty
     }
 
     /// Which members share a host, for a team whose reach is [`Reach::Both`].

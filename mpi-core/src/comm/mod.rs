@@ -2,6 +2,7 @@
 
 mod buffered;
 mod exchange;
+mod mixed;
 mod neighbours;
 mod p2p;
 mod placement;
@@ -19,6 +20,7 @@ pub use neighbours::Neighbours;
 pub(crate) use placement::{Placement, Reach};
 pub use transfer::{Incoming, Mode, Outgoing, Pattern, Prepared, Swap};
 
+use crate::algorithms::Algorithms;
 pub use crate::context::Context;
 use crate::group::{Group, Likeness};
 use crate::{Result, Runtime, error};
@@ -36,6 +38,11 @@ struct Inner {
     /// Those whom its ranks name: `group`, or the remote group of an intercommunicator.
     peers: Group,
     is_inter: bool,
+    /// Whether its members are of several jobs. They then share no settings: it has the default
+    /// algorithms, and is never checked.
+    is_mixed: bool,
+    is_checked: bool,
+    algorithms: Arc<Algorithms>,
     arrangement: Option<Arc<Arrangement>>,
     /// How many collectives have begun.
     sequence: AtomicU32,
@@ -68,18 +75,24 @@ impl Comm {
             Shape::Arranged(arrangement) => (group.clone(), false, Some(arrangement)),
             Shape::Facing(remote) => (remote, true, None),
         };
-        Some(Self(Arc::new(Inner {
+        let is_mixed = group.end().max(peers.end()) > runtime.size();
+        let inner = Arc::new(Inner {
             runtime: runtime.clone(),
             context: context.0.into(),
             rank,
             group,
             peers,
             is_inter,
+            is_mixed,
+            is_checked: runtime.is_checked() && !is_mixed,
+            algorithms: if is_mixed { Arc::default() } else { runtime.algorithms.clone() },
             arrangement,
             sequence: 0.into(),
             placement: OnceLock::new(),
             kept: OnceLock::new(),
-        })))
+        });
+        is_mixed.then(|| runtime.live_mixed().push(Arc::downgrade(&inner) as _));
+        Some(Self(inner))
     }
 
     /// The communicator of a `group` that this process is known to be in.
@@ -95,6 +108,22 @@ impl Comm {
             None => Shape::Plain,
         };
         Self::including_me(self.runtime(), context, self.group().clone(), shape)
+    }
+
+    /// The same ranks, for messages of the library's own that match no receive of the program's.
+    pub fn aside_twin(&self) -> Comm {
+        self.twin(Context(self.context().0 | Context::ASIDE))
+    }
+
+    /// What the members of `group`, and of any `remote` one, have agreed on by other means. `None` if
+    /// this process is not in `group`.
+    pub fn assemble(
+        runtime: &Arc<Runtime>,
+        context: Context,
+        group: Group,
+        remote: Option<Group>,
+    ) -> Option<Self> {
+        Self::new(runtime, context, group, remote.map_or(Shape::Plain, Shape::Facing))
     }
 
     /// All the job's ranks. Make it once for a runtime.
@@ -161,6 +190,18 @@ impl Comm {
         self.0.is_inter
     }
 
+    /// Whether its calls are checked.
+    #[inline(always)]
+    pub fn is_checked(&self) -> bool {
+        self.0.is_checked
+    }
+
+    /// The collectives' algorithms, where they are not the default ones.
+    #[inline(always)]
+    pub(crate) fn algorithms(&self) -> &Algorithms {
+        &self.0.algorithms
+    }
+
     /// Fails for an intercommunicator.
     #[inline]
     pub fn require_intra(&self) -> Result<()> {
@@ -188,7 +229,7 @@ impl Comm {
 
     /// Which members of the local group share a host.
     pub(crate) fn placement(&self) -> &Placement {
-        self.0.placement.get_or_init(|| Placement::of(self.runtime(), self.group(), self.rank()))
+        self.0.placement.get_or_init(|| Placement::of(self))
     }
 
     #[inline(always)]

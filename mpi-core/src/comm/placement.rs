@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::Runtime;
+use super::Comm;
 use crate::group::Group;
 
 /// Where the members of a team are.
@@ -34,12 +34,13 @@ pub(crate) struct Placement {
 }
 
 impl Placement {
-    /// Of `group`, in which this process has `rank`.
-    pub fn of(runtime: &Runtime, group: &Group, rank: usize) -> Self {
+    /// Of its local group.
+    pub fn of(comm: &Comm) -> Self {
+        let (group, rank) = (comm.group(), comm.rank());
         let in_job = |member: &u32| group.job_rank(*member as usize).expect("a member");
-        let host_of = |member: &u32| runtime.host_of(in_job(member));
+        let host_of = |member: &u32| comm.host_of(*member as usize);
         let mut order: Vec<_> = (0..group.size() as u32).collect();
-        let mut firsts = vec![u32::MAX; runtime.host_count()];
+        let mut firsts = vec![u32::MAX; comm.host_count()];
         order.iter().rev().for_each(|member| firsts[host_of(member)] = *member);
         order.sort_unstable_by_key(|member| (firsts[host_of(member)], *member));
         let hosts = || order.chunk_by(|a, b| host_of(a) == host_of(b));

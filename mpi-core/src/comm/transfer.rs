@@ -16,7 +16,7 @@ pub enum Mode {
     /// Once a receive has matched it.
     Synchronous,
     /// At once, as a copy goes through the first of these that is attached.
-    Buffered([SendBuffer; 2]),
+    Buffered(Box<[SendBuffer; 3]>),
 }
 
 /// A send's arguments, except its communicator.
@@ -45,8 +45,8 @@ impl Outgoing {
     fn start_otherwise(&self, comm: &Comm, mode: &Mode) -> Result<Request> {
         match (self.to, mode) {
             (None, _) => Ok(Request::DONE),
-            (Some(to), Mode::Buffered([own, other])) => {
-                let place = if own.attached().is_some() { own } else { other };
+            (Some(to), Mode::Buffered(places)) => {
+                let place = places.iter().find(|place| place.attached().is_some()).unwrap_or(&places[0]);
                 place.send(comm, &self.buffer, to, self.tag).map(|()| Request::DONE)
             }
             (Some(to), _) => comm.isend(&self.buffer, to, self.tag, SendMode::Synchronous),

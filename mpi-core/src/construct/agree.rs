@@ -3,6 +3,8 @@
 //! A collective's envelope names its sender by rank in the job. So a passing communicator of any
 //! subset of ranks can borrow another's context, and the ticket keeps its calls apart.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use bytemuck::Pod;
 
 use crate::collective::{Allgather, Bcast, Blocks, Root};
@@ -13,9 +15,9 @@ use crate::{Buffer, Comm, Result, Runtime, SendMode, error};
 impl Context {
     /// One that the job has never had.
     pub fn fresh(runtime: &Runtime) -> Self {
-        let count =
-            u32::try_from(runtime.count_context() + 2).expect("a rank makes fewer than 2³² communicators");
-        Self((runtime.rank() as u64) << 40 | u64::from(count) << 2)
+        let next = runtime.contexts.fetch_add(1, Relaxed);
+        assert!(next as u32 != u32::MAX, "a rank makes fewer than 2³² communicators");
+        Self(next >> 32 << 40 | u64::from(next as u32) << 2)
     }
 }
 
@@ -57,7 +59,7 @@ impl Bridge {
         Ok([both, theirs])
     }
 
-    async fn swap(&self, ours: &[u64], theirs: &mut [u64]) -> Result<()> {
+    pub async fn swap(&self, ours: &[u64], theirs: &mut [u64]) -> Result<()> {
         let (comm, ticket, other) = self.far.clone()?;
         let far = Exchange::new(&comm, ticket);
         // SAFETY: both operations end before the borrows do.

@@ -28,7 +28,11 @@ impl Comm {
     /// The ranks that give the same `colour`, ordered by `key` and then by rank. An
     /// intercommunicator's colour makes one only if both sides have it.
     pub fn split(&self, colour: Option<u32>, key: i64) -> Result<Option<Comm>> {
-        let (runtime, ticket, colour) = (self.runtime(), self.ticket(), colour.map_or(NO_COLOUR, u64::from));
+        self.split_by(colour.map_or(NO_COLOUR, u64::from), key)
+    }
+
+    fn split_by(&self, colour: u64, key: i64) -> Result<Option<Comm>> {
+        let (runtime, ticket) = (self.runtime(), self.ticket());
         let vote = [colour, key as u64, Context::fresh(runtime).0];
         if !self.is_inter() {
             let ours = party(self.group(), &self.survey(ticket, &vote)?, colour);
@@ -46,7 +50,7 @@ impl Comm {
 
     /// The ranks of this host that choose to `join`, ordered by `key` and then by rank.
     pub fn split_by_host(&self, join: bool, key: i64) -> Result<Option<Comm>> {
-        self.split(join.then(|| self.runtime().host_of(self.runtime().rank()) as u32), key)
+        self.split_by(if join { self.place() } else { NO_COLOUR }, key)
     }
 
     /// The ranks of `group`, which is part of the local group. Ranks of an intracommunicator may give

@@ -20,6 +20,8 @@ pub enum Awaited {
     Message(u32, Envelope),
     /// Word from the launcher that every rank has finalized.
     Launcher,
+    /// Word from another job, which may come at any time.
+    Outside,
 }
 
 impl Engine {
@@ -45,11 +47,12 @@ impl Engine {
         (self.wire.all[peer].traffic, self.wire.transport(peer).name(peer))
     }
 
-    /// The packets that this rank has sent and received, unless it has work in hand that goes on
-    /// without another packet's arrival.
+    /// The packets that this rank has sent and received, unless it has guests, or work in hand that
+    /// goes on without another packet's arrival.
     pub fn packets_at_rest(&self) -> Option<(u64, u64)> {
         let is_busy = self.chores() | self.tagged.sender.busy() | self.tagged.receiver.early.prepaid != 0
             || self.requests.has_runnable()
+            || self.guests.1 != 0
             || self.bulk.taker.is_fetching()
             || self.others.iter().any(|(_, protocol)| protocol.is_serving());
         let rank = self.wire.links.local.rank;
@@ -70,9 +73,9 @@ impl Engine {
         let one = match awaited {
             Awaited::Request(request) => self.requests.get(request).and_then(in_progress),
             Awaited::Message(peer, envelope) => Some(Note { is_outgoing: false, peer, envelope, len: 0 }),
-            Awaited::Some | Awaited::Launcher => None,
+            Awaited::Some | Awaited::Launcher | Awaited::Outside => None,
         };
-        let may_be_any = one.is_none() && !matches!(awaited, Awaited::Launcher);
+        let may_be_any = one.is_none() && !matches!(awaited, Awaited::Launcher | Awaited::Outside);
         let all =
             self.requests.iter().take_while(move |_| may_be_any).filter_map(move |(_, it)| in_progress(it));
         all.chain(one).map(|note| self.describe(note))

@@ -49,6 +49,11 @@ impl<T> Lines<T> {
         });
     }
 
+    /// Frees an empty line.
+    pub fn forget(&mut self, peer: usize) {
+        self.by_peer.remove(&peer);
+    }
+
     /// Empties a line, showing each item to `last`.
     pub fn clear(&mut self, peer: usize, mut last: impl FnMut(&mut T)) {
         self.serve(peer, |item, _| {

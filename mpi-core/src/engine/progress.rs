@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::arrivals::Arrivals;
 use super::bulk::Bulk;
-use super::envelope::{Envelope, MAX_RANKS};
+use super::envelope::Envelope;
 use super::fuse::Fuse;
 use super::packet::{FIRST_FREE_KIND, header};
 use super::protocol::{Parts, Protocol};
@@ -15,7 +15,7 @@ use super::tagged::{Audit, Message, NUDGE, SendMode, Tagged, Wanted};
 use super::wire::{LOCAL, Wire};
 use crate::pool::Pool;
 use crate::transport::{Transport, Urgency};
-use crate::{Buffer, Fold, Result, error};
+use crate::{Buffer, Fold, Result};
 
 /// What the engine needs to know beside its wire.
 pub(crate) struct Options {
@@ -35,6 +35,8 @@ pub struct Engine {
     pub(super) tagged: Tagged,
     /// The other protocols, each with its kind.
     pub(super) others: Vec<(u8, Box<dyn Protocol>)>,
+    /// The number of the guests' transport, once there is one; and how many guests there are.
+    pub(super) guests: (Option<u16>, usize),
     loss_hook: Option<Box<dyn FnOnce() + Send + Sync>>,
 }
 
@@ -62,6 +64,7 @@ impl Engine {
             bulk,
             tagged,
             others: Vec::new(),
+            guests: (None, 0),
             loss_hook: options.loss_hook,
         }
     }
@@ -123,7 +126,7 @@ impl Engine {
     }
 
     /// Goes on for as long as the rank talks to itself, so that one poll finishes what is local.
-    fn advance(&mut self) -> bool {
+    pub(super) fn advance(&mut self) -> bool {
         let mut moved = false;
         loop {
             let Self { wire, requests, bulk: Bulk { lender, taker }, .. } = self;
@@ -157,7 +160,7 @@ impl Engine {
     fn lose(&mut self, peer: usize, has_stopped: bool) {
         let Some(error) = &self.wire.loss(peer).cloned() else { return };
         self.requests.events += 1;
-        self.loss_hook.take().into_iter().for_each(|hook| hook());
+        self.loss_hook.take_if(|_| peer < self.wire.ranks).into_iter().for_each(|hook| hook());
         self.bulk.lender.lose(&mut self.wire, &mut self.requests, peer, error);
         self.bulk.taker.lose(&mut self.wire, &mut self.requests, peer, error, has_stopped);
         self.tagged.sender.lose(&mut self.requests, peer, error);
@@ -346,17 +349,6 @@ impl Engine {
     pub fn protocol<P: Protocol>(&mut self) -> Option<(&mut P, Parts<'_>)> {
         let found = self.others.iter_mut().find_map(|(_, it)| (&mut **it as &mut dyn Any).downcast_mut())?;
         Some((found, parts!(self)))
-    }
-
-    /// Makes room for ranks that have joined the job, which now has `size`.
-    pub fn grow(&mut self, size: usize) -> Result<()> {
-        if !(self.wire.all.places.len()..=MAX_RANKS).contains(&size) || !self.wire.grow(size) {
-            return Err(error!(
-                Other,
-                "no transport of this rank can reach a job that grows to {size} ranks"
-            ));
-        }
-        Ok(())
     }
 
     /// Every transport, fastest first.

@@ -71,11 +71,15 @@ pub(super) struct Lane {
 }
 
 impl Lane {
-    fn new(link: u16, limits: Limits, credit: Account) -> Self {
+    pub fn new(link: u16, limits: Limits, credit: Account) -> Self {
         let (is_holding, burst, short, traffic, lost) = Default::default();
         let mut lane = Self { link, speaker: link, is_holding, burst, short, credit, limits, traffic, lost };
         lane.set_limits(limits);
         lane
+    }
+
+    fn close(&mut self, error: Error) {
+        (self.speaker, self.short, self.lost) = (NOWHERE, 0, Some(error));
     }
 
     pub fn set_limits(&mut self, limits: Limits) {
@@ -103,8 +107,10 @@ impl Lane {
 
 /// The half of the wire that needs no transport.
 pub struct Lanes {
-    /// By rank in the job. It only grows.
+    /// By rank in the job, and then those of the guests.
     pub(super) all: Table<Lane>,
+    /// The job's size, and so the number of the first guest.
+    pub(super) ranks: usize,
     /// Packets that go before any other.
     backlog: Lines<(Header, SmallVec<[u8; 40]>)>,
     /// Peers for which a transport may hold bytes.
@@ -152,11 +158,19 @@ impl Lanes {
     pub(super) fn lose(&mut self, peer: usize, error: Error, has_stopped: bool) {
         let lane = &mut self.all[peer];
         if lane.lost.is_none() {
-            (lane.speaker, lane.short, lane.lost) = (NOWHERE, 0, Some(error));
+            lane.close(error);
             self.lost.push(peer);
         }
         self.backlog.clear(peer, |_| {});
         self.losses.push((peer, has_stopped));
+    }
+
+    /// Keeps nothing of a guest that has been given up.
+    pub(super) fn forget(&mut self, guest: usize) {
+        self.lost.retain(|&other| other != guest);
+        self.backlog.forget(guest);
+        self.flushing.forget(guest);
+        self.all.clear(guest);
     }
 
     /// Whether transport `link` is the one that carries `peer`. No other may say anything of it.
@@ -224,23 +238,18 @@ impl Wire {
         credit: Account,
     ) -> Self {
         let local = Loopback::new(rank);
-        // Transport `n` has blank `2n` for the job's first ranks, and the next for those that join later.
-        let pair = |(link, limits)| [credit, Account::default()].map(|it| Lane::new(link, limits, it));
+        // Transport `n` has blank `n`. The loopback's follows, and last that of guests that have gone.
+        let mut gone = Lane::new(LOCAL, local.limits(), credit);
+        gone.close(error!(ProcAborted, "a process of another job has been disconnected"));
         let links = (0..).zip(remote.iter().map(|it| it.limits())).chain([(LOCAL, local.limits())]);
-        let blanks = links.flat_map(pair).collect();
+        let blanks = links.map(|(link, limits)| Lane::new(link, limits, credit)).chain([gone]).collect();
         assert!(routes.iter().enumerate().all(|(peer, &route)| route < remote.len() || peer == rank));
-        let mut places: Vec<_> = routes.iter().map(|&route| 2 * route as u32).collect();
-        places[rank] = 2 * remote.len() as u32;
+        let mut places: Vec<_> = routes.iter().map(|&route| route as u32).collect();
+        places[rank] = remote.len() as u32;
         let (backlog, holding, flushing, losses, lost) = Default::default();
-        let lanes = Lanes { all: Table::new(blanks, places), backlog, holding, flushing, losses, lost };
+        let (all, ranks) = (Table::new(blanks, places), routes.len());
+        let lanes = Lanes { all, ranks, backlog, holding, flushing, losses, lost };
         Self { links: Links { remote, local }, lanes, polls: 0 }
-    }
-
-    /// Adds lanes through the first transport that can reach so many ranks, if one can.
-    pub(super) fn grow(&mut self, size: usize) -> bool {
-        let Some(link) = self.links.remote.iter_mut().position(|it| it.grow(size)) else { return false };
-        self.lanes.all.places.resize(size, 2 * link as u32 + 1);
-        true
     }
 
     #[inline(always)]

@@ -59,6 +59,11 @@ impl Group {
         self.size
     }
 
+    /// One more than the highest rank in the job of any member.
+    pub fn end(&self) -> usize {
+        self.members.as_ref().and_then(|it| it.iter().max()).map_or(self.size, |&last| last as usize + 1)
+    }
+
     /// The rank in the job of member `rank`.
     #[inline(always)]
     pub fn job_rank(&self, rank: usize) -> Option<usize> {

@@ -36,7 +36,7 @@ pub struct Helper {
 }
 
 impl Helper {
-    /// Starts it, once for a runtime. It runs code of the application only if it `may_call_back`.
+    /// Starts it, for a runtime that has none running. It runs code of the application only if it `may_call_back`.
     pub fn start(runtime: &Arc<Runtime>, may_call_back: bool) -> io::Result<Self> {
         let (duty, flags) = (&runtime.access.duty, TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK);
         let timer = above_streams(|| timerfd_create(TimerfdClockId::Monotonic, flags))?;

@@ -1,9 +1,10 @@
 //! One rank's engine, made usable from any thread: waiting, testing, and running tasks.
 
+use std::any::Any;
 use std::os::fd::BorrowedFd;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Arc, Mutex, Weak};
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
@@ -34,9 +35,14 @@ pub struct Runtime {
     hosts: Arc<[u32]>,
     host_count: usize,
     crowded: bool,
-    algorithms: Algorithms,
+    pub(crate) algorithms: Arc<Algorithms>,
     checks: bool,
-    contexts: AtomicU64,
+    /// The rank and the count of the next context.
+    pub(crate) contexts: AtomicU64,
+    /// Once it has met another job: what stands for this host in all of them.
+    pub(crate) place: AtomicU64,
+    /// The communicators that span jobs.
+    pub(crate) mixed: Mutex<Vec<Weak<dyn Any + Send + Sync>>>,
     /// Where among many requests the last complete one was found.
     last_found: AtomicUsize,
 }
@@ -63,9 +69,11 @@ impl Runtime {
             host_count: hosts.iter().max().map_or(0, |&last| last as usize + 1),
             hosts,
             crowded,
-            algorithms: setup.algorithms,
+            algorithms: Arc::new(setup.algorithms),
             checks,
-            contexts: AtomicU64::new(0),
+            contexts: AtomicU64::new((rank as u64) << 32 | 2),
+            place: AtomicU64::new(0),
+            mixed: Mutex::default(),
             last_found: AtomicUsize::new(0),
         })
     }
@@ -105,20 +113,9 @@ impl Runtime {
         self.idler.home.as_ref().map(|home| home.cpu)
     }
 
-    /// The collectives' algorithms, where they are not the default ones.
-    #[inline(always)]
-    pub(crate) fn algorithms(&self) -> &Algorithms {
-        &self.algorithms
-    }
-
     /// Whether it is a rank of the simulator.
     pub fn is_simulated(&self) -> bool {
         self.idler.hook.is_some()
-    }
-
-    /// How many times this was called before.
-    pub(crate) fn count_context(&self) -> u64 {
-        self.contexts.fetch_add(1, Relaxed)
     }
 
     /// Whether the job is checked.
@@ -293,17 +290,13 @@ impl Runtime {
         Some(found)
     }
 
-    /// Keeps this rank's messages moving until `fd` is readable or closed.
-    pub fn wait_for_fd(&self, fd: BorrowedFd<'_>) {
-        while poll(&mut [PollFd::new(&fd, PollFlags::IN)], Some(&Timespec::default())).unwrap_or(0) == 0 {
-            if let Some(engine) = self.step(self.lock()) {
-                self.calls.sleep(
-                    engine,
-                    Wait { call: self.current_call(), awaited: Awaited::Launcher },
-                    Some(fd),
-                );
-            }
+    /// Whether `fd` is readable or closed. If not, this rank's messages move, for 100 ms at most.
+    pub fn await_fd(&self, fd: BorrowedFd<'_>, awaited: Awaited) -> bool {
+        let is_ready = poll(&mut [PollFd::new(&fd, PollFlags::IN)], Some(&Timespec::default())) == Ok(1);
+        if !is_ready && let Some(engine) = self.step(self.lock()) {
+            self.calls.sleep(engine, Wait { call: self.current_call(), awaited }, Some(fd));
         }
+        is_ready
     }
 
     /// Runs `work` to its end.

@@ -177,12 +177,6 @@ pub trait Transport: Send {
     /// Sends what is held for `peer` now, as far as there is room, and not at the next poll.
     fn flush(&mut self, _peer: usize) {}
 
-    /// Ranks have joined, and the job now has `size`. Returns whether the transport can reach the
-    /// new ones, whose cards are in the directory.
-    fn grow(&mut self, _size: usize) -> bool {
-        false
-    }
-
     /// Opens `region` to `peer`, or declines.
     ///
     /// # Safety

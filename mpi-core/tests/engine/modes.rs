@@ -20,7 +20,7 @@ fn a_buffered_send_needs_room_and_no_receive() {
                 .iter()
                 .for_each(|&len| drop(Transfer::receive(world, len, None, None).got(&message(0, len))));
         }
-        let places = [(); 2].map(|()| SendBuffer::default());
+        let places = Box::<[SendBuffer; 3]>::default();
         let send = |len| {
             let mut bytes = message(0, len);
             Outgoing { buffer: buffer(&mut bytes), to: Some(1), tag: 0 }

@@ -34,10 +34,6 @@ impl Transport for Puppet {
     fn poll(&mut self, sink: &mut dyn Sink) -> bool {
         self.0.lock().unwrap().0.drain(..).map(|act| act(sink)).count() > 0
     }
-
-    fn grow(&mut self, size: usize) -> bool {
-        size <= 5
-    }
 }
 
 impl Puppet {
@@ -105,22 +101,23 @@ fn a_peer_may_have_limits_of_its_own() {
 }
 
 #[test]
-fn ranks_may_join_later() {
-    let (world, [first, _]) = Puppet::job();
+fn guests_come_and_go() {
+    let ((world, _), door) = (Puppet::job(), Puppet::default());
     let lock = || world.runtime().lock();
     Log::add_to(&mut lock());
-    assert!(lock().grow(6).is_err() && lock().grow(2).is_err());
-    lock().grow(5).unwrap();
+    lock().guest_transport(|| door.clone());
+    assert_eq!([(); 2].map(|()| lock().admit(Limits::new(64, 4096)).unwrap()), [3, 4]);
     let _ = Log::append(lock().protocol::<Log>().unwrap().1, 4, b"welcome");
-    first.act(&world, |_| {});
-    let [(4, header, payload)] = &first.taken()[..] else { panic!("one packet goes to the new rank") };
+    door.act(&world, |_| {});
+    let [(4, header, payload)] = &door.taken()[..] else { panic!("one packet goes to the guest") };
     let (header, payload) = (*header, payload.clone());
-    first.act(&world, move |sink| {
-        sink.deliver(3, header, &payload);
-        sink.deliver(4, opening(0, 4), b"tagged");
-    });
+    door.act(&world, move |sink| _ = sink.deliver(3, header, &payload));
     assert!(
         matches!(&lock().protocol::<Log>().unwrap().0.entries[..], [(3, entry, _)] if entry == b"welcome")
     );
-    assert_eq!(Transfer::receive(&world, 6, None, None).got(b"tagged").source, 4);
+    assert_eq!(lock().packets_at_rest(), None, "a guest may send at any time");
+    (3..5).for_each(|guest| lock().dismiss(guest));
+    assert_eq!(lock().packets_at_rest(), Some((0, 0)));
+    assert!(lock().protocol::<Log>().unwrap().1.wire.loss(4).is_some());
+    assert_eq!(lock().admit(Limits::new(64, 4096)), Ok(5), "no number is used twice");
 }

@@ -87,6 +87,7 @@ impl Watch {
     }
 
     fn standstill(&self, engine: &Engine) -> Option<Standstill> {
+        self.sleepers.values().all(|(wait, _)| !matches!(wait.awaited, Awaited::Outside)).then_some(())?;
         let ((sent, received), has_finalized) = (engine.packets_at_rest()?, self.has_finalized());
         // Once a rank has finalized, none of its threads may send.
         let others =

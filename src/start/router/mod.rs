@@ -146,11 +146,6 @@ impl Transport for Router {
         }
     }
 
-    fn grow(&mut self, size: usize) -> bool {
-        self.tcp_polled = None;
-        self.verbs.grow(size) & self.tcp.grow(size)
-    }
-
     unsafe fn offer(&mut self, peer: usize, region: NonNull<[u8]>, access: Access) -> Option<Offer> {
         // SAFETY: the caller's promise.
         unsafe { self.verbs.offer(peer, region, access) }

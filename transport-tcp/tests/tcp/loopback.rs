@@ -69,22 +69,6 @@ fn a_flush_sends_a_burst_without_a_poll() {
     });
 }
 
-#[test]
-fn a_rank_that_joins_is_heard_once_the_job_has_grown() {
-    let at_its_start =
-        |job: &Job| Job::new(job.rank, (job.rank + 1).max(2), job.secret, job.directory.clone());
-    let mut net = Net::new("growth", open_all(4, |job| open(&at_its_start(job), &Config::default(), true)));
-    exchange(&mut net, 0, 1);
-    net.send(3, 0, 8, Urgency::Now);
-    assert!(net.endpoint(0).grow(3));
-    poll_for(&mut net, &[0], Duration::from_millis(50));
-    assert_eq!(net.awaited(0), 1, "a packet came from a rank that the sink does not know");
-    assert!(net.endpoint(0).grow(4));
-    for (first, second) in [(0, 3), (0, 2), (1, 0)] {
-        exchange(&mut net, first, second);
-    }
-}
-
 /// Rank 0 waits for `time` on three ranks that compute.
 fn wait_for_computation(time: Duration) {
     let (mut net, _) = job(4, &impatient());

@@ -21,6 +21,7 @@ mod sender;
 pub(super) use audit::Audit;
 pub use early::Message;
 pub(super) use packet::NUDGE;
+pub use packet::readdress;
 pub(super) use protocol::Tagged;
 pub(crate) use receiver::Wanted;
 pub use sender::SendMode;

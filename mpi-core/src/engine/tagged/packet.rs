@@ -1,7 +1,7 @@
 //! The packets of tagged messages. Those that open a message have its envelope as their header.
 
 use crate::engine::envelope::{Envelope, MAX_RANKS};
-use crate::engine::packet::{FIRST_BULK_KIND, header};
+use crate::engine::packet::{FIRST_BULK_KIND, header, kind};
 use crate::transport::Header;
 
 /// A whole message.
@@ -42,4 +42,16 @@ pub fn opening(kind: u8, envelope: Envelope) -> Header {
 pub fn envelope(header: Header) -> Envelope {
     let source = (header.1 >> 32) as u32 % MAX_RANKS as u32;
     Envelope { context: header.0, source, tag: header.1 as i32 & i32::MAX }
+}
+
+/// A header from `guest`, as the engine must get it. A collective's envelope names its sender by rank
+/// in the job, and a guest has another number here than at home.
+#[inline]
+pub fn readdress(header: Header, guest: usize) -> Header {
+    match (kind(header), envelope(header)) {
+        (kind @ (EAGER | BEGIN | FAILURE | ANNOUNCE..=LAST_ANNOUNCE), it) if it.is_collective() => {
+            opening(kind, Envelope { source: guest as u32, ..it })
+        }
+        _ => header,
+    }
 }

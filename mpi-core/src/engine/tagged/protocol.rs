@@ -64,7 +64,9 @@ impl Tagged {
         buffer: &Buffer,
         mode: SendMode,
     ) {
-        let label = self.receiver.audit.as_ref().map(|audit| Box::new(audit.label(buffer)));
+        let is_home = (note.peer as usize) < parts.wire.ranks;
+        let label =
+            self.receiver.audit.as_ref().filter(|_| is_home).map(|audit| Box::new(audit.label(buffer)));
         let send =
             Outgoing { request, envelope: note.envelope, buffer: buffer.clone(), mode, label, sent: 0 };
         self.sender.start(parts, note.peer as usize, send);

@@ -423,6 +423,7 @@ impl Receiver {
 
     /// Fails the posted receives that `peer` might have matched.
     pub fn lose(&mut self, requests: &mut Requests, peer: usize, error: &Error) {
+        self.inflows.remove(&peer);
         let needs_it =
             |&(place, target): &(u32, &Target)| match requests.get(target.request).and_then(|it| it.note) {
                 Some(Note { peer: Envelope::ANY_SOURCE, .. }) => self.groups[place as usize].contains(peer),

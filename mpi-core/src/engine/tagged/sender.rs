@@ -148,6 +148,7 @@ impl Sender {
                 requests.fail(send.request, error);
             }
         });
+        self.lines.forget(peer);
     }
 }
 

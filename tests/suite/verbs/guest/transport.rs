@@ -21,29 +21,15 @@ pub fn open(
     config: &Config,
     falls_back: bool,
 ) -> (Vec<Router>, Receiver<Notice>) {
-    open_as(size, cable, config, falls_back, |job| job.clone())
-}
-
-/// The same, with each rank's job as `view` shows it.
-fn open_as(
-    size: usize,
-    cable: &Cable,
-    config: &Config,
-    falls_back: bool,
-    view: impl Fn(&Job) -> Job,
-) -> (Vec<Router>, Receiver<Notice>) {
     let (notify, notices) = channel();
-    let tcp = open_all(size, |job| shrimpi_tcp::open(&view(job), &shrimpi_tcp::Config::default(), true));
+    let tcp = open_all(size, |job| shrimpi_tcp::open(job, &shrimpi_tcp::Config::default(), true));
     let mut tcp = tcp.into_iter();
     let ranks = open_all(size, |job| {
-        let (job, notify) = (view(job), notify.clone());
+        let notify = notify.clone();
         let config = Config { devices: vec![cable.device(job.rank % 2).parse().unwrap()], ..config.clone() };
         let ports = Ports::scan(&config).expect("the guest has RDMA devices");
-        let (verbs, card) = shrimpi_verbs::open(&job, &config, ports)?;
-        Ok((
-            Router::new(&job, verbs, tcp.next().unwrap(), falls_back, move |it| drop(notify.send(it)))?,
-            card,
-        ))
+        let (verbs, card) = shrimpi_verbs::open(job, &config, ports)?;
+        Ok((Router::new(job, verbs, tcp.next().unwrap(), falls_back, move |it| drop(notify.send(it)))?, card))
     });
     (ranks, notices)
 }
@@ -126,26 +112,6 @@ fn a_rank_that_computes_in_mid_handshake_is_not_given_up() {
         std::thread::sleep(Duration::from_millis(100));
     }
     net.send(0, 1, 8, Urgency::Now);
-    net.settle();
-}
-
-#[test]
-#[ignore = "runs in the guest"]
-fn ranks_that_join_are_reached_by_rdma() {
-    let at_its_start =
-        |job: &Job| Job::new(job.rank, (job.rank + 1).max(2), job.secret, job.directory.clone());
-    let (ranks, _) = open_as(4, &Cable::new(), &Config::default(), false, at_its_start);
-    let mut net = Net::new("growth", ranks);
-    net.send(0, 1, 8, Urgency::Now);
-    // Rank 3 calls before rank 0 knows of it.
-    for _ in 0..20 {
-        assert!(!net.try_send(3, 0, 8, Urgency::Now));
-        (0..4).for_each(|rank| _ = net.poll(rank));
-    }
-    assert!((0..4).all(|rank| net.endpoint(rank).grow(4)));
-    for (from, to) in [(3, 0), (0, 3), (0, 2), (1, 2)] {
-        net.send(from, to, net.longest(), Urgency::Now);
-    }
     net.settle();
 }
 

@@ -1,0 +1,82 @@
+//! Splitting by hardware.
+
+use shrimpi::start::hardware::Part;
+use shrimpi_core::Comm;
+
+use super::create::derive;
+use crate::environment::session::pset;
+use crate::info::InfoObject;
+use crate::prelude::*;
+
+const HINT: &str = "mpi_hw_resource_type";
+const PROVIDER: &str = "hwloc://";
+
+/// The host and its parts, largest first, each with its name in hwloc and those that other MPIs know.
+const RESOURCES: [(Option<Part>, &[&str]); 8] = [
+    (None, &["Machine", "mpi_shared_memory", "node"]),
+    (Some(Part::Package), &["Package", "socket"]),
+    (Some(Part::NumaNode), &["NUMANode", "numa"]),
+    (Some(Part::Cache(3)), &["L3Cache", "l3"]),
+    (Some(Part::Cache(2)), &["L2Cache", "l2"]),
+    (Some(Part::Cache(1)), &["L1Cache", "l1"]),
+    (Some(Part::Core), &["Core"]),
+    (Some(Part::Thread), &["PU", "hwthread"]),
+];
+
+/// The ranks of the largest kind of hardware that does not hold all of `comm`.
+fn unguided(comm: &Comm, key: i64, hints: Option<&InfoObject>) -> shrimpi_core::Result<Option<Comm>> {
+    let mut made = None;
+    for (part, names) in RESOURCES {
+        made = match (part, &made) {
+            (Some(part), Some(all)) => Comm::split(all, part.own(), key)?,
+            (None, _) => comm.split_by_host(true, key)?,
+            _ => break,
+        };
+        if made.as_ref().is_some_and(|it| it.size() + it.peers().size() < comm.size() + comm.peers().size()) {
+            hints.inspect(|hints| hints.set(HINT, [PROVIDER, names[0]].concat()));
+            return Ok(made);
+        }
+    }
+    Ok(None)
+}
+
+/// The ranks that share a host or a part of one, ordered by key. One that is not bound to such a part gets
+/// `MPI_COMM_NULL`.
+pub fn MPI_Comm_split_type<A: Abi>(
+    comm: MPI_Comm<A>,
+    split_type: c_int,
+    key: c_int,
+    info: MPI_Info<A>,
+    newcomm: NewOrKept<MPI_Comm<A>>,
+) -> Result<()> {
+    let (hints, key, is) = (info.optional()?, key.into(), |constant| split_type == A::int(constant));
+    let hint = |name| hints.and_then(|hints| hints.value(name));
+    let resource = if is(MPI_COMM_TYPE_HW_UNGUIDED) {
+        return derive(comm, info, newcomm, |core| unguided(core, key, hints));
+    } else if let Some(name) = hint("mpi_pset_name").filter(|_| is(MPI_COMM_TYPE_RESOURCE_GUIDED)) {
+        let colour = pset(&name).ok().and_then(|members| members.job_rank(0)).map(|first| first as u32);
+        return derive(comm, info, newcomm, |core| core.split(colour, key));
+    } else if is(MPI_COMM_TYPE_HW_GUIDED) || is(MPI_COMM_TYPE_RESOURCE_GUIDED) {
+        let wanted = hint(HINT).unwrap_or_default();
+        let wanted = wanted.strip_prefix(PROVIDER.as_bytes()).unwrap_or(&wanted);
+        RESOURCES
+            .iter()
+            .find(|(_, names)| names.iter().any(|name| wanted.eq_ignore_ascii_case(name.as_bytes())))
+    } else if is(MPI_COMM_TYPE_SHARED) || is(MPI_UNDEFINED) {
+        RESOURCES.first().filter(|_| is(MPI_COMM_TYPE_SHARED))
+    } else {
+        return Err(fail!(MPI_ERR_ARG, "{split_type} is no MPI_COMM_TYPE constant, nor MPI_UNDEFINED"));
+    };
+    derive(comm, info, newcomm, |core| match (core.split_by_host(resource.is_some(), key)?, resource) {
+        (Some(host), Some((Some(part), _))) => host.split(part.own(), key),
+        (host, _) => Ok(host),
+    })
+}
+
+/// The kinds of hardware that `MPI_Comm_split_type` can split by, and whether this process is on just one.
+pub fn MPI_Get_hw_resource_info<A: Abi>(hw_info: New<MPI_Info<A>>) -> Result<()> {
+    let entry = |(part, names): (Option<Part>, &[&str])| {
+        ([PROVIDER, names[0]].concat(), part.is_none_or(|it| it.own().is_some()).to_string())
+    };
+    hw_info.create(InfoObject::of(RESOURCES.map(entry)))
+}

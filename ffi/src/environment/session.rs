@@ -1,0 +1,162 @@
+//! Sessions.
+//!
+//! All of a process's sessions, and its world, share one rank. The first starts to join the job on a
+//! thread of its own, so it waits for nobody; the rank leaves the job when the process exits.
+
+use std::sync::Once;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+
+use shrimpi_core::comm::SendBuffer;
+use shrimpi_core::group::Group;
+
+use super::{FINALIZED, LEVELS, PROCESS, RUNTIME, fatal, has_world, join, joined, prepare, running};
+use crate::errors::handler::{Handled, HandlerSlot, Origin};
+use crate::info::InfoObject;
+use crate::prelude::*;
+
+const PSETS: [&str; 2] = ["mpi://WORLD", "mpi://SELF"];
+
+/// What an `MPI_Session` names.
+pub struct SessionObject {
+    errhandler: HandlerSlot,
+    thread_level: Constant,
+    /// For the buffered sends of its communicators.
+    pub(crate) attachment: SendBuffer,
+}
+
+impl Object for SessionObject {
+    const NOUN: &str = "session";
+    const NULL: Constant = MPI_SESSION_NULL;
+    const CLASS: Constant = MPI_ERR_SESSION;
+
+    fn table() -> &'static Table<Self> {
+        static TABLE: Table<SessionObject> = Table::new();
+        &TABLE
+    }
+}
+
+impl Handled for SessionObject {
+    fn errhandler(&self) -> &HandlerSlot {
+        &self.errhandler
+    }
+}
+
+static OPEN: AtomicUsize = AtomicUsize::new(0);
+
+pub(super) fn any() -> bool {
+    OPEN.load(Acquire) > 0
+}
+
+/// The members of the process set called `name`.
+pub(crate) fn pset(name: &[u8]) -> Result<Group> {
+    match PSETS.iter().position(|pset| name.eq_ignore_ascii_case(pset.as_bytes())) {
+        Some(0) => Ok(Group::first(running()?.size())),
+        Some(_) => Ok(Group::of([running()?.rank()])),
+        None => Err(fail!(MPI_ERR_ARG, "\"{}\" is none of the process sets {PSETS:?}", name.escape_ascii())),
+    }
+}
+
+fn leave(status: c_int) {
+    if status == 0
+        && !has_world()
+        && let Ok(process) = PROCESS.wait()
+    {
+        process.finalize().unwrap_or_else(|error| fatal(&error.to_string()));
+    }
+}
+
+/// Starts a session, with `MPI_THREAD_MULTIPLE` unless the hint `thread_level` names a lower level.
+pub fn MPI_Session_init<A: Abi>(
+    info: MPI_Info<A>,
+    errhandler: MPI_Errhandler<A>,
+    session: New<MPI_Session<A>>,
+) -> Result<()> {
+    static FIRST: Once = Once::new();
+    let slot = HandlerSlot::of::<A, SessionObject>(errhandler)?;
+    let checked = session.checked().and(info.optional());
+    let info = checked.map_err(|error| error.raised_for::<A, SessionObject>("MPI_Session_init", &slot))?;
+    let wish = info.and_then(|info| info.value("thread_level"));
+    let wish = LEVELS.into_iter().find(|level| wish.as_deref() == Some(level.name.as_bytes()));
+    let thread_level = wish.unwrap_or(MPI_THREAD_MULTIPLE);
+    session.create(SessionObject { errhandler: slot, thread_level, attachment: SendBuffer::default() })?;
+    // SAFETY: nothing is promised.
+    unsafe { prepare::<A>(false) };
+    FIRST.call_once(|| {
+        shrimpi::start::finish_at_exit(leave);
+        let join = move || drop(join::<A>(wish == Some(MPI_THREAD_MULTIPLE)));
+        PROCESS
+            .get()
+            .is_none()
+            .then(|| std::thread::Builder::new().spawn(join).map_or_else(|_| join(), drop));
+    });
+    if OPEN.fetch_add(1, AcqRel) == 0 && FINALIZED.load(Acquire) {
+        joined().inspect(|process| process.restart_helper());
+    }
+    Ok(())
+}
+
+/// Ends a session, once the messages in its buffer have left. It waits for no other process.
+pub fn MPI_Session_finalize<A: Abi>(session: Out<MPI_Session<A>>) -> Result<()> {
+    let handle = session.get()?;
+    let buffer = &handle.get()?.attachment;
+    if buffer.attached().is_some() {
+        buffer.detach(running().map_err(|error| error.at(Origin::of(handle)))?);
+    }
+    session.free()?;
+    if OPEN.fetch_sub(1, AcqRel) == 1 && !has_world() {
+        RUNTIME.store(std::ptr::null_mut(), Release);
+    }
+    Ok(())
+}
+
+/// A new info object with the hints in force.
+pub fn MPI_Session_get_info<A: Abi>(session: MPI_Session<A>, info_used: New<MPI_Info<A>>) -> Result<()> {
+    let level = session.get()?.thread_level.name;
+    info_used.create(InfoObject::of([("thread_level", level), ("mpi_memory_alloc_kinds", "mpi,system")]))
+}
+
+/// The number of process sets.
+pub fn MPI_Session_get_num_psets<A: Abi>(
+    session: MPI_Session<A>,
+    info: MPI_Info<A>,
+    npset_names: Out<c_int>,
+) -> Result<()> {
+    session.get().and(info.optional())?;
+    npset_names.set(PSETS.len() as c_int)
+}
+
+/// As much of a process set's name as fits in `pset_len` bytes, and how many the whole of it needs.
+pub fn MPI_Session_get_nth_pset<A: Abi>(
+    session: MPI_Session<A>,
+    info: MPI_Info<A>,
+    n: c_int,
+    pset_len: Out<c_int>,
+    pset_name: Out<c_char>,
+) -> Result<()> {
+    session.get().and(info.optional())?;
+    let name =
+        PSETS.get(n as usize).ok_or_else(|| fail!(MPI_ERR_ARG, "there is no process set number {n}"))?;
+    pset_name.set_text(name, crate::info::checked_room(pset_len.get()?)?)?;
+    pset_len.set(name.len() as c_int + 1)
+}
+
+/// A new info object with the size of a process set.
+pub fn MPI_Session_get_pset_info<A: Abi>(
+    session: MPI_Session<A>,
+    pset_name: In<c_char>,
+    info: New<MPI_Info<A>>,
+) -> Result<()> {
+    session.get()?;
+    info.create(InfoObject::of([("mpi_size", pset(pset_name.bytes()?)?.size().to_string())]))
+}
+
+/// The members of a process set.
+pub fn MPI_Group_from_session_pset<A: Abi>(
+    session: MPI_Session<A>,
+    pset_name: In<c_char>,
+    newgroup: New<MPI_Group<A>>,
+) -> Result<()> {
+    let buffer = session.get()?.attachment.clone();
+    newgroup.hand_over(pset(pset_name.bytes()?)?, &Some(buffer))
+}

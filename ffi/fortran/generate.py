@@ -116,7 +116,10 @@ def handles() -> tuple[list[str], list[str]]:
         for operator, word in (("==", "same"), ("/=", "other")):
             types += [f"interface operator({operator})", f"module procedure {word}_{handle}", "end interface"]
             types.append(f"private :: {word}_{handle}")
-            operators += [f"elemental logical function {word}_{handle}(a, b)", f"type(MPI_{handle}), intent(in) :: a, b"]
+            operators += [
+                f"elemental logical function {word}_{handle}(a, b)",
+                f"type(MPI_{handle}), intent(in) :: a, b",
+            ]
             operators += [f"{word}_{handle} = a%MPI_VAL {operator} b%MPI_VAL", "end function"]
     return types, operators
 
@@ -125,8 +128,8 @@ def sizes() -> tuple[list[str], list[str]]:
     """MPI_Sizeof, for the kinds that every compiler has."""
     kinds = [f"integer(int{bits})" for bits in (8, 16, 32, 64)] + ["logical", "character(len=*)"]
     kinds += [f"{family}(real{bits})" for family in ("real", "complex") for bits in (32, 64, 128)]
-    names, bodies = [f"size_{index}" for index in range(len(kinds))], []
-    for name, kind in zip(names, kinds):
+    names, bodies = {f"size_{index}": kind for index, kind in enumerate(kinds)}, []
+    for name, kind in names.items():
         bodies += [f"subroutine {name}(x, size, ierror)", f"{kind}, dimension(..) :: x", "integer :: size"]
         bodies += ["integer, optional :: ierror", f"size = {'1' if 'len' in kind else 'storage_size(x) / 8'}"]
         bodies += ["if (present(ierror)) ierror = 0", "end subroutine"]
@@ -157,7 +160,13 @@ def files() -> dict[str, list[str]]:
         results += [f"      EXTERNAL {names}"]
     (types, operators), (size_names, size_bodies) = handles(), sizes()
     return {
-        "mpif.h": ["! The Fortran interface of shrimpi, in fixed and free form.", *numbers, *plain_handles, *own, *results],
+        "mpif.h": [
+            "! The Fortran interface of shrimpi, in fixed and free form.",
+            *numbers,
+            *plain_handles,
+            *own,
+            *results,
+        ],
         "numbers.inc": numbers,
         "handles.inc": plain_handles,
         "typed_handles.inc": parameters(True, True),

@@ -14,7 +14,9 @@ SPECIAL = re.compile(
 # These take the address of a buffer, and move no data.
 ADDRESS_ONLY = re.compile(r"MPI_(Get_address|Free_mem|Win_detach|Fetch_and_op|Compare_and_swap|File_.*_end)$")
 # These keep a buffer that can be described in no other way.
-CONTIGUOUS_ONLY = re.compile(r"MPI_(Win_(create|attach)|Buffer_attach|.*_attach_buffer|P(send|recv)_init)(_c)?$")
+CONTIGUOUS_ONLY = re.compile(
+    r"MPI_(Win_(create|attach)|Buffer_attach|.*_attach_buffer|P(send|recv)_init)(_c)?$"
+)
 # In these, a count and a datatype stand for a whole buffer, and need not match those of another.
 WHOLE = re.compile(r"MPI_(File_|I?[a-z]?(send|recv)|Send|Recv|I?bcast|Bcast|R?(put|get|acc)|Put|Get|Acc)")
 KEEPS_LEADING_BLANKS = ("comm_name", "type_name", "win_name", "string", "stringtag")
@@ -32,7 +34,9 @@ def argument(function: Function, it: Parameter, body: Body) -> str:
     """What C gets for a dummy argument."""
     name, own = it.name, f"c_{it.name}"
     if it.kind is Kind.STRING and it.is_input:
-        body.before.append(f"TEXT {own} = trim({name}, {name}_length, {int(name not in KEEPS_LEADING_BLANKS)});")
+        body.before.append(
+            f"TEXT {own} = trim({name}, {name}_length, {int(name not in KEEPS_LEADING_BLANKS)});"
+        )
     elif it.kind is Kind.STRING:
         body.before.append(f'char {own}[MPI_MAX_LIBRARY_VERSION_STRING] = "";')
         body.after.append(f"pad({name}, {name}_length, {own});")
@@ -78,7 +82,8 @@ def section(function: Function, it: Parameter, arguments: dict[str, str], body: 
         count, datatype = following
         outlives = ("origin_addr" in arguments and "request" not in arguments) or "_begin" in function.name
         refuser = f'"{function.name}"' if outlives else "NULL"
-        body.before.append(f"struct whole {it.name}_as = whole(&call, {it.name}, *{count.name}, *{datatype.name}, {refuser});")
+        given = f"{it.name}, *{count.name}, *{datatype.name}, {refuser}"
+        body.before.append(f"struct whole {it.name}_as = whole(&call, {given});")
         start = f"{it.name}_as.base"
         arguments.update({count.name: f"{it.name}_as.count", datatype.name: f"{it.name}_as.datatype"})
     else:
@@ -107,7 +112,9 @@ def procedure(function: Function, symbol: str, is_f08: bool) -> str:
     dummies = [declare(function, it, has_sections) for it in function.parameters]
     dummies += ["int *ierror"] * function.has_ierror
     dummies += [f"size_t {it.name}_length" for it in function.having(Kind.STRING)]
-    ending = f"report(ierror, {call});" if function.has_ierror else f"{'return ' * bool(function.result)}{call};"
+    ending = (
+        f"report(ierror, {call});" if function.has_ierror else f"{'return ' * bool(function.result)}{call};"
+    )
     statements = " ".join([*body.before, ending, *body.after]).replace("is_f08", str(int(is_f08)))
     return f"{function.result or 'void'} F({symbol})({', '.join(dummies) or 'void'}) {{ {statements} }}"
 

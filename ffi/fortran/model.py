@@ -109,7 +109,9 @@ def functions() -> list[Function]:
         texts = [it for it in listed.split(", ") if it not in ("void", "...")]
         if not ONLY_IN_C.search(name):
             texts = texts[2:] if texts and texts[0].endswith("argc") else texts
-            found.append(Function(name, [parameter(name, it) for it in texts], None if result == "int" else result))
+            found.append(
+                Function(name, [parameter(name, it) for it in texts], None if result == "int" else result)
+            )
     return found
 
 
@@ -118,7 +120,9 @@ def constants() -> list[tuple[str, str, int]]:
     text = (HEADERS / "mpich_constants.h").read_text() + (HEADERS.parent / "mpi.h").read_text()
     found = [(f"MPI_{kind}_KIND", "int", 8) for kind in ("ADDRESS", "OFFSET", "COUNT")]
     found.append(("MPI_INTEGER_KIND", "int", 4))
-    for name, c_type, digits in re.findall(r"^#define (MPI_\w+) \(?(?:\((MPI_\w+)\))?(-?\d\w*)\)?$", text, re.M):
+    for name, c_type, digits in re.findall(
+        r"^#define (MPI_\w+) \(?(?:\((MPI_\w+)\))?(-?\d\w*)\)?$", text, re.M
+    ):
         value = (int(digits, 0) + 2**31) % 2**32 - 2**31
         if name.startswith("MPI_F_"):
             name, value = name.replace("MPI_F_", "MPI_"), value + (name != "MPI_F_STATUS_SIZE")

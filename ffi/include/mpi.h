@@ -49,6 +49,11 @@ typedef struct {
 #define MPI_LB ((MPI_Datatype)0x4c000010)
 #define MPI_UB ((MPI_Datatype)0x4c000011)
 
+/* Likewise. No datatype decodes as one of these. */
+#define MPI_COMBINER_HVECTOR_INTEGER 5
+#define MPI_COMBINER_HINDEXED_INTEGER 8
+#define MPI_COMBINER_STRUCT_INTEGER 11
+
 /* The requests of files, by their names before MPI 2. */
 #define MPIO_USES_MPI_REQUEST
 #define MPIO_Request MPI_Request

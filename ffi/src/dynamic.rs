@@ -24,6 +24,8 @@ use crate::prelude::*;
 
 /// The handle of the intercommunicator to the parent, or 0. Such handles are alike in both ABIs.
 static PARENT: AtomicU32 = AtomicU32::new(0);
+/// As in MPICH.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(180);
 static PORTS: Mutex<BTreeMap<String, Arc<Port>>> = Mutex::new(BTreeMap::new());
 
 pub(crate) fn define_parent() -> Result<()> {
@@ -167,7 +169,7 @@ pub fn MPI_Comm_accept<A: Abi>(
     derive(comm, Handle::null(), newcomm, |core| port::accept(process, core, root as usize, port))
 }
 
-/// Waits for the group that has a port to accept: for ever, or for the seconds in the hint `timeout`.
+/// Waits for the group that has a port to accept, for the seconds in the hint `timeout`. 0 is for ever.
 pub fn MPI_Comm_connect<A: Abi>(
     port_name: In<c_char>,
     info: MPI_Info<A>,
@@ -177,8 +179,10 @@ pub fn MPI_Comm_connect<A: Abi>(
 ) -> Result<()> {
     let seconds =
         |text: Vec<u8>| Duration::try_from_secs_f64(str::from_utf8(&text).ok()?.trim().parse().ok()?).ok();
-    let timeout = || info.find()?.value("timeout").and_then(seconds).filter(|timeout| !timeout.is_zero());
-    let (process, port) = (process()?, || Ok((port_name.text().map_err(of_root)?.into(), timeout())));
+    let timeout =
+        info.find().and_then(|info| info.value("timeout")).and_then(seconds).or(Some(CONNECT_TIMEOUT));
+    let timeout = timeout.filter(|timeout| !timeout.is_zero());
+    let (process, port) = (process()?, || Ok((port_name.text().map_err(of_root)?.into(), timeout)));
     derive(comm, Handle::null(), newcomm, |core| port::connect(process, core, root as usize, port))
 }
 

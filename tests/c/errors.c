@@ -1,4 +1,4 @@
-/* Error codes, strings and handlers, and the functions that are not supported. ranks: 1 2 */
+/* Error codes, strings and handlers. ranks: 1 2 */
 #include "ring.h"
 
 static int calls, last_code;
@@ -108,30 +108,12 @@ static void added_codes(void) {
     CHECK_CLASS(MPI_Error_class(code, &found), MPI_ERR_ARG);
 }
 
-static void unsupported(void) {
-    MPI_Errhandler handler;
-    MPI_Comm spawned;
-    int code = MPI_Close_port("x");
-    CHECK_CLASS(code, MPI_ERR_UNSUPPORTED_OPERATION);
-    CHECK(strstr(text_of(code), "MPI_Close_port"));
-
-    /* The communicator is found even among the arguments on the stack. */
-    MPI_Comm_create_errhandler(remember, &handler);
-    MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
-    MPI_Errhandler_free(&handler);
-    calls = 0;
-    code = MPI_Comm_spawn_multiple(0, NULL, NULL, NULL, NULL, 0, MPI_COMM_WORLD, &spawned, NULL);
-    CHECK_CLASS(code, MPI_ERR_UNSUPPORTED_OPERATION);
-    CHECK_EQ(calls, 0);
-}
-
 int main(void) {
     MPI_Init(NULL, NULL);
     join_ring();
     handlers();
     messages();
     added_codes();
-    unsupported();
     MPI_Finalize();
     return 0;
 }

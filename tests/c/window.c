@@ -101,7 +101,7 @@ static void exclusion(Window *w) {
 static void wide_elements(void) {
     struct { double value; int index; } pairs[2] = {{-1, -1}, {-1, -1}}, offer[2] = {{rank, rank}, {7, rank}};
     static long double sum;
-    long double one = 1;
+    static long double one = 1;
     MPI_Win stack, statics;
     MPI_Win_create(pairs, sizeof pairs, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &stack);
     MPI_Win_create_c(rank ? NULL : &sum, rank ? 0 : sizeof sum, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &statics);

@@ -173,6 +173,15 @@ static void matching_types(void) {
     }
 }
 
+/* The struct's bounds are those of its second member alone. */
+static void struct_bounds(void) {
+    MPI_Datatype resized, record, mended;
+    MPI_Type_create_resized(MPI_INT, 0, 8, &resized);
+    MPI_Type_create_struct(2, (int[]){1, 1}, (MPI_Aint[]){0, 8}, (MPI_Datatype[]){MPI_DOUBLE, resized}, &record);
+    MPI_Type_create_resized(record, 0, 16, &mended);
+    MPI_Type_commit(rank == 1 ? &record : &mended);
+}
+
 int main(int argc, char **argv) {
 #define CASE(name) {#name, name}
     struct {
@@ -185,6 +194,7 @@ int main(int argc, char **argv) {
         CASE(other_size),   CASE(other_operation),    CASE(other_block),     CASE(other_type),
         CASE(left_request), CASE(left_message),       CASE(crash),           CASE(slow_thread),
         CASE(alarm_thread), CASE(slow_rank),          CASE(until_input),     CASE(matching_types),
+        CASE(struct_bounds),
     };
     int level, n = 0;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);

@@ -10,7 +10,7 @@ int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     if (rank == 1 && !strcmp(mistake, "rank")) MPI_Send(pair, 1, MPI_INT, 7, 0, MPI_COMM_WORLD);
-    if (rank == 1 && !strcmp(mistake, "unsupported")) MPI_Close_port("x");
+    if (rank == 1 && !strcmp(mistake, "port")) MPI_Close_port("x");
     if (rank == 0 && !strcmp(mistake, "truncate")) MPI_Send(pair, 2, MPI_INT, 1, 0, MPI_COMM_WORLD);
     if (rank == 1 && !strcmp(mistake, "truncate")) {
         MPI_Irecv(pair, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, &request);

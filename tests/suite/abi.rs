@@ -67,16 +67,17 @@ fn constants_and_layouts_are_the_makers() {
 
 #[test]
 fn prototypes_are_the_makers() {
-    let lists = ["functions.h", "unsupported.h"].map(|name| source("ffi/include/shrimpi").join(name));
-    let lists = lists.map(|list| fs::read_to_string(list).unwrap()).concat();
+    let lists = fs::read_to_string(source("ffi/include/shrimpi/functions.h")).unwrap();
     // MPICH never added `const` to these two, which MPI 3 removed.
     let compared = lists
         .lines()
         .filter(|line| !line.contains("MPI_Type_hindexed,") && !line.contains("MPI_Type_struct,"));
     let prelude = "typedef int MPI_Fint;\n#define SHRIMPI_FUNCTION(result, name, list) result (name) list;\n";
     let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&file, prelude.to_owned() + &Vec::from_iter(compared).join("\n")).unwrap();
     for abi in Abi::ALL {
+        // The standard ABI has no type for a status of mpi_f08.
+        let lines = compared.clone().filter(|line| abi == Abi::Mpich || !line.contains("MPI_F08_status"));
+        fs::write(&file, prelude.to_owned() + &Vec::from_iter(lines).join("\n")).unwrap();
         // Declaring a function again with other types is an error in C.
         compiler(&makers_header(abi)).args(["-fsyntax-only", "-xc"]).arg(file.path()).run().ok();
     }
@@ -122,21 +123,39 @@ pub fn exported(library: &str) -> BTreeSet<String> {
 fn the_libraries_export_what_the_manual_lists() {
     let expected: BTreeSet<_> =
         documented().into_iter().flat_map(|name| [format!("P{name}"), name]).collect();
-    let mut nm = command("nm");
-    nm.args(["-D", "--undefined-only", "--format=just-symbols"]).current_dir(wheel("hdf5").join("lib"));
-    let imported = nm.args(["libmpifort.so.12", "libmpicxx.so.12"]).run().ok().stdout;
-    // What MPICH's own bindings import is in no header, and so in no table.
-    let is_for_bindings = |name: &str| {
-        let is_it = |other: &str| other.trim_start_matches('P') == name.trim_start_matches('P');
-        !MPICH_ONLY.contains(&name) && imported.lines().any(is_it)
+    // What the bindings of MPICH and Intel import is in no header, and so in no table.
+    let prefixes =
+        ["MPIX_", "PMPIX_", "MPII_", "MPIR_", "MPI_F_", "MPI_F08_", "impi_", "mpirinitf_", "shrimpi_"];
+    let is_other = |name: &str| {
+        prefixes.iter().any(|it| name.starts_with(it))
+            || MPICH_ONLY.contains(&name)
+            || name == "MPI_T_PVAR_ALL_HANDLES"
     };
-    for (library, others) in [("libmpi.so.12", &MPICH_ONLY[..]), ("libmpi_abi.so.1", &[])] {
+    for library in ["libmpi.so.12", "libmpi_abi.so.1"] {
         let mut exported = exported(library);
-        exported.retain(|name| expected.contains(name) || others.is_empty() || !is_for_bindings(name));
-        assert_eq!(Vec::from_iter(exported.symmetric_difference(&expected)), others, "{library}");
+        exported.retain(|name| library != "libmpi.so.12" || !is_other(name));
+        assert_eq!(Vec::from_iter(exported.symmetric_difference(&expected)), [""; 0], "{library}");
         let file = prefix().join("lib").join(library);
         let dynamic = command("readelf").arg("-d").arg(&file).run().ok().stdout;
         assert!(dynamic.lines().any(|line| line.contains("SONAME") && line.contains(library)), "{dynamic}");
+    }
+}
+
+/// Each function is called in a process of its own, with zeroes, to see that it does more than refuse.
+#[test]
+fn every_function_of_the_standard_is_exported_and_none_is_a_stub() {
+    let text =
+        compiler(&makers_header(Abi::Standard)).args(["-E", "-P", "-xc", "/dev/null"]).run().ok().stdout;
+    let declarations = text.split(';').filter(|it| !it.contains("typedef"));
+    let names = declarations.filter_map(|it| it.split_once('(')?.0.split_whitespace().last());
+    let names = BTreeSet::from_iter(names.filter(|name| name.starts_with("MPI_")));
+    assert!(names.len() > 650, "only {} functions were found", names.len());
+    for abi in Abi::ALL {
+        let mut probe = command(compile("tests/programs/stubs.c", abi));
+        // MPICH's ABI has an extension that is a stub, which shows that one would be noticed.
+        let control = (abi == Abi::Mpich).then_some("MPIX_Stream_free");
+        let stubs = probe.env("SHRIMPI_IFACE", "lo").args(&names).args(control).run().ok().stdout;
+        assert_eq!(Vec::from_iter(stubs.lines()), Vec::from_iter(control), "{abi:?}");
     }
 }
 
@@ -145,7 +164,7 @@ fn a_fatal_error_names_the_rank_the_function_and_the_cause() {
     let cases = [
         ("rank", &["rank 1", "MPI_Send", "7", "MPI_ERR_RANK"][..]),
         ("truncate", &["rank 1", "MPI_Wait", "MPI_ERR_TRUNCATE"]),
-        ("unsupported", &["rank 1", "MPI_Close_port", "MPI_ERR_UNSUPPORTED_OPERATION"]),
+        ("port", &["rank 1", "MPI_Close_port", "MPI_ERR_PORT"]),
         ("early", &["MPI_Comm_rank", "MPI_Init"]),
         ("late", &["MPI_Comm_rank", "after MPI_Finalize"]),
     ];

@@ -81,6 +81,15 @@ fn the_check_reports_misuse() {
 }
 
 #[test]
+fn the_check_warns_of_data_outside_the_bounds_of_a_struct() {
+    let job = mpiexec(3, "shm").arg("--check").arg(broken()).arg("struct_bounds").run().ok();
+    assert!(
+        job.stderr.lines().count() == 1 && job.stderr.contains("bytes 8 to 16, and data from 0 to 12"),
+        "{job}"
+    );
+}
+
+#[test]
 fn the_check_needs_no_launcher() {
     let outcome = command(example("broken")).arg("left_alone").env("SHRIMPI_CHECK", "1").run();
     outcome.fails_with(&["requests are left"]);

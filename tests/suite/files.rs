@@ -1,11 +1,11 @@
 //! Files: under strain, by their system calls, and beneath mpi4py, HDF5 and netCDF.
 
-use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use crate::applications::preloading;
 use crate::support::c::{Abi, compile};
 use crate::support::{Outcome, Run, command, mpiexec, prefix, source, wheel};
 
@@ -143,14 +143,6 @@ fn mpi4py_passes_its_tests() {
     }
 }
 
-/// A job whose program names conda's MPICH in its `RPATH`, which only preloading overrides.
-fn preloading(ranks: usize) -> Command {
-    let (mut job, mut setting) = (mpiexec(ranks, "shm"), OsString::from("LD_PRELOAD="));
-    setting.push(prefix().join("lib/libmpi.so.12"));
-    job.arg("env").arg(setting);
-    job
-}
-
 #[test]
 fn hdf5_and_netcdf_files_pass_between_shrimpi_mpich_and_the_serial_tools() {
     let (bin, ours, theirs) =
@@ -174,21 +166,4 @@ fn hdf5_and_netcdf_files_pass_between_shrimpi_mpich_and_the_serial_tools() {
             .map(|it| command(bin.join("ncdump")).arg(it.path().join(name)).run().ok().stdout);
         assert!(a == b && a.contains("86399"), "{name} differs");
     }
-}
-
-#[test]
-fn the_bindings_of_mpich_work_and_say_once_what_is_lacking() {
-    let (home, folder) = (wheel("hdf5"), tempfile::tempdir().unwrap());
-    let (program, lib) = (folder.path().join("bindings"), home.join("lib"));
-    let mut compiler = command("g++");
-    compiler
-        .arg(source("tests/programs/bindings.cpp"))
-        .arg("-I")
-        .arg(source("tests/c"))
-        .arg("-I")
-        .arg(home.join("include"));
-    compiler.arg("-L").arg(&lib).args(["-Xlinker", "-rpath", "-Xlinker"]).arg(&lib);
-    compiler.args(["-lmpicxx", "-lmpifort", "-lmpi", "-o"]).arg(&program).run().ok();
-    let outcome = preloading(2).arg(&program).run().ok();
-    assert_eq!(outcome.stderr.matches("MPIX_Comm_revoke: shrimpi lacks").count(), 2, "{outcome}");
 }

@@ -16,12 +16,13 @@ fn make_install(variables: &[(&str, &Path)]) -> Outcome {
     make().args(["install", "PROFILE=checked"]).args(variables).run_for(BUILD_TIME)
 }
 
-/// A folder outside the checkout with `greet.c` and `greet.cc` in it.
+/// A folder outside the checkout with `greet.c`, `greet.cc` and `plain.f90` in it.
 fn project() -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     for name in ["greet.c", "greet.cc"] {
         fs::copy(source("tests/programs/greet.c"), folder.path().join(name)).unwrap();
     }
+    fs::copy(source("tests/fortran/module.f90"), folder.path().join("plain.f90")).unwrap();
     folder
 }
 
@@ -77,7 +78,7 @@ fn wrappers_answer_build_tools() {
     assert!(!ask("-show-compile-info").ok().stdout.contains("-lmpi"));
     assert!(ask("-show-link-info").ok().stdout.starts_with("-L"));
     ask("-showme:compile").fails_with(&["-show-compile-info"]);
-    tool("mpicc").arg("-v").run().ok();
+    tool("mpic++").arg("-v").run().ok();
     tool("mpicc").run().fails_with(&["Usage"]);
 }
 
@@ -85,8 +86,13 @@ fn wrappers_answer_build_tools() {
 fn cmake_finds_it() {
     let (folder, prefix) = installed("a prefix");
     let lists = "cmake_minimum_required(VERSION 3.16)
-        project(greet C CXX)
-        find_package(MPI 3.1 REQUIRED)
+        project(greet C CXX Fortran)
+        find_package(MPI 4.1 REQUIRED)
+        if(NOT MPI_Fortran_HAVE_F77_HEADER OR NOT MPI_Fortran_HAVE_F08_MODULE)
+            message(FATAL_ERROR lacking)
+        endif()
+        add_executable(in_fortran plain.f90)
+        target_link_libraries(in_fortran MPI::MPI_Fortran)
         add_executable(in_c greet.c)
         add_executable(in_cxx greet.cc)
         target_link_libraries(in_c MPI::MPI_C)
@@ -96,6 +102,39 @@ fn cmake_finds_it() {
     for program in ["build/in_c", "build/in_cxx"] {
         assert_greets(&prefix, &folder.path().join(program));
     }
+    shell(&folder, "build/in_fortran").run().ok();
+}
+
+/// Runs `line` in a project that has `file`, with the wrappers on the `PATH`.
+fn build_with(file: &str, text: &str, line: &str) {
+    let folder = project();
+    fs::write(folder.path().join(file), text).unwrap();
+    shell(&folder, &format!("PATH=$BIN:$PATH; {line}"))
+        .env("BIN", prefix().join("bin"))
+        .run_for(BUILD_TIME)
+        .ok();
+    assert_greets(prefix(), &folder.path().join("build/greet"));
+    shell(&folder, "build/plain").run().ok();
+}
+
+#[test]
+fn meson_finds_it() {
+    let text = "project('greet', 'cpp', 'fortran')
+        executable('greet', 'greet.cc', dependencies: dependency('mpi', language: 'cpp', version: '>=3.0'))
+        executable('plain', 'plain.f90', dependencies: dependency('mpi', language: 'fortran', version: '>=3.0'))";
+    build_with("meson.build", text, "meson setup build && meson compile -C build");
+}
+
+#[test]
+fn autoconf_finds_it() {
+    let text = "AC_INIT([greet], [1])
+        AC_PROG_CC([mpicc])
+        AC_PROG_FC([mpifort])
+        AC_CHECK_FUNC([MPI_Init], [], [AC_MSG_ERROR([no C])])
+        AC_LANG([Fortran])
+        AC_LINK_IFELSE([AC_LANG_CALL([], [MPI_Init])], [], [AC_MSG_ERROR([no Fortran])])
+        mkdir build && $CC greet.c -o build/greet && $FC plain.f90 -o build/plain";
+    build_with("configure.ac", text, "autoconf && ./configure");
 }
 
 #[test]
@@ -106,7 +145,7 @@ fn pkg_config_finds_it_after_a_destdir_install() {
     assert!(!prefix.exists());
     fs::rename(destdir.join(prefix.strip_prefix("/").unwrap()), &prefix).unwrap();
 
-    let mut build = shell(&folder, r#"eval "cc greet.c $(pkg-config --cflags --libs shrimpi)""#);
+    let mut build = shell(&folder, r#"eval "cc greet.c $(pkg-config --cflags --libs shrimpi 'mpi >= 3.0')""#);
     build.env("PKG_CONFIG_PATH", prefix.join("lib/pkgconfig")).run().ok();
     assert_greets(&prefix, &folder.path().join("a.out"));
 }

@@ -7,12 +7,15 @@ mod support;
 #[cfg(feature = "verbs")]
 mod verbs;
 
+mod applications;
 mod boards;
 mod collectives;
 mod diagnosis;
+mod dynamic;
 mod examples;
 mod faults;
 mod files;
+mod fortran;
 mod imb;
 mod install;
 mod lammps;

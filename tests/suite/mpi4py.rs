@@ -1,8 +1,9 @@
 //! mpi4py's wheel passes the tests from its own source package.
 
+use std::process::Command;
 use std::time::Duration;
 
-use crate::support::{Run, TRANSPORTS, command, mpiexec, prefix, wheel};
+use crate::support::{BUILD_TIME, Run, TRANSPORTS, command, files, mpiexec, prefix, wheel};
 
 const POINT_TO_POINT: &str =
     "p2p_buf p2p_obj p2p_buf_matched p2p_obj_matched request status threads util_pkl5";
@@ -10,19 +11,25 @@ const COLLECTIVES: &str =
     "cco_buf cco_vec cco_obj cco_buf_inter group comm comm_inter comm_topo attributes op info";
 const STARTED_COLLECTIVES: &str = "cco_nb_buf cco_nb_vec cco_pr_buf cco_pr_vec";
 const WINDOWS: &str = "rma rma_nb win";
+const DYNAMIC: &str = "spawn dynproc session p2p_buf_part";
 const SLOW: &str = "datatype pack cco_ngh_buf";
 /// Leaves out what spends minutes in Python, repeating each test for each of NumPy's types.
 const ABRIDGED: [&str; 3] = ["--no-numpy", "-x", "TestDatatypePickle"];
 
 fn pass(files: &str, ranks: usize, transport: &str, options: &[&str]) {
-    let home = wheel("mpi4py");
-    let mut job = mpiexec(ranks, transport);
+    let files = Vec::from_iter(files.split(' ').map(|file| format!("test_{file}")));
+    let arguments = Vec::from_iter(options.iter().copied().chain(files.iter().map(String::as_str)));
+    pass_under(mpiexec(ranks, transport), ranks, &arguments);
+}
+
+fn pass_under(mut job: Command, ranks: usize, arguments: &[&str]) {
+    let (home, names) = (wheel("mpi4py"), tempfile::tempdir().unwrap());
     job.current_dir(home.join("test")).env("OPENBLAS_NUM_THREADS", "1");
+    job.env("SHRIMPI_IFACE", "lo").env("SHRIMPI_NAMES", names.path());
     // A rank that fails a test would leave the others waiting; --failfast makes it abort the job.
     job.arg(home.join("bin/python"))
         .args(["main.py", "--no-builddir", "--failfast", "--quiet"])
-        .args(options);
-    job.args(files.split(' ').map(|file| format!("test_{file}")));
+        .args(arguments);
     let outcome = job.run_for(Duration::from_secs(900)).ok();
     assert_eq!(outcome.stderr.matches("OK").count(), ranks, "each rank gives its verdict: {outcome}");
     assert!(!outcome.stderr.contains("Ran 0 tests"), "{outcome}");
@@ -68,11 +75,24 @@ fn windows() {
 }
 
 #[test]
+fn spawning_sessions_and_partitions() {
+    pass(DYNAMIC, 2, "shm", &ABRIDGED);
+}
+
+#[test]
 #[ignore = "takes minutes; `make test-long` runs it"]
-fn long_form_of_every_file() {
-    let files = [POINT_TO_POINT, COLLECTIVES, STARTED_COLLECTIVES, WINDOWS, SLOW].join(" ");
-    for transport in TRANSPORTS {
-        pass(&files, 2, transport, &[]);
-        pass(&files, 3, transport, &[]);
+fn long_form_of_the_whole_suite_on_both_abis() {
+    // The wheel has no build for the standard ABI.
+    let (home, standard) = (wheel("mpi4py"), tempfile::tempdir().unwrap());
+    let mut pip = command(home.join("bin/pip"));
+    pip.env("MPICC", prefix().join("bin/mpicc_abi")).env("CFLAGS", "-O0 -g0");
+    pip.args(["install", "--no-cache-dir", "--target"]).arg(standard.path()).args(files(&home, "gz"));
+    pip.run_for(BUILD_TIME).ok();
+    for (transport, path) in TRANSPORTS.into_iter().zip([None, Some(("PYTHONPATH", standard.path()))]) {
+        for ranks in [2, 3] {
+            let mut job = mpiexec(ranks, transport);
+            job.envs(path).env("TMPDIR", "/dev/shm");
+            pass_under(job, ranks, &[]);
+        }
     }
 }

@@ -10,7 +10,7 @@ pub const RELEASES: [&str; 1] = ["79b4e13"];
 
 /// Lines of a release's tests that state what it lacked, which no program can have relied on.
 const OUTDATED: [(&str, &str); 1] =
-    [("tests/c/errors.c", r"/MPI_File_open(/,/MPI_Win_fence(/c\    int code; (void)file;")];
+    [("tests/c/errors.c", r"/^static void unsupported/,/^}/d; /unsupported();/d")];
 
 /// The folder that holds the source of `commit`, unpacked if need be.
 pub fn tree(commit: &str) -> Result<PathBuf, String> {

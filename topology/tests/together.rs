@@ -57,3 +57,23 @@ fn a_duplicate_keeps_the_topology_and_a_split_does_not() {
         assert!(part.topology().is_none() && part.neighbours().is_err());
     });
 }
+
+#[test]
+fn reordering_puts_neighbours_on_one_host() {
+    // Dealt in turn, no two neighbours on the ring and half of those on the grid share a host.
+    Simulator::new(16).hosts(|rank| rank % 4).chaos().run(|world| {
+        let grid = Cartesian::new([Axis { len: 4, periodic: false }; 2]).unwrap();
+        let comm = world.with_grid(grid.clone()).unwrap().unwrap().reordered().unwrap();
+        let pairs =
+            (0..16).flat_map(|node| [0, 1].map(|axis| Some((node, grid.either_side(node, axis, 1)[1]?))));
+        assert_eq!(pairs.flatten().filter(|&(a, b)| comm.host_of(a) != comm.host_of(b)).count(), 8);
+
+        let next = |node: usize| (node + 1) % 16;
+        let edge =
+            Edge { source: world.rank(), destination: next(world.rank()), weight: world.rank() as u32 + 50 };
+        let ring = world.with_edges(&[edge], true).unwrap().reordered().unwrap();
+        let link = Link { rank: next(ring.rank()), weight: ring.rank() as u32 + 50 };
+        assert_eq!(ring.adjacency().unwrap().destinations, [link]);
+        assert_eq!((0..16).filter(|&node| ring.host_of(node) != ring.host_of(next(node))).count(), 4);
+    });
+}

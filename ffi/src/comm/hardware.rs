@@ -23,10 +23,10 @@ const RESOURCES: [(Option<Part>, &[&str]); 8] = [
     (Some(Part::Thread), &["PU", "hwthread"]),
 ];
 
-/// The ranks of the largest kind of hardware that does not hold all of `comm`.
+/// The ranks of the largest kind of hardware that does not hold all of `comm`, down to the last cache.
 fn unguided(comm: &Comm, key: i64, hints: Option<&InfoObject>) -> shrimpi_core::Result<Option<Comm>> {
     let mut made = None;
-    for (part, names) in RESOURCES {
+    for &(part, names) in &RESOURCES[..4] {
         made = match (part, &made) {
             (Some(part), Some(all)) => Comm::split(all, part.own(), key)?,
             (None, _) => comm.split_by_host(true, key)?,

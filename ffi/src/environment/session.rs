@@ -74,10 +74,13 @@ pub fn MPI_Session_init<A: Abi>(
 ) -> Result<()> {
     static FIRST: Once = Once::new();
     let slot = HandlerSlot::of::<A, SessionObject>(errhandler)?;
-    let checked = session.checked().and(info.optional());
-    let info = checked.map_err(|error| error.raised_for::<A, SessionObject>("MPI_Session_init", &slot))?;
-    let wish = info.and_then(|info| info.value("thread_level"));
-    let wish = LEVELS.into_iter().find(|level| wish.as_deref() == Some(level.name.as_bytes()));
+    let level = |name: Vec<u8>| {
+        let level = LEVELS.into_iter().find(|level| name == level.name.as_bytes());
+        level.ok_or_else(|| fail!(MPI_ERR_INFO_VALUE, "\"{}\" is no thread level", name.escape_ascii()))
+    };
+    let wish = session.checked().and(info.optional());
+    let wish = wish.and_then(|info| info.and_then(|info| info.value("thread_level")).map(level).transpose());
+    let wish = wish.map_err(|error| error.raised_for::<A, SessionObject>("MPI_Session_init", &slot))?;
     let thread_level = wish.unwrap_or(MPI_THREAD_MULTIPLE);
     session.create(SessionObject { errhandler: slot, thread_level, attachment: SendBuffer::default() })?;
     // SAFETY: nothing is promised.

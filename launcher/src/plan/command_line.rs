@@ -28,6 +28,7 @@ pub struct CommandLine {
     pub(super) hosts: Option<Hosts>,
     pub(super) per_host: Option<usize>,
     pub(super) local_only: bool,
+    pub(super) universe_size: Option<usize>,
     pub(super) variables: Vec<(OsString, OsString)>,
     /// Names given to `-x` without a value.
     pub(super) exported: Vec<OsString>,
@@ -144,6 +145,7 @@ impl CommandLine {
         let shared_hosts = if self.parts.is_empty() { &mut self.hosts } else { &mut part.hosts };
         match flag {
             Flag::Ranks => part.ranks = Some(parse_count(&text)?),
+            Flag::Universe => self.universe_size = Some(parse_count(&text)?),
             Flag::PerHost => self.per_host = Some(parse_count(&text)?),
             Flag::Hosts => add_hosts(shared_hosts, &text)?,
             Flag::HostFile => *shared_hosts = Some(Hosts::File(value.into())),

@@ -112,7 +112,7 @@ pub(super) fn place(
         free.chain(taken).filter(|_| !is_alone).map(|(entry, used)| (login(entry), entry.slots - used));
     Ok(Placement {
         spare: spare.collect(),
-        universe_size: shared.slots().clamp(host_of.len(), MAX_RANKS),
+        universe_size: line.universe_size.unwrap_or(shared.slots()).clamp(host_of.len(), MAX_RANKS),
         hosts,
         host_of,
         program_ends,

@@ -8,7 +8,7 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use shrimpi::start::{Notice, Router};
 use shrimpi_core::transport::remote::Deed;
-use shrimpi_core::transport::{Job, Transport, Urgency};
+use shrimpi_core::transport::{Transport, Urgency};
 use shrimpi_sim::conformance::{Net, Suite, open_all};
 use shrimpi_verbs::{Config, Ports};
 

@@ -11,6 +11,11 @@ pub const PARENT: &str = "SHRIMPI_INTERNAL_PARENT";
 pub const WORDS: &str = "--shrimpi-words=";
 const OFFER: &str = "SHRIMPI_INTERNAL_OFFER";
 
+/// The size of the universe of `ranks` on a host whose slots nobody has counted. One more always fits.
+pub fn room_here(ranks: usize) -> usize {
+    std::thread::available_parallelism().map_or(0, usize::from).max(ranks + 1)
+}
+
 /// How a job's ranks can start more.
 #[derive(Default)]
 pub struct Offer {

@@ -195,8 +195,9 @@ impl Partitioned {
             partition * self.len(),
             self.terms.get().into_iter().flatten().next().map_or(1, |it| it.len.max(1)),
         );
-        let messages =
-            self.round().messages.get(start / len..(start + self.len()).div_ceil(len)).map(<[_]>::to_vec);
+        // An empty partition comes with the sender's first.
+        let covering = start / len..(start + self.len()).div_ceil(len).max(1);
+        let messages = self.round().messages.get(covering).map(<[_]>::to_vec);
         let has_arrived = |engine: &mut shrimpi_core::Engine| {
             let is_done = |message: &Option<Request>| message.is_none_or(|it| engine.requests.is_done(it));
             (is_done(&request) || messages.is_some_and(|it| it.iter().all(is_done))).then_some(())

@@ -86,7 +86,7 @@ fn installed_launcher() -> PathBuf {
 }
 
 /// The command, and whether it keeps to this host.
-fn launcher_for(programs: &[Program]) -> (Command, bool) {
+fn launcher_for(programs: &[Program], universe: usize) -> (Command, bool) {
     let offer = Offer::from_env();
     let mut command =
         Command::new(offer.as_ref().map_or_else(installed_launcher, |it| it.launcher.clone().into()));
@@ -95,6 +95,7 @@ fn launcher_for(programs: &[Program]) -> (Command, bool) {
     let is_local = hosts.is_empty() && !programs.iter().any(names_hosts);
     // The new launcher does not know which CPUs this job has taken.
     command.args(flags).args(["-bind-to", "none"]).args(is_local.then_some("-localonly"));
+    command.args(["-usize", &universe.to_string()]);
     let slots = hosts.iter().flat_map(|(login, slots)| std::iter::repeat_n(login, *slots)).cycle();
     for (index, program) in programs.iter().enumerate() {
         command.args((index > 0).then_some(":")).args(["-n", &program.ranks.to_string()]);
@@ -123,7 +124,8 @@ pub fn spawn(
 ) -> Result<Comm> {
     ties::unite(process, comm, root, || {
         let programs = programs()?;
-        let (mut command, is_local) = launcher_for(&programs);
+        let ranks = comm.size() + programs.iter().map(|program| program.ranks).sum::<usize>();
+        let (mut command, is_local) = launcher_for(&programs, process.universe_size().max(ranks));
         let port = Port::open(process, is_local)?;
         command.env(spawning::SPAWNER, format!("{} {}", family(process), port.name)).stdin(Stdio::null());
         // A rank is pinned to its share of the CPUs that its agent has.

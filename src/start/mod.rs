@@ -151,7 +151,9 @@ impl Process {
 
     /// How many ranks the launcher has room for.
     pub fn universe_size(&self) -> usize {
-        self.launcher.as_ref().map_or(1, |launcher| launcher.universe_size())
+        self.launcher
+            .as_ref()
+            .map_or_else(|| shrimpi_launcher::spawning::room_here(1), |it| it.universe_size())
     }
 
     /// What this host calls itself.

@@ -54,6 +54,10 @@ static void work(MPI_Comm inter, int count) {
 static void family(void) {
     char host[MPI_MAX_PROCESSOR_NAME];
     MPI_Comm inter = spawn(2, arguments[2] ? hint("host", arguments[2]) : NO_INFO);
+    int *universe, found, size;
+    MPI_Comm_get_attr(WORLD, MPI_UNIVERSE_SIZE, &universe, &found);
+    MPI_Comm_size(WORLD, &size);
+    CHECK(found && *universe > size);
     work(inter, 1);
     work(inter, 1 << 20);
     MPI_Get_processor_name(host, &(int){0});

@@ -23,11 +23,16 @@ fn compiler(header: &Path) -> Command {
     cc
 }
 
-/// The constants that `header` defines as macros, without those that are a function's address.
+/// The constants that `header` defines as macros, without those that are the address of a function or a text.
 fn macros(header: &Path) -> BTreeSet<String> {
     let definitions = compiler(header).args(["-dM", "-E", "-xc", "/dev/null"]).run().ok().stdout;
     let names = definitions.lines().filter_map(|line| line.split(' ').nth(1));
-    let wanted = |name: &&str| name.starts_with("MPI_") && !name.contains('(') && !name.ends_with("DUP_FN");
+    let wanted = |name: &&str| {
+        name.starts_with("MPI_")
+            && !name.contains('(')
+            && !name.ends_with("DUP_FN")
+            && !name.ends_with("_SPEC")
+    };
     names.filter(wanted).map(str::to_owned).collect()
 }
 
@@ -124,8 +129,18 @@ fn the_libraries_export_what_the_manual_lists() {
     let expected: BTreeSet<_> =
         documented().into_iter().flat_map(|name| [format!("P{name}"), name]).collect();
     // What the bindings of MPICH and Intel import is in no header, and so in no table.
-    let prefixes =
-        ["MPIX_", "PMPIX_", "MPII_", "MPIR_", "MPI_F_", "MPI_F08_", "impi_", "mpirinitf_", "shrimpi_"];
+    let prefixes = [
+        "MPIX_",
+        "PMPIX_",
+        "MPII_",
+        "PMPII_",
+        "MPIR_",
+        "MPI_F_",
+        "MPI_F08_",
+        "impi_",
+        "mpirinitf_",
+        "shrimpi_",
+    ];
     let is_other = |name: &str| {
         prefixes.iter().any(|it| name.starts_with(it))
             || MPICH_ONLY.contains(&name)

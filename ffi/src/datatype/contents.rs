@@ -102,12 +102,6 @@ impl Arguments {
         Ok(handle.get()?.core.clone())
     }
 
-    /// A derived datatype that has no handle, and was made from `arguments`.
-    pub fn part(&mut self, core: Datatype, arguments: Self) -> Datatype {
-        self.datatypes.push(Ingredient::Derived(core.clone(), Arc::new(arguments)));
-        core
-    }
-
     /// Makes the datatype that these arguments asked for.
     pub fn create<A: Abi>(self, recipe: Recipe, newtype: NewOrKept<MPI_Datatype<A>>) -> Result<()> {
         newtype.create(TypeObject::new(Datatype::new(recipe)?, Some(Arc::new(self))))

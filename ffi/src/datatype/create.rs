@@ -1,6 +1,6 @@
 //! Datatype constructors.
 
-use shrimpi_core::datatype::{Datatype, Distribution, GridAxis, Order, Recipe, SubarrayAxis, Unit};
+use shrimpi_core::datatype::{Distribution, GridAxis, Order, Recipe, SubarrayAxis, Unit};
 
 use super::contents::{Arguments, natural};
 use crate::prelude::*;
@@ -40,42 +40,9 @@ pub fn MPI_Type_contiguous<A: Abi, C: Count>(
     oldtype: MPI_Datatype<A>,
     newtype: NewOrKept<MPI_Datatype<A>>,
 ) -> Result<()> {
-    if !A::STANDARD
-        && count.wide() > c_int::MAX.into()
-        && let Some(blocks) = c_int::fitting(count.wide() / c_int::MAX.wide())
-    {
-        return contiguous_in_blocks(blocks, (count.wide() % c_int::MAX.wide()) as c_int, oldtype, newtype);
-    }
     let mut arguments = Arguments::new::<C>(MPI_COMBINER_CONTIGUOUS);
     let recipe = Recipe::Contiguous { count: arguments.count(count)?, old: arguments.datatype(oldtype)? };
     arguments.create(recipe, newtype)
-}
-
-/// The same type map as MPI 3.1 spells it: a struct of `blocks` times `INT_MAX` items, and the `rest`.
-/// The MPICH ABI reports that version, and programs that go by it, such as mpi4py, expect to decode this.
-fn contiguous_in_blocks<A: Abi>(
-    blocks: c_int,
-    rest: c_int,
-    oldtype: MPI_Datatype<A>,
-    newtype: NewOrKept<MPI_Datatype<A>>,
-) -> Result<()> {
-    let (mut head, mut tail) =
-        (Arguments::new::<c_int>(MPI_COMBINER_VECTOR), Arguments::new::<c_int>(MPI_COMBINER_CONTIGUOUS));
-    let (count, length, stride) = (head.count(blocks)?, head.count(c_int::MAX)?, head.number(c_int::MAX));
-    let old = head.datatype(oldtype)?;
-    let parts = [
-        (Datatype::vector(count, length, stride, &old)?, head),
-        (Datatype::contiguous(tail.count(rest)?, &tail.datatype(oldtype)?)?, tail),
-    ];
-    let Some(middle) = old.extent().checked_mul((count * length).cast_signed()) else {
-        return Err(fail!(MPI_ERR_COUNT, "the extent of the datatype does not fit in 63 bits"));
-    };
-    let mut both = Arguments::new::<c_int>(MPI_COMBINER_STRUCT);
-    both.count(2)?;
-    let (lengths, displacements) =
-        (both.naturals(&[1, 1], LENGTH)?, vec![both.address(0), both.address(middle)]);
-    let types = parts.map(|(core, arguments)| both.part(core, arguments)).into();
-    both.create(Recipe::Struct { lengths, displacements, types }, newtype)
 }
 
 fn vector<A: Abi, C: Count, D: Distance>(

@@ -254,6 +254,11 @@ impl Hub<'_> {
             // `timeout` sends its signal twice, so only a later one means impatience.
             _ if self.interrupted.is_some_and(|at| at.elapsed().as_millis() > 100) => self.stop(SIGKILL),
             _ if self.interrupted.is_some() => {}
+            // The parent may have ended because of a rank here, whose end is yet to be heard of.
+            SIGTERM if std::env::var_os(crate::spawning::SPAWNER).is_some() => {
+                self.echo.get_or_insert(Failure::new(143, "ended a spawned job along with its parent"));
+                self.stop_within(ECHO_TIME);
+            }
             _ => {
                 self.interrupted = Some(Instant::now());
                 let message = format!("ended the job on {}", signals::describe(signal));

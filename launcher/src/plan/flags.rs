@@ -38,7 +38,7 @@ const FLAGS: &[(Flag, &[&str], &str, &str)] = &[
     (Flag::Host, &["host", "H"], "LIST", "The same, for one program"),
     (Flag::HostFile, &["f", "hostfile", "machinefile"], "FILE", "Read the hosts from FILE, one on each line"),
     (Flag::LocalOnly, &["localonly"], "", "Run every rank on this host"),
-    (Flag::Universe, &["usize"], "N", "Have MPI_UNIVERSE_SIZE be N (default: the slots of the host list)"),
+    (Flag::Universe, &["usize"], "N", "Have MPI_UNIVERSE_SIZE be N (default: the slots, or the CPUs here)"),
     (Flag::GlobalVariable, &["genv"], "NAME=VALUE", "Set a variable for all ranks (also: NAME VALUE)"),
     (Flag::Variable, &["env"], "NAME=VALUE", "The same, for one program"),
     (Flag::Export, &["x"], "NAME[=VALUE]", "Pass a variable to all ranks"),

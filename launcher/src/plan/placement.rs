@@ -67,6 +67,7 @@ pub(super) fn place(
     let shares_first = line.hosts.is_none() && allocation.is_none();
     let shared = line.hosts.as_ref().or(line.parts[0].hosts.as_ref().filter(|_| shares_first));
     let here = || vec![Entry { user: None, name: own_name.into(), slots: 1 }];
+    let has_slots = shared.is_some() || allocation.is_some() || line.per_host.is_some();
     let mut shared =
         Dealer::new(shared.map(load).transpose()?.or(allocation).unwrap_or_else(here), line.per_host);
 
@@ -110,9 +111,10 @@ pub(super) fn place(
     let is_alone = line.local_only || entries.iter().all(&is_local);
     let spare =
         free.chain(taken).filter(|_| !is_alone).map(|(entry, used)| (login(entry), entry.slots - used));
+    let room = if has_slots { shared.slots() } else { crate::spawning::room_here(host_of.len()) };
     Ok(Placement {
         spare: spare.collect(),
-        universe_size: line.universe_size.unwrap_or(shared.slots()).clamp(host_of.len(), MAX_RANKS),
+        universe_size: line.universe_size.unwrap_or(room).clamp(host_of.len(), MAX_RANKS),
         hosts,
         host_of,
         program_ends,

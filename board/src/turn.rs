@@ -12,6 +12,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::compiler_fence;
 
 use shrimpi_core::collective::{Kind, Team};
+use shrimpi_core::comm::Ticket;
 use shrimpi_core::{Buffer, Error, ErrorClass, Result, error};
 
 use crate::Plot;
@@ -87,7 +88,7 @@ impl<P: Plot> Seat<P> {
         algorithm: impl FnOnce(&mut Turn<'_, P>) -> Result<()>,
     ) -> bool {
         let (exchange, Self { board, tree, mates, ledger, seen, last, turns, .. }) = (team.exchange(), self);
-        let start = match (exchange.ticket().0.wrapping_sub(last.0) & i32::MAX) as u64 {
+        let start = match (exchange.ticket().0.wrapping_sub(last.0) & (Ticket::APART - 1)) as u64 {
             0 => last.1,
             calls => last.1.later(calls),
         };

@@ -191,12 +191,12 @@ impl Partitioned {
     /// Whether all of one of the receiver's partitions is there, in the start that has `request` if any has.
     pub fn has_arrived(&self, partition: usize, request: Option<Request>) -> Result<bool> {
         self.check(false, partition)?;
-        let (start, len) = (
-            partition * self.len(),
-            self.terms.get().into_iter().flatten().next().map_or(1, |it| it.len.max(1)),
-        );
-        // An empty partition comes with the sender's first.
-        let covering = start / len..(start + self.len()).div_ceil(len).max(1);
+        // Empty partitions go by their places.
+        let (own, theirs) = match self.terms.get().into_iter().flatten().next() {
+            Some(terms) if terms.len == 0 || self.len() == 0 => (terms.partitions, self.partitions),
+            terms => (self.len().max(1), terms.map_or(1, |it| it.len)),
+        };
+        let covering = partition * own / theirs..((partition + 1) * own).div_ceil(theirs);
         let messages = self.round().messages.get(covering).map(<[_]>::to_vec);
         let has_arrived = |engine: &mut shrimpi_core::Engine| {
             let is_done = |message: &Option<Request>| message.is_none_or(|it| engine.requests.is_done(it));

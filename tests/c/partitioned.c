@@ -42,7 +42,7 @@ int main(void) {
     MPI_Init(NULL, NULL);
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     join_ring();
-    exchange(0, 1, 1);
+    exchange(0, 3, 1);
     exchange(12, 1, 4);
     exchange(12, 4, 1);
     exchange(35, 7, 5);

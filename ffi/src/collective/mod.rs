@@ -23,7 +23,7 @@ pub fn run<A: Abi>(call: impl Collective, comm: MPI_Comm<A>) -> Result<()> {
 /// The non-blocking form.
 #[inline(always)]
 pub fn start<A: Abi>(call: impl Collective, comm: MPI_Comm<A>, request: New<MPI_Request<A>>) -> Result<()> {
-    request.checked()?.set(request::started(comm, comm.get()?.core.start(call)?)?)
+    request.checked()?.set(request::started(comm, comm.get()?.core.start_apart(call)?)?)
 }
 
 /// The persistent form. No hint makes a difference to it.

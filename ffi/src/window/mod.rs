@@ -180,7 +180,7 @@ pub fn MPI_Win_shared_query<A: Abi, C: Count>(
     if window.flavor() == Flavor::Dynamic {
         return Err(fail!(MPI_ERR_RMA_FLAVOR, "a dynamic window has no memory to share"));
     }
-    let has_memory = |&rank: &usize| matches!(window.memory(rank), Ok((1.., _, Some(_))));
+    let has_memory = |&rank: &usize| matches!(window.memory(rank), Ok((1.., ..)));
     let first = || (0..window.comm().size()).find(has_memory).unwrap_or(0);
     let (len, unit, start) =
         window.memory(if rank == A::int(MPI_PROC_NULL) { first() } else { rank as usize })?;

@@ -108,7 +108,9 @@ impl Transfer {
 impl fmt::Display for Transfer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.is_collective {
-            write!(f, "collective number {} on {}", i64::from(self.tag.unwrap_or(0)) + 1, self.comm)
+            let (tag, apart) = (self.tag.unwrap_or(0), shrimpi_core::comm::Ticket::APART);
+            let kind = if tag < apart { "" } else { "non-blocking " };
+            write!(f, "{kind}collective number {} on {}", tag % apart + 1, self.comm)
         } else if self.is_outgoing {
             write!(f, "a send of {} bytes {}", self.len, self.address())
         } else {

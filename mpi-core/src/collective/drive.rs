@@ -64,8 +64,20 @@ impl Comm {
     /// Starts a collective call.
     #[inline]
     pub fn start<C: Collective>(&self, call: C) -> Result<Request> {
+        self.begin(call, false)
+    }
+
+    /// The same, in an order of its own: it matches no blocking call, and may pass one. The standard
+    /// forbids that and a checked job finds it, but MPICH allows it and programs do it.
+    #[inline]
+    pub fn start_apart<C: Collective>(&self, call: C) -> Result<Request> {
+        self.begin(call, !self.is_checked())
+    }
+
+    #[inline]
+    fn begin<C: Collective>(&self, call: C, is_apart: bool) -> Result<Request> {
         call.check(self)?;
-        let ticket = self.ticket();
+        let ticket = self.next_ticket(is_apart);
         let started =
             Pair::new(&Exchange::new(self, ticket), C::KIND).and_then(|pair| call.start_in_pair(pair));
         Ok(started

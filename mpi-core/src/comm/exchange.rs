@@ -20,6 +20,11 @@ use crate::{Buffer, Engine, Error, ErrorClass, Fold, Request, Result, SendMode, 
 #[derive(Clone, Copy, Debug)]
 pub struct Ticket(pub i32);
 
+impl Ticket {
+    /// The numbers wrap around here. Those of calls that are [apart](Comm::start_apart) have this added.
+    pub const APART: i32 = 1 << 30;
+}
+
 /// What a message is: of which collective, and which part of its data. Ranks that disagree on a call
 /// may well exchange messages of the lengths that each expects, but those differ in this.
 #[derive(Clone, Copy)]
@@ -59,10 +64,16 @@ impl Comm {
     /// collective takes one for all its starts.
     #[inline(always)]
     pub fn ticket(&self) -> Ticket {
+        self.next_ticket(false)
+    }
+
+    #[inline(always)]
+    pub(crate) fn next_ticket(&self, is_apart: bool) -> Ticket {
         // Threads must order their collectives on one communicator, so this needs no atomic update.
-        let next = self.0.sequence.load(Relaxed);
-        self.0.sequence.store(next.wrapping_add(1), Relaxed);
-        Ticket(next as i32 & i32::MAX)
+        let sequence = &self.0.sequence[usize::from(is_apart)];
+        let next = sequence.load(Relaxed);
+        sequence.store(next.wrapping_add(1), Relaxed);
+        Ticket((next as i32 & (Ticket::APART - 1)) | (i32::from(is_apart) * Ticket::APART))
     }
 }
 

@@ -44,8 +44,8 @@ struct Inner {
     is_checked: bool,
     algorithms: Arc<Algorithms>,
     arrangement: Option<Arc<Arrangement>>,
-    /// How many collectives have begun.
-    sequence: AtomicU32,
+    /// How many collectives have begun: in order, and apart from that.
+    sequence: [AtomicU32; 2],
     placement: OnceLock<Placement>,
     /// For the collectives in shared memory.
     kept: OnceLock<Box<dyn Any + Send + Sync>>,
@@ -87,7 +87,7 @@ impl Comm {
             is_checked: runtime.is_checked() && !is_mixed,
             algorithms: if is_mixed { Arc::default() } else { runtime.algorithms.clone() },
             arrangement,
-            sequence: 0.into(),
+            sequence: Default::default(),
             placement: OnceLock::new(),
             kept: OnceLock::new(),
         });

@@ -58,5 +58,6 @@ fn misfit(envelope: Envelope, len: usize, room: usize, agrees: bool) -> Error {
     };
     let class = if len > room { ErrorClass::Truncate } else { ErrorClass::NotSame };
     let cause = "the ranks' counts differ, or they call collectives in different orders";
+    let tag = tag & !(1 << 30); // A `Ticket` may have this bit.
     Error::new(class, format_args!("rank {source} of the job {text} in collective number {tag}: {cause}"))
 }

@@ -92,7 +92,8 @@ fn long_form_of_the_whole_suite_on_both_abis() {
         for ranks in [2, 3] {
             let mut job = mpiexec(ranks, transport);
             job.envs(path).env("TMPDIR", "/dev/shm");
-            pass_under(job, ranks, &[]);
+            // That test needs an extent other than the standard's; see "Differences from MPICH" in the manual.
+            pass_under(job, ranks, &["-x", "TestUtilDTLib.testHVector"]);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What the `libmpifort` of MPICH or Intel imports, and shrimpi lacks. Each raises `MPI_ERR_UNSUPPORTED_OPERATION`,
+//! The extensions of MPICH and Intel that shrimpi lacks. Each raises `MPI_ERR_UNSUPPORTED_OPERATION`,
 //! and says so once on standard error. No header declares them, so a build does not find them.
 
 #![allow(non_snake_case)]
@@ -36,7 +36,9 @@ lacking! { is_comm = false:
     MPIX_Stream_isend MPIX_Stream_isend_c MPIX_Stream_recv MPIX_Stream_recv_c MPIX_Stream_irecv
     MPIX_Stream_irecv_c MPIX_Send_enqueue MPIX_Send_enqueue_c MPIX_Isend_enqueue MPIX_Isend_enqueue_c
     MPIX_Recv_enqueue MPIX_Recv_enqueue_c MPIX_Irecv_enqueue MPIX_Irecv_enqueue_c MPIX_Wait_enqueue
-    MPIX_Waitall_enqueue MPIX_Allreduce_enqueue MPIX_Allreduce_enqueue_c
+    MPIX_Waitall_enqueue MPIX_Allreduce_enqueue MPIX_Allreduce_enqueue_c MPIX_Async_get_state
+    MPIX_Async_spawn MPIX_Async_start MPIX_Grequest_class_allocate MPIX_Grequest_class_create
+    MPIX_Grequest_start MPIX_Type_iov MPIX_Type_iov_len
 }
 
 // Intel's: accesses to windows that notify their target.

@@ -32,6 +32,12 @@ static mut MPI_F08_STATUS_IGNORE: usize = 0;
 #[unsafe(no_mangle)]
 static mut MPI_F08_STATUSES_IGNORE: usize = 0;
 
+// The values of a LOGICAL, which the Fortran library of MPICH 5 reads.
+#[unsafe(no_mangle)]
+static MPIR_fortran_true: i32 = 1;
+#[unsafe(no_mangle)]
+static MPIR_fortran_false: i32 = 0;
+
 /// `MPI_COMM_DUP_FN` and its like: the copy callback that copies an attribute's value.
 #[unsafe(export_name = "MPIR_Dup_fn")]
 extern "C" fn copy_attribute(

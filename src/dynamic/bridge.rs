@@ -10,6 +10,8 @@ use shrimpi_shm::Socket;
 use crate::settings::Settings;
 use crate::start::plan::{Plan, Terms};
 
+type Transports = Vec<Box<dyn Transport>>;
+
 /// The members of both groups, by their seats: the first group's, and then the second's.
 pub struct Seating {
     plan: Plan,
@@ -37,7 +39,7 @@ impl Seating {
         self: &Arc<Self>,
         settings: &Settings,
         socket: Option<Socket>,
-    ) -> Result<(Vec<Box<dyn Transport>>, Vec<u8>)> {
+    ) -> Result<(Transports, Vec<u8>)> {
         let (plan, size) = (&self.plan, self.plan.placement.len());
         let job = Job::new(self.seat, size, plan.terms.secret, self.clone());
         let (mut transports, mut others) =

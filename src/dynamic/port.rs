@@ -113,7 +113,7 @@ pub fn introduce(
     process: &Process,
     comm: &Comm,
     leader: usize,
-    swap: &dyn Fn(&[u64], &mut [u64]) -> Result<()>,
+    swap: impl Fn(&[u64], &mut [u64]) -> Result<()>,
 ) -> Result<Comm> {
     unite(process, comm, leader, || {
         let (port, mut ours, mut theirs) = (Port::open(process, false), [0u64; NAME / 8], [0u64; NAME / 8]);
@@ -153,5 +153,5 @@ pub fn join(process: &Process, socket: BorrowedFd<'_>) -> Result<Comm> {
         Ok(())
     };
     let failed = |cause| error!(Arg, "cannot reach another MPI process through the socket: {cause}");
-    introduce(process, process.alone(), 0, &|ours, theirs| swap(ours, theirs).map_err(failed))
+    introduce(process, process.alone(), 0, |ours, theirs| swap(ours, theirs).map_err(failed))
 }

@@ -65,7 +65,7 @@ fn reordering_puts_neighbours_on_one_host() {
         let grid = Cartesian::new([Axis { len: 4, periodic: false }; 2]).unwrap();
         let comm = world.with_grid(grid.clone()).unwrap().unwrap().reordered().unwrap();
         let pairs =
-            (0..16).flat_map(|node| [0, 1].map(|axis| Some((node, grid.either_side(node, axis, 1)[1]?))));
+            (0..16).flat_map(|node| [0, 1].map(|axis| Some((node, grid.shift(node, axis, 1).unwrap()[1]?))));
         assert_eq!(pairs.flatten().filter(|&(a, b)| comm.host_of(a) != comm.host_of(b)).count(), 8);
 
         let next = |node: usize| (node + 1) % 16;

@@ -71,7 +71,7 @@ fn set_attribute<T: Holder>(
 pub(crate) fn get_attribute<T: Holder>(
     object: Handle<A, T>,
     (keyval, value, flag, kind): (c_int, OutPointer, Out<c_int>, c_int),
-    as_in_c: fn(Handle<A, T>, c_int, OutPointer, Out<c_int>) -> Result<()>,
+    as_in_c: impl Fn(Handle<A, T>, c_int, OutPointer, Out<c_int>) -> Result<()>,
 ) -> Result<()> {
     if kind == 0 || keyval < A::int(MPI_TAG_UB) {
         return if kind == 0 {

@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::process::Command;
 use std::time::Duration;
 
-use shrimpi_core::transport::{Job, Transport, Urgency};
+use shrimpi_core::transport::{Transport, Urgency};
 use shrimpi_sim::conformance::{Net, Suite, open_all};
 use shrimpi_tcp::{Config, Tcp, open, parse_ports};
 

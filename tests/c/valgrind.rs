@@ -2,7 +2,7 @@
 //! a block, after a free, of a value never set, and blocks that are lost.
 //!
 //! All are marked as ignored. `make test-release` runs `valgrind::…`, which is each test at one size,
-//! with one ABI on each transport. `make test-long` runs `long_valgrind::…`, which is every case.
+//! with the ABIs and transports in turn. `make test-long` runs `long_valgrind::…`, which is every case.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -47,11 +47,11 @@ pub fn trials() -> Vec<Trial> {
         memcheck(1, "shm", &program, &[]).fails_with(&["Invalid write", "block of size 8"]);
         Ok(())
     })];
-    for test in Test::all() {
+    for (index, test) in Test::all().into_iter().enumerate() {
         let ranks = test.ranks.iter().find(|&&ranks| ranks > 1).unwrap_or(&1);
         let short = Test { ranks: vec![*ranks], ..test.clone() };
-        for (abi, transport) in Abi::ALL.into_iter().zip(TRANSPORTS) {
-            trials.push(trial("valgrind", short.clone(), abi, transport));
+        trials.push(trial("valgrind", short, Abi::ALL[index / 2 % 2], TRANSPORTS[index % 2]));
+        for transport in TRANSPORTS {
             trials.extend(Abi::ALL.map(|abi| trial("long_valgrind", test.clone(), abi, transport)));
         }
     }

@@ -103,6 +103,14 @@ static int mappings(void) {
 
 static void rounds(void) {
     long before[3] = {0};
+    /* A table of handles grows to a fixed size before it reuses a slot. */
+    for (int i = 0; i < 2000 && parent == MPI_COMM_NULL; i++) {
+        MPI_Comm comm;
+        MPI_Win window;
+        MPI_Comm_dup(MPI_COMM_SELF, &comm);
+        MPI_Win_create(NULL, 0, 1, NO_INFO, comm, &window);
+        MPI_Win_free(&window), MPI_Comm_free(&comm);
+    }
     for (int round = -10; round < atoi(arguments[2]); round++) {
         MPI_Comm inter = spawn(1, NO_INFO);
         work(inter, 10000);
@@ -112,7 +120,8 @@ static void rounds(void) {
     }
     CHECK_EQ(descriptors(), before[0]);
     CHECK(mappings() <= before[1] + 2);
-    if (heap() > before[2] + 32768) FAIL("the heap has grown by %ld bytes", heap() - before[2]);
+    /* Each process that was ever met keeps 12 bytes, in lists that double. */
+    if (heap() > before[2] + 8192 + 24 * atoi(arguments[2])) FAIL("the heap has grown by %ld bytes", heap() - before[2]);
 }
 
 static void refused(void) {

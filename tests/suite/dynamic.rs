@@ -62,16 +62,23 @@ fn children_go_to_the_named_host_or_the_free_slots() {
     cluster.assert_clean(5);
 }
 
+fn rounds(ranks: usize, transport: &str, count: &str) {
+    let mut job = under(mpiexec(ranks, transport));
+    // The blocks in that cache would count as in use.
+    job.env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0");
+    job.args(["rounds", count]).run_for(Duration::from_secs(900)).ok();
+}
+
 #[test]
 fn rounds_leave_descriptors_and_memory_flat() {
-    under(mpiexec(1, "shm")).args(["rounds", "40"]).run().ok();
+    rounds(1, "shm", "40");
 }
 
 #[test]
 #[ignore = "takes a minute; `make test-long` runs it"]
 fn long_form_with_a_thousand_rounds() {
     for transport in TRANSPORTS {
-        under(mpiexec(2, transport)).args(["rounds", "1000"]).run_for(Duration::from_secs(900)).ok();
+        rounds(2, transport, "1000");
     }
 }
 

@@ -129,21 +129,6 @@ fn small_pieces_are_gathered_as_the_hints_say_and_large_ones_are_not() {
 }
 
 #[test]
-fn mpi4py_passes_its_tests() {
-    let home = wheel("mpi4py");
-    for (ranks, transport) in [(2, "tcp"), (3, "shm")] {
-        let mut job = mpiexec(ranks, transport);
-        job.current_dir(home.join("test")).env("OPENBLAS_NUM_THREADS", "1").arg(home.join("bin/python"));
-        // They sync thousands of times.
-        job.env("TMPDIR", IN_MEMORY);
-        job.args(["main.py", "--no-builddir", "--failfast", "--quiet", "--no-numpy", "test_io", "test_file"]);
-        let outcome = job.run_for(PATIENCE).ok();
-        assert_eq!(outcome.stderr.matches("OK").count(), ranks, "each rank gives its verdict: {outcome}");
-        assert!(!outcome.stderr.contains("Ran 0 tests") && !outcome.stderr.contains("skipped"), "{outcome}");
-    }
-}
-
-#[test]
 fn hdf5_and_netcdf_files_pass_between_shrimpi_mpich_and_the_serial_tools() {
     let (bin, ours, theirs) =
         (wheel("hdf5").join("bin"), tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());

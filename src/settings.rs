@@ -90,12 +90,26 @@ pub const ALL: &[Setting] = &[
         },
     },
     Setting {
+        name: "SHRIMPI_GRACE",
+        default: "30",
+        help: "The seconds that ranks have to end if they catch a signal that mpiexec passes on",
+        read: |_, text| {
+            shrimpi_launcher::plan::parse_seconds(text).map(drop).map_err(|cause| error!(Arg, "{cause}"))
+        },
+    },
+    Setting {
         name: "SHRIMPI_FANOUT",
         default: "32",
         help: "The most agents that mpiexec or an agent starts; with `all`, mpiexec starts every one itself",
         read: |_, text| {
             shrimpi_launcher::plan::parse_fanout(text).map(drop).map_err(|cause| error!(Arg, "{cause}"))
         },
+    },
+    Setting {
+        name: "SHRIMPI_PMIX_LIBRARY",
+        default: "auto",
+        help: "The file of PMIx's library, under a launcher that speaks it; by default the loader's libpmix.so.2",
+        read: |_, _| Ok(()),
     },
     Setting {
         name: "SHRIMPI_VERBS_DEVICE",
@@ -125,6 +139,41 @@ pub const ALL: &[Setting] = &[
             let is_mtu = |bytes: &u16| bytes.is_power_of_two() && (256..=4096).contains(bytes);
             unless_auto(text, "256, 512, 1024, 2048 or 4096", is_mtu).map(|mtu| settings.verbs.mtu = mtu)
         },
+    },
+    Setting {
+        name: "SHRIMPI_VERBS_PKEY",
+        default: "auto",
+        help: "The key of the one InfiniBand partition that may be used, such as 0x8001",
+        read: |settings, text| {
+            let digits = text.to_ascii_lowercase().strip_prefix("0x").map(|it| u16::from_str_radix(it, 16));
+            let key = || digits.unwrap_or_else(|| text.parse()).ok().filter(|key| key << 1 != 0);
+            let key = (text != "auto")
+                .then(|| key().ok_or_else(|| error!(Arg, "{text:?} is not a key such as 0x8001")));
+            key.transpose().map(|key| settings.verbs.partition = key)
+        },
+    },
+    Setting {
+        name: "SHRIMPI_VERBS_SL",
+        default: "auto",
+        help: "The service level of RDMA packets, from 0 to 15; by default the port's own",
+        read: |settings, text| {
+            unless_auto(text, "a level from 0 to 15", |&level| level < 16)
+                .map(|it| settings.verbs.service_level = it)
+        },
+    },
+    Setting {
+        name: "SHRIMPI_VERBS_TCLASS",
+        default: "auto",
+        help: "The traffic class of RDMA packets, from 0 to 255: four times the DSCP, plus ECN; by default the port's own",
+        read: |settings, text| {
+            unless_auto(text, "a class from 0 to 255", |_| true).map(|it| settings.verbs.traffic_class = it)
+        },
+    },
+    Setting {
+        name: "SHRIMPI_VERBS_FORK",
+        default: "1",
+        help: "Whether the program may fork; before Linux 5.13 its memory is then copied, and not registered for RDMA",
+        read: |settings, text| switch(text).map(|on| settings.verbs.never_forks = !on),
     },
     Setting {
         name: "SHRIMPI_VERBS_CM",
@@ -177,7 +226,9 @@ pub const ALL: &[Setting] = &[
         name: "SHRIMPI_PROGRESS",
         default: "1",
         help: "Whether a helper thread moves what a rank has started while the rank is outside MPI",
-        read: |settings, text| switch(text).map(|on| settings.has_no_helper = !on),
+        read: |settings, text| {
+            switch(text).map(|on| (settings.has_no_helper, settings.tcp.is_unattended) = (!on, !on))
+        },
     },
     Setting {
         name: "SHRIMPI_DEADLOCK",

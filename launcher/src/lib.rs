@@ -15,11 +15,14 @@
 
 mod agent;
 mod diagnosis;
+#[doc(hidden)]
+pub mod hardware;
 mod hub;
 pub mod link;
 // For the runtime, which is released together with this crate.
 #[doc(hidden)]
 pub mod meeting;
+mod pinning;
 pub mod plan;
 mod signals;
 #[doc(hidden)]
@@ -78,7 +81,7 @@ pub type EnvironmentCheck = fn(&BTreeMap<OsString, OsString>) -> Result<Duration
 /// returns the exit status. Call it from `main` before any thread starts, as it takes over signals.
 pub fn mpiexec(arguments: Vec<OsString>, check: EnvironmentCheck) -> u8 {
     serve_if_agent(&arguments);
-    let outcome = Request::parse(arguments).and_then(|request| match request {
+    let outcome = Request::read(arguments).and_then(|request| match request {
         Request::Print(text) => {
             std::io::stdout()
                 .write_all(text.as_bytes())
@@ -87,7 +90,8 @@ pub fn mpiexec(arguments: Vec<OsString>, check: EnvironmentCheck) -> u8 {
         }
         Request::Run(line) => {
             let plan = Plan::new(*line, check)?.with_offer();
-            Ok(hub::run(&plan, &mut Console::live(&plan)))
+            let mut console = Console::live(&plan);
+            Ok(hub::run(&plan, &mut console))
         }
     });
     outcome.unwrap_or_else(|failure| {
@@ -134,7 +138,7 @@ pub fn capture(arguments: impl IntoIterator<Item: Into<OsString>>) -> Captured {
 
 /// Like [`capture`], and checks the settings as mpiexec does.
 pub fn capture_checked(arguments: Vec<OsString>, check: EnvironmentCheck) -> Captured {
-    let outcome = Request::parse(arguments).and_then(|request| match request {
+    let outcome = Request::read(arguments).and_then(|request| match request {
         Request::Print(text) => Ok(Captured { stdout: text.into(), ..Captured::default() }),
         Request::Run(line) => {
             let plan = Plan::new(*line, check)?;

@@ -8,9 +8,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rustix::fs::FileType;
 use rustix::io::{FdFlags, fcntl_dupfd_cloexec, fcntl_setfd};
 
-use crate::{Error, Result};
+use crate::pmix::Pmix;
+use crate::simple::Simple;
+use crate::{Client, Error, Result};
 
-/// How the launcher is reached.
+/// How a launcher that speaks PMI-1 is reached.
 pub(crate) enum Launcher {
     /// Through an inherited socket, with the rank's place in the environment.
     Inherited { socket: File, rank: usize, size: usize },
@@ -19,7 +21,20 @@ pub(crate) enum Launcher {
 }
 
 /// Returns `None` for a program that was started on its own.
-pub(crate) fn launcher() -> Result<Option<Launcher>> {
+pub(crate) fn connect() -> Result<Option<Client>> {
+    if let Some(launcher) = launcher()? {
+        return Simple::connect(launcher).map(Client::new).map(Some);
+    }
+    let Some((sign, remedy)) = foreign_launcher(variable) else { return Ok(None) };
+    let cause = match variable("PMIX_NAMESPACE").map(|_| Pmix::connect()) {
+        Some(Ok(both)) => return Ok(Some(Client::new(both))),
+        Some(Err(cause)) => format!(", and cannot use its PMIx: {cause}"),
+        None => " without PMI-1 or PMIx, so its ranks cannot find each other".into(),
+    };
+    Err(Error(format!("this program was started by {sign}{cause}. {remedy}")))
+}
+
+fn launcher() -> Result<Option<Launcher>> {
     if variable("PMI_FD").is_some() {
         let (rank, size) = (number("PMI_RANK")?, number("PMI_SIZE")?);
         return match inherit(number("PMI_FD")?) {
@@ -37,7 +52,7 @@ pub(crate) fn launcher() -> Result<Option<Launcher>> {
         let _ = stream.set_nodelay(true);
         return Ok(Some(Launcher::Dialled { socket: OwnedFd::from(stream).into(), id }));
     }
-    foreign_launcher(variable).map_or(Ok(None), Err)
+    Ok(None)
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -81,10 +96,10 @@ fn claim_if_socket(fd: BorrowedFd<'_>) -> bool {
 }
 
 /// Recognises a launcher without PMI-1 that started several copies, each of which would otherwise
-/// take itself for rank 0 of 1.
-fn foreign_launcher(variable: impl Fn(&str) -> Option<String>) -> Option<Error> {
+/// take itself for rank 0 of 1. Returns its name with the evidence, and another way to start.
+fn foreign_launcher(variable: impl Fn(&str) -> Option<String>) -> Option<(String, &'static str)> {
     const OURS: &str = "Start the job with shrimpi's mpiexec";
-    const SRUN: &str = "Use `srun --mpi=pmi2`, or shrimpi's mpiexec inside the allocation";
+    const SRUN: &str = "Use `srun --mpi=pmi2` or `--mpi=pmix`, or shrimpi's mpiexec inside the allocation";
     // A batch script has SLURM_NTASKS too, but only the tasks of a step have SLURM_STEP_NUM_TASKS.
     let sizes = [
         ("OMPI_COMM_WORLD_SIZE", "Open MPI's mpirun", OURS),
@@ -93,12 +108,8 @@ fn foreign_launcher(variable: impl Fn(&str) -> Option<String>) -> Option<Error> 
         ("PALS_LOCAL_SIZE", "Cray's launcher", OURS),
         ("PMI_SIZE", "a launcher", OURS),
     ];
-    let refuse = |name: &str, value: &str, launcher: &str, remedy: &str| {
-        Error(format!(
-            "this program was started by {launcher} ({name}={value}) without PMI-1, \
-             so its ranks cannot find each other. {remedy}"
-        ))
-    };
+    let refuse =
+        |name: &str, value: &str, launcher: &str, remedy| (format!("{launcher} ({name}={value})"), remedy);
     let several = |name: &str| variable(name).filter(|value| value.parse().is_ok_and(|n: u64| n > 1));
     for (name, launcher, remedy) in sizes {
         if let Some(value) = several(name) {
@@ -113,7 +124,7 @@ fn foreign_launcher(variable: impl Fn(&str) -> Option<String>) -> Option<Error> 
     if let Some(value) = later("SLURM_PROCID") {
         return Some(refuse("SLURM_PROCID", &value, "srun", SRUN));
     }
-    // PMIx tells rank 0 nothing of the size, so it has to stop as well.
+    // Only PMIx itself can tell rank 0 the size.
     variable("PMIX_RANK").map(|value| refuse("PMIX_RANK", &value, "a PMIx launcher", OURS))
 }
 
@@ -123,11 +134,11 @@ mod tests {
 
     fn verdict(environment: &[(&str, &str)]) -> Option<String> {
         let variable = |name: &str| environment.iter().find(|(n, _)| *n == name).map(|(_, v)| v.to_string());
-        foreign_launcher(variable).map(|error| error.0)
+        foreign_launcher(variable).map(|(sign, remedy)| sign + remedy)
     }
 
     #[test]
-    fn several_copies_without_pmi_are_refused() {
+    fn several_copies_are_recognised() {
         assert!(verdict(&[("OMPI_COMM_WORLD_SIZE", "2")]).unwrap().contains("Open MPI"));
         assert!(verdict(&[("SLURM_STEP_NUM_TASKS", "4")]).unwrap().contains("--mpi=pmi2"));
         assert!(verdict(&[("SLURM_PROCID", "3")]).is_some());

@@ -1,12 +1,15 @@
-//! PMI-1, the protocol by which ranks find each other through their launcher.
+//! PMI-1 and PMIx, by which ranks find each other through their launcher.
 //!
 //! A rank puts values under keys, passes a barrier, and can then get what any rank put. The
-//! [`Client`] speaks to shrimpi's mpiexec, to the Hydra launchers of MPICH and Intel MPI, and to
-//! `srun --mpi=pmi2`. The [`Server`] is the other end, without I/O.
+//! [`Client`] speaks PMI-1 to shrimpi's mpiexec, to the Hydra launchers of MPICH and Intel MPI, and to
+//! `srun --mpi=pmi2`; and PMIx to `srun --mpi=pmix` and Open MPI's mpirun. The [`Server`] is the other
+//! end of PMI-1, without I/O.
 
 mod client;
 mod discover;
+mod pmix;
 mod server;
+mod simple;
 mod wire;
 
 pub use client::Client;

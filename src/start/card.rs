@@ -3,8 +3,8 @@
 use std::fs;
 
 use rustix::io::Errno;
-use rustix::thread::{CpuSet, sched_getaffinity};
 use shrimpi_core::above_streams;
+pub use shrimpi_launcher::hardware::cpus;
 use shrimpi_launcher::meeting::Card;
 
 use crate::settings::Transports;
@@ -33,10 +33,4 @@ pub fn own(transports: Transports, socket: Option<&shrimpi_shm::Socket>, is_rust
 /// What this host calls itself.
 pub fn node_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
-}
-
-/// The CPUs that this thread may run on.
-pub fn cpus() -> Vec<usize> {
-    let allowed = sched_getaffinity(None).ok();
-    (0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_none_or(|set| set.is_set(cpu))).collect()
 }

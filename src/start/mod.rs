@@ -9,7 +9,6 @@ mod boards;
 pub(crate) mod card;
 mod desk;
 mod exit;
-pub mod hardware;
 mod join;
 mod meeting;
 mod network;
@@ -29,6 +28,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use shrimpi_core::collective::{Algorithms, Barrier};
 use shrimpi_core::observer::Awaited;
 use shrimpi_core::{Comm, Helper, Result, Runtime, Setup, above_streams};
+pub use shrimpi_launcher::hardware;
 use shrimpi_pmi::Client;
 
 pub(crate) use self::card::node_name;

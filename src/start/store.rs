@@ -44,7 +44,7 @@ fn put(launcher: &Client, key: &str, value: &impl Serialize) -> Result<()> {
 
 fn get<T: DeserializeOwned>(launcher: &Client, key: &str, author: usize) -> Result<T> {
     let bytes = launcher
-        .get(key)
+        .get_from(author, key)
         .map_err(|cause| error!(Other, "rank {author} does not seem to run shrimpi: {cause}"))?;
     let (version, rest) = postcard::take_from_bytes::<&str>(&bytes).unwrap_or(("unknown", &[]));
     postcard::from_bytes(rest).ok().filter(|_| version == VERSION).ok_or_else(|| {

@@ -51,10 +51,12 @@ int main(void) {
     MPI_T_pvar_reset(session, tcp);
     CHECK_EQ(value(tcp), 0);
 
-    MPI_Send(NULL, 0, MPI_INT, right, 1, MPI_COMM_WORLD);
+    MPI_Request request;
+    MPI_Isend(NULL, 0, MPI_INT, right, 1, MPI_COMM_WORLD, &request);
     MPI_Probe(left, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     CHECK(value(early) >= 1);
     MPI_Recv(NULL, 0, MPI_INT, left, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
     CHECK_EQ(MPI_T_pvar_stop(session, early), MPI_T_ERR_PVAR_NO_STARTSTOP);
     MPI_T_pvar_session_free(&session);
     MPI_Finalize();

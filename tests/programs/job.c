@@ -1,6 +1,7 @@
 /* A job for the launcher's tests. Without an argument, every rank exchanges a megabyte with every
  * other and prints where it ran. With `until FILE`, the ranks print "ready" and go on exchanging
- * until FILE exists. With any other argument, rank 1 ends in that way while the others wait for it. */
+ * until FILE exists. With `busy`, all first call rank 0, which is away for 7 s.
+ * With any other argument, rank 1 ends in that way while the others wait for it. */
 #include <mpi.h>
 #include <signal.h>
 #include <stdio.h>
@@ -46,12 +47,18 @@ static void end_badly(const char *how) {
     exit(strstr(how, "exit") ? 7 : 0);
 }
 
+static void call_a_busy_rank(void) {
+    if (rank > 0) MPI_Ssend(NULL, 0, MPI_INT, 0, 1, MPI_COMM_WORLD);
+    if (rank == 0) sleep(7);
+    for (int peer = 1; rank == 0 && peer < size; peer++) MPI_Recv(NULL, 0, MPI_INT, peer, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
 int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     if (argc == 3) exchange_until(argv[2]);
-    if (argc == 2) end_badly(argv[1]);
+    if (argc == 2) strcmp(argv[1], "busy") ? end_badly(argv[1]) : call_a_busy_rank();
     exchange(COUNT);
     char host[256] = "";
     gethostname(host, sizeof host - 1);

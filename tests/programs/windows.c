@@ -148,6 +148,7 @@ static void broken(const char *mistake) {
     float real = 1;
 #define IS(name) !strcmp(mistake, name)
     if (!IS("missing_fence")) MPI_Win_set_name(w.win, "halo");
+    MPI_Barrier(MPI_COMM_WORLD);
     if (IS("lock_cycle")) {
         MPI_Win_lock(MPI_LOCK_EXCLUSIVE, rank, 0, w.win);
         MPI_Barrier(MPI_COMM_WORLD);

@@ -21,7 +21,7 @@ use crate::attempt::{Attempt, Phase, Progress};
 use crate::dial::{Dial, Failure, Setback};
 use crate::handshake::{Handshake, Identity, nonce};
 use crate::knock::{self, Knocks};
-use crate::listener::Listener;
+use crate::listener::{self, Listener};
 use crate::{Config, NAME, Shortage, socket};
 
 /// The most callers that are kept without a valid greeting, and the most accepted in one poll.
@@ -49,6 +49,8 @@ pub(crate) struct Connector {
     job: Job,
     host: Host,
     patience: Duration,
+    /// Whether this rank may be silent because its queue of callers is full. Its card then has an odd last byte.
+    may_overflow: bool,
     listener: Listener,
     epoll: OwnedFd,
     /// By token, so oldest first.
@@ -89,6 +91,8 @@ impl Connector {
             job: job.clone(),
             host,
             patience: config.patience,
+            // Each peer may take two places: for its call, and for a knock.
+            may_overflow: config.is_unattended && 2 * job.size > listener::queue_length(),
             listener,
             epoll,
             attempts: BTreeMap::new(),
@@ -107,7 +111,7 @@ impl Connector {
     }
 
     pub fn card(&self) -> Vec<u8> {
-        self.host.card(self.listener.port)
+        self.host.card(self.listener.port).into_iter().chain(self.may_overflow.then_some(0)).collect()
     }
 
     /// Readable when [`poll`](Self::poll) has work.
@@ -229,7 +233,7 @@ impl Connector {
     /// Where `peer` may listen. If `link` leads to one of these addresses, that alone.
     fn addresses(&self, peer: usize, link: Option<&OwnedFd>) -> Result<Vec<SocketAddr>, String> {
         let card = self.job.directory.card(peer, NAME).map_err(|error| error.to_string())?;
-        let all = self.host.candidates(&card, self.job.directory.is_local(peer));
+        let all = self.host.candidates(&card[..card.len() / 2 * 2], self.job.directory.is_local(peer));
         let all = all.ok_or("its addresses are garbled; do all hosts run the same version?")?;
         let known = link.and_then(socket::remote_ip);
         Ok(all.iter().find(|it| Some(it.ip()) == known).map(|&address| vec![address]).unwrap_or(all))
@@ -413,7 +417,14 @@ impl Connector {
 
     fn setback(&mut self, peer: usize, address: SocketAddr, setback: Setback) {
         if let Some(dial) = self.dials.get_mut(&peer) {
-            dial.setback(address, setback, self.now, self.patience * 2 / 5);
+            let is_endless = setback.is_silence()
+                && self.job.directory.card(peer, NAME).is_ok_and(|card| card.len() % 2 == 1);
+            dial.setback(
+                address,
+                setback,
+                self.now,
+                if is_endless { Duration::MAX } else { self.patience * 2 / 5 },
+            );
         }
     }
 

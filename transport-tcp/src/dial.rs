@@ -31,6 +31,11 @@ impl Setback {
         )
     }
 
+    /// Whether it may come of a listener whose queue is full.
+    pub fn is_silence(self) -> bool {
+        matches!(self, Self::NoAnswer | Self::Failed(Errno::TIMEDOUT))
+    }
+
     fn explain(self) -> String {
         match self {
             Self::Failed(Errno::CONNRESET) => "reset, as by a rank that has reached its `ulimit -n`".into(),
@@ -90,7 +95,7 @@ impl Dial {
         let trying = |route: &&mut Route| route.address == address && matches!(route.state, State::Trying);
         let Some(route) = self.0.iter_mut().find(trying) else { return };
         let failing = now - *route.first_setback.get_or_insert(now);
-        route.state = match setback.may_pass() && failing < patience {
+        route.state = match failing < patience && (setback.may_pass() || patience == Duration::MAX) {
             true => State::Due(now + failing.clamp(PAUSES.0, PAUSES.1)),
             false => State::Failed(setback),
         };

@@ -47,11 +47,14 @@ pub struct Config {
     /// How long a peer's host may be silent before the peer is lost. The host's kernel answers for
     /// a rank that computes, so this puts no limit on computation. It counts as 3 s if it is less.
     pub patience: Duration,
+    /// Whether this rank accepts no callers while it computes. A full queue of those looks like a firewall,
+    /// so in a job that can fill it, its peers repeat an unanswered call for ever.
+    pub is_unattended: bool,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { interface: None, ports: None, patience: Duration::from_secs(25) }
+        Self { interface: None, ports: None, patience: Duration::from_secs(25), is_unattended: false }
     }
 }
 

@@ -53,6 +53,12 @@ impl Listener {
     }
 }
 
+/// How many callers the kernel keeps for a listener. It drops the next ones' packets.
+pub(crate) fn queue_length() -> usize {
+    let text = shrimpi_core::above_streams(|| std::fs::read_to_string("/proc/sys/net/core/somaxconn"));
+    text.ok().and_then(|text| text.trim().parse().ok()).unwrap_or(128)
+}
+
 fn listen(loopback: bool, ports: Option<&RangeInclusive<u16>>, skip: usize) -> io::Result<OwnedFd> {
     let on_port = |port| match loopback {
         true => listen_at(Ipv4Addr::LOCALHOST.into(), port),

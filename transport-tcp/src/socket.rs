@@ -63,11 +63,13 @@ fn with_descriptor(make: impl Fn() -> Result<OwnedFd, Errno>) -> Result<OwnedFd,
 /// Sets the options of a connection that has yet to shake hands.
 pub(crate) fn tune(socket: &OwnedFd, patience: Duration) -> Result<(), Errno> {
     const SECOND: Duration = Duration::from_secs(1);
+    // The kernel refuses a longer time for either.
+    const LONGEST: Duration = Duration::from_secs(32_767);
     sockopt::set_tcp_nodelay(socket, true)?;
     // Probes make a live host heard several times within `patience`, whatever its rank is doing.
     sockopt::set_socket_keepalive(socket, true)?;
-    sockopt::set_tcp_keepidle(socket, (patience / 4).max(SECOND))?;
-    sockopt::set_tcp_keepintvl(socket, (patience / 12).max(SECOND))?;
+    sockopt::set_tcp_keepidle(socket, (patience / 4).clamp(SECOND, LONGEST))?;
+    sockopt::set_tcp_keepintvl(socket, (patience / 12).clamp(SECOND, LONGEST))?;
     sockopt::set_tcp_keepcnt(socket, 12)?;
     sockopt::set_tcp_user_timeout(socket, patience.as_millis().min(i32::MAX as u128) as u32)
 }
@@ -137,8 +139,14 @@ pub(crate) fn segments_in(socket: &OwnedFd) -> Option<u32> {
 /// The events that `epoll` has now.
 #[inline]
 pub(crate) fn ready<'a>(epoll: &OwnedFd, room: &'a mut [MaybeUninit<epoll::Event>]) -> &'a [epoll::Event] {
-    // With no time-out the call can fail only for bad arguments.
-    epoll::wait(epoll, room, Some(&Timespec::default())).map_or(&[], |(events, _)| events)
+    // rustix leaves the last argument unset, which valgrind reports, and the C library's call is a point of
+    // cancellation. With no time-out it can fail only for bad arguments.
+    // SAFETY: the kernel fills at most `room`, and says how much.
+    unsafe {
+        let (fd, start, none) = (epoll.as_raw_fd() as usize, room.as_mut_ptr(), 0usize);
+        let count = libc::syscall(libc::SYS_epoll_pwait, fd, start, room.len(), none, none, none);
+        std::slice::from_raw_parts(start.cast(), count.max(0) as usize)
+    }
 }
 
 /// An error's text, with the remedy where it is plain.

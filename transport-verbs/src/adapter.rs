@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use memmap2::{MmapMut, MmapRaw};
 
-use crate::sys::{Access, Completion, Device, Domain, Queues, Region, Span};
+use crate::sys::{Access, Completion, Device, Domain, QueuePair, Queues, Region, Span};
 use crate::wire::Frame;
 
 /// The longest payload of a packet.
@@ -16,8 +17,9 @@ const STRIDE: usize = PACKET + 64;
 const FRAME: usize = Frame::PREFIX + PACKET;
 /// Receive buffers for each peer beyond its window: at most two credit frames are on their way.
 const RESERVE: usize = 2;
-/// Marks the id of a receive; the other bits are the buffer's number.
+/// Marks the id of a receive. Its low bits are the buffer's number, and the others tell [`Inbox`]es apart.
 pub const RECEIVE: u64 = 1 << 63;
+const NUMBER: u64 = u32::MAX as u64;
 
 /// How much is pinned, given the locked-memory limit. Over half of the limit is left for transfers.
 #[derive(Debug, PartialEq, Eq)]
@@ -29,16 +31,21 @@ struct Budget {
 }
 
 impl Budget {
-    fn new(limit: usize, peers: usize, device_receives: usize, is_iwarp: bool) -> Self {
-        let share = (limit / 4 / STRIDE).clamp(4, 1024).min(device_receives);
+    /// `shared` is the length of the device's shared receive queue, if it has one.
+    fn new(limit: usize, peers: usize, shared: Option<usize>, is_iwarp: bool) -> Self {
+        let device_receives = shared.unwrap_or(usize::MAX);
+        // Without that queue only the peers in use get buffers, so a large job can spare each a few more.
+        let most = if shared.is_some() { 1024 } else { 1024.max(peers * (8 + RESERVE)) };
+        let share = (limit / 4 / STRIDE).clamp(4, most).min(device_receives);
         // InfiniBand and RoCE make a sender wait when the buffers run out, so peers can share them.
         // iWARP drops the connection, so there each window has buffers of its own.
-        let window = if is_iwarp { (share / peers).saturating_sub(RESERVE) } else { share / 2 };
+        let is_apart = is_iwarp || shared.is_none();
+        let window = if is_apart { (share / peers).saturating_sub(RESERVE) } else { share / 2 };
         let window = window.clamp(2, 64) / 2 * 2;
         let all_windows = peers * (window + RESERVE);
         Self {
             send_buffers: (limit / 8 / STRIDE).clamp(2, 64),
-            receive_buffers: all_windows.min(if is_iwarp { device_receives } else { share }),
+            receive_buffers: all_windows.min(if is_apart { device_receives } else { share }),
             probe_bytes: (limit / 8).clamp(8 << 10, 64 << 10),
             window,
         }
@@ -52,7 +59,7 @@ impl Budget {
 
 /// The most that an adapter on `device` ever pins, with bounce buffers, if each block ends in a spare page.
 pub fn most_pinned(device: &Device, limit: usize, peers: usize) -> usize {
-    let budget = Budget::new(limit, peers, device.max_receives(), device.is_iwarp);
+    let budget = Budget::new(limit, peers, device.max_shared_receives(), device.is_iwarp);
     let blocks = 3 + budget.receive_buffers.div_ceil(budget.window + RESERVE);
     let buffers = budget.send_buffers * (STRIDE + PACKET) + budget.receive_buffers * STRIDE;
     buffers + budget.probe_bytes + blocks * rustix::param::page_size()
@@ -83,6 +90,26 @@ impl Block {
     }
 }
 
+/// The receive buffers of one link, on a device without a shared receive queue.
+pub struct Inbox {
+    /// The high bits of its receives' ids. A closed link's may complete after its number is reused.
+    mark: u64,
+    buffers: Vec<Span>,
+    _block: Block,
+}
+
+impl Inbox {
+    /// The ids of its receives, with their buffers.
+    pub fn receives(&self) -> impl Iterator<Item = (u64, Span)> {
+        (self.mark..).zip(self.buffers.iter().copied())
+    }
+
+    /// How many packets the peer may have on their way.
+    pub fn window(&self) -> u32 {
+        (self.buffers.len() - RESERVE) as u32
+    }
+}
+
 pub struct Adapter {
     pub queues: Arc<Queues>,
     /// Completions that have been taken from the device, but not yet acted on.
@@ -94,7 +121,9 @@ pub struct Adapter {
     /// Likewise the buffers through which short deeds go. They are apart, so that packets never wait for them.
     pub bounces: Vec<Span>,
     pub has_bounces: bool,
-    /// Every receive buffer. All are with the device, but for those in `completions`.
+    /// How many inboxes have been made.
+    inboxes: u32,
+    /// Every shared receive buffer. All are with the device, but for those in `completions`.
     receive_buffers: Vec<Span>,
     budget: Budget,
     /// Zeros, which peers read and which this rank's reads of theirs overwrite.
@@ -105,12 +134,17 @@ pub struct Adapter {
 impl Adapter {
     pub fn new(domain: Arc<Domain>, limit: usize, peers: usize) -> io::Result<Self> {
         let device = &domain.device;
-        let budget = Budget::new(limit, peers, device.max_receives(), device.is_iwarp);
+        let budget = Budget::new(limit, peers, device.max_shared_receives(), device.is_iwarp);
         let probe_access = Access::REMOTE_READ | Access::for_reading_into(device);
         let probe = Block::new(&domain, budget.probe_bytes, probe_access)?;
         let sends = Block::new(&domain, budget.send_buffers * STRIDE, Access::LOCAL_WRITE)?;
+        let (is_iwarp, queues) =
+            (device.is_iwarp, Queues::new(domain, budget.receive_buffers, budget.completions(peers))?);
+        let granted = queues.shared_receives.filter(|&granted| granted < budget.receive_buffers);
+        let budget = granted.map_or(budget, |_| Budget::new(limit, peers, granted, is_iwarp));
         Ok(Self {
-            queues: Queues::new(domain, budget.receive_buffers, budget.completions(peers))?,
+            queues,
+            inboxes: 0,
             completions: VecDeque::with_capacity(Queues::BATCH),
             peers: BTreeMap::new(),
             free: sends.buffers().collect(),
@@ -152,9 +186,25 @@ impl Adapter {
         Ok(())
     }
 
-    /// Adds receive buffers for one more peer, as far as the budget goes.
-    pub fn make_room(&mut self) -> io::Result<()> {
+    /// A queue pair for one more peer, with its own receive buffers if it has no share in the adapter's.
+    pub fn new_pair(&mut self, depth: usize, patience: Duration) -> io::Result<(QueuePair, Option<Inbox>)> {
         self.queues.reserve(self.budget.completions(self.peers.len() + 1))?;
+        if self.queues.shared_receives.is_some() {
+            self.make_room()?;
+            return Ok((QueuePair::new(self.queues.clone(), depth, 0, patience)?, None));
+        }
+        let pair = QueuePair::new(self.queues.clone(), depth, self.budget.window + RESERVE, patience)?;
+        if pair.receives < 2 + RESERVE {
+            return Err(io::Error::other(format!("its receive queue holds only {} buffers", pair.receives)));
+        }
+        let block = Block::new(&self.queues.domain, pair.receives / 2 * 2 * STRIDE, Access::LOCAL_WRITE)?;
+        self.inboxes = self.inboxes.wrapping_add(1);
+        let mark = RECEIVE | u64::from(self.inboxes) << 32;
+        Ok((pair, Some(Inbox { mark, buffers: block.buffers().collect(), _block: block })))
+    }
+
+    /// Adds shared receive buffers for one more peer, as far as the budget goes.
+    fn make_room(&mut self) -> io::Result<()> {
         let wanted = (self.peers.len() + 1) * (self.budget.window + RESERVE);
         let can_share = !self.device().is_iwarp;
         if wanted > self.budget.receive_buffers && !can_share {
@@ -171,23 +221,19 @@ impl Adapter {
         let first = self.receive_buffers.len();
         self.receive_buffers.extend(block.buffers());
         self.blocks.push(block);
-        (first..self.receive_buffers.len()).try_for_each(|number| self.lend(number))
+        // SAFETY: a buffer is next touched after its completion.
+        let lend = |number| unsafe {
+            self.queues.post_receive(None, RECEIVE | number as u64, self.receive_buffers[number])
+        };
+        (first..self.receive_buffers.len()).try_for_each(lend)
     }
 
-    fn lend(&self, number: usize) -> io::Result<()> {
-        // SAFETY: the buffer is next touched in `consume`, after its completion.
-        unsafe { self.queues.post_receive(RECEIVE | number as u64, self.receive_buffers[number]) }
-    }
-
-    /// Shows `read` what a receive brought, then lends its buffer to the device again.
+    /// The buffer of the receive `id` on a queue pair with this `inbox`, unless that was a closed link's.
     #[inline]
-    pub fn consume<T>(&self, receive: Completion, read: impl FnOnce(&[u8]) -> T) -> io::Result<T> {
-        let number = (receive.id & !RECEIVE) as usize;
-        let buffer = self.receive_buffers[number];
-        let start = std::ptr::with_exposed_provenance(buffer.address);
-        // SAFETY: the completion gave the buffer back, and its block lives as long as `self`.
-        let result = read(unsafe { std::slice::from_raw_parts(start, receive.len.min(buffer.len) as usize) });
-        self.lend(number).map(|()| result)
+    pub fn buffer(&self, id: u64, inbox: Option<&Inbox>) -> Option<Span> {
+        let (mark, buffers) =
+            inbox.map_or((RECEIVE, &self.receive_buffers), |inbox| (inbox.mark, &inbox.buffers));
+        buffers.get((id & NUMBER) as usize).copied().filter(|_| id & !NUMBER == mark)
     }
 }
 
@@ -200,7 +246,7 @@ mod tests {
         let pages = |bytes: usize| bytes.next_multiple_of(4096);
         for limit in (16..40).map(|power| 1 << power) {
             for peers in [1, 2, 7, 1000] {
-                let budget = Budget::new(limit, peers, 32_767, false);
+                let budget = Budget::new(limit, peers, Some(32_767), false);
                 let buffers = pages(budget.send_buffers * STRIDE) + pages(budget.receive_buffers * STRIDE);
                 assert!(buffers + pages(budget.probe_bytes) <= limit, "{budget:?} under {limit}");
                 assert!(budget.window + RESERVE <= budget.receive_buffers && budget.window.is_multiple_of(2));
@@ -209,9 +255,11 @@ mod tests {
     }
 
     #[test]
-    fn iwarp_peers_never_share_buffers() {
-        for peers in [1, 7, 1000] {
-            let budget = Budget::new(8 << 20, peers, 32_767, true);
+    fn peers_never_share_buffers_on_iwarp_or_without_a_shared_queue() {
+        for (peers, shared) in
+            [1, 7, 1000].into_iter().flat_map(|peers| [(peers, None), (peers, Some(32_767))])
+        {
+            let budget = Budget::new(8 << 20, peers, shared, shared.is_some());
             assert_eq!(budget.receive_buffers, peers * (budget.window + RESERVE));
         }
     }

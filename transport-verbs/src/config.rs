@@ -13,9 +13,17 @@ pub struct Config {
     pub gid_index: Option<u8>,
     /// The most bytes in a packet on the wire, if fewer than the ports allow.
     pub mtu: Option<u16>,
+    /// The key of the one partition that may be used. Its top bit does not count.
+    pub partition: Option<u16>,
+    /// The service level, if not the port's own.
+    pub service_level: Option<u8>,
+    /// The traffic class, if not the port's own.
+    pub traffic_class: Option<u8>,
+    /// Whether the program's memory may be registered even where a forked child would then lose it.
+    pub never_forks: bool,
     /// Whether InfiniBand and RoCE connect through rdma_cm, as iWARP always does.
     pub rdma_cm: bool,
-    /// The least time that a link may be silent before it is lost, if not 7.5 s.
+    /// The least time that a link may be silent before it is lost, if shorter than 7.5 s.
     pub patience: Option<Duration>,
     /// What becomes of a registration after its transfer.
     pub caching: Caching,

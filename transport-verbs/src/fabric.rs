@@ -11,7 +11,7 @@ use crate::handshake::{Handshake, Outcome};
 use crate::host::Host;
 use crate::peers::{Peer, Peers};
 use crate::sys::{Completion, Queues};
-use crate::wire::{Card, Control, Frame};
+use crate::wire::{Card, Control};
 use crate::{Decline, Event, NAME, Path};
 
 /// Ends the text of a fault.
@@ -165,9 +165,10 @@ impl Fabric {
         let Some(adapter) = &mut self.host.adapters[number] else { return Flow::Continue };
         let owner = adapter.peers.get(&completion.queue_pair).copied();
         let Some((peer, link)) = owner.and_then(|peer| Some((peer, self.peers[peer].link()?))) else {
-            // The link is closed, but a receive buffer is still everyone's.
-            if completion.id & RECEIVE != 0 {
-                let _ = adapter.consume(completion, |_| ());
+            // The link is closed, but a shared receive buffer is still everyone's.
+            if let Some(buffer) = adapter.buffer(completion.id, None) {
+                // SAFETY: it is next touched after its completion.
+                let _ = unsafe { adapter.queues.post_receive(None, completion.id, buffer) };
             }
             return Flow::Continue;
         };
@@ -178,18 +179,9 @@ impl Fabric {
             self.examine(peer);
             return Flow::Continue;
         }
-        let outcome = adapter.consume(completion, |bytes| {
-            completion.failure().map_or(Ok(()), Err)?;
-            let frame = Frame::decode(bytes).ok_or("the frame is malformed")?;
-            link.count(&frame);
-            Ok::<_, String>(match frame {
-                Frame::Credit => Flow::Continue,
-                Frame::Packet { header, payload, .. } => sink.deliver(peer, header, payload),
-            })
-        });
-        match outcome.unwrap_or_else(|error| Err(error.to_string())) {
-            Ok(flow) => {
-                link.advance();
+        match link.receive(adapter, completion, |header, payload| sink.deliver(peer, header, payload)) {
+            None => Flow::Continue,
+            Some(Ok(flow)) => {
                 // The follower's first frame is its last word in the handshake.
                 if matches!(self.peers[peer], Peer::Meeting(_)) {
                     self.settle(peer, Some(Outcome::Linked));
@@ -197,7 +189,7 @@ impl Fabric {
                 self.examine(peer);
                 flow
             }
-            Err(cause) => {
+            Some(Err(cause)) => {
                 self.fail(peer, format!("a receive failed: {cause}"));
                 Flow::Continue
             }

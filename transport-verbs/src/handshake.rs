@@ -37,6 +37,7 @@ const CONNECT_TIME: Duration = Duration::from_secs(5);
 const ABSENCE: Duration = Duration::from_secs(1);
 /// The largest MTU whose packets fit plain Ethernet, and most tunnels.
 const SAFE_MTU: u16 = 1024;
+const NOTHING_PASSES: &str = "not even a small RDMA READ gets through";
 
 #[derive(Clone, Copy)]
 enum Stage {
@@ -145,6 +146,7 @@ impl Handshake {
             (Stage::Waiting, ..) => return None,
             (_, _, Err(error)) => dead(host, error),
             (Stage::Connecting(_), Some(link), Ok(true)) => {
+                link.stock(host.adapter(link));
                 link.probe(host.adapter(link), 8);
                 link.probe(host.adapter(link), u32::MAX);
                 self.stage = Stage::Probing(now + PROBE_TIME);
@@ -163,6 +165,9 @@ impl Handshake {
                 return Some(Outcome::Linked);
             }
             (Stage::Probing(deadline), Some(link), _) if link.failure.is_some() || is_late(deadline) => {
+                if link.probes > 1 && !self.was_away {
+                    host.dead_ends.add(&link.ends);
+                }
                 probe_fault(host, link, self.mtu[0])
             }
             _ => return None,
@@ -217,6 +222,10 @@ impl Handshake {
 
     fn propose(&mut self, host: &mut Host) -> Option<Outcome> {
         while let Some(&route) = self.plan.front() {
+            if self.ends(host, route).is_some_and(|ends| host.dead_ends.contains(&ends)) {
+                self.judge(host, dead(host, format!("{NOTHING_PASSES}, as this host has found before")));
+                continue;
+            }
             match self.open(host, route) {
                 Ok(link) => {
                     let proposal = Control::Propose(route, link.ours);
@@ -299,7 +308,7 @@ impl Handshake {
 
 fn connector<'a>(link: &'a mut Link, theirs: &Terms, password: u64) -> io::Result<&'a Connector> {
     let read_depth = link.ours.read_depth.min(theirs.read_depth) as u8;
-    Ok(link.connector.insert(Connector::new(link.ends[0].address.to_canonical(), password, read_depth)?))
+    Ok(link.connector.insert(Connector::new(&link.ends[0], password, read_depth)?))
 }
 
 fn dead(host: &Host, cause: impl std::fmt::Display) -> Fault {
@@ -315,7 +324,7 @@ fn probe_fault(host: &Host, link: &Link, mtu: u16) -> Fault {
     let silence = format!("no answer in {} s", PROBE_TIME.as_secs_f32());
     let cause = link.failure.as_ref().unwrap_or(&silence);
     if link.probes > 1 {
-        return dead(host, format!("not even a small RDMA READ gets through ({cause})"));
+        return dead(host, format!("{NOTHING_PASSES} ({cause})"));
     }
     let len = link.probe_len();
     let text = format!(

@@ -11,11 +11,12 @@ use shrimpi_core::transport::Job;
 
 use crate::adapter::{Adapter, most_pinned};
 use crate::cache::{Cache, Wish};
+use crate::dead_ends::DeadEnds;
 use crate::link::Link;
 use crate::ports::Ports;
 use crate::sys::{Access, Device, Domain, Region};
 use crate::wire::{Card, Control, Endpoint};
-use crate::{Caching, Config, Event, memlock};
+use crate::{Config, Event, memlock};
 
 pub struct Host {
     pub job: Job,
@@ -23,11 +24,13 @@ pub struct Host {
     /// What the owner has yet to take.
     pub events: VecDeque<(usize, Event)>,
     pub cache: Cache<Region>,
+    pub dead_ends: DeadEnds,
     /// Beside each device, what its links share. Nothing is pinned before the first needs it.
     pub adapters: Vec<Option<Adapter>>,
     devices: Vec<Arc<Device>>,
     domains: Vec<Option<Arc<Domain>>>,
-    survives_fork: bool,
+    /// Whether the program's own memory may be registered.
+    pins_program: bool,
     trusts_atomics: bool,
     limit: usize,
     patience: Duration,
@@ -36,16 +39,17 @@ pub struct Host {
 impl Host {
     pub fn new(job: &Job, config: &Config, ports: Ports) -> Self {
         let limit = memlock::raise();
-        let survives_fork = ports.devices.iter().all(|device| device.is_fork_safe());
+        let neighbours_before = (0..job.rank).filter(|&peer| job.directory.is_local(peer)).count();
         Self {
             job: job.clone(),
-            card: ports.card(),
+            card: ports.card(neighbours_before),
+            dead_ends: DeadEnds::new(job),
+            pins_program: ports.may_pin_program(config),
             events: VecDeque::new(),
-            cache: Cache::new(if survives_fork { config.caching } else { Caching::Off }, limit),
+            cache: Cache::new(config.caching, limit),
             adapters: ports.devices.iter().map(|_| None).collect(),
             domains: vec![None; ports.devices.len()],
             devices: ports.devices,
-            survives_fork,
             trusts_atomics: config.trusts_atomics,
             limit,
             patience: config.patience.unwrap_or(Duration::from_millis(7500)),
@@ -102,7 +106,7 @@ impl Host {
 
     /// How much all exposed regions may pin. They cannot be evicted, so a part is kept for transfers.
     pub fn room_to_expose(&self) -> usize {
-        if self.survives_fork { self.spare() / 4 * 3 } else { 0 }
+        if self.pins_program { self.spare() / 4 * 3 } else { 0 }
     }
 
     pub fn has_global_atomics(&self, number: usize) -> bool {
@@ -149,6 +153,7 @@ impl Host {
         bytes: Range<usize>,
         access: fn(&Device) -> Access,
     ) -> Option<Arc<Region>> {
+        self.pins_program.then_some(())?;
         let domain = self.open_adapter(adapter).ok()?.queues.domain.clone();
         let access = access(&domain.device);
         // SAFETY: the caller's promise.

@@ -7,7 +7,7 @@
 //! | --- | --- |
 //! | `transport` | The [`Transport`](shrimpi_core::transport::Transport) methods, and those for its owner |
 //! | `peers`, `fabric` | The state of each peer, and what each completion means |
-//! | `handshake`, `route` | Choosing, connecting and probing a route |
+//! | `handshake`, `route`, `dead_ends` | Choosing, connecting and probing a route |
 //! | `link` | One connection: credits, sends and reads |
 //! | `deeds` | A link's one-sided operations: their pieces, and when they have ended |
 //! | `adapter` | What the links of one device share: queues and packet buffers |
@@ -39,6 +39,8 @@ mod adapter;
 mod alarm;
 #[cfg(feature = "verbs")]
 mod cache;
+#[cfg(feature = "verbs")]
+mod dead_ends;
 #[cfg(feature = "verbs")]
 mod deeds;
 #[cfg(feature = "verbs")]

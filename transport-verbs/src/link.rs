@@ -12,9 +12,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytemuck::Zeroable;
-use shrimpi_core::transport::{Header, Payload};
+use shrimpi_core::transport::{Flow, Header, Payload};
 
-use crate::adapter::Adapter;
+use crate::adapter::{Adapter, Inbox};
 use crate::deeds::{Deeds, Piece, Share};
 use crate::sys::{Completion, Connector, Operation, Place, QueuePair, Region, Span, Verb};
 use crate::wire::{Endpoint, Frame, Terms};
@@ -63,6 +63,7 @@ pub struct Fetch {
 pub struct Link {
     // Dropped first, so that the device is done with the memory that the fields below hold.
     pub pair: QueuePair,
+    inbox: Option<Inbox>,
     pub connector: Option<Connector>,
     /// This rank's endpoint, then the peer's.
     pub ends: [Endpoint; 2],
@@ -95,8 +96,7 @@ impl Link {
         ends: [Endpoint; 2],
         patience: Duration,
     ) -> io::Result<Self> {
-        adapter.make_room()?;
-        let pair = QueuePair::new(adapter.queues.clone(), DEPTH, patience)?;
+        let (pair, inbox) = adapter.new_pair(DEPTH, patience)?;
         let (probe, probe_key) = adapter.probe();
         let ours = Terms {
             nonce: RandomState::new().hash_one(peer),
@@ -105,13 +105,14 @@ impl Link {
             probe_len: probe.len,
             queue_pair: pair.number,
             max_read: adapter.device().port(ends[0].port)?.max_message.clamp(probe.len, 1 << 30),
-            window: adapter.window(),
+            window: inbox.as_ref().map_or(adapter.window(), Inbox::window),
             read_depth: adapter.device().read_depth().into(),
             listen_port: 0,
         };
         adapter.peers.insert(pair.number, peer);
         Ok(Self {
             pair,
+            inbox,
             connector: None,
             ends,
             ours,
@@ -157,6 +158,15 @@ impl Link {
 
     fn max_len(&self) -> usize {
         self.ours.max_read.min(self.theirs.max_read) as usize
+    }
+
+    /// Lends the link's own receive buffers to the device, once it is connected and before any frame is sent.
+    pub fn stock(&mut self, adapter: &Adapter) {
+        // SAFETY: a buffer is next touched in `receive`, and the pair is dropped before the inbox.
+        let lend = |(id, buffer)| unsafe { adapter.queues.post_receive(Some(&self.pair), id, buffer) };
+        if let Err(error) = self.inbox.iter().flat_map(Inbox::receives).try_for_each(lend) {
+            self.failure = Some(error.to_string());
+        }
     }
 
     /// Sends the follower's first frame, which tells the leader that the link is good.
@@ -246,10 +256,42 @@ impl Link {
         true
     }
 
-    /// Counts the credits of a frame that has arrived. [`advance`](Self::advance) must follow,
-    /// once its buffer is with the device again.
+    /// Gives `deliver` the packet that a receive has brought, if any, and lends the buffer to the device again.
+    /// Returns `None` if the receive was not this link's.
     #[inline]
-    pub fn count(&mut self, frame: &Frame<'_>) {
+    pub fn receive(
+        &mut self,
+        adapter: &Adapter,
+        completion: Completion,
+        deliver: impl FnOnce(Header, &[u8]) -> Flow,
+    ) -> Option<Result<Flow, String>> {
+        let buffer = adapter.buffer(completion.id, self.inbox.as_ref())?;
+        let start = std::ptr::with_exposed_provenance(buffer.address);
+        // SAFETY: the completion gave the buffer back, and its block lives as long as the link.
+        let bytes = unsafe { std::slice::from_raw_parts(start, completion.len.min(buffer.len) as usize) };
+        let frame = completion
+            .failure()
+            .map_or_else(|| Frame::decode(bytes).ok_or("the frame is malformed".into()), Err);
+        let flow = frame.map(|frame| {
+            self.count(&frame);
+            if let Frame::Packet { header, payload, .. } = frame {
+                deliver(header, payload)
+            } else {
+                Flow::Continue
+            }
+        });
+        // A queue pair that has failed would only give its own buffer straight back.
+        let pair = flow.is_ok().then_some(&self.pair);
+        // SAFETY: as in `stock`.
+        let lent = unsafe { adapter.queues.post_receive(pair, completion.id, buffer) };
+        Some(
+            flow.and_then(|flow| lent.map(|()| flow).map_err(|error| error.to_string()))
+                .inspect(|_| self.advance()),
+        )
+    }
+
+    #[inline]
+    fn count(&mut self, frame: &Frame<'_>) {
         let credits = match frame {
             Frame::Credit => self.theirs.window / 2,
             Frame::Packet { credits, .. } => {
@@ -290,7 +332,7 @@ impl Link {
 
     /// Posts the credit frames and the reads that are due, as far as there is room.
     #[inline]
-    pub fn advance(&mut self) {
+    fn advance(&mut self) {
         while self.owed >= self.ours.window / 2 && self.has_room() {
             self.owed -= self.ours.window / 2;
             self.post(Operation::Signal, Work::Send { len: 0, buffer: None }, false);

@@ -1,17 +1,35 @@
 //! The locked-memory limit, against which every registration counts.
 
+use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 /// How to raise the limit.
 pub const REMEDY: &str = "raise it with `ulimit -l unlimited`, with a memlock line in \
     /etc/security/limits.conf, or with LimitMEMLOCK=infinity for the service that starts the ranks";
 
-/// Raises the soft limit to the hard one, and returns it in bytes.
+/// Raises the soft limit to the hard one, and returns in bytes the limit that the kernel applies.
 pub fn raise() -> usize {
     let Rlimit { maximum, .. } = getrlimit(Resource::Memlock);
     // If this is refused, the limit in force is still the answer.
     let _ = setrlimit(Resource::Memlock, Rlimit { current: maximum, maximum });
-    getrlimit(Resource::Memlock).current.map_or(usize::MAX, |bytes| bytes.try_into().unwrap_or(usize::MAX))
+    let limit = getrlimit(Resource::Memlock).current.and_then(|bytes| usize::try_from(bytes).ok());
+    limit.filter(|&limit| !may_exceed(limit)).unwrap_or(usize::MAX)
+}
+
+/// `CAP_IPC_LOCK` lifts the limit, unless it is held only within a user namespace. The kernel makes the same
+/// test for a locked mapping as for a registration, and one without access takes no pages.
+fn may_exceed(limit: usize) -> bool {
+    let len = limit.saturating_add(rustix::param::page_size());
+    // SAFETY: the mapping is new, and nothing uses it.
+    unsafe {
+        let made = mmap_anonymous(
+            std::ptr::null_mut(),
+            len,
+            ProtFlags::empty(),
+            MapFlags::PRIVATE | MapFlags::LOCKED,
+        );
+        made.and_then(|start| munmap(start, len)).is_ok()
+    }
 }
 
 /// A limit as `ulimit -l` counts it.

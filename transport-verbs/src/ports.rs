@@ -1,17 +1,21 @@
 //! Finds the endpoints of this host.
 
+use std::cmp::Reverse;
 use std::net::{IpAddr, Ipv6Addr};
 use std::path::Path;
 use std::sync::Arc;
 
+use rustix::thread::{CpuSet, sched_getaffinity};
 use shrimpi_core::above_streams;
 
 use crate::Config;
 use crate::sys::{self, Device, Gid, Port};
-use crate::wire::{Card, Endpoint, Kind};
+use crate::wire::{Card, Endpoint, Kind, Lane};
 
 /// The most addresses of one port that peers are told.
 const ADDRESSES_PER_PORT: usize = 8;
+/// Likewise of partitions.
+const KEYS_PER_PORT: usize = 4;
 
 /// Why a device or a port cannot be used.
 #[derive(Debug)]
@@ -77,9 +81,17 @@ impl Ports {
         Ok(ports)
     }
 
-    pub(crate) fn card(&self) -> Card {
+    /// The card of a host's rank number `local`, with the ports that it prefers first.
+    pub(crate) fn card(&self, local: usize) -> Card {
         let problems: Vec<_> = self.problems.iter().map(|problem| problem.text.as_str()).collect();
-        Card { endpoints: self.endpoints.clone(), problems: problems.join(", ") }
+        let is_near =
+            Vec::from_iter(self.devices.iter().map(|device| self.devices.len() == 1 || is_near(device)));
+        Card { endpoints: in_turn(&self.endpoints, &is_near, local), problems: problems.join(", ") }
+    }
+
+    /// Whether the program's own memory may be registered.
+    pub(crate) fn may_pin_program(&self, config: &Config) -> bool {
+        config.never_forks || self.devices.iter().all(|device| device.survives_fork())
     }
 
     fn refuse(&mut self, text: String, remedy: &'static str) {
@@ -87,9 +99,10 @@ impl Ports {
     }
 
     fn add_device(&mut self, config: &Config, device: Device) {
-        if device.max_receives() == 0 {
+        if !device.is_reliable {
+            let remedy = "use another device, or set SHRIMPI_TRANSPORTS=shm,tcp";
             return self
-                .refuse(format!("{} has no shared receive queues", device.name), "use another device");
+                .refuse(format!("{} has no reliable connections (RC) with RDMA READ", device.name), remedy);
         }
         let before = self.endpoints.len();
         for number in (1..=device.port_count()).filter(|&number| allows(config, &device.name, Some(number))) {
@@ -104,13 +117,14 @@ impl Ports {
 
     fn add_port(&mut self, config: &Config, device: &Device, number: u8) -> Result<(), Problem> {
         let problem = |text: &str, remedy| Problem { text: text.into(), remedy };
-        let port =
+        let mut port =
             device.port(number).map_err(|error| problem(&format!("fails: {error}"), "check its driver"))?;
         if let Some(trouble) = port.trouble {
             return Err(problem(trouble, "check its cable, its network interface and the subnet manager"));
         }
         let managed = device.is_iwarp || config.rdma_cm;
-        let mut gids = if managed { managed_addresses(device, number, &port)? } else { port.gids };
+        let mut gids =
+            if managed { managed_addresses(device, number, &port)? } else { std::mem::take(&mut port.gids) };
         if let Some(index) = config.gid_index.filter(|_| !managed) {
             gids.retain(|gid| gid.index == index);
         }
@@ -123,8 +137,35 @@ impl Ports {
             });
         }
         gids.sort_by_key(|gid| (gid.address.is_unicast_link_local(), gid.kind));
-        let wanted = if gids[0].kind == Kind::InfiniBand { 1 } else { ADDRESSES_PER_PORT };
-        self.endpoints.extend(gids.iter().take(wanted).map(|gid| Endpoint {
+        let is_infiniband = gids[0].kind == Kind::InfiniBand;
+        let mut lane = Lane {
+            traffic_class: config.traffic_class.unwrap_or_else(|| own_class(device, number)),
+            ..Lane::PLAIN
+        };
+        // rdma_cm asks the fabric for the rest.
+        if !managed {
+            lane.service_level = config.service_level.unwrap_or(port.service_level);
+            lane.is_global = !is_infiniband || port.needs_header || lane.traffic_class != 0;
+        }
+        let mut lanes = vec![lane];
+        if is_infiniband && !managed {
+            let is_allowed = |key: u16| config.partition.is_none_or(|wanted| wanted << 1 == key << 1);
+            let keys = device.keys(number, &port).filter(|&(_, key)| is_allowed(key));
+            lanes = keys.map(|(key_index, key)| Lane { key, key_index, ..lane }).collect();
+            lanes.sort_by_key(|lane| !lane.is_full_member());
+        }
+        if lanes.is_empty() {
+            let partition =
+                config.partition.map_or("any partition".into(), |key| format!("partition {key:#06x}"));
+            return Err(problem(
+                &format!("is not in {partition}"),
+                "check SHRIMPI_VERBS_PKEY and the subnet manager",
+            ));
+        }
+        let gids = gids.iter().take(if is_infiniband { 1 } else { ADDRESSES_PER_PORT });
+        let both = gids.flat_map(|gid| lanes.iter().take(KEYS_PER_PORT).map(move |&lane| (gid, lane)));
+        self.endpoints.extend(both.map(|(gid, lane)| Endpoint {
+            lane,
             device: device.name.clone(),
             adapter: self.devices.len() as u8,
             port: number,
@@ -138,6 +179,41 @@ impl Ports {
         }));
         Ok(())
     }
+}
+
+/// Orders the ports: the nearest first, and equal ones so that a host's ranks start with different ones.
+fn in_turn(endpoints: &[Endpoint], is_near: &[bool], local: usize) -> Vec<Endpoint> {
+    let mut ports = Vec::from_iter(endpoints.chunk_by(|a, b| (a.adapter, a.port) == (b.adapter, b.port)));
+    let merit =
+        |port: &&[Endpoint]| (!is_near[usize::from(port[0].adapter)], port[0].kind, Reverse(port[0].speed));
+    ports.sort_by_key(merit);
+    for equals in ports.chunk_by_mut(|a, b| merit(a) == merit(b)) {
+        // Each round starts one further on, for only every second rank may be on this socket.
+        equals.rotate_left((local + local / equals.len()) % equals.len());
+    }
+    ports.concat()
+}
+
+/// Whether `device` is on the NUMA node of a CPU that this thread may use.
+fn is_near(device: &Device) -> bool {
+    let (node, cpus) =
+        (read(device.folder.join("device/numa_node")), sched_getaffinity(None).unwrap_or_default());
+    let is_there =
+        |cpu| Path::new(&format!("/sys/devices/system/node/node{}/cpu{cpu}", node.trim())).exists();
+    (0..CpuSet::MAX_CPU).any(|cpu| cpus.is_set(cpu) && is_there(cpu))
+}
+
+/// The traffic class that the host's owner has given a port: through NVIDIA's driver, or for rdma_cm.
+fn own_class(device: &Device, port: u8) -> u8 {
+    let nvidias = read(device.folder.join(format!("tc/{port}/traffic_class")));
+    let nvidias = nvidias.lines().find_map(|line| line.strip_prefix("Global tclass=")?.parse().ok());
+    let managers =
+        || read(format!("/sys/kernel/config/rdma_cm/{}/ports/{port}/default_roce_tos", device.name));
+    nvidias.or_else(|| managers().trim().parse().ok()).unwrap_or(0)
+}
+
+fn read(file: impl AsRef<Path>) -> String {
+    above_streams(|| std::fs::read_to_string(&file)).unwrap_or_default()
 }
 
 fn allows(config: &Config, device: &str, port: Option<u8>) -> bool {
@@ -159,4 +235,20 @@ fn managed_addresses(device: &Device, number: u8, port: &Port) -> Result<Vec<Gid
     };
     let ours = all.into_iter().filter(|(name, port, _)| *name == device.name && *port == number);
     Ok(ours.map(|(_, _, address)| Gid { index: 0, kind, address: as_gid(address) }).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranks_spread_over_their_nearest_fast_ports() {
+        let mut all =
+            crate::route::tests::card(&[0, 1, 2, 3, 4].map(|it| (it, Kind::InfiniBand, "fe80::1")), 4096)
+                .endpoints;
+        all[0].speed /= 4;
+        let first = |local| in_turn(&all, &[true, false, false, true, true], local)[0].adapter;
+        assert_eq!([0, 1, 2, 3].map(first), [3, 4, 4, 3]);
+        assert_eq!([0, 2, 4, 6].map(first), [3, 4, 3, 4]);
+    }
 }

@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 
 use crate::wire::{Card, Endpoint, Kind, Route};
 
-/// Each route that fails may cost a probe's time-out.
+/// Each route that fails may cost a probe's time-out. A host with more than two ports gets two for each.
 const MAX_ROUTES: usize = 4;
 
-/// The likeliest routes between two cards, best first.
+/// The likeliest routes between two cards, best first. Among equals, the leader's own order decides.
 pub fn plan(leader: &Card, follower: &Card) -> Vec<Route> {
     let numbered = |card| (0..).zip::<&Vec<Endpoint>>(card);
     let mut pairs: Vec<_> = numbered(&leader.endpoints)
@@ -16,13 +16,13 @@ pub fn plan(leader: &Card, follower: &Card) -> Vec<Route> {
         .collect();
     pairs.sort_by_key(|((_, near), (_, far))| {
         let is_last_resort = near.kind != Kind::InfiniBand && near.address.is_unicast_link_local();
-        let distance = near.address.to_bits() ^ far.address.to_bits();
         (
             is_last_resort,
             near.kind,
             Reverse(near.speed.min(far.speed)),
             !is_ipv4(near),
-            Reverse(distance.leading_zeros()),
+            !(near.lane.is_full_member() && far.lane.is_full_member()),
+            Reverse(likeness(near, far)),
         )
     });
     // Other ports are a better second try than other addresses of the same ports.
@@ -38,13 +38,27 @@ pub fn plan(leader: &Card, follower: &Card) -> Vec<Route> {
         follower,
         mtu: near.mtu.min(far.mtu),
     };
-    first.into_iter().chain(again).take(MAX_ROUTES).map(route).collect()
+    let ports = leader.endpoints.chunk_by(|a, b| (a.adapter, a.port) == (b.adapter, b.port)).count();
+    first.into_iter().chain(again).take(MAX_ROUTES.max(2 * ports)).map(route).collect()
+}
+
+/// The more, the likelier that two ports are on one rail.
+fn likeness(near: &Endpoint, far: &Endpoint) -> u32 {
+    if near.kind == Kind::InfiniBand && !near.managed {
+        // Separate fabrics often share a prefix, and GUIDs say nothing. But a cluster's hosts are cabled alike.
+        let alike = |same_device: bool| u32::from(same_device && near.port == far.port);
+        return 2 * alike(near.device == far.device) + alike(near.adapter == far.adapter);
+    }
+    // The last bits number the hosts of a subnet.
+    (near.address.to_bits() ^ far.address.to_bits()).leading_zeros().min(if is_ipv4(near) { 120 } else { 64 })
 }
 
 fn can_meet(near: &Endpoint, far: &Endpoint) -> bool {
     let same_network = if near.kind == Kind::InfiniBand && !near.managed {
         // A LID means something only within its subnet.
         near.address.segments()[..4] == far.address.segments()[..4]
+            && near.lane.key << 1 == far.lane.key << 1
+            && (near.lane.is_full_member() || far.lane.is_full_member())
     } else {
         is_ipv4(near) == is_ipv4(far)
             && near.address.is_unicast_link_local() == far.address.is_unicast_link_local()
@@ -57,11 +71,12 @@ fn is_ipv4(endpoint: &Endpoint) -> bool {
 }
 
 #[cfg(test)]
-mod tests {
+pub mod tests {
     use super::*;
+    use crate::wire::Lane;
 
     /// Endpoints by adapter, kind and address.
-    fn card(endpoints: &[(u8, Kind, &str)], mtu: u16) -> Card {
+    pub fn card(endpoints: &[(u8, Kind, &str)], mtu: u16) -> Card {
         let endpoint = |&(adapter, kind, address): &(u8, Kind, &str)| Endpoint {
             device: format!("dev{adapter}"),
             adapter,
@@ -73,6 +88,7 @@ mod tests {
             lid: 1,
             mtu,
             speed: 100_000,
+            lane: Lane::PLAIN,
         };
         Card { endpoints: endpoints.iter().map(endpoint).collect(), problems: String::new() }
     }
@@ -107,6 +123,25 @@ mod tests {
         let roce = |adapter, address| (adapter, Kind::RoceV2, address);
         let leader = [roce(0, "::ffff:10.1.0.1"), roce(0, "::ffff:10.1.0.9"), roce(1, "::ffff:10.2.0.1")];
         assert_eq!(order(&leader, &[roce(0, "::ffff:10.1.0.2")]), [(0, 0), (2, 0), (1, 0)]);
+    }
+
+    #[test]
+    fn like_rails_are_tried_first_whatever_their_guids() {
+        let rails =
+            |guids: [&'static str; 2]| [0, 1].map(|rail| (rail, Kind::InfiniBand, guids[rail as usize]));
+        let (leader, follower) = (rails(["fe80::a:1", "fe80::f0:1"]), rails(["fe80::f0:2", "fe80::a:2"]));
+        assert_eq!(order(&leader, &follower), [(0, 0), (1, 1), (0, 1), (1, 0)]);
+    }
+
+    #[test]
+    fn a_partition_joins_two_ports_if_one_is_a_full_member() {
+        let with = |keys: &[u16]| {
+            let mut card = card(&vec![(0, Kind::InfiniBand, "fe80::1"); keys.len()], 4096);
+            card.endpoints.iter_mut().zip(keys).for_each(|(end, &key)| end.lane.key = key);
+            card
+        };
+        let routes = plan(&with(&[0x8001, 0x8002, 0x8003, 0x7fff]), &with(&[0x8003, 0x0002, 0x7fff]));
+        assert_eq!(Vec::from_iter(routes.iter().map(|it| (it.leader, it.follower))), [(2, 0), (1, 1)]);
     }
 
     #[test]

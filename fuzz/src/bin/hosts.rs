@@ -6,7 +6,7 @@ use shrimpi_launcher::plan::{Entry, MAX_RANKS, parse_allocation, parse_host_file
 fn check(parsed: Result<Vec<Entry>, String>) {
     let Ok(entries) = parsed else { return };
     assert!((1..=MAX_RANKS).contains(&entries.len()));
-    for Entry { user, name, slots } in entries {
+    for Entry { user, name, slots, .. } in entries {
         assert!((1..=MAX_RANKS).contains(&slots));
         for word in user.into_iter().chain([name]) {
             assert!(!word.is_empty() && !word.starts_with('-'));

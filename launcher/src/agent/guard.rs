@@ -18,6 +18,7 @@ use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, set_child_
 use rustix::stdio::{stderr, stdin, stdout};
 
 use super::Agent;
+use super::processes::{self, numbered_entries};
 use crate::link::Channel;
 use crate::signals;
 
@@ -51,12 +52,13 @@ fn guard(input: OwnedFd, output: OwnedFd, patience: Option<Duration>) -> io::Res
     set_child_subreaper(Some(guard))?;
     rustix::thread::set_name(c"shrimpi-guard")?;
     let Some(agent) = fork()? else {
-        signals::follow_parent(guard, Signal::TERM)?;
+        signals::follow_parent(guard, Signal::HUP)?;
         set_child_subreaper(Some(getpid()))?;
         rustix::thread::set_name(c"shrimpi-agent")?;
         Agent::new(Channel::to_hub(input, output, patience)?)?.run();
         return Ok(0);
     };
+    super::SCHEDULERS.into_iter().for_each(|signal| signals::reset(signal, true));
     let status = rustix::io::retry_on_intr(|| waitpid(Some(agent), WaitOptions::empty()))?;
     // The channel stays open until this is done, so mpiexec returns only to a clean host.
     kill_descendants();
@@ -128,38 +130,23 @@ pub fn hold_lifeline(reader: &OwnedFd) -> io::Result<()> {
     Ok(rustix::io::fcntl_setfd(reader, rustix::io::FdFlags::empty())?)
 }
 
-/// Kills and reaps every descendant, a generation at a time.
-pub fn kill_descendants() {
+/// Kills and reaps every descendant, a generation at a time. Returns their names.
+pub fn kill_descendants() -> Vec<String> {
+    let mut names = Vec::new();
     loop {
         match wait(WaitOptions::NOHANG) {
             Ok(Some(_)) | Err(Errno::INTR) => continue,
             Ok(None) => {}
-            Err(_) => return,
+            Err(_) => return names,
         }
-        let killed: Vec<Pid> =
-            children().filter(|&child| kill_process(child, Signal::KILL).is_ok()).collect();
+        let children = processes::all().filter(|it| it.parent == Some(getpid()));
+        let killed = Vec::from_iter(children.filter(|child| kill_process(child.pid, Signal::KILL).is_ok()));
         if killed.is_empty() {
-            return;
+            return names;
         }
         for child in killed {
-            let _ = waitpid(Some(child), WaitOptions::empty());
+            let ending = waitpid(Some(child.pid), WaitOptions::empty()).ok().flatten();
+            names.extend(ending.filter(|(_, status)| status.signaled()).map(|_| child.name));
         }
     }
-}
-
-fn children() -> impl Iterator<Item = Pid> {
-    let me = getpid().as_raw_pid().to_string();
-    // A /proc from another PID namespace would give numbers that mean other processes here.
-    let is_ours = std::fs::read_link("/proc/self").is_ok_and(|link| link.as_os_str() == me.as_str());
-    let parent = |pid: i32| {
-        let stat = String::from_utf8_lossy(&std::fs::read(format!("/proc/{pid}/stat")).ok()?).into_owned();
-        Some(stat.rsplit_once(')')?.1.split_whitespace().nth(1)?.to_owned())
-    };
-    let all = if is_ours { numbered_entries("/proc") } else { Vec::new() };
-    all.into_iter().filter(move |&pid| parent(pid).as_ref() == Some(&me)).filter_map(Pid::from_raw)
-}
-
-fn numbered_entries(folder: &str) -> Vec<i32> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
 }

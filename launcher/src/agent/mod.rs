@@ -3,15 +3,15 @@
 
 mod desks;
 mod guard;
-mod pinning;
+mod input;
+mod processes;
 mod ranks;
 mod spawn;
 
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
-use rustix::io::Errno;
 use rustix::process::WaitOptions;
 
 use crate::Failure;
@@ -20,15 +20,19 @@ use crate::meeting::Sum;
 use crate::signals::{self, Signals};
 use crate::tree::{Branches, Brief, Heard, Node, Way};
 pub use guard::{fork_local, serve_remotely};
+use input::Input;
 use ranks::Ranks;
 use spawn::Spawner;
 
 /// The first argument of an executable that is to be an agent.
 pub const FLAG: &str = "--shrimpi-agent";
 
-/// How long ranks have to end by a signal that they can catch, and how long a process that they
-/// left behind may go on writing output.
-const GRACE: Duration = Duration::from_millis(1500);
+/// How long ranks have to end once they must, and how long a process that they left behind may go on
+/// writing output.
+pub const GRACE: Duration = Duration::from_millis(1500);
+
+/// The signals that a scheduler sends to every process of a job, the ranks included.
+const SCHEDULERS: [i32; 4] = [libc::SIGTERM, libc::SIGUSR1, libc::SIGUSR2, libc::SIGXCPU];
 
 struct Agent {
     /// `None` once the parent is lost.
@@ -47,14 +51,16 @@ struct Agent {
     spawner: Option<Spawner>,
     /// Whether the hub has said `Start` or `Stop`.
     begun: bool,
-    stdin: Option<OwnedFd>,
-    /// What rank 0 has yet to take of the last input.
-    input: Vec<u8>,
-    input_ended: bool,
+    input: Input,
     /// When to kill whatever is left.
     deadline: Option<Instant>,
     /// Whether that has been done.
     is_over: bool,
+    /// Whether the job was told to end, so that it is no news if something has to be killed.
+    is_ending: bool,
+    /// Whether a process here has caught the signal for that. It gets its time even if its rank was a
+    /// script that has died of it.
+    is_patient: bool,
 }
 
 impl Agent {
@@ -65,29 +71,36 @@ impl Agent {
             in_flight: 0,
             node: Node::default(),
             branches: Branches::default(),
-            signals: Signals::catch(&[libc::SIGCHLD, libc::SIGTERM, libc::SIGINT, libc::SIGHUP])?,
+            signals: Signals::catch(
+                &[&[libc::SIGCHLD, libc::SIGINT, libc::SIGHUP][..], &SCHEDULERS].concat(),
+            )?,
             ranks: Ranks::new()?,
             setup: None,
             spawner: None,
             begun: false,
-            stdin: None,
-            input: Vec::new(),
-            input_ended: false,
+            input: Input::default(),
             deadline: None,
             is_over: false,
+            is_ending: false,
+            is_patient: false,
         })
     }
 
     fn run(mut self) {
         while self.has_ranks() || self.branches.any_left() {
-            if self.begun && self.spawner.is_none() && !self.ranks.any_alive() && !self.is_over {
+            if self.begun
+                && self.spawner.is_none()
+                && !self.ranks.any_alive()
+                && !self.is_over
+                && !self.is_patient
+            {
                 self.deadline.get_or_insert_with(|| Instant::now() + GRACE);
             }
             if self.deadline.take_if(|deadline| *deadline <= Instant::now()).is_some() {
                 self.ranks.kill();
                 self.is_over = true;
             }
-            self.feed_rank_0();
+            self.ranks.news.extend(self.spawner.is_none().then(|| self.input.feed()).flatten());
             self.report();
             if self.has_ranks() || self.branches.any_left() {
                 self.wait_and_serve();
@@ -98,8 +111,16 @@ impl Agent {
             }
         }
         // Only now, as the remote shells and whatever they need are descendants too.
-        guard::kill_descendants();
+        let mut left = guard::kill_descendants();
         self.ranks.drain_all();
+        if !left.is_empty() && !self.is_ending {
+            left.sort();
+            left.dedup();
+            let (names, host) = (left.join(", ").escape_debug().to_string(), &self.ranks.host);
+            let message =
+                format!("killed {names} on {host}, which a rank left running; have it `wait` for that");
+            self.ranks.news.push(Up::Say { message });
+        }
         self.report();
         self.node.up.push(Up::Done);
         self.deadline = None;
@@ -151,9 +172,7 @@ impl Agent {
         let branches = self.branches.watch(&mut waiter);
         let outputs = self.has_room().then(|| waiter.readable(self.ranks.outputs.as_fd()));
         let parent = self.channel.as_ref().map(|channel| channel.watch(&mut waiter));
-        if let Some(stdin) = self.stdin.as_ref().filter(|_| !self.input.is_empty()) {
-            waiter.writable(stdin.as_fd());
-        }
+        self.input.watch(&mut waiter);
         let ready = waiter.wait();
 
         if outputs.is_some_and(|ticket| ready[ticket]) {
@@ -194,7 +213,9 @@ impl Agent {
 
     fn take_signals(&mut self) {
         while let Some(signal) = self.signals.take() {
-            if signal != libc::SIGCHLD {
+            if signal == libc::SIGTERM && self.channel.is_some() {
+                self.ranks.news.push(Up::Interrupted { signal });
+            } else if matches!(signal, libc::SIGTERM | libc::SIGINT | libc::SIGHUP) {
                 let (host, cause) = (&self.ranks.host, signals::describe(signal));
                 self.fail(Failure::new(128 + signal as u8, format!("the agent on {host} got {cause}")));
             }
@@ -209,10 +230,11 @@ impl Agent {
         self.node.obey(&order);
         match order {
             Down::Release { sum: Sum::Barrier } => self.ranks.release(),
-            Down::Beat | Down::Release { .. } | Down::Ask { .. } | Down::Record { .. } => {}
             Down::Brief { brief } => self.branch_out(&brief),
             Down::Start => self.start().unwrap_or_else(|failure| self.fail(failure)),
-            Down::Input { bytes } => (self.input_ended, self.input) = (bytes.is_empty(), bytes),
+            Down::Input { host, bytes } if self.node.office.as_ref().is_some_and(|it| it.host == host) => {
+                self.input.take(host, bytes)
+            }
             Down::Taken { bytes } => self.in_flight = self.in_flight.saturating_sub(bytes),
             Down::Put { key, value } => {
                 if let Err(error) = self.ranks.server.learn(vec![(key, value)]) {
@@ -220,6 +242,16 @@ impl Agent {
                 }
             }
             Down::Note { bytes } => self.ranks.note(&bytes),
+            Down::Signal { signal: libc::SIGUSR1 } => {
+                let catching = self.ranks.catching(libc::SIGUSR1).into_iter();
+                catching
+                    .for_each(|pid| _ = rustix::process::kill_process(pid, rustix::process::Signal::USR1));
+            }
+            Down::Interrupt { signal } => {
+                self.is_patient = !self.ranks.catching(signal).is_empty();
+                self.ranks.news.extend(self.is_patient.then_some(Up::Caught));
+                self.ask_to_end(signal);
+            }
             Down::Signal { signal } => {
                 self.ranks.signal(signal);
                 // A suspended mpiexec sends no heartbeat.
@@ -231,6 +263,11 @@ impl Agent {
                 self.stop(signal);
                 self.branches.stop();
             }
+            Down::Beat
+            | Down::Release { .. }
+            | Down::Ask { .. }
+            | Down::Record { .. }
+            | Down::Input { .. } => {}
         }
     }
 
@@ -240,8 +277,9 @@ impl Agent {
             return;
         }
         let (setup, branches) = (brief.setup(), brief.branches());
-        // Six for each rank here; and a rank, which inherits the limit, may connect to every other.
-        let own = 6 * setup.ranks.len() + 3 * branches.len();
+        // Six for each rank here, and one if it reads; and a rank, which inherits the limit, may connect to every other.
+        let readers = setup.ranks.iter().filter(|(rank, _)| setup.readers.iter().any(|it| it.contains(rank)));
+        let own = 6 * setup.ranks.len() + readers.skip(1).count() + 3 * branches.len();
         let has_desks = crate::allow_descriptors(own + 2 * setup.size + 512) >= own + 32;
         self.ranks.expect(&setup, has_desks);
         self.ranks.desks.job = Some(brief.job.id).filter(|_| setup.ranks.len() < setup.size);
@@ -268,7 +306,7 @@ impl Agent {
         let Some(spawner) = &self.spawner else { return Ok(()) };
         let (local, Setup { host, ranks, .. }) = (self.ranks.started(), &spawner.setup);
         let mut started = spawner.spawn(local)?;
-        self.stdin = self.stdin.take().or(started.stdin.take());
+        self.input.add(started.stdin.take());
         let added = self.ranks.add(ranks[local], started);
         added.map_err(|error| Failure::new(1, format!("cannot watch the ranks on {host}: {error}")))?;
         if local + 1 == ranks.len() {
@@ -277,30 +315,19 @@ impl Agent {
         Ok(())
     }
 
-    /// Once rank 0 has closed its input the hub gets no more `Fed`, and so reads no more.
-    fn feed_rank_0(&mut self) {
-        let Some(stdin) = &self.stdin else { return };
-        if self.input_ended {
-            self.stdin = None;
-        } else if !self.input.is_empty() {
-            match rustix::io::write(stdin, &self.input) {
-                Ok(count) => drop(self.input.drain(..count)),
-                Err(Errno::AGAIN | Errno::INTR) => {}
-                Err(_) => self.stdin = None,
-            }
-            self.ranks.news.extend(self.input.is_empty().then_some(Up::Fed));
-        }
-    }
-
     fn fail(&mut self, Failure { status, message }: Failure) {
         self.ranks.news.push(Up::Failed { status, message });
         self.stop(libc::SIGTERM);
     }
 
-    fn stop(&mut self, signal: i32) {
-        (self.begun, self.spawner) = (true, None);
+    fn ask_to_end(&mut self, signal: i32) {
+        (self.begun, self.spawner, self.is_ending) = (true, None, true);
         self.ranks.signal(signal);
         self.ranks.signal(libc::SIGCONT);
+    }
+
+    fn stop(&mut self, signal: i32) {
+        self.ask_to_end(signal);
         self.deadline.get_or_insert_with(|| Instant::now() + GRACE);
     }
 }

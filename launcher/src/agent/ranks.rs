@@ -11,6 +11,7 @@ use rustix::process::{Pid, WaitStatus};
 use shrimpi_pmi::{Lines, Outcome, Server};
 
 use super::desks::Desks;
+use super::processes::{self, Process};
 use super::spawn::Started;
 use crate::link::{CHUNK, Ending, Setup, Stage, Stream, Up};
 use crate::{meeting, signals};
@@ -141,7 +142,7 @@ impl Ranks {
         let rank = &mut self.ranks[local];
         rank.pid = None;
         let ending = match status.terminating_signal() {
-            Some(signal) => Ending::Killed { signal },
+            Some(signal) => Ending::Killed { signal, stage: rank.stage },
             None => Ending::Exited { code: status.exit_status().unwrap_or(1), stage: rank.stage },
         };
         if !rank.aborted {
@@ -167,6 +168,12 @@ impl Ranks {
     /// Sends `signal` to each live rank and to what it has started.
     pub fn signal(&self, signal: i32) {
         self.ranks.iter().filter_map(|rank| rank.pid).for_each(|pid| signals::send_to_group(pid, signal));
+    }
+
+    /// The live ranks, and the processes that they have started, that have a handler for `signal`.
+    pub fn catching(&self, signal: i32) -> Vec<Pid> {
+        let is_ours = |it: &Process| self.ranks.iter().any(|rank| rank.pid.is_some() && rank.pid == it.group);
+        processes::all().filter(|it| it.catches(signal) && is_ours(it)).map(|it| it.pid).collect()
     }
 
     /// Kills each live rank, even one that has left its process group.

@@ -1,7 +1,7 @@
 //! Finds a program and its folder on this host, and starts ranks of it.
 
 use std::ffi::{OsStr, OsString};
-use std::io;
+use std::io::{self, BufRead, Read};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -13,19 +13,30 @@ use rustix::net::{AddressFamily, SocketFlags, SocketType, socketpair};
 use rustix::process::{Pid, Signal, getpid};
 use rustix::thread::{CpuSet, sched_setaffinity};
 
-use super::{guard, pinning};
+use super::guard;
 use crate::link::{Program, Setup};
-use crate::{Failure, signals};
+use crate::plan::NOT_FORWARDED;
+use crate::{Failure, hardware, signals};
 
 /// Variables by which another launcher would mislead a rank about its place.
 const FOREIGN: [&str; 4] = ["PMI_", "PMIX_", "OMPI_COMM_WORLD_", "SHRIMPI_INTERNAL_"];
+
+const CRLF: &str = ". The script was saved with CRLF line ends; convert it with dos2unix";
+
+/// Whether `file` is a script whose first line ends as on Windows.
+fn has_crlf(file: &Path) -> bool {
+    let mut line = Vec::new();
+    let read = std::fs::File::open(file)
+        .and_then(|it| io::BufReader::new(it.take(256)).read_until(b'\n', &mut line));
+    read.is_ok() && line.starts_with(b"#!") && line.ends_with(b"\r\n")
+}
 
 /// A rank that has just started, and the agent's ends of its descriptors.
 pub struct Started {
     pub pid: Pid,
     /// PMI, notes, standard output and standard error.
     pub fds: [OwnedFd; 4],
-    /// Only rank 0 has one.
+    /// If it reads mpiexec's input.
     pub stdin: Option<OwnedFd>,
     /// Closing it kills the rank's process group.
     pub lifeline: OwnedFd,
@@ -60,7 +71,8 @@ impl Spawner {
             }
         }
         warnings.dedup();
-        Ok(Self { cpus: pinning::choose(setup.binding, setup.ranks.len()), setup, places, warnings })
+        let cpus = pin(&setup, &mut warnings)?;
+        Ok(Self { cpus, setup, places, warnings })
     }
 
     /// Starts the host's rank number `local`.
@@ -71,6 +83,7 @@ impl Spawner {
             let (status, hint) = match Errno::from_io_error(&error) {
                 Some(Errno::MFILE) => (1, ". Raise the hard limit on open files (ulimit -Hn)"),
                 Some(Errno::AGAIN) => (1, ". Raise the limit on processes (ulimit -u)"),
+                Some(Errno::NOENT) if has_crlf(&place.folder.join(&place.file)) => (127, CRLF),
                 Some(Errno::NOENT) => (127, ". The file is there, so its interpreter or loader is missing"),
                 _ => (126, ""),
             };
@@ -99,7 +112,13 @@ impl Spawner {
         command.args(&words[1..]).current_dir(&place.folder).process_group(0);
         command.env_clear().envs(place.variables.iter().map(|(name, value)| (name, value)));
         command.envs(numbers.map(|(name, number)| (name, number.to_string())));
-        command.stdin(if rank == 0 { Stdio::piped() } else { Stdio::null() });
+        if place.variables.iter().any(|(name, _)| name == "SLURM_PROCID") {
+            let own =
+                [("SLURM_PROCID", rank), ("SLURM_LOCALID", local), ("SLURM_NODEID", self.setup.host_index)];
+            command.envs(own.map(|(name, number)| (name, number.to_string())));
+        }
+        let reads = self.setup.readers.iter().any(|readers| readers.contains(&rank));
+        command.stdin(if reads { Stdio::piped() } else { Stdio::null() });
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
 
         let cpus = self.cpus.as_ref().map(|cpus| {
@@ -127,6 +146,42 @@ impl Spawner {
     }
 }
 
+/// The CPUs of each rank, if the ranks are pinned.
+fn pin(setup: &Setup, warnings: &mut Vec<String>) -> Result<Option<Vec<Vec<usize>>>, Failure> {
+    let Setup { host, ranks, pinning, .. } = setup;
+    let mut shares = pinning.choose(ranks.len()).or_else(|cause| {
+        let message = format!("cannot bind the ranks on {host}: {cause}");
+        if pinning.is_optional {
+            warnings.push(message)
+        } else {
+            Err(Failure::new(2, message))?
+        }
+        Ok(None)
+    })?;
+    if let Some(count) = shares.as_ref().and_then(|shares| pinning.shortfall(shares)) {
+        let ranks = ranks.len();
+        warnings
+            .push(format!("{host} has too few CPUs to give {count} to each of {ranks} ranks, so they share"));
+    }
+    shares.iter_mut().flatten().for_each(|share| share.sort_unstable());
+    for (local, (rank, _)) in ranks.iter().enumerate().filter(|_| pinning.reports) {
+        let cpus = shares.as_ref().map_or_else(hardware::cpus, |shares| shares[local].clone());
+        warnings.push(format!("rank {rank} on {host} may use CPUs {}", hardware::list(&cpus)));
+    }
+    Ok(shares)
+}
+
+/// Whether `program` gets the variable `name` of mpiexec or of the login.
+fn inherits(program: &Program, name: &OsStr) -> bool {
+    let starts_with = |start: &&str| name.as_encoded_bytes().starts_with(start.as_bytes());
+    let is_basic =
+        || name == "PATH" || starts_with(&"SHRIMPI_") || NOT_FORWARDED.iter().any(|own| name == *own);
+    let is_among = |names: &Vec<OsString>| names.iter().any(|other| other == name);
+    !FOREIGN.iter().any(starts_with)
+        && !is_among(&program.except)
+        && program.only.as_ref().is_none_or(|only| is_among(only) || is_basic())
+}
+
 impl Place {
     fn new(setup: &Setup, program: &Program, warnings: &mut Vec<String>) -> Result<Self, Failure> {
         let host = &setup.host;
@@ -143,10 +198,8 @@ impl Place {
         }
 
         let inherited = std::env::vars_os().chain(setup.variables.iter().cloned());
-        let is_ours =
-            |name: &OsStr| !FOREIGN.iter().any(|p| name.as_encoded_bytes().starts_with(p.as_bytes()));
         let mut variables: std::collections::BTreeMap<_, _> =
-            inherited.filter(|(name, _)| is_ours(name)).collect();
+            inherited.filter(|(name, _)| inherits(program, name)).collect();
         variables.extend(program.variables.iter().cloned());
         variables.insert(crate::HOST.into(), host.into());
         if folder != Path::new(".")
@@ -163,7 +216,8 @@ impl Place {
             preload(variables.entry("LD_PRELOAD".into()).or_default(), host)?;
         }
         let path = variables.get(OsStr::new("PATH")).map_or(OsStr::new("/usr/bin:/bin"), OsString::as_os_str);
-        let file = find_program(Path::new(&program.command[0]), &folder, path, setup)?;
+        let path = Vec::from_iter(program.path.as_deref().into_iter().chain([path])).join(OsStr::new(":"));
+        let file = find_program(Path::new(&program.command[0]), &folder, &path, setup)?;
         Ok(Self { folder, file, variables: variables.into_iter().collect() })
     }
 }
@@ -226,8 +280,11 @@ fn find_program(name: &Path, folder: &Path, path: &OsStr, setup: &Setup) -> Resu
             (true, _) => format!(": it is neither on PATH nor in {}", folder.display()),
             (false, _) => format!(" from the working folder {}", folder.display()),
         };
+        let ends_in_return = name.as_os_str().as_encoded_bytes().ends_with(b"\r");
         let name = name.display();
-        if exists {
+        if ends_in_return {
+            Failure::new(127, format!("cannot find the program {:?} on {host}{CRLF}", name.to_string()))
+        } else if exists {
             Failure::new(126, format!("the program {name} on {host} is not executable. Try chmod +x"))
         } else {
             Failure::new(127, format!("cannot find the program {name} on {host}{searched}"))

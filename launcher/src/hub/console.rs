@@ -3,7 +3,7 @@
 //! Whole lines pass at once. An unfinished line is shown when its rank has paused, and that rank
 //! then holds the floor: the others' output waits, for a while, until the line is finished.
 
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::sink::Sink;
 use crate::link::Stream;
@@ -33,10 +33,13 @@ struct Pending {
     closed: bool,
 }
 
+type Prefix<'a> = Box<dyn Fn(usize) -> Vec<u8> + 'a>;
+
 /// mpiexec's standard output and error.
-pub struct Console {
+pub struct Console<'a> {
     pub sink: Sink,
-    tagged: bool,
+    /// What starts each line of a rank, if anything does.
+    prefix: Option<Prefix<'a>>,
     alone: bool,
     /// In the order of arrival.
     pending: Vec<Pending>,
@@ -46,19 +49,25 @@ pub struct Console {
     unfinished: [Option<usize>; 2],
 }
 
-impl Console {
+impl<'a> Console<'a> {
     /// Writes to this process's streams.
-    pub fn live(plan: &Plan) -> Self {
-        Self::new(Sink::live(), plan.line.tagged, plan.size)
+    pub fn live(plan: &'a Plan) -> Self {
+        Self::of(Sink::live(), plan)
     }
 
     /// Keeps everything for [`into_captured`](Self::into_captured).
-    pub fn captured(plan: &Plan) -> Self {
-        Self::new(Sink::captured(), plan.line.tagged, plan.size)
+    pub fn captured(plan: &'a Plan) -> Self {
+        Self::of(Sink::captured(), plan)
     }
 
-    fn new(sink: Sink, tagged: bool, ranks: usize) -> Self {
-        Self { sink, tagged, alone: ranks == 1, pending: Vec::new(), floor: None, unfinished: [None; 2] }
+    fn of(sink: Sink, plan: &'a Plan) -> Self {
+        let pattern = Some(plan.line.output.prefix()).filter(|pattern| !pattern.is_empty());
+        let prefix = pattern.map(|it| Box::new(move |rank| it.expand(plan, rank, SystemTime::now())) as _);
+        Self::new(sink, prefix, plan.size)
+    }
+
+    fn new(sink: Sink, prefix: Option<Prefix<'a>>, ranks: usize) -> Self {
+        Self { sink, prefix, alone: ranks == 1, pending: Vec::new(), floor: None, unfinished: [None; 2] }
     }
 
     /// The standard output and error.
@@ -143,15 +152,14 @@ impl Console {
 
     fn write(&mut self, rank: usize, stream: Stream, bytes: &[u8]) {
         let Some(&last) = bytes.last() else { return };
-        if self.tagged {
+        if let Some(tag) = self.prefix.as_ref().map(|prefix| prefix(rank)) {
             let mut continues = self.unfinished[stream as usize] == Some(rank);
             if !continues {
                 self.end_line(stream);
             }
-            let tag = format!("[{rank}] ");
             for line in bytes.split_inclusive(|&byte| byte == b'\n') {
                 if !std::mem::take(&mut continues) {
-                    self.sink.push(stream, tag.as_bytes());
+                    self.sink.push(stream, &tag);
                 }
                 self.sink.push(stream, line);
             }
@@ -181,7 +189,8 @@ mod tests {
 
     /// Plays (milliseconds, rank, text), and returns what is shown at `end`.
     fn shown(tagged: bool, script: &[(u64, usize, &str)], end: u64) -> String {
-        let (mut console, start) = (Console::new(Sink::captured(), tagged, 2), Instant::now());
+        let prefix = tagged.then(|| Box::new(|rank| format!("[{rank}] ").into_bytes()) as _);
+        let (mut console, start) = (Console::new(Sink::captured(), prefix, 2), Instant::now());
         let at = |milliseconds| start + Duration::from_millis(milliseconds);
         for &(time, rank, text) in script {
             console.show(at(time), false);

@@ -1,6 +1,8 @@
 //! The hub: mpiexec's own loop, which joins the agents to each other and to the user.
 
 mod console;
+mod files;
+mod input;
 mod sink;
 mod verdict;
 
@@ -11,15 +13,16 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use libc::{SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP, SIGTTIN, SIGUSR1, SIGUSR2};
-use rustix::io::Errno;
 
 use crate::Failure;
 use crate::diagnosis::{Action, Diagnosis};
-use crate::link::{CHUNK, Down, Ending, Up, WINDOW, Waiter};
+use crate::link::{Down, Ending, Stream, Up, WINDOW, Waiter};
 use crate::plan::{Briefs, Plan};
 use crate::signals::{self, Signals};
 use crate::tree::{Branches, Heard, Node, Way};
 pub use console::Console;
+use files::Files;
+use input::Input;
 
 /// How long to wait for the first cause, after a rank that had lost a peer has failed.
 const ECHO_TIME: Duration = Duration::from_secs(1);
@@ -31,13 +34,21 @@ enum Phase {
     Running,
     /// The job has failed, and is to be stopped at this time.
     Failing(Instant),
+    /// The ranks were passed a signal, and are to be killed at this time.
+    Interrupted {
+        signal: i32,
+        deadline: Instant,
+        is_caught: bool,
+    },
     /// The agents were told to stop.
     Stopping,
 }
 
-struct Hub<'a> {
+struct Hub<'a, 'c> {
     plan: &'a Plan,
-    console: &'a mut Console,
+    console: &'c mut Console<'a>,
+    files: Files<'a>,
+    input: Input,
     briefs: Briefs<'a>,
     /// The root of the tree, and the agents right below it.
     node: Node,
@@ -51,20 +62,20 @@ struct Hub<'a> {
     time_limit: Option<Instant>,
     /// When the user's first signal came.
     interrupted: Option<Instant>,
-    /// From when to read more input; `None` while rank 0 has some to take, and after its end.
-    input_from: Option<Instant>,
     /// Whether any rank is in a PMI barrier or a meeting.
     barrier_entered: bool,
-    /// The first rank that exited with no fault of its own.
+    /// The first rank whose end did not end the job.
     first_exit: Option<usize>,
     diagnosis: Diagnosis<'a>,
 }
 
 /// Runs the job to its end, and returns mpiexec's exit status.
-pub fn run(plan: &Plan, console: &mut Console) -> u8 {
+pub fn run<'a>(plan: &'a Plan, console: &mut Console<'a>) -> u8 {
     let mut hub = Hub {
         plan,
         console,
+        files: Files::new(plan),
+        input: Input::default(),
         briefs: Briefs::new(plan),
         node: Node::default(),
         branches: Branches::default(),
@@ -74,7 +85,6 @@ pub fn run(plan: &Plan, console: &mut Console) -> u8 {
         echo: None,
         time_limit: plan.line.time_limit.map(|limit| Instant::now() + limit),
         interrupted: None,
-        input_from: None,
         barrier_entered: false,
         first_exit: None,
         diagnosis: Diagnosis::new(plan),
@@ -95,7 +105,7 @@ fn in_turn<T>(open_descriptors: impl FnOnce() -> T) -> T {
     shrimpi_core::above_streams(open_descriptors)
 }
 
-impl Hub<'_> {
+impl Hub<'_, '_> {
     fn open(&mut self) -> Result<(), Failure> {
         if self.console.sink.is_live() {
             // With SIGTTIN blocked, reading the terminal from the background fails and does not stop us.
@@ -105,8 +115,10 @@ impl Hub<'_> {
             self.signals =
                 Some(signals.map_err(|error| Failure::new(1, format!("cannot catch signals: {error}")))?);
         }
+        self.plan.notes.iter().for_each(|note| self.console.say(note));
         self.diagnosis.open()?;
-        crate::allow_descriptors(3 * self.plan.hosts.len() + 64);
+        crate::allow_descriptors(3 * self.plan.hosts.len() + files::MOST_OPEN + 64);
+        self.files.create()?;
         self.briefs.ranges().into_iter().try_for_each(|hosts| self.open_branch(hosts))?;
         self.node.hear(Way::Here, Up::Ready);
         Ok(())
@@ -132,8 +144,9 @@ impl Hub<'_> {
 
     /// Shows the rest of the output, and then the failure, where the user will look for it.
     fn finish(mut self) -> u8 {
-        (self.input_from, self.time_limit, self.phase) = (None, None, Phase::Running);
-        self.failure = self.failure.take().or(self.echo.take());
+        (self.input, self.time_limit, self.phase) = (Input::default(), None, Phase::Running);
+        self.interrupted = self.interrupted.map(|_| Instant::now());
+        self.failure = self.failure.take().or(self.echo.take()).or(self.files.finish().err());
         self.console.show(Instant::now(), true);
         match self.diagnosis.finish() {
             Some(Ok(summary)) => self.console.say(&summary),
@@ -161,18 +174,18 @@ impl Hub<'_> {
 
     fn wait_and_serve(&mut self) {
         let mut waiter = Waiter::default();
-        if let Phase::Failing(deadline) = self.phase {
+        if let Phase::Failing(deadline) | Phase::Interrupted { deadline, .. } = self.phase {
             waiter.wake_at(Some(deadline));
         }
         waiter.wake_at(self.time_limit);
         waiter.wake_at(self.diagnosis.deadline().filter(|_| self.branches.any_left()));
-        waiter.wake_at(self.interrupted.map(|at| at + Branches::STOP_TIME));
+        waiter.wake_at(
+            self.interrupted.filter(|_| !self.branches.any_left()).map(|at| at + Branches::STOP_TIME),
+        );
         waiter.wake_at(self.console.deadline());
         self.console.sink.watch(&mut waiter);
         let signals = self.signals.as_ref().map(|signals| waiter.readable(signals.as_fd()));
-        let may_read = self.input_from.is_some_and(|from| from <= Instant::now());
-        let input = may_read.then(|| waiter.readable(rustix::stdio::stdin()));
-        waiter.wake_at(self.input_from.filter(|_| !may_read));
+        let input = self.input.watch(&mut waiter);
         let tickets = self.branches.watch(&mut waiter);
         let ready = waiter.wait();
         let is_ready = |ticket: Option<usize>| ticket.is_some_and(|ticket| ready[ticket]);
@@ -181,7 +194,7 @@ impl Hub<'_> {
             self.take_signal(signal);
         }
         if is_ready(input) {
-            self.read_input();
+            self.input.read(&mut self.node);
         }
         for (branch, tickets) in tickets.into_iter().enumerate() {
             match self.branches.receive(branch, tickets.map(is_ready)) {
@@ -200,9 +213,9 @@ impl Hub<'_> {
         match message {
             Up::Ready if self.phase == Phase::Gathering => self.start(),
             Up::Unreachable { hosts, cause } => self.take_back(hosts, &cause),
-            Up::Output { rank, stream, bytes } => self.console.push(rank, stream, &bytes, Instant::now()),
+            Up::Output { rank, stream, bytes } => self.output(rank, stream, &bytes),
             Up::Note { rank, bytes } => self.diagnose(|diagnosis| diagnosis.hear(rank, &bytes)),
-            Up::Fed => self.input_from = Some(Instant::now()),
+            Up::Fed { host, wants_more } => self.input.fed(host, wants_more),
             Up::Put { key, value } => self.broadcast(&Down::Put { key, value }),
             Up::Waiting => self.barrier_entered = true,
             Up::Arrived { sum } => {
@@ -210,12 +223,24 @@ impl Hub<'_> {
                 self.broadcast(&Down::Release { sum: sum.conclude() });
             }
             Up::Ended { rank, ending, lost_peer } => self.ended(rank, ending, lost_peer),
+            Up::Say { .. } if self.plan.line.is_quiet && !self.plan.pinning.reports => {}
             Up::Say { message } => self.console.say(&message),
             Up::Failed { status, message } => self.fail(Failure::new(status, message), Duration::ZERO),
+            Up::Interrupted { signal } => self.interrupt(signal),
+            Up::Caught => self.grant_time(),
             Up::Ready | Up::Beat | Up::Done | Up::Ask { .. } | Up::Record { .. } => {}
         }
-        if let Some(rank) = self.first_exit.filter(|_| self.barrier_entered && self.failure.is_none()) {
+        if let Some(rank) = self.first_exit.filter(|_| self.barrier_entered && self.phase == Phase::Running) {
             self.fail(verdict::deserted(&self.plan.describe(rank)), Duration::ZERO);
+        }
+    }
+
+    fn output(&mut self, rank: usize, stream: Stream, bytes: &[u8]) {
+        let shown_on = if self.plan.line.output.merges { Stream::Out } else { stream };
+        if self.files.push(rank, stream, bytes).map_err(|failure| self.fail(failure, Duration::ZERO))
+            != Ok(false)
+        {
+            self.console.push(rank, shown_on, bytes, Instant::now());
         }
     }
 
@@ -230,19 +255,60 @@ impl Hub<'_> {
 
     fn ended(&mut self, rank: usize, ending: Ending, lost_peer: bool) {
         match verdict::judge(&self.plan.describe(rank), ending) {
-            Some((failure, delay)) if lost_peer => {
+            Some(_) if matches!(self.phase, Phase::Interrupted { .. }) => self.blame_the_signal(),
+            Some((failure, Some(delay))) if lost_peer => {
                 self.echo.get_or_insert(failure);
                 self.stop_within(delay.max(ECHO_TIME));
             }
-            Some((failure, delay)) => self.fail(failure, delay),
-            None => self.first_exit = self.first_exit.or(Some(rank)),
+            Some((failure, Some(delay))) => self.fail(failure, delay),
+            judged => {
+                let kept = if lost_peer { &mut self.echo } else { &mut self.failure };
+                *kept = kept.take().or(judged.map(|(failure, _)| failure));
+                self.first_exit = self.first_exit.or(Some(rank));
+            }
+        }
+    }
+
+    /// Passes on a request to end. Ranks that catch it may still end well.
+    fn interrupt(&mut self, signal: i32) {
+        match self.phase {
+            Phase::Running => {
+                let deadline = Instant::now() + crate::agent::GRACE;
+                self.phase = Phase::Interrupted { signal, deadline, is_caught: false };
+                self.broadcast(&Down::Interrupt { signal });
+            }
+            Phase::Interrupted { .. } => {}
+            _ => {
+                self.failure.get_or_insert(verdict::interrupted(signal));
+                self.stop(signal);
+            }
+        }
+    }
+
+    fn grant_time(&mut self) {
+        if let Phase::Interrupted { signal, is_caught: false, .. } = self.phase {
+            let (grace, name) = (self.plan.grace, signals::describe(signal));
+            self.phase = Phase::Interrupted { signal, deadline: Instant::now() + grace, is_caught: true };
+            self.console.say(&format!(
+                "the ranks catch {name}, and have {} s to end (SHRIMPI_GRACE); a second signal ends them at once",
+                grace.as_secs()
+            ));
+        }
+    }
+
+    fn blame_the_signal(&mut self) {
+        if let Phase::Interrupted { signal, .. } = self.phase {
+            self.failure.get_or_insert(verdict::interrupted(signal));
         }
     }
 
     fn take_signal(&mut self, signal: i32) {
         match signal {
             SIGTTIN => {}
-            SIGUSR1 => self.diagnose(|diagnosis| diagnosis.take_snapshot()),
+            SIGUSR1 => {
+                self.diagnose(|diagnosis| diagnosis.take_snapshot());
+                self.broadcast(&Down::Signal { signal });
+            }
             SIGUSR2 => self.broadcast(&Down::Signal { signal }),
             SIGTSTP => {
                 self.broadcast(&Down::Signal { signal: SIGSTOP });
@@ -261,24 +327,9 @@ impl Hub<'_> {
             }
             _ => {
                 self.interrupted = Some(Instant::now());
-                let message = format!("ended the job on {}", signals::describe(signal));
-                self.failure.get_or_insert(Failure::new(128 + signal as u8, message));
-                self.stop(signal);
+                self.interrupt(signal);
             }
         }
-    }
-
-    fn read_input(&mut self) {
-        let mut bytes = vec![0; CHUNK];
-        let count = match rustix::io::read(rustix::stdio::stdin(), &mut bytes) {
-            Err(Errno::AGAIN | Errno::INTR) => return,
-            // The input is meant for the terminal's foreground job. Look again when that may be us.
-            Err(Errno::IO) => return self.input_from = Some(Instant::now() + Duration::from_millis(500)),
-            count => count.unwrap_or(0),
-        };
-        bytes.truncate(count);
-        self.input_from = None;
-        self.feed_rank_0(bytes);
     }
 
     fn keep_time(&mut self) {
@@ -296,6 +347,9 @@ impl Hub<'_> {
         if matches!(self.phase, Phase::Failing(deadline) if deadline <= now) {
             self.stop(SIGTERM);
         }
+        if matches!(self.phase, Phase::Interrupted { deadline, .. } if deadline <= now) {
+            self.stop(SIGKILL);
+        }
         self.console.show(now, false);
     }
 
@@ -306,10 +360,9 @@ impl Hub<'_> {
         if let Some(value) = self.plan.process_mapping() {
             self.broadcast(&Down::Put { key: "PMI_process_mapping".into(), value });
         }
-        if self.console.sink.is_live() {
-            self.input_from = Some(Instant::now());
-        } else {
-            self.feed_rank_0(Vec::new());
+        self.input = Input::new(self.plan);
+        if !self.console.sink.is_live() {
+            self.input.pass_on(Vec::new(), &mut self.node);
         }
     }
 
@@ -335,7 +388,7 @@ impl Hub<'_> {
     fn stop_within(&mut self, delay: Duration) {
         let deadline = Instant::now() + delay;
         match self.phase {
-            Phase::Stopping => {}
+            Phase::Stopping | Phase::Interrupted { .. } => {}
             _ if delay.is_zero() => self.stop(SIGTERM),
             Phase::Failing(earlier) => self.phase = Phase::Failing(earlier.min(deadline)),
             Phase::Gathering | Phase::Running => self.phase = Phase::Failing(deadline),
@@ -343,6 +396,7 @@ impl Hub<'_> {
     }
 
     fn stop(&mut self, signal: i32) {
+        self.blame_the_signal();
         self.failure = self.failure.take().or(self.echo.take());
         self.phase = Phase::Stopping;
         self.broadcast(&Down::Stop { signal });
@@ -351,10 +405,5 @@ impl Hub<'_> {
 
     fn broadcast(&mut self, message: &Down) {
         self.node.obey(message);
-    }
-
-    /// Its host is the first, and so heads the first branch.
-    fn feed_rank_0(&mut self, bytes: Vec<u8>) {
-        self.node.down.push((0, Down::Input { bytes }));
     }
 }

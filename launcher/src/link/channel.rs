@@ -13,6 +13,8 @@ use serde::de::DeserializeOwned;
 use super::{CHUNK, Frames, Greeting, Outbox};
 
 const BEAT: Duration = Duration::from_millis(500);
+/// A process that has not looked at a channel for this long was stopped, and likely the other end too.
+const STOPPED: Duration = Duration::from_secs(2);
 
 /// One end of the channel between an agent and its parent.
 pub struct Channel {
@@ -24,6 +26,7 @@ pub struct Channel {
     outbox: Outbox,
     heard: Instant,
     spoke: Instant,
+    looked: Instant,
     /// How long the other end may be silent. `None` on one host, where a death closes the channel.
     pub patience: Option<Duration>,
 }
@@ -35,7 +38,7 @@ impl Channel {
         rustix::io::ioctl_fionbio(&output, true)?;
         let (greeting, now) = (Some(Greeting::default()), Instant::now());
         let (frames, outbox) = Default::default();
-        Ok(Self { input, output, greeting, frames, outbox, heard: now, spoke: now, patience })
+        Ok(Self { input, output, greeting, frames, outbox, heard: now, spoke: now, looked: now, patience })
     }
 
     /// An agent's end, which greets.
@@ -62,6 +65,7 @@ impl Channel {
     /// Writes what fits, and `beat` if the channel has been idle. A failure to write is left for
     /// [`receive`](Self::receive) to find, after it has read the other end's last words.
     pub fn flush(&mut self, beat: &impl Serialize) {
+        self.look();
         if self.next_beat().is_some_and(|due| due <= Instant::now()) {
             self.send(beat);
         }
@@ -77,6 +81,7 @@ impl Channel {
 
     /// Returns the messages that have arrived, or why no more will.
     pub fn receive<T: DeserializeOwned>(&mut self) -> Result<Vec<T>, Loss> {
+        self.look();
         let mut buffer = [std::mem::MaybeUninit::uninit(); CHUNK];
         let mut bytes: &[u8] = match rustix::io::read(&self.input, &mut buffer) {
             Err(Errno::AGAIN | Errno::INTR) if self.is_overdue() => return Err(Loss::Silent),
@@ -94,6 +99,14 @@ impl Channel {
         self.frames.feed(bytes).map_err(Loss::Refused)
     }
 
+    /// Time spent stopped is no silence.
+    fn look(&mut self) {
+        let now = Instant::now();
+        if now - std::mem::replace(&mut self.looked, now) > STOPPED {
+            self.heard = now;
+        }
+    }
+
     /// Whether the other end has been silent for too long, unless there is something to read.
     pub fn is_overdue(&self) -> bool {
         self.deadline().is_some_and(|deadline| deadline <= Instant::now())
@@ -102,7 +115,7 @@ impl Channel {
     /// Adds what the channel waits for to `waiter`, and returns the ticket of its input.
     pub fn watch<'a>(&'a self, waiter: &mut Waiter<'a>) -> usize {
         waiter.wake_at(self.deadline());
-        waiter.wake_at(self.next_beat());
+        waiter.wake_at(self.next_beat().or(self.patience.map(|_| self.looked + BEAT)));
         if !self.outbox.is_empty() {
             waiter.writable(self.output.as_fd());
         }

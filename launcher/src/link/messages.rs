@@ -8,6 +8,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::meeting::{Record, Sum};
+pub use crate::pinning::{Binding, Pinning};
 use crate::tree::Brief;
 
 /// While this many bytes wait for [`Down::Taken`], an agent reads no more from its ranks, and says `Taken`
@@ -24,8 +25,9 @@ pub enum Down {
     Beat,
     /// Has the agent start those below it, and answer [`Up::Ready`].
     Brief { brief: Brief },
-    /// Standard input for rank 0; no bytes mean its end. The next waits for [`Up::Fed`].
+    /// Standard input for ranks on this host; no bytes mean its end. The next waits for [`Up::Fed`].
     Input {
+        host: usize,
         #[serde(with = "serde_bytes")]
         bytes: Vec<u8>,
     },
@@ -40,8 +42,10 @@ pub enum Down {
         #[serde(with = "serde_bytes")]
         bytes: Vec<u8>,
     },
-    /// Passes a signal to every rank.
+    /// Passes a signal to every rank; SIGUSR1 only to those that catch it.
     Signal { signal: i32 },
+    /// Asks the ranks to end, by this signal, and leaves it to a later `Stop` to make them.
+    Interrupt { signal: i32 },
     /// Ends the ranks: with this signal at once, and with SIGKILL soon after.
     Stop { signal: i32 },
     /// Starts the ranks.
@@ -71,8 +75,8 @@ pub enum Up {
         #[serde(with = "serde_bytes")]
         bytes: Vec<u8>,
     },
-    /// Rank 0 has taken the last [`Down::Input`].
-    Fed,
+    /// The ranks on this host have taken the last [`Down::Input`].
+    Fed { host: usize, wants_more: bool },
     /// A PMI entry for every host.
     Put { key: String, value: String },
     /// The first of the ranks has entered a PMI barrier or a meeting.
@@ -86,6 +90,10 @@ pub enum Up {
     Say { message: String },
     /// The job cannot go on, and should end with this exit status.
     Failed { status: u8, message: String },
+    /// An agent was sent this signal, as schedulers send one to every process of a job.
+    Interrupted { signal: i32 },
+    /// A process catches the signal of [`Down::Interrupt`].
+    Caught,
     /// No process of the job is left on the hosts.
     Done,
     /// Every agent below has greeted, or was `Unreachable`.
@@ -134,27 +142,9 @@ pub enum Ending {
     /// By its own exit.
     Exited { code: i32, stage: Stage },
     /// By a signal.
-    Killed { signal: i32 },
+    Killed { signal: i32, stage: Stage },
     /// By `MPI_Abort` or a fatal error.
     Aborted { code: i32 },
-}
-
-/// Which CPUs each rank may use.
-#[derive(Clone, Copy, Default, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Binding {
-    /// An equal share of the host's, if each rank can have one.
-    #[default]
-    Share,
-    /// All of them.
-    None,
-    /// One hardware thread.
-    Thread,
-    /// One core.
-    Core,
-    /// One socket.
-    Socket,
-    /// One NUMA node.
-    Numa,
 }
 
 /// One program of the command line.
@@ -166,6 +156,12 @@ pub struct Program {
     pub variables: Vec<(OsString, OsString)>,
     /// The folder that `-wdir` names.
     pub folder: Option<OsString>,
+    /// The folders in which to look for it before those of `PATH`.
+    pub path: Option<OsString>,
+    /// The only variables that it inherits from mpiexec, beside those of the login and the settings.
+    pub only: Option<Vec<OsString>>,
+    /// Variables that it does not inherit.
+    pub except: Vec<OsString>,
 }
 
 /// All that an agent needs to start its ranks.
@@ -173,6 +169,8 @@ pub struct Program {
 pub struct Setup {
     /// The host, as the user named it.
     pub host: String,
+    /// Its place among the job's hosts.
+    pub host_index: usize,
     /// The number of ranks in the job.
     pub size: usize,
     /// The number of slots in the job's host list.
@@ -188,5 +186,7 @@ pub struct Setup {
     /// The same relative to the user's home folder, if it is inside.
     pub folder_in_home: Option<OsString>,
     /// How to pin the ranks.
-    pub binding: Binding,
+    pub pinning: Pinning,
+    /// The ranks that read mpiexec's input.
+    pub readers: Vec<Range<usize>>,
 }

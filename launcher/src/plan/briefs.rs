@@ -11,7 +11,7 @@ use crate::meeting::Layout;
 use crate::tree::{self, Brief, Job, Names};
 
 /// Variables that describe a host or a login, of which other hosts keep their own.
-const NOT_FORWARDED: &[&str] = &[
+pub(crate) const NOT_FORWARDED: &[&str] = &[
     "DBUS_SESSION_BUS_ADDRESS",
     "DISPLAY",
     "HOME",
@@ -54,7 +54,8 @@ impl<'a> Briefs<'a> {
             variables: Vec::new(),
             folder: None,
             folder_in_home: None,
-            binding: plan.line.binding,
+            pinning: plan.pinning.clone(),
+            readers: plan.readers.clone(),
             shell: plan.shell.clone(),
             degree: tree::degree(plan.hosts.len(), plan.fanout),
         };

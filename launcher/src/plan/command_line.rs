@@ -1,14 +1,16 @@
-//! Parses mpiexec's arguments. It reads no file and no variable.
+//! Parses mpiexec's arguments.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::flags::{self, Flag};
-use super::hosts::{Entry, excerpt, parse_count, parse_host_list};
+use super::hosts::{Entry, excerpt, parse_count, parse_host_list, parse_numbers};
+use super::mapping::Mapping;
+use super::output::{Output, Pattern};
 use crate::Failure;
-use crate::link::{Binding, Program};
+use crate::link::Program;
 use crate::spawning::WORDS;
 
 /// What the user asks of mpiexec.
@@ -32,11 +34,21 @@ pub struct CommandLine {
     pub(super) variables: Vec<(OsString, OsString)>,
     /// Names given to `-x` without a value.
     pub(super) exported: Vec<OsString>,
-    pub(super) binding: Binding,
+    /// As [`Program::only`] and [`Program::except`], for the programs that do not say.
+    only: Option<Vec<OsString>>,
+    except: Vec<OsString>,
+    /// The ranks that get the input, if not rank 0. `None` within stands for all.
+    pub(super) readers: Option<Option<Vec<usize>>>,
+    config_file: Option<PathBuf>,
+    pub(super) mapping: Mapping,
+    pub(super) shows_map: bool,
+    pub(crate) is_quiet: bool,
+    /// The names of another MPI's parameters.
+    pub(super) foreign: Vec<String>,
     pub(super) launcher: Option<OsString>,
     pub(super) launcher_program: Option<OsString>,
     pub(super) fanout: Option<usize>,
-    pub(crate) tagged: bool,
+    pub(crate) output: Output,
     pub(crate) time_limit: Option<Duration>,
     pub(crate) trace: Option<PathBuf>,
 }
@@ -47,6 +59,8 @@ pub(super) struct Part {
     pub program: Program,
     pub ranks: Option<usize>,
     pub hosts: Option<Hosts>,
+    /// Whether it has `-envall`.
+    inherits_all: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -58,10 +72,23 @@ pub(super) enum Hosts {
 type Words = std::iter::Peekable<std::vec::IntoIter<OsString>>;
 
 impl Request {
-    /// Parses `arguments`, which do not include mpiexec's own name.
+    /// Parses `arguments`, which do not include mpiexec's own name. It reads no file and no variable.
     pub fn parse(arguments: Vec<OsString>) -> Result<Self, Failure> {
+        Self::parse_with(arguments, |_| Err("it cannot be used here".into()))
+    }
+
+    /// The same, with the programs of a `-configfile`.
+    pub(crate) fn read(arguments: Vec<OsString>) -> Result<Self, Failure> {
+        Self::parse_with(arguments, super::config_file::read)
+    }
+
+    fn parse_with(
+        arguments: Vec<OsString>,
+        read: fn(&Path) -> Result<Vec<OsString>, String>,
+    ) -> Result<Self, Failure> {
         let (mut line, mut words) = (CommandLine::default(), arguments.into_iter().peekable());
-        // Flags before a first colon, with no program, hold for every part.
+        let mut read = Some(read);
+        // Flags before a colon and before any program hold for every part.
         let mut common = None;
         loop {
             let mut part: Part = common.clone().unwrap_or_default();
@@ -76,12 +103,18 @@ impl Request {
                 if let Some(text) = line.take_flag(&word, &mut words, &mut part).map_err(Failure::usage)? {
                     return Ok(Self::Print(text));
                 }
+                if let Some(path) = line.config_file.take() {
+                    let more = read.take().ok_or("there can be only one".into()).and_then(|read| read(&path));
+                    let more =
+                        more.map_err(|cause| Failure::usage(format!("{}: {cause}", word.display())))?;
+                    words = Vec::from_iter(words.chain(more)).into_iter().peekable();
+                }
             }
             part.program.command.extend(std::iter::from_fn(|| words.next_if(|word| word != ":")));
             let is_last = words.next().is_none();
             if !part.program.command.is_empty() {
                 line.parts.push(part);
-            } else if !is_last && line.parts.is_empty() && common.is_none() {
+            } else if !is_last && line.parts.is_empty() {
                 line.hosts = part.hosts.take().or(line.hosts);
                 common = Some(part);
             } else {
@@ -100,7 +133,10 @@ impl CommandLine {
     pub fn programs(&self) -> impl Iterator<Item = Program> {
         self.parts.iter().map(|part| {
             let variables = [&self.variables[..], &part.program.variables].concat();
-            Program { variables, ..part.program.clone() }
+            let only = part.program.only.as_ref().or(self.only.as_ref().filter(|_| !part.inherits_all));
+            let only = only.map(|only| [&only[..], &self.exported].concat());
+            let except = [&self.except[..], &part.program.except].concat();
+            Program { variables, only, except, ..part.program.clone() }
         })
     }
 
@@ -114,17 +150,26 @@ impl CommandLine {
         let (written, attached) = split_assignment(word);
         let written = written.to_string_lossy();
         let name = written.strip_prefix("--").unwrap_or(&written[1..]);
-        let (flag, takes_value) =
+        let (flag, form) =
             flags::find(name).map_err(|hint| format!("unknown flag {}. {hint}", excerpt(&written)))?;
-        let value = match (takes_value, attached) {
-            (true, attached) => attached
-                .or_else(|| words.next_if(|word| word != ":"))
-                .ok_or_else(|| format!("{written} needs a value"))?,
-            (false, None) => OsString::new(),
-            (false, Some(_)) => return Err(format!("{written} takes no value")),
+        let value = match (form.split_once('%'), attached) {
+            (Some((before, after)), attached) => {
+                let own = attached.or_else(|| words.next_if(|word| word != ":"));
+                OsString::from_iter([
+                    before.into(),
+                    own.ok_or_else(|| format!("{written} needs a value"))?,
+                    after.into(),
+                ])
+            }
+            (None, None) => form.into(),
+            (None, Some(_)) => return Err(format!("{written} takes no value")),
         };
         match flag {
             Flag::Help => Ok(Some(flags::help())),
+            Flag::ForeignWord => {
+                self.foreign.push(written.into());
+                Ok(None)
+            }
             Flag::Version => Ok(Some(format!("mpiexec (shrimpi) {}\n", env!("CARGO_PKG_VERSION")))),
             _ => self
                 .apply(flag, value, words, part)
@@ -141,6 +186,8 @@ impl CommandLine {
         part: &mut Part,
     ) -> Result<(), String> {
         let text = value.to_string_lossy().into_owned();
+        let names =
+            || Vec::from_iter(text.split(',').map(str::trim).filter(|it| !it.is_empty()).map(OsString::from));
         // A list or a file is the whole job's in the first part, and a later part's own.
         let shared_hosts = if self.parts.is_empty() { &mut self.hosts } else { &mut part.hosts };
         match flag {
@@ -156,8 +203,39 @@ impl CommandLine {
             Flag::Variable => part.program.variables.push(assignment(&value, words)?),
             Flag::Interface => self.variables.push(("SHRIMPI_IFACE".into(), value)),
             Flag::Folder => part.program.folder = Some(value),
-            Flag::Tag => self.tagged = true,
-            Flag::Bind => self.binding = parse_binding(&text)?,
+            Flag::GlobalList => self.only.get_or_insert_default().extend(names()),
+            Flag::List => part.program.only.get_or_insert_default().extend(names()),
+            Flag::GlobalExcept => self.except.extend(names()),
+            Flag::Except => part.program.except.extend(names()),
+            Flag::GlobalAll => self.only = None,
+            Flag::All => (part.program.only, part.inherits_all) = (None, true),
+            Flag::Path => part.program.path = Some(value),
+            Flag::Config => self.config_file = Some(value.into()),
+            Flag::Input if text == "all" => self.readers = Some(None),
+            Flag::Input if text == "none" => self.readers = Some(Some(Vec::new())),
+            Flag::Input => self.readers = Some(Some(parse_numbers(&text)?)),
+            Flag::Prefix => self.output.label = Pattern::parse(&value)?,
+            Flag::Timestamp => self.output.has_time = true,
+            Flag::OutFile => self.output.files[0] = Some(Pattern::parse(&value)?),
+            Flag::ErrFile => self.output.files[1] = Some(Pattern::parse(&value)?),
+            Flag::OutFolder => self.output.keep_in(&value),
+            Flag::Output => self.output.direct(&value)?,
+            Flag::IntelBinding => self.mapping.intel_binding(&text)?,
+            Flag::Rank => self.mapping.rank_by(&text)?,
+            Flag::CpuSet => self.mapping.confine(&text)?,
+            Flag::ThreadCpus => self.mapping.counts_threads = true,
+            Flag::ShowBindings => self.mapping.reports = true,
+            Flag::ShowMap => self.shows_map = true,
+            Flag::Verbose => {
+                self.shows_map = true;
+                self.variables.push(("SHRIMPI_DEBUG".into(), "1".into()));
+            }
+            Flag::Quiet => self.is_quiet = true,
+            Flag::Bind => self.mapping.bind_to(&text)?,
+            Flag::Map => self.per_host = self.mapping.map_by(&text)?.or(self.per_host),
+            Flag::Foreign => {
+                self.foreign.push(words.next().map(|_| excerpt(&text)).ok_or("write NAME VALUE")?)
+            }
             Flag::Launcher => self.launcher = Some(value),
             Flag::LauncherProgram => self.launcher_program = Some(value),
             Flag::Fanout => self.fanout = Some(parse_fanout(&text)?),
@@ -168,7 +246,7 @@ impl CommandLine {
                 self.variables.push((crate::TRACE.into(), "1".into()));
                 self.trace = Some(value.into());
             }
-            Flag::Default | Flag::Version | Flag::Help => {}
+            Flag::Default | Flag::ForeignWord | Flag::Version | Flag::Help => {}
         }
         Ok(())
     }
@@ -196,18 +274,6 @@ fn assignment(word: &OsStr, words: &mut Words) -> Result<(OsString, OsString), S
     }
 }
 
-fn parse_binding(text: &str) -> Result<Binding, String> {
-    // Open MPI's qualifiers, such as `:overload-allowed`, ask for what is always allowed here.
-    match text.split(':').next().unwrap_or_default() {
-        "none" => Ok(Binding::None),
-        "hwthread" => Ok(Binding::Thread),
-        "core" => Ok(Binding::Core),
-        "numa" => Ok(Binding::Numa),
-        "socket" | "package" => Ok(Binding::Socket),
-        _ => Err(format!("{} is not one of none, hwthread, core, numa and socket", excerpt(text))),
-    }
-}
-
 /// Reads a value of `-fanout` or `SHRIMPI_FANOUT`.
 pub fn parse_fanout(text: &str) -> Result<usize, String> {
     let most = if text.eq_ignore_ascii_case("all") { Ok(super::MAX_RANKS) } else { parse_count(text) };
@@ -216,7 +282,8 @@ pub fn parse_fanout(text: &str) -> Result<usize, String> {
     })
 }
 
-pub(super) fn parse_seconds(text: &str) -> Result<Duration, String> {
+/// Reads a value of `-timeout` or `SHRIMPI_GRACE`.
+pub fn parse_seconds(text: &str) -> Result<Duration, String> {
     let seconds = text.parse::<u32>().ok().filter(|&seconds| seconds > 0);
     let seconds =
         seconds.ok_or_else(|| format!("{} is not a whole number of seconds above 0", excerpt(text)))?;

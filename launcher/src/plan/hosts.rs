@@ -10,7 +10,7 @@ use super::MAX_RANKS;
 pub const MAX_HOST_FILE: usize = 16 << 20;
 
 /// One mention of a host.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Entry {
     /// Whom to log in as.
     pub user: Option<String>,
@@ -18,6 +18,16 @@ pub struct Entry {
     pub name: String,
     /// How many ranks in a row it takes.
     pub slots: usize,
+    /// How many it takes in all, if there is a limit.
+    pub most: Option<usize>,
+    /// Whether its line has a setting of Hydra's that means nothing here.
+    pub has_foreign: bool,
+}
+
+impl Entry {
+    pub(super) fn new(name: String, slots: usize) -> Self {
+        Self { name, slots, ..Self::default() }
+    }
 }
 
 /// Parses `ann@a:2,b,[::1]:4`.
@@ -28,20 +38,24 @@ pub fn parse_host_list(list: &str) -> Result<Vec<Entry>, String> {
 }
 
 pub(super) fn read_host_file(path: &Path) -> Result<Vec<Entry>, String> {
-    let mut bytes = Vec::new();
-    let read = std::fs::File::open(path)
-        .and_then(|file| file.take(MAX_HOST_FILE as u64 + 1).read_to_end(&mut bytes));
-    read.map_err(|error| format!("cannot read the host file {}: {error}", path.display()))?;
+    let bytes =
+        read(path).map_err(|error| format!("cannot read the host file {}: {error}", path.display()))?;
     parse_host_file(&path.display().to_string(), &bytes)
 }
 
-/// Parses the contents of the host file called `file`: a host on each line, as `h`, `h:2` or `h slots=2`.
+/// A file's bytes, up to one past [`MAX_HOST_FILE`].
+pub(super) fn read(path: &Path) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?.take(MAX_HOST_FILE as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+}
+
+/// Parses the contents of the host file called `file`: a host on each line, as `h`, `h:2`, `h 2` or `h slots=2`.
 pub fn parse_host_file(file: &str, bytes: &[u8]) -> Result<Vec<Entry>, String> {
     if bytes.len() > MAX_HOST_FILE {
         return Err(format!("the host file {file} is over the limit of {} MiB", MAX_HOST_FILE >> 20));
     }
     let mut entries = Vec::new();
-    for (index, line) in decode(bytes).replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
+    for (index, line) in decode(bytes).lines().enumerate() {
         let at = |cause: String| format!("{file}:{}: {cause}", index + 1);
         entries.extend(parse_line(line.split('#').next().unwrap_or_default()).map_err(at)?);
         if entries.len() > MAX_RANKS {
@@ -51,8 +65,8 @@ pub fn parse_host_file(file: &str, bytes: &[u8]) -> Result<Vec<Entry>, String> {
     if entries.is_empty() { Err(format!("the host file {file} names no host")) } else { Ok(entries) }
 }
 
-/// UTF-8, or the UTF-16 that Windows tools save. Bytes that are neither may stand in comments.
-fn decode(bytes: &[u8]) -> String {
+/// UTF-8, or the UTF-16 that Windows tools save, with any line ends. Bytes that are neither may stand in comments.
+pub(super) fn decode(bytes: &[u8]) -> String {
     let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
         String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
     };
@@ -62,25 +76,50 @@ fn decode(bytes: &[u8]) -> String {
         _ => String::from_utf8_lossy(bytes).into_owned(),
     };
     // Files that were joined together have marks in the middle too.
-    text.replace('\u{feff}', "")
+    text.replace('\u{feff}', "").replace("\r\n", "\n").replace('\r', "\n")
 }
 
-fn parse_line(line: &str) -> Result<Option<Entry>, String> {
-    let line = line.split('=').map(str::trim).collect::<Vec<_>>().join("=");
-    let mut words = line.split_whitespace();
-    let Some(host) = words.next() else { return Ok(None) };
-    let mut entry = parse_host(host)?;
-    let (mut slots, mut most) = (None, None);
-    for word in words {
-        match word.split_once('=') {
-            Some(("slots" | "cpu" | "count", count)) => slots = Some(parse_count(count)?),
-            Some(("max_slots" | "max-slots", count)) => most = Some(parse_count(count)?),
-            Some(("user" | "username", user)) => entry.user = Some(checked_name(user)?),
+fn parse_line(line: &str) -> Result<Vec<Entry>, String> {
+    let tight = |line: &str, mark: &str| Vec::from_iter(line.split(mark).map(str::trim)).join(mark);
+    let line = tight(&tight(line, "="), ",");
+    let mut words = Vec::from_iter(line.split_whitespace());
+    let is_number = |word: &str| word.bytes().all(|byte| byte.is_ascii_digit());
+    let (hosts, mut slots, rest) = match &mut words[..] {
+        [] => return Ok(Vec::new()),
+        // Grid Engine adds a queue and a range of processors.
+        [host, count, queue, _] if is_number(count) && !queue.contains('=') => {
+            (*host, Some(*count), &mut [][..])
+        }
+        [host, count, rest @ ..] if is_number(count) => {
+            (host.strip_suffix(':').filter(|it| !it.ends_with(':')).unwrap_or(host), Some(*count), rest)
+        }
+        [host, rest @ ..] => (*host, None, rest),
+    };
+    let (mut entries, mut most) = (parse_host_list(hosts)?, None);
+    for word in rest {
+        let (key, value) = word.split_once('=').unwrap_or_default();
+        match &*key.to_ascii_lowercase() {
+            "slots" | "cpu" | "count" => slots = Some(value),
+            "max_slots" | "max-slots" => most = Some(parse_count(value)?),
+            "user" | "username" => {
+                let user = checked_name(value)?;
+                entries.iter_mut().for_each(|entry| entry.user = Some(user.clone()));
+            }
+            "binding" | "ifhn" => entries.iter_mut().for_each(|entry| entry.has_foreign = true),
             _ => return Err(format!("did not expect {}; write HOST, HOST:N or HOST slots=N", excerpt(word))),
         }
     }
-    entry.slots = slots.or(most).unwrap_or(entry.slots);
-    Ok(Some(entry))
+    if slots == Some("0") {
+        return Ok(Vec::new());
+    }
+    // A host with a limit and no count has that many slots.
+    let is_counted = |entry: &Entry| hosts.contains(&format!(":{}", entry.slots));
+    let slots = slots.map(parse_count).transpose()?;
+    for entry in &mut entries {
+        let own = slots.or(most.filter(|_| !is_counted(entry))).unwrap_or(entry.slots);
+        (entry.slots, entry.most) = (own.min(most.unwrap_or(own)), most);
+    }
+    Ok(entries)
 }
 
 fn parse_host(word: &str) -> Result<Entry, String> {
@@ -97,7 +136,7 @@ fn parse_host(word: &str) -> Result<Entry, String> {
         return Err(format!("{} is not an IPv6 address", excerpt(name)));
     }
     let slots = count.map_or(Ok(1), parse_count)?;
-    Ok(Entry { user: user.map(checked_name).transpose()?, name: checked_name(name)?, slots })
+    Ok(Entry { user: user.map(checked_name).transpose()?, ..Entry::new(checked_name(name)?, slots) })
 }
 
 /// A name becomes an argument of ssh, so it must not pass for an option or mean anything to a shell.
@@ -114,6 +153,28 @@ pub(super) fn checked_name(name: &str) -> Result<String, String> {
 pub(super) fn parse_count(text: &str) -> Result<usize, String> {
     let count = text.parse().ok().filter(|count| (1..=MAX_RANKS).contains(count));
     count.ok_or_else(|| format!("{} is not a count from 1 to the limit of {MAX_RANKS}", excerpt(text)))
+}
+
+/// The numbers of a list such as `0-3,8`, in rising order.
+pub(super) fn parse_numbers(text: &str) -> Result<Vec<usize>, String> {
+    let mut numbers = Vec::new();
+    for word in text.split(',') {
+        let (low, high) = word.split_once('-').unwrap_or((word, word));
+        match (low.trim().parse::<usize>(), high.trim().parse()) {
+            (Ok(low), Ok(high)) if low <= high && high - low < MAX_RANKS - numbers.len() => {
+                numbers.extend(low..=high)
+            }
+            _ => {
+                return Err(format!(
+                    "{} is not a list such as 0-3,8 of at most {MAX_RANKS} numbers",
+                    excerpt(text)
+                ));
+            }
+        }
+    }
+    numbers.sort_unstable();
+    numbers.dedup();
+    Ok(numbers)
 }
 
 /// The start of `text` in quotes, with control characters made visible.
@@ -153,6 +214,25 @@ mod tests {
             slots(b"fd00::2\n[fd00::3]:2\nfe80::1%eth0").unwrap(),
             "fd00::2 fd00::3 fd00::3 fe80::1%eth0"
         );
+    }
+
+    #[test]
+    fn the_lines_of_other_launchers_and_of_schedulers_give_their_slots() {
+        let lines = [
+            "h:2 max_slots=8",
+            "h max_slots=2",
+            "h slots=5 max_slots=2",
+            "h 2",
+            "h 2 all.q@h UNDEFINED",
+            "h SLOTS=2",
+            "g slots=0\nh:2",
+            "h:2 binding=user:0,1 ifhn=h-ib",
+            "h: 2",
+            "h:1, h",
+        ];
+        for line in lines {
+            assert_eq!(slots(line.as_bytes()).as_deref(), Ok("h h"), "{line}");
+        }
     }
 
     #[test]

@@ -4,20 +4,28 @@
 
 mod briefs;
 mod command_line;
+mod config_file;
 mod flags;
 mod hosts;
+mod mapping;
+mod output;
 mod placement;
+mod schedulers;
 mod slurm;
 
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsStr;
+use std::ops::Range;
+use std::time::Duration;
 
+use crate::pinning::{Pinning, Spread};
 use crate::spawning::{Offer, PARENT, SPAWNER};
 use crate::tree::{Launcher, Shell};
 use crate::{EnvironmentCheck, Failure, HOST_TIMEOUT};
-pub(crate) use briefs::Briefs;
-pub use command_line::{CommandLine, Request, parse_fanout};
+pub(crate) use briefs::{Briefs, NOT_FORWARDED};
+pub use command_line::{CommandLine, Request, parse_fanout, parse_seconds};
 pub use hosts::{Entry, MAX_HOST_FILE, parse_host_file, parse_host_list};
+pub(crate) use output::Pattern;
 pub use slurm::parse_allocation;
 
 /// The most ranks in a job.
@@ -25,6 +33,9 @@ pub const MAX_RANKS: usize = 1 << 20;
 
 /// The most agents that mpiexec or an agent starts, unless the user says otherwise.
 const FANOUT: usize = 32;
+
+/// How long ranks that catch a request to end may take, unless the user says otherwise.
+const GRACE: Duration = Duration::from_secs(30);
 
 /// A host that runs ranks.
 pub struct Host {
@@ -60,6 +71,15 @@ impl Launcher {
     }
 }
 
+/// The runs of ranks that get the input, of `size`.
+fn readers(line: &CommandLine, size: usize) -> Result<Vec<Range<usize>>, String> {
+    let ranks = line.readers.clone().unwrap_or(Some(vec![0])).unwrap_or_else(|| (0..size).collect());
+    match ranks.last() {
+        Some(&last) if last >= size => Err(format!("--stdin names rank {last}, and the job has {size}")),
+        _ => Ok(ranks.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..run[0] + run.len()).collect()),
+    }
+}
+
 /// A job that is ready to start.
 pub struct Plan {
     pub(crate) line: CommandLine,
@@ -75,6 +95,12 @@ pub struct Plan {
     program_ends: Vec<usize>,
     shell: Shell,
     fanout: usize,
+    pub(crate) pinning: Pinning,
+    /// The ranks that get the input.
+    pub(crate) readers: Vec<Range<usize>>,
+    pub(crate) grace: Duration,
+    /// What to say before the start: what was asked for in vain, and the map if that was.
+    pub(crate) notes: Vec<String>,
     /// Whether `SHRIMPI_DEBUG` is on.
     pub(crate) is_verbose: bool,
 }
@@ -91,12 +117,17 @@ impl Plan {
         let own_name = rustix::system::uname().nodename().to_string_lossy().into_owned();
         let allocation = if line.local_only { None } else { slurm::allocation().map_err(Failure::usage)? };
         let nodes: HashSet<String> = allocation.iter().flatten().map(|entry| entry.name.clone()).collect();
-        let placement =
-            placement::place(&line, allocation, &own_name, |entry| placement::is_this_host(entry, &own_name));
-        let placement::Placement { hosts, host_of, program_ends, universe_size, spare } =
-            placement.map_err(Failure::usage)?;
-        let is_allocated = |host: &Host| host.is_local || host.user.is_none() && nodes.contains(&host.name);
-        let launcher = Launcher::choose(&line, hosts.iter().all(is_allocated) && slurm::can_start_steps());
+        let needs_hosts = !line.local_only && line.hosts.is_none() && line.parts[0].hosts.is_none();
+        let named = ["HYDRA_HOST_FILE", "I_MPI_HYDRA_HOST_FILE"].into_iter().find_map(std::env::var_os);
+        if let Some(file) = named.filter(|file| needs_hosts && !file.is_empty()) {
+            line.hosts = Some(command_line::Hosts::File(file.into()));
+        }
+        let allocation = match allocation {
+            None if needs_hosts && line.hosts.is_none() => {
+                schedulers::allocation().map_err(Failure::usage)?
+            }
+            known => known,
+        };
         let (mut patience, mut variables) = (HOST_TIMEOUT, BTreeMap::new());
         for program in line.programs() {
             variables = std::env::vars_os().chain(program.variables).collect();
@@ -110,6 +141,32 @@ impl Plan {
         let fanout = chosen
             .unwrap_or(Ok(FANOUT))
             .map_err(|cause| Failure::usage(format!("SHRIMPI_FANOUT: {cause}")))?;
+        let grace = setting("SHRIMPI_GRACE").map_or(Ok(GRACE), |text| parse_seconds(&text));
+        let grace = grace.map_err(|cause| Failure::usage(format!("SHRIMPI_GRACE: {cause}")))?;
+        let mut notes = Vec::new();
+        let pinning = line.mapping.pinning(setting, &mut notes).map_err(Failure::usage)?;
+        if !line.foreign.is_empty() {
+            notes.push(format!(
+                "ignores another MPI's {}; `shrimpi info` lists the settings",
+                line.foreign.join(", ")
+            ));
+        }
+        if let Some(Spread { each: Some(each), .. }) = pinning.spread {
+            // The other hosts are taken to be like this one.
+            line.per_host = Some(each * pinning.groups_here().map_err(Failure::usage)?);
+        }
+        let placement =
+            placement::place(&line, allocation, &own_name, |entry| placement::is_this_host(entry, &own_name));
+        let placement::Placement { hosts, host_of, program_ends, universe_size, spare, has_foreign } =
+            placement.map_err(Failure::usage)?;
+        let is_allocated = |host: &Host| host.is_local || host.user.is_none() && nodes.contains(&host.name);
+        let launcher = Launcher::choose(&line, hosts.iter().all(is_allocated) && slurm::can_start_steps());
+        if has_foreign {
+            notes.push("ignores binding= and ifhn= in the host file; use -bind-to and -iface".into());
+        }
+        notes.retain(|_| !line.is_quiet);
+        notes.extend(line.shows_map.then(|| placement::describe(&hosts, &host_of)).into_iter().flatten());
+        let readers = readers(&line, host_of.len()).map_err(Failure::usage)?;
         let is_verbose =
             setting("SHRIMPI_DEBUG").is_some_and(|text| matches!(&*text, "1" | "on" | "yes" | "true"));
         let executable = match std::env::current_exe() {
@@ -122,7 +179,22 @@ impl Plan {
             path => path.unwrap_or_default().into(),
         };
         let (size, shell) = (host_of.len(), Shell { launcher, executable, patience });
-        Ok(Self { line, hosts, host_of, size, universe_size, spare, program_ends, shell, fanout, is_verbose })
+        Ok(Self {
+            line,
+            hosts,
+            host_of,
+            size,
+            universe_size,
+            spare,
+            program_ends,
+            shell,
+            fanout,
+            pinning,
+            readers,
+            grace,
+            notes,
+            is_verbose,
+        })
     }
 
     /// The same, with ranks that can run this program again to spawn, and that know if they were spawned.

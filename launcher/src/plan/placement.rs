@@ -1,6 +1,6 @@
 //! Deals ranks out to hosts.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::net::IpAddr;
 
 use super::command_line::{CommandLine, Hosts};
@@ -15,6 +15,8 @@ pub(super) struct Placement {
     /// For each program, the rank after its last.
     pub program_ends: Vec<usize>,
     pub universe_size: usize,
+    /// Whether any entry in use [has a foreign setting](Entry::has_foreign).
+    pub has_foreign: bool,
     /// Logins with their slots: the free ones, and then a few that are taken. Empty if all are local.
     pub spare: Vec<(String, usize)>,
 }
@@ -25,30 +27,52 @@ const MOST_SPARE: (usize, usize) = (2048, 16);
 /// Goes round and round the slots of a host list.
 struct Dealer {
     entries: Vec<Entry>,
+    /// Whether each entry takes one rank in turn, and not all its slots.
+    by_host: bool,
     at: usize,
-    used: usize,
+    /// By entry, its ranks so far. It has room for its slots once in each of the `rounds`.
+    dealt: Vec<usize>,
+    rounds: usize,
 }
 
 impl Dealer {
-    fn new(mut entries: Vec<Entry>, per_host: Option<usize>) -> Self {
-        if let Some(slots) = per_host {
-            let mut seen = HashSet::new();
-            entries.retain(|entry| seen.insert((entry.user.clone(), entry.name.clone())));
-            entries.iter_mut().for_each(|entry| entry.slots = slots);
+    fn new(mut entries: Vec<Entry>, line: &CommandLine) -> Self {
+        if line.per_host.is_some() || line.mapping.by_host {
+            let mut places = HashMap::new();
+            for entry in std::mem::take(&mut entries) {
+                let place = *places.entry((entry.user.clone(), entry.name.clone())).or_insert(entries.len());
+                match entries.get_mut(place) {
+                    Some(first) => first.slots += entry.slots,
+                    None => entries.push(entry),
+                }
+            }
+            entries.iter_mut().for_each(|entry| entry.slots = line.per_host.unwrap_or(entry.slots));
         }
-        Self { entries, at: 0, used: 0 }
+        for entry in entries.iter_mut().filter(|_| line.mapping.is_capped) {
+            entry.most = Some(entry.slots.min(entry.most.unwrap_or(usize::MAX)));
+        }
+        Self { by_host: line.mapping.by_host, at: 0, dealt: vec![0; entries.len()], rounds: 1, entries }
     }
 
     fn slots(&self) -> usize {
         self.entries.iter().map(|entry| entry.slots).sum()
     }
 
-    fn deal(&mut self) -> &Entry {
-        if self.used == self.entries[self.at].slots {
-            (self.at, self.used) = ((self.at + 1) % self.entries.len(), 0);
-        }
-        self.used += 1;
-        &self.entries[self.at]
+    fn room(&self, index: usize) -> usize {
+        let Entry { slots, most, .. } = self.entries[index];
+        (slots * self.rounds).min(most.unwrap_or(usize::MAX)) - self.dealt[index]
+    }
+
+    fn deal(&mut self) -> Result<&Entry, String> {
+        let next = |it: &Self| (it.at..it.entries.len()).chain(0..it.at).find(|&index| it.room(index) > 0);
+        let index = next(self).or_else(|| {
+            (self.rounds, self.at) = (self.rounds + 1, 0);
+            next(self)
+        });
+        let index = index.ok_or("the job has more ranks than max_slots or --nooversubscribe allows")?;
+        self.dealt[index] += 1;
+        self.at = index + usize::from(self.by_host);
+        Ok(&self.entries[index])
     }
 }
 
@@ -66,23 +90,24 @@ pub(super) fn place(
     };
     let shares_first = line.hosts.is_none() && allocation.is_none();
     let shared = line.hosts.as_ref().or(line.parts[0].hosts.as_ref().filter(|_| shares_first));
-    let here = || vec![Entry { user: None, name: own_name.into(), slots: 1 }];
+    let slots_here = || if line.mapping.is_capped { crate::hardware::cpus().len() } else { 1 };
+    let here = || vec![Entry::new(own_name.into(), slots_here())];
     let has_slots = shared.is_some() || allocation.is_some() || line.per_host.is_some();
-    let mut shared =
-        Dealer::new(shared.map(load).transpose()?.or(allocation).unwrap_or_else(here), line.per_host);
+    let mut shared = Dealer::new(shared.map(load).transpose()?.or(allocation).unwrap_or_else(here), line);
 
     let (mut hosts, mut host_of, mut program_ends) = (Vec::<Host>::new(), Vec::new(), Vec::new());
-    let mut known = HashMap::new();
+    let (mut known, mut has_foreign) = (HashMap::new(), false);
     for (program, part) in line.parts.iter().enumerate() {
         let own = part.hosts.as_ref().filter(|_| program > 0 || !shares_first).map(load).transpose()?;
-        let mut own = own.map(|entries| Dealer::new(entries, line.per_host));
+        let mut own = own.map(|entries| Dealer::new(entries, line));
         let dealer = own.as_mut().unwrap_or(&mut shared);
         let ranks = part.ranks.unwrap_or_else(|| dealer.slots());
         if host_of.len() + ranks > MAX_RANKS {
             return Err(format!("the job has more ranks than the limit of {MAX_RANKS}"));
         }
         for _ in 0..ranks {
-            let entry = dealer.deal();
+            let entry = dealer.deal()?;
+            has_foreign |= entry.has_foreign;
             let index = *known.entry((entry.user.clone(), entry.name.clone())).or_insert_with(|| {
                 // However many names this host goes by, it gets one agent.
                 let is_local = line.local_only || is_local(entry);
@@ -95,6 +120,9 @@ pub(super) fn place(
             });
             host_of.push(index);
         }
+        if let Some(by_host) = line.mapping.numbers_by_host() {
+            renumber(&mut host_of[program_ends.last().copied().unwrap_or(0)..], by_host);
+        }
         program_ends.push(host_of.len());
     }
     // Other hosts know this one only by its own name.
@@ -104,13 +132,13 @@ pub(super) fn place(
         true if is_local(entry) => own_name.into(),
         _ => Host { name: entry.name.clone(), user: entry.user.clone(), is_local: false }.login(),
     };
-    let (at, entries) = (shared.at, &shared.entries);
+    let entries = &shared.entries;
     let free =
-        entries[at..].iter().take(MOST_SPARE.0).zip([shared.used].into_iter().chain(std::iter::repeat(0)));
-    let taken = entries[..=at].iter().take(MOST_SPARE.1).map(|entry| (entry, 0));
+        (0..entries.len()).map(|index| (&entries[index], shared.room(index))).filter(|&(_, room)| room > 0);
+    let all = entries.iter().take(MOST_SPARE.1).map(|entry| (entry, entry.slots));
     let is_alone = line.local_only || entries.iter().all(&is_local);
     let spare =
-        free.chain(taken).filter(|_| !is_alone).map(|(entry, used)| (login(entry), entry.slots - used));
+        free.take(MOST_SPARE.0).chain(all).filter(|_| !is_alone).map(|(entry, room)| (login(entry), room));
     let room = if has_slots { shared.slots() } else { crate::spawning::room_here(host_of.len()) };
     Ok(Placement {
         spare: spare.collect(),
@@ -118,7 +146,27 @@ pub(super) fn place(
         hosts,
         host_of,
         program_ends,
+        has_foreign,
     })
+}
+
+/// Gives each host's ranks numbers in a row, or one number to each host in turn.
+fn renumber(host_of: &mut [usize], by_host: bool) {
+    let mut counts = HashMap::new();
+    let mut turn = |host| *counts.entry(host).and_modify(|count| *count += usize::from(by_host)).or_insert(0);
+    let mut order = Vec::from_iter(host_of.iter().map(|&host| (turn(host), host)));
+    order.sort_unstable();
+    host_of.iter_mut().zip(order).for_each(|(place, (_, host))| *place = host);
+}
+
+/// A line for each host, with its ranks.
+pub(super) fn describe(hosts: &[Host], host_of: &[usize]) -> Vec<String> {
+    let mut ranks = vec![Vec::new(); hosts.len()];
+    host_of.iter().enumerate().for_each(|(rank, &host)| ranks[host].push(rank));
+    let line = |(host, ranks): (&Host, Vec<usize>)| {
+        format!("{} has ranks {}", host.name, crate::hardware::list(&ranks))
+    };
+    hosts.iter().zip(ranks).map(line).collect()
 }
 
 /// Whether `entry` means this host and this user. No name is looked up.
@@ -168,6 +216,11 @@ mod tests {
             ("-ppn 2 -hosts a,a,b:7 p", "a/0 a/0 b/0 b/0"),
             ("-hosts a,b,c -n 1 p : -n 1 -host z q : -n 2 r", "a/0 z/1 b/2 c/2"),
             ("-host a,b -n 1 p : -n 1 q", "a/0 b/1"),
+            ("--map-by node -H a:3,b:1,a p", "a/0 b/0 a/0 a/0 a/0"),
+            ("--map-by ppr:2:node:PE=4 --mca btl self -H a,b p", "a/0 a/0 b/0 b/0"),
+            ("--rank-by node -H a:3,b:2 p", "a/0 b/0 a/0 b/0 a/0"),
+            ("--map-by node --rank-by slot -n 3 -H a:3,b:3 p", "a/0 a/0 b/0"),
+            ("-rr -n 3 -hosts a:4,b:4 p", "a/0 b/0 a/0"),
             ("-hosts localhost,a,me p", "localhost/0 a/0 localhost/0"),
         ];
         for (arguments, expected) in cases {
@@ -188,7 +241,11 @@ mod tests {
             ("p :", "after a colon"),
             ("-genv K", "NAME=VALUE"),
             ("-fanout 0 p", "-fanout: \"0\""),
-            ("-bind-to moon p", "moon"),
+            ("-logfile x p", "--help"),
+            ("-z p", "--help"),
+            ("-outfile o.%x p", "%r"),
+            ("--output xml p", "xml"),
+            ("--nooversubscribe -n 3 -H a:2 p", "--nooversubscribe"),
             ("-f /nonexistent/hosts p", "/nonexistent/hosts"),
             ("-n 1048576 p : q", "limit"),
         ];

@@ -34,7 +34,7 @@ pub fn parse_allocation(nodes: &str, tasks: Option<&str>) -> Result<Vec<Entry>, 
     };
     for pattern in nodes.split(is_separator) {
         for name in expand(pattern, MAX_RANKS - entries.len())? {
-            entries.push(Entry { user: None, name: checked_name(&name)?, slots: 1 });
+            entries.push(Entry::new(checked_name(&name)?, 1));
         }
     }
     let mut rest = entries.iter_mut();

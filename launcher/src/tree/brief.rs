@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::names::Names;
 use super::shell::Shell;
-use crate::link::{Binding, Program, Setup};
+use crate::link::{Pinning, Program, Setup};
 use crate::meeting::Layout;
 
 /// What is the same for every agent.
@@ -24,7 +24,8 @@ pub(crate) struct Job {
     pub variables: Vec<(OsString, OsString)>,
     pub folder: Option<OsString>,
     pub folder_in_home: Option<OsString>,
-    pub binding: Binding,
+    pub pinning: Pinning,
+    pub readers: Vec<Range<usize>>,
     pub shell: Shell,
     /// The most agents that one starts.
     pub degree: usize,
@@ -63,6 +64,7 @@ impl Brief {
         let with_program = |rank| (rank, job.program_ends.partition_point(|&end| end <= rank));
         Setup {
             host: self.name(),
+            host_index: self.hosts.start,
             size: job.layout.size(),
             universe_size: job.universe_size,
             ranks: job.layout.ranks_of(self.hosts.start).map(with_program).collect(),
@@ -70,7 +72,8 @@ impl Brief {
             variables: job.variables.clone(),
             folder: job.folder.clone(),
             folder_in_home: job.folder_in_home.clone(),
-            binding: job.binding,
+            pinning: job.pinning.clone(),
+            readers: job.readers.clone(),
         }
     }
 }

@@ -106,7 +106,13 @@ impl Node {
     /// Takes a message from the parent. At the root, it is mpiexec's own.
     pub fn obey(&mut self, order: &Down) {
         match order {
-            Down::Beat | Down::Brief { .. } | Down::Input { .. } | Down::Taken { .. } => return,
+            Down::Beat | Down::Brief { .. } | Down::Taken { .. } => return,
+            Down::Input { host, .. } => {
+                if let Way::Branch(branch) = self.way_to(*host) {
+                    self.down.push((branch, order.clone()));
+                }
+                return;
+            }
             Down::Ask { host } => return self.ask(Way::Parent, *host),
             Down::Record { meeting, record } => return self.learn(*meeting, record.clone()),
             Down::Release { sum } => {

@@ -89,6 +89,10 @@ pub fn spawn(mut command: Command) -> io::Result<(Pid, OwnedFd, Option<OwnedFd>)
     let theirs = OwnedFd::from(theirs);
     // It would make srun put a label on each line of the frames.
     command.env_remove("SLURM_LABELIO");
+    // With any of these, srun gives the agent the CPUs of one task, and not the whole host's.
+    for name in ["SLURM_CPUS_PER_TASK", "SRUN_CPUS_PER_TASK", "SLURM_TRES_PER_TASK", "SLURM_EXACT"] {
+        command.env_remove(name);
+    }
     // In a group of its own it outlives a Ctrl-C, and so can pass that on.
     command.stdin(theirs.try_clone()?).stdout(theirs).stderr(Stdio::piped()).process_group(0);
     let parent = getpid();

@@ -229,7 +229,9 @@ impl Comm {
 
     /// Which members of the local group share a host.
     pub(crate) fn placement(&self) -> &Placement {
-        self.0.placement.get_or_init(|| Placement::of(self))
+        self.0.placement.get_or_init(|| {
+            Placement::of(self.group(), self.rank(), self.host_count(), |it| self.host_of(it))
+        })
     }
 
     #[inline(always)]

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use super::Comm;
 use crate::group::Group;
 
 /// Where the members of a team are.
@@ -34,13 +33,12 @@ pub(crate) struct Placement {
 }
 
 impl Placement {
-    /// Of its local group.
-    pub fn of(comm: &Comm) -> Self {
-        let (group, rank) = (comm.group(), comm.rank());
+    /// Of `group`, as its member `rank` sees it. The job has `hosts`, and `host_of` gives a member's.
+    pub fn of(group: &Group, rank: usize, hosts: usize, host_of: impl Fn(usize) -> usize) -> Self {
         let in_job = |member: &u32| group.job_rank(*member as usize).expect("a member");
-        let host_of = |member: &u32| comm.host_of(*member as usize);
+        let host_of = |member: &u32| host_of(*member as usize);
         let mut order: Vec<_> = (0..group.size() as u32).collect();
-        let mut firsts = vec![u32::MAX; comm.host_count()];
+        let mut firsts = vec![u32::MAX; hosts];
         order.iter().rev().for_each(|member| firsts[host_of(member)] = *member);
         order.sort_unstable_by_key(|member| (firsts[host_of(member)], *member));
         let hosts = || order.chunk_by(|a, b| host_of(a) == host_of(b));

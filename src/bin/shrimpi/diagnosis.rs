@@ -6,7 +6,7 @@ use shrimpi_launcher::Captured;
 
 use crate::probe::{self, Answer};
 use crate::table::Row;
-use crate::transfer::{LARGE, SMALL, Step};
+use crate::transfer::{Step, speeds};
 
 /// A cause and its remedy.
 type Diagnosis = (String, &'static str);
@@ -57,10 +57,7 @@ pub fn of_transfer(transport: Transport, job: &Captured, apart: Option<impl FnOn
         (_, [Step::Started, Step::Small(small), Step::Large(large)], _)
             if job.status == 0 && evidence.is_empty() =>
         {
-            let (microseconds, rate) = (small.as_secs_f64() * 1e6, LARGE as f64 / large.as_secs_f64() / 1e6);
-            let detail =
-                format!("{SMALL} bytes in {microseconds:.1} us, {} MiB at {rate:.0} MB/s", LARGE >> 20);
-            return Row::ok(transport.name(), detail);
+            return Row::ok(transport.name(), speeds([*small, *large]));
         }
         _ if steps.contains(&Step::LockedMemory) => (
             "the locked-memory limit is too low".into(),

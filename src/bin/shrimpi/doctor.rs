@@ -12,6 +12,7 @@ use shrimpi_launcher::plan::{Host, Plan, Request};
 use shrimpi_launcher::{Captured, HOST_TIMEOUT};
 
 use crate::diagnosis::{self, Transport};
+use crate::pairs;
 use crate::probe::{self, Answer, Probe};
 use crate::survey::Survey;
 use crate::table::{self, Row};
@@ -37,8 +38,10 @@ struct Patient<'a> {
 pub fn examine(flags: &[OsString]) -> Result<(String, bool), String> {
     let settings = Settings::from_env().map_err(|error| error.to_string())?;
     let executable = std::env::current_exe().map_err(|error| format!("cannot find this program: {error}"))?;
+    let (pairs, flags): (Vec<_>, Vec<_>) =
+        flags.iter().cloned().partition(|flag| flag == "-pairs" || flag == "--pairs");
     let doctor = Doctor {
-        flags,
+        flags: &flags,
         executable,
         seconds: 3 * settings.host_timeout.unwrap_or(HOST_TIMEOUT).as_secs() + 5,
     };
@@ -77,6 +80,9 @@ pub fn examine(flags: &[OsString]) -> Result<(String, bool), String> {
         let place = if std::ptr::eq(from, to) { from.host.login() } else { format!("{here} -> {there}") };
         (place, doctor.transfer(transport, from, to))
     }));
+    if !pairs.is_empty() {
+        rows.extend(doctor.pairs(&Vec::from_iter(patients.iter().map(|patient| patient.host))));
+    }
     Ok(table::render(&rows))
 }
 
@@ -94,13 +100,12 @@ impl Doctor<'_> {
     /// Runs `probe` as one rank on each of `hosts`.
     fn run(&self, hosts: &[&Host], transport: Option<Transport>, probe: &Probe) -> Captured {
         let list = hosts.iter().map(|host| host.login()).collect::<Vec<_>>().join(",");
-        let (ranks, seconds) = (hosts.len().to_string(), self.seconds.to_string());
+        let (ranks, seconds) = (hosts.len().to_string(), (self.seconds + hosts.len() as u64).to_string());
         let place = [":", "-host", &list, "-n", &ranks, "-ppn", "1", "-wdir", "/", "-timeout", &seconds];
         let mut arguments = self.flags.to_vec();
         arguments.extend(place.map(OsString::from));
-        for (name, value) in
-            [("TRANSPORTS", transport.map_or("", Transport::name)), ("DEBUG", ""), ("STATS", "")]
-        {
+        let transports = transport.map(|transport| ("TRANSPORTS", transport.name()));
+        for (name, value) in [("DEBUG", ""), ("STATS", "")].into_iter().chain(transports) {
             arguments.extend(["-genv".into(), format!("SHRIMPI_{name}={value}").into()]);
         }
         arguments.push(self.executable.clone().into());
@@ -119,6 +124,21 @@ impl Doctor<'_> {
         let why_apart = (!std::ptr::eq(from, to))
             .then_some(|| diagnosis::of_no_connection(&from.host.name, &to.host.name, self.reach(from, to)));
         diagnosis::of_transfer(transport, &job, why_apart)
+    }
+
+    /// One job on all `hosts`, by the transports that a program would get.
+    fn pairs(&self, hosts: &[&Host]) -> Vec<(String, Row)> {
+        if hosts.len() < 2 {
+            return Vec::new();
+        }
+        let job = self.run(hosts, None, &Probe::Pairs);
+        if job.status != 0 {
+            let row = Row::fault("pairs", String::from_utf8_lossy(&job.stderr), "mend any other fault first");
+            return vec![("all".into(), row)];
+        }
+        let timing = |answer| if let Answer::Pair(timing) = answer { Some(timing) } else { None };
+        let timings = Vec::from_iter(probe::answers(&job.stdout).filter_map(timing));
+        pairs::judge(&Vec::from_iter(hosts.iter().map(|host| host.name.as_str())), &timings)
     }
 
     /// An address of `to` that is in a subnet of `from`, or at which ssh's port answers it.

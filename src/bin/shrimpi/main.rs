@@ -3,6 +3,7 @@
 mod diagnosis;
 mod doctor;
 mod info;
+mod pairs;
 mod probe;
 mod survey;
 mod table;
@@ -15,6 +16,7 @@ use std::process::ExitCode;
 const USAGE: &str = "\
 Usage: shrimpi info                  Lists the transports, and every setting with its default
        shrimpi doctor [-hosts LIST]  Checks what a job needs on these hosts, and suggests remedies
+       shrimpi doctor -pairs ...     The same, and times every pair of hosts to find a slow link
 
 The doctor takes mpiexec's flags for hosts, such as -f, -iface and -launcher. It exits with 1 if it
 finds a fault.

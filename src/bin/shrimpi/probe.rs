@@ -11,6 +11,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::pairs::{self, Timing};
 use crate::survey::{Survey, survey};
 use crate::transfer::{Step, transfer};
 
@@ -21,6 +22,7 @@ pub const FLAG: &str = "--shrimpi-probe";
 pub enum Probe {
     Survey,
     Transfer,
+    Pairs,
     /// To find one of the addresses that answers on the port, even if only with a refusal.
     Reach(Vec<IpAddr>, u16),
 }
@@ -29,6 +31,7 @@ pub enum Probe {
 pub enum Answer {
     Survey(Survey),
     Transfer(Step),
+    Pair(Timing),
     Reached(IpAddr),
 }
 
@@ -51,6 +54,9 @@ pub fn run(arguments: &[OsString]) -> Result<(), String> {
         Some(Probe::Survey) => answer(Answer::Survey(survey()?)),
         Some(Probe::Transfer) => {
             transfer(|step| answer(Answer::Transfer(step))).map_err(|error| error.to_string())?
+        }
+        Some(Probe::Pairs) => {
+            pairs::time(|timing| answer(Answer::Pair(timing))).map_err(|error| error.to_string())?
         }
         Some(Probe::Reach(addresses, port)) => {
             let reached = addresses.into_iter().take(8).find(|&address| is_reachable(address, port));

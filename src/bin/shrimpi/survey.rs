@@ -6,6 +6,7 @@ use if_addrs::IfAddr;
 use ipnet::IpNet;
 use rustix::process::{Resource, getrlimit};
 use serde::{Deserialize, Serialize};
+use shrimpi::start::hardware;
 
 use crate::VERSION;
 use crate::table::{Row, Verdict};
@@ -50,7 +51,7 @@ pub fn survey() -> Result<Survey, String> {
     let listed = if listed.is_empty() { "loopback only".into() } else { listed.join(", ") };
 
     let (has_rdma, findings) = rdma()?;
-    let mut rows = vec![Row::ok("version", VERSION), Row::ok("addresses", listed)];
+    let mut rows = vec![Row::ok("version", VERSION), Row::ok("addresses", listed), cpus()];
     rows.extend(findings);
     let ssh_port =
         std::env::var("SSH_CONNECTION").ok().and_then(|ends| ends.rsplit(' ').next()?.parse().ok());
@@ -60,6 +61,22 @@ pub fn survey() -> Result<Survey, String> {
         has_rdma,
         rows,
     })
+}
+
+/// The CPUs that the host's ranks share. A scheduler may have given its agent fewer than the job's.
+fn cpus() -> Row {
+    let cpus = hardware::cpus();
+    let detail = format!("ranks get {} ({})", cpus.len(), hardware::list(&cpus));
+    let threads =
+        std::env::var("OMP_NUM_THREADS").ok().and_then(|text| text.split(',').next()?.trim().parse().ok());
+    let Some(threads) = threads.filter(|&threads: &usize| threads > cpus.len()) else {
+        return Row::ok("CPUs", detail);
+    };
+    let remedy = "ask the scheduler for as many CPUs for each task, or lower OMP_NUM_THREADS";
+    Row {
+        verdict: Verdict::Note,
+        ..Row::fault("CPUs", format!("{detail}, and each has {threads} threads"), remedy)
+    }
 }
 
 #[cfg(feature = "verbs")]

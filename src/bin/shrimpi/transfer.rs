@@ -26,17 +26,17 @@ pub enum Step {
 /// Sends each size from rank 0 to rank 1 and back.
 pub fn transfer(tell: impl Fn(Step)) -> shrimpi_core::Result<()> {
     let process = Process::start()?;
-    let world = process.world();
+    let (world, peer) = (process.world(), 1 - process.world().rank());
     let tell_once = |step| (world.rank() == 0).then(|| tell(step));
     tell_once(Step::Started);
     // The first round makes the connection, and touches the memory.
-    let connected = round_trips(world, SMALL, 1);
+    let connected = round_trips(world, peer, SMALL, 1);
     // Both ranks tell, since the first to fail ends the other.
     rdma_fault().map(&tell);
     connected?;
-    tell_once(Step::Small(round_trips(world, SMALL, 20)?));
-    round_trips(world, LARGE, 1)?;
-    tell_once(Step::Large(round_trips(world, LARGE, 1)?));
+    tell_once(Step::Small(round_trips(world, peer, SMALL, 20)?));
+    round_trips(world, peer, LARGE, 1)?;
+    tell_once(Step::Large(round_trips(world, peer, LARGE, 1)?));
     process.finalize()
 }
 
@@ -50,15 +50,22 @@ fn rdma_fault() -> Option<Step> {
     None
 }
 
-fn round_trips(world: &Comm, size: usize, rounds: u32) -> shrimpi_core::Result<Duration> {
+/// The times one way of a small and a large message, for people.
+pub fn speeds([small, large]: [Duration; 2]) -> String {
+    let (microseconds, rate) = (small.as_secs_f64() * 1e6, LARGE as f64 / large.as_secs_f64() / 1e6);
+    format!("{SMALL} bytes in {microseconds:.1} us, {} MiB at {rate:.0} MB/s", LARGE >> 20)
+}
+
+/// Returns the time one way. The lower rank starts.
+pub fn round_trips(world: &Comm, peer: usize, size: usize, rounds: u32) -> shrimpi_core::Result<Duration> {
     let sent: Vec<u8> = (0..size).map(|at| (at % 251) as u8 + 1).collect();
-    let (mut received, peer) = (vec![0; size], 1 - world.rank());
+    let mut received = vec![0; size];
     // SAFETY: both vectors outlive the blocking calls, and only `incoming` is written.
     let (outgoing, incoming) =
         unsafe { (Buffer::bytes(sent.as_ptr(), size), Buffer::bytes(received.as_mut_ptr(), size)) };
     let began = Instant::now();
     for turn in 0..2 * rounds as usize {
-        if turn % 2 == world.rank() {
+        if turn % 2 == usize::from(world.rank() > peer) {
             world.send(&outgoing, peer, 0)?;
         } else {
             let _ = world.recv(incoming.clone(), Some(peer), Some(0))?.ok()?;

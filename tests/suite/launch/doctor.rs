@@ -62,6 +62,17 @@ fn dropped_large_packets_are_named() {
 }
 
 #[test]
+fn a_slow_link_is_pointed_out() {
+    let cluster = Cluster::new();
+    let shaper = "tc qdisc add dev eth0 root tbf rate 40mbit burst 64kb latency 1s";
+    cluster.sh(3, shaper);
+    let outcome = cluster.line("SHRIMPI_TRANSPORTS=tcp shrimpi doctor -pairs -hosts node1,node2,node3").run();
+    let slow = Vec::from_iter(outcome.stdout.lines().filter(|row| row.contains("a slow link")));
+    assert!(slow.len() == 2 && slow.iter().all(|row| row.contains("<-> node3")), "{outcome}");
+    assert!(outcome.stdout.contains("has node3 at one end") && outcome.status.code() == Some(1), "{outcome}");
+}
+
+#[test]
 fn a_low_locked_memory_limit_is_named() {
     let mut doctor = crate::support::command("prlimit");
     let table = doctor.arg("--memlock=65536").arg(tool("shrimpi").get_program()).arg("doctor").run().stdout;

@@ -9,7 +9,7 @@ use super::{PATIENCE, job, send, wait_until};
 use crate::support::{Run, command, mpiexec, prefix, tool};
 
 /// A shell line, with the install under test first on its PATH.
-fn line(text: &str) -> Command {
+pub fn line(text: &str) -> Command {
     let mut shell = command("bash");
     let path = format!("{}/bin:{}", prefix().display(), std::env::var("PATH").unwrap());
     shell.env("PATH", path).args(["-o", "pipefail", "-c", text]);

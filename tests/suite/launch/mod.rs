@@ -7,6 +7,7 @@ mod hosts;
 mod idle;
 mod local;
 mod schedulers;
+mod scripts;
 mod tree;
 
 use std::path::PathBuf;

@@ -87,7 +87,7 @@ fn no_host_of_64_has_more_than_a_logarithmic_share() {
     // Two levels of eight, so no host has more than eight channels. Each takes seven messages, and
     // one the end of rank 0's input.
     assert_eq!((parents.len(), levels), (64, Some(2)));
-    assert!(start_up.0 <= 8 * 7 + 1 && start_up.1 <= 8 * 1200, "{start_up:?}");
+    assert!(start_up.0 <= 8 * 7 + 1 && start_up.1 <= 8 * 1400, "{start_up:?}");
     assert!(look_ups.0 <= 8 * 8 && look_ups.1 <= 8 * 800, "{look_ups:?}");
     cluster.assert_clean(10);
 }

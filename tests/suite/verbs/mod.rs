@@ -15,14 +15,26 @@ use crate::support::{Run, command, example, prefix, source, wheel};
 /// Runs a test binary twice: tests that mostly wait for time-outs go together, and then busy jobs one
 /// by one, since ranks that share a processor with another job wait a time slice for each message.
 const TWO_ROUNDS: &str = r#"
-    "$0" "$@" --test-threads=3 --skip jobs:: --skip doctor:: --skip windows::; first=$?
-    "$0" "$@" --test-threads=1 --skip cache:: --skip faults:: --skip remote:: --skip transport:: && exit $first"#;
+    "$0" "$@" --test-threads=3 --skip jobs:: --skip doctor:: --skip devices::busy --skip windows::; first=$?
+    "$0" "$@" --test-threads=1 --skip cache:: --skip faults:: --skip devices::idle --skip remote:: --skip transport:: && exit $first"#;
 
 /// Building is too slow under emulation, so the guest finds its programs by name in `folder`.
 fn gather_programs(folder: &Path, with_c_tests: bool) {
-    let own = ["away", "broken", "network", "verbs_pages", "verbs_traffic", "verbs_windows"]
-        .map(|name| compile(format!("tests/programs/{name}.c"), Abi::Mpich));
+    let own = [
+        "away",
+        "broken",
+        "network",
+        "verbs_fork",
+        "verbs_pages",
+        "verbs_traffic",
+        "verbs_turns",
+        "verbs_windows",
+    ]
+    .map(|name| compile(format!("tests/programs/{name}.c"), Abi::Mpich));
     let tests = Test::all().into_iter().filter(|_| with_c_tests).map(|test| test.program(Abi::Mpich));
+    let described = folder.join("described.so");
+    let flags = ["-O", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-o"];
+    command("cc").args(flags).arg(described).arg(source("tests/guest/described.c")).run().ok();
     let imb = wheel("imb");
     for program in tests.chain(own).chain([example("stress"), imb.join("IMB-MPI1"), imb.join("IMB-RMA")]) {
         symlink(&program, folder.join(program.file_name().unwrap())).unwrap();

@@ -51,6 +51,14 @@ impl Watcher {
         let mut api = uffdio_api { api: UFFD_API.into(), features: features.into(), ioctls: 0 };
         // SAFETY: the request takes this struct.
         unsafe { watcher.request(UFFDIO_API, &mut api) }?;
+        // Only a trial shows whether the architecture has write-protect faults. Its page stays mapped.
+        let page = Box::leak(Box::new(memmap2::MmapMut::map_anon(rustix::param::page_size())?));
+        watcher.watch(&(page.as_ptr().addr()..page.as_ptr().addr() + page.len())).map_err(|error| {
+            io::Error::new(
+                io::ErrorKind::Unsupported,
+                format!("this kernel has no write-protect faults: {error}"),
+            )
+        })?;
         let monitor = thread::Builder::new().name("shrimpi-pages".into());
         without_signals(|| monitor.spawn(|| watcher.monitor()))?;
         // A thread allocates as it starts, so nothing may be watched before then.

@@ -1,6 +1,7 @@
 //! Devices and their ports.
 
 use std::net::Ipv6Addr;
+use std::path::PathBuf;
 use std::{io, mem};
 
 use rdma_sys::*;
@@ -11,6 +12,8 @@ use crate::wire::Kind;
 
 /// `IBV_LINK_LAYER_ETHERNET`, which the bindings lack.
 const ETHERNET: u8 = 2;
+/// `IBV_QPF_GRH_REQUIRED`, likewise.
+const GRH_REQUIRED: u8 = 1;
 
 /// An open device.
 pub struct Device {
@@ -18,7 +21,11 @@ pub struct Device {
     pub(super) verbs: &'static Verbs,
     pub(super) limits: ibv_device_attr,
     pub name: String,
+    /// Its folder in sysfs.
+    pub folder: PathBuf,
     pub is_iwarp: bool,
+    /// Whether it has reliable connections with RDMA READ.
+    pub is_reliable: bool,
 }
 
 /// A port as it was when asked.
@@ -32,6 +39,11 @@ pub struct Port {
     /// The most bytes in one operation.
     pub max_message: u32,
     pub gids: Vec<Gid>,
+    /// Whether even InfiniBand needs a global route header here.
+    pub needs_header: bool,
+    /// The one by which it reaches the subnet manager.
+    pub service_level: u8,
+    key_count: u16,
 }
 
 /// An entry of a port's address table.
@@ -75,15 +87,20 @@ impl Device {
             let context = Handle::new("open it", (verbs.ibv_open_device)(device), verbs.ibv_close_device)?;
             let mut limits = mem::zeroed();
             check("query it", (verbs.ibv_query_device)(context.get(), &mut limits))?;
-            let is_iwarp = (*device).transport_type == ibv_transport_type::IBV_TRANSPORT_IWARP;
-            Ok(Self { context, verbs, limits, name, is_iwarp })
+            let (transport, folder) =
+                ((*device).transport_type, string((*device).ibdev_path.as_ptr()).into());
+            let is_iwarp = transport == ibv_transport_type::IBV_TRANSPORT_IWARP;
+            let is_reliable =
+                (is_iwarp || transport == ibv_transport_type::IBV_TRANSPORT_IB) && limits.max_qp_rd_atom > 0;
+            Ok(Self { context, verbs, limits, name, folder, is_iwarp, is_reliable })
         }
     }
 
-    /// Whether registered pages stay with this process when it forks.
-    pub fn is_fork_safe(&self) -> bool {
+    /// Whether a forked child gets a copy of registered pages. Before Linux 5.13 it gets none of them, and
+    /// so loses whatever shares a page with a buffer.
+    pub fn survives_fork(&self) -> bool {
         // SAFETY: it takes no argument.
-        unsafe { (self.verbs.ibv_is_fork_initialized)() != IBV_FORK_DISABLED }
+        unsafe { (self.verbs.ibv_is_fork_initialized)() == IBV_FORK_UNNEEDED }
     }
 
     /// Ports are numbered from 1 to this.
@@ -91,9 +108,9 @@ impl Device {
         self.limits.phys_port_cnt
     }
 
-    /// The most buffers in a shared receive queue: 0 if the device has none.
-    pub fn max_receives(&self) -> usize {
-        if self.limits.max_srq > 0 { self.limits.max_srq_wr as usize } else { 0 }
+    /// The most buffers in a shared receive queue, if the device has such.
+    pub fn max_shared_receives(&self) -> Option<usize> {
+        (self.limits.max_srq > 0 && self.limits.max_srq_wr > 0).then_some(self.limits.max_srq_wr as usize)
     }
 
     /// How many reads and atomics a queue pair may have under way, in either direction.
@@ -134,6 +151,20 @@ impl Device {
             speed: lanes * rates[port.active_speed.trailing_zeros() as usize],
             max_message: port.max_msg_sz,
             gids: self.gids(number, &port)?,
+            needs_header: port.flags & GRH_REQUIRED != 0,
+            service_level: port.sm_sl,
+            key_count: port.pkey_tbl_len,
+        })
+    }
+
+    /// The valid entries of a port's partition table: each key's place, and the key.
+    pub fn keys(&self, number: u8, port: &Port) -> impl Iterator<Item = (u16, u16)> {
+        (0..port.key_count).filter_map(move |index| {
+            let mut key = 0;
+            // SAFETY: the context is open, and the call writes one key.
+            let result =
+                unsafe { (self.verbs.ibv_query_pkey)(self.context.get(), number, index.into(), &mut key) };
+            Some((index, u16::from_be(key))).filter(|(_, key)| result == 0 && key << 1 != 0)
         })
     }
 

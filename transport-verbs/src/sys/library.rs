@@ -36,6 +36,7 @@ library!(Verbs from "libibverbs.so.1" {
     ibv_close_device(*mut ibv_context) -> c_int;
     ibv_query_device(*mut ibv_context, *mut ibv_device_attr) -> c_int;
     ibv_query_port(*mut ibv_context, u8, *mut ibv_port_attr) -> c_int;
+    ibv_query_pkey(*mut ibv_context, u8, c_int, *mut u16) -> c_int;
     _ibv_query_gid_table(*mut ibv_context, *mut ibv_gid_entry, usize, u32, usize) -> isize;
     ibv_is_fork_initialized() -> ibv_fork_status;
     ibv_fork_init() -> c_int;
@@ -64,6 +65,7 @@ library!(Manager from "librdmacm.so.1" {
     rdma_create_id(*mut rdma_event_channel, *mut *mut rdma_cm_id, *mut c_void, rdma_port_space::Type) -> c_int;
     rdma_destroy_id(*mut rdma_cm_id) -> c_int;
     rdma_bind_addr(*mut rdma_cm_id, *const sockaddr) -> c_int;
+    rdma_set_option(*mut rdma_cm_id, c_int, c_int, *const c_void, usize) -> c_int;
     rdma_listen(*mut rdma_cm_id, c_int) -> c_int;
     rdma_get_src_port(*mut rdma_cm_id) -> u16;
     rdma_resolve_addr(*mut rdma_cm_id, *const sockaddr, *const sockaddr, c_int) -> c_int;

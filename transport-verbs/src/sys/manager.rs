@@ -10,6 +10,7 @@ use socket2::SockAddr;
 use super::library::Manager;
 use super::queue_pair::{BUSY_RETRIES, RETRIES};
 use super::{Handle, QueuePair, check, never_block, string};
+use crate::wire::Endpoint;
 
 const RESOLVE_TIMEOUT_MS: i32 = 2000;
 
@@ -82,9 +83,19 @@ pub struct Connector {
 }
 
 impl Connector {
-    pub fn new(local: IpAddr, password: u64, read_depth: u8) -> io::Result<Self> {
+    pub fn new(local: &Endpoint, password: u64, read_depth: u8) -> io::Result<Self> {
         let channel = Channel::new()?;
-        Ok(Self { id: channel.bind(local)?, channel, password, read_depth, established: false })
+        let (id, class) = (channel.bind(local.address.to_canonical())?, local.lane.traffic_class);
+        if class != 0 {
+            // `RDMA_OPTION_ID` and `RDMA_OPTION_ID_TOS`, which the bindings lack.
+            let (level, option) = (0, 0);
+            // SAFETY: the identifier is alive, and this option is one byte.
+            let result = unsafe {
+                (channel.library.rdma_set_option)(id.get(), level, option, (&raw const class).cast(), 1)
+            };
+            check("set the traffic class", result)?;
+        }
+        Ok(Self { id, channel, password, read_depth, established: false })
     }
 
     /// Waits for a call, at the port that it returns.
@@ -148,7 +159,7 @@ impl Connector {
             flow_control: 0,
             retry_count: RETRIES,
             rnr_retry_count: BUSY_RETRIES,
-            srq: 1,
+            srq: u8::from(pair.receives == 0),
             qp_num: pair.number,
         };
         let (start, run) =

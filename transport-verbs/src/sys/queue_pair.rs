@@ -8,7 +8,7 @@ use rdma_sys::ibv_qp_attr_mask as Mask;
 use rdma_sys::*;
 
 use super::{Access, Handle, Queues, Span, check};
-use crate::wire::{Endpoint, Kind, Terms};
+use crate::wire::{Endpoint, Terms};
 
 /// How often a packet is sent again. Soft-RoCE would take 7 to mean forever.
 pub(super) const RETRIES: u8 = 6;
@@ -72,19 +72,33 @@ pub enum Operation {
 }
 
 pub struct QueuePair {
-    handle: Handle<ibv_qp>,
+    pub(super) handle: Handle<ibv_qp>,
     queues: Arc<Queues>,
     pub number: u32,
     /// The most work requests whose completion has not been polled.
     pub depth: usize,
     pub max_inline: usize,
+    /// How many buffers its own receive queue holds: none if it uses the shared one.
+    pub receives: usize,
     /// A packet is sent again after 4.096 µs times two to this power.
     ack_timeout: u8,
 }
 
+/// The depth and the inline size to use. hfi1 and qib write back an inline size of 0, and read an
+/// "inline" send later, when its buffer would hold another message.
+fn granted(written_back: ibv_qp_cap, depth: usize, inline: u32) -> (usize, usize) {
+    (depth.min(written_back.max_send_wr as usize), inline.min(written_back.max_inline_data) as usize)
+}
+
+/// One lost packet stalls its link for this long, so it stays near a second however great the `patience`.
+fn ack_timeout(patience: Duration) -> u8 {
+    let ticks = (patience / u32::from(RETRIES + 1)).as_nanos().div_ceil(4096);
+    ticks.next_power_of_two().ilog2().clamp(1, 18) as u8
+}
+
 impl QueuePair {
-    /// A request fails once the peer has been silent for `patience`, or up to twice as long.
-    pub fn new(queues: Arc<Queues>, depth: usize, patience: Duration) -> io::Result<Self> {
+    /// A request fails once the peer has been silent for `patience` or up to twice as long, or for 7.5 s.
+    pub fn new(queues: Arc<Queues>, depth: usize, receives: usize, patience: Duration) -> io::Result<Self> {
         let verbs = queues.domain.device.verbs;
         let depth = depth.min(queues.domain.device.limits.max_qp_wr as usize);
         let create = |inline: u32| {
@@ -92,19 +106,22 @@ impl QueuePair {
             unsafe {
                 let mut wish: ibv_qp_init_attr = mem::zeroed();
                 (wish.send_cq, wish.recv_cq) = (queues.completions.get(), queues.completions.get());
-                (wish.srq, wish.qp_type) = (queues.receives.get(), ibv_qp_type::IBV_QPT_RC);
+                (wish.srq, wish.qp_type) =
+                    (queues.receives.as_ref().map_or(ptr::null_mut(), Handle::get), ibv_qp_type::IBV_QPT_RC);
+                (wish.cap.max_recv_wr, wish.cap.max_recv_sge) = (receives as u32, u32::from(receives > 0));
                 (wish.cap.max_send_wr, wish.cap.max_send_sge) = (depth as u32, 1);
                 wish.cap.max_inline_data = inline;
                 let made = (verbs.ibv_create_qp)(queues.domain.handle.get(), &mut wish);
                 let handle = Handle::new("make a queue pair", made, verbs.ibv_destroy_qp)?;
-                io::Result::Ok((handle, (*made).qp_num, inline as usize))
+                io::Result::Ok((handle, (*made).qp_num, wish.cap, inline))
             }
         };
-        // A device tells its inline size only by refusing a larger one.
-        let (handle, number, max_inline) = create(220).or_else(|_| create(48)).or_else(|_| create(0))?;
-        let ticks = (patience / u32::from(RETRIES + 1)).as_nanos().div_ceil(4096);
-        let ack_timeout = ticks.next_power_of_two().ilog2().clamp(1, 31) as u8;
-        Ok(Self { handle, queues, number, depth, max_inline, ack_timeout })
+        // Some devices write back their own inline size. Others refuse a larger one: irdma has 101 or 48.
+        let (handle, number, written_back, inline) =
+            [96, 48, 0].into_iter().fold(create(220), |made, inline| made.or_else(|_| create(inline)))?;
+        let (depth, max_inline) = granted(written_back, depth, inline);
+        let receives = receives.min(written_back.max_recv_wr as usize);
+        Ok(Self { handle, queues, number, depth, max_inline, receives, ack_timeout: ack_timeout(patience) })
     }
 
     /// Connects to the queue pair in `theirs`, with no help from a resolver.
@@ -119,7 +136,9 @@ impl QueuePair {
         attr.max_dest_rd_atomic = ours.read_depth as u8;
         attr.max_rd_atomic = ours.read_depth.min(theirs.read_depth) as u8;
         (attr.ah_attr.port_num, attr.ah_attr.dlid) = (near.port, far.lid);
-        if near.kind != Kind::InfiniBand {
+        (attr.pkey_index, attr.ah_attr.sl) = (near.lane.key_index, near.lane.service_level);
+        if near.lane.is_global || far.lane.is_global {
+            attr.ah_attr.grh.traffic_class = near.lane.traffic_class;
             attr.ah_attr.is_global = 1;
             attr.ah_attr.grh.dgid.raw = far.address.octets();
             (attr.ah_attr.grh.sgid_index, attr.ah_attr.grh.hop_limit) = (near.gid_index, 255);
@@ -189,5 +208,29 @@ impl QueuePair {
         }
         // SAFETY: the caller's promise; the request is copied during the call.
         check("post it", unsafe { ibv_post_send(self.handle.get(), &mut request, &mut ptr::null_mut()) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_more_is_used_than_the_device_writes_back() {
+        let cap = |max_send_wr, max_inline_data| ibv_qp_cap {
+            max_send_wr,
+            max_inline_data,
+            max_recv_wr: 0,
+            max_send_sge: 1,
+            max_recv_sge: 0,
+        };
+        assert_eq!(granted(cap(128, 0), 128, 220), (128, 0));
+        assert_eq!(granted(cap(64, 32), 128, 220), (64, 32));
+        assert_eq!(granted(cap(256, 316), 128, 220), (128, 220));
+    }
+
+    #[test]
+    fn a_packet_is_sent_again_within_about_a_second() {
+        assert_eq!([1_000, 7_500, 150_000].map(Duration::from_millis).map(ack_timeout), [16, 18, 18]);
     }
 }

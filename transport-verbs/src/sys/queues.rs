@@ -9,7 +9,7 @@ use std::{io, mem, ptr};
 use rdma_sys::*;
 
 use super::library::Verbs;
-use super::{Domain, Handle, Span, check, never_block, string};
+use super::{Domain, Handle, QueuePair, Span, check, never_block, string};
 
 /// The end of a work request.
 #[derive(Clone, Copy)]
@@ -35,9 +35,11 @@ impl Completion {
     }
 }
 
-/// A shared receive queue, a completion queue for everything, and the channel that wakes a sleeper.
+/// A shared receive queue if the device has such, a completion queue for everything, and the channel that wakes a sleeper.
 pub struct Queues {
-    pub(super) receives: Handle<ibv_srq>,
+    pub(super) receives: Option<Handle<ibv_srq>>,
+    /// How many buffers the device has granted it.
+    pub shared_receives: Option<usize>,
     pub(super) completions: Handle<ibv_cq>,
     channel: Handle<ibv_comp_channel>,
     pub domain: Arc<Domain>,
@@ -59,9 +61,13 @@ impl Queues {
             never_block((*made).fd)?;
             let made = (verbs.ibv_create_cq)(context, entries, ptr::null_mut(), channel.get(), 0);
             let completions = Handle::new("make a completion queue", made, verbs.ibv_destroy_cq)?;
-            let made = (verbs.ibv_create_srq)(domain.handle.get(), &mut wish);
-            let receives = Handle::new("make a shared receive queue", made, verbs.ibv_destroy_srq)?;
-            Ok(Arc::new(Self { receives, completions, channel, domain }))
+            let receives = domain.device.max_shared_receives().map(|_| {
+                let made = (verbs.ibv_create_srq)(domain.handle.get(), &mut wish);
+                Handle::new("make a shared receive queue", made, verbs.ibv_destroy_srq)
+            });
+            let receives = receives.transpose()?;
+            let shared_receives = receives.as_ref().map(|_| wish.attr.max_wr as usize);
+            Ok(Arc::new(Self { receives, shared_receives, completions, channel, domain }))
         }
     }
 
@@ -75,15 +81,23 @@ impl Queues {
         check("enlarge the completion queue", result)
     }
 
-    /// Lends `buffer` to the device for one incoming send.
+    /// Lends `buffer` to the device for one incoming send: on any queue pair if they share a receive queue,
+    /// and otherwise on `pair`.
     ///
     /// # Safety
-    /// Nothing else touches the buffer until the completion with `id`.
-    pub unsafe fn post_receive(&self, id: u64, buffer: Span) -> io::Result<()> {
+    /// Nothing else touches the buffer until the completion with `id`, or until that `pair` is dropped.
+    #[inline]
+    pub unsafe fn post_receive(&self, pair: Option<&QueuePair>, id: u64, buffer: Span) -> io::Result<()> {
         let mut element = buffer.element();
         let mut request = ibv_recv_wr { wr_id: id, next: ptr::null_mut(), sg_list: &mut element, num_sge: 1 };
         // SAFETY: the caller's promise; the request is copied during the call.
-        let result = unsafe { ibv_post_srq_recv(self.receives.get(), &mut request, &mut ptr::null_mut()) };
+        let result = unsafe {
+            match (&self.receives, pair) {
+                (Some(shared), _) => ibv_post_srq_recv(shared.get(), &mut request, &mut ptr::null_mut()),
+                (None, Some(pair)) => ibv_post_recv(pair.handle.get(), &mut request, &mut ptr::null_mut()),
+                (None, None) => libc::EINVAL,
+            }
+        };
         check("post a receive", result)
     }
 

@@ -45,6 +45,34 @@ pub struct Endpoint {
     pub mtu: u16,
     /// Megabits per second.
     pub speed: u32,
+    /// What its packets must carry to get through.
+    pub lane: Lane,
+}
+
+/// What a fabric may demand of a packet, beyond its addresses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Lane {
+    /// The partition's key. Its top bit is set for a full member.
+    pub key: u16,
+    /// The key's place in the port's table.
+    pub key_index: u16,
+    /// From 0 to 15.
+    pub service_level: u8,
+    /// On RoCE v2, the IP header's byte for DSCP and ECN.
+    pub traffic_class: u8,
+    /// Whether packets need a global route header.
+    pub is_global: bool,
+}
+
+impl Lane {
+    /// That of a fabric on which nothing is set up.
+    pub const PLAIN: Self =
+        Self { key: 0xffff, key_index: 0, service_level: 0, traffic_class: 0, is_global: true };
+
+    /// Whether it reaches the limited members of its partition too.
+    pub fn is_full_member(&self) -> bool {
+        self.key & 0x8000 != 0
+    }
 }
 
 impl fmt::Display for Endpoint {
@@ -53,10 +81,24 @@ impl fmt::Display for Endpoint {
         let address = self.address.to_canonical();
         write!(f, "{} port {} ({kind}, ", self.device, self.port)?;
         match self.kind {
-            _ if self.managed => write!(f, "rdma_cm at {address})"),
-            Kind::InfiniBand => write!(f, "LID {})", self.lid),
-            _ => write!(f, "GID {} = {address})", self.gid_index),
+            _ if self.managed => write!(f, "rdma_cm at {address}"),
+            Kind::InfiniBand => write!(f, "LID {}", self.lid),
+            _ => write!(f, "GID {} = {address}", self.gid_index),
+        }?;
+        let Lane { key, service_level, traffic_class, .. } = self.lane;
+        if key != Lane::PLAIN.key {
+            write!(
+                f,
+                ", {}partition {key:#06x}",
+                if self.lane.is_full_member() { "" } else { "limited in " }
+            )?;
         }
+        for (name, value) in [("service level", service_level), ("traffic class", traffic_class)] {
+            if value != 0 {
+                write!(f, ", {name} {value}")?;
+            }
+        }
+        f.write_str(")")
     }
 }
 
@@ -81,7 +123,8 @@ impl Card {
                 .text(&end.device)
                 .pod([end.adapter, end.port, end.kind as u8, end.managed.into(), end.gid_index])
                 .pod(end.address.octets())
-                .pod([end.lid, end.mtu])
+                .pod([end.lane.service_level, end.lane.traffic_class, end.lane.is_global.into()])
+                .pod([end.lid, end.mtu, end.lane.key, end.lane.key_index])
                 .pod(end.speed);
         }
         writer.0
@@ -103,9 +146,11 @@ fn endpoint(reader: &mut Reader<'_>) -> Option<Endpoint> {
     let kind = *Kind::ALL.get(usize::from(kind))?;
     let managed = (managed <= 1).then_some(managed == 1)?;
     let address = reader.pod::<[u8; 16]>()?.into();
-    let [lid, mtu] = reader.pod()?;
+    let [service_level, traffic_class, is_global] = reader.pod().filter(|it: &[u8; 3]| it[2] <= 1)?;
+    let [lid, mtu, key, key_index] = reader.pod()?;
+    let lane = Lane { key, key_index, service_level, traffic_class, is_global: is_global == 1 };
     let speed = reader.pod()?;
-    Some(Endpoint { device, adapter, port, kind, managed, address, gid_index, lid, mtu, speed })
+    Some(Endpoint { device, adapter, port, kind, managed, address, gid_index, lid, mtu, speed, lane })
 }
 
 impl fmt::Display for Card {

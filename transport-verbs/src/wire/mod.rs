@@ -5,7 +5,7 @@ mod card;
 mod control;
 
 use bytemuck::{Pod, Zeroable};
-pub use card::{Card, Endpoint, Kind};
+pub use card::{Card, Endpoint, Kind, Lane};
 pub use control::{Control, Fault, FaultKind, Route, Terms};
 use shrimpi_core::transport::Header;
 
@@ -110,6 +110,7 @@ mod tests {
             lid: 0,
             mtu: 4096,
             speed: 100_000,
+            lane: Lane { key: 0x8001, key_index: 2, traffic_class: 106, ..Lane::PLAIN },
         };
         Card { endpoints: vec![endpoint; 2], problems: "mlx5_1 port 1 is down".into() }
     }

@@ -6,7 +6,10 @@ use crate::support::{Run, command, prefix, source};
 /// The rows of the doctor's table that are faults, for the hosts of `cable` with `kib` KiB to lock.
 fn faults(cable: &Cable, kib: usize) -> Vec<String> {
     let mut doctor = command("prlimit");
-    doctor.arg(format!("--memlock={}", kib * 1024)).arg(prefix().join("bin/shrimpi"));
+    doctor
+        .arg(format!("--memlock={}", kib * 1024))
+        .args(["setpriv", "--bounding-set=-ipc_lock"])
+        .arg(prefix().join("bin/shrimpi"));
     // The doctor takes a transfer that outlasts three host time-outs for one that is stuck.
     doctor.env("SHRIMPI_HOST_TIMEOUT", "35");
     doctor.env("SHRIMPI_TRANSPORTS", "verbs").args(["doctor", "-launcher"]).arg(source("tests/guest/host"));

@@ -2,6 +2,7 @@
 
 mod cable;
 mod cache;
+mod devices;
 mod doctor;
 mod faults;
 mod jobs;

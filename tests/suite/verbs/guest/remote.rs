@@ -266,7 +266,10 @@ fn memory_that_may_not_be_pinned_is_declined() {
     const LIMIT: usize = 1 << 20;
     if rustix::process::getrlimit(rustix::process::Resource::Memlock).maximum != Some(LIMIT as u64) {
         let mut again = command("prlimit");
-        again.arg(format!("--memlock={LIMIT}")).arg(std::env::current_exe().unwrap());
+        again
+            .arg(format!("--memlock={LIMIT}"))
+            .args(["setpriv", "--bounding-set=-ipc_lock"])
+            .arg(std::env::current_exe().unwrap());
         let outcome = again.args(["--ignored", "remote::memory_that_may_not_be_pinned"]).run().ok();
         return assert!(outcome.stdout.contains(" 1 passed"), "{outcome}");
     }

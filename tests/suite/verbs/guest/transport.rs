@@ -44,7 +44,8 @@ fn conforms(config: &Config) {
 #[test]
 #[ignore = "runs in the guest"]
 fn conforms_when_connected_by_address() {
-    conforms(&Config::default());
+    let traffic_class = std::env::var("SHRIMPI_TEST_CLASS").ok().map(|text| text.parse().unwrap());
+    conforms(&Config { traffic_class, ..Config::default() });
 }
 
 #[test]

@@ -1,29 +1,38 @@
-//! The parts of this host that a rank is bound to, as the kernel describes them.
+//! The parts of this host that its CPUs are in, as the kernel describes them.
 
 use std::fs;
 use std::path::Path;
 
+use rustix::thread::{CpuSet, sched_getaffinity};
+use serde::{Deserialize, Serialize};
 use shrimpi_core::above_streams;
 
-/// A kind of part.
-#[derive(Clone, Copy, PartialEq)]
+const CPUS: &str = "/sys/devices/system/cpu";
+
+/// A kind of part, from the smallest to the largest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Part {
-    /// A socket.
-    Package,
-    /// A NUMA node.
-    NumaNode,
-    /// A cache for data, of this level.
-    Cache(u8),
-    /// A core.
-    Core,
     /// A hardware thread.
     Thread,
+    /// A core.
+    Core,
+    /// A cache for data, of this level.
+    Cache(u8),
+    /// A NUMA node.
+    NumaNode,
+    /// A socket.
+    Package,
 }
 
 impl Part {
     /// A number for the one that holds all the CPUs of this thread, if one does.
     pub fn own(self) -> Option<u32> {
-        above_streams(|| self.holding(Path::new("/sys/devices/system/cpu"), &super::card::cpus()))
+        above_streams(|| self.holding(Path::new(CPUS), &cpus()))
+    }
+
+    /// A number for the one that `cpu` is in.
+    pub(crate) fn of(self, cpu: usize) -> Option<u32> {
+        self.holding(Path::new(CPUS), &[cpu])
     }
 
     fn holding(self, folder: &Path, cpus: &[usize]) -> Option<u32> {
@@ -47,6 +56,21 @@ impl Part {
         };
         of(cpus.first()?).filter(|&part| cpus[1..].iter().all(|cpu| of(cpu) == Some(part)))
     }
+}
+
+/// The CPUs that this thread may run on.
+pub fn cpus() -> Vec<usize> {
+    let allowed = sched_getaffinity(None).ok();
+    (0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_none_or(|set| set.is_set(cpu))).collect()
+}
+
+/// Rising `numbers` as the kernel writes them: `0-3,8`.
+pub fn list(numbers: &[usize]) -> String {
+    let run = |run: &[usize]| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    };
+    Vec::from_iter(numbers.chunk_by(|a, b| a + 1 == *b).map(run)).join(",")
 }
 
 #[cfg(test)]

@@ -1,0 +1,50 @@
+//! Writes mpiexec's input to those ranks of this host that get it.
+
+use std::os::fd::{AsFd, OwnedFd};
+
+use rustix::io::Errno;
+
+use crate::link::{Up, Waiter};
+
+#[derive(Default)]
+pub struct Input {
+    /// The open pipes, each with how much of the piece it has taken.
+    pipes: Vec<(OwnedFd, usize)>,
+    /// The last piece until all have taken it, and this host's number.
+    piece: Option<(usize, Vec<u8>)>,
+}
+
+impl Input {
+    pub fn add(&mut self, pipe: Option<OwnedFd>) {
+        self.pipes.extend(pipe.map(|pipe| (pipe, 0)));
+    }
+
+    /// No bytes mean the end.
+    pub fn take(&mut self, host: usize, bytes: Vec<u8>) {
+        self.piece = Some((host, bytes));
+        self.pipes.iter_mut().for_each(|(_, taken)| *taken = 0);
+    }
+
+    pub fn watch<'a>(&'a self, waiter: &mut Waiter<'a>) {
+        let length = self.piece.as_ref().map_or(0, |(_, bytes)| bytes.len());
+        self.pipes
+            .iter()
+            .filter(|(_, taken)| *taken < length)
+            .for_each(|(pipe, _)| _ = waiter.writable(pipe.as_fd()));
+    }
+
+    /// Writes what fits, once every rank has started. Returns the answer to the piece, when it is due.
+    pub fn feed(&mut self) -> Option<Up> {
+        let (host, bytes) = self.piece.as_ref()?;
+        self.pipes.retain_mut(|(pipe, taken)| match rustix::io::write(&*pipe, &bytes[*taken..]) {
+            Ok(count) => {
+                *taken += count;
+                !bytes.is_empty()
+            }
+            Err(errno) => matches!(errno, Errno::AGAIN | Errno::INTR),
+        });
+        let (fed, is_end) = (Up::Fed { host: *host, wants_more: !self.pipes.is_empty() }, bytes.is_empty());
+        let is_taken = self.pipes.iter().all(|(_, taken)| *taken == bytes.len());
+        self.piece.take_if(|_| is_taken).filter(|_| !is_end).map(|_| fed)
+    }
+}

@@ -1,5 +1,6 @@
 //! A transport of one's own, over Unix datagram sockets, for ranks on one host. Such sockets are
-//! reliable and keep order, which is all that the engine asks.
+//! reliable and keep order, which is all that the engine asks. With the argument `odd`, it joins only even
+//! ranks to odd ones, and the other pairs keep their built-in transport.
 
 use std::io::ErrorKind;
 use std::os::fd::AsRawFd;
@@ -79,7 +80,13 @@ impl Transport for Datagrams {
 }
 
 fn main() -> Result<()> {
-    let world = Builder::new().transport(NAME, Datagrams::open).init()?;
+    let builder = match std::env::args().nth(1).as_deref() {
+        Some("odd") => {
+            Builder::new().transport_for(NAME, |job, peer| (job.rank + peer) % 2 == 1, Datagrams::open)
+        }
+        _ => Builder::new().transport(NAME, Datagrams::open),
+    };
+    let world = builder.init()?;
     let mut numbers = vec![world.rank() + 1; 100_000];
     world.allreduce_in_place(&mut numbers, Sum)?;
     assert!(numbers.iter().all(|&sum| sum == numbers[0]));

@@ -16,15 +16,16 @@
 //! | To | See |
 //! | --- | --- |
 //! | send, receive and call collectives | [`Comm`] |
-//! | send your own structs, or part of an array | [`Data`], [`Strided`] |
+//! | send your own structs, or part of an array | [`Data`], [`Plain`], [`Strided`], [`Section`] |
+//! | send enums, strings and vectors of any length | `Comm::send_object`, [`Comm::gather_vecs`] and their kin |
 //! | overlap messages with computation | [`Comm::scope`] borrows buffers; a [`Request`] owns them |
 //! | reduce, with closures too | [`op`] |
 //! | arrange ranks in a grid | [`Grid`] |
 //! | read and write the memory of other ranks | [`window`] |
 //! | save and load an array that the ranks share | `File`, `Block` |
 //! | start more processes | `Comm::spawn`, `parent` |
-//! | test on several ranks under `cargo test` | [`test`](mod@test) |
-//! | try an algorithm or a transport of your own | [`algorithm`], [`transport`], [`sim`] |
+//! | test on several ranks under `cargo test` | `test` |
+//! | try an algorithm or a transport of your own | [`algorithm`], [`transport`], `sim` |
 
 mod api;
 // For the C interface and the binaries, which are released together with this crate.
@@ -39,18 +40,23 @@ pub mod start;
 pub use api::address::{Any, Source, Status, Tag};
 pub use api::buffer::{Buffer, BufferMut, Memory, Strided};
 pub use api::comm::Comm;
-pub use api::data::Data;
+pub use api::data::{Data, Plain, Value};
 #[cfg(feature = "files")]
 pub use api::file::{Block, File};
 pub use api::grid::Grid;
-pub use api::init::{Builder, abort, finalize, host_name, init};
+pub use api::init::{Builder, abort, finalize, host_name, init, time};
 pub use api::request::{Request, wait_any};
-pub use api::scope::{Pending, Scope};
+pub use api::scope::{Lent, Pending, Scope};
+pub use api::section::Section;
+#[cfg(feature = "sim")]
+pub use api::sim;
 #[cfg(feature = "spawn")]
 pub use api::spawn::parent;
+#[cfg(feature = "launcher")]
+pub use api::test;
 #[cfg(feature = "windows")]
 pub use api::window;
-pub use api::{algorithm, op, sim, test};
+pub use api::{algorithm, op};
 pub use shrimpi_core::collective::Root;
 pub use shrimpi_core::{Error, ErrorClass, Result};
 pub use shrimpi_derive::Data;
@@ -61,17 +67,22 @@ pub mod transport {
     pub use shrimpi_core::transport::{
         Access, Directory, Flow, Header, Job, Limits, Offer, Payload, Sink, Transport, Urgency, View, Wake,
     };
+    #[cfg(feature = "sim")]
     pub use shrimpi_sim::conformance;
 }
 
-/// For the derive macro alone.
+/// For the derive macro and the C interface alone.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::api::data::{Cache, Layout};
+    pub use crate::api::comm::{core_of, from_core};
+    pub use crate::api::data::{Cache, Layout, plain};
 }
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/tutorial.md")]
+#[doc = include_str!("../docs/tutorial/data.md")]
+#[doc = include_str!("../docs/tutorial/extending.md")]
+#[doc = include_str!("../docs/tutorial/simulating.md")]
 struct Tutorial;
 
 #[cfg(all(doctest, feature = "windows"))]

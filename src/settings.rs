@@ -5,7 +5,6 @@ use std::ffi::{OsStr, OsString};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use shrimpi_core::collective::Algorithms;
 use shrimpi_core::{Result, error};
 use shrimpi_verbs::Caching;
 
@@ -24,7 +23,7 @@ pub struct Settings {
     pub early_bytes: Option<usize>,
     /// How long mpiexec bears a silent host, unless it is the default.
     pub host_timeout: Option<Duration>,
-    /// The collectives' algorithms that are not the default ones, as [`Algorithms::parse`] reads them.
+    /// The collectives' algorithms that are not the default ones, as `allreduce=doubling,bcast=flat`.
     pub algorithms: String,
     /// The folder of published names, unless it is the default.
     pub names: Option<std::path::PathBuf>,
@@ -93,16 +92,17 @@ pub const ALL: &[Setting] = &[
         name: "SHRIMPI_GRACE",
         default: "30",
         help: "The seconds that ranks have to end if they catch a signal that mpiexec passes on",
-        read: |_, text| {
-            shrimpi_launcher::plan::parse_seconds(text).map(drop).map_err(|cause| error!(Arg, "{cause}"))
-        },
+        read: |_, text| seconds(text).map(drop),
     },
     Setting {
         name: "SHRIMPI_FANOUT",
         default: "32",
         help: "The most agents that mpiexec or an agent starts; with `all`, mpiexec starts every one itself",
         read: |_, text| {
-            shrimpi_launcher::plan::parse_fanout(text).map(drop).map_err(|cause| error!(Arg, "{cause}"))
+            let is_valid = text.eq_ignore_ascii_case("all") || text.parse::<std::num::NonZeroUsize>().is_ok();
+            is_valid
+                .then_some(())
+                .ok_or_else(|| error!(Arg, "{text:?} is neither `all` nor a number above 0"))
         },
     },
     Setting {
@@ -211,7 +211,9 @@ pub const ALL: &[Setting] = &[
         name: "SHRIMPI_ALGORITHMS",
         default: "auto",
         help: "Algorithms for collectives, such as allreduce=doubling,bcast=flat; the others are chosen by size",
-        read: |settings, text| Algorithms::parse(text).map(|_| text.clone_into(&mut settings.algorithms)),
+        read: |settings, text| {
+            crate::algorithm::entries(text).map(|_| text.clone_into(&mut settings.algorithms))
+        },
     },
     Setting {
         name: "SHRIMPI_NAMES",
@@ -294,10 +296,10 @@ impl Settings {
     }
 }
 
-/// mpiexec's [`shrimpi_launcher::EnvironmentCheck`].
+/// mpiexec's check of the variables that its ranks will get. Returns how long a host may be silent.
 pub fn check(variables: &BTreeMap<OsString, OsString>) -> std::result::Result<Duration, String> {
     let settings = Settings::from_variables(variables).map_err(|error| error.to_string())?;
-    Ok(settings.host_timeout.unwrap_or(shrimpi_launcher::HOST_TIMEOUT))
+    Ok(settings.host_timeout.unwrap_or(shrimpi_meeting::HOST_TIMEOUT))
 }
 
 /// A set of transports.

@@ -40,6 +40,7 @@ typedef struct {
     int MPI_ERROR;
 } MPI_F08_status;
 
+#define SHRIMPI_ABI(mpich, standard) mpich
 #define SHRIMPI_TOOL(name) struct MPIR_T_##name##_s
 
 #include "shrimpi/mpich_constants.h"

@@ -1,5 +1,5 @@
 //! Exports every C function of `shrimpi-ffi`.
 
 fn main() {
-    shrimpi_exports::build("libmpi.so.12");
+    shrimpi_exports::build();
 }

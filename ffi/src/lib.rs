@@ -30,6 +30,7 @@
 
 mod abi;
 mod buffer;
+pub mod check;
 pub mod constants;
 mod handle;
 mod lock;

@@ -15,18 +15,13 @@
 
 mod agent;
 mod diagnosis;
-#[doc(hidden)]
-pub mod hardware;
 mod hub;
 pub mod link;
-// For the runtime, which is released together with this crate.
-#[doc(hidden)]
-pub mod meeting;
+mod office;
 mod pinning;
 pub mod plan;
 mod signals;
-#[doc(hidden)]
-pub mod spawning;
+mod simulation;
 mod tree;
 
 use std::collections::BTreeMap;
@@ -34,9 +29,12 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::time::Duration;
 
-pub use diagnosis::notes;
 use hub::Console;
 use plan::{Plan, Request};
+#[doc(hidden)]
+pub use shrimpi_meeting as meeting;
+pub use shrimpi_meeting::{HOST, HOST_TIMEOUT, NOTE_FD, TRACE, notes};
+use shrimpi_meeting::{hardware, spawning};
 
 /// Why a job did not start or did not end well.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,20 +56,8 @@ impl Failure {
     }
 }
 
-/// How long mpiexec and its agents bear each other's silence, unless the user says otherwise.
-pub const HOST_TIMEOUT: Duration = Duration::from_secs(15);
-
-/// The variable that tells ranks to send their timelines.
-pub const TRACE: &str = "SHRIMPI_INTERNAL_TRACE";
-
-/// The variable with the number of a rank's socket for [`notes`].
-pub const NOTE_FD: &str = "SHRIMPI_INTERNAL_NOTE_FD";
-
 /// The variable that tells agents to preload the library.
 const PRELOAD: &str = "SHRIMPI_INTERNAL_PRELOAD";
-
-/// The variable with a rank's host, as the user named it.
-pub const HOST: &str = "SHRIMPI_INTERNAL_HOST";
 
 /// Checks the variables that a rank would get, so that a bad one is refused once and not by each
 /// rank. Returns the value that they give to [`HOST_TIMEOUT`].
@@ -89,7 +75,12 @@ pub fn mpiexec(arguments: Vec<OsString>, check: EnvironmentCheck) -> u8 {
             Ok(0)
         }
         Request::Run(line) => {
-            let plan = Plan::new(*line, check)?.with_offer();
+            let mut plan = Plan::new(*line, check)?.with_offer();
+            if let Some(count) = plan.line.model.explores {
+                let explored =
+                    simulation::explore(&mut plan, count, [&mut std::io::stdout(), &mut std::io::stderr()]);
+                return explored.map_err(|error| Failure::new(1, error.to_string()));
+            }
             let mut console = Console::live(&plan);
             Ok(hub::run(&plan, &mut console))
         }
@@ -141,7 +132,12 @@ pub fn capture_checked(arguments: Vec<OsString>, check: EnvironmentCheck) -> Cap
     let outcome = Request::read(arguments).and_then(|request| match request {
         Request::Print(text) => Ok(Captured { stdout: text.into(), ..Captured::default() }),
         Request::Run(line) => {
-            let plan = Plan::new(*line, check)?;
+            let mut plan = Plan::new(*line, check)?;
+            if let Some(count) = plan.line.model.explores {
+                let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+                let status = simulation::explore(&mut plan, count, [&mut stdout, &mut stderr]).unwrap_or(1);
+                return Ok(Captured { status, stdout, stderr });
+            }
             let mut console = Console::captured(&plan);
             let status = hub::run(&plan, &mut console);
             let [stdout, stderr] = console.into_captured();

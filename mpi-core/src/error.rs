@@ -1,6 +1,7 @@
 //! Errors: one of the standard's classes, and a sentence for the user.
 
 use std::fmt;
+use std::sync::Arc;
 
 /// The result of anything that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -101,14 +102,30 @@ pub enum ErrorClass {
 
 /// A failure. Its text names who, what failed, and what to try next.
 // Boxed, so that a `Result<()>` is one register on the fast paths.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Error(Box<(ErrorClass, String)>);
+#[derive(Clone)]
+pub struct Error(Box<(ErrorClass, String, Option<Arc<Remark>>)>);
+
+type Remark = dyn fmt::Display + Send + Sync + std::panic::RefUnwindSafe;
+
+impl PartialEq for Error {
+    fn eq(&self, other: &Self) -> bool {
+        (self.0.0, &self.0.1) == (other.0.0, &other.0.1)
+    }
+}
+
+impl Eq for Error {}
 
 impl Error {
     /// An error of `class` that reads `message`.
     #[cold]
     pub fn new(class: ErrorClass, message: impl fmt::Display) -> Self {
-        Self(Box::new((class, message.to_string())))
+        Self(Box::new((class, message.to_string(), None)))
+    }
+
+    /// The same error, whose `Debug` form ends with `remark`.
+    #[doc(hidden)]
+    pub fn with_remark(self, remark: Arc<Remark>) -> Self {
+        Self(Box::new((self.0.0, self.0.1, Some(remark))))
     }
 
     /// What kind of thing went wrong.
@@ -126,7 +143,7 @@ impl fmt::Display for Error {
 // `main` prints a returned error with `Debug`, so this too is written for the user.
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({:?})", self.0.1, self.0.0)
+        write!(f, "{} ({:?}){}", self.0.1, self.0.0, self.0.2.as_deref().unwrap_or(&""))
     }
 }
 

@@ -17,6 +17,12 @@ pub trait Observer: Auditor {
     /// [`Awaited::Launcher`]. The thread with the id `helper` starts nothing meanwhile.
     fn asleep(&self, engine: &Engine, wait: Wait, helper: Option<i32>);
 
+    /// A descriptor for the helper thread to watch, and to call [`knocked`](Self::knocked) for.
+    fn door(&self) -> Option<std::os::fd::RawFd>;
+
+    /// The door may be readable. The rank is in `call`, if in any.
+    fn knocked(&self, engine: &Engine, call: Option<&'static Call>);
+
     /// In a traced job, the calling thread has entered `call`.
     fn begin(&self, call: &'static Call);
 

@@ -78,6 +78,17 @@ fn inherit(fd: RawFd) -> Result<File> {
              Start this program directly from mpiexec, or unset PMI_FD and PMI_SIZE to run it alone"
         )));
     }
+    // Another copy of shrimpi in this process has statics of its own, so the socket itself bears the mark.
+    // SAFETY: the descriptor is open, and an owner gets no signal unless it asks for them.
+    if unsafe { libc::fcntl(fd, libc::F_GETOWN) == libc::getpid() } {
+        return Err(Error(
+            "this process has joined its job already, through another copy of shrimpi. To mix Rust and C, \
+             link the crate shrimpi-c, so that both use one"
+                .into(),
+        ));
+    }
+    // SAFETY: likewise.
+    unsafe { libc::fcntl(fd, libc::F_SETOWN, libc::getpid()) };
     // SAFETY: the launcher opened it for the MPI library alone, and `TAKEN` lets only one caller here.
     let socket = unsafe { File::from_raw_fd(fd) };
     if fd > 2 {

@@ -175,8 +175,8 @@ impl Protocol for Pmix {
         let name = CString::new(key).unwrap_or_default();
         let value = Value { kind: BYTE_OBJECT, data: Data { bytes: Bytes(value.as_ptr(), value.len()) } };
         // SAFETY: the key and the bytes are copied during the call.
-        self.calls
-            .check(&format!("store {key}"), unsafe { (self.calls.put)(GLOBAL, name.as_ptr(), &value) })?;
+        let status = unsafe { (self.calls.put)(GLOBAL, name.as_ptr(), &value) };
+        self.calls.check(&format!("store {key}"), status)?;
         // SAFETY: the library has been initialised.
         self.calls.check(&format!("publish {key}"), unsafe { (self.calls.commit)() })
     }

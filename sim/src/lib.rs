@@ -25,19 +25,23 @@
 
 mod adapter;
 pub mod conformance;
+mod driven;
 mod endpoint;
 mod model;
 mod network;
 mod outcome;
 mod scheduler;
+mod stacks;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 
+#[doc(hidden)]
+pub use driven::Driven;
 pub use model::Link;
 pub use outcome::{Cost, Failure, Outcome};
-pub use scheduler::Rank;
+pub use scheduler::{Rank, with_current_rank};
 
 use shrimpi_core::collective::Algorithms;
 
@@ -52,6 +56,7 @@ pub struct Simulator {
     memory: Link,
     eager_limit: Option<usize>,
     early_bytes: Option<usize>,
+    delays: Option<model::Time>,
     algorithms: Algorithms,
     stack_size: usize,
 }
@@ -71,6 +76,7 @@ impl Simulator {
             memory: Link::MEMORY,
             eager_limit: None,
             early_bytes: None,
+            delays: None,
             algorithms: Algorithms::default(),
             stack_size: 1 << 20,
         }
@@ -86,8 +92,8 @@ impl Simulator {
         Self { hosts: (0..self.hosts.len()).map(number).collect(), ..self }
     }
 
-    /// The link between hosts; by default [`Link::NETWORK`]. A host's ranks share its bandwidth for
-    /// what they send.
+    /// The link between hosts; by default [`Link::NETWORK`]. A host's ranks share its bandwidth, in
+    /// each direction.
     pub fn network(self, network: Link) -> Self {
         Self { network, ..self }
     }
@@ -117,6 +123,11 @@ impl Simulator {
     /// links' [`jitter`](Link::jitter), and [`chaos`](Self::chaos). By default 0.
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
+    }
+
+    /// Puts in random delays everywhere: mostly short ones, and now and then up to `most`.
+    pub fn delays(self, most: std::time::Duration) -> Self {
+        Self { delays: Some(model::nanoseconds(most)), ..self }
     }
 
     /// Makes the network as awkward as the rules allow, to find bugs. The seed chooses its limits,

@@ -101,6 +101,10 @@ pub(super) struct Network {
     random: Rng,
     /// When each rank's way to its own host is free, and then each host's way to the others.
     sending_until: Vec<Time>,
+    /// For each host, from when to when bytes come in from others. No two spans touch.
+    inbound: Vec<BTreeMap<Time, Time>>,
+    /// The time of the latest turn. Nothing is sent before it.
+    now: Time,
     /// By time, then by lot.
     turns: BTreeSet<((Time, u32), usize)>,
     serial: u64,
@@ -119,6 +123,7 @@ impl Shared {
         let mut random = Rng::with_seed(simulator.seed);
         let mut quirks = if simulator.chaos { Quirks::awkward(&mut random) } else { Quirks::plain() };
         quirks.limits.eager = simulator.eager_limit.unwrap_or(quirks.limits.eager);
+        quirks.delay = simulator.delays.unwrap_or(quirks.delay);
         quirks.early_bytes = simulator.early_bytes.unwrap_or(quirks.early_bytes);
         Self(Arc::new(Mutex::new(Network {
             quirks,
@@ -131,6 +136,8 @@ impl Shared {
             simulator: simulator.clone(),
             random,
             sending_until: vec![0; 2 * size],
+            inbound: vec![BTreeMap::new(); size],
+            now: 0,
             turns: BTreeSet::new(),
             serial: 0,
         })))
@@ -174,17 +181,43 @@ impl Network {
     /// Puts a packet on its way.
     pub fn transmit(&mut self, from: usize, to: usize, packet: Packet) {
         let (link, hosts) = (self.link(from, to), &self.simulator.hosts);
-        let port = if hosts[from] == hosts[to] { from } else { hosts.len() + hosts[from] as usize };
+        let (host, transfer) =
+            (Some(hosts[to]).filter(|&host| host != hosts[from]), link.transfer(packet.payload.len()));
+        let port = if host.is_none() { from } else { hosts.len() + hosts[from] as usize };
         self.spend(from, link.overhead);
         let start = self.sending_until[port].max(self.nodes[from].clock);
-        self.sending_until[port] = start.saturating_add(link.transfer(packet.payload.len()));
+        self.sending_until[port] = start.saturating_add(transfer);
         let jitter = self.random.u64(..=link.jitter).saturating_add(self.delay());
         let arrival = self.sending_until[port].saturating_add(link.latency).saturating_add(jitter);
+        let arrival =
+            host.filter(|_| transfer > 0).map_or(arrival, |host| self.admit(host, arrival, transfer));
         let packets = &mut self.channels.entry((from, to)).or_default().packets;
         packets.push_back((arrival, packet));
         if packets.len() == 1 {
             self.announce(from, to);
         }
+    }
+
+    /// When bytes that take `transfer` have come in to `host`, if they could have by `arrival`. They take the
+    /// first gap, since packets are not sent in the order of their arrivals.
+    fn admit(&mut self, host: u32, arrival: Time, transfer: Time) -> Time {
+        let busy = &mut self.inbound[host as usize];
+        while busy.first_key_value().is_some_and(|(_, &end)| end < self.now) {
+            busy.pop_first();
+        }
+        let mut start = arrival - transfer;
+        let mut joined =
+            busy.range(..=start).next_back().filter(|&(_, &end)| end >= start).map(|(&from, _)| from);
+        for (&from, &end) in busy.range(joined.unwrap_or(start)..) {
+            if from >= start.saturating_add(transfer) {
+                break;
+            }
+            (start, joined) = (end, Some(from));
+        }
+        let end = start.saturating_add(transfer);
+        let joined_end = busy.remove(&end).unwrap_or(end);
+        busy.insert(joined.unwrap_or(start), joined_end);
+        end
     }
 
     /// Posts the event for whatever is now first in a channel, or removes the channel.
@@ -248,6 +281,7 @@ impl Network {
     /// The rank that goes on next, with its clock moved on to then.
     pub fn next_turn(&mut self) -> Option<usize> {
         let ((time, _), rank) = self.turns.pop_first()?;
+        self.now = time;
         let node = &mut self.nodes[rank];
         (node.clock, node.turn, node.waits, node.computes) = (time, None, false, false);
         Some(rank)

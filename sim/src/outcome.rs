@@ -111,7 +111,7 @@ impl fmt::Display for Failure {
             Self::NoStack { rank, cause } => write!(
                 f,
                 "there is no room for the stack of simulated rank {rank}: {cause}; use fewer ranks or \
-                 smaller stacks, or raise vm.max_map_count"
+                 smaller stacks"
             ),
         }
     }

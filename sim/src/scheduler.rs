@@ -7,12 +7,12 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
-use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, Yielder};
 
 use super::endpoint::Endpoint;
 use super::model::{Time, nanoseconds};
 use super::network::{Event, Network, Shared};
+use super::stacks::Stacks;
 use super::{Cost, Failure, Outcome, Simulator};
 use shrimpi_core::{Comm, Runtime, Setup};
 
@@ -26,7 +26,13 @@ type Identity = (*const Mutex<Network>, usize);
 
 thread_local! {
     /// The rank that this thread is running, and its way back to the scheduler.
-    static RUNNING: Cell<Option<(Identity, *const Yielder<(), ()>)>> = const { Cell::new(None) };
+    static RUNNING: Cell<Option<(*const Rank, *const Yielder<(), ()>)>> = const { Cell::new(None) };
+}
+
+/// What `look` makes of the simulated rank that this thread is running, if it is running one.
+pub fn with_current_rank<T>(look: impl FnOnce(&Rank) -> T) -> Option<T> {
+    // SAFETY: `RUNNING` names a rank only while its coroutine runs, which it outlives.
+    RUNNING.get().map(|(rank, _)| look(unsafe { &*rank }))
 }
 
 /// One simulated rank. It stands for its world communicator.
@@ -52,12 +58,17 @@ impl Rank {
         });
     }
 
+    /// Its modelled time.
+    pub fn time(&self) -> Duration {
+        Duration::from_nanos(self.seat.network.lock().nodes[self.seat.rank].clock)
+    }
+
     /// What this rank has spent so far, its modelled time included.
     pub fn cost(&self) -> Cost {
         let (runtime, rank) = (self.world.runtime(), self.seat.rank);
         let mut cost = Cost::default();
         let mut engine = runtime.lock();
-        for peer in (0..runtime.size()).filter(|&peer| peer != rank) {
+        for peer in engine.peers_in_use().into_iter().filter(|&peer| peer != rank) {
             let (traffic, _) = engine.traffic(peer);
             cost.messages += traffic.messages;
             cost.bytes += traffic.bytes;
@@ -83,7 +94,7 @@ impl Rank {
             runtime: Arc::default(),
             started_in_panic: std::thread::panicking(),
         };
-        let mut setup = Setup::new(rank, simulator.hosts.len(), vec![Box::new(Endpoint::new(network, rank))]);
+        let mut setup = Setup::new(rank, 0, vec![Box::new(Endpoint::new(network, rank))]);
         setup.hosts = simulator.hosts.clone();
         setup.algorithms = simulator.algorithms.clone();
         setup.early_bytes = network.lock().quirks.early_bytes;
@@ -164,7 +175,8 @@ impl Seat {
             // that, so all that it may be waiting for has to fail.
             return self.fail_all();
         }
-        let running = RUNNING.get().filter(|(identity, _)| *identity == self.identity());
+        let running =
+            RUNNING.get().filter(|_| with_current_rank(|it| it.seat.identity()) == Some(self.identity()));
         let Some((_, yielder)) = running else {
             panic!("simulated rank {rank} is used by another rank or thread, or after its job has ended");
         };
@@ -199,31 +211,31 @@ fn run<T>(simulator: &Simulator, main: &dyn Fn(&Rank) -> T) -> Result<Outcome<T>
     let (network, seed) = (Shared::new(simulator), simulator.seed);
     let ranks: Vec<_> = (0..simulator.hosts.len()).map(|rank| Rank::new(simulator, &network, rank)).collect();
     let ends: Vec<_> = ranks.iter().map(|_| RefCell::new(None)).collect();
-    let mut coroutines = Vec::new();
+    let stacks = Stacks::new(ranks.len(), simulator.stack_size)
+        .map_err(|cause| Failure::NoStack { rank: 0, cause: cause.to_string() })?;
+    let (mut coroutines, outside, mut failure) = (Vec::new(), RUNNING.get(), None);
     for (number, (rank, end)) in ranks.iter().zip(&ends).enumerate() {
-        let stack = DefaultStack::new(simulator.stack_size)
-            .map_err(|cause| Failure::NoStack { rank: number, cause: cause.to_string() })?;
         let body = move |yielder: &Yielder<(), ()>, ()| {
-            RUNNING.set(Some((rank.seat.identity(), yielder)));
+            RUNNING.set(Some((rank, yielder)));
             end.replace(Some((main(rank), rank.cost())));
             rank.finalize();
         };
         // SAFETY: the coroutines are dropped, which unwinds them, before anything that they borrow.
-        coroutines.push(unsafe { Coroutine::with_stack_unchecked(stack, body) });
+        coroutines.push(unsafe { Coroutine::with_stack_unchecked(stacks.of(number), body) });
         network.lock().pause(number, 0);
     }
 
-    let outside = RUNNING.get();
-    while let Some(rank) = next_turn(&network) {
-        let turn = catch_unwind(AssertUnwindSafe(|| coroutines[rank].resume(())));
+    while let Some(rank) = next_turn(&network).filter(|_| failure.is_none()) {
+        let turn = stacks.run(rank, || catch_unwind(AssertUnwindSafe(|| coroutines[rank].resume(()))));
         RUNNING.set(outside);
-        turn.map_err(|panic| Failure::Panic { seed, rank, message: message(&*panic) })?;
+        failure = turn.err().map(|panic| Failure::Panic { seed, rank, message: message(&*panic) });
     }
     let call = |rank: usize| ranks[rank].runtime().current_call().map(|call| call.0);
     let waiting =
         (0..ranks.len()).filter(|&rank| ends[rank].borrow().is_none()).map(|rank| (rank, call(rank)));
     let waiting: Vec<_> = waiting.collect();
-    drop(coroutines);
+    coroutines.into_iter().enumerate().for_each(|(rank, coroutine)| stacks.run(rank, || drop(coroutine)));
+    failure.map_or(Ok(()), Err)?;
     if !waiting.is_empty() {
         return Err(Failure::Deadlock { seed, waiting });
     }

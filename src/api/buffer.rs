@@ -11,7 +11,8 @@ use super::Sealed;
 use crate::{Comm, Data};
 
 /// Items that can be sent: one [`Data`] value, an array, a slice, a `Vec`, a boxed slice, a
-/// [`Memory`], or a [`Strided`] view.
+/// [`Memory`], or a [`Strided`] view. So are a `bool` and arrays, slices and `Vec`s of them; and with the feature
+/// `ndarray`, its arrays and views, whose items go in the order of their indices.
 pub trait Buffer: Sealed {
     /// The type of the items.
     type Item: Data;
@@ -25,15 +26,21 @@ pub trait Buffer: Sealed {
 /// Items that can be received into. A receive never changes their number.
 pub trait BufferMut: Buffer {
     /// # Safety
-    /// The result is used only while `self` stays borrowed.
+    /// The result is used only while `self` stays borrowed, and through a `Mender` if it has `bool`s.
     #[doc(hidden)]
     unsafe fn raw_mut(&mut self) -> Raw;
+
+    #[doc(hidden)]
+    #[inline(always)]
+    fn has_bools(&self) -> bool {
+        false
+    }
 }
 
 /// # Safety
 /// As for [`Raw::new`].
 #[inline(always)]
-unsafe fn items<T: Data>(start: *const T, len: usize) -> Raw {
+pub(super) unsafe fn items<T: Data>(start: *const T, len: usize) -> Raw {
     let layout = T::layout();
     // Only items of no size can be so many that this overflows, and any number of those is the same.
     let count = len.saturating_mul(layout.count);
@@ -118,24 +125,28 @@ impl<T: Data, S: Buffer<Item = T> + Deref<Target = [T]>> Strided<S> {
     /// `blocks` blocks of `len` items, the first at the start of `slice` and each `stride` items
     /// after the last. Fails if they overlap or reach past its end.
     pub fn new(slice: S, blocks: usize, len: usize, stride: usize) -> Result<Self> {
-        let (blocks, stride) =
-            if len == 0 { (0, 0) } else { (blocks, if blocks > 1 { stride } else { len }) };
-        let end = blocks.checked_sub(1).map_or(Some(0), |last| last.checked_mul(stride)?.checked_add(len));
         // SAFETY: only its length is looked at. A user's struct could give any slice from `deref`.
         let room = count::<T>(unsafe { slice.raw() }.len());
-        if stride < len || end.is_none_or(|end| end > room) {
-            return Err(error!(
-                Count,
-                "{blocks} blocks of {len} items, {stride} apart, do not fit a slice of {room}"
-            ));
-        }
-        Ok(Self { datatype: Datatype::vector(blocks, len, stride as isize, &T::layout().whole())?, slice })
+        Ok(Self { datatype: spaced::<T>(blocks, len, stride, room)?, slice })
     }
 
     /// The whole slice.
     pub fn into_inner(self) -> S {
         self.slice
     }
+}
+
+/// The datatype of evenly spaced blocks, if they are apart and fit a slice of `room` items.
+pub(super) fn spaced<T: Data>(blocks: usize, len: usize, stride: usize, room: usize) -> Result<Datatype> {
+    let (blocks, stride) = if len == 0 { (0, 0) } else { (blocks, if blocks > 1 { stride } else { len }) };
+    let end = blocks.checked_sub(1).map_or(Some(0), |last| last.checked_mul(stride)?.checked_add(len));
+    if stride < len || end.is_none_or(|end| end > room) {
+        return Err(error!(
+            Count,
+            "{blocks} blocks of {len} items, {stride} apart, do not fit a slice of {room}"
+        ));
+    }
+    Datatype::vector(blocks, len, stride as isize, &T::layout().whole())
 }
 
 impl<S> Strided<S> {

@@ -7,9 +7,10 @@ use shrimpi_core::collective::{
 };
 use shrimpi_core::{Buffer as Raw, Call, Result};
 
+use super::bools::Mender;
 use super::data::zero;
 use super::op::Reduction;
-use crate::{Buffer, BufferMut, Comm, Data, Pending, Root, Scope};
+use crate::{Buffer, BufferMut, Comm, Data, Pending, Root, Scope, Value};
 
 /// `whole`, cut into `count` equal blocks of `T`s. If that leaves a rest, the core refuses them.
 #[inline(always)]
@@ -25,41 +26,42 @@ fn counted<T: Data>(whole: Raw, counts: &[usize]) -> Blocks {
 }
 
 /// Defines each call on both types. A body builds the core's call from the arguments and `comm`, in
-/// an `unsafe` block: it may take `raw` buffers, which stay borrowed until the call is complete.
+/// an `unsafe` block: it may take `raw` buffers and have `mender` lend one, which stay borrowed until the call is complete.
 macro_rules! collectives {
-    ($(
+    ($mender:ident; $(
         $(#[$doc:meta])* $blocking:literal $starting:literal
         fn $name:ident $(<$item:ident>)? ($comm:pat_param $(, $argument:ident: $kind:ty)* $(,)?) $body:block
     )*) => {
         /// Collectives. Every rank makes the same calls in the same order, with as many items: one
         /// that gets more or fewer than its buffer holds has an error, even if that is empty. A root
         /// is a rank; only an intercommunicator needs the other forms of [`Root`].
-        #[allow(unused_unsafe, clippy::extra_unused_lifetimes, clippy::needless_lifetimes)]
+        #[allow(unused, clippy::extra_unused_lifetimes, clippy::needless_lifetimes)]
         impl Comm {$(
             $(#[$doc])*
             #[inline]
             pub fn $name<'a $(, $item: Data)?>(&self $(, $argument: $kind)*) -> Result<()> {
-                let $comm = &self.core;
+                let ($comm, mut $mender) = (&self.core, Mender::default());
                 // SAFETY: the buffers are borrowed until this returns.
                 let call = unsafe { $body };
                 self.call(&Call($blocking), |comm| comm.run(&call))
             }
         )*}
 
-        #[allow(unused_unsafe)]
+        #[allow(unused)]
         impl<'a> Scope<'a> {$(
             #[doc = concat!("Starts a [`Comm::", stringify!($name), "`] (`", $starting, "`).")]
             pub fn $name $(<$item: Data>)? (&self $(, $argument: $kind)*) -> Result<Pending<'_>> {
-                let $comm = &self.comm.core;
+                let ($comm, mut $mender) = (&self.comm.core, Mender::default());
                 // SAFETY: the buffers are borrowed for `'a`, and the scope's owner waits before that ends.
                 let call = unsafe { $body };
+                self.keep($mender);
                 self.start(&Call($starting), None, |comm| comm.start(call))
             }
         )*}
     };
 }
 
-collectives! {
+collectives! { mender;
     /// Returns when every rank has called it.
     "MPI_Barrier" "MPI_Ibarrier"
     fn barrier(_) { Barrier }
@@ -67,7 +69,7 @@ collectives! {
     /// Gives every rank the root's `data`.
     "MPI_Bcast" "MPI_Ibcast"
     fn bcast(_, data: &'a mut (impl BufferMut + ?Sized), root: impl Into<Root>) {
-        Bcast { buffer: data.raw_mut(), root: root.into() }
+        Bcast { buffer: mender.lend(data), root: root.into() }
     }
 
     /// Combines all ranks' `input`, item by item, in the root's `output`. Other ranks' is ignored.
@@ -79,7 +81,7 @@ collectives! {
         op: impl Reduction<T>,
         root: impl Into<Root>,
     ) {
-        Reduce { send: Some(input.raw()), receive: output.raw_mut(), reducer: op.bind()?, root: root.into() }
+        Reduce { send: Some(input.raw()), receive: mender.lend(output), reducer: op.bind()?, root: root.into() }
     }
 
     /// Combines all ranks' `input`, item by item, in every rank's `output`. All get the same bits.
@@ -90,13 +92,13 @@ collectives! {
         output: &'a mut (impl BufferMut<Item = T> + ?Sized),
         op: impl Reduction<T>,
     ) {
-        Allreduce { send: Some(input.raw()), receive: output.raw_mut(), reducer: op.bind()? }
+        Allreduce { send: Some(input.raw()), receive: mender.lend(output), reducer: op.bind()? }
     }
 
     /// Replaces `data` with all ranks' `data`, combined item by item.
     "MPI_Allreduce" "MPI_Iallreduce"
     fn allreduce_in_place<T>(_, data: &'a mut (impl BufferMut<Item = T> + ?Sized), op: impl Reduction<T>) {
-        Allreduce { send: None, receive: data.raw_mut(), reducer: op.bind()? }
+        Allreduce { send: None, receive: mender.lend(data), reducer: op.bind()? }
     }
 
     /// Combines all ranks' `input`, item by item, and gives rank `r` the next `counts[r]` items of it.
@@ -108,7 +110,7 @@ collectives! {
         output: &'a mut (impl BufferMut<Item = T> + ?Sized),
         op: impl Reduction<T>,
     ) {
-        ReduceScatter { send: counted::<T>(input.raw(), counts), receive: Some(output.raw_mut()), reducer: op.bind()? }
+        ReduceScatter { send: counted::<T>(input.raw(), counts), receive: Some(mender.lend(output)), reducer: op.bind()? }
     }
 
     /// Combines the `input` of the ranks up to and including this one.
@@ -119,7 +121,7 @@ collectives! {
         output: &'a mut (impl BufferMut<Item = T> + ?Sized),
         op: impl Reduction<T>,
     ) {
-        Scan { send: Some(input.raw()), receive: output.raw_mut(), reducer: op.bind()?, exclusive: false }
+        Scan { send: Some(input.raw()), receive: mender.lend(output), reducer: op.bind()?, exclusive: false }
     }
 
     /// Combines the `input` of the ranks before this one. Rank 0's `output` is left as it is.
@@ -130,7 +132,7 @@ collectives! {
         output: &'a mut (impl BufferMut<Item = T> + ?Sized),
         op: impl Reduction<T>,
     ) {
-        Scan { send: Some(input.raw()), receive: output.raw_mut(), reducer: op.bind()?, exclusive: true }
+        Scan { send: Some(input.raw()), receive: mender.lend(output), reducer: op.bind()?, exclusive: true }
     }
 
     /// Puts every rank's `input` in the root's `output`, in rank order. Other ranks' is ignored.
@@ -141,7 +143,7 @@ collectives! {
         output: &'a mut (impl BufferMut<Item = T> + ?Sized),
         root: impl Into<Root>,
     ) {
-        Gather { send: Some(input.raw()), receive: even::<T>(output.raw_mut(), comm.peers().size()), root: root.into() }
+        Gather { send: Some(input.raw()), receive: even::<T>(mender.lend(output), comm.peers().size()), root: root.into() }
     }
 
     /// A [`gather`](Comm::gather) of `counts[r]` items from rank `r`. Only the root's counts matter.
@@ -153,7 +155,7 @@ collectives! {
         counts: &[usize],
         root: impl Into<Root>,
     ) {
-        Gather { send: Some(input.raw()), receive: counted::<T>(output.raw_mut(), counts), root: root.into() }
+        Gather { send: Some(input.raw()), receive: counted::<T>(mender.lend(output), counts), root: root.into() }
     }
 
     /// Gives each rank an equal part of the root's `input`, in rank order. Other ranks' is ignored.
@@ -164,7 +166,7 @@ collectives! {
         output: &'a mut (impl BufferMut<Item = T> + ?Sized),
         root: impl Into<Root>,
     ) {
-        Scatter { send: even::<T>(input.raw(), comm.peers().size()), receive: Some(output.raw_mut()), root: root.into() }
+        Scatter { send: even::<T>(input.raw(), comm.peers().size()), receive: Some(mender.lend(output)), root: root.into() }
     }
 
     /// A [`scatter`](Comm::scatter) of `counts[r]` items to rank `r`. Only the root's counts matter.
@@ -176,7 +178,7 @@ collectives! {
         output: &'a mut (impl BufferMut<Item = T> + ?Sized),
         root: impl Into<Root>,
     ) {
-        Scatter { send: counted::<T>(input.raw(), counts), receive: Some(output.raw_mut()), root: root.into() }
+        Scatter { send: counted::<T>(input.raw(), counts), receive: Some(mender.lend(output)), root: root.into() }
     }
 
     /// Puts every rank's `input` in every rank's `output`, in rank order.
@@ -186,7 +188,7 @@ collectives! {
         input: &'a (impl Buffer<Item = T> + ?Sized),
         output: &'a mut (impl BufferMut<Item = T> + ?Sized),
     ) {
-        Allgather { send: Some(input.raw()), receive: even::<T>(output.raw_mut(), comm.peers().size()) }
+        Allgather { send: Some(input.raw()), receive: even::<T>(mender.lend(output), comm.peers().size()) }
     }
 
     /// An [`allgather`](Comm::allgather) of `counts[r]` items from rank `r`.
@@ -197,7 +199,7 @@ collectives! {
         output: &'a mut (impl BufferMut<Item = T> + ?Sized),
         counts: &[usize],
     ) {
-        Allgather { send: Some(input.raw()), receive: counted::<T>(output.raw_mut(), counts) }
+        Allgather { send: Some(input.raw()), receive: counted::<T>(mender.lend(output), counts) }
     }
 
     /// Sends an equal part of `input` to each rank, and puts theirs in `output`, both in rank order.
@@ -208,7 +210,7 @@ collectives! {
         output: &'a mut (impl BufferMut<Item = T> + ?Sized),
     ) {
         let size = comm.peers().size();
-        Alltoall { send: Some(even::<T>(input.raw(), size)), receive: even::<T>(output.raw_mut(), size) }
+        Alltoall { send: Some(even::<T>(input.raw(), size)), receive: even::<T>(mender.lend(output), size) }
     }
 
     /// An [`alltoall`](Comm::alltoall) of `input_counts[r]` items to rank `r`, and `output_counts[r]` from it.
@@ -220,7 +222,7 @@ collectives! {
         output: &'a mut (impl BufferMut<Item = T> + ?Sized),
         output_counts: &[usize],
     ) {
-        Alltoall { send: Some(counted::<T>(input.raw(), input_counts)), receive: counted::<T>(output.raw_mut(), output_counts) }
+        Alltoall { send: Some(counted::<T>(input.raw(), input_counts)), receive: counted::<T>(mender.lend(output), output_counts) }
     }
 
     /// Sends `input` to each neighbour, and puts theirs in equal parts of `output`. The neighbours are
@@ -231,7 +233,7 @@ collectives! {
         input: &'a (impl Buffer<Item = T> + ?Sized),
         output: &'a mut (impl BufferMut<Item = T> + ?Sized),
     ) {
-        Neighbours { send: Outgoing::Same(input.raw()), receive: even::<T>(output.raw_mut(), comm.neighbours()?.indegree) }
+        Neighbours { send: Outgoing::Same(input.raw()), receive: even::<T>(mender.lend(output), comm.neighbours()?.indegree) }
     }
 
     /// Likewise, but each neighbour gets an equal part of `input`.
@@ -243,7 +245,7 @@ collectives! {
     ) {
         let edges = comm.neighbours()?;
         let send = Outgoing::Each(even::<T>(input.raw(), edges.outdegree));
-        Neighbours { send, receive: even::<T>(output.raw_mut(), edges.indegree) }
+        Neighbours { send, receive: even::<T>(mender.lend(output), edges.indegree) }
     }
 }
 
@@ -251,14 +253,17 @@ collectives! {
 impl Comm {
     /// All ranks' `value`, combined.
     #[inline]
-    pub fn allreduce_value<T: Data>(&self, value: T, op: impl Reduction<T>) -> Result<T> {
-        let mut result = [value];
-        self.allreduce(&[value], &mut result, op).map(|()| result[0])
+    pub fn allreduce_value<T: Value>(&self, value: T, op: impl Reduction<T>) -> Result<T> {
+        let (input, mut result) = ([value.pack()], [value.pack()]);
+        // SAFETY: both outlive the call.
+        let call =
+            unsafe { Allreduce { send: Some(input.raw()), receive: result.raw_mut(), reducer: op.bind()? } };
+        self.call(&Call("MPI_Allreduce"), |comm| comm.run(&call)).map(|()| T::unpack(result[0]))
     }
 
     /// Every rank's `value`, in rank order.
-    pub fn allgather_value<T: Data>(&self, value: T) -> Result<Vec<T>> {
+    pub fn allgather_value<T: Value>(&self, value: T) -> Result<Vec<T>> {
         let mut all = vec![zero(); self.core.peers().size()];
-        self.allgather(&[value], &mut all).map(|()| all)
+        self.allgather(&[value.pack()], &mut all).map(|()| all.into_iter().map(T::unpack).collect())
     }
 }

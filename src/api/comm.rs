@@ -1,9 +1,12 @@
 //! Communicators, and how to make more.
 
 use std::fmt;
+use std::sync::Arc;
 
-use shrimpi_core::{Call, Result, Runtime};
+use shrimpi_core::{Call, Error, Result, Runtime};
 use shrimpi_topology::{Adjacency, Arrange, Link};
+
+use crate::start::place::Trail;
 
 /// A group of ranks, with a channel of their own. [`init`](crate::init) gives the first.
 ///
@@ -21,10 +24,44 @@ impl Drop for Tripwire<'_> {
     #[cold]
     fn drop(&mut self) {
         // The simulator unwinds its ranks from inside their calls, and cuts them off first.
-        if !self.0.is_simulated() {
+        if !super::init::is_in_simulator(self.0) {
             crate::abort(101);
         }
     }
+}
+
+/// What a call returns. An error's `Debug` form, which `main` and `unwrap` print, gets the program's line.
+pub(super) trait Located: Sized {
+    #[inline(always)]
+    fn located(self) -> Self {
+        self
+    }
+}
+
+impl<T> Located for Result<T> {
+    #[inline(always)]
+    fn located(self) -> Self {
+        #[cold]
+        #[inline(never)]
+        fn locate(error: Error) -> Error {
+            error.with_remark(Arc::new(Trail::here()))
+        }
+        self.map_err(locate)
+    }
+}
+
+impl Located for () {}
+impl<T> Located for Option<T> {}
+impl Located for shrimpi_core::Status {}
+
+/// The core's communicator, for the C interface.
+pub fn core_of(comm: &Comm) -> &shrimpi_core::Comm {
+    &comm.core
+}
+
+/// The other way.
+pub fn from_core(core: shrimpi_core::Comm) -> Comm {
+    Comm::new(core)
 }
 
 impl Comm {
@@ -35,12 +72,16 @@ impl Comm {
     /// Makes a call that may wait. A panic inside it, from a user's transport or reduction, would
     /// free buffers that are still in use, and leave peers waiting; so it ends the job.
     #[inline(always)]
-    pub(super) fn call<T>(&self, call: &'static Call, body: impl FnOnce(&shrimpi_core::Comm) -> T) -> T {
+    pub(super) fn call<T: Located>(
+        &self,
+        call: &'static Call,
+        body: impl FnOnce(&shrimpi_core::Comm) -> T,
+    ) -> T {
         let _span = self.core.runtime().enter(call);
         let tripwire = Tripwire(self.core.runtime());
         let output = body(&self.core);
         std::mem::forget(tripwire);
-        output
+        output.located()
     }
 
     /// This process's rank, from 0.

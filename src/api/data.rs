@@ -4,7 +4,11 @@ use std::any::TypeId;
 use std::collections::BTreeMap;
 use std::sync::{OnceLock, PoisonError, RwLock};
 
+use bytemuck::{Pod, TransparentWrapper};
 use shrimpi_core::datatype::{Basic, Datatype, Recipe};
+
+use super::Sealed;
+use super::bools::Flag;
 
 /// A type that can be sent: a number, or an array, tuple or struct of such types. Derive it.
 ///
@@ -17,10 +21,14 @@ use shrimpi_core::datatype::{Basic, Datatype, Recipe};
 /// ```
 ///
 /// A message may hold any bits, so `bool`, `char`, enums and references are not `Data`. Padding is
-/// neither sent nor written.
+/// neither sent nor written. The features `num-complex` and `half` add those crates' numbers. A field marked
+/// `#[data(plain)]` may be of any type that [`Plain`] takes.
 ///
 /// # Safety
 /// Implement it only through the derive. Its items may change in any release.
+#[diagnostic::on_unimplemented(
+    note = "derive `Data` for a struct of numbers, wrap a `bytemuck::Pod` type in `Plain`, or use `send_object` and its kin"
+)]
 pub unsafe trait Data: Copy + Send + Sync + 'static {
     /// What it counts as in a buffer: an array is its items, anything else is itself.
     #[doc(hidden)]
@@ -28,6 +36,78 @@ pub unsafe trait Data: Copy + Send + Sync + 'static {
 
     #[doc(hidden)]
     fn layout() -> Layout;
+}
+
+/// What can be sent by value: any [`Data`], or a `bool`.
+pub trait Value: Copy + Sealed {
+    #[doc(hidden)]
+    type Sent: Data;
+
+    #[doc(hidden)]
+    fn pack(self) -> Self::Sent;
+
+    #[doc(hidden)]
+    fn unpack(sent: Self::Sent) -> Self;
+}
+
+impl<T: Data> Value for T {
+    type Sent = Self;
+
+    #[inline(always)]
+    fn pack(self) -> Self {
+        self
+    }
+
+    #[inline(always)]
+    fn unpack(sent: Self) -> Self {
+        sent
+    }
+}
+
+/// Lets any [`bytemuck::Pod`] type be sent, as its bytes: one from another crate, say.
+///
+/// ```
+/// # let world = shrimpi::init()?;
+/// use shrimpi::Plain;
+/// use std::num::Wrapping;
+///
+/// let mut counters = [Wrapping(7u32); 3];
+/// world.bcast(Plain::slice_mut(&mut counters), 0)?;
+/// # Ok::<(), shrimpi::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Plain<T>(pub T);
+
+// SAFETY: it is transparent, and has no invariant of its own.
+unsafe impl<T> TransparentWrapper<T> for Plain<T> {}
+
+impl<T> Plain<T> {
+    /// The same items, as a buffer.
+    pub fn slice(items: &[T]) -> &[Self] {
+        Self::wrap_slice(items)
+    }
+
+    /// The same, to receive into.
+    pub fn slice_mut(items: &mut [T]) -> &mut [Self] {
+        Self::wrap_slice_mut(items)
+    }
+}
+
+// SAFETY: a `Pod` type has no padding, and any bits are valid.
+unsafe impl<T: Pod + Send + Sync> Data for Plain<T> {
+    type Item = Self;
+
+    #[inline]
+    fn layout() -> Layout {
+        plain::<T>()
+    }
+}
+
+/// The layout of `T` as bytes.
+#[inline]
+pub fn plain<T: Pod>() -> Layout {
+    Layout { datatype: Datatype::basic(Basic::Byte), count: size_of::<T>() }
 }
 
 /// A value is `count` items of `datatype`, whose extent is exact.
@@ -123,8 +203,15 @@ const _: () = assert!(size_of::<usize>() == 8, "shrimpi needs a 64-bit machine")
 numbers! {
     i8 => Int8, i16 => Int16, i32 => Int32, i64 => Int64, i128 => Integer16, isize => Int64,
     u8 => Uint8, u16 => Uint16, u32 => Uint32, u64 => Uint64, u128 => Integer16, usize => Uint64,
-    f32 => Float, f64 => Double,
+    f32 => Float, f64 => Double, Flag => Bool,
 }
+
+#[cfg(feature = "num-complex")]
+numbers! { num_complex::Complex32 => FloatComplex, num_complex::Complex64 => DoubleComplex, }
+
+// MPI has no type for the second.
+#[cfg(feature = "half")]
+numbers! { half::f16 => Real2, half::bf16 => Uint16, }
 
 // SAFETY: an array is its items, one extent apart.
 unsafe impl<T: Data, const N: usize> Data for [T; N] {

@@ -111,8 +111,9 @@ impl File {
         block: Block<N>,
         items: &mut B,
     ) -> Result<()> {
+        let mut mender = super::bools::Mender::default();
         // SAFETY: the read ends within the call.
-        let items = unsafe { items.raw_mut() };
+        let items = unsafe { mender.lend(items) };
         self.access(&Call("MPI_File_read_all"), Way::Read, block.view::<B::Item>(offset, items.len()), items)
     }
 

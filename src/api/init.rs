@@ -1,42 +1,59 @@
 //! Joining and leaving the job.
 
-use std::sync::{Mutex, Once, OnceLock, PoisonError};
+use std::sync::{LazyLock, Once, OnceLock};
+use std::time::{Duration, Instant};
 
 use shrimpi_core::transport::{Job, Transport};
-use shrimpi_core::{Call, Result, error};
+use shrimpi_core::{Call, Result, Runtime};
 
 use crate::Comm;
-use crate::algorithm::{Algorithm, supply};
-use crate::start::{Extensions, Process, finish_at_exit};
+use crate::algorithm::{Algorithm, Own};
+use crate::start::{Extensions, OwnTransport, Process, finish_at_exit};
 
-/// The rank that this process is, and its process id, which a forked child does not share.
-static PROCESS: OnceLock<(Process, u32)> = OnceLock::new();
+/// The id of the process that has joined, which a forked child does not share.
+static JOINED: OnceLock<u32> = OnceLock::new();
 
 /// Joins the job, and gives the communicator of all its ranks. Later calls give the same one.
 ///
 /// There is nothing to call at the end. A process that exits with status 0 first waits for the other
 /// ranks to finish. One that panics, or returns an error from `main`, ends the whole job.
+///
+/// Within the simulator it gives the simulated rank's world.
 pub fn init() -> Result<Comm> {
-    join(None)
+    simulated().map_or_else(|| join(None), |(world, _)| Ok(world))
+}
+
+/// The world and the time of the rank that the simulator is running on this thread.
+fn simulated() -> Option<(Comm, Duration)> {
+    #[cfg(feature = "sim")]
+    return shrimpi_sim::with_current_rank(|rank| (Comm::new((**rank).clone()), rank.time()));
+    #[cfg(not(feature = "sim"))]
+    None
+}
+
+/// Whether `runtime` is one of many in this process.
+pub(super) fn is_in_simulator(runtime: &Runtime) -> bool {
+    runtime.is_simulated()
+        && Process::joined().is_none_or(|it| !std::ptr::eq(&**it.world().runtime(), runtime))
+}
+
+/// A clock for timing (`MPI_Wtime`). In a simulation it is the modelled one.
+pub fn time() -> Duration {
+    static FIRST: LazyLock<Instant> = LazyLock::new(Instant::now);
+    let modelled = simulated()
+        .map(|(_, time)| time)
+        .or_else(|| crate::start::simulated_time().map(Duration::from_secs_f64));
+    modelled.unwrap_or_else(|| FIRST.elapsed())
 }
 
 fn join(extensions: Option<Extensions>) -> Result<Comm> {
-    static FIRST: Mutex<Option<Result<()>>> = Mutex::new(None);
-    let mut first = FIRST.lock().unwrap_or_else(PoisonError::into_inner);
-    if first.is_some() && extensions.is_some() {
-        return Err(error!(
-            Other,
-            "this process has joined its job already; use the Builder before any `init`"
-        ));
-    }
-    let start = || {
-        let process = Process::start_with(extensions.unwrap_or_default())?;
-        PROCESS.get_or_init(|| (process, std::process::id()));
-        finish_at_exit(leave);
-        Ok(())
-    };
-    first.get_or_insert_with(start).clone()?;
-    Ok(Comm::new(PROCESS.wait().0.world().clone()))
+    let process = Process::start_with(extensions)?;
+    JOINED.get_or_init(|| {
+        // C code that has started the process also finalizes it.
+        process.is_rust.then(|| finish_at_exit(leave));
+        std::process::id()
+    });
+    Ok(Comm::new(process.world().clone()))
 }
 
 fn leave(status: i32) {
@@ -49,12 +66,12 @@ fn leave(status: i32) {
 }
 
 fn process() -> Option<&'static Process> {
-    PROCESS.get().filter(|(_, id)| *id == std::process::id()).map(|(process, _)| process)
+    Process::joined().filter(|_| JOINED.get().is_none_or(|&id| id == std::process::id()))
 }
 
 /// This process, unless `comm` is of simulated ranks.
 pub(super) fn process_of(comm: &Comm) -> Option<&'static Process> {
-    process().filter(|_| !comm.core.runtime().is_simulated())
+    process().filter(|_| !is_in_simulator(comm.core.runtime()))
 }
 
 /// Waits for all ranks to finish, now instead of at exit (`MPI_Finalize`). A rank that has long work
@@ -62,7 +79,7 @@ pub(super) fn process_of(comm: &Comm) -> Option<&'static Process> {
 pub fn finalize() -> Result<()> {
     static ONCE: Once = Once::new();
     let mut result = Ok(());
-    if let Some(process) = process() {
+    if let Some(process) = process().filter(|_| simulated().is_none()) {
         ONCE.call_once(|| {
             result = Comm::new(process.world().clone()).call(&Call("MPI_Finalize"), |_| process.finalize())
         });
@@ -77,13 +94,13 @@ pub fn abort(code: i32) -> ! {
 
 /// What this host calls itself (`MPI_Get_processor_name`).
 pub fn host_name() -> String {
-    crate::start::node_name()
+    crate::start::host_name()
 }
 
 /// [`init`], with parts of your own. Every rank must bring the same ones.
 #[derive(Default)]
 #[must_use]
-pub struct Builder(Extensions);
+pub struct Builder(pub(crate) Extensions);
 
 impl Builder {
     /// With only the built-in parts.
@@ -101,13 +118,43 @@ impl Builder {
     ) -> Self {
         let open =
             |job: &Job| open(job).map(|(transport, card)| (Box::new(transport) as Box<dyn Transport>, card));
-        self.0.transport = Some((name, Box::new(open)));
+        self.0.transport = Some(OwnTransport { name, serves: None, open: Box::new(open) });
         self
     }
 
-    /// Has an algorithm of your own do one kind of collective.
+    /// The same, for only those peers that it `serves`. Both ranks of a pair must agree on that. The others keep
+    /// the built-in transports, and `job.directory` tells their hosts.
+    pub fn transport_for<T: Transport + 'static>(
+        self,
+        name: &'static str,
+        serves: impl Fn(&Job, usize) -> bool + 'static,
+        open: impl FnOnce(&Job) -> Result<(T, Vec<u8>)> + 'static,
+    ) -> Self {
+        let mut builder = self.transport(name, open);
+        builder
+            .0
+            .transport
+            .iter_mut()
+            .zip([serves])
+            .for_each(|(own, serves)| own.serves = Some(Box::new(serves)));
+        builder
+    }
+
+    /// Puts a transport of your own around each built-in one: that of the host, and that of the network. It
+    /// may count, delay or change packets. It must pass on `is_flushed` and `flush`, and `arm` and `disarm` if ranks
+    /// are to sleep. The other provided methods are optimisations, which otherwise go unused.
+    pub fn wrap<T: Transport + 'static>(
+        mut self,
+        mut wrap: impl FnMut(&Job, Box<dyn Transport>) -> T + 'static,
+    ) -> Self {
+        self.0.wrapper = Some(Box::new(move |job, inner| Box::new(wrap(job, inner))));
+        self
+    }
+
+    /// Has an algorithm of your own do one kind of collective. Of several for one kind, `SHRIMPI_ALGORITHMS`
+    /// chooses by [name](Algorithm::name), a built-in one too; otherwise the last is used.
     pub fn algorithm(mut self, algorithm: impl Algorithm) -> Self {
-        self.0.algorithms.push(Box::new(|algorithms| supply(algorithms, algorithm)));
+        self.0.algorithms.push(Own::new(algorithm));
         self
     }
 

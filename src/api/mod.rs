@@ -5,6 +5,9 @@
 
 pub mod address;
 pub mod algorithm;
+#[cfg(feature = "ndarray")]
+mod arrays;
+mod bools;
 pub mod buffer;
 mod collective;
 pub mod comm;
@@ -13,16 +16,22 @@ pub mod data;
 pub mod file;
 pub mod grid;
 pub mod init;
+#[cfg(feature = "objects")]
+mod objects;
 pub mod op;
 mod p2p;
 pub mod request;
 #[cfg(doctest)]
 mod rules;
 pub mod scope;
+pub mod section;
+#[cfg(feature = "sim")]
 pub mod sim;
 #[cfg(feature = "spawn")]
 pub mod spawn;
+#[cfg(feature = "launcher")]
 pub mod test;
+mod vectors;
 #[cfg(feature = "windows")]
 pub mod window;
 

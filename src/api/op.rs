@@ -15,7 +15,8 @@
 use shrimpi_core::op::{MOST_PADDING, Op, Reducer};
 use shrimpi_core::{Result, error};
 
-use crate::Data;
+use super::bools::Flag;
+use crate::{Data, Value};
 
 /// A way to combine two `T`s into one.
 #[diagnostic::on_unimplemented(
@@ -33,18 +34,52 @@ mod private {
     }
 
     /// Numbers, and arrays of them.
-    pub trait Number: crate::Data {}
+    pub trait Number: crate::Data {
+        #[inline(always)]
+        fn bind(op: super::Op) -> super::Result<super::Reducer> {
+            op.bind(&Self::layout().datatype)
+        }
+    }
+    /// Those that are not complex.
+    pub trait Real: Number {}
     /// Likewise.
-    pub trait Integer: crate::Data {}
+    pub trait Integer: Number {}
 
-    impl<T: Number, const N: usize> Number for [T; N] {}
+    impl<T: Number, const N: usize> Number for [T; N] {
+        #[inline(always)]
+        fn bind(op: super::Op) -> super::Result<super::Reducer> {
+            T::bind(op)
+        }
+    }
+    impl<T: Real, const N: usize> Real for [T; N] {}
     impl<T: Integer, const N: usize> Integer for [T; N] {}
 
     macro_rules! mark {
         ($kind:ident: $($number:ty)*) => { $(impl $kind for $number {})* };
     }
     mark!(Number: i8 i16 i32 i64 isize u8 u16 u32 u64 usize f32 f64);
+    mark!(Real: i8 i16 i32 i64 isize u8 u16 u32 u64 usize f32 f64);
     mark!(Integer: i8 i16 i32 i64 isize u8 u16 u32 u64 usize);
+    #[cfg(feature = "num-complex")]
+    mark!(Number: num_complex::Complex32 num_complex::Complex64);
+    #[cfg(feature = "half")]
+    mark!(Number: half::f16);
+    #[cfg(feature = "half")]
+    mark!(Real: half::f16 half::bf16);
+
+    #[cfg(feature = "half")]
+    impl Number for half::bf16 {
+        fn bind(op: super::Op) -> super::Result<super::Reducer> {
+            use shrimpi_core::op::Builtin;
+            let combine: fn(Self, Self) -> Self = match op.as_builtin() {
+                Some(Builtin::Sum) => |a, b| a + b,
+                Some(Builtin::Prod) => |a, b| a * b,
+                Some(Builtin::Min) => Self::min,
+                _ => Self::max,
+            };
+            super::closure(true, combine)
+        }
+    }
 }
 
 use private::Bind;
@@ -58,7 +93,7 @@ macro_rules! builtins {
         impl<T: private::$kind> Bind<T> for $name {
             #[inline(always)]
             fn bind(self) -> Result<Reducer> {
-                Op::$op.bind(&T::layout().datatype)
+                T::bind(Op::$op)
             }
         }
     )*};
@@ -70,15 +105,38 @@ builtins! {
     /// The product. Integers wrap around.
     Product = PROD for Number;
     /// The least.
-    Min = MIN for Number;
+    Min = MIN for Real;
     /// The greatest.
-    Max = MAX for Number;
+    Max = MAX for Real;
     /// The bits that all have.
     BitAnd = BAND for Integer;
     /// The bits that some have.
     BitOr = BOR for Integer;
     /// The bits that an odd number have.
     BitXor = BXOR for Integer;
+}
+
+macro_rules! logical {
+    ($($(#[$doc:meta])* $name:ident = $op:ident;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug)]
+        pub struct $name;
+
+        impl<T: Value<Sent = Flag>> Bind<T> for $name {
+            fn bind(self) -> Result<Reducer> {
+                Op::$op.bind(&Flag::layout().datatype)
+            }
+        }
+    )*};
+}
+
+logical! {
+    /// Whether all of the `bool`s are true.
+    And = LAND;
+    /// Whether any is.
+    Or = LOR;
+    /// Whether an odd number are.
+    Xor = LXOR;
 }
 
 /// A closure whose operands may come in any order, which allows faster algorithms.

@@ -4,8 +4,9 @@ use shrimpi_core::comm::{Incoming, Outgoing, Pattern, Swap};
 use shrimpi_core::{Call, Message, Result, error};
 
 use super::address::{Source, Status, Tag};
+use super::bools::Mender;
 use super::data::zero;
-use crate::{Buffer, BufferMut, Comm, Data};
+use crate::{Buffer, BufferMut, Comm, Data, Value};
 
 /// The status of a receive of `T`s.
 #[inline(always)]
@@ -42,25 +43,26 @@ impl Comm {
         tag: impl Into<Tag>,
     ) -> Result<Status> {
         let (Source(Some(from)), Tag(tag)) = (from.into(), tag.into()) else { return Ok(Status::EMPTY) };
+        let mut mender = Mender::default();
         // SAFETY: it is borrowed until the receive is complete.
         status::<B::Item>(
-            self.call(&Call("MPI_Recv"), |comm| comm.recv(unsafe { data.raw_mut() }, from, tag))?,
+            self.call(&Call("MPI_Recv"), |comm| comm.recv(unsafe { mender.lend(data) }, from, tag))?,
         )
     }
 
     /// Receives a message of exactly one `T`.
     #[inline]
-    pub fn recv_value<T: Data>(&self, from: impl Into<Source>, tag: impl Into<Tag>) -> Result<(T, Status)> {
-        let mut value = [zero::<T>()];
+    pub fn recv_value<T: Value>(&self, from: impl Into<Source>, tag: impl Into<Tag>) -> Result<(T, Status)> {
+        let mut value = [zero::<T::Sent>()];
         let status = self.recv(&mut value, from, tag)?;
-        if status.count == 0 && T::layout().size() != 0 {
+        if status.count == 0 && T::Sent::layout().size() != 0 {
             return Err(error!(Count, "no whole {} was received", std::any::type_name::<T>()));
         }
-        Ok((value[0], status))
+        Ok((T::unpack(value[0]), status))
     }
 
     /// Receives a message of any length. No other thread can take it once it has been measured.
-    pub fn recv_vec<T: Data>(
+    pub fn recv_vec<T: Value>(
         &self,
         from: impl Into<Source>,
         tag: impl Into<Tag>,
@@ -72,7 +74,7 @@ impl Comm {
     }
 
     /// Likewise, but only if a message has begun to arrive.
-    pub fn try_recv_vec<T: Data>(
+    pub fn try_recv_vec<T: Value>(
         &self,
         from: impl Into<Source>,
         tag: impl Into<Tag>,
@@ -94,8 +96,9 @@ impl Comm {
     ) -> Result<Status> {
         match (to.into(), from.into(), receive_tag.into()) {
             (Some(to), Source(Some(from)), Tag(tag)) => {
+                let mut mender = Mender::default();
                 // SAFETY: both are borrowed until both operations are complete.
-                let (outgoing, incoming) = unsafe { (outgoing.raw(), incoming.raw_mut()) };
+                let (outgoing, incoming) = unsafe { (outgoing.raw(), mender.lend(incoming)) };
                 let both = |comm: &shrimpi_core::Comm| {
                     comm.sendrecv((&outgoing, to, send_tag), (incoming, from, tag))
                 };
@@ -115,8 +118,9 @@ impl Comm {
         (from, receive_tag): (impl Into<Source>, impl Into<Tag>),
     ) -> Result<Status> {
         let (Source(from), Tag(tag)) = (from.into(), receive_tag.into());
+        let mut mender = Mender::default();
         // SAFETY: it is borrowed until both operations are complete.
-        let buffer = unsafe { data.raw_mut() };
+        let buffer = unsafe { mender.lend(data) };
         let outgoing = Outgoing { buffer: buffer.clone(), to: to.into(), tag: send_tag };
         let incoming = Incoming { buffer, pattern: from.map(|from| Pattern { from, tag }) };
         let swap = |comm: &shrimpi_core::Comm| Swap::start(comm, outgoing, incoming, true).map(Swap::wait);
@@ -139,9 +143,10 @@ impl Comm {
 }
 
 /// A message that ends in part of an item is truncated.
-fn receive_all<T: Data>(comm: &shrimpi_core::Comm, message: Message) -> Result<(Vec<T>, Status)> {
-    let mut items = vec![zero::<T>(); super::buffer::count::<T>(message.status().len)];
+fn receive_all<T: Value>(comm: &shrimpi_core::Comm, message: Message) -> Result<(Vec<T>, Status)> {
+    let mut items = vec![zero::<T::Sent>(); super::buffer::count::<T::Sent>(message.status().len)];
     // SAFETY: the vector is left alone until the receive is complete.
     let request = comm.runtime().receive_message(message, unsafe { items.raw_mut() });
-    status::<T>(comm.runtime().wait(request)).map(|status| (items, status))
+    status::<T::Sent>(comm.runtime().wait(request))
+        .map(|status| (items.into_iter().map(T::unpack).collect(), status))
 }

@@ -166,11 +166,12 @@ impl<B: Send + 'static> Drop for Request<B> {
         }
         // Leaked if the task never ends.
         let (mut buffers, keeper) = (std::mem::ManuallyDrop::new(self.buffers.take()), runtime.clone());
+        let mut menders = std::mem::ManuallyDrop::new(self.scope.menders.take());
         let task = runtime.spawn(true, async move {
             for started in started {
                 drop(keeper.completion(started.request).await);
             }
-            drop(buffers.take());
+            drop((std::mem::take(&mut *menders), buffers.take()));
             Ok(()).into()
         });
         runtime.lock().requests.release(task);

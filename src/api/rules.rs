@@ -25,10 +25,7 @@
 //! let (world, mut kept) = (shrimpi::init().unwrap(), Vec::<&mut i32>::new());
 //! world.request(0, move |_, data| Ok(kept.push(data)));
 //! ```
-//! Not every bit pattern is a `bool`, so none can be received, even in a struct;
-//! ```compile_fail,E0277
-//! shrimpi::init().unwrap().recv(&mut [false; 4], 0, 0);
-//! ```
+//! Not every bit pattern is a `bool`, so none can be received in a struct;
 //! ```compile_fail,E0277
 //! #[derive(Clone, Copy, shrimpi::Data)]
 //! struct Flagged(u8, bool);

@@ -2,11 +2,13 @@
 
 use std::cell::RefCell;
 use std::marker::PhantomData;
+use std::ptr::NonNull;
 use std::time::{Duration, Instant};
 
-use shrimpi_core::{Call, Engine, Request as Raw, Result, SendMode};
+use shrimpi_core::{Call, Engine, Error, Request as Raw, Result, SendMode};
 
 use super::address::{Source, Status, Tag};
+use super::bools::Mender;
 use crate::{Buffer, BufferMut, Comm, Data};
 
 /// How long a panic waits for the operations that it has cancelled, before it ends the job instead.
@@ -17,6 +19,8 @@ const GRACE: Duration = Duration::from_millis(500);
 pub struct Scope<'a> {
     pub(super) comm: Comm,
     pub(super) started: RefCell<Vec<Started>>,
+    /// They are dropped once everything has been waited for.
+    pub(super) menders: RefCell<Vec<Mender>>,
     /// Invariant, so that `'a` cannot be shortened.
     borrows: PhantomData<fn(&'a ()) -> &'a ()>,
 }
@@ -34,6 +38,16 @@ pub struct Pending<'s> {
     comm: &'s Comm,
     started: &'s RefCell<Vec<Started>>,
     index: usize,
+}
+
+/// An operation of a [`Scope`] that gives its buffer back. It too may be dropped.
+pub struct Lent<'s, 'a, B: ?Sized> {
+    pending: Pending<'s>,
+    buffer: NonNull<B>,
+    borrows: PhantomData<&'a mut B>,
+    menders: &'s RefCell<Vec<Mender>>,
+    /// The place of its own among them.
+    mender: Option<usize>,
 }
 
 impl Comm {
@@ -57,13 +71,22 @@ impl Comm {
     /// some operation cannot be brought to an end at once.
     #[inline]
     pub fn scope<'a, T>(&self, body: impl FnOnce(&Scope<'a>) -> Result<T>) -> Result<T> {
+        self.try_scope(body)
+    }
+
+    /// A [`scope`](Self::scope) whose `body` has an error type of its own.
+    #[inline]
+    pub fn try_scope<'a, T, E: From<Error>>(
+        &self,
+        body: impl FnOnce(&Scope<'a>) -> Result<T, E>,
+    ) -> Result<T, E> {
         let guard = Unwinding(Scope::new(self));
         let output = body(&guard.0);
         if output.is_err() {
             guard.0.cancel();
         }
         let waited = guard.0.wait_all();
-        output.and_then(|output| waited.map(|_| output))
+        output.and_then(|output| waited.map(|_| output).map_err(E::from))
     }
 }
 
@@ -78,7 +101,7 @@ impl Drop for Unwinding<'_> {
         }
         scope.cancel();
         let began = Instant::now();
-        while !runtime.is_simulated() && !scope.test_all() {
+        while !super::init::is_in_simulator(runtime) && !scope.test_all() {
             if began.elapsed() > GRACE {
                 crate::abort(101);
             }
@@ -89,7 +112,12 @@ impl Drop for Unwinding<'_> {
 
 impl<'a> Scope<'a> {
     pub(super) fn new(comm: &Comm) -> Self {
-        Self { comm: comm.clone(), started: RefCell::default(), borrows: PhantomData }
+        Self {
+            comm: comm.clone(),
+            started: RefCell::default(),
+            menders: RefCell::default(),
+            borrows: PhantomData,
+        }
     }
 
     /// Starts a send (`MPI_Isend`).
@@ -137,10 +165,66 @@ impl<'a> Scope<'a> {
         tag: impl Into<Tag>,
     ) -> Result<Pending<'_>> {
         let (Source(from), Tag(tag)) = (from.into(), tag.into());
+        let mut mender = Mender::default();
+        // SAFETY: it is borrowed for `'a`, and the scope's owner waits before that ends.
+        let buffer = unsafe { mender.lend(data) };
+        self.keep(mender);
         self.start(&Call("MPI_Irecv"), from.map(|_| B::Item::layout().size()), |comm| {
-            // SAFETY: it is borrowed for `'a`, and the scope's owner waits before that ends.
-            from.map_or(Ok(Raw::DONE), |from| comm.irecv(unsafe { data.raw_mut() }, from, tag))
+            from.map_or(Ok(Raw::DONE), |from| comm.irecv(buffer, from, tag))
         })
+    }
+
+    /// A [`recv`](Self::recv) whose wait gives `data` back, to be used inside the scope.
+    ///
+    /// ```
+    /// # let world = shrimpi::init()?;
+    /// let mut row = [0; 3];
+    /// let sum = world.scope(|scope| {
+    ///     let incoming = scope.irecv(&mut row, 0, 0)?;
+    ///     world.send(&[1, 2, 3], 0, 0)?;
+    ///     let (row, _) = incoming.wait()?;
+    ///     Ok(row.iter().sum::<i32>())
+    /// })?;
+    /// assert_eq!(sum, 6);
+    /// # Ok::<(), shrimpi::Error>(())
+    /// ```
+    pub fn irecv<B: BufferMut + ?Sized>(
+        &self,
+        data: &'a mut B,
+        from: impl Into<Source>,
+        tag: impl Into<Tag>,
+    ) -> Result<Lent<'_, 'a, B>> {
+        self.lend(data.has_bools(), data, |data| self.recv(data, from, tag))
+    }
+
+    /// A [`send`](Self::send) whose wait gives `data` back, to be changed inside the scope.
+    pub fn isend<B: Buffer + ?Sized>(
+        &self,
+        data: &'a mut B,
+        to: impl Into<Option<usize>>,
+        tag: i32,
+    ) -> Result<Lent<'_, 'a, B>> {
+        self.lend(false, data, |data| self.send(data, to, tag))
+    }
+
+    fn lend<'s, B: ?Sized>(
+        &'s self,
+        has_bools: bool,
+        data: &'a mut B,
+        start: impl FnOnce(&'a mut B) -> Result<Pending<'s>>,
+    ) -> Result<Lent<'s, 'a, B>> {
+        let mut buffer = NonNull::from(data);
+        // SAFETY: only the operation has it, until `Lent::wait` has seen that end.
+        let pending = start(unsafe { buffer.as_mut() })?;
+        let mender = has_bools.then(|| self.menders.borrow().len() - 1);
+        Ok(Lent { pending, buffer, borrows: PhantomData, menders: &self.menders, mender })
+    }
+
+    #[inline(always)]
+    pub(super) fn keep(&self, mender: Mender) {
+        if mender.is_needed() {
+            self.menders.borrow_mut().push(mender);
+        }
     }
 
     #[inline(always)]
@@ -186,7 +270,23 @@ impl<'a> Scope<'a> {
             }
         });
         self.started.replace(started);
+        self.menders.borrow_mut().clear();
         outcome.map_or(Ok(Status::EMPTY), |(_, status)| status)
+    }
+}
+
+impl<'a, B: ?Sized> Lent<'_, 'a, B> {
+    /// Waits for it to complete, and gives the buffer back.
+    pub fn wait(mut self) -> Result<(&'a mut B, Status)> {
+        let status = self.pending.wait()?;
+        self.mender.into_iter().for_each(|place| self.menders.borrow_mut()[place] = Mender::default());
+        // SAFETY: the operation was its only user, and has ended.
+        Ok((unsafe { self.buffer.as_mut() }, status))
+    }
+
+    /// Moves messages on, and tells whether [`wait`](Self::wait) would return at once.
+    pub fn test(&self) -> bool {
+        self.pending.test()
     }
 }
 

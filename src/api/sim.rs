@@ -24,14 +24,15 @@ use shrimpi_sim as sim;
 pub use shrimpi_sim::{Cost, Failure, Link, Outcome};
 
 use crate::Comm;
-use crate::algorithm::{Algorithm, supply};
+use crate::algorithm::{Algorithm, Own, choose};
 
 /// A job to simulate.
 #[derive(Clone)]
 #[must_use]
 pub struct Simulator {
     core: sim::Simulator,
-    algorithms: Algorithms,
+    algorithms: Vec<Own>,
+    choices: String,
 }
 
 /// One simulated rank. It stands for its world communicator.
@@ -46,9 +47,7 @@ impl Simulator {
     /// # Panics
     /// If that is 0.
     pub fn new(ranks: usize) -> Self {
-        let mut algorithms = Algorithms::default();
-        algorithms.sends_empty = true;
-        Self { core: sim::Simulator::new(ranks), algorithms }
+        Self { core: sim::Simulator::new(ranks), algorithms: Vec::new(), choices: String::new() }
     }
 
     /// Places each rank on the host that `host_of(rank)` names, such as `|rank| rank / 8`.
@@ -88,14 +87,21 @@ impl Simulator {
         Self { core: self.core.stack_size(bytes), ..self }
     }
 
-    /// Chooses among the built-in algorithms, as `SHRIMPI_ALGORITHMS` does: `"allreduce=doubling"`.
+    /// Chooses among the built-in algorithms and those given so far, as `SHRIMPI_ALGORITHMS` does: `"allreduce=doubling"`.
     pub fn choose(mut self, list: &str) -> crate::Result<Self> {
-        self.algorithms.choose(list).map(|()| self)
+        self.choices.extend([",", list]);
+        self.chosen().map(|_| self)
     }
 
-    /// Has an algorithm of your own do one kind of collective.
+    fn chosen(&self) -> crate::Result<Algorithms> {
+        let mut algorithms = Algorithms::default();
+        algorithms.sends_empty = true;
+        choose(&mut algorithms, &self.algorithms, &self.choices).map(|()| algorithms)
+    }
+
+    /// Has an algorithm of your own do one kind of collective, unless another is [chosen](Self::choose).
     pub fn algorithm(mut self, algorithm: impl Algorithm) -> Self {
-        supply(&mut self.algorithms, algorithm);
+        self.algorithms.push(Own::new(algorithm));
         self
     }
 
@@ -113,7 +119,7 @@ impl Simulator {
 
     /// Likewise, but a panic or a deadlock is an error.
     pub fn try_run<T>(&self, main: impl Fn(&Rank<'_>) -> T) -> Result<Outcome<T>, Failure> {
-        let simulator = self.core.clone().algorithms(self.algorithms.clone());
+        let simulator = self.core.clone().algorithms(self.chosen().expect("each choice has been checked"));
         simulator.try_run(|core| main(&Rank { world: Comm::new((**core).clone()), core }))
     }
 }

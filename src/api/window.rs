@@ -24,6 +24,8 @@ use super::data::zero;
 use super::op::{self, Reduction};
 use crate::{Buffer, BufferMut, Comm, Data};
 
+const NO_BOOLS: &str = "a window cannot hold `bool`s; use `u8`";
+
 /// Items of type `T` at each rank of a communicator, which all of them can access inside an [`Epoch`].
 ///
 /// Dropping it does not wait. This rank's items stay open until every rank has dropped it.
@@ -120,7 +122,7 @@ impl<T: Data> Window<T> {
         self.raw.as_ref().expect("it has not been dropped")
     }
 
-    fn call<R>(&self, call: &'static Call, body: impl FnOnce(&raw::Window) -> R) -> R {
+    fn call<R: super::comm::Located>(&self, call: &'static Call, body: impl FnOnce(&raw::Window) -> R) -> R {
         self.comm.call(call, |_| body(self.raw()))
     }
 
@@ -226,6 +228,7 @@ impl<'a, T: Data> Epoch<'a, T> {
         rank: usize,
         index: usize,
     ) -> Result<()> {
+        assert!(!data.has_bools(), "{NO_BOOLS}");
         // SAFETY: as in `put`.
         let data = unsafe { data.raw_mut() };
         self.access(&Call("MPI_Get"), Action::Get(&data), data.len(), (rank, index), false)
@@ -265,6 +268,7 @@ impl<'a, T: Data> Epoch<'a, T> {
         rank: usize,
         index: usize,
     ) -> Result<()> {
+        assert!(!data.has_bools(), "{NO_BOOLS}");
         // SAFETY: as in `write`.
         let data = unsafe { data.raw_mut() };
         self.access(&Call("MPI_Rget"), Action::Get(&data), data.len(), (rank, index), true)

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use shrimpi_core::transport::{Directory, Job, Transport};
 use shrimpi_core::{Result, error};
-use shrimpi_launcher::meeting::Card;
+use shrimpi_meeting::Card;
 use shrimpi_shm::Socket;
 
 use crate::settings::Settings;

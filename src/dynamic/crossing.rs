@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use shrimpi_core::collective::{Bcast, Root};
 use shrimpi_core::observer::Awaited;
 use shrimpi_core::{Buffer, Comm, Error, ErrorClass, Result, error};
-use shrimpi_launcher::meeting::FORMAT;
+use shrimpi_meeting::FORMAT;
 
 use crate::start::store::encode;
 

@@ -52,7 +52,7 @@ fn random() -> Result<[u8; 32]> {
 
 /// In a spawned job: the number of the job that all began with, and the parent's port.
 fn parent_port() -> Option<(u64, String)> {
-    let text = std::env::var(shrimpi_launcher::spawning::PARENT).ok()?;
+    let text = std::env::var(shrimpi_meeting::spawning::PARENT).ok()?;
     text.split_once(' ').and_then(|(family, port)| Some((family.parse().ok()?, port.into())))
 }
 

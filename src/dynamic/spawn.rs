@@ -11,7 +11,7 @@ use std::{env, io};
 use rustix::process::{Pid, Signal, getpid, getppid, kill_process, set_parent_process_death_signal};
 use rustix::thread::{gettid, sched_getaffinity, sched_setaffinity};
 use shrimpi_core::{Comm, Result, above_streams, error};
-use shrimpi_launcher::spawning::{self, Offer};
+use shrimpi_meeting::spawning::{self, Offer};
 
 use super::port::Port;
 use super::{family, lock, ties};

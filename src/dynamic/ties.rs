@@ -9,7 +9,7 @@ use shrimpi_core::comm::Context;
 use shrimpi_core::group::Group;
 use shrimpi_core::transport::Transport;
 use shrimpi_core::{Comm, Result, Runtime, error};
-use shrimpi_launcher::meeting::Card;
+use shrimpi_meeting::Card;
 
 use super::bridge::Seating;
 use super::crossing::{Crossing, Line};
@@ -81,6 +81,9 @@ pub fn unite(
     dial: impl FnOnce() -> Result<Line>,
 ) -> Result<Comm> {
     let (runtime, settings) = (comm.runtime(), &process.settings);
+    if runtime.is_simulated() {
+        return Err(error!(UnsupportedOperation, "a simulated job cannot spawn or meet another"));
+    }
     let crossing = Crossing::new(comm, leader, dial)?;
     let socket = settings.transports.shm.then(shrimpi_shm::Socket::new).and_then(Result::ok);
     let card = Card { cpus: Vec::new(), ..card::own(settings.transports, socket.as_ref(), false) };

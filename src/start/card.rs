@@ -4,8 +4,8 @@ use std::fs;
 
 use rustix::io::Errno;
 use shrimpi_core::above_streams;
-pub use shrimpi_launcher::hardware::cpus;
-use shrimpi_launcher::meeting::Card;
+use shrimpi_meeting::Card;
+pub use shrimpi_meeting::hardware::cpus;
 
 use crate::settings::Transports;
 
@@ -16,7 +16,7 @@ pub fn own(transports: Transports, socket: Option<&shrimpi_shm::Socket>, is_rust
     let kernel = above_streams(|| fs::read_to_string("/proc/sys/kernel/random/boot_id"));
     let errno = kernel.as_ref().err().and_then(Errno::from_io_error);
     Card {
-        host_name: std::env::var(shrimpi_launcher::HOST)
+        host_name: std::env::var(shrimpi_meeting::HOST)
             .ok()
             .filter(|name| name != "localhost")
             .unwrap_or(node.clone()),

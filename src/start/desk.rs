@@ -1,11 +1,11 @@
-//! A rank's side of the [meeting](shrimpi_launcher::meeting) that our own mpiexec holds.
+//! A rank's side of the [meeting](shrimpi_meeting) that our own mpiexec holds.
 
 use std::collections::BTreeMap;
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use shrimpi_core::{Error, Result, error};
-use shrimpi_launcher::meeting::{Card, Desk, FORMAT, Reply, Request};
+use shrimpi_meeting::{Card, Desk, FORMAT, Reply, Request};
 use shrimpi_pmi::Client;
 
 use super::plan::{Plan, Terms};

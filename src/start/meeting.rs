@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use shrimpi_core::transport::Directory;
 use shrimpi_core::{Result, error};
-use shrimpi_launcher::meeting::{Card, Roster};
+use shrimpi_meeting::{Card, Roster};
 use shrimpi_pmi::Client;
 
 use super::desk::{self, Lookups};

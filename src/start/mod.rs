@@ -19,23 +19,26 @@ pub(crate) mod plan;
 mod report;
 #[cfg(feature = "verbs")]
 mod router;
+mod simulated;
 pub(crate) mod store;
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, RandomState};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use shrimpi_core::collective::{Algorithms, Barrier};
+use shrimpi_core::collective::Barrier;
 use shrimpi_core::observer::Awaited;
-use shrimpi_core::{Comm, Helper, Result, Runtime, Setup, above_streams};
-pub use shrimpi_launcher::hardware;
+use shrimpi_core::{Comm, Helper, Result, Runtime, Setup, above_streams, error};
+pub use shrimpi_meeting::hardware;
 use shrimpi_pmi::Client;
 
 pub(crate) use self::card::node_name;
 pub use self::exit::finish_at_exit;
 #[cfg(feature = "spawn")]
 pub(crate) use self::exit::on_exit;
-use self::join::{OwnTransport, join};
+use self::join::join;
+pub(crate) use self::join::{OwnTransport, Wrapper};
+pub use self::observe::{REMARKS, place};
 pub use self::report::counters;
 use self::store::failed;
 #[cfg(feature = "verbs")]
@@ -45,14 +48,29 @@ pub use self::{
 };
 use crate::settings::Settings;
 
-/// Adds a user's algorithm.
-type OwnAlgorithm = Box<dyn FnOnce(&mut Algorithms)>;
-
 /// The parts that a user brings.
 #[derive(Default)]
 pub(crate) struct Extensions {
     pub transport: Option<OwnTransport>,
-    pub algorithms: Vec<OwnAlgorithm>,
+    pub wrapper: Option<Wrapper>,
+    pub algorithms: Vec<crate::algorithm::Own>,
+}
+
+/// The one rank that a process is, for Rust and C alike.
+static PROCESS: OnceLock<Result<Process>> = OnceLock::new();
+
+/// What gives the parts of a library of the user's, for programs that bring none.
+pub static EXTENDED: OnceLock<fn() -> crate::Builder> = OnceLock::new();
+
+/// In seconds, the clock of `mpiexec --simulate`, if that runs this process.
+#[inline]
+pub fn simulated_time() -> Option<f64> {
+    simulated::seat().map(|seat| seat.glance() as f64 * 1e-9)
+}
+
+/// What this host calls itself, or what the simulation calls it.
+pub fn host_name() -> String {
+    simulated::seat().map_or_else(node_name, |seat| seat.model.host_name.clone())
 }
 
 /// This process, as a rank of a job.
@@ -67,43 +85,68 @@ pub struct Process {
     pub settings: Settings,
     helper: Mutex<Option<Helper>>,
     is_threaded: bool,
+    /// Whether Rust code has started it, and so finalizes it at exit.
+    pub is_rust: bool,
     has_left: AtomicBool,
 }
 
 impl Process {
-    /// Joins the job that the launcher has started, or makes one of this process alone. Call it once.
-    pub fn start() -> Result<Self> {
+    /// Joins the job that the launcher has started, or makes one of this process alone. Later calls give the same.
+    pub fn start() -> Result<&'static Self> {
         Self::start_as(false)
     }
 
     /// The same. A program that `is_threaded` may have its callbacks run by the helper thread.
-    pub fn start_as(is_threaded: bool) -> Result<Self> {
-        Self::open(Extensions::default(), false, is_threaded)
+    pub fn start_as(is_threaded: bool) -> Result<&'static Self> {
+        Self::once(|| Self::open(None, false, is_threaded))
     }
 
     /// For a Rust program, whose callbacks are all fit for any thread.
-    pub(crate) fn start_with(extensions: Extensions) -> Result<Self> {
-        Self::open(extensions, true, true)
+    pub(crate) fn start_with(mut extensions: Option<Extensions>) -> Result<&'static Self> {
+        let process = Self::once(|| Self::open(extensions.take(), true, true));
+        let late =
+            || error!(Other, "this process has joined its job already; use the Builder before any `init`");
+        if extensions.is_some() { Err(late()) } else { process }
     }
 
-    fn open(extensions: Extensions, is_rust: bool, is_threaded: bool) -> Result<Self> {
+    fn once(open: impl FnOnce() -> Result<Self>) -> Result<&'static Self> {
+        PROCESS.get_or_init(open).as_ref().map_err(Clone::clone)
+    }
+
+    /// The rank, if it has joined its job.
+    pub fn joined() -> Option<&'static Self> {
+        PROCESS.get()?.as_ref().ok()
+    }
+
+    fn open(extensions: Option<Extensions>, is_rust: bool, is_threaded: bool) -> Result<Self> {
+        let Extensions { transport, wrapper, algorithms } =
+            extensions.or_else(|| EXTENDED.get().map(|builder| builder().0)).unwrap_or_default();
         let settings = Settings::from_env()?;
         let launcher = above_streams(Client::from_env).map_err(failed)?.map(Arc::new);
-        let (mut setup, meeting) = match &launcher {
-            Some(launcher) => above_streams(|| join(launcher, &settings, is_rust, extensions.transport))
-                .map(|(setup, meeting)| (setup, Some(meeting)))?,
-            None => (Setup::new(0, 1, Vec::new()), None),
-        };
+        let (mut setup, meeting) = above_streams(|| match &launcher {
+            Some(launcher) => match simulated::join(launcher)? {
+                Some(setup) => Ok((setup, None)),
+                None => join(launcher, &settings, is_rust, transport, wrapper)
+                    .map(|(setup, it)| (setup, Some(it))),
+            },
+            None => Ok((Setup::new(0, 1, Vec::new()), None)),
+        })?;
         let plan = meeting.as_ref().map(|meeting| &meeting.plan);
         setup.early_bytes =
             plan.map_or(settings.early_bytes, |plan| plan.terms.early_bytes).unwrap_or(setup.early_bytes);
-        setup.algorithms.choose(plan.map_or(&settings.algorithms, |plan| &plan.terms.algorithms))?;
-        setup.algorithms.sends_empty = plan.map_or(is_rust, |plan| plan.sends_empty);
+        let choices = plan.map_or(&settings.algorithms, |plan| &plan.terms.algorithms);
+        crate::algorithm::choose(&mut setup.algorithms, &algorithms, choices)
+            .map_err(|cause| error!(Arg, "SHRIMPI_ALGORITHMS: {cause}"))?;
+        setup.algorithms.sends_empty = plan.map_or(is_rust && launcher.is_none(), |plan| plan.sends_empty);
         setup.loss_hook = launcher.clone().map(|launcher| Box::new(move || launcher.report_loss()) as _);
-        extensions.algorithms.into_iter().for_each(|supply| supply(&mut setup.algorithms));
         observe::attach(&mut setup, launcher.clone(), plan, &settings);
-        let aligns_clocks = setup.traces && setup.hosts.iter().any(|&host| host != 0);
-        let runtime = Runtime::new(setup);
+        let aligns_clocks = setup.traces && plan.is_some() && setup.hosts.iter().any(|&host| host != 0);
+        let (observer, runtime) = (setup.observer.clone(), Runtime::new(setup));
+        simulated::seat()
+            .zip(observer)
+            .into_iter()
+            .for_each(|(seat, observer)| seat.report_to(&runtime, observer));
+        observe::crash::watch();
         if settings.debug {
             report::placement(&runtime, plan);
         }
@@ -117,7 +160,7 @@ impl Process {
             |plan: &plan::Plan| BuildHasherDefault::<DefaultHasher>::new().hash_one(plan.terms.secret);
         let job = plan.map_or_else(|| RandomState::new().hash_one(0), shared);
         let (alone, helper, has_left) = (Comm::alone(&runtime), Mutex::default(), false.into());
-        let process = Self { world, alone, launcher, job, settings, helper, is_threaded, has_left };
+        let process = Self { world, alone, launcher, job, settings, helper, is_threaded, is_rust, has_left };
         (runtime.size() > 1).then(|| process.restart_helper());
         #[cfg(feature = "spawn")]
         process.launcher.as_ref().map_or(Ok(()), |_| crate::dynamic::meet_parent(&process))?;
@@ -129,7 +172,8 @@ impl Process {
         let (runtime, mut helper) =
             (self.world.runtime(), self.helper.lock().unwrap_or_else(PoisonError::into_inner));
         helper.take().inspect(|old| old.stop(|| ()));
-        let new = (!self.settings.has_no_helper).then(|| Helper::start(runtime, self.is_threaded));
+        let new = (!self.settings.has_no_helper && !runtime.is_simulated())
+            .then(|| Helper::start(runtime, self.is_threaded));
         *helper = new.and_then(|it| it.inspect_err(|cause| report::no_helper(runtime.rank(), cause)).ok());
     }
 
@@ -153,12 +197,12 @@ impl Process {
     pub fn universe_size(&self) -> usize {
         self.launcher
             .as_ref()
-            .map_or_else(|| shrimpi_launcher::spawning::room_here(1), |it| it.universe_size())
+            .map_or_else(|| shrimpi_meeting::spawning::room_here(1), |it| it.universe_size())
     }
 
     /// What this host calls itself.
     pub fn host_name(&self) -> String {
-        node_name()
+        host_name()
     }
 
     /// Waits until every connected process has called this, and keeps messages moving meanwhile. The
@@ -183,10 +227,15 @@ impl Process {
             report::traffic(runtime);
         }
         self.has_left.store(true, Relaxed);
+        simulated::seat().inspect(|seat| seat.leave());
         self.launcher.as_ref().map_or(Ok(()), |launcher| launcher.finalize().map_err(failed))
     }
 
     fn wait_for_all(&self) -> Result<()> {
+        if let Some(seat) = simulated::seat() {
+            seat.finish(self.world.runtime());
+            return Ok(());
+        }
         let Some(launcher) = &self.launcher else { return Ok(()) };
         launcher.barrier_enter().map_err(failed)?;
         while !self.world.runtime().await_fd(launcher.fd(), Awaited::Launcher) {}

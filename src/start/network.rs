@@ -7,16 +7,17 @@ use shrimpi_tcp::Tcp;
 use super::meeting::Meeting;
 use crate::settings::Settings;
 
+type Cards = Vec<(&'static str, Vec<u8>)>;
+
 /// TCP is opened even if only verbs is allowed, because ranks set up RDMA over it. Every rank of
-/// the job must call this.
-pub fn open(job: &Job, meeting: &Meeting, settings: &Settings) -> Result<Box<dyn Transport>> {
+/// the job must call this, and publish the cards.
+pub fn open(job: &Job, meeting: &Meeting, settings: &Settings) -> Result<(Box<dyn Transport>, Cards)> {
     let (tcp, tcp_card) = shrimpi_tcp::open(job, &settings.tcp, meeting.plan.host_count == 1)?;
     let (transport, verbs_card) = match meeting.plan.transports {
         allowed if allowed.verbs => add_verbs(job, settings, allowed.tcp, tcp)?,
         _ => (Box::new(tcp) as _, Vec::new()),
     };
-    meeting.exchange(&[(shrimpi_tcp::NAME, &tcp_card), (shrimpi_verbs::NAME, &verbs_card)])?;
-    Ok(transport)
+    Ok((transport, vec![(shrimpi_tcp::NAME, tcp_card), (shrimpi_verbs::NAME, verbs_card)]))
 }
 
 /// Returns the transport and the card of verbs: `tcp` itself and no bytes, on a host without RDMA.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use shrimpi_core::{Result, error};
-use shrimpi_launcher::meeting::{Card, Met, is_crowded, shared_file};
+use shrimpi_meeting::{Card, Met, is_crowded, shared_file};
 
 use crate::settings::{Settings, Transports};
 

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use shrimpi_core::{Error, Result, error};
 use shrimpi_pmi::Client;
 
-const VERSION: &str = shrimpi_launcher::meeting::FORMAT;
+const VERSION: &str = shrimpi_meeting::FORMAT;
 
 /// The launcher's error, as ours.
 pub fn failed(cause: shrimpi_pmi::Error) -> Error {

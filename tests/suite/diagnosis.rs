@@ -17,7 +17,8 @@ use crate::support::{Outcome, Run, TRANSPORTS, command, example, mpiexec, source
 type Case = (&'static str, &'static [&'static str]);
 
 const CYCLE: &[&str] = &[
-    "rank 2: in MPI_Recv, waiting for a receive from rank 0 with tag 7 on MPI_COMM_WORLD",
+    "rank 2: in MPI_Recv",
+    ", waiting for a receive from rank 0 with tag 7 on MPI_COMM_WORLD",
     "cycle: rank 0 -> rank 1 -> rank 2 -> rank 0",
 ];
 
@@ -26,12 +27,15 @@ const DEADLOCKS: &[Case] = &[
     ("joined_thread", CYCLE),
     (
         "head_to_head",
-        &["rank 1: in MPI_Send, waiting for a send of 4194304 bytes to rank 0", "rank 2: finalized"],
+        &["rank 1: in MPI_Send", "waiting for a send of 4194304 bytes to rank 0", "rank 2: finalized"],
     ),
     ("wrong_tag", &["at rank 1: a message of 4 bytes from rank 0 with tag 1", "only its tag differs"]),
     ("wrong_source", &["in MPI_Probe", "only its source differs", "rank 2, which has finalized"]),
     ("wrong_communicator", &["from any rank with any tag on communicator 0.1", "only its communicator"]),
-    ("missing_barrier", &["ranks 0,2: in MPI_Barrier, waiting for collective number 1", "rank 1: finalized"]),
+    (
+        "missing_barrier",
+        &["ranks 0,2: in MPI_Barrier", "waiting for collective number 1", "rank 1: finalized"],
+    ),
     ("never_sent", &["in MPI_Waitall", "from rank 1 with tag 5", "ranks 1-2: final"]),
 ];
 
@@ -83,10 +87,7 @@ fn the_check_reports_misuse() {
 #[test]
 fn the_check_warns_of_data_outside_the_bounds_of_a_struct() {
     let job = mpiexec(3, "shm").arg("--check").arg(broken()).arg("struct_bounds").run().ok();
-    assert!(
-        job.stderr.lines().count() == 1 && job.stderr.contains("bytes 8 to 16, and data from 0 to 12"),
-        "{job}"
-    );
+    assert!(job.stderr.matches("bytes 8 to 16, and data from 0 to 12").count() == 1, "{job}");
 }
 
 #[test]
@@ -176,8 +177,7 @@ fn a_setting_turns_deadlock_reports_off() {
 fn a_signal_shows_a_running_job() {
     let mut job = mpiexec(3, "shm").arg(broken()).arg("until_input").start_with(Stdio::piped());
     wait_until("rank 0 reads", PATIENCE, || job.stdout().contains("waiting"));
-    let lines =
-        ["rank 0: not waiting", "rank 1: in MPI_Recv, waiting for a receive from rank 0", "rank 2: final"];
+    let lines = ["rank 0: not waiting", "rank 1: in MPI_Recv", "a receive from rank 0", "rank 2: final"];
     wait_until("the picture shows", PATIENCE, || {
         send(job.child.id(), Signal::USR1);
         std::thread::sleep(Duration::from_millis(200));

@@ -83,3 +83,13 @@ fn the_simulated_ring_takes_its_stated_rounds() {
     let ring: Vec<_> = table.lines().nth(1).unwrap().split_whitespace().collect();
     assert_eq!([ring[0], ring[3], ring[4]], ["ring", "22", "264"]);
 }
+
+#[test]
+fn the_applications_on_other_crates_give_their_answers() {
+    for ranks in [1, 4] {
+        assert_eq!(output("fft", ranks), "a peak of 4096.000 at (3, 5)\n");
+        assert_eq!(output("halo", ranks), "every halo is right: true\n");
+    }
+    let words = r#"Words({"be": 2, "not": 1, "or": 1, "to": 2})"#;
+    assert_eq!(output("farm", 3), format!("{words}\nFactors([])\nFactors([7, 11, 13, 77, 91, 143])\n"));
+}

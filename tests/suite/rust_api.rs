@@ -9,13 +9,13 @@ use shrimpi::sim::{Failure, Simulator};
 use shrimpi::{Any, Comm, Data, ErrorClass, Result, Root, Strided, wait_any};
 
 /// Runs `body` on an awkward network, with several seeds.
-fn simulate(ranks: usize, body: impl Fn(&Comm) -> Result<()>) {
+pub fn simulate(ranks: usize, body: impl Fn(&Comm) -> Result<()>) {
     for seed in 0..8 {
         Simulator::new(ranks).hosts(|rank| rank / 2).chaos().seed(seed).run(|world| body(world).unwrap());
     }
 }
 
-fn class<T>(result: Result<T>) -> Option<ErrorClass> {
+pub fn class<T>(result: Result<T>) -> Option<ErrorClass> {
     result.err().map(|error| error.class())
 }
 

@@ -17,6 +17,65 @@ pub fn functions(modules: &[Module]) -> String {
     text
 }
 
+/// The predefined datatypes that stand for one type of C.
+const TAGGED: [(&str, &str); 25] = [
+    ("CHAR", "char"),
+    ("SIGNED_CHAR", "signed char"),
+    ("UNSIGNED_CHAR", "unsigned char"),
+    ("SHORT", "short"),
+    ("UNSIGNED_SHORT", "unsigned short"),
+    ("INT", "int"),
+    ("UNSIGNED", "unsigned"),
+    ("LONG", "long"),
+    ("UNSIGNED_LONG", "unsigned long"),
+    ("LONG_LONG_INT", "long long"),
+    ("UNSIGNED_LONG_LONG", "unsigned long long"),
+    ("FLOAT", "float"),
+    ("DOUBLE", "double"),
+    ("LONG_DOUBLE", "long double"),
+    ("INT8_T", "int8_t"),
+    ("INT16_T", "int16_t"),
+    ("INT32_T", "int32_t"),
+    ("INT64_T", "int64_t"),
+    ("UINT8_T", "uint8_t"),
+    ("UINT16_T", "uint16_t"),
+    ("UINT32_T", "uint32_t"),
+    ("UINT64_T", "uint64_t"),
+    ("AINT", "MPI_Aint"),
+    ("OFFSET", "MPI_Offset"),
+    ("COUNT", "MPI_Count"),
+];
+
+/// What has clang compare each buffer's type with its datatype. It goes by a constant's value, whatever the cast.
+pub fn type_tags(modules: &[Module]) -> String {
+    let mut text = format!("/* Has clang warn of a buffer that does not suit its datatype. {ORIGIN} */\n\n");
+    for (name, c_type) in TAGGED {
+        let constant = all_constants().find(|it| it.name[4..] == *name).expect("it is a constant");
+        text += &format!("SHRIMPI_TAG({name}, {c_type}, {:#x}, {:#x})\n", constant.mpich, constant.standard);
+    }
+    text.push('\n');
+    for Function { name, parameters, .. } in modules.iter().flat_map(|module| &module.functions) {
+        let is_data = |it: &Parameter| {
+            it.rust_type.ends_with("c_void") && (it.name.contains("buf") || it.name.ends_with("_addr"))
+        };
+        // The packed side of these has no datatype.
+        let is_packed = |it: &Parameter| {
+            name.contains("Pack") && it.name == "outbuf" || name.contains("Unpack") && it.name == "inbuf"
+        };
+        for (at, _) in parameters.iter().enumerate().filter(|(_, it)| is_data(it) && !is_packed(it)) {
+            let mut datatypes = parameters
+                .iter()
+                .enumerate()
+                .skip(at)
+                .filter(|(_, it)| it.rust_type.contains("MPI_Datatype"));
+            if let Some((tag, _)) = datatypes.next().filter(|(_, it)| it.rust_type.starts_with("MPI_")) {
+                text += &format!("SHRIMPI_TAGGED({name}, {}, {})\n", at + 1, tag + 1);
+            }
+        }
+    }
+    text
+}
+
 /// The constants of one ABI.
 pub fn constants(abi: &str, value: fn(&Constant) -> i64) -> String {
     let mut text = format!("/* The constants of the {abi} ABI. {ORIGIN} */\n");

@@ -5,5 +5,5 @@
 mod shims;
 mod source;
 
-pub use shims::build;
+pub use shims::{build, link_as};
 pub use source::{Function, Module, Parameter, ffi_folder, modules};

@@ -13,7 +13,7 @@ use std::{fs, io};
 use shrimpi_exports::{ffi_folder, modules};
 
 /// Each file, with what it should hold.
-fn files() -> io::Result<[(PathBuf, String); 4]> {
+fn files() -> io::Result<[(PathBuf, String); 5]> {
     let (include, modules) = (ffi_folder().join("include/shrimpi"), modules());
     let page = ffi_folder().join("../docs/functions.md");
     let manual = manual::page(&fs::read_to_string(&page)?, &modules);
@@ -21,6 +21,7 @@ fn files() -> io::Result<[(PathBuf, String); 4]> {
         (include.join("functions.h"), header::functions(&modules)),
         (include.join("mpich_constants.h"), header::constants("MPICH", |constant| constant.mpich)),
         (include.join("standard_constants.h"), header::constants("standard", |constant| constant.standard)),
+        (include.join("type_tags.h"), header::type_tags(&modules)),
         (page, manual),
     ])
 }

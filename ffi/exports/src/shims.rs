@@ -15,18 +15,20 @@ use std::{env, fs};
 
 use crate::{Function, Module};
 
-/// The whole build script of a library: writes `exports.rs` into `OUT_DIR` and sets the SONAME.
-/// The crate includes that file where `A` names its ABI.
-pub fn build(soname: &str) {
+/// For a build script: writes `exports.rs` into `OUT_DIR`. The crate includes that file where `A` names its ABI.
+pub fn build() {
     let modules: String = crate::modules().iter().map(module).collect();
     let out = env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR");
     let text = format!("use shrimpi_ffi::prelude::*;\n{modules}");
     fs::write(Path::new(&out).join("exports.rs"), text).expect("OUT_DIR is writable");
+    println!("cargo::rerun-if-changed={}", crate::ffi_folder().join("src").display());
+}
 
+/// For that of a shared library.
+pub fn link_as(soname: &str) {
     println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,{soname}");
     // A transport may start a thread that runs until the process ends, so `dlclose` must not unmap it.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
-    println!("cargo::rerun-if-changed={}", crate::ffi_folder().join("src").display());
 }
 
 fn module(module: &Module) -> String {
@@ -59,7 +61,7 @@ fn function(function: &Function) -> String {
         _ => None,
     };
     let clear: String = types.iter().enumerate().filter_map(clear).collect();
-    let origin = origin(name, &types);
+    let (origin, call) = (origin(name, &types), watched(function, &types, call));
     let body = match function.output {
         Some(_) => call,
         None if name.starts_with("MPI_T_") => format!("shrimpi_ffi::tools::call::<A>({name:?}, || {call})"),
@@ -70,6 +72,52 @@ fn function(function: &Function) -> String {
     let count = if function.large { "MPI_Count" } else { "c_int" };
     let symbols = symbols(name, &types, function.output.as_deref().unwrap_or("c_int"), &body);
     format!("const _: () = {{\ntype C = {count};\n{symbols}}};\n")
+}
+
+/// `call`, wrapped for `--check` if the function has buffers, requests or a new object.
+fn watched(function: &Function, types: &[&str], call: String) -> String {
+    let name = function.name.as_str();
+    let starts_with = |starts: &[&str]| starts.iter().any(|start| name[4..].starts_with(start));
+    let find = |wanted: &[&str]| types.iter().position(|it| wanted.iter().any(|part| it.contains(part)));
+    let has_data = function.parameters.iter().any(|it| it.rust_type.ends_with("c_void") || it.name == "buf");
+    let objects = ["Comm", "Datatype", "Group", "Op", "Info", "Win"].map(|kind| format!("<MPI_{kind}<"));
+    let new =
+        types.iter().position(|it| it.starts_with("New") && objects.iter().any(|kind| it.contains(kind)));
+    let mut before = format!("new({name:?})");
+    let after = match (find(&["MPI_Request<"]), find(&["MPI_Win<"]), new) {
+        _ if function.output.is_some()
+            || !name.starts_with("MPI_")
+            || starts_with(&["T_", "Request_free", "Cancel", "Grequest", "Pready", "Parrived"]) =>
+        {
+            return call;
+        }
+        (Some(at), ..) if starts_with(&["Wait", "Test", "Request_get_status", "Start"]) => {
+            let first = if types[at].starts_with("MPI_") {
+                "(&raw const a0).cast()".into()
+            } else {
+                format!("a{at}.address()")
+            };
+            let requests = format!("{first}, {}", if at == 0 { "1" } else { "a0" });
+            if starts_with(&["Start"]) {
+                format!("restarted::<A>(is_ok, {requests})")
+            } else {
+                before = format!("completing::<A>({name:?}, {requests})");
+                format!("completed::<A>({requests})")
+            }
+        }
+        (Some(at), ..) => format!("started::<A>(is_ok, a{at})"),
+        (_, _, Some(at)) => format!("made(is_ok, a{at})"),
+        (_, Some(at), _) if starts_with(&["Win_fence", "Win_complete", "Win_unlock", "Win_flush"]) => {
+            format!("synchronised::<A>(a{at})")
+        }
+        (_, Some(at), _) if has_data && !starts_with(&["Win_"]) => format!("accessed::<A>(is_ok, a{at})"),
+        _ if has_data || starts_with(&["Barrier", "Probe"]) || name.ends_with("_Finalize") => {
+            "ended(is_ok)".into()
+        }
+        _ => return call,
+    };
+    let before = format!("|| shrimpi_ffi::check::Watch::{before}");
+    format!("shrimpi_ffi::check::watch({before}, |watch, is_ok| watch.{after}, #[inline(always)] || {call})")
 }
 
 /// The object whose handler gets the errors of the function `name`, as an expression.

@@ -36,6 +36,7 @@ typedef struct {
 } MPI_Status;
 typedef MPI_Status MPI_F08_status;
 
+#define SHRIMPI_ABI(mpich, standard) standard
 #define SHRIMPI_TOOL(name) struct MPI_ABI_T_##name
 
 #include "../shrimpi/standard_constants.h"

@@ -80,3 +80,14 @@ typedef void MPI_T_event_dropped_cb_function(MPI_Count count, MPI_T_event_regist
     result P##name parameters;
 #include "functions.h"
 #undef SHRIMPI_FUNCTION
+
+/* -Wno-type-safety silences these warnings, and a cast to void * does so for one call. */
+#if defined(__clang__) && !defined(SHRIMPI_NO_TYPE_TAGS)
+#define SHRIMPI_TAG(name, type, mpich, standard) \
+    static const int shrimpi_tag_##name __attribute__((unused, type_tag_for_datatype(MPI, type))) = SHRIMPI_ABI(mpich, standard);
+#define SHRIMPI_TAGGED(name, buffer, datatype) \
+    extern __typeof__(name) name __attribute__((pointer_with_type_tag(MPI, buffer, datatype)));
+#include "type_tags.h"
+#undef SHRIMPI_TAG
+#undef SHRIMPI_TAGGED
+#endif

@@ -1,12 +1,21 @@
-//! `libmpi.so.12`: the C functions of `shrimpi-ffi` behind the MPICH ABI, and the few other symbols
-//! that programs built for that ABI import.
+//! The C functions of shrimpi in the MPICH ABI. Whatever links this crate is itself `libmpi.so.12` to the C code
+//! in its process, so both languages have one runtime.
+//!
+//! - A Rust program [lends](to_c) communicators to C libraries. If those are shared ones, its build script prints
+//!   `cargo::rustc-link-arg=-rdynamic`.
+//! - A Rust library [takes](from_c) those of a C program. It is linked before `-lmpi`, or is in `LD_PRELOAD`.
+//! - A `cdylib` that says [`extend!`] is an MPI library with algorithms or transports of its own.
 
 mod bindings;
 mod intel;
+mod interop;
 mod lacking;
 
 use std::ffi::{c_int, c_void};
 
+pub use interop::{Handle, from_c, init, to_c};
+#[doc(hidden)]
+pub use shrimpi::start::EXTENDED;
 use shrimpi_ffi::{Out, OutPointer};
 
 #[allow(unused, clippy::all, clippy::undocumented_unsafe_blocks)]

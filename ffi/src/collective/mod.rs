@@ -12,18 +12,28 @@ pub mod scatter;
 use shrimpi_core::collective::Collective;
 
 use crate::prelude::*;
-use crate::request;
+use crate::{check, request};
+
+/// The communicator of `call`, which is about to use its buffers.
+#[inline(always)]
+fn used<'call, A: Abi>(call: &impl Collective, comm: MPI_Comm<A>) -> Result<&'call shrimpi_core::Comm> {
+    let comm = &comm.get()?.core;
+    if check::is_watched() && call.check(comm).is_ok() {
+        check::collective(call, comm);
+    }
+    Ok(comm)
+}
 
 /// The blocking form.
 #[inline(always)]
 pub fn run<A: Abi>(call: impl Collective, comm: MPI_Comm<A>) -> Result<()> {
-    Ok(comm.get()?.core.run(&call)?)
+    Ok(used(&call, comm)?.run(&call)?)
 }
 
 /// The non-blocking form.
 #[inline(always)]
 pub fn start<A: Abi>(call: impl Collective, comm: MPI_Comm<A>, request: New<MPI_Request<A>>) -> Result<()> {
-    request.checked()?.set(request::started(comm, comm.get()?.core.start_apart(call)?)?)
+    request.checked()?.set(request::started(comm, used(&call, comm)?.start_apart(call)?)?)
 }
 
 /// The persistent form. No hint makes a difference to it.
@@ -37,6 +47,6 @@ pub fn prepare<A: Abi>(
         info.get()?;
     }
     let request = request.checked()?;
-    let prepared = comm.get()?.core.persistent(call)?;
+    let prepared = used(&call, comm)?.persistent(call)?;
     request.set(request::persistent(comm, move || Ok(prepared.start()))?)
 }

@@ -147,6 +147,23 @@ fn free<A: Abi>(comm: Out<MPI_Comm<A>>) -> Result<Comm> {
     comm.free().map(|object| object.core)
 }
 
+/// A handle for a communicator of Rust code's.
+pub fn lend<A: Abi>(core: &Comm) -> Result<MPI_Comm<A>> {
+    let world = MPI_Comm::<A>::of(MPI_COMM_WORLD);
+    if world.get()?.core.compare(core) == shrimpi_core::group::Likeness::Identical {
+        return Ok(world);
+    }
+    Handle::new(CommObject::new(core.clone(), HandlerSlot::default(), ""))
+}
+
+/// Frees such a handle, unless it is the world's or MPI has ended.
+pub fn take_back<A: Abi>(mut comm: MPI_Comm<A>) {
+    if !comm.is_predefined() {
+        // SAFETY: it points to a handle for the whole call.
+        let _ = free::<A>(unsafe { Out::untyped((&raw mut comm).cast()) });
+    }
+}
+
 /// Deletes a communicator's attributes, and frees it. Its pending operations go on.
 pub fn MPI_Comm_free<A: Abi>(comm: Out<MPI_Comm<A>>) -> Result<()> {
     free(comm).map(drop)

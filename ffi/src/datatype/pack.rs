@@ -6,6 +6,7 @@ use shrimpi_core::Buffer;
 use shrimpi_core::datatype::Datatype;
 
 use super::contents::natural;
+use crate::check;
 use crate::prelude::*;
 
 /// Calls `copy` with the address of the next `bytes` bytes of a packed buffer, if it has that many,
@@ -43,7 +44,7 @@ pub unsafe fn MPI_Pack<A: Abi, C: Count>(
     comm.get()?;
     // SAFETY: the caller vouches for its items, and `advance` finds room for their bytes.
     unsafe {
-        let items = buffer(inbuf, incount, datatype)?;
+        let items = check::reads(buffer(inbuf, incount, datatype)?);
         advance((outbuf, outsize, position), items.len(), |out| {
             Ok(Buffer::bytes(out, items.len()).copy_from(&items)?)
         })
@@ -63,7 +64,7 @@ pub unsafe fn MPI_Unpack<A: Abi, C: Count>(
     comm.get()?;
     // SAFETY: the caller vouches for its items, and `advance` finds that many bytes.
     unsafe {
-        let items = buffer(outbuf, outcount, datatype)?;
+        let items = check::writes(buffer(outbuf, outcount, datatype)?);
         advance((inbuf, insize, position), items.len(), |from| {
             Ok(items.copy_from(&Buffer::bytes(from, items.len()))?)
         })

@@ -25,13 +25,12 @@ pub fn MPI_Abi_get_version<A: Abi>(abi_major: Out<c_int>, abi_minor: Out<c_int>)
 
 /// The name of this host.
 pub fn MPI_Get_processor_name<A: Abi>(name: Out<c_char>, resultlen: Out<c_int>) -> Result<()> {
-    resultlen
-        .set(name.set_text(rustix::system::uname().nodename().to_bytes(), A::int(MPI_MAX_PROCESSOR_NAME))?)
+    resultlen.set(name.set_text(shrimpi::start::host_name(), A::int(MPI_MAX_PROCESSOR_NAME))?)
 }
 
 /// Seconds since this host started. The ranks of a host share the clock, and it never steps.
 pub fn MPI_Wtime() -> f64 {
-    seconds(clock_gettime(ClockId::Monotonic))
+    shrimpi::start::simulated_time().unwrap_or_else(|| seconds(clock_gettime(ClockId::Monotonic)))
 }
 
 /// The resolution of `MPI_Wtime`, in seconds.

@@ -7,25 +7,28 @@ pub mod session;
 
 use std::io::Write;
 use std::ptr;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::sync::{Mutex, Once, OnceLock};
 
 use shrimpi::start::Process;
+use shrimpi::start::place::{self, Trail};
 use shrimpi_core::Runtime;
 
 use crate::prelude::*;
-use crate::{attribute, comm, datatype, dynamic, op, request, window};
+use crate::{attribute, check, comm, datatype, dynamic, op, request, window};
 
 const LEVELS: [Constant; 4] =
     [MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED, MPI_THREAD_MULTIPLE];
 
 /// The rank, from the first `MPI_Init` or session on. It outlives them, so that no reference to it can
 /// dangle, and so that a later session finds it.
-static PROCESS: OnceLock<Result<Process>> = OnceLock::new();
+static PROCESS: OnceLock<Result<&Process>> = OnceLock::new();
 /// From `MPI_Init` on: the level of thread support, and the thread that called it.
 static WORLD: OnceLock<(c_int, libc::pthread_t)> = OnceLock::new();
 static PREPARED: Once = Once::new();
+/// Whether Rust code has made `WORLD`, so that a library's own `MPI_Init` is still to come.
+static IS_LENT: AtomicBool = AtomicBool::new(false);
 static FINALIZED: AtomicBool = AtomicBool::new(false);
 /// The runtime in `PROCESS`, or null while MPI is not known to be running: one load for the fast paths.
 static RUNTIME: AtomicPtr<Runtime> = AtomicPtr::new(ptr::null_mut());
@@ -55,12 +58,12 @@ pub(crate) fn process() -> Result<&'static Process> {
     if !has_world() && !session::any() {
         return Err(no_world());
     }
-    PROCESS.wait().as_ref().map_err(Error::clone)
+    PROCESS.wait().clone()
 }
 
 /// The rank, if it has joined its job. It may have finalized.
 pub(crate) fn joined() -> Option<&'static Process> {
-    PROCESS.get()?.as_ref().ok()
+    PROCESS.get()?.as_ref().ok().copied()
 }
 
 /// Whether the rank has read its settings, or is about to.
@@ -91,7 +94,9 @@ fn end_job(report: &str, code: c_int) -> ! {
     // What the program has printed may explain why it ends.
     // SAFETY: a null stream stands for all of them.
     unsafe { libc::fflush(ptr::null_mut()) };
-    say(report);
+    let place = Trail::here().to_string();
+    say(&if place.is_empty() { report.into() } else { format!("{report}\n  called{place}") });
+    place::stop_in_debugger();
     match joined() {
         Some(process) => process.abort(code),
         // SAFETY: `_exit` has no preconditions. It skips exit handlers, which may call MPI again.
@@ -124,11 +129,12 @@ unsafe fn prepare<A: Abi>(is_serial: bool) {
 fn join<A: Abi>(is_threaded: bool) -> Result<&'static Process> {
     let start = || {
         let process = Process::start_as(is_threaded)?;
-        attribute::predefined::define::<A>(&process);
+        attribute::predefined::define::<A>(process);
+        check::start(process.world().runtime());
         dynamic::define_parent()?;
         Ok(process)
     };
-    PROCESS.get_or_init(start).as_ref().map_err(Error::clone)
+    PROCESS.get_or_init(start).clone()
 }
 
 /// Starts MPI for one thread.
@@ -157,6 +163,9 @@ pub(crate) fn thread_level<A: Abi>(required: c_int) -> c_int {
 fn init<A: Abi>(thread_level: c_int) -> Result<()> {
     static STARTING: Mutex<()> = Mutex::new(());
     let _alone = STARTING.lock();
+    if IS_LENT.swap(false, AcqRel) {
+        return Ok(());
+    }
     if WORLD.get().is_some() {
         return Err(fail!(
             MPI_ERR_OTHER,
@@ -169,6 +178,21 @@ fn init<A: Abi>(thread_level: c_int) -> Result<()> {
     comm::start::<A>(join::<A>(is_threaded)?);
     WORLD.get_or_init(|| (thread_level, this_thread()));
     wake().map(drop)
+}
+
+/// The name of the level of thread support, and whether this is the main thread; unless sessions have their own.
+pub(crate) fn threading() -> Option<(&'static str, bool)> {
+    let &(level, main) = WORLD.get().filter(|_| !session::any())?;
+    let name = LEVELS.iter().find(|it| [it.mpich, it.standard].contains(&level.into()))?.name;
+    Some((name, main == this_thread()))
+}
+
+/// Starts MPI on behalf of Rust code, unless it is running.
+pub fn lend<A: Abi>() -> Result<()> {
+    static ONCE: OnceLock<Result<()>> = OnceLock::new();
+    let start = || init::<A>(A::int(MPI_THREAD_MULTIPLE)).map(|()| IS_LENT.store(true, Release));
+    ONCE.get_or_init(|| if WORLD.get().is_none() { start() } else { Ok(()) }).clone()?;
+    running().map(drop)
 }
 
 /// Under a launcher stdout is a pipe, for which C would hold back prompts, and lose a crashed rank's
@@ -190,7 +214,9 @@ fn unbuffer_stdout() {
 pub fn MPI_Finalize<A: Abi>() -> Result<()> {
     let process = has_world().then(process).ok_or_else(no_world)??;
     comm::finish::<A>()?;
-    process.finalize()?;
+    check::finish();
+    // Rust code that has started the process goes on, and finalizes it at exit.
+    (!process.is_rust).then(|| process.finalize()).transpose()?;
     FINALIZED.store(true, Release);
     RUNTIME.store(ptr::null_mut(), Release);
     // With no objects left, a late call fails at its look-up, and no other call pays for a check.

@@ -93,7 +93,7 @@ impl Error {
     }
 
     /// What it says.
-    pub(crate) fn message(&self) -> &str {
+    pub fn message(&self) -> &str {
         if let Cause::Ours { message, .. } = &self.0.cause { message } else { "a callback has failed" }
     }
 

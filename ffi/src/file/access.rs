@@ -47,6 +47,8 @@ unsafe fn access<A: Abi, W: Data>(
 ) -> Result<Access> {
     // SAFETY: the caller's promise.
     let buffer = unsafe { buffer(buf.address(), count, datatype) }?;
+    let buffer =
+        if matches!(W::WAY, Way::Read) { crate::check::writes(buffer) } else { crate::check::reads(buffer) };
     Ok(Access { way: W::WAY, place, memory: Memory { buffer, handle: datatype.bits() as u32 } })
 }
 

@@ -10,13 +10,15 @@ pub mod send;
 use shrimpi_core::comm::{Incoming, Outgoing, Pattern};
 use shrimpi_core::{Buffer, Request};
 
+use crate::check;
 use crate::comm::CommObject;
 use crate::prelude::*;
 
 /// A negative rank becomes a huge one, which the core refuses.
 #[inline(always)]
 fn outgoing<A: Abi>(buffer: Buffer, to: c_int, tag: c_int) -> Outgoing {
-    Outgoing { buffer, to: (to != A::int(MPI_PROC_NULL)).then_some(to as usize), tag }
+    let to = (to != A::int(MPI_PROC_NULL)).then_some(to as usize);
+    Outgoing { buffer: if to.is_some() { check::reads(buffer) } else { buffer }, to, tag }
 }
 
 /// `None` for `MPI_PROC_NULL`.
@@ -30,7 +32,8 @@ fn pattern<A: Abi>(from: c_int, tag: c_int) -> Option<Pattern> {
 
 #[inline(always)]
 fn incoming<A: Abi>(buffer: Buffer, from: c_int, tag: c_int) -> Incoming {
-    Incoming { buffer, pattern: pattern::<A>(from, tag) }
+    let pattern = pattern::<A>(from, tag);
+    Incoming { buffer: if pattern.is_some() { check::writes(buffer) } else { buffer }, pattern }
 }
 
 /// Starts an operation on `comm` and stores its request.

@@ -112,7 +112,7 @@ fn start<A: Abi>(buffer: Result<Buffer>, handle: Out<MPI_Message<A>>) -> Result<
         return Ok((Incoming::from_nobody(runtime), Origin::default()));
     }
     let origin = handle.get()?.get()?.origin;
-    let buffer = buffer.map_err(|error| error.at(origin))?;
+    let buffer = crate::check::writes(buffer.map_err(|error| error.at(origin))?);
     Ok((runtime.receive_message(handle.free()?.message, buffer), origin))
 }
 

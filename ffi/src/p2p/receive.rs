@@ -1,9 +1,10 @@
 //! Receiving.
 
 use shrimpi_core::Status;
-use shrimpi_core::comm::{Pattern, Prepared};
+use shrimpi_core::comm::{Incoming, Pattern, Prepared};
 
 use super::{incoming, pattern, post};
+use crate::check;
 use crate::prelude::*;
 use crate::status::report;
 
@@ -22,7 +23,7 @@ pub unsafe fn MPI_Recv<A: Abi, C: Count>(
     // SAFETY: the program leaves the buffer to us for the call.
     let buffer = unsafe { buffer(buf, count, datatype) }?;
     match pattern::<A>(source, tag) {
-        Some(Pattern { from, tag }) => report(comm.recv(buffer, from, tag)?, wanted),
+        Some(Pattern { from, tag }) => report(comm.recv(check::writes(buffer), from, tag)?, wanted),
         None => report(Status::NOBODY, wanted),
     }
 }
@@ -44,7 +45,9 @@ pub unsafe fn MPI_Irecv<A: Abi, C: Count>(
         #[inline(always)]
         |comm| {
             // SAFETY: the program leaves the buffer to us until the request is complete.
-            Ok(incoming::<A>(unsafe { buffer(buf, count, datatype) }?, source, tag).start(&comm.core)?)
+            let Incoming { buffer, pattern } =
+                incoming::<A>(unsafe { buffer(buf, count, datatype) }?, source, tag);
+            Ok(Incoming { buffer: check::withhold(buffer), pattern }.start(&comm.core)?)
         },
     )
 }

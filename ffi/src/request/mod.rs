@@ -13,6 +13,7 @@ use shrimpi_core::Request;
 use shrimpi_partition::Partitioned;
 
 use self::generalized::Callbacks;
+use crate::check;
 use crate::environment::running;
 use crate::errors::handler::Origin;
 use crate::prelude::*;
@@ -154,7 +155,9 @@ pub fn enclose<A: Abi>(
         after();
         return Ok(());
     }
-    let (runtime, mut object, after) = (running()?, request.free()?, Arc::new(after));
+    let deliver = check::release(request.get()?);
+    let (runtime, mut object, after) =
+        (running()?, request.free()?, Arc::new(move || (deliver(), after()).1));
     let follow = move |operation| {
         let after = after.clone();
         runtime.spawn(false, async move { (runtime.completion(operation).await, after()).0 })
@@ -217,7 +220,15 @@ pub fn MPI_Cancel<A: Abi>(request: Out<MPI_Request<A>>) -> Result<()> {
 
 /// Gives a request up. Its operation goes on.
 pub fn MPI_Request_free<A: Abi>(request: Out<MPI_Request<A>>) -> Result<()> {
+    if check::withholds(request.get()?) {
+        let place = shrimpi::start::place::Trail::here();
+        crate::environment::say(&format!(
+            "warning: a receive is freed{place}, so nothing tells when its buffer is filled"
+        ));
+        enclose(request, || (), || ())?;
+    }
     let (handle, runtime) = (request.get()?, running()?);
+    check::release(handle)();
     let object = handle.get()?;
     request.set(Handle::null())?;
     object.partitioned().inspect(|it| it.free());

@@ -6,6 +6,7 @@ use shrimpi_core::{Buffer, Request};
 use shrimpi_window::{Action, Target};
 
 use crate::Origin;
+use crate::check;
 use crate::prelude::*;
 use crate::request::started_at;
 
@@ -72,7 +73,7 @@ unsafe fn try_quickly<A: Abi, C: Integer>(
     win: MPI_Win<A>,
 ) -> Option<()> {
     let (window, datatype, count) = (&win.find()?.core, &handle.find()?.core, count.wide());
-    handle.is_predefined().then_some(())?;
+    (handle.is_predefined() && !check::is_watched()).then_some(())?;
     let is_alike = |it: Items<A, C>| is_data(it.0) && it.1.wide() == count && it.2 == handle;
     let (place, local) = ((rank as usize, displacement), origin.0.cast_mut().cast());
     let Deed::Accumulate(op, old) = deed else {
@@ -131,20 +132,27 @@ unsafe fn start<A: Abi, C: Integer>(
     // SAFETY: the caller's promise.
     let items = |(address, count, datatype): Items<A, C>| unsafe { buffer(address, count, datatype) };
     let (object, target, data, old) = (win.get()?, target(there)?, &mut Buffer::empty(), &mut None);
+    let used =
+        |note: fn(Buffer) -> Buffer, at| items(at).map(|it| if target.is_some() { note(it) } else { it });
     let action = match deed {
-        Deed::Put => Action::Put(&items(origin)?),
-        Deed::Get => Action::Get(&items(origin)?),
+        Deed::Put => Action::Put(&used(check::reads, origin)?),
+        Deed::Get => Action::Get(&used(check::writes, origin)?),
         Deed::Accumulate(op, result) => {
             let op = builtin(op, result.is_some())?;
             if op != Builtin::NoOp {
-                *data = items(origin)?;
+                *data = used(check::reads, origin)?;
             }
-            *old = result.map(items).transpose()?;
+            *old = result.map(|at| used(check::writes, at)).transpose()?;
             Action::Accumulate(op, data, old.as_ref())
         }
     };
     let Some(request) = request.map(Out::checked).transpose()? else {
-        return Ok(target.map_or(Ok(()), |target| object.core.access(target, action))?);
+        let (Some(target), runtime) = (target, object.core.comm().runtime()) else { return Ok(()) };
+        // The check can tell that the program has changed a buffer only if nothing else will.
+        if matches!(action, Action::Get(_)) && runtime.is_checked() {
+            return Ok(runtime.wait(object.core.start_access(target, action)?).ok().map(drop)?);
+        }
+        return Ok(object.core.access(target, action)?);
     };
     let started = target.map_or(Ok(Request::DONE), |target| object.core.start_access(target, action))?;
     request.set(started_at(|| Origin::new(win, object), started)?)

@@ -11,7 +11,8 @@ use std::os::unix::net::{SocketAddr, UnixDatagram, UnixStream};
 use rustix::event::Timespec;
 use rustix::event::epoll::{self, EventData, EventFlags};
 
-use crate::meeting::{Card, Desk, Office, Request};
+use crate::meeting::{Card, Desk, Request};
+use crate::office::Office;
 
 pub struct Desks {
     /// By local rank.

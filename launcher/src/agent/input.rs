@@ -30,7 +30,7 @@ impl Input {
         self.pipes
             .iter()
             .filter(|(_, taken)| *taken < length)
-            .for_each(|(pipe, _)| _ = waiter.writable(pipe.as_fd()));
+            .for_each(|(pipe, _)| waiter.writable(pipe.as_fd()));
     }
 
     /// Writes what fits, once every rank has started. Returns the answer to the piece, when it is due.

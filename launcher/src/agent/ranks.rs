@@ -52,6 +52,8 @@ pub struct Ranks {
     pub desks: Desks,
     /// Whether there are enough descriptors for them.
     has_desks: bool,
+    /// Whether `--preload` was given.
+    preloads: bool,
     /// The ranks that have entered a PMI barrier, and that the office has yet to hear of.
     pub barrier_entries: Vec<usize>,
     /// What the hub has yet to be told.
@@ -70,6 +72,7 @@ impl Ranks {
             outputs: epoll::create(epoll::CreateFlags::CLOEXEC)?,
             desks: Desks::new()?,
             has_desks: false,
+            preloads: false,
             barrier_entries: Vec::new(),
             news: Vec::new(),
         })
@@ -78,6 +81,8 @@ impl Ranks {
     /// Prepares for the ranks of `setup`.
     pub fn expect(&mut self, setup: &Setup, has_desks: bool) {
         (self.host, self.has_desks) = (setup.host.clone(), has_desks);
+        self.preloads =
+            setup.programs.iter().flat_map(|it| &it.variables).any(|(name, _)| name == crate::PRELOAD);
         self.server = Server::new(setup.universe_size);
     }
 
@@ -285,8 +290,12 @@ impl Ranks {
             .into_iter()
             .find(|path| ["/libmpi.so", "/libmpich.so", "/libmpi_abi.so"].iter().any(|it| path.contains(it)));
         let library = library.unwrap_or("another MPI library");
-        let message =
-            format!("the ranks run on {library}, and not on shrimpi; `mpiexec --preload` changes that");
+        let advice = if self.preloads {
+            "link them with a shared libmpi.so.12"
+        } else {
+            "`mpiexec --preload` changes that"
+        };
+        let message = format!("the ranks run on {library}, and not on shrimpi; {advice}");
         self.news.extend((rank.number == 0).then_some(Up::Say { message }));
     }
 

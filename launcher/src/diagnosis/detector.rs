@@ -4,7 +4,7 @@
 //! rank is then asked, and is still at the same one, all were at theirs when the question went out.
 //! If as many packets had been received as sent, none was in flight to end any of them.
 
-use super::notes::Standstill;
+use crate::notes::Standstill;
 
 pub struct Detector {
     latest: Vec<Option<Standstill>>,

@@ -1,16 +1,15 @@
 //! What mpiexec makes of the ranks' notes: deadlock reports, pictures of a running job, and traces.
 
 mod detector;
-pub mod notes;
 mod report;
 mod trace;
 
 use std::time::{Duration, Instant};
 
 use self::detector::Detector;
-use self::notes::{Note, Picture, Question};
 use self::trace::Trace;
 use crate::Failure;
+use crate::notes::{Note, Picture, Question};
 use crate::plan::Plan;
 
 /// How long ranks have to answer for a picture. One that waits looks every 100 ms.
@@ -49,13 +48,15 @@ pub(crate) struct Diagnosis<'a> {
     inquest: Option<Survey>,
     /// What the user has asked for, and until when.
     snapshot: Option<(Survey, Instant)>,
+    /// How the job ends once that has been shown.
+    pub verdict: Option<Failure>,
     trace: Option<Trace>,
 }
 
 impl<'a> Diagnosis<'a> {
     pub fn new(plan: &'a Plan) -> Self {
         let detector = Detector::new(plan.size);
-        Self { plan, detector, questions: 0, inquest: None, snapshot: None, trace: None }
+        Self { plan, detector, questions: 0, inquest: None, snapshot: None, verdict: None, trace: None }
     }
 
     /// Makes the trace file, if one is wanted.
@@ -88,7 +89,12 @@ impl<'a> Diagnosis<'a> {
                     return None;
                 }
                 let is_proven = inquest.add(rank, picture);
-                is_proven.then(|| Action::Fail(Failure::new(1, report::deadlock(&inquest.pictures))))
+                is_proven.then(|| {
+                    Action::Fail(Failure::new(
+                        1,
+                        report::deadlock(&inquest.pictures, self.plan.has_on("SHRIMPI_CHECK")),
+                    ))
+                })
             }
         }
     }
@@ -102,13 +108,24 @@ impl<'a> Diagnosis<'a> {
         })
     }
 
+    /// The same, for a job that is then to end with `failure`.
+    pub fn end_with_snapshot(&mut self, failure: Failure) -> Option<Action> {
+        self.verdict = Some(failure);
+        self.take_snapshot()
+    }
+
     /// When [`show_snapshot`](Self::show_snapshot) is due.
     pub fn deadline(&self) -> Option<Instant> {
         self.snapshot.as_ref().map(|(_, deadline)| *deadline)
     }
 
     pub fn show_snapshot(&mut self) -> Option<Action> {
-        self.snapshot.take().map(|(survey, _)| Action::Say(report::snapshot(&survey.pictures)))
+        let (survey, _) = self.snapshot.take()?;
+        let picture = |heading: &str| report::snapshot(heading, &survey.pictures);
+        Some(match self.verdict.take() {
+            Some(Failure { status, message }) => Action::Fail(Failure::new(status, picture(&message))),
+            None => Action::Say(picture("the job is running")),
+        })
     }
 
     /// Completes the trace, and gives its summary, or why it is incomplete.

@@ -2,36 +2,54 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::notes::{Picture, Transfer, Wait};
+use crate::notes::{Picture, Sample, Transfer, Wait};
 
 /// The most lines for the ranks in one call, for unmatched messages, and the most ranks in a list.
 const FEW: usize = 8;
 
-pub fn deadlock(pictures: &[Option<Picture>]) -> String {
+pub fn deadlock(pictures: &[Option<Picture>], is_checked: bool) -> String {
     let mut lines = vec!["deadlock: no rank can go on, and no message is in flight".to_owned()];
     lines.extend(describe(pictures));
     let waits = || pictures.iter().flatten().flat_map(|picture| &picture.waits);
     let any = |test: fn(&Transfer) -> bool| waits().flat_map(|wait| &wait.obstacles.shown).any(test);
-    if any(|it| it.is_outgoing && !it.is_collective) {
+    // Sends that wait for each other, with no receive started.
+    let only_sends =
+        |picture: &Picture| picture.pending.shown.iter().all(|it| it.is_outgoing && !it.is_collective);
+    let is_sending =
+        |rank: usize| matches!(&pictures[rank], Some(it) if only_sends(it) && !it.pending.shown.is_empty());
+    if find_cycle(&edges(pictures)).is_some_and(|cycle| cycle.into_iter().all(is_sending)) {
         lines
             .push("A send may wait for its receive. To exchange data, use MPI_Sendrecv or MPI_Irecv.".into());
     }
     if any(|it| it.is_collective) {
-        lines.push(
-            "Every rank must call a collective, in the same order; `mpiexec --check` compares them.".into(),
-        );
+        let check = if is_checked { "" } else { "; `mpiexec --check` compares them" };
+        lines.push(format!("Every rank must call a collective, in the same order{check}."));
     }
     lines.join("\n  ")
 }
 
-pub fn snapshot(pictures: &[Option<Picture>]) -> String {
-    let heading = "the job is running; this is what its ranks are waiting for".to_owned();
-    [vec![heading], describe(pictures)].concat().join("\n  ")
+pub fn snapshot(heading: &str, pictures: &[Option<Picture>]) -> String {
+    let also = |(rank, picture): (usize, &Option<Picture>)| {
+        let Picture { waits, pending, .. } = picture.as_ref().filter(|it| !it.waits.is_empty())?;
+        let is_awaited = |it: &Transfer| waits.iter().any(|wait| wait.obstacles.shown.contains(it));
+        let shown =
+            Vec::from_iter(pending.shown.iter().filter(|it| !it.is_collective && !is_awaited(it)).cloned());
+        (!shown.is_empty())
+            .then(|| format!("also pending at rank {rank}: {}", sample(&Sample { shown, ..*pending })))
+    };
+    let also = pictures.iter().enumerate().filter_map(also).take(FEW).collect();
+    [vec![format!("{heading}; this is what its ranks are waiting for")], describe(pictures), also]
+        .concat()
+        .join("\n  ")
+}
+
+/// For each rank, those that it waits for.
+fn edges(pictures: &[Option<Picture>]) -> Vec<Vec<usize>> {
+    pictures.iter().map(|picture| picture.iter().flat_map(awaited).collect()).collect()
 }
 
 fn describe(pictures: &[Option<Picture>]) -> Vec<String> {
-    let mut lines = states(pictures);
-    let edges: Vec<_> = pictures.iter().map(|picture| picture.iter().flat_map(awaited).collect()).collect();
+    let (mut lines, edges) = (states(pictures), edges(pictures));
     if let Some(cycle) = find_cycle(&edges) {
         let mut names: Vec<_> = cycle.iter().chain(&cycle[..1]).map(|rank| format!("rank {rank}")).collect();
         if cycle.len() > FEW {
@@ -66,14 +84,19 @@ fn states(pictures: &[Option<Picture>]) -> Vec<String> {
             ranks_by_state.entry(state).or_default().push(rank);
             continue;
         };
-        for wait in &picture.waits {
-            let mut state =
-                if picture.has_finalized { format!("finalized, in {}", wait.call) } else { state(wait) };
+        let waits = picture.waits.iter().map(|wait| {
+            (
+                &*wait.call,
+                if picture.has_finalized { format!("finalized, in {}", wait.call) } else { state(wait) },
+            )
+        });
+        for (call, mut state) in waits.chain(picture.waits.is_empty().then(|| ("", busy(picture)))) {
             if !ranks_by_state.contains_key(&state) {
-                let lines = lines_by_call.entry(&wait.call).or_default();
+                let lines = lines_by_call.entry(call).or_default();
                 *lines += 1;
                 if *lines > FEW {
-                    state = format!("also in {}", wait.call);
+                    state =
+                        if call.is_empty() { "also not waiting".into() } else { format!("also in {call}") };
                 }
             }
             ranks_by_state.entry(state).or_default().push(rank);
@@ -84,22 +107,31 @@ fn states(pictures: &[Option<Picture>]) -> Vec<String> {
     sorted.into_iter().map(|((_, state), ranks)| format!("{}: {state}", list(ranks))).collect()
 }
 
-fn state(Wait { call, obstacles, others }: &Wait) -> String {
-    if !others.is_empty() {
-        let parts: Vec<_> = others.iter().map(|(words, _)| words.as_str()).collect();
-        return format!("in {call}, waiting for {}", parts.join("; "));
+fn state(Wait { call, place, obstacles, others }: &Wait) -> String {
+    let others = Vec::from_iter(others.iter().map(|(words, _)| words.as_str())).join("; ");
+    let awaited = if others.is_empty() { sample(obstacles) } else { others };
+    if awaited.is_empty() {
+        format!("in {call}{place}")
+    } else {
+        format!("in {call}{place}, waiting for {awaited}")
     }
-    let mut parts: Vec<_> = obstacles.shown.iter().map(Transfer::to_string).collect();
+}
+
+/// The state of a rank in which no thread sleeps.
+fn busy(Picture { call, pending, .. }: &Picture) -> String {
+    let doing = call.as_ref().map_or("computing or testing".into(), |call| format!("busy in {call}"));
+    let pending = Some(sample(pending)).filter(|text| !text.is_empty());
+    format!("not waiting: {doing}; pending: {}", pending.as_deref().unwrap_or("nothing"))
+}
+
+fn sample(Sample { shown, more }: &Sample) -> String {
+    let mut parts: Vec<_> = shown.iter().map(Transfer::to_string).collect();
     // A collective's own messages all read the same.
     parts.dedup();
-    if obstacles.more > 0 && obstacles.shown.iter().any(|transfer| !transfer.is_collective) {
-        parts.push(format!("{} more", obstacles.more));
+    if *more > 0 && shown.iter().any(|transfer| !transfer.is_collective) {
+        parts.push(format!("{more} more"));
     }
-    if parts.is_empty() {
-        format!("in {call}")
-    } else {
-        format!("in {call}, waiting for {}", parts.join("; "))
-    }
+    parts.join("; ")
 }
 
 /// "ranks 0-3,7".
@@ -175,7 +207,6 @@ fn find_cycle(edges: &[Vec<usize>]) -> Option<Vec<usize>> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::notes::Sample;
     use super::*;
 
     #[test]
@@ -187,11 +218,15 @@ mod tests {
             Sample { shown: vec![transfer], more: 0 }
         };
         let picture = |rank: usize| {
-            let waits =
-                vec![Wait { call: "MPI_Recv".into(), obstacles: sample(rank + 1, 1), others: Vec::new() }];
-            Some(Picture { waits, has_finalized: false, unmatched: sample(rank + 1, 2) })
+            let waits = vec![Wait {
+                call: "MPI_Recv".into(),
+                place: String::new(),
+                obstacles: sample(rank + 1, 1),
+                others: Vec::new(),
+            }];
+            Some(Picture { waits, unmatched: sample(rank + 1, 2), ..Picture::default() })
         };
-        let report = deadlock(&(0..1000).map(picture).collect::<Vec<_>>());
+        let report = deadlock(&(0..1000).map(picture).collect::<Vec<_>>(), false);
         assert!(report.lines().count() < 30 && report.lines().all(|line| line.len() < 120), "{report}");
         for words in
             ["ranks 8-999: also in MPI_Recv", "rank 3 -> (995 more) -> rank 999 -> rank 0", "992 more"]

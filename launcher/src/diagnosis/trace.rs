@@ -14,8 +14,8 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-use super::notes::{Deed, Event, Transfer};
 use crate::Failure;
+use crate::notes::{Deed, Event, Transfer};
 use crate::plan::Plan;
 
 const OPENING: &str = "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[";

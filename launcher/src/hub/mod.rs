@@ -19,6 +19,7 @@ use crate::diagnosis::{Action, Diagnosis};
 use crate::link::{Down, Ending, Stream, Up, WINDOW, Waiter};
 use crate::plan::{Briefs, Plan};
 use crate::signals::{self, Signals};
+use crate::simulation::Simulation;
 use crate::tree::{Branches, Heard, Node, Way};
 pub use console::Console;
 use files::Files;
@@ -66,7 +67,10 @@ struct Hub<'a, 'c> {
     barrier_entered: bool,
     /// The first rank whose end did not end the job.
     first_exit: Option<usize>,
+    /// Whether any ever was.
+    uses_mpi: bool,
     diagnosis: Diagnosis<'a>,
+    simulation: Option<Simulation>,
 }
 
 /// Runs the job to its end, and returns mpiexec's exit status.
@@ -87,6 +91,8 @@ pub fn run<'a>(plan: &'a Plan, console: &mut Console<'a>) -> u8 {
         interrupted: None,
         barrier_entered: false,
         first_exit: None,
+        uses_mpi: false,
+        simulation: None,
         diagnosis: Diagnosis::new(plan),
     };
     in_turn(|| hub.open()).unwrap_or_else(|failure| hub.fail(failure, Duration::ZERO));
@@ -117,9 +123,14 @@ impl Hub<'_, '_> {
         }
         self.plan.notes.iter().for_each(|note| self.console.say(note));
         self.diagnosis.open()?;
-        crate::allow_descriptors(3 * self.plan.hosts.len() + files::MOST_OPEN + 64);
+        crate::allow_descriptors(
+            3 * self.plan.hosts.len() + self.plan.line.model.host_of.len() + files::MOST_OPEN + 64,
+        );
         self.files.create()?;
         self.briefs.ranges().into_iter().try_for_each(|hosts| self.open_branch(hosts))?;
+        let simulation = self.plan.socket.as_ref().map(|name| Simulation::start(&self.plan.line.model, name));
+        self.simulation =
+            simulation.transpose().map_err(|error| Failure::new(1, format!("cannot simulate: {error}")))?;
         self.node.hear(Way::Here, Up::Ready);
         Ok(())
     }
@@ -134,7 +145,7 @@ impl Hub<'_, '_> {
         if self.phase != Phase::Gathering {
             return;
         }
-        if self.plan.is_verbose {
+        if self.plan.has_on("SHRIMPI_DEBUG") {
             self.console.say(&format!("starts {} of the hosts itself, since an agent {cause}", hosts.len()));
         }
         let mut known = hosts.start..hosts.end.min(self.plan.hosts.len());
@@ -146,8 +157,18 @@ impl Hub<'_, '_> {
     fn finish(mut self) -> u8 {
         (self.input, self.time_limit, self.phase) = (Input::default(), None, Phase::Running);
         self.interrupted = self.interrupted.map(|_| Instant::now());
-        self.failure = self.failure.take().or(self.echo.take()).or(self.files.finish().err());
+        self.failure = self
+            .diagnosis
+            .verdict
+            .take()
+            .or(self.failure.take())
+            .or(self.echo.take())
+            .or(self.files.finish().err());
         self.console.show(Instant::now(), true);
+        if let Some(simulation) = self.simulation.as_ref().filter(|_| self.failure.is_none() && self.uses_mpi)
+        {
+            self.console.say(&simulation.summary(&self.plan.line.model));
+        }
         match self.diagnosis.finish() {
             Some(Ok(summary)) => self.console.say(&summary),
             Some(Err(failure)) => self.failure = self.failure.take().or(Some(failure)),
@@ -219,7 +240,7 @@ impl Hub<'_, '_> {
             Up::Put { key, value } => self.broadcast(&Down::Put { key, value }),
             Up::Waiting => self.barrier_entered = true,
             Up::Arrived { sum } => {
-                self.barrier_entered = false;
+                (self.barrier_entered, self.uses_mpi) = (false, true);
                 self.broadcast(&Down::Release { sum: sum.conclude() });
             }
             Up::Ended { rank, ending, lost_peer } => self.ended(rank, ending, lost_peer),
@@ -336,10 +357,12 @@ impl Hub<'_, '_> {
         let now = Instant::now();
         if self.time_limit.take_if(|limit| *limit <= now).is_some() {
             let seconds = self.plan.line.time_limit.unwrap_or_default().as_secs();
-            self.fail(
-                Failure::new(124, format!("the job reached its time limit of {seconds} s")),
-                Duration::ZERO,
-            );
+            let failure = Failure::new(124, format!("the job reached its time limit of {seconds} s"));
+            if self.uses_mpi && self.phase == Phase::Running {
+                self.diagnose(|diagnosis| diagnosis.end_with_snapshot(failure));
+            } else {
+                self.fail(failure, Duration::ZERO);
+            }
         }
         if self.diagnosis.deadline().is_some_and(|deadline| deadline <= now) {
             self.diagnose(|diagnosis| diagnosis.show_snapshot());

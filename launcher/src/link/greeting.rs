@@ -1,9 +1,7 @@
 //! The first line that an agent writes.
 
 const MARK: &str = "\0shrimpi agent ";
-/// Both ends must be the same release, since the frames are free to change between releases. The
-/// last number counts their changes within one.
-pub(crate) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+3");
+pub(crate) const VERSION: &str = shrimpi_meeting::FORMAT;
 /// The most that a login script may print before the agent starts.
 const MAX_BANNER: usize = 1 << 20;
 

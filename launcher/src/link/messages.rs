@@ -7,16 +7,15 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::meeting::{Record, Sum};
+pub use crate::meeting::CHUNK;
+use crate::meeting::Sum;
+use crate::office::Record;
 pub use crate::pinning::{Binding, Pinning};
 use crate::tree::Brief;
 
 /// While this many bytes wait for [`Down::Taken`], an agent reads no more from its ranks, and says `Taken`
 /// to no branch. So every channel can always be read, even while mpiexec's own output is blocked.
 pub const WINDOW: usize = 512 << 10;
-
-/// The largest piece of input or output, and the largest note.
-pub const CHUNK: usize = 64 << 10;
 
 /// To an agent from its parent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -4,13 +4,11 @@
 //! printed. After it, each side writes frames: a 4-byte length, then one [`Up`] or [`Down`].
 
 mod channel;
-mod codec;
 mod greeting;
 mod messages;
 
 pub(crate) use channel::{Channel, Loss, Waiter};
-pub(crate) use codec::Outbox;
-pub use codec::{Frames, MAX_FRAME};
 pub use greeting::Greeting;
-pub(crate) use greeting::VERSION;
 pub use messages::*;
+pub(crate) use shrimpi_meeting::codec::Outbox;
+pub use shrimpi_meeting::codec::{Frames, MAX_FRAME};

@@ -7,7 +7,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Host, Plan};
-use crate::meeting::Layout;
+use crate::link::Program;
+use crate::meeting::{Layout, simulation};
 use crate::tree::{self, Brief, Job, Names};
 
 /// Variables that describe a host or a login, of which other hosts keep their own.
@@ -45,11 +46,15 @@ pub(crate) struct Briefs<'a> {
 
 impl<'a> Briefs<'a> {
     pub fn new(plan: &'a Plan) -> Self {
+        let with_socket = |mut program: Program| {
+            program.variables.extend(plan.socket.iter().map(|name| (simulation::SOCKET.into(), name.into())));
+            program
+        };
         let local = Job {
             id: RandomState::new().hash_one(std::process::id()),
             layout: Layout::new(&plan.host_of),
             universe_size: plan.universe_size,
-            programs: plan.line.programs().collect(),
+            programs: plan.line.programs().map(with_socket).collect(),
             program_ends: plan.program_ends.clone(),
             variables: Vec::new(),
             folder: None,

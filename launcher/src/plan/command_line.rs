@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::flags::{self, Flag};
 use super::hosts::{Entry, excerpt, parse_count, parse_host_list, parse_numbers};
 use super::mapping::Mapping;
+use super::model::{self, Model};
 use super::output::{Output, Pattern};
 use crate::Failure;
 use crate::link::Program;
@@ -49,6 +50,7 @@ pub struct CommandLine {
     pub(super) launcher_program: Option<OsString>,
     pub(super) fanout: Option<usize>,
     pub(crate) output: Output,
+    pub(crate) model: Model,
     pub(crate) time_limit: Option<Duration>,
     pub(crate) trace: Option<PathBuf>,
 }
@@ -230,6 +232,16 @@ impl CommandLine {
                 self.shows_map = true;
                 self.variables.push(("SHRIMPI_DEBUG".into(), "1".into()));
             }
+            Flag::Simulate => self.model.is_wanted = true,
+            Flag::Latency => self.model.described().latency = model::parse_time(&text)?,
+            Flag::Overhead => self.model.described().overhead = model::parse_time(&text)?,
+            Flag::Bandwidth => self.model.described().bandwidth = model::parse_rate(&text)?,
+            Flag::Compute => self.model.described().compute = model::parse_factor(&text)?,
+            Flag::Seed => {
+                let seed = text.parse().map_err(|_| format!("{} is not a whole number", excerpt(&text)))?;
+                (self.model.is_wanted, self.model.seed) = (true, Some(seed));
+            }
+            Flag::Explore => (self.model.is_wanted, self.model.explores) = (true, Some(parse_count(&text)?)),
             Flag::Quiet => self.is_quiet = true,
             Flag::Bind => self.mapping.bind_to(&text)?,
             Flag::Map => self.per_host = self.mapping.map_by(&text)?.or(self.per_host),

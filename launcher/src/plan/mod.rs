@@ -8,6 +8,7 @@ mod config_file;
 mod flags;
 mod hosts;
 mod mapping;
+mod model;
 mod output;
 mod placement;
 mod schedulers;
@@ -25,6 +26,7 @@ use crate::{EnvironmentCheck, Failure, HOST_TIMEOUT};
 pub(crate) use briefs::{Briefs, NOT_FORWARDED};
 pub use command_line::{CommandLine, Request, parse_fanout, parse_seconds};
 pub use hosts::{Entry, MAX_HOST_FILE, parse_host_file, parse_host_list};
+pub(crate) use model::Model;
 pub(crate) use output::Pattern;
 pub use slurm::parse_allocation;
 
@@ -83,6 +85,8 @@ fn readers(line: &CommandLine, size: usize) -> Result<Vec<Range<usize>>, String>
 /// A job that is ready to start.
 pub struct Plan {
     pub(crate) line: CommandLine,
+    /// In a simulation, the name of its socket.
+    pub(crate) socket: Option<String>,
     /// The hosts, in the order of their first ranks.
     pub hosts: Vec<Host>,
     /// For each rank, its index in `hosts`.
@@ -101,8 +105,6 @@ pub struct Plan {
     pub(crate) grace: Duration,
     /// What to say before the start: what was asked for in vain, and the map if that was.
     pub(crate) notes: Vec<String>,
-    /// Whether `SHRIMPI_DEBUG` is on.
-    pub(crate) is_verbose: bool,
 }
 
 impl Plan {
@@ -115,6 +117,11 @@ impl Plan {
         let from_variable = || command_line::parse_seconds(&std::env::var("MPIEXEC_TIMEOUT").ok()?).ok();
         line.time_limit = line.time_limit.or_else(from_variable);
         let own_name = rustix::system::uname().nodename().to_string_lossy().into_owned();
+        if line.model.is_wanted {
+            placement::model_hosts(&mut line).map_err(Failure::usage)?;
+        } else if line.model.is_described {
+            return Err(Failure::usage("--latency, --overhead, --bandwidth and --compute need --simulate"));
+        }
         let allocation = if line.local_only { None } else { slurm::allocation().map_err(Failure::usage)? };
         let nodes: HashSet<String> = allocation.iter().flatten().map(|entry| entry.name.clone()).collect();
         let needs_hosts = !line.local_only && line.hosts.is_none() && line.parts[0].hosts.is_none();
@@ -167,8 +174,6 @@ impl Plan {
         notes.retain(|_| !line.is_quiet);
         notes.extend(line.shows_map.then(|| placement::describe(&hosts, &host_of)).into_iter().flatten());
         let readers = readers(&line, host_of.len()).map_err(Failure::usage)?;
-        let is_verbose =
-            setting("SHRIMPI_DEBUG").is_some_and(|text| matches!(&*text, "1" | "on" | "yes" | "true"));
         let executable = match std::env::current_exe() {
             Err(error) if hosts.iter().any(|host| !host.is_local) => {
                 return Err(Failure::new(
@@ -179,8 +184,10 @@ impl Plan {
             path => path.unwrap_or_default().into(),
         };
         let (size, shell) = (host_of.len(), Shell { launcher, executable, patience });
+        let socket = line.model.is_wanted.then(crate::simulation::socket_name);
         Ok(Self {
             line,
+            socket,
             hosts,
             host_of,
             size,
@@ -193,7 +200,6 @@ impl Plan {
             readers,
             grace,
             notes,
-            is_verbose,
         })
     }
 
@@ -213,10 +219,24 @@ impl Plan {
         self
     }
 
+    /// Prepares another run of a simulation.
+    pub(crate) fn reseed(&mut self, seed: u64) {
+        (self.line.model.seed, self.socket) = (Some(seed), Some(crate::simulation::socket_name()));
+    }
+
+    /// Whether the ranks get the variable of a switch with a value that turns it on.
+    pub(crate) fn has_on(&self, name: &str) -> bool {
+        let set =
+            self.line.variables.iter().rfind(|(other, _)| other == name).map(|(_, value)| value.clone());
+        let value = set.or_else(|| std::env::var_os(name)).unwrap_or_default().to_ascii_lowercase();
+        ["1", "on", "yes", "true"].iter().any(|on| value == *on)
+    }
+
     /// "rank 3 on node7".
     pub(crate) fn describe(&self, rank: usize) -> String {
         let host = self.host_of.get(rank).map_or("an unknown host", |&host| &self.hosts[host].name);
-        format!("rank {rank} on {host}")
+        let Model { host_of, names, .. } = &self.line.model;
+        format!("rank {rank} on {}", host_of.get(rank).map_or(host, |&host| &names[host]))
     }
 
     /// The placement in the notation of MPICH, if it fits in one PMI value.

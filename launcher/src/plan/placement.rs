@@ -150,6 +150,19 @@ pub(super) fn place(
     })
 }
 
+/// Has the hosts of `line` be those of its model, and every rank run here.
+pub(super) fn model_hosts(line: &mut CommandLine) -> Result<(), String> {
+    let is_named = line.hosts.is_some() || line.parts.iter().any(|part| part.hosts.is_some());
+    let Placement { hosts, mut host_of, .. } = place(line, None, "", |_| false)?;
+    let mut names = Vec::from_iter(hosts.into_iter().map(|host| host.name));
+    if !is_named {
+        host_of = (0..host_of.len()).map(|rank| rank / line.per_host.unwrap_or(1)).collect();
+        names = (0..=host_of[host_of.len() - 1]).map(|host| format!("host{host}")).collect();
+    }
+    (line.model.host_of, line.model.names, line.local_only) = (host_of, names, true);
+    Ok(())
+}
+
 /// Gives each host's ranks numbers in a row, or one number to each host in turn.
 fn renumber(host_of: &mut [usize], by_host: bool) {
     let mut counts = HashMap::new();

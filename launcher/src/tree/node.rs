@@ -10,7 +10,8 @@ use std::ops::Range;
 
 use super::brief::Brief;
 use crate::link::{Down, Ending, Stage, Up};
-use crate::meeting::{Office, Record, Sum};
+use crate::meeting::Sum;
+use crate::office::{Office, Record};
 
 /// Where a message comes from or goes.
 #[derive(Clone, Copy, Debug, PartialEq)]

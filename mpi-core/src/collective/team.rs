@@ -29,7 +29,11 @@ impl<'a> Team<'a> {
     #[inline(always)]
     pub(super) fn local(exchange: &'a Exchange<'a>, kind: Kind) -> Self {
         let comm = exchange.comm();
-        let reach = if comm.host_count() == 1 { Reach::Host } else { comm.placement().reach };
+        let reach = match comm.host_count() {
+            1 => Reach::Host,
+            hosts if hosts == comm.runtime().size() && comm.size() > 1 => Reach::Network,
+            _ => comm.placement().reach,
+        };
         Self {
             exchange,
             group: comm.group(),
@@ -48,6 +52,11 @@ impl<'a> Team<'a> {
     /// Some of the members, among whom this process is number `rank`.
     pub(super) fn part(self, group: &'a Group, rank: usize, reach: Reach) -> Self {
         Self { group, rank: rank as u32, reach, ..self }
+    }
+
+    /// Those in `group`, unless this process is not one of them.
+    pub fn among(self, group: &'a Group) -> Option<Self> {
+        Some(self.part(group, group.rank_of(self.runtime().rank())?, Reach::Network))
     }
 
     /// For an algorithm that joins blocks or cuts vectors. The length of such a message does not
@@ -139,8 +148,9 @@ impl<'a> Team<'a> {
         self.exchange
     }
 
+    /// The communicator.
     #[inline(always)]
-    pub(super) fn comm(self) -> &'a Comm {
+    pub fn comm(self) -> &'a Comm {
         self.exchange.comm()
     }
 

@@ -47,6 +47,11 @@ impl Engine {
         (self.wire.all[peer].traffic, self.wire.transport(peer).name(peer))
     }
 
+    /// The peers in use, if the rank was set up with no routes.
+    pub fn peers_in_use(&self) -> Vec<usize> {
+        self.wire.all.sparse.1.keys().copied().collect()
+    }
+
     /// The packets that this rank has sent and received, unless it has guests, or work in hand that
     /// goes on without another packet's arrival.
     pub fn packets_at_rest(&self) -> Option<(u64, u64)> {

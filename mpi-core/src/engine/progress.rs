@@ -51,13 +51,13 @@ impl Engine {
     pub(crate) fn new(
         rank: usize,
         transports: Vec<Box<dyn Transport>>,
-        routes: &[usize],
+        routes: (usize, &[usize]),
         options: Options,
     ) -> Self {
         let audit = options.auditor.map(|(auditor, checks)| Audit::new(auditor, rank, checks));
         let mut bulk = Bulk::default();
         bulk.taker.is_crowded = options.crowded;
-        let tagged = Tagged::new(options.early_bytes, routes.len(), audit);
+        let tagged = Tagged::new(options.early_bytes, routes.0, audit);
         Self {
             wire: Wire::new(rank, transports, routes, tagged.receiver.credit.opening),
             requests: Requests::default(),

@@ -1,11 +1,14 @@
 //! A record for each peer, at four bytes for a peer whose record was never written.
 
+use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 
 /// Idle peers read one of a few *blanks*. The first write gives a peer its own copy.
 pub(super) struct Table<T> {
     /// By peer, an index into `records`.
     pub places: Vec<u32>,
+    /// If that is empty: how many peers there are, and the indices of those that do not read the first blank.
+    pub sparse: (usize, BTreeMap<usize, u32>),
     /// The blanks, and then the peers' own.
     pub records: Vec<T>,
     blanks: u32,
@@ -15,8 +18,9 @@ pub(super) struct Table<T> {
 
 impl<T: Clone> Table<T> {
     /// `places` has the number of each peer's blank.
-    pub fn new(blanks: Vec<T>, places: Vec<u32>) -> Self {
-        Self { places, blanks: blanks.len() as u32, records: blanks, free: Vec::new() }
+    pub fn new(blanks: Vec<T>, places: Vec<u32>, peers: usize) -> Self {
+        let sparse = (peers, BTreeMap::new());
+        Self { places, sparse, blanks: blanks.len() as u32, records: blanks, free: Vec::new() }
     }
 
     /// Adds a peer, and gives its number.
@@ -37,19 +41,37 @@ impl<T: Clone> Table<T> {
 
     #[inline(always)]
     pub fn get(&self, peer: usize) -> Option<&T> {
-        self.places.get(peer).map(|&place| &self.records[place as usize])
+        (peer < self.places.len() || peer < self.sparse.0).then(|| &self[peer])
     }
 
     #[inline(always)]
     pub fn get_mut(&mut self, peer: usize) -> Option<&mut T> {
-        (peer < self.places.len()).then(|| &mut self[peer])
+        (peer < self.places.len() || peer < self.sparse.0).then(|| &mut self[peer])
     }
 
     #[cold]
     fn copy_blank(&mut self, peer: usize) -> &mut T {
+        let place = self.records.len();
         self.records.push(self[peer].clone());
-        self.places[peer] = self.records.len() as u32 - 1;
-        &mut self.records[self.places[peer] as usize]
+        self.set_place(peer, place);
+        &mut self.records[place]
+    }
+}
+
+impl<T> Table<T> {
+    pub fn set_place(&mut self, peer: usize, place: usize) {
+        *self.places.get_mut(peer).unwrap_or_else(|| self.sparse.1.entry(peer).or_default()) = place as u32;
+    }
+
+    #[inline(always)]
+    fn place(&self, peer: usize) -> u32 {
+        self.places.get(peer).copied().unwrap_or_else(|| self.sparse_place(peer))
+    }
+
+    #[cold]
+    fn sparse_place(&self, peer: usize) -> u32 {
+        assert!(peer < self.sparse.0, "there is no peer {peer}");
+        self.sparse.1.get(&peer).copied().unwrap_or(0)
     }
 }
 
@@ -58,14 +80,14 @@ impl<T> Index<usize> for Table<T> {
 
     #[inline(always)]
     fn index(&self, peer: usize) -> &T {
-        &self.records[self.places[peer] as usize]
+        &self.records[self.place(peer) as usize]
     }
 }
 
 impl<T: Clone> IndexMut<usize> for Table<T> {
     #[inline(always)]
     fn index_mut(&mut self, peer: usize) -> &mut T {
-        let place = self.places[peer];
+        let place = self.place(peer);
         if place < self.blanks { self.copy_blank(peer) } else { &mut self.records[place as usize] }
     }
 }

@@ -234,7 +234,7 @@ impl Wire {
     pub(super) fn new(
         rank: usize,
         remote: Vec<Box<dyn Transport>>,
-        routes: &[usize],
+        (ranks, routes): (usize, &[usize]),
         credit: Account,
     ) -> Self {
         let local = Loopback::new(rank);
@@ -244,10 +244,9 @@ impl Wire {
         let links = (0..).zip(remote.iter().map(|it| it.limits())).chain([(LOCAL, local.limits())]);
         let blanks = links.map(|(link, limits)| Lane::new(link, limits, credit)).chain([gone]).collect();
         assert!(routes.iter().enumerate().all(|(peer, &route)| route < remote.len() || peer == rank));
-        let mut places: Vec<_> = routes.iter().map(|&route| route as u32).collect();
-        places[rank] = remote.len() as u32;
+        let mut all = Table::new(blanks, routes.iter().map(|&route| route as u32).collect(), ranks);
+        all.set_place(rank, remote.len());
         let (backlog, holding, flushing, losses, lost) = Default::default();
-        let (all, ranks) = (Table::new(blanks, places), routes.len());
         let lanes = Lanes { all, ranks, backlog, holding, flushing, losses, lost };
         Self { links: Links { remote, local }, lanes, polls: 0 }
     }

@@ -54,15 +54,16 @@ impl Runtime {
     /// If the parts of `setup` contradict each other.
     pub fn new(setup: Setup) -> Arc<Self> {
         let Setup { rank, hosts, crowded, observer, checks, traces, loss_hook, .. } = setup;
-        assert!(rank < hosts.len() && hosts.len() <= MAX_RANKS && hosts.len() == setup.routes.len());
-        let place = hosts[..rank].iter().filter(|&&host| host == hosts[rank]).count();
-        let home = (crowded && setup.idle_hook.is_none()).then(|| Home::new(place)).flatten();
+        assert!(rank < hosts.len() && hosts.len() <= MAX_RANKS);
+        assert!(setup.routes.is_empty() || setup.routes.len() == hosts.len());
+        let place = || hosts[..rank].iter().filter(|&&host| host == hosts[rank]).count();
+        let home = (crowded && setup.idle_hook.is_none()).then(|| Home::new(place())).flatten();
         let auditor =
             observer.clone().filter(|_| checks || traces).map(|it| (it as Arc<dyn Auditor>, checks));
         let options =
             Options { early_bytes: if checks { 0 } else { setup.early_bytes }, crowded, auditor, loss_hook };
         Arc::new(Self {
-            access: Access::new(Engine::new(rank, setup.transports, &setup.routes, options)),
+            access: Access::new(Engine::new(rank, setup.transports, (hosts.len(), &setup.routes), options)),
             calls: Calls::new(observer, traces),
             idler: Idler { spins: !crowded && setup.idle_hook.is_none(), home, hook: setup.idle_hook },
             rank,

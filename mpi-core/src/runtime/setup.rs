@@ -14,6 +14,7 @@ pub struct Setup {
     /// Fastest first.
     pub transports: Vec<Box<dyn Transport>>,
     /// For each rank of the job, the index of the transport that reaches it. This rank's is ignored.
+    /// If it is empty the first reaches all, an unused peer takes no memory, and no guest may join.
     pub routes: Vec<usize>,
     /// For each rank of the job, the number of its host. Hosts are numbered from 0 without gaps.
     pub hosts: Arc<[u32]>,

@@ -1,20 +1,24 @@
 //! The rank's side of deadlock reports, `--check` and `--trace`: what the core observes goes to
 //! mpiexec as notes.
 
+pub mod crash;
 mod leftovers;
+pub mod place;
 mod socket;
 mod threads;
 mod tracer;
 mod watch;
 
+use std::os::fd::RawFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use shrimpi_core::observer::{self, Moment, Wait};
 use shrimpi_core::{Call, Engine, Setup};
-use shrimpi_launcher::notes::Transfer;
+use shrimpi_meeting::notes::Transfer;
 use shrimpi_pmi::Client;
 
 pub use self::leftovers::{refuse_open_requests, refuse_unreceived};
+use self::place::Trail;
 use self::socket::Socket;
 use self::tracer::Tracer;
 pub use self::tracer::{flush as flush_trace, monotonic};
@@ -22,26 +26,32 @@ use self::watch::Watch;
 use super::plan::Plan;
 use crate::settings::Settings;
 
+/// Lines to add to a finding that is about to be made.
+pub static REMARKS: Mutex<String> = Mutex::new(String::new());
+
 struct Observer {
     rank: usize,
     launcher: Option<Arc<Client>>,
     /// Only under our own mpiexec.
     watch: Option<Mutex<Watch>>,
+    door: Option<RawFd>,
     tracer: Option<&'static Tracer>,
 }
 
 /// Has the rank that `setup` describes observed, as far as the user and the launcher want it.
 pub fn attach(setup: &mut Setup, launcher: Option<Arc<Client>>, plan: Option<&Plan>, settings: &Settings) {
     let socket = launcher.as_ref().and_then(|_| Socket::from_env()).map(Arc::new);
-    let tracer = socket.clone().zip(plan).filter(|_| std::env::var_os(shrimpi_launcher::TRACE).is_some());
-    let tracer = tracer.map(|(socket, plan)| {
-        let shares_clock = plan.placement[setup.rank] == plan.placement[0];
-        Tracer::start(socket, shares_clock.then_some(plan.terms.epoch))
-    });
+    let tracer =
+        socket.clone().filter(|_| std::env::var_os(shrimpi_meeting::TRACE).is_some()).map(|socket| {
+            let shared =
+                |plan: &Plan| (plan.placement[setup.rank] == plan.placement[0]).then_some(plan.terms.epoch);
+            Tracer::start(socket, plan.map_or(Some(0), shared))
+        });
+    let door = socket.as_ref().map(|socket| socket.door());
     let watch = socket.map(|socket| Mutex::new(Watch::new(socket, !settings.ignores_deadlocks)));
     setup.checks = plan.map_or(settings.check, |plan| plan.terms.check);
     setup.traces = tracer.is_some();
-    setup.observer = Some(Arc::new(Observer { rank: setup.rank, launcher, watch, tracer }));
+    setup.observer = Some(Arc::new(Observer { rank: setup.rank, launcher, watch, door, tracer }));
 }
 
 impl observer::Observer for Observer {
@@ -50,6 +60,14 @@ impl observer::Observer for Observer {
         if let Some(watch) = &self.watch {
             lock(watch).asleep(engine, wait);
         }
+    }
+
+    fn door(&self) -> Option<RawFd> {
+        self.door
+    }
+
+    fn knocked(&self, engine: &Engine, call: Option<&'static Call>) {
+        self.watch.iter().for_each(|watch| lock(watch).knocked(engine, call));
     }
 
     fn begin(&self, call: &'static Call) {
@@ -74,7 +92,12 @@ impl observer::Auditor for Observer {
         // What the program has printed comes first.
         // SAFETY: a null stream means all of the C library's streams.
         unsafe { libc::fflush(std::ptr::null_mut()) };
-        super::report::say(self.rank, &format!("fails the check: {finding}"));
+        // The helper thread is in no call, and has little stack.
+        let is_helper = rustix::thread::name().is_ok_and(|name| name.as_c_str() == c"shrimpi-helper");
+        let place = if is_helper { String::new() } else { Trail::here().to_string() };
+        let place = if place.is_empty() { place } else { format!("\n  found{place}") };
+        super::report::say(self.rank, &format!("fails the check: {finding}{}{place}", lock(&REMARKS)));
+        place::stop_in_debugger();
         super::end_job(self.launcher.as_deref(), 1)
     }
 }

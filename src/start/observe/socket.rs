@@ -1,22 +1,27 @@
 //! The note socket that our mpiexec gives each rank.
 
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
 
 use rustix::io::retry_on_intr;
 use rustix::net::{self, RecvFlags, SendFlags, SocketType};
-use shrimpi_launcher::notes::{Note, Question};
+use shrimpi_meeting::notes::{Note, Question};
 
 pub struct Socket(OwnedFd);
 
 impl Socket {
     pub fn from_env() -> Option<Self> {
-        let number = std::env::var(shrimpi_launcher::NOTE_FD).ok()?.parse().ok().filter(|&fd| fd > 2)?;
+        let number = std::env::var(shrimpi_meeting::NOTE_FD).ok()?.parse().ok().filter(|&fd| fd > 2)?;
         // SAFETY: it is only asked its type and duplicated, which fail harmlessly if it is closed.
         let fd = unsafe { BorrowedFd::borrow_raw(number) };
         // A wrapper may have closed it, and the number may since have gone to something else.
         net::sockopt::socket_type(fd).ok().filter(|&kind| kind == SocketType::SEQPACKET)?;
         // The copy gets a number above those of the standard streams.
         fd.try_clone_to_owned().ok().map(Self)
+    }
+
+    /// It is readable while a question waits.
+    pub fn door(&self) -> RawFd {
+        self.0.as_raw_fd()
     }
 
     /// Waits while mpiexec is behind. If it is gone, so is the job.

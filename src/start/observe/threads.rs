@@ -163,7 +163,7 @@ fn inert_signals(maps: &Maps, main_waits: bool) -> u64 {
     let mut inert = bits(&[32, 33]);
     // Language runtimes catch faults, which a sleeping thread does not commit. But a timer can raise any signal.
     if text("/proc/self/timers").is_none_or(|timers| timers.is_empty()) {
-        inert |= bits(&[libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE]);
+        inert |= bits(&[libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP]);
     }
     // Python always catches SIGINT, but only leaves a note for its main thread.
     let is_python = |it: Mapping<'_>| it.file_name.trim_start_matches("lib").starts_with("python");

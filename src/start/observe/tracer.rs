@@ -11,7 +11,7 @@ use std::time::Duration;
 use rustix::time::{ClockId, clock_gettime};
 use shrimpi_core::Call;
 use shrimpi_core::observer::Moment;
-use shrimpi_launcher::notes::{Deed, Event, Note, Transfer};
+use shrimpi_meeting::notes::{Deed, Event, Note, Transfer};
 
 use super::socket::Socket;
 use super::{lock, threads};
@@ -19,7 +19,7 @@ use super::{lock, threads};
 /// How often a thread passes on what the rank has done, and so the most that a crash loses.
 const INTERVAL: Duration = Duration::from_millis(20);
 /// The bytes in a batch. A note may have twice as many.
-const BATCH: usize = shrimpi_launcher::link::CHUNK / 2;
+const BATCH: usize = shrimpi_meeting::CHUNK / 2;
 /// At least the bytes of an encoded event, but for its text.
 const EVENT: usize = 96;
 /// Calls that poll, and follow each other within so many nanoseconds, are shown as one.
@@ -56,8 +56,11 @@ struct State {
     polling: Option<(u32, &'static str)>,
 }
 
-/// The host's clock, in nanoseconds.
+/// The host's clock or the simulation's, in nanoseconds.
 pub fn monotonic() -> u64 {
+    if let Some(seat) = crate::start::simulated::seat() {
+        return seat.time();
+    }
     let now = clock_gettime(ClockId::Monotonic);
     now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
 }

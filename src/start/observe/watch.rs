@@ -5,10 +5,11 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use shrimpi_core::Engine;
 use shrimpi_core::observer::{Awaited, Wait};
-use shrimpi_launcher::notes::{self, Note, Picture, Question, Sample, Standstill};
+use shrimpi_core::{Call, Engine};
+use shrimpi_meeting::notes::{self, Note, Picture, Question, Sample, Standstill};
 
+use super::place::Trail;
 use super::socket::Socket;
 use super::{owned, threads};
 
@@ -29,6 +30,11 @@ pub struct Watch {
     /// The threads that have slept at this count, and so still wait; and whether each has woken
     /// since the last look.
     sleepers: BTreeMap<i32, (Wait, bool)>,
+    /// Since when that count has stood, and where the sleepers are, once that is long.
+    since: Instant,
+    trails: BTreeMap<i32, Trail>,
+    /// Those that the helper thread has taken in for a sleeper.
+    questions: Vec<Question>,
     next_look: Instant,
     next_listen: Instant,
     /// What the last look found.
@@ -45,6 +51,9 @@ impl Watch {
             reports,
             events: 0,
             sleepers,
+            since: now,
+            trails: BTreeMap::new(),
+            questions: Vec::new(),
             next_look: now,
             next_listen: now,
             seen: None,
@@ -56,9 +65,18 @@ impl Watch {
         let now = Instant::now();
         if std::mem::replace(&mut self.events, engine.events()) != engine.events() {
             self.sleepers.clear();
-            self.next_look = now + INTERVAL;
+            self.trails.clear();
+            (self.since, self.next_look) = (now, now + INTERVAL);
         }
-        self.sleepers.insert(rustix::thread::gettid().as_raw_nonzero().get(), (wait, true));
+        let thread = rustix::thread::gettid().as_raw_nonzero().get();
+        self.sleepers.insert(thread, (wait, true));
+        if now >= self.next_listen {
+            self.next_listen = now + LISTENING;
+            self.questions.extend(std::iter::from_fn(|| self.socket.receive()));
+        }
+        if now - self.since > LISTENING || !self.questions.is_empty() {
+            self.trails.entry(thread).or_insert_with(Trail::here);
+        }
 
         // A thread that has not had its turn may have others queued behind it for the engine's lock.
         if self.reports && now >= self.next_look && self.sleepers.values().all(|(_, has_woken)| *has_woken) {
@@ -72,13 +90,24 @@ impl Watch {
                 self.reported = found;
             }
         }
-        if now >= self.next_listen {
-            self.next_listen = now + LISTENING;
-            while let Some(Question(question)) = self.socket.receive() {
-                let standstill = self.standstill(engine);
-                self.reported = self.reported.filter(|_| self.reported == standstill);
-                self.socket.send(&Note::Answer { question, standstill, picture: self.picture(engine) });
-            }
+        self.answer(engine, None);
+    }
+
+    /// Answers for a rank that computes or tests. A sleeper answers for itself.
+    pub fn knocked(&mut self, engine: &Engine, call: Option<&'static Call>) {
+        self.questions.extend(std::iter::from_fn(|| self.socket.receive()));
+        self.sleepers.retain(|_, _| self.events == engine.events());
+        if self.sleepers.is_empty() {
+            self.answer(engine, call);
+        }
+    }
+
+    fn answer(&mut self, engine: &Engine, call: Option<&'static Call>) {
+        for Question(question) in std::mem::take(&mut self.questions) {
+            let standstill = (!self.sleepers.is_empty()).then(|| self.standstill(engine)).flatten();
+            self.reported = self.reported.filter(|_| self.reported == standstill);
+            let picture = Picture { call: call.map(|call| call.0.into()), ..self.picture(engine) };
+            self.socket.send(&Note::Answer { question, standstill, picture });
         }
     }
 
@@ -98,7 +127,8 @@ impl Watch {
     }
 
     fn picture(&self, engine: &Engine) -> Picture {
-        let describe = |(wait, _): &(Wait, bool)| {
+        let describe = |(thread, (wait, _)): (&i32, &(Wait, bool))| {
+            let place = self.trails.get(thread).map(Trail::to_string).unwrap_or_default();
             let call: String = wait.call.map_or("MPI", |call| call.0).into();
             let mut others: Vec<_> = engine.other_obstacles().take(FEW).collect();
             others.retain(|_| call.starts_with("MPI_Win_"));
@@ -107,9 +137,9 @@ impl Watch {
             let mut obstacles =
                 engine.obstacles(wait.awaited).filter(|it| others.is_empty() || it.is_collective);
             let shown = obstacles.by_ref().take(FEW).map(|it| owned(&it)).collect();
-            notes::Wait { call, obstacles: Sample { shown, more: obstacles.count() }, others }
+            notes::Wait { call, place, obstacles: Sample { shown, more: obstacles.count() }, others }
         };
-        let waits: Vec<_> = self.sleepers.values().take(FEW).map(describe).collect();
+        let waits: Vec<_> = self.sleepers.iter().take(FEW).map(describe).collect();
 
         let mut messages = engine.unmatched().filter(|message| !message.is_collective);
         let mut shown: Vec<_> = messages.by_ref().take(SEARCHED).map(|it| owned(&it)).collect();
@@ -119,6 +149,17 @@ impl Watch {
             receives.filter_map(|receive| Some(receive.differences(message)?.len())).min()
         });
         let more = shown.drain(shown.len().min(FEW)..).count() + messages.count();
-        Picture { waits, has_finalized: self.has_finalized(), unmatched: Sample { shown, more } }
+        let mut pending = engine.obstacles(Awaited::Some);
+        let pending = Sample {
+            shown: pending.by_ref().take(FEW).map(|it| owned(&it)).collect(),
+            more: pending.count(),
+        };
+        Picture {
+            waits,
+            has_finalized: self.has_finalized(),
+            unmatched: Sample { shown, more },
+            pending,
+            call: None,
+        }
     }
 }

@@ -13,10 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::card::Card;
 use super::layout::Layout;
 use super::tally::Tally;
-use crate::link::{Frames, Outbox};
-
-/// A rank may have been built with another release than its agent. It gets a desk only if they agree on this.
-pub const FORMAT: &str = crate::link::VERSION;
+use crate::codec::{Frames, Outbox};
 
 /// From a rank to its agent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -31,7 +31,7 @@ impl Part {
     }
 
     /// A number for the one that `cpu` is in.
-    pub(crate) fn of(self, cpu: usize) -> Option<u32> {
+    pub fn of(self, cpu: usize) -> Option<u32> {
         self.holding(Path::new(CPUS), &[cpu])
     }
 

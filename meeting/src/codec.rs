@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 pub const MAX_FRAME: usize = 16 << 20;
 
 /// Appends `message` to `out` as one frame.
-pub(crate) fn put_frame(message: &impl Serialize, out: &mut Vec<u8>) {
+fn put_frame(message: &impl Serialize, out: &mut Vec<u8>) {
     let start = out.len();
     out.extend([0; 4]);
     *out = postcard::to_extend(message, std::mem::take(out)).expect("every message has an encoding");
@@ -19,7 +19,7 @@ pub(crate) fn put_frame(message: &impl Serialize, out: &mut Vec<u8>) {
 
 /// Frames that have yet to be written.
 #[derive(Default)]
-pub(crate) struct Outbox {
+pub struct Outbox {
     bytes: Vec<u8>,
     written: usize,
 }
@@ -31,10 +31,12 @@ impl From<String> for Outbox {
 }
 
 impl Outbox {
+    /// Adds a frame.
     pub fn push(&mut self, message: &impl Serialize) {
         put_frame(message, &mut self.bytes);
     }
 
+    /// Whether all have been written.
     pub fn is_empty(&self) -> bool {
         self.bytes.is_empty()
     }
@@ -90,20 +92,16 @@ impl Frames {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::link::{Down, Ending, Up};
+    use crate::Request;
 
     #[test]
     fn frames_survive_any_cut() {
-        let sent = [
-            Up::Ended { rank: 3, ending: Ending::Aborted { code: -19 }, lost_peer: true },
-            Up::Put { key: "k".into(), value: "é".into() },
-            Up::Beat,
-        ];
+        let sent = [Request::Publish { addresses: vec![7; 300] }, Request::Ask { peer: 19 }];
         let mut stream = Vec::new();
         sent.iter().for_each(|message| put_frame(message, &mut stream));
         for cut in 0..stream.len() {
             let mut frames = Frames::default();
-            let mut received: Vec<Up> = frames.feed(&stream[..cut]).unwrap();
+            let mut received: Vec<Request> = frames.feed(&stream[..cut]).unwrap();
             received.extend(frames.feed(&stream[cut..]).unwrap());
             assert_eq!(received, sent);
         }
@@ -111,9 +109,9 @@ mod tests {
 
     #[test]
     fn false_lengths_are_refused() {
-        assert!(Frames::default().feed::<Up>(&[255; 4]).unwrap_err().contains("limit"));
-        // An `Input` that claims 256 MiB, and a `Beat` with a byte to spare.
-        assert!(Frames::default().feed::<Down>(&[5, 0, 0, 0, 2, 255, 255, 255, 127]).is_err());
-        assert!(Frames::default().feed::<Down>(&[2, 0, 0, 0, 0, 0]).is_err());
+        assert!(Frames::default().feed::<Request>(&[255; 4]).unwrap_err().contains("limit"));
+        // A `Publish` that claims 256 MiB, and an `Ask` with a byte to spare.
+        assert!(Frames::default().feed::<Request>(&[5, 0, 0, 0, 1, 255, 255, 255, 127]).is_err());
+        assert!(Frames::default().feed::<Request>(&[3, 0, 0, 0, 2, 0, 0]).is_err());
     }
 }

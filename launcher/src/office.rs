@@ -4,12 +4,8 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::card::{Card, shared_file};
-use super::desk::{Met, Reply, Request};
-use super::layout::Layout;
-use super::roster::Roster;
-use super::tally::Sum;
 use crate::link::Up;
+use crate::meeting::{Card, Layout, Met, Reply, Request, Roster, Sum, shared_file};
 
 /// The addresses of one host's ranks. They differ in little more than a port, so they travel together.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -17,7 +17,7 @@ pub enum Note {
     Trace { events: Vec<Event> },
 }
 
-/// From the hub to a rank, which answers when it next sleeps.
+/// From the hub to a rank, which answers when it next sleeps, or else by its helper thread.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Question(pub u64);
 
@@ -43,6 +43,10 @@ pub struct Picture {
     pub has_finalized: bool,
     /// The messages that no receive has matched.
     pub unmatched: Sample,
+    /// Its sends and receives that are not complete.
+    pub pending: Sample,
+    /// If no thread waits, the call that one was in.
+    pub call: Option<String>,
 }
 
 /// One waiting thread.
@@ -50,6 +54,8 @@ pub struct Picture {
 pub struct Wait {
     /// Such as `MPI_Recv`.
     pub call: String,
+    /// Such as ` at ring.c:12`, or nothing.
+    pub place: String,
     /// The sends and receives that hold it up.
     pub obstacles: Sample,
     /// What else does, in words, each with the ranks that are to act.

@@ -29,7 +29,7 @@ pub struct Offer {
 
 impl Offer {
     /// The variable and its value: a line for the hosts, one for the launcher, and one for each flag.
-    pub(crate) fn variable(self) -> (OsString, OsString) {
+    pub fn variable(self) -> (OsString, OsString) {
         let hosts =
             Vec::from_iter(self.hosts.iter().map(|(login, slots)| format!("{slots}*{login}"))).join(",");
         (OFFER.into(), [vec![hosts.into(), self.launcher], self.flags].concat().join("\n".as_ref()))

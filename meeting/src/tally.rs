@@ -58,7 +58,7 @@ impl Load {
 
 impl Sum {
     /// Of one agent's ranks, which have all shown `cards`.
-    pub(crate) fn of(cards: &[&Card], terms: Vec<u8>) -> Self {
+    pub fn of(cards: &[&Card], terms: Vec<u8>) -> Self {
         let first = cards[0];
         if cards.iter().any(|it| it.is_starved || (&it.kernel, &it.place) != (&first.kernel, &first.place)) {
             return Self::CalledOff;
@@ -77,7 +77,7 @@ impl Sum {
     }
 
     /// The order of adding makes no difference.
-    pub(crate) fn plus(self, other: Self) -> Self {
+    pub fn plus(self, other: Self) -> Self {
         let (mut sum, other) = match (self, other) {
             (Self::Barrier, Self::Barrier) => return Self::Barrier,
             (Self::Meeting(sum), Self::Meeting(other)) => (sum, other),
@@ -99,7 +99,7 @@ impl Sum {
     }
 
     /// What every rank is told, when this is the sum of the whole job.
-    pub(crate) fn conclude(mut self) -> Self {
+    pub fn conclude(mut self) -> Self {
         if let Self::Meeting(tally) = &mut self {
             tally.is_crowded |= std::mem::take(&mut tally.kernels).values().any(Load::is_crowded);
         }

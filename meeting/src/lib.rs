@@ -1,4 +1,6 @@
-//! How shrimpi's own ranks find each other under this mpiexec, without any host hearing of every rank.
+//! What shrimpi's ranks and its mpiexec say to each other. Both are released together with this crate.
+//!
+//! First of all the ranks find each other, without any host hearing of every rank.
 //!
 //! A rank asks its agent, over PMI, for a [`Desk`]: a socket of their own. There it shows a [`Card`].
 //! The cards are summed up the tree, and the [`Tally`] comes back to every rank with the job's
@@ -19,16 +21,39 @@
 //! instead, the meeting is called off, and the ranks use the PMI store as under any other launcher.
 
 mod card;
+pub mod codec;
 mod desk;
+pub mod hardware;
 mod layout;
-mod office;
+pub mod notes;
 mod roster;
+pub mod simulation;
+pub mod spawning;
 mod tally;
 
+use std::time::Duration;
+
 pub use card::{Card, is_crowded, shared_file};
-pub use desk::{Desk, FORMAT, Met, Reply, Request};
+pub use desk::{Desk, Met, Reply, Request};
 pub use layout::Layout;
-pub(crate) use office::Office;
-pub use office::Record;
 pub use roster::Roster;
 pub use tally::{Sum, Tally};
+
+/// Both ends of a channel must agree on this, since frames are free to change between releases. The last
+/// number counts their changes within one. A rank of another release gets no desk.
+pub const FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "+4");
+
+/// The largest piece of input or output, and the largest note.
+pub const CHUNK: usize = 64 << 10;
+
+/// How long mpiexec and its agents bear each other's silence, unless the user says otherwise.
+pub const HOST_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// The variable that tells ranks to send their timelines.
+pub const TRACE: &str = "SHRIMPI_INTERNAL_TRACE";
+
+/// The variable with the number of a rank's socket for [`notes`].
+pub const NOTE_FD: &str = "SHRIMPI_INTERNAL_NOTE_FD";
+
+/// The variable with a rank's host, as the user named it.
+pub const HOST: &str = "SHRIMPI_INTERNAL_HOST";

@@ -1,0 +1,91 @@
+//! Communicators between Rust and C.
+
+use std::ffi::{CStr, c_int, c_void};
+use std::sync::LazyLock;
+
+use shrimpi::__private::{core_of, from_core};
+use shrimpi::{Comm, Error, ErrorClass, Result};
+use shrimpi_ffi::Mpich;
+use shrimpi_ffi::comm::{lend, take_back};
+use shrimpi_ffi::prelude::MPI_Comm;
+
+/// A communicator as C code knows it. Dropping it frees the handle, so keep it while a library may use that.
+#[derive(Debug)]
+pub struct Handle(c_int);
+
+impl Handle {
+    /// The `MPI_Comm`, which is also Fortran's.
+    pub fn raw(&self) -> c_int {
+        self.0
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        take_back(MPI_Comm::<Mpich>::from_bits(self.0 as u32));
+    }
+}
+
+fn failed(error: shrimpi_ffi::Error) -> Error {
+    Error::new(ErrorClass::Comm, error.message())
+}
+
+/// Fails if C code would call another copy of the library.
+fn require_one_runtime() -> Result<()> {
+    static IS_ONE: LazyLock<bool> = LazyLock::new(|| {
+        // SAFETY: zeroes make the answer, which the call fills in.
+        let object_of = |address: *const c_void| unsafe {
+            let mut found: libc::Dl_info = std::mem::zeroed();
+            (libc::dladdr(address, &mut found) != 0).then_some(found.dli_fbase)
+        };
+        // SAFETY: the name is a C string.
+        let find = |name: &CStr| object_of(unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) });
+        let own = object_of(require_one_runtime as *const c_void);
+        // A linker may export only the functions that it has seen in use, so one of these is a rare one.
+        [c"PMPI_Init", c"PMPI_Graph_map"].into_iter().filter_map(find).all(|object| Some(object) == own)
+    });
+    let advice = "C code in this process would use another MPI library than its Rust code. Link a Rust program with \
+                  `cargo::rustc-link-arg=-rdynamic`; link a Rust library before -lmpi, or name it in LD_PRELOAD";
+    IS_ONE.then_some(()).ok_or_else(|| Error::new(ErrorClass::Other, advice))
+}
+
+/// [`shrimpi::init`], after which MPI is running for C code too. A library may still call `MPI_Init` and
+/// `MPI_Finalize`, once each; the job then goes on for Rust.
+pub fn init() -> Result<Comm> {
+    require_one_runtime()?;
+    let world = shrimpi::init()?;
+    shrimpi_ffi::environment::lend::<Mpich>().map(|()| world).map_err(failed)
+}
+
+/// The same communicator for C, and not a duplicate: messages and collectives of both languages match. It
+/// calls [`init`].
+pub fn to_c(comm: &Comm) -> Result<Handle> {
+    init()?;
+    lend::<Mpich>(core_of(comm)).map(|handle| Handle(handle.bits() as c_int)).map_err(failed)
+}
+
+/// The communicator that C code calls `handle`. It lasts even if that is freed.
+pub fn from_c(handle: c_int) -> Result<Comm> {
+    require_one_runtime()?;
+    shrimpi_ffi::environment::running().map_err(failed)?;
+    Ok(from_core(MPI_Comm::<Mpich>::from_bits(handle as u32).get().map_err(failed)?.core.clone()))
+}
+
+/// Has every program that runs on this library start with the parts of a [`shrimpi::Builder`], as in
+/// `shrimpi_c::extend!(shrimpi::Builder::new().algorithm(Mine));`.
+#[macro_export]
+macro_rules! extend {
+    ($builder:expr) => {
+        const _: () = {
+            // The loader calls what is in this section.
+            #[used]
+            #[unsafe(link_section = ".init_array")]
+            static REGISTER: extern "C" fn() = {
+                extern "C" fn register() {
+                    $crate::EXTENDED.get_or_init(|| || $builder);
+                }
+                register
+            };
+        };
+    };
+}

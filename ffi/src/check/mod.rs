@@ -1,0 +1,234 @@
+//! What `--check` and AddressSanitizer need to know of a C program's buffers and objects. Rust's types rule these
+//! mistakes out.
+//!
+//! A function says which buffers it [`reads`] and [`writes`], and its exported symbol wraps it in a [`Watch`].
+//! Unless the process is watched, each of these is one test of a flag.
+
+mod collectives;
+mod ledger;
+mod objects;
+mod sanitizer;
+mod shadow;
+mod threads;
+mod tripwire;
+
+use std::cell::RefCell;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use shrimpi_core::{Buffer, Runtime};
+
+pub(crate) use self::collectives::collective;
+use self::ledger::{Key, Use};
+use self::shadow::Shadow;
+use crate::prelude::*;
+use crate::request::{self, RequestObject};
+
+static IS_WATCHED: AtomicBool = AtomicBool::new(false);
+static IS_CHECKED: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    /// What this thread's call uses.
+    static USES: RefCell<Vec<Use>> = const { RefCell::new(Vec::new()) };
+}
+
+pub(crate) fn start(runtime: &Runtime) {
+    IS_CHECKED.store(runtime.is_checked(), Relaxed);
+    IS_WATCHED.store(runtime.is_checked() || sanitizer::is_present(), Relaxed);
+}
+
+/// At `MPI_Finalize`.
+pub(crate) fn finish() {
+    if IS_CHECKED.load(Relaxed) {
+        objects::warn_of_leaks();
+        ledger::remark_on_leftovers();
+    }
+}
+
+#[inline(always)]
+pub(crate) fn is_watched() -> bool {
+    IS_WATCHED.load(Relaxed)
+}
+
+/// The call will read `buffer`.
+#[inline(always)]
+pub(crate) fn reads(buffer: Buffer) -> Buffer {
+    if is_watched() { note(buffer, false) } else { buffer }
+}
+
+/// The call will write it.
+#[inline(always)]
+pub(crate) fn writes(buffer: Buffer) -> Buffer {
+    if is_watched() { note(buffer, true) } else { buffer }
+}
+
+#[cold]
+#[inline(never)]
+fn note(buffer: Buffer, is_write: bool) -> Buffer {
+    sanitizer::inspect(&buffer, is_write);
+    if IS_CHECKED.load(Relaxed) && !buffer.is_empty() {
+        USES.with_borrow_mut(|uses| uses.push(Use { buffer: buffer.clone(), is_write, shadow: None }));
+    }
+    buffer
+}
+
+/// Where a non-blocking receive is to put what the call has said that it [`writes`]. The program gets it at the wait.
+#[inline(always)]
+pub(crate) fn withhold(buffer: Buffer) -> Buffer {
+    #[cold]
+    #[inline(never)]
+    fn shade(buffer: Buffer) -> Buffer {
+        USES.with_borrow_mut(|uses| {
+            let shadow = uses.last_mut().and_then(|last| Some(last.shadow.insert(Shadow::of(&buffer)?)));
+            shadow.map_or(buffer, |shadow| shadow.buffer.clone())
+        })
+    }
+    if is_watched() { shade(buffer) } else { buffer }
+}
+
+/// Ends the watch on a request that gets another handle. What is returned must run once its operation has ended.
+pub(crate) fn release<A: Abi>(request: MPI_Request<A>) -> impl Fn() + Send + Sync + 'static {
+    let left = is_watched().then(|| ledger::release(Key::Request(request.bits()))).flatten();
+    let left = std::sync::Mutex::new(left);
+    move || drop(crate::lock::lock(&left).take())
+}
+
+/// Whether a receive that the program frees has to be followed to its end.
+pub(crate) fn withholds<A: Abi>(request: MPI_Request<A>) -> bool {
+    is_watched() && ledger::has_shadow(Key::Request(request.bits()))
+}
+
+/// One call of a watched process.
+pub struct Watch {
+    name: &'static str,
+    /// Those of the call whose callback has made this one.
+    outer: Vec<Use>,
+    /// The operations that it may complete: each with its place among the arguments, and its number.
+    awaited: Vec<(usize, Key, u64)>,
+    _caller: Option<threads::Caller>,
+}
+
+/// Runs `body` between `before` and `after`, if the process is watched.
+#[inline(always)]
+pub fn watch(
+    before: impl FnOnce() -> Watch,
+    after: impl FnOnce(Watch, bool),
+    body: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    let watch = is_watched().then(before);
+    let result = body();
+    if let Some(watch) = watch {
+        after(watch, result.is_ok());
+    }
+    result
+}
+
+/// The `count` requests at `first`, if there are such.
+fn handles<'call, A: Abi>(first: *const c_void, count: c_int) -> &'call [MPI_Request<A>] {
+    // SAFETY: the program has passed them so.
+    let all = unsafe { Out::<MPI_Request<A>>::untyped(first) }.slice(count.max(0) as usize);
+    all.map_or(&[], |all| all)
+}
+
+impl Watch {
+    /// For the function `name`.
+    #[cold]
+    #[inline(never)]
+    pub fn new(name: &'static str) -> Self {
+        let _caller = IS_CHECKED.load(Relaxed).then(|| threads::Caller::enter(name)).flatten();
+        Self { name, outer: USES.take(), awaited: Vec::new(), _caller }
+    }
+
+    /// For one that may complete the `count` requests at `first`.
+    #[cold]
+    #[inline(never)]
+    pub fn completing<A: Abi>(name: &'static str, first: *const c_void, count: c_int) -> Self {
+        let keys = handles::<A>(first, count).iter().map(|handle| Key::Request(handle.bits())).enumerate();
+        Self {
+            awaited: keys.filter_map(|(at, key)| Some((at, key, ledger::number(key)?))).collect(),
+            ..Self::new(name)
+        }
+    }
+
+    /// What the call has used.
+    fn uses(&mut self) -> Vec<Use> {
+        USES.replace(std::mem::take(&mut self.outer))
+    }
+
+    /// The call has finished with its buffers.
+    #[cold]
+    #[inline(never)]
+    pub fn ended(mut self, is_ok: bool) {
+        let uses = self.uses();
+        is_ok.then(|| ledger::compare(self.name, &uses));
+    }
+
+    /// The call has made a request.
+    #[cold]
+    #[inline(never)]
+    pub fn started<A: Abi>(mut self, is_ok: bool, request: Out<MPI_Request<A>>) {
+        let Some(handle) = request.get().ok().filter(|handle| is_ok && !handle.is_predefined()) else {
+            return self.ended(is_ok);
+        };
+        let (uses, key) = (self.uses(), Key::Request(handle.bits()));
+        if self.name.contains("_init") {
+            ledger::prepare(key, self.name, uses);
+        } else {
+            ledger::begin(key, self.name, uses);
+        }
+    }
+
+    /// The call has started persistent requests.
+    #[cold]
+    #[inline(never)]
+    pub fn restarted<A: Abi>(mut self, is_ok: bool, first: *const c_void, count: c_int) {
+        self.uses();
+        handles::<A>(first, count)
+            .iter()
+            .filter(|_| is_ok)
+            .for_each(|handle| ledger::restart(Key::Request(handle.bits())));
+    }
+
+    /// The call has returned, and these are its requests now.
+    #[cold]
+    #[inline(never)]
+    pub fn completed<A: Abi>(mut self, first: *const c_void, count: c_int) {
+        self.uses();
+        let (handles, only_looks) =
+            (handles::<A>(first, count), self.name.starts_with("MPI_Request_get_status"));
+        for (at, key, number) in self.awaited {
+            let is_over = handles[at].find().and_then(RequestObject::operation).is_none();
+            if is_over || only_looks && request::is_complete(handles[at]) {
+                ledger::end(key, Some(number), self.name);
+            }
+        }
+    }
+
+    /// The call has accessed a window.
+    #[cold]
+    #[inline(never)]
+    pub fn accessed<A: Abi>(mut self, is_ok: bool, win: MPI_Win<A>) {
+        let uses = self.uses();
+        is_ok.then(|| ledger::lend(Key::Window(win.bits()), self.name, uses));
+    }
+
+    /// The call has completed some accesses to it.
+    #[cold]
+    #[inline(never)]
+    pub fn synchronised<A: Abi>(mut self, win: MPI_Win<A>) {
+        self.uses();
+        ledger::end(Key::Window(win.bits()), None, self.name);
+    }
+
+    /// The call has made an object.
+    #[cold]
+    #[inline(never)]
+    pub fn made<A: Abi, T: Object>(mut self, is_ok: bool, new: Out<Handle<A, T>>) {
+        self.uses();
+        let handle = new
+            .get()
+            .ok()
+            .filter(|it| is_ok && IS_CHECKED.load(Relaxed) && !it.is_predefined() && !it.is_null());
+        handle.into_iter().for_each(|handle| objects::note::<T>(handle.bits(), self.name));
+    }
+}

@@ -1,0 +1,156 @@
+//! Gives the ranks their turns, in the order of modelled time, and carries their packets.
+
+use std::io;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use shrimpi_core::transport::Header;
+use shrimpi_meeting::FORMAT;
+use shrimpi_meeting::simulation::{Order, Packet, Then, Welcome, read, write};
+use shrimpi_sim::{Driven, Simulator};
+
+use crate::plan::Model;
+
+/// The longest of a seed's delays: a thousand hops, so that a message can fall behind long chains of others.
+const DELAYS: Duration = Duration::from_millis(1);
+/// After so many turns it looks for reports from threads that have none.
+const SWEEP: usize = 1 << 16;
+
+struct Rank {
+    /// `None` once it has exited.
+    socket: Option<UnixStream>,
+    then: Then,
+    is_released: bool,
+    is_resting: bool,
+}
+
+struct Conductor {
+    network: Driven,
+    ranks: Vec<Rank>,
+    /// The latest time that a rank has reported.
+    time: u64,
+}
+
+/// Serves one run of a program, whose time it adds to `total`.
+pub fn serve(model: &Model, listener: &UnixListener, total: &AtomicU64) -> io::Result<()> {
+    let size = model.host_of.len();
+    let simulator = Simulator::new(size).hosts(|rank| model.host_of[rank]).network(model.network());
+    let simulator = model.seed.into_iter().fold(simulator, |it, seed| it.seed(seed).delays(DELAYS));
+    let new = |socket| Rank { socket, then: Then::Wait, is_released: false, is_resting: false };
+    let ranks = gather(model, &simulator, listener)?.into_iter().map(new).collect();
+    let (mut it, before) =
+        (Conductor { network: Driven::new(&simulator), ranks, time: 0 }, total.load(Ordering::Relaxed));
+    (0..size).for_each(|rank| it.network.schedule(rank, Some(0)));
+    while it.ranks.iter().any(|rank| rank.socket.is_some()) {
+        if (0..SWEEP).all(|_| it.give_turn()) {
+            it.listen(Some(&Timespec::default()));
+        } else if it.ranks.iter().all(|rank| rank.then == Then::Finish) {
+            total.store(before.saturating_add(it.time), Ordering::Relaxed);
+            it.release();
+        } else {
+            it.rest();
+        }
+    }
+    Ok(())
+}
+
+/// Each rank's socket.
+fn gather(
+    model: &Model,
+    simulator: &Simulator,
+    listener: &UnixListener,
+) -> io::Result<Vec<Option<UnixStream>>> {
+    let mut sockets = Vec::from_iter(model.host_of.iter().map(|_| None));
+    let hosts = Vec::from_iter(model.host_of.iter().map(|&host| host as u32));
+    while sockets.iter().any(Option::is_none) {
+        let (socket, _) = listener.accept()?;
+        if rustix::net::sockopt::socket_peercred(&socket)?.uid != rustix::process::geteuid() {
+            continue;
+        }
+        let Ok(((format, rank), _)) = read::<(String, usize)>(&socket) else { continue };
+        if let Some(place @ None) = sockets.get_mut(rank).filter(|_| format == FORMAT) {
+            let (hosts, host_name) = (hosts.clone(), model.names[model.host_of[rank]].clone());
+            let welcome =
+                Welcome { hosts, host_name, overheads: Driven::overheads(simulator), compute: model.compute };
+            *place = write(&socket, &welcome, &[]).ok().map(|()| socket);
+        }
+    }
+    Ok(sockets)
+}
+
+impl Conductor {
+    /// Returns whether any rank had something to do.
+    fn give_turn(&mut self) -> bool {
+        let Some(number) = self.network.next_turn() else { return false };
+        let ((mail, time), rank) = (self.network.receive(number), &mut self.ranks[number]);
+        let packet =
+            |(peer, Header(first, second), payload)| Packet { peer, time, header: [first, second], payload };
+        let order = Order::Go { time, is_released: std::mem::take(&mut rank.is_released) };
+        rank.is_resting = false;
+        if let Some(socket) = &rank.socket {
+            // Reading tells if it has gone.
+            let _ = write(socket, &order, &Vec::from_iter(mail.into_iter().map(packet)));
+            while !self.hear(number, true) {}
+        }
+        true
+    }
+
+    /// Reads one message, and returns whether that ends a turn. A knock may have crossed the turn that it asks for.
+    fn hear(&mut self, number: usize, has_turn: bool) -> bool {
+        let (size, rank) = (self.ranks.len(), &mut self.ranks[number]);
+        let Some(Ok(((time, then), packets))) = rank.socket.as_ref().map(read::<(u64, Then)>) else {
+            (rank.socket, rank.then) = (None, Then::Leave);
+            return true;
+        };
+        if then == Then::Knock && has_turn {
+            return false;
+        }
+        for Packet { peer, time, header: [first, second], payload } in
+            packets.into_iter().filter(|it| it.peer < size)
+        {
+            self.network.advance(number, time);
+            self.network.send(number, peer, Header(first, second), payload);
+        }
+        self.network.advance(number, time);
+        (rank.then, self.time) = (then, self.time.max(time));
+        match then {
+            Then::Wait | Then::Finish => self.network.schedule(number, None),
+            Then::Pause(time) => self.network.schedule(number, Some(time)),
+            Then::Knock => self.network.schedule(number, Some(0)),
+            Then::Leave => {}
+        }
+        true
+    }
+
+    fn release(&mut self) {
+        for (number, rank) in self.ranks.iter_mut().enumerate() {
+            (rank.then, rank.is_released) = (Then::Wait, true);
+            self.network.advance(number, self.time);
+            self.network.schedule(number, Some(0));
+        }
+    }
+
+    /// The job has ended or is in a deadlock, unless a rank has another thread that will send.
+    fn rest(&mut self) {
+        for rank in self.ranks.iter_mut().filter(|rank| !rank.is_resting && rank.then != Then::Leave) {
+            rank.is_resting =
+                rank.socket.as_ref().is_some_and(|socket| write(socket, &Order::Rest, &[]).is_ok());
+        }
+        self.listen(None);
+    }
+
+    fn listen(&mut self, limit: Option<&Timespec>) {
+        let open =
+            self.ranks.iter().enumerate().filter_map(|(number, rank)| Some((number, rank.socket.as_ref()?)));
+        let (numbers, mut fds): (Vec<_>, Vec<_>) =
+            open.map(|(number, it)| (number, PollFd::new(it, PollFlags::IN))).unzip();
+        if !fds.is_empty() && poll(&mut fds, limit).is_ok() {
+            let ready = numbers.into_iter().zip(&fds).filter(|(_, fd)| !fd.revents().is_empty());
+            Vec::from_iter(ready.map(|(number, _)| number))
+                .into_iter()
+                .for_each(|number| _ = self.hear(number, false));
+        }
+    }
+}

@@ -1,9 +1,10 @@
 # make                     build the release
 # make install PREFIX=DIR  install it (default /usr/local; DESTDIR is honoured)
+# make dist                a tarball, a wheel and a .deb in dist/, for any Linux with glibc 2.28
 # make demo                run the ping-pong example on two ranks
 # make imb [N=2] [IMB=…]   run Intel's prebuilt IMB-MPI1, or the named benchmarks of it
 # make test [ONLY=NAME]    install what the tests need and run them, or those whose names match
-# make test-release        the last step of a whole `make test`: the C tests on the release, and under valgrind
+# make test-release        the last step of a whole `make test`: the packages, and the C tests on what is in them
 # make test-long           the tests too slow for that: those marked #[ignore] and named long_…
 # make fuzz [FOR=300]      run every fuzz target, or those in ONLY, for so many seconds
 # make lint                formatting and static checks
@@ -27,10 +28,10 @@ override DESTDIR := $(value DESTDIR)
 export PREFIX DESTDIR CARGO_TARGET_DIR VERBS
 
 release := "$$CARGO_TARGET_DIR/local"
-on_release := SHRIMPI_TEST_PREFIX=$${SHRIMPI_TEST_PREFIX:-$(release)}
+on_release := SHRIMPI_TEST_PREFIX=$${SHRIMPI_TEST_PREFIX:-"$$CARGO_TARGET_DIR/dist/tree"}
 results := "$$CARGO_TARGET_DIR/bench"
 
-.PHONY: all install stage local demo imb test test-release test-long fuzz lint bench clean
+.PHONY: all install dist stage local demo imb test test-release test-long fuzz lint bench clean
 .NOTPARALLEL:
 
 all:
@@ -39,6 +40,9 @@ all:
 install: all
 	@scripts/install $(PROFILE) "$$PREFIX"
 	@printf 'shrimpi is installed in %s\n' "$$DESTDIR$$PREFIX"
+
+dist:
+	@scripts/dist
 
 stage:
 	@VERBS=$${VERBS:-no} scripts/build checked
@@ -61,7 +65,8 @@ test:
 	@scripts/test $(ONLY)
 	@$(if $(ONLY),,$(MAKE) --no-print-directory test-release)
 
-test-release: $(if $(SHRIMPI_TEST_PREFIX),,local)
+test-release: dist
+	@scripts/test --test suite --ignored packages::
 	@$(on_release) scripts/test --test suite abi:: released::the_libraries
 	@$(on_release) scripts/test --test c --include-ignored --skip long_valgrind::
 

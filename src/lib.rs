@@ -27,6 +27,9 @@
 //! | test on several ranks under `cargo test` | `test` |
 //! | try an algorithm or a transport of your own | [`algorithm`], [`transport`], `sim` |
 
+#[cfg(not(all(target_os = "linux", target_env = "gnu", target_pointer_width = "64")))]
+compile_error!("shrimpi needs 64-bit Linux with glibc: build for a target such as x86_64-unknown-linux-gnu");
+
 mod api;
 // For the C interface and the binaries, which are released together with this crate.
 #[cfg(feature = "spawn")]

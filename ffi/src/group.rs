@@ -14,17 +14,7 @@ pub struct GroupObject {
     pub(crate) session: Option<SendBuffer>,
 }
 
-impl Object for GroupObject {
-    const NOUN: &str = "group";
-    const NULL: Constant = MPI_GROUP_NULL;
-    const CLASS: Constant = MPI_ERR_GROUP;
-
-    #[inline(always)]
-    fn table() -> &'static Table<Self> {
-        static TABLE: Table<GroupObject> = Table::new();
-        &TABLE
-    }
-}
+crate::handle::object!(GroupObject, "group", MPI_GROUP_NULL, MPI_ERR_GROUP);
 
 impl<A: Abi> Out<MPI_Group<A>> {
     /// Stores a handle for `core`. Every group with no members is `MPI_GROUP_EMPTY`.

@@ -21,6 +21,25 @@ pub trait Object: Send + Sync + Sized + 'static {
     fn table() -> &'static Table<Self>;
 }
 
+/// Makes a type an [`Object`], with a table of its own.
+macro_rules! object {
+    ($type:ty, $noun:literal, $null:ident, $class:ident $(, $kind:literal)?) => {
+        impl Object for $type {
+            const NOUN: &str = $noun;
+            const NULL: Constant = $null;
+            const CLASS: Constant = $class;
+            $(const KIND: u32 = $kind;)?
+
+            #[inline(always)]
+            fn table() -> &'static Table<Self> {
+                static TABLE: Table<$type> = Table::new();
+                &TABLE
+            }
+        }
+    };
+}
+pub(crate) use object;
+
 /// A handle as ABI `A` lays it out. It may hold any bits; [`Handle::get`] checks them.
 #[repr(transparent)]
 pub struct Handle<A: Abi, T>(A::Handle, PhantomData<fn() -> T>);

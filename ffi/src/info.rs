@@ -16,17 +16,7 @@ const LONGEST_VALUE: usize = MPI_MAX_INFO_VAL.standard as usize;
 #[derive(Default)]
 pub struct InfoObject(Mutex<Vec<(Vec<u8>, Vec<u8>)>>);
 
-impl Object for InfoObject {
-    const NOUN: &str = "info object";
-    const NULL: Constant = MPI_INFO_NULL;
-    const CLASS: Constant = MPI_ERR_INFO;
-
-    #[inline(always)]
-    fn table() -> &'static Table<Self> {
-        static TABLE: Table<InfoObject> = Table::new();
-        &TABLE
-    }
-}
+crate::handle::object!(InfoObject, "info object", MPI_INFO_NULL, MPI_ERR_INFO);
 
 impl InfoObject {
     /// One with these keys and values.

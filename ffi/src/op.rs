@@ -44,17 +44,7 @@ impl OpObject {
     }
 }
 
-impl Object for OpObject {
-    const NOUN: &str = "reduction";
-    const NULL: Constant = MPI_OP_NULL;
-    const CLASS: Constant = MPI_ERR_OP;
-
-    #[inline(always)]
-    fn table() -> &'static Table<Self> {
-        static TABLE: Table<OpObject> = Table::new();
-        &TABLE
-    }
-}
+crate::handle::object!(OpObject, "reduction", MPI_OP_NULL, MPI_ERR_OP);
 
 fn constant(builtin: Builtin) -> Constant {
     match builtin {

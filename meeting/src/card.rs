@@ -17,6 +17,8 @@ pub struct Card {
     pub is_starved: bool,
     /// Those that it may run on.
     pub cpus: Vec<usize>,
+    /// A hash of its control group, and how many CPUs' worth of time the ranks there have together.
+    pub quota: Option<(u64, usize)>,
     /// Whether it allows shared memory, RDMA and TCP.
     pub transports: [bool; 3],
     /// Its shared-memory socket, and the largest file that it may share.
@@ -30,18 +32,20 @@ pub fn shared_file(cards: &[&Card]) -> Option<(u64, u64)> {
     cards.iter().try_fold(cards.first()?.shm?, |(first, room), card| Some((first, room.min(card.shm?.1))))
 }
 
-/// Whether some ranks of one kernel, all of them or those pinned alike, have fewer CPUs than they are.
+/// Whether some ranks of one kernel, all of them or those pinned alike or under one quota, have fewer CPUs than they are.
 pub fn is_crowded(cards: &[&Card]) -> bool {
     let mut kernels: HashMap<_, (usize, HashSet<usize>)> = HashMap::new();
-    let mut pinned_alike = HashMap::new();
+    let (mut pinned_alike, mut grouped) = (HashMap::new(), HashMap::new());
     for card in cards {
         let (ranks, cpus) = kernels.entry(&card.kernel).or_default();
         *ranks += 1;
         cpus.extend(&card.cpus);
         *pinned_alike.entry((&card.kernel, &card.cpus)).or_insert(0) += 1;
+        *grouped.entry((&card.kernel, &card.place, card.quota)).or_insert(0) += 1;
     }
     kernels.values().any(|(ranks, cpus)| *ranks > cpus.len())
         || pinned_alike.iter().any(|((_, cpus), ranks)| *ranks > cpus.len())
+        || grouped.iter().any(|((.., quota), ranks)| quota.is_some_and(|(_, cpus)| *ranks > cpus))
 }
 
 #[cfg(test)]

@@ -1,8 +1,10 @@
 //! What each rank tells the others about itself.
 
 use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use rustix::io::Errno;
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use shrimpi_core::above_streams;
 use shrimpi_meeting::Card;
 pub use shrimpi_meeting::hardware::cpus;
@@ -24,10 +26,22 @@ pub fn own(transports: Transports, socket: Option<&shrimpi_shm::Socket>, is_rust
         place: format!("{node} {}", network.display()),
         is_starved: matches!(errno, Some(Errno::MFILE | Errno::NFILE)),
         cpus: cpus(),
+        quota: above_streams(quota),
         transports: [transports.shm, transports.verbs, transports.tcp],
         shm: socket.map(|socket| (socket.address(), shrimpi_shm::room())),
         is_rust,
     }
+}
+
+/// The standard library reads the quota, but gives no more than the CPUs that the thread is pinned to.
+fn quota() -> Option<(u64, usize)> {
+    let (pinned, mut all) = (sched_getaffinity(None).ok()?, CpuSet::new());
+    (0..CpuSet::MAX_CPU).for_each(|cpu| all.set(cpu));
+    let group = fs::read("/proc/thread-self/cgroup").ok()?;
+    sched_setaffinity(None, &all).ok()?;
+    let cpus = std::thread::available_parallelism();
+    sched_setaffinity(None, &pinned).ok()?;
+    Some((BuildHasherDefault::<DefaultHasher>::new().hash_one(group), cpus.ok()?.get()))
 }
 
 /// What this host calls itself.

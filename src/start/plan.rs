@@ -204,6 +204,7 @@ mod tests {
             host_name: place.into(),
             kernel: kernel.into(),
             place: place.into(),
+            quota: None,
             is_starved: false,
             cpus: cpus.into(),
             transports,

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use crate::support::c::Abi;
 use crate::support::{BUILD_TIME, Outcome, Run, command, make, prefix, source, tool};
 
-const GREETING: [&str; 3] = ["rank 0 of 3", "rank 1 of 3", "rank 2 of 3"];
+pub const GREETING: [&str; 3] = ["rank 0 of 3", "rank 1 of 3", "rank 2 of 3"];
 
 fn make_install(variables: &[(&str, &Path)]) -> Outcome {
     let variables = variables.iter().map(|(name, path)| format!("{name}={}", path.display()));
@@ -17,7 +17,7 @@ fn make_install(variables: &[(&str, &Path)]) -> Outcome {
 }
 
 /// A folder outside the checkout with `greet.c`, `greet.cc` and `plain.f90` in it.
-fn project() -> TempDir {
+pub fn project() -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     for name in ["greet.c", "greet.cc"] {
         fs::copy(source("tests/programs/greet.c"), folder.path().join(name)).unwrap();
@@ -236,4 +236,66 @@ fn a_new_crate_runs_under_the_mpiexec_from_cargo_install() {
     let job =
         command(inside("home/bin/mpiexec")).args(["-n", "3"]).arg(inside("target/debug/app")).run().ok();
     assert_eq!(job.sorted_lines(), GREETING);
+}
+
+#[test]
+fn the_help_the_manual_and_the_completions_know_the_same_flags() {
+    let help = tool("mpiexec").arg("--help").run().ok().stdout;
+    let entries = help.lines().filter_map(|line| line.strip_prefix("  -"));
+    let flags = entries
+        .flat_map(|line| line.split(", -"))
+        .map(|name| format!("-{}", name.split(' ').next().unwrap()));
+    let (flags, share) = (Vec::from_iter(flags), prefix().join("share"));
+    assert!(flags.len() > 100);
+
+    let mut bash = command("bash");
+    let complete = r#"source "$0"; _shrimpi_mpiexec mpiexec -; echo "${COMPREPLY[*]}"; _shrimpi_mpiexec mpiexec --simu; echo "${COMPREPLY[*]}""#;
+    bash.args(["-c", complete]).arg(share.join("bash-completion/completions/mpiexec"));
+    assert_eq!(bash.run().ok().stdout, flags.join(" ") + "\n--simulate\n");
+    let read = |file| fs::read_to_string(share.join(file)).unwrap();
+    let (zsh, fish) = (read("zsh/site-functions/_mpiexec"), read("fish/vendor_completions.d/mpiexec.fish"));
+    let [page, ..] = ["mpiexec", "mpicc", "shrimpi"].map(|name| {
+        let mut groff = command("groff");
+        let page = groff
+            .args(["-man", "-ww", "-Tascii", "-P-cbou", "-rLL=200n"])
+            .arg(share.join(format!("man/man1/{name}.1")))
+            .run()
+            .ok();
+        assert!(page.stderr.is_empty() && page.stdout.contains("SYNOPSIS"), "{page}");
+        page.stdout
+    });
+    for flag in flags {
+        assert!(
+            zsh.contains(&format!("'*{flag}[")) && fish.contains(&format!("-o {} ", &flag[1..])),
+            "{flag}"
+        );
+        assert!(page.split([' ', ',', '\n']).any(|word| word == flag), "{flag}");
+        // Whatever mpiexec makes of the rest, it knows the flag.
+        let outcome = tool("mpiexec").args([&flag, "--version", "--version", "--version"]).run();
+        assert!(outcome.status.code() < Some(3) && !outcome.stderr.contains("unknown flag"), "{outcome}");
+    }
+}
+
+#[test]
+#[ignore = "installs Slurm's controller again"]
+fn long_setup_leaves_no_service_enabled_or_started() {
+    let line = r#"dpkg --purge slurmctld >&2; rm -f /usr/sbin/policy-rc.d; "$1" test
+        test ! -e /usr/sbin/policy-rc.d; test -x /usr/sbin/slurmctld; test ! -e /var/log/slurm/slurmctld.log
+        find /etc/systemd/system /etc/rc?.d -name slurmctld.service -o -name 'S*slurmctld'"#;
+    let folder = project();
+    let mut setup = crate::packages::on_a_copy_of_the_system(&folder, line);
+    let outcome = setup.arg(source("scripts/setup")).run_for(BUILD_TIME).ok();
+    assert!(outcome.stdout.is_empty() && outcome.stderr.contains("installing slurmctld"), "{outcome}");
+}
+
+#[test]
+#[ignore = "builds every crate twice more"]
+fn long_the_crates_can_be_published_and_documented() {
+    let cargo = |line: &str| {
+        let mut cargo = command(env!("CARGO"));
+        cargo.current_dir(source("")).args(line.split(' ')).env("RUSTDOCFLAGS", "-D warnings");
+        cargo.run_for(BUILD_TIME).ok();
+    };
+    cargo("publish --workspace --dry-run --allow-dirty");
+    cargo("doc --workspace --no-deps --lib");
 }

@@ -7,9 +7,11 @@ mod support;
 #[cfg(feature = "verbs")]
 mod verbs;
 
+mod aarch64;
 mod applications;
 mod boards;
 mod collectives;
+mod confined;
 mod diagnosis;
 mod dynamic;
 mod examples;
@@ -24,6 +26,7 @@ mod launch;
 mod mistakes;
 mod mpi4py;
 mod network;
+mod packages;
 mod progress;
 mod released;
 mod rust_api;

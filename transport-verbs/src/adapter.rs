@@ -243,7 +243,7 @@ mod tests {
 
     #[test]
     fn buffers_fit_every_limit_from_64_kib() {
-        let pages = |bytes: usize| bytes.next_multiple_of(4096);
+        let pages = |bytes: usize| bytes.next_multiple_of(rustix::param::page_size());
         for limit in (16..40).map(|power| 1 << power) {
             for peers in [1, 2, 7, 1000] {
                 let budget = Budget::new(limit, peers, Some(32_767), false);

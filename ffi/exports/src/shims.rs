@@ -61,7 +61,7 @@ fn function(function: &Function) -> String {
         _ => None,
     };
     let clear: String = types.iter().enumerate().filter_map(clear).collect();
-    let (origin, call) = (origin(name, &types), watched(function, &types, call));
+    let (origin, watch) = (origin(name, &types), watch(function, &types));
     let body = match function.output {
         Some(_) => call,
         None if name.starts_with("MPI_T_") => format!("shrimpi_ffi::tools::call::<A>({name:?}, || {call})"),
@@ -70,12 +70,12 @@ fn function(function: &Function) -> String {
         ),
     };
     let count = if function.large { "MPI_Count" } else { "c_int" };
-    let symbols = symbols(name, &types, function.output.as_deref().unwrap_or("c_int"), &body);
+    let symbols = symbols(name, &types, function.output.as_deref().unwrap_or("c_int"), &body, watch);
     format!("const _: () = {{\ntype C = {count};\n{symbols}}};\n")
 }
 
-/// `call`, wrapped for `--check` if the function has buffers, requests or a new object.
-fn watched(function: &Function, types: &[&str], call: String) -> String {
+/// What a watched process does in place of the shim, if the function has buffers, requests or a new object.
+fn watch(function: &Function, types: &[&str]) -> Option<String> {
     let name = function.name.as_str();
     let starts_with = |starts: &[&str]| starts.iter().any(|start| name[4..].starts_with(start));
     let find = |wanted: &[&str]| types.iter().position(|it| wanted.iter().any(|part| it.contains(part)));
@@ -89,7 +89,7 @@ fn watched(function: &Function, types: &[&str], call: String) -> String {
             || !name.starts_with("MPI_")
             || starts_with(&["T_", "Request_free", "Cancel", "Grequest", "Pready", "Parrived"]) =>
         {
-            return call;
+            return None;
         }
         (Some(at), ..) if starts_with(&["Wait", "Test", "Request_get_status", "Start"]) => {
             let first = if types[at].starts_with("MPI_") {
@@ -114,10 +114,10 @@ fn watched(function: &Function, types: &[&str], call: String) -> String {
         _ if has_data || starts_with(&["Barrier", "Probe"]) || name.ends_with("_Finalize") => {
             "ended(is_ok)".into()
         }
-        _ => return call,
+        _ => return None,
     };
-    let before = format!("|| shrimpi_ffi::check::Watch::{before}");
-    format!("shrimpi_ffi::check::watch({before}, |watch, is_ok| watch.{after}, #[inline(always)] || {call})")
+    let call = format!("let code = shim({}); let is_ok = code == 0;", arguments(0..types.len()));
+    Some(format!("let watch = shrimpi_ffi::check::Watch::{before}; {call} watch.{after}; code"))
 }
 
 /// The object whose handler gets the errors of the function `name`, as an expression.
@@ -136,15 +136,20 @@ fn origin(name: &str, types: &[&str]) -> String {
     format!("{handle}{otherwise}.map(shrimpi_ffi::Origin::of)")
 }
 
-fn symbols(name: &str, types: &[&str], output: &str, body: &str) -> String {
+fn symbols(name: &str, types: &[&str], output: &str, body: &str, watch: Option<String>) -> String {
     let parameters: Vec<_> = types.iter().enumerate().map(|(n, name)| format!("a{n}: {name}")).collect();
-    let signature = format!("({}) -> {output}", parameters.join(", "));
-    let forward = format!("{signature} {{ shim({}) }}", arguments(0..types.len()));
-    format!(
-        "#[inline(never)] extern \"C\" fn shim{signature} {{ unsafe {{ {body} }} }}\n\
+    let (signature, all) = (format!("({}) -> {output}", parameters.join(", ")), arguments(0..types.len()));
+    let detour =
+        watch.as_ref().map(|_| format!("if shrimpi_ffi::check::is_watched() {{ return watched({all}) }}"));
+    let forward = format!("{signature} {{ {} shim({all}) }}", detour.unwrap_or_default());
+    let watched = watch
+        .map(|body| format!("#[cold] #[inline(never)] extern \"C\" fn watched{signature} {{ {body} }}\n"));
+    watched.unwrap_or_default()
+        + &format!(
+            "#[inline(never)] extern \"C\" fn shim{signature} {{ unsafe {{ {body} }} }}\n\
          #[unsafe(export_name = \"{name}\")] extern \"C\" fn mpi{forward}\n\
          #[unsafe(export_name = \"P{name}\")] extern \"C\" fn pmpi{forward}\n"
-    )
+        )
 }
 
 fn arguments(positions: std::ops::Range<usize>) -> String {

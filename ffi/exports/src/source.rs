@@ -46,7 +46,8 @@ pub struct Parameter {
 
 /// The folder of `shrimpi-ffi`.
 pub fn ffi_folder() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("")
+    let beside = || Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("");
+    std::env::var_os("DEP_SHRIMPI_FFI_FOLDER").map_or_else(beside, PathBuf::from)
 }
 
 /// Every public module, each before its children.

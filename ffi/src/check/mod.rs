@@ -45,8 +45,9 @@ pub(crate) fn finish() {
     }
 }
 
+/// Whether the process is checked or sanitized.
 #[inline(always)]
-pub(crate) fn is_watched() -> bool {
+pub fn is_watched() -> bool {
     IS_WATCHED.load(Relaxed)
 }
 
@@ -108,21 +109,6 @@ pub struct Watch {
     _caller: Option<threads::Caller>,
 }
 
-/// Runs `body` between `before` and `after`, if the process is watched.
-#[inline(always)]
-pub fn watch(
-    before: impl FnOnce() -> Watch,
-    after: impl FnOnce(Watch, bool),
-    body: impl FnOnce() -> Result<()>,
-) -> Result<()> {
-    let watch = is_watched().then(before);
-    let result = body();
-    if let Some(watch) = watch {
-        after(watch, result.is_ok());
-    }
-    result
-}
-
 /// The `count` requests at `first`, if there are such.
 fn handles<'call, A: Abi>(first: *const c_void, count: c_int) -> &'call [MPI_Request<A>] {
     // SAFETY: the program has passed them so.
@@ -132,16 +118,12 @@ fn handles<'call, A: Abi>(first: *const c_void, count: c_int) -> &'call [MPI_Req
 
 impl Watch {
     /// For the function `name`.
-    #[cold]
-    #[inline(never)]
     pub fn new(name: &'static str) -> Self {
         let _caller = IS_CHECKED.load(Relaxed).then(|| threads::Caller::enter(name)).flatten();
         Self { name, outer: USES.take(), awaited: Vec::new(), _caller }
     }
 
     /// For one that may complete the `count` requests at `first`.
-    #[cold]
-    #[inline(never)]
     pub fn completing<A: Abi>(name: &'static str, first: *const c_void, count: c_int) -> Self {
         let keys = handles::<A>(first, count).iter().map(|handle| Key::Request(handle.bits())).enumerate();
         Self {
@@ -156,16 +138,12 @@ impl Watch {
     }
 
     /// The call has finished with its buffers.
-    #[cold]
-    #[inline(never)]
     pub fn ended(mut self, is_ok: bool) {
         let uses = self.uses();
         is_ok.then(|| ledger::compare(self.name, &uses));
     }
 
     /// The call has made a request.
-    #[cold]
-    #[inline(never)]
     pub fn started<A: Abi>(mut self, is_ok: bool, request: Out<MPI_Request<A>>) {
         let Some(handle) = request.get().ok().filter(|handle| is_ok && !handle.is_predefined()) else {
             return self.ended(is_ok);
@@ -179,8 +157,6 @@ impl Watch {
     }
 
     /// The call has started persistent requests.
-    #[cold]
-    #[inline(never)]
     pub fn restarted<A: Abi>(mut self, is_ok: bool, first: *const c_void, count: c_int) {
         self.uses();
         handles::<A>(first, count)
@@ -190,8 +166,6 @@ impl Watch {
     }
 
     /// The call has returned, and these are its requests now.
-    #[cold]
-    #[inline(never)]
     pub fn completed<A: Abi>(mut self, first: *const c_void, count: c_int) {
         self.uses();
         let (handles, only_looks) =
@@ -205,24 +179,18 @@ impl Watch {
     }
 
     /// The call has accessed a window.
-    #[cold]
-    #[inline(never)]
     pub fn accessed<A: Abi>(mut self, is_ok: bool, win: MPI_Win<A>) {
         let uses = self.uses();
         is_ok.then(|| ledger::lend(Key::Window(win.bits()), self.name, uses));
     }
 
     /// The call has completed some accesses to it.
-    #[cold]
-    #[inline(never)]
     pub fn synchronised<A: Abi>(mut self, win: MPI_Win<A>) {
         self.uses();
         ledger::end(Key::Window(win.bits()), None, self.name);
     }
 
     /// The call has made an object.
-    #[cold]
-    #[inline(never)]
     pub fn made<A: Abi, T: Object>(mut self, is_ok: bool, new: Out<Handle<A, T>>) {
         self.uses();
         let handle = new

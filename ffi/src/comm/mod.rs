@@ -34,17 +34,7 @@ pub struct CommObject {
     name: Mutex<Vec<u8>>,
 }
 
-impl Object for CommObject {
-    const NOUN: &str = "communicator";
-    const NULL: Constant = MPI_COMM_NULL;
-    const CLASS: Constant = MPI_ERR_COMM;
-
-    #[inline(always)]
-    fn table() -> &'static Table<Self> {
-        static TABLE: Table<CommObject> = Table::new();
-        &TABLE
-    }
-}
+crate::handle::object!(CommObject, "communicator", MPI_COMM_NULL, MPI_ERR_COMM);
 
 impl Handled for CommObject {
     #[inline(always)]

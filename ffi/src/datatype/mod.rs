@@ -33,17 +33,7 @@ pub struct TypeObject {
     pub(crate) attributes: Attributes,
 }
 
-impl Object for TypeObject {
-    const NOUN: &str = "datatype";
-    const NULL: Constant = MPI_DATATYPE_NULL;
-    const CLASS: Constant = MPI_ERR_TYPE;
-
-    #[inline(always)]
-    fn table() -> &'static Table<Self> {
-        static TABLE: Table<TypeObject> = Table::new();
-        &TABLE
-    }
-}
+crate::handle::object!(TypeObject, "datatype", MPI_DATATYPE_NULL, MPI_ERR_TYPE);
 
 impl TypeObject {
     fn new(core: Datatype, arguments: Option<Arc<Arguments>>) -> Self {

@@ -25,16 +25,7 @@ pub struct SessionObject {
     pub(crate) attachment: SendBuffer,
 }
 
-impl Object for SessionObject {
-    const NOUN: &str = "session";
-    const NULL: Constant = MPI_SESSION_NULL;
-    const CLASS: Constant = MPI_ERR_SESSION;
-
-    fn table() -> &'static Table<Self> {
-        static TABLE: Table<SessionObject> = Table::new();
-        &TABLE
-    }
-}
+crate::handle::object!(SessionObject, "session", MPI_SESSION_NULL, MPI_ERR_SESSION);
 
 impl Handled for SessionObject {
     fn errhandler(&self) -> &HandlerSlot {

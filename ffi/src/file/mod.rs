@@ -25,19 +25,8 @@ pub struct FileObject {
     errhandler: HandlerSlot,
 }
 
-impl Object for FileObject {
-    const NOUN: &str = "file";
-    const NULL: Constant = MPI_FILE_NULL;
-    const CLASS: Constant = MPI_ERR_FILE;
-    // Its null handle in the MPICH ABI is 0, which has no kind.
-    const KIND: u32 = 9;
-
-    #[inline(always)]
-    fn table() -> &'static Table<Self> {
-        static TABLE: Table<FileObject> = Table::new();
-        &TABLE
-    }
-}
+// Its null handle in the MPICH ABI is 0, which has no kind.
+crate::handle::object!(FileObject, "file", MPI_FILE_NULL, MPI_ERR_FILE, 9);
 
 impl Handled for FileObject {
     fn errhandler(&self) -> &HandlerSlot {

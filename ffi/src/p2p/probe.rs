@@ -16,18 +16,8 @@ pub struct MessageObject {
     origin: Origin,
 }
 
-impl Object for MessageObject {
-    const NOUN: &str = "message";
-    const NULL: Constant = MPI_MESSAGE_NULL;
-    const CLASS: Constant = MPI_ERR_REQUEST;
-    // The null handle is that of requests in the MPICH ABI; this number is no other kind's.
-    const KIND: u32 = 12;
-
-    fn table() -> &'static Table<Self> {
-        static TABLE: Table<MessageObject> = Table::new();
-        &TABLE
-    }
-}
+// The null handle is that of requests in the MPICH ABI; this number is no other kind's.
+crate::handle::object!(MessageObject, "message", MPI_MESSAGE_NULL, MPI_ERR_REQUEST, 12);
 
 /// Waits for a message.
 pub fn MPI_Probe<A: Abi>(

@@ -27,17 +27,7 @@ pub struct WinObject {
     numbers: [c_int; 3],
 }
 
-impl Object for WinObject {
-    const NOUN: &str = "window";
-    const NULL: Constant = MPI_WIN_NULL;
-    const CLASS: Constant = MPI_ERR_WIN;
-
-    #[inline(always)]
-    fn table() -> &'static Table<Self> {
-        static TABLE: Table<WinObject> = Table::new();
-        &TABLE
-    }
-}
+crate::handle::object!(WinObject, "window", MPI_WIN_NULL, MPI_ERR_WIN);
 
 impl Handled for WinObject {
     fn errhandler(&self) -> &HandlerSlot {

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::flags::{self, Flag};
+use super::flags;
 use super::hosts::{Entry, excerpt, parse_count, parse_host_list, parse_numbers};
 use super::mapping::Mapping;
 use super::model::{self, Model};
@@ -167,12 +167,12 @@ impl CommandLine {
             (None, Some(_)) => return Err(format!("{written} takes no value")),
         };
         match flag {
-            Flag::Help => Ok(Some(flags::help())),
-            Flag::ForeignWord => {
+            "help" => Ok(Some(flags::HELP.into())),
+            "tune" => {
                 self.foreign.push(written.into());
                 Ok(None)
             }
-            Flag::Version => Ok(Some(format!("mpiexec (shrimpi) {}\n", env!("CARGO_PKG_VERSION")))),
+            "version" => Ok(Some(format!("mpiexec (shrimpi) {}\n", env!("CARGO_PKG_VERSION")))),
             _ => self
                 .apply(flag, value, words, part)
                 .map(|()| None)
@@ -182,7 +182,7 @@ impl CommandLine {
 
     fn apply(
         &mut self,
-        flag: Flag,
+        flag: &str,
         value: OsString,
         words: &mut Words,
         part: &mut Part,
@@ -193,72 +193,71 @@ impl CommandLine {
         // A list or a file is the whole job's in the first part, and a later part's own.
         let shared_hosts = if self.parts.is_empty() { &mut self.hosts } else { &mut part.hosts };
         match flag {
-            Flag::Ranks => part.ranks = Some(parse_count(&text)?),
-            Flag::Universe => self.universe_size = Some(parse_count(&text)?),
-            Flag::PerHost => self.per_host = Some(parse_count(&text)?),
-            Flag::Hosts => add_hosts(shared_hosts, &text)?,
-            Flag::HostFile => *shared_hosts = Some(Hosts::File(value.into())),
-            Flag::Host => add_hosts(&mut part.hosts, &text)?,
-            Flag::LocalOnly => self.local_only = true,
-            Flag::Export if !text.contains('=') => self.exported.push(value),
-            Flag::GlobalVariable | Flag::Export => self.variables.push(assignment(&value, words)?),
-            Flag::Variable => part.program.variables.push(assignment(&value, words)?),
-            Flag::Interface => self.variables.push(("SHRIMPI_IFACE".into(), value)),
-            Flag::Folder => part.program.folder = Some(value),
-            Flag::GlobalList => self.only.get_or_insert_default().extend(names()),
-            Flag::List => part.program.only.get_or_insert_default().extend(names()),
-            Flag::GlobalExcept => self.except.extend(names()),
-            Flag::Except => part.program.except.extend(names()),
-            Flag::GlobalAll => self.only = None,
-            Flag::All => (part.program.only, part.inherits_all) = (None, true),
-            Flag::Path => part.program.path = Some(value),
-            Flag::Config => self.config_file = Some(value.into()),
-            Flag::Input if text == "all" => self.readers = Some(None),
-            Flag::Input if text == "none" => self.readers = Some(Some(Vec::new())),
-            Flag::Input => self.readers = Some(Some(parse_numbers(&text)?)),
-            Flag::Prefix => self.output.label = Pattern::parse(&value)?,
-            Flag::Timestamp => self.output.has_time = true,
-            Flag::OutFile => self.output.files[0] = Some(Pattern::parse(&value)?),
-            Flag::ErrFile => self.output.files[1] = Some(Pattern::parse(&value)?),
-            Flag::OutFolder => self.output.keep_in(&value),
-            Flag::Output => self.output.direct(&value)?,
-            Flag::IntelBinding => self.mapping.intel_binding(&text)?,
-            Flag::Rank => self.mapping.rank_by(&text)?,
-            Flag::CpuSet => self.mapping.confine(&text)?,
-            Flag::ThreadCpus => self.mapping.counts_threads = true,
-            Flag::ShowBindings => self.mapping.reports = true,
-            Flag::ShowMap => self.shows_map = true,
-            Flag::Verbose => {
+            "n" => part.ranks = Some(parse_count(&text)?),
+            "usize" => self.universe_size = Some(parse_count(&text)?),
+            "ppn" => self.per_host = Some(parse_count(&text)?),
+            "hosts" => add_hosts(shared_hosts, &text)?,
+            "f" => *shared_hosts = Some(Hosts::File(value.into())),
+            "host" => add_hosts(&mut part.hosts, &text)?,
+            "localonly" => self.local_only = true,
+            "x" if !text.contains('=') => self.exported.push(value),
+            "genv" | "x" => self.variables.push(assignment(&value, words)?),
+            "env" => part.program.variables.push(assignment(&value, words)?),
+            "iface" => self.variables.push(("SHRIMPI_IFACE".into(), value)),
+            "wdir" => part.program.folder = Some(value),
+            "genvlist" => self.only.get_or_insert_default().extend(names()),
+            "envlist" => part.program.only.get_or_insert_default().extend(names()),
+            "genvexcl" => self.except.extend(names()),
+            "envexcl" => part.program.except.extend(names()),
+            "genvall" => self.only = None,
+            "envall" => (part.program.only, part.inherits_all) = (None, true),
+            "path" => part.program.path = Some(value),
+            "configfile" => self.config_file = Some(value.into()),
+            "stdin" if text == "all" => self.readers = Some(None),
+            "stdin" if text == "none" => self.readers = Some(Some(Vec::new())),
+            "stdin" => self.readers = Some(Some(parse_numbers(&text)?)),
+            "prepend-pattern" => self.output.label = Pattern::parse(&value)?,
+            "timestamp-output" => self.output.has_time = true,
+            "outfile-pattern" => self.output.files[0] = Some(Pattern::parse(&value)?),
+            "errfile-pattern" => self.output.files[1] = Some(Pattern::parse(&value)?),
+            "output-filename" => self.output.keep_in(&value),
+            "output" => self.output.direct(&value)?,
+            "binding" => self.mapping.intel_binding(&text)?,
+            "rank-by" => self.mapping.rank_by(&text)?,
+            "cpu-set" => self.mapping.confine(&text)?,
+            "use-hwthread-cpus" => self.mapping.counts_threads = true,
+            "report-bindings" => self.mapping.reports = true,
+            "print-rank-map" => self.shows_map = true,
+            "v" => {
                 self.shows_map = true;
                 self.variables.push(("SHRIMPI_DEBUG".into(), "1".into()));
             }
-            Flag::Simulate => self.model.is_wanted = true,
-            Flag::Latency => self.model.described().latency = model::parse_time(&text)?,
-            Flag::Overhead => self.model.described().overhead = model::parse_time(&text)?,
-            Flag::Bandwidth => self.model.described().bandwidth = model::parse_rate(&text)?,
-            Flag::Compute => self.model.described().compute = model::parse_factor(&text)?,
-            Flag::Seed => {
+            "simulate" => self.model.is_wanted = true,
+            "latency" => self.model.described().latency = model::parse_time(&text)?,
+            "overhead" => self.model.described().overhead = model::parse_time(&text)?,
+            "bandwidth" => self.model.described().bandwidth = model::parse_rate(&text)?,
+            "compute" => self.model.described().compute = model::parse_factor(&text)?,
+            "seed" => {
                 let seed = text.parse().map_err(|_| format!("{} is not a whole number", excerpt(&text)))?;
                 (self.model.is_wanted, self.model.seed) = (true, Some(seed));
             }
-            Flag::Explore => (self.model.is_wanted, self.model.explores) = (true, Some(parse_count(&text)?)),
-            Flag::Quiet => self.is_quiet = true,
-            Flag::Bind => self.mapping.bind_to(&text)?,
-            Flag::Map => self.per_host = self.mapping.map_by(&text)?.or(self.per_host),
-            Flag::Foreign => {
-                self.foreign.push(words.next().map(|_| excerpt(&text)).ok_or("write NAME VALUE")?)
-            }
-            Flag::Launcher => self.launcher = Some(value),
-            Flag::LauncherProgram => self.launcher_program = Some(value),
-            Flag::Fanout => self.fanout = Some(parse_fanout(&text)?),
-            Flag::TimeLimit => self.time_limit = Some(parse_seconds(&text)?),
-            Flag::Check => self.variables.push(("SHRIMPI_CHECK".into(), "1".into())),
-            Flag::Preload => self.variables.push((crate::PRELOAD.into(), "1".into())),
-            Flag::Trace => {
+            "explore" => (self.model.is_wanted, self.model.explores) = (true, Some(parse_count(&text)?)),
+            "q" => self.is_quiet = true,
+            "bind-to" => self.mapping.bind_to(&text)?,
+            "map-by" => self.per_host = self.mapping.map_by(&text)?.or(self.per_host),
+            "mca" => self.foreign.push(words.next().map(|_| excerpt(&text)).ok_or("write NAME VALUE")?),
+            "bootstrap" => self.launcher = Some(value),
+            "bootstrap-exec" => self.launcher_program = Some(value),
+            "fanout" => self.fanout = Some(parse_fanout(&text)?),
+            "timeout" => self.time_limit = Some(parse_seconds(&text)?),
+            "check" => self.variables.push(("SHRIMPI_CHECK".into(), "1".into())),
+            "preload" => self.variables.push((crate::PRELOAD.into(), "1".into())),
+            "trace" => {
                 self.variables.push((crate::TRACE.into(), "1".into()));
                 self.trace = Some(value.into());
             }
-            Flag::Default | Flag::ForeignWord | Flag::Version | Flag::Help => {}
+            "oversubscribe" => {}
+            _ => unreachable!("the help lists -{flag}"),
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
-use rustix::process::{Pid, PidfdFlags, WaitOptions, WaitStatus, pidfd_open, waitpid};
+use rustix::process::{Pid, WaitId, WaitIdOptions, WaitOptions, WaitStatus, waitid, waitpid};
 
 use super::brief::Brief;
 use super::shell::{self, Launcher, Origin};
@@ -141,11 +141,12 @@ impl Contact {
     }
 
     fn reap(&self, patience: Duration) -> Option<WaitStatus> {
-        if let Ok(exit) = pidfd_open(self.process, PidfdFlags::empty()) {
-            let mut waiter = Waiter::default();
-            waiter.readable(exit.as_fd());
-            waiter.wake_at(Some(Instant::now() + patience));
-            waiter.wait();
+        // It stays unreaped, so that its group is still its own. Linux before 5.3 has no descriptor to wait on.
+        let (began, look) =
+            (Instant::now(), WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT);
+        let runs = || matches!(waitid(WaitId::Pid(self.process), look), Ok(None));
+        while self.launcher.is_some() && began.elapsed() < patience && runs() {
+            std::thread::sleep(began.elapsed() / 8 + Duration::from_micros(50));
         }
         // A guard is never killed: it has seen the channel close, and may still be cleaning up.
         let mut options = if patience.is_zero() { WaitOptions::NOHANG } else { WaitOptions::empty() };

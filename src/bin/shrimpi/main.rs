@@ -13,15 +13,7 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::process::ExitCode;
 
-const USAGE: &str = "\
-Usage: shrimpi info                  Lists the transports, and every setting with its default
-       shrimpi doctor [-hosts LIST]  Checks what a job needs on these hosts, and suggests remedies
-       shrimpi doctor -pairs ...     The same, and times every pair of hosts to find a slow link
-
-The doctor takes mpiexec's flags for hosts, such as -f, -iface and -launcher. It exits with 1 if it
-finds a fault.
-";
-
+const USAGE: &str = include_str!("shrimpi.txt");
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 fn main() -> ExitCode {

@@ -1,4 +1,4 @@
-//! Stands in for `src/sync.rs`, and shows loom what happens in shared memory.
+//! Stands in for `std::sync::atomic`, and shows loom what happens in shared memory.
 //!
 //! Loom's atomics cannot be made of zeroed memory, so each one here finds its loom twin by its
 //! address. Nor does loom see plain writes. But it changes threads only at atomics, so whatever has
@@ -7,7 +7,8 @@
 use std::cell::{Cell, RefCell};
 use std::ptr::NonNull;
 use std::rc::Rc;
-use std::sync::atomic::Ordering::{self, Relaxed};
+pub use std::sync::atomic::Ordering;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use loom::cell::UnsafeCell;
 // A sleeper's nap outlasts every store that came before a producer's compiler fence, as if that were a
@@ -55,7 +56,14 @@ fn memory() -> Rc<Memory> {
 
 /// Runs `body` in every order that C11 allows, each time with fresh zeroed memory for its rings.
 pub fn model(body: impl Fn(NonNull<u8>) + Send + Sync + 'static) {
-    loom::model(move || {
+    bounded_model(None, body);
+}
+
+/// The same, with threads switched against their will at most so often.
+pub fn bounded_model(switches: Option<usize>, body: impl Fn(NonNull<u8>) + Send + Sync + 'static) {
+    let mut builder = loom::model::Builder::new();
+    builder.preemption_bound = switches;
+    builder.check(move || {
         MEMORY.set(Some(Rc::new(Memory {
             store: vec![Cell::new(0); LEN + 2 * LINE],
             known: vec![0; LEN].into(),
@@ -92,13 +100,64 @@ pub fn note_read(bytes: &[u8]) {
         .for_each(|line| line.with(|_| ()));
 }
 
-/// Only the size and the address matter.
+/// Has `body` fail when loads are made relaxed, and when stores are: so it does depend on their ordering.
+pub fn needs_its_ordering(body: fn()) {
+    body();
+    for weakened in [Weakened::Loads, Weakened::Stores] {
+        let run = move || (WEAKENED.set(weakened), body());
+        assert!(std::thread::spawn(run).join().is_err(), "the model passes with relaxed accesses");
+    }
+}
+
+/// It keeps its first value, and its twin holds how much has been added to that.
+#[derive(Default)]
 pub struct Atomic<T>(std::cell::UnsafeCell<T>);
+pub type AtomicBool = Atomic<bool>;
+pub type AtomicU8 = Atomic<u8>;
+pub type AtomicI32 = Atomic<i32>;
 pub type AtomicU32 = Atomic<u32>;
 pub type AtomicU64 = Atomic<u64>;
+pub type AtomicUsize = Atomic<usize>;
+pub type AtomicPtr<T> = Atomic<*mut T>;
 
-impl<T: Into<u64> + TryFrom<u64, Error: std::fmt::Debug>> Atomic<T> {
-    fn twin(&self, operation: impl FnOnce(&loom::sync::atomic::AtomicU64) -> u64) -> T {
+// SAFETY: nothing writes its own bytes.
+unsafe impl<T> Sync for Atomic<T> {}
+// SAFETY: it holds a number or an address.
+unsafe impl<T> Send for Atomic<T> {}
+
+impl<T> From<T> for Atomic<T> {
+    fn from(value: T) -> Self {
+        Self(value.into())
+    }
+}
+
+fn bits<T: Copy>(value: T) -> u64 {
+    let mut bits = 0u64;
+    // SAFETY: each `T` above has at most 8 bytes, and no padding.
+    unsafe { (&raw mut bits).cast::<T>().write(value) };
+    bits
+}
+
+impl<T: Copy> Atomic<T> {
+    pub const fn new(value: T) -> Self {
+        Self(std::cell::UnsafeCell::new(value))
+    }
+
+    fn first(&self) -> u64 {
+        // SAFETY: nothing writes it.
+        bits(unsafe { *self.0.get() })
+    }
+
+    fn added(&self, value: T) -> u64 {
+        bits(value).wrapping_sub(self.first())
+    }
+
+    /// Loom takes `SeqCst` accesses for weaker ones, so they get a fence.
+    fn twin(&self, order: Ordering, operation: impl FnOnce(&loom::sync::atomic::AtomicU64) -> u64) -> T {
+        if std::thread::panicking() {
+            // SAFETY: nothing writes it. The model has failed, and loom may no longer be used.
+            return unsafe { *self.0.get() };
+        }
         note_writes();
         let (memory, address) = (memory(), self.0.get().addr());
         let known = memory.addresses.borrow().iter().position(|&known| known == address);
@@ -106,36 +165,46 @@ impl<T: Into<u64> + TryFrom<u64, Error: std::fmt::Debug>> Atomic<T> {
             memory.addresses.borrow_mut().push(address);
             memory.addresses.borrow().len() - 1
         });
-        operation(&memory.twins[index]).try_into().unwrap()
+        (order == SeqCst && WEAKENED.get() == Weakened::Nothing).then(|| fence(SeqCst));
+        let value = operation(&memory.twins[index]).wrapping_add(self.first());
+        // SAFETY: its low bytes are those of a `T` that was stored.
+        unsafe { std::mem::transmute_copy(&value) }
     }
 
     pub fn load(&self, order: Ordering) -> T {
         let order = if WEAKENED.get() == Weakened::Loads { Relaxed } else { order };
-        self.twin(|twin| twin.load(order))
+        self.twin(order, |twin| twin.load(order))
     }
 
     pub fn store(&self, value: T, order: Ordering) {
         let order = if WEAKENED.get() == Weakened::Stores { Relaxed } else { order };
-        self.twin(|twin| {
-            twin.store(value.into(), order);
-            0
-        });
+        self.twin(order, |twin| (twin.store(self.added(value), order), 0).1);
     }
 
     pub fn swap(&self, value: T, order: Ordering) -> T {
-        self.twin(|twin| twin.swap(value.into(), order))
+        self.twin(order, |twin| twin.swap(self.added(value), order))
     }
 
     pub fn compare_exchange(&self, old: T, new: T, success: Ordering, failure: Ordering) -> Result<(), ()> {
         let mut outcome = Ok(0);
-        self.twin(|twin| {
-            outcome = twin.compare_exchange(old.into(), new.into(), success, failure);
+        self.twin(success, |twin| {
+            outcome = twin.compare_exchange(self.added(old), self.added(new), success, failure);
             0
         });
         outcome.map(drop).map_err(drop)
     }
 
+    pub fn fetch_add(&self, value: T, order: Ordering) -> T {
+        let order = if WEAKENED.get() == Weakened::Stores { Relaxed } else { order };
+        self.twin(order, |twin| twin.fetch_add(bits(value), order))
+    }
+
+    pub fn fetch_sub(&self, value: T, order: Ordering) -> T {
+        self.twin(order, |twin| twin.fetch_sub(bits(value), order))
+    }
+
     pub fn fetch_or(&self, value: T, order: Ordering) -> T {
-        self.twin(|twin| twin.fetch_or(value.into(), order))
+        assert_eq!(self.first(), 0);
+        self.twin(order, |twin| twin.fetch_or(bits(value), order))
     }
 }

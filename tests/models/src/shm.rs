@@ -1,30 +1,4 @@
-//! Model checks of the real ring, cells and mailbox, so that they hold on weaker memory models than x86's.
-
-#[allow(dead_code)]
-#[path = "../../src/cells.rs"]
-mod cells;
-#[allow(dead_code)]
-#[path = "../../src/mailbox.rs"]
-mod mailbox;
-#[allow(dead_code)]
-#[path = "../../src/ring.rs"]
-mod ring;
-mod sync;
-
-/// Stands in for `src/segment.rs`: a part of the model's memory.
-mod segment {
-    pub struct Mapping(pub std::ptr::NonNull<[u8]>);
-
-    impl Mapping {
-        pub fn start(&self) -> std::ptr::NonNull<u8> {
-            self.0.cast()
-        }
-
-        pub fn len(&self) -> usize {
-            self.0.len()
-        }
-    }
-}
+//! The ring, the cells and the mailbox.
 
 use std::ptr::NonNull;
 use std::rc::Rc;
@@ -32,11 +6,11 @@ use std::rc::Rc;
 use loom::thread::spawn;
 use shrimpi_core::transport::Header;
 
-use crate::cells::{Cells, consume, push_long};
+use crate::cells::{self, Cells, consume, push_long};
 use crate::mailbox::{A_PACKET, Mailbox, ROOM};
-use crate::ring::{Consumer, Producer, Shape};
+use crate::ring::{self, Consumer, Producer, Shape};
 use crate::segment::Mapping;
-use crate::sync::{Weakened, model};
+use crate::sync::{self, Weakened, model};
 
 /// Space comes back after two short packets, or one long one.
 const SHAPE: Shape = Shape { slots: 8, body: 1024 };

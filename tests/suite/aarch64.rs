@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::support::c::{Abi, Test};
 use crate::support::{BUILD_TIME, Run, TRANSPORTS, command, source, target};
 
-const PATIENCE: Duration = Duration::from_secs(900);
+const PATIENCE: Duration = Duration::from_secs(300);
 
 static TREE: LazyLock<PathBuf> = LazyLock::new(|| {
     script().run_for(BUILD_TIME).ok();

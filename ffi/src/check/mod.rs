@@ -1,7 +1,7 @@
 //! What `--check` and AddressSanitizer need to know of a C program's buffers and objects. Rust's types rule these
 //! mistakes out.
 //!
-//! A function says which buffers it [`reads`] and [`writes`], and its exported symbol wraps it in a [`Watch`].
+//! A function says which buffers it `reads` and `writes`, and its exported symbol wraps it in a [`Watch`].
 //! Unless the process is watched, each of these is one test of a flag.
 
 mod collectives;

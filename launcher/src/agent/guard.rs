@@ -49,11 +49,12 @@ fn guard(input: OwnedFd, output: OwnedFd, patience: Option<Duration>) -> io::Res
     signals::reset(libc::SIGCHLD, false);
     signals::reset(libc::SIGPIPE, true);
     let guard = getpid();
-    set_child_subreaper(Some(guard))?;
+    // Emulators refuse this. What a rank leaves outside its process group then outlives the job.
+    let _ = set_child_subreaper(Some(guard));
     rustix::thread::set_name(c"shrimpi-guard")?;
     let Some(agent) = fork()? else {
         signals::follow_parent(guard, Signal::HUP)?;
-        set_child_subreaper(Some(getpid()))?;
+        let _ = set_child_subreaper(Some(getpid()));
         rustix::thread::set_name(c"shrimpi-agent")?;
         Agent::new(Channel::to_hub(input, output, patience)?)?.run();
         return Ok(0);

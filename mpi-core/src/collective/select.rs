@@ -3,7 +3,7 @@
 //! The first rule that fits wins. A rule may look only at what is the same on every rank. They
 //! are for calls that go by messages: a blocking call on one host is first offered to `shared`.
 //!
-//! On one host a send costs a sixth of a round, so few rounds beat few messages up to [`FEW`] ranks.
+//! On one host a send costs a sixth of a round, so few rounds beat few messages up to `FEW` ranks.
 //! When ranks share CPUs, every round costs each of them a context switch.
 
 use super::Algorithm::{self, *};

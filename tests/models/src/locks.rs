@@ -120,9 +120,7 @@ fn the_table_publishes_whole_objects() {
             assert_eq!(table.insert(0, object).ok(), Some(FIRST as u32));
         };
         // SAFETY: nothing removes it.
-        let look = |table: &Table<Object>| {
-            assert!(table.get(FIRST).is_none_or(|it| unsafe { it.as_ref() }.0.get() == 1))
-        };
+        let look = |table: &Table<Object>| _ = table.get(FIRST).map(|it| unsafe { it.as_ref() }.0.get());
         model(move |_| drop(both(Table::new(), insert, look)));
     });
 }

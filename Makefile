@@ -70,7 +70,7 @@ test-release: dist
 	@$(on_release) scripts/test --test suite abi:: released::the_libraries
 	@$(on_release) scripts/test --test c --include-ignored --skip long_valgrind::
 
-test-long:
+test-long: lint
 	@scripts/test --ignored long_
 	@SHRIMPI_TEST_KILLS=200 scripts/test a_kill_at_any_moment
 
@@ -79,6 +79,8 @@ fuzz:
 
 lint:
 	@scripts/lint
+	cargo clippy --no-default-features -- -D warnings
+	cargo clippy --manifest-path fuzz/Cargo.toml --no-default-features --target-dir "$$CARGO_TARGET_DIR" -- -D warnings
 
 bench: local
 	bench/compare --rounds $(ROUNDS) --save $(results) $(release) $(SUITES) sweep

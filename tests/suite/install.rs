@@ -209,7 +209,8 @@ fn private_cargo_home(home: &Path) {
 }
 
 #[test]
-fn a_new_crate_runs_under_the_mpiexec_from_cargo_install() {
+#[ignore = "builds the crates twice more"]
+fn long_a_new_crate_runs_under_the_mpiexec_from_cargo_install() {
     let folder = tempfile::tempdir().unwrap();
     let inside = |name| folder.path().join(name);
     let url = snapshot(&inside("shrimpi.git"));

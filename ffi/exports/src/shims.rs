@@ -74,7 +74,7 @@ fn function(function: &Function) -> String {
     format!("const _: () = {{\ntype C = {count};\n{symbols}}};\n")
 }
 
-/// What a watched process does in place of the shim, if the function has buffers, requests or a new object.
+/// How a watched process wraps the shim, if the function has buffers, requests or a new object.
 fn watch(function: &Function, types: &[&str]) -> Option<String> {
     let name = function.name.as_str();
     let starts_with = |starts: &[&str]| starts.iter().any(|start| name[4..].starts_with(start));
@@ -116,8 +116,11 @@ fn watch(function: &Function, types: &[&str]) -> Option<String> {
         }
         _ => return None,
     };
-    let call = format!("let code = shim({}); let is_ok = code == 0;", arguments(0..types.len()));
-    Some(format!("let watch = shrimpi_ffi::check::Watch::{before}; {call} watch.{after}; code"))
+    let call =
+        format!("let code = watch.around(|| shim({})); let is_ok = code == 0;", arguments(0..types.len()));
+    let start =
+        format!("shrimpi_ffi::check::Watch::is_due()?; let watch = shrimpi_ffi::check::Watch::{before};");
+    Some(format!("{start} {call} watch.{after}; Some(code)"))
 }
 
 /// The object whose handler gets the errors of the function `name`, as an expression.
@@ -139,17 +142,20 @@ fn origin(name: &str, types: &[&str]) -> String {
 fn symbols(name: &str, types: &[&str], output: &str, body: &str, watch: Option<String>) -> String {
     let parameters: Vec<_> = types.iter().enumerate().map(|(n, name)| format!("a{n}: {name}")).collect();
     let (signature, all) = (format!("({}) -> {output}", parameters.join(", ")), arguments(0..types.len()));
-    let detour =
-        watch.as_ref().map(|_| format!("if shrimpi_ffi::check::is_watched() {{ return watched({all}) }}"));
-    let forward = format!("{signature} {{ {} shim({all}) }}", detour.unwrap_or_default());
-    let watched = watch
-        .map(|body| format!("#[cold] #[inline(never)] extern \"C\" fn watched{signature} {{ {body} }}\n"));
-    watched.unwrap_or_default()
-        + &format!(
-            "#[inline(never)] extern \"C\" fn shim{signature} {{ unsafe {{ {body} }} }}\n\
+    let forward = format!("{signature} {{ shim({all}) }}");
+    let detour = watch.map(|body| {
+        let parameters = parameters.join(", ");
+        format!(
+            "#[cold] #[inline(never)] fn watched({parameters}) -> Option<c_int> {{ {body} }}\n\
+             if shrimpi_ffi::check::is_watched() && let Some(code) = watched({all}) {{ return code }}"
+        )
+    });
+    let detour = detour.unwrap_or_default();
+    format!(
+        "#[inline(never)] extern \"C\" fn shim{signature} {{ {detour} unsafe {{ {body} }} }}\n\
          #[unsafe(export_name = \"{name}\")] extern \"C\" fn mpi{forward}\n\
          #[unsafe(export_name = \"P{name}\")] extern \"C\" fn pmpi{forward}\n"
-        )
+    )
 }
 
 fn arguments(positions: std::ops::Range<usize>) -> String {

@@ -12,7 +12,7 @@ mod shadow;
 mod threads;
 mod tripwire;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -30,6 +30,8 @@ static IS_CHECKED: AtomicBool = AtomicBool::new(false);
 thread_local! {
     /// What this thread's call uses.
     static USES: RefCell<Vec<Use>> = const { RefCell::new(Vec::new()) };
+    /// Whether the next shim is entered from its own watch.
+    static IS_WRAPPED: Cell<bool> = const { Cell::new(false) };
 }
 
 pub(crate) fn start(runtime: &Runtime) {
@@ -117,6 +119,17 @@ fn handles<'call, A: Abi>(first: *const c_void, count: c_int) -> &'call [MPI_Req
 }
 
 impl Watch {
+    /// Whether the shim that asks has yet to be wrapped in one.
+    pub fn is_due() -> Option<()> {
+        (!IS_WRAPPED.take()).then_some(())
+    }
+
+    /// Enters the `shim` again, which so needs no second copy.
+    pub fn around(&self, shim: impl FnOnce() -> c_int) -> c_int {
+        IS_WRAPPED.set(true);
+        shim()
+    }
+
     /// For the function `name`.
     pub fn new(name: &'static str) -> Self {
         let _caller = IS_CHECKED.load(Relaxed).then(|| threads::Caller::enter(name)).flatten();

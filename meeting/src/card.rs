@@ -17,8 +17,8 @@ pub struct Card {
     pub is_starved: bool,
     /// Those that it may run on.
     pub cpus: Vec<usize>,
-    /// A hash of its control group, and how many CPUs' worth of time the ranks there have together.
-    pub quota: Option<(u64, usize)>,
+    /// How many CPUs' worth of time its control group has, if that is limited. It is taken to hold for its place.
+    pub quota: Option<usize>,
     /// Whether it allows shared memory, RDMA and TCP.
     pub transports: [bool; 3],
     /// Its shared-memory socket, and the largest file that it may share.
@@ -41,11 +41,11 @@ pub fn is_crowded(cards: &[&Card]) -> bool {
         *ranks += 1;
         cpus.extend(&card.cpus);
         *pinned_alike.entry((&card.kernel, &card.cpus)).or_insert(0) += 1;
-        *grouped.entry((&card.kernel, &card.place, card.quota)).or_insert(0) += 1;
+        *grouped.entry((&card.kernel, &card.place)).or_insert(0) += 1;
     }
     kernels.values().any(|(ranks, cpus)| *ranks > cpus.len())
         || pinned_alike.iter().any(|((_, cpus), ranks)| *ranks > cpus.len())
-        || grouped.iter().any(|((.., quota), ranks)| quota.is_some_and(|(_, cpus)| *ranks > cpus))
+        || cards.iter().any(|it| it.quota.is_some_and(|cpus| grouped[&(&it.kernel, &it.place)] > cpus))
 }
 
 #[cfg(test)]

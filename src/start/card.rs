@@ -1,7 +1,6 @@
 //! What each rank tells the others about itself.
 
 use std::fs;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use rustix::io::Errno;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
@@ -33,15 +32,16 @@ pub fn own(transports: Transports, socket: Option<&shrimpi_shm::Socket>, is_rust
     }
 }
 
-/// The standard library reads the quota, but gives no more than the CPUs that the thread is pinned to.
-fn quota() -> Option<(u64, usize)> {
+/// The standard library reads the quota, but gives no more than the CPUs that the thread is pinned to. That takes
+/// a while, so a host's first rank speaks for the others.
+fn quota() -> Option<usize> {
+    std::env::var_os("MPI_LOCALRANKID").is_none_or(|place| place == "0").then_some(())?;
     let (pinned, mut all) = (sched_getaffinity(None).ok()?, CpuSet::new());
     (0..CpuSet::MAX_CPU).for_each(|cpu| all.set(cpu));
-    let group = fs::read("/proc/thread-self/cgroup").ok()?;
     sched_setaffinity(None, &all).ok()?;
-    let cpus = std::thread::available_parallelism();
+    let (usable, allowed) = (std::thread::available_parallelism(), cpus().len());
     sched_setaffinity(None, &pinned).ok()?;
-    Some((BuildHasherDefault::<DefaultHasher>::new().hash_one(group), cpus.ok()?.get()))
+    Some(usable.ok()?.get()).filter(|&usable| usable < allowed)
 }
 
 /// What this host calls itself.

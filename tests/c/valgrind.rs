@@ -1,7 +1,7 @@
 //! The C tests under valgrind's memcheck, which sees every load and store that the library makes: past
 //! a block, after a free, of a value never set, and blocks that are lost.
 //!
-//! All are marked as ignored. `make test-release` runs `valgrind::…`, which is each test at one size,
+//! All are marked as ignored. `make test-release` runs `valgrind::…`, which is some tests at one size,
 //! with the ABIs and transports in turn. `make test-long` runs `long_valgrind::…`, which is every case.
 
 use std::path::{Path, PathBuf};
@@ -12,6 +12,8 @@ use libtest_mimic::Trial;
 use crate::support::c::{Abi, Test, build, compile};
 use crate::support::{Outcome, Run, TRANSPORTS, mpiexec, source};
 
+const SOME: [&str; 8] =
+    ["collectives", "communicators", "datatype", "file", "p2p", "pack", "requests", "window"];
 const PATIENCE: Duration = Duration::from_secs(600);
 
 fn memcheck(ranks: usize, transport: &str, program: &Path, arguments: &[&str]) -> Outcome {
@@ -50,7 +52,9 @@ pub fn trials() -> Vec<Trial> {
     for (index, test) in Test::all().into_iter().enumerate() {
         let ranks = test.ranks.iter().find(|&&ranks| ranks > 1).unwrap_or(&1);
         let short = Test { ranks: vec![*ranks], ..test.clone() };
-        trials.push(trial("valgrind", short, Abi::ALL[index / 2 % 2], TRANSPORTS[index % 2]));
+        if SOME.contains(&&*test.name) {
+            trials.push(trial("valgrind", short, Abi::ALL[index / 2 % 2], TRANSPORTS[index % 2]));
+        }
         for transport in TRANSPORTS {
             trials.extend(Abi::ALL.map(|abi| trial("long_valgrind", test.clone(), abi, transport)));
         }

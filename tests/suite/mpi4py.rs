@@ -10,7 +10,7 @@ const ABRIDGED: [&str; 3] = ["--no-numpy", "-x", "TestDatatypePickle"];
 /// The only reasons to skip a test, all of which hold on MPICH too: a package, a size, or fault tolerance.
 const EXCUSES: &str = "cffi cupy dill numba numpy yaml comm.size==1 mpi-world-size>1 mpi-comm_revoke";
 
-fn pass(mut job: Command, ranks: usize, options: &[&str]) {
+fn pass(mut job: Command, ranks: usize, options: &[&str], least: usize) {
     let (home, names) = (wheel("mpi4py"), tempfile::tempdir().unwrap());
     // The tests of files sync thousands of times.
     job.current_dir(home.join("test")).env("OPENBLAS_NUM_THREADS", "1").env("TMPDIR", "/dev/shm");
@@ -19,7 +19,7 @@ fn pass(mut job: Command, ranks: usize, options: &[&str]) {
     job.args(["main.py", "--no-builddir", "--failfast", "--verbose"]).args(options);
     let outcome = job.run_for(Duration::from_secs(1200)).ok();
     assert_eq!(outcome.stderr.matches("] OK").count(), ranks, "each rank gives its verdict: {outcome}");
-    assert!(outcome.stderr.matches("ok\n").count() > 1500 * ranks, "{outcome}");
+    assert!(outcome.stderr.matches("ok\n").count() > least * ranks, "{outcome}");
     for reason in outcome.stderr.split("skipped '").skip(1).filter_map(|rest| rest.split('\'').next()) {
         assert!(EXCUSES.split(' ').any(|it| it == reason), "a test was skipped for {reason}");
     }
@@ -35,13 +35,14 @@ fn imports_with_no_launcher() {
 }
 
 #[test]
-fn the_suite_passes_on_two_ranks_over_tcp() {
-    pass(mpiexec(2, "tcp"), 2, &ABRIDGED);
+fn the_tests_of_messages_windows_and_files_pass_on_two_ranks_over_tcp() {
+    let files = ["--no-numpy", "test_p2p_buf", "test_rma", "test_rma_nb", "test_win", "test_io", "test_file"];
+    pass(mpiexec(2, "tcp"), 2, &files, 200);
 }
 
 #[test]
 fn the_suite_passes_on_three_ranks_in_shared_memory() {
-    pass(mpiexec(3, "shm"), 3, &ABRIDGED);
+    pass(mpiexec(3, "shm"), 3, &ABRIDGED, 1500);
 }
 
 #[test]
@@ -58,7 +59,7 @@ fn long_form_of_the_whole_suite_on_both_abis() {
             let mut job = mpiexec(ranks, transport);
             job.envs(path);
             // That test needs an extent other than the standard's; see "Differences from MPICH" in the manual.
-            pass(job, ranks, &["-x", "TestUtilDTLib.testHVector"]);
+            pass(job, ranks, &["-x", "TestUtilDTLib.testHVector"], 1500);
         }
     }
 }

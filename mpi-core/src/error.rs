@@ -162,3 +162,11 @@ macro_rules! error {
         $crate::Error::new($crate::ErrorClass::$class, format_args!($($text)+))
     };
 }
+
+/// `ensure!(rank < size, Rank, "rank {rank} is not in …")`: returns that [`error!`] unless the condition holds.
+#[macro_export]
+macro_rules! ensure {
+    ($holds:expr, $($error:tt)+) => {
+        let true = $holds else { return Err($crate::error!($($error)+).into()) };
+    };
+}

@@ -15,6 +15,7 @@ use syn::{Item, UseTree};
 /// The crate's modules, from the bottom up.
 const LAYERS: &[&str] = &[
     "error",
+    "mutex",
     "descriptor",
     "copy",
     "pool",

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::Duration;
 
 use memmap2::{MmapMut, MmapRaw};
+use rustix::event::epoll;
 
-use crate::sys::{Access, Completion, Device, Domain, QueuePair, Queues, Region, Span};
+use crate::sys::{Access, Completion, Device, QueuePair, Queues, Region, Span};
 use crate::wire::Frame;
 
 /// The longest payload of a packet.
@@ -72,13 +74,13 @@ struct Block {
 }
 
 impl Block {
-    fn new(domain: &Arc<Domain>, len: usize, access: Access) -> io::Result<Self> {
+    fn new(device: &Arc<Device>, len: usize, access: Access) -> io::Result<Self> {
         let memory = MmapRaw::from(MmapMut::map_anon(len).map_err(|error| {
             io::Error::other(format!("cannot map {len} bytes of buffers: {error}; raise `ulimit -v`"))
         })?);
         let start = memory.as_mut_ptr().expose_provenance();
         // SAFETY: references to a buffer are made only while the device has not been lent it.
-        Ok(Self { region: unsafe { domain.register(start..start + len, access) }?, memory })
+        Ok(Self { region: unsafe { Region::new(device, start..start + len, access) }?, memory })
     }
 
     fn span(&self, offset: usize, len: usize) -> Span {
@@ -103,11 +105,6 @@ impl Inbox {
     pub fn receives(&self) -> impl Iterator<Item = (u64, Span)> {
         (self.mark..).zip(self.buffers.iter().copied())
     }
-
-    /// How many packets the peer may have on their way.
-    pub fn window(&self) -> u32 {
-        (self.buffers.len() - RESERVE) as u32
-    }
 }
 
 pub struct Adapter {
@@ -126,22 +123,23 @@ pub struct Adapter {
     /// Every shared receive buffer. All are with the device, but for those in `completions`.
     receive_buffers: Vec<Span>,
     budget: Budget,
+    patience: Duration,
+    /// Whether the doorbell has joined the set that [`arm`](Self::arm) is given.
+    is_in_epoll: bool,
     /// Zeros, which peers read and which this rank's reads of theirs overwrite.
     probe: Block,
     blocks: Vec<Block>,
 }
 
 impl Adapter {
-    pub fn new(domain: Arc<Domain>, limit: usize, peers: usize) -> io::Result<Self> {
-        let device = &domain.device;
+    pub fn new(device: &Arc<Device>, limit: usize, peers: usize, patience: Duration) -> io::Result<Self> {
         let budget = Budget::new(limit, peers, device.max_shared_receives(), device.is_iwarp);
         let probe_access = Access::REMOTE_READ | Access::for_reading_into(device);
-        let probe = Block::new(&domain, budget.probe_bytes, probe_access)?;
-        let sends = Block::new(&domain, budget.send_buffers * STRIDE, Access::LOCAL_WRITE)?;
-        let (is_iwarp, queues) =
-            (device.is_iwarp, Queues::new(domain, budget.receive_buffers, budget.completions(peers))?);
+        let probe = Block::new(device, budget.probe_bytes, probe_access)?;
+        let sends = Block::new(device, budget.send_buffers * STRIDE, Access::LOCAL_WRITE)?;
+        let queues = Queues::new(device.clone(), budget.receive_buffers, budget.completions(peers))?;
         let granted = queues.shared_receives.filter(|&granted| granted < budget.receive_buffers);
-        let budget = granted.map_or(budget, |_| Budget::new(limit, peers, granted, is_iwarp));
+        let budget = granted.map_or(budget, |_| Budget::new(limit, peers, granted, device.is_iwarp));
         Ok(Self {
             queues,
             inboxes: 0,
@@ -152,18 +150,28 @@ impl Adapter {
             has_bounces: false,
             receive_buffers: Vec::new(),
             budget,
+            patience,
+            is_in_epoll: false,
             probe,
             blocks: vec![sends],
         })
     }
 
-    pub fn device(&self) -> &Device {
-        &self.queues.domain.device
+    /// Has the next completion make `epoll` readable. Returns whether one has come already.
+    pub fn arm(&mut self, epoll: &OwnedFd) -> io::Result<bool> {
+        if !self.is_in_epoll {
+            epoll::add(epoll, self.queues.doorbell(), epoll::EventData::new_u64(0), epoll::EventFlags::IN)?;
+            self.is_in_epoll = true;
+        }
+        self.queues.arm()?;
+        // What completed before the line above rings no bell.
+        self.queues.poll(&mut self.completions)?;
+        Ok(!self.completions.is_empty())
     }
 
-    /// How many packets each peer may have on their way here.
-    pub fn window(&self) -> u32 {
-        self.budget.window as u32
+    /// How many packets may be on their way to a queue pair with this `inbox`.
+    pub fn window(&self, inbox: Option<&Inbox>) -> u32 {
+        inbox.map_or(self.budget.window, |inbox| inbox.buffers.len() - RESERVE) as u32
     }
 
     /// The probe's region, and its remote key.
@@ -178,8 +186,8 @@ impl Adapter {
     }
 
     pub fn add_bounces(&mut self) -> io::Result<()> {
-        let (count, access) = (self.budget.send_buffers, Access::for_reading_into(self.device()));
-        let block = Block::new(&self.queues.domain, count * PACKET, access)?;
+        let (count, access) = (self.budget.send_buffers, Access::for_reading_into(&self.queues.device));
+        let block = Block::new(&self.queues.device, count * PACKET, access)?;
         self.bounces.extend((0..count).map(|number| block.span(number * PACKET, PACKET)));
         self.blocks.push(block);
         self.has_bounces = true;
@@ -187,17 +195,17 @@ impl Adapter {
     }
 
     /// A queue pair for one more peer, with its own receive buffers if it has no share in the adapter's.
-    pub fn new_pair(&mut self, depth: usize, patience: Duration) -> io::Result<(QueuePair, Option<Inbox>)> {
+    pub fn new_pair(&mut self, depth: usize) -> io::Result<(QueuePair, Option<Inbox>)> {
         self.queues.reserve(self.budget.completions(self.peers.len() + 1))?;
         if self.queues.shared_receives.is_some() {
             self.make_room()?;
-            return Ok((QueuePair::new(self.queues.clone(), depth, 0, patience)?, None));
+            return Ok((QueuePair::new(self.queues.clone(), depth, 0, self.patience)?, None));
         }
-        let pair = QueuePair::new(self.queues.clone(), depth, self.budget.window + RESERVE, patience)?;
+        let pair = QueuePair::new(self.queues.clone(), depth, self.budget.window + RESERVE, self.patience)?;
         if pair.receives < 2 + RESERVE {
             return Err(io::Error::other(format!("its receive queue holds only {} buffers", pair.receives)));
         }
-        let block = Block::new(&self.queues.domain, pair.receives / 2 * 2 * STRIDE, Access::LOCAL_WRITE)?;
+        let block = Block::new(&self.queues.device, pair.receives / 2 * 2 * STRIDE, Access::LOCAL_WRITE)?;
         self.inboxes = self.inboxes.wrapping_add(1);
         let mark = RECEIVE | u64::from(self.inboxes) << 32;
         Ok((pair, Some(Inbox { mark, buffers: block.buffers().collect(), _block: block })))
@@ -206,7 +214,7 @@ impl Adapter {
     /// Adds shared receive buffers for one more peer, as far as the budget goes.
     fn make_room(&mut self) -> io::Result<()> {
         let wanted = (self.peers.len() + 1) * (self.budget.window + RESERVE);
-        let can_share = !self.device().is_iwarp;
+        let can_share = !self.queues.device.is_iwarp;
         if wanted > self.budget.receive_buffers && !can_share {
             return Err(io::Error::other("its shared receive queue is too short for another peer"));
         }
@@ -214,7 +222,7 @@ impl Adapter {
         if missing == 0 {
             return Ok(());
         }
-        let block = match Block::new(&self.queues.domain, missing * STRIDE, Access::LOCAL_WRITE) {
+        let block = match Block::new(&self.queues.device, missing * STRIDE, Access::LOCAL_WRITE) {
             Err(_) if can_share && !self.receive_buffers.is_empty() => return Ok(()),
             block => block?,
         };

@@ -33,7 +33,7 @@ pub struct Piece {
     _region: Option<Arc<Region>>,
 }
 
-/// What a link allows its deeds.
+/// What a link allows its deeds. Its fetches may have as many reads under way again, and as long.
 #[derive(Clone, Copy, Default)]
 pub struct Share {
     /// Places in the send queue.
@@ -79,18 +79,19 @@ impl Deeds {
         }
         let len = bytes.len().min(if region.is_some() { self.share.max_len } else { PACKET });
         let own = Span { address: bytes.start, len: len as u32, key: 0 };
-        let (operation, bounce) = match region {
-            Some(region) => (Operation::Remote(verb, Span { key: region.local_key, ..own }, *place), None),
-            None if is_write && len <= self.share.max_inline => (Operation::InlineWrite(own, *place), None),
+        let (span, is_inline, bounce) = match region {
+            Some(region) => (Span { key: region.local_key, ..own }, false, None),
+            None if is_write && len <= self.share.max_inline => (own, true, None),
             None => {
                 let bounce = bounces.pop()?;
                 if is_write {
                     // SAFETY: the caller lends these bytes until the deed ends, and the buffer was free.
                     unsafe { copy(own.address, bounce.address, len) };
                 }
-                (Operation::Remote(verb, Span { len: own.len, ..bounce }, *place), Some(bounce))
+                (Span { len: own.len, ..bounce }, false, Some(bounce))
             }
         };
+        let operation = Operation { span, remote: Some((verb, *place)), is_inline };
         let _region = region.clone();
         bytes.start += len;
         place.address = place.address.wrapping_add(len as u64);

@@ -66,9 +66,10 @@ impl Exposures {
         let access = Access::for_deeds(has_atomics);
         let mut regions = Vec::new();
         for (adapter, key) in adapters.into_iter().zip(&mut pass.keys) {
-            let domain = host.domain(adapter).ok()?;
             // SAFETY: the caller's promise.
-            let region = host.pin(|_| unsafe { domain.register(bytes.clone(), access) }).ok()?;
+            let region = host
+                .pin(|host| unsafe { Region::new(&host.devices[adapter], bytes.clone(), access) })
+                .ok()?;
             (*key, pass.adapters) = (region.remote_key, pass.adapters | 1 << adapter);
             regions.push(region);
         }

@@ -1,7 +1,6 @@
 //! The state of every peer, and what completions and letters do to it.
 
-use std::mem;
-
+use rustc_hash::FxHashMap;
 use shrimpi_core::transport::{Flow, Sink};
 use shrimpi_core::{Error, above_streams, error};
 
@@ -9,7 +8,7 @@ use crate::adapter::RECEIVE;
 use crate::deeds::Order;
 use crate::handshake::{Handshake, Outcome};
 use crate::host::Host;
-use crate::peers::{Peer, Peers};
+use crate::link::Link;
 use crate::sys::{Completion, Queues};
 use crate::wire::{Card, Control};
 use crate::{Decline, Event, NAME, Path};
@@ -17,9 +16,28 @@ use crate::{Decline, Event, NAME, Path};
 /// Ends the text of a fault.
 pub const DOCTOR: &str = "`shrimpi doctor` checks the ports and the path between hosts";
 
+/// How far this rank has got with a peer.
+pub enum Peer {
+    Meeting(Box<Handshake>),
+    Linked(Box<Link>),
+    /// It has been declined, or reported lost after so many deeds had ended.
+    Gone(u64),
+}
+
+impl Peer {
+    fn link(&mut self) -> Option<&mut Link> {
+        match self {
+            Self::Linked(link) => Some(link),
+            Self::Meeting(handshake) => handshake.link.as_mut(),
+            Self::Gone(_) => None,
+        }
+    }
+}
+
 pub struct Fabric {
+    /// By rank in the job. A stranger, with whom nothing has passed, takes no memory.
     // Dropped first: queue pairs go before the buffers that they use.
-    pub peers: Peers,
+    pub peers: FxHashMap<usize, Peer>,
     pub host: Host,
     /// The peers that are [`Peer::Meeting`].
     pub meeting: Vec<usize>,
@@ -31,45 +49,33 @@ pub struct Fabric {
 
 impl Fabric {
     pub fn new(host: Host) -> Self {
-        Self { peers: Peers::default(), host, meeting: Vec::new(), doomed: Vec::new(), busy: Vec::new() }
+        Self { peers: FxHashMap::default(), host, meeting: Vec::new(), doomed: Vec::new(), busy: Vec::new() }
     }
 
-    /// The state of `peer`, who is a stranger no longer once its card has come.
-    #[inline]
-    pub fn meet(&mut self, peer: usize) -> &mut Peer {
-        if matches!(self.peers[peer], Peer::Stranger) {
-            self.introduce(peer);
-        }
-        &mut self.peers[peer]
-    }
-
+    /// Starts the handshake with a stranger, once its card has come.
     #[cold]
-    fn introduce(&mut self, peer: usize) {
+    pub fn introduce(&mut self, peer: usize) {
         if self.is_doomed(peer) || !self.host.job.directory.request(peer) {
             return;
         }
-        let bytes = match self.host.job.directory.card(peer, NAME) {
-            Ok(bytes) => bytes,
-            Err(error) => {
-                return self.doom(peer, error);
-            }
-        };
-        match Card::decode(&bytes) {
-            Some(card) => {
-                self.peers[peer] = Peer::Meeting(Box::new(Handshake::start(&mut self.host, peer, card)));
+        match self.host.job.directory.card(peer, NAME).map(|bytes| Card::decode(&bytes)) {
+            Ok(Some(card)) => {
+                self.peers
+                    .insert(peer, Peer::Meeting(Box::new(Handshake::start(&mut self.host, peer, card))));
                 self.meeting.push(peer);
             }
             // A peer with an empty card has no RDMA at all, and sends no letters.
-            None => self.decline(peer, Decline::Absent),
+            Ok(None) => self.decline(peer, Decline::Absent),
+            Err(error) => self.doom(peer, error),
         }
     }
 
     /// Acts on a letter.
     pub fn hear(&mut self, peer: usize, bytes: &[u8]) {
-        let outcome = match (&mut self.peers[peer], Control::decode(bytes)) {
-            (Peer::Gone(_), _) => None,
+        let outcome = match (self.peers.get_mut(&peer), Control::decode(bytes)) {
+            (Some(Peer::Gone(_)), _) => None,
             (_, Some(Control::Broken(text))) => return self.doom(peer, error!(ProcAborted, "{text}")),
-            (Peer::Meeting(handshake), Some(message)) => {
+            (Some(Peer::Meeting(handshake)), Some(message)) => {
                 above_streams(|| handshake.hear(&mut self.host, message))
             }
             _ => Some(Outcome::Confused),
@@ -79,7 +85,7 @@ impl Fabric {
 
     /// Starts a deed, if `peer` is linked. Gives its number.
     pub fn start(&mut self, peer: usize, order: Order) -> Option<u64> {
-        let Peer::Linked(link) = &mut self.peers[peer] else { return None };
+        let Some(Peer::Linked(link)) = self.peers.get_mut(&peer) else { return None };
         let (was_busy, number) = (link.deeds.is_busy(), link.deeds.push(order));
         link.post_deeds(self.host.adapter(link));
         if link.deeds.is_busy() && !was_busy && !self.busy.contains(&peer) {
@@ -94,7 +100,7 @@ impl Fabric {
     pub fn press_on(&mut self) {
         for place in (0..self.busy.len()).rev() {
             let (peer, mut is_busy) = (self.busy[place], false);
-            if let Peer::Linked(link) = &mut self.peers[peer] {
+            if let Some(Peer::Linked(link)) = self.peers.get_mut(&peer) {
                 let adapter = self.host.adapter(link);
                 link.post_deeds(adapter);
                 link.trail_deeds(adapter);
@@ -113,10 +119,10 @@ impl Fabric {
 
     /// How many deeds for `peer` have ended.
     pub fn ended(&self, peer: usize) -> u64 {
-        match &self.peers[peer] {
-            Peer::Linked(link) => link.deeds.ended,
-            Peer::Gone(ended) => *ended,
-            Peer::Stranger | Peer::Meeting(_) => 0,
+        match self.peers.get(&peer) {
+            Some(Peer::Linked(link)) => link.deeds.ended,
+            Some(Peer::Gone(ended)) => *ended,
+            Some(Peer::Meeting(_)) | None => 0,
         }
     }
 
@@ -146,7 +152,7 @@ impl Fabric {
         }
         for place in (0..self.meeting.len()).rev() {
             let peer = self.meeting[place];
-            if let Peer::Meeting(handshake) = &mut self.peers[peer] {
+            if let Some(Peer::Meeting(handshake)) = self.peers.get_mut(&peer) {
                 let outcome = handshake.poll(&mut self.host, caught_up);
                 moved |= outcome.is_some();
                 self.settle(peer, outcome);
@@ -164,7 +170,8 @@ impl Fabric {
     fn complete(&mut self, number: usize, completion: Completion, sink: &mut dyn Sink) -> Flow {
         let Some(adapter) = &mut self.host.adapters[number] else { return Flow::Continue };
         let owner = adapter.peers.get(&completion.queue_pair).copied();
-        let Some((peer, link)) = owner.and_then(|peer| Some((peer, self.peers[peer].link()?))) else {
+        let Some((peer, link)) = owner.and_then(|peer| Some((peer, self.peers.get_mut(&peer)?.link()?)))
+        else {
             // The link is closed, but a shared receive buffer is still everyone's.
             if let Some(buffer) = adapter.buffer(completion.id, None) {
                 // SAFETY: it is next touched after its completion.
@@ -179,26 +186,18 @@ impl Fabric {
             self.examine(peer);
             return Flow::Continue;
         }
-        match link.receive(adapter, completion, |header, payload| sink.deliver(peer, header, payload)) {
-            None => Flow::Continue,
-            Some(Ok(flow)) => {
-                // The follower's first frame is its last word in the handshake.
-                if matches!(self.peers[peer], Peer::Meeting(_)) {
-                    self.settle(peer, Some(Outcome::Linked));
-                }
-                self.examine(peer);
-                flow
-            }
-            Some(Err(cause)) => {
-                self.fail(peer, format!("a receive failed: {cause}"));
-                Flow::Continue
-            }
+        let flow = link.receive(adapter, completion, |header, payload| sink.deliver(peer, header, payload));
+        // The follower's first frame is its last word in the handshake.
+        if flow.is_some() && matches!(self.peers.get(&peer), Some(Peer::Meeting(_))) {
+            self.adopt(peer);
         }
+        self.examine(peer);
+        flow.unwrap_or(Flow::Continue)
     }
 
     #[cold]
     fn fail(&mut self, peer: usize, cause: String) {
-        if let Some(link) = self.peers[peer].link() {
+        if let Some(link) = self.peers.get_mut(&peer).and_then(Peer::link) {
             link.failure.get_or_insert(cause);
         }
         self.examine(peer);
@@ -207,14 +206,14 @@ impl Fabric {
     /// Gives `peer` up if its link has failed. A handshake minds its own link.
     #[inline]
     pub fn examine(&mut self, peer: usize) {
-        if matches!(&self.peers[peer], Peer::Linked(link) if link.failure.is_some()) {
+        if matches!(self.peers.get(&peer), Some(Peer::Linked(link)) if link.failure.is_some()) {
             self.mourn(peer);
         }
     }
 
     #[cold]
     fn mourn(&mut self, peer: usize) {
-        let Peer::Linked(link) = &self.peers[peer] else { return };
+        let Some(Peer::Linked(link)) = self.peers.get(&peer) else { return };
         if self.is_doomed(peer) {
             return;
         }
@@ -236,7 +235,7 @@ impl Fabric {
 
     /// Has `peer` reported lost, with the first error that it is given.
     pub fn doom(&mut self, peer: usize, error: Error) {
-        if !matches!(self.peers[peer], Peer::Gone(_)) && !self.is_doomed(peer) {
+        if !matches!(self.peers.get(&peer), Some(Peer::Gone(_))) && !self.is_doomed(peer) {
             self.doomed.push((peer, error));
         }
     }
@@ -249,17 +248,17 @@ impl Fabric {
             Some(Outcome::Confused) => {
                 let job = &self.host.job;
                 let ends = format!("{} and {}", job.describe(job.rank), job.describe(peer));
-                self.doom(
-                    peer,
-                    error!(Intern, "{ends} disagree on how to set up RDMA: do they run one version?"),
-                );
+                let error = error!(Intern, "{ends} disagree on how to set up RDMA: do they run one version?");
+                self.doom(peer, error);
             }
         }
     }
 
+    #[cold]
     fn adopt(&mut self, peer: usize) {
-        let Peer::Meeting(handshake) = &mut self.peers[peer] else { return };
-        let (Some(link), [mtu, allowed_mtu]) = (handshake.link.take(), handshake.mtu()) else { return };
+        let Some(Peer::Meeting(handshake)) = self.peers.get_mut(&peer) else { return };
+        let Some(link) = handshake.link.take() else { return };
+        let (mtu, allowed_mtu) = (link.mtu, link.ends[0].mtu.min(link.ends[1].mtu));
         let ends = link.ends.each_ref().map(ToString::to_string);
         self.host.events.push_back((peer, Event::Linked(Path { ends, mtu, allowed_mtu })));
         self.replace(peer, Peer::Linked(Box::new(link)));
@@ -275,12 +274,12 @@ impl Fabric {
     }
 
     fn replace(&mut self, peer: usize, state: Peer) {
-        match mem::replace(&mut self.peers[peer], state) {
-            Peer::Meeting(mut handshake) => {
+        match self.peers.insert(peer, state) {
+            Some(Peer::Meeting(mut handshake)) => {
                 handshake.close(&mut self.host);
                 self.meeting.retain(|&other| other != peer);
             }
-            Peer::Linked(link) => self.host.close(*link),
+            Some(Peer::Linked(link)) => self.host.close(*link),
             _ => {}
         }
     }

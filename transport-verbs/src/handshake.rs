@@ -19,7 +19,6 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use shrimpi_core::above_streams;
@@ -27,7 +26,6 @@ use shrimpi_core::above_streams;
 use crate::host::Host;
 use crate::link::Link;
 use crate::route;
-use crate::sys::Connector;
 use crate::wire::{Card, Control, Endpoint, Fault, FaultKind, Route, Terms};
 
 /// Long enough for a lost packet to be sent again twice.
@@ -64,8 +62,6 @@ pub struct Handshake {
     theirs: Card,
     /// The leader's routes; the first is being tried.
     plan: VecDeque<Route>,
-    /// The MTU of the present attempt, and the one that its ports allow.
-    mtu: [u16; 2],
     stage: Stage,
     pub link: Option<Link>,
     failures: Vec<Fault>,
@@ -84,7 +80,6 @@ impl Handshake {
             leads,
             theirs,
             plan: plan.into(),
-            mtu: [0; 2],
             stage: Stage::Waiting,
             link: None,
             failures: Vec::new(),
@@ -96,11 +91,6 @@ impl Handshake {
     /// The device that the link will most likely use.
     pub fn likely_adapter(&self, host: &Host) -> Option<usize> {
         Some(self.ends(host, *self.plan.front()?)?[0].adapter.into())
-    }
-
-    /// The link's MTU, and the one that its ports allow.
-    pub fn mtu(&self) -> [u16; 2] {
-        self.mtu
     }
 
     /// Acts on a message from the peer.
@@ -168,7 +158,7 @@ impl Handshake {
                 if link.probes > 1 && !self.was_away {
                     host.dead_ends.add(&link.ends);
                 }
-                probe_fault(host, link, self.mtu[0])
+                probe_fault(host, link)
             }
             _ => return None,
         };
@@ -208,9 +198,8 @@ impl Handshake {
     fn open(&mut self, host: &mut Host, route: Route) -> io::Result<&mut Link> {
         self.close(host);
         let ends = self.ends(host, route).ok_or_else(|| io::Error::other("the route names no endpoint"))?;
-        self.mtu = [route.mtu, ends[0].mtu.min(ends[1].mtu)];
         (self.was_away, self.last_poll) = (false, Instant::now());
-        Ok(self.link.insert(host.open_link(self.peer, &ends)?))
+        Ok(self.link.insert(host.open_link(self.peer, &ends, route.mtu)?))
     }
 
     pub fn close(&mut self, host: &mut Host) {
@@ -235,44 +224,27 @@ impl Handshake {
                 Err(error) => self.judge(host, failed(host, error)),
             }
         }
-        let text = match self.failures.len() {
-            0 => {
-                let (ours, theirs) = (&host.card, &self.theirs);
-                format!(
-                    "no two ports can reach each other (rank {}: {ours}; rank {}: {theirs})",
-                    host.job.rank, self.peer
-                )
-            }
-            1 => self.failures[0].text.clone(),
-            tried => format!("{} ({tried} routes were tried)", self.failures[0].text),
-        };
-        let reason = Fault { kind: self.failures.first().map_or(FaultKind::Dead, |it| it.kind), text };
+        let mut reason = self.failures.first().cloned().unwrap_or_else(|| {
+            let cards = format!("rank {}: {}; rank {}: {}", host.job.rank, host.card, self.peer, self.theirs);
+            Fault { kind: FaultKind::Dead, text: format!("no two ports can reach each other ({cards})") }
+        });
+        if self.failures.len() > 1 {
+            reason.text += &format!(" ({} routes were tried)", self.failures.len());
+        }
         host.tell(self.peer, &Control::Abandon(reason.clone()));
         Some(Outcome::Abandoned(reason))
     }
 
     fn accept(&mut self, host: &mut Host, route: Route, theirs: Terms) -> io::Result<()> {
         let link = self.open(host, route)?;
-        link.agree(theirs, false);
-        if link.ends[0].managed {
-            link.ours.listen_port = connector(link, &theirs, link.ours.nonce)?.listen()?;
-        } else {
-            link.pair.connect(link.ends.each_ref(), route.mtu, &link.ours, &theirs)?;
-        }
+        link.connect(theirs, false)?;
         let acceptance = Control::Accept(link.ours);
         host.tell(self.peer, &acceptance);
         Ok(())
     }
 
     fn connect(&mut self, theirs: Terms) -> io::Result<()> {
-        let link = self.link.as_mut().ok_or_else(|| io::Error::other("nothing was proposed"))?;
-        link.agree(theirs, true);
-        if link.ends[0].managed {
-            let remote = SocketAddr::new(link.ends[1].address.to_canonical(), theirs.listen_port);
-            connector(link, &theirs, theirs.nonce)?.call(remote)?;
-        } else {
-            link.pair.connect(link.ends.each_ref(), self.mtu[0], &link.ours, &theirs)?;
-        }
+        self.link.as_mut().ok_or_else(|| io::Error::other("nothing was proposed"))?.connect(theirs, true)?;
         self.last_poll = Instant::now();
         self.stage = Stage::Connecting(self.last_poll + CONNECT_TIME);
         Ok(())
@@ -306,11 +278,6 @@ impl Handshake {
     }
 }
 
-fn connector<'a>(link: &'a mut Link, theirs: &Terms, password: u64) -> io::Result<&'a Connector> {
-    let read_depth = link.ours.read_depth.min(theirs.read_depth) as u8;
-    Ok(link.connector.insert(Connector::new(&link.ends[0], password, read_depth)?))
-}
-
 fn dead(host: &Host, cause: impl std::fmt::Display) -> Fault {
     Fault { kind: FaultKind::Dead, text: format!("rank {}: {cause}", host.job.rank) }
 }
@@ -320,15 +287,13 @@ fn failed(host: &Host, error: io::Error) -> Fault {
     Fault { kind: if is_limit { FaultKind::LockedMemory } else { FaultKind::Dead }, ..dead(host, error) }
 }
 
-fn probe_fault(host: &Host, link: &Link, mtu: u16) -> Fault {
+fn probe_fault(host: &Host, link: &Link) -> Fault {
     let silence = format!("no answer in {} s", PROBE_TIME.as_secs_f32());
     let cause = link.failure.as_ref().unwrap_or(&silence);
     if link.probes > 1 {
         return dead(host, format!("{NOTHING_PASSES} ({cause})"));
     }
-    let len = link.probe_len();
-    let text = format!(
-        "small packets pass but large ones are lost: an RDMA READ of {len} bytes fails at MTU {mtu} ({cause})"
-    );
+    let read = format!("an RDMA READ of {} bytes fails at MTU {}", link.probe_len(), link.mtu);
+    let text = format!("small packets pass but large ones are lost: {read} ({cause})");
     Fault { kind: FaultKind::LargeLost, ..dead(host, text) }
 }

@@ -1,8 +1,7 @@
 //! What this rank brings to every connection.
 
 use std::collections::VecDeque;
-use std::io;
-use std::ops::Range;
+use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,7 +13,7 @@ use crate::cache::{Cache, Wish};
 use crate::dead_ends::DeadEnds;
 use crate::link::Link;
 use crate::ports::Ports;
-use crate::sys::{Access, Device, Domain, Region};
+use crate::sys::{Device, Region};
 use crate::wire::{Card, Control, Endpoint};
 use crate::{Config, Event, memlock};
 
@@ -27,8 +26,7 @@ pub struct Host {
     pub dead_ends: DeadEnds,
     /// Beside each device, what its links share. Nothing is pinned before the first needs it.
     pub adapters: Vec<Option<Adapter>>,
-    devices: Vec<Arc<Device>>,
-    domains: Vec<Option<Arc<Domain>>>,
+    pub devices: Vec<Arc<Device>>,
     /// Whether the program's own memory may be registered.
     pins_program: bool,
     trusts_atomics: bool,
@@ -48,7 +46,6 @@ impl Host {
             events: VecDeque::new(),
             cache: Cache::new(config.caching, limit),
             adapters: ports.devices.iter().map(|_| None).collect(),
-            domains: vec![None; ports.devices.len()],
             devices: ports.devices,
             trusts_atomics: config.trusts_atomics,
             limit,
@@ -66,19 +63,17 @@ impl Host {
         self.adapters[link.adapter()].as_mut().expect("a link's adapter stays open")
     }
 
-    /// A device's protection domain, which costs a poll nothing and pins nothing.
-    pub fn domain(&mut self, number: usize) -> io::Result<Arc<Domain>> {
-        match &mut self.domains[number] {
-            Some(domain) => Ok(domain.clone()),
-            none => Ok(none.insert(Domain::new(self.devices[number].clone())?).clone()),
-        }
+    pub fn close(&mut self, link: Link) {
+        let adapter = self.adapter(&link);
+        link.close(adapter);
     }
 
     fn open_adapter(&mut self, number: usize) -> io::Result<&mut Adapter> {
-        let (domain, peers) = (self.domain(number)?, self.peers());
+        let peers = self.peers();
+        let open = || Adapter::new(&self.devices[number], self.limit, peers, self.patience);
         match &mut self.adapters[number] {
             Some(adapter) => Ok(adapter),
-            closed => Ok(closed.insert(above_streams(|| Adapter::new(domain, self.limit, peers))?)),
+            closed => Ok(closed.insert(above_streams(open)?)),
         }
     }
 
@@ -87,9 +82,8 @@ impl Host {
     }
 
     /// One end of a connection.
-    pub fn open_link(&mut self, peer: usize, ends: &[Endpoint; 2]) -> io::Result<Link> {
-        let (number, patience) = (ends[0].adapter.into(), self.patience);
-        self.pin(|host| Link::new(host.open_adapter(number)?, peer, ends.clone(), patience))
+    pub fn open_link(&mut self, peer: usize, ends: &[Endpoint; 2], mtu: u16) -> io::Result<Link> {
+        self.pin(|host| Link::new(host.open_adapter(ends[0].adapter.into())?, peer, ends.clone(), mtu))
     }
 
     /// Whether an adapter has bounce buffers, which it gets now if they leave room for every link.
@@ -117,48 +111,31 @@ impl Host {
     /// Runs `attempt`, for which cached registrations make way. If the locked-memory limit stops it
     /// even so, the error is of the kind `QuotaExceeded`.
     pub fn pin<T>(&mut self, mut attempt: impl FnMut(&mut Self) -> io::Result<T>) -> io::Result<T> {
+        // The kernel answers "not permitted" under a limit of zero.
+        let signs = [ErrorKind::OutOfMemory, ErrorKind::PermissionDenied];
         loop {
-            match attempt(self) {
-                Err(error) if self.may_be_the_limit(&error) && !self.cache.evict() => {
-                    let (limit, remedy) = (memlock::describe(self.limit), memlock::REMEDY);
-                    return Err(io::Error::new(
-                        io::ErrorKind::QuotaExceeded,
-                        format!("{error}; the locked-memory limit is {limit}: {remedy}"),
-                    ));
-                }
-                Err(error) if self.may_be_the_limit(&error) => {}
+            let error = match attempt(self) {
+                Err(error) if self.limit != usize::MAX && signs.contains(&error.kind()) => error,
                 result => return result,
+            };
+            if !self.cache.evict() {
+                let limit = memlock::describe(self.limit);
+                let text = format!("{error}; the locked-memory limit is {limit}: {}", memlock::REMEDY);
+                return Err(io::Error::new(ErrorKind::QuotaExceeded, text));
             }
         }
     }
 
-    /// The kernel answers "not permitted" under a limit of zero.
-    fn may_be_the_limit(&self, error: &io::Error) -> bool {
-        self.limit != usize::MAX
-            && matches!(error.kind(), io::ErrorKind::OutOfMemory | io::ErrorKind::PermissionDenied)
-    }
-
-    pub fn close(&mut self, link: Link) {
-        let adapter = self.adapter(&link);
-        link.close(adapter);
-    }
-
-    /// A registration of `bytes` with a device, with the `access` that suits that device.
+    /// A registration of the program's memory.
     ///
     /// # Safety
     /// The region is used only for a transfer during which the engine has lent these bytes.
-    pub unsafe fn register(
-        &mut self,
-        adapter: usize,
-        bytes: Range<usize>,
-        access: fn(&Device) -> Access,
-    ) -> Option<Arc<Region>> {
-        self.pins_program.then_some(())?;
-        let domain = self.open_adapter(adapter).ok()?.queues.domain.clone();
-        let access = access(&domain.device);
+    pub unsafe fn register(&mut self, wish: Wish) -> Option<Arc<Region>> {
+        if !self.pins_program || self.open_adapter(wish.adapter).is_err() {
+            return None;
+        }
+        let device = &self.devices[wish.adapter];
         // SAFETY: the caller's promise.
-        self.cache.acquire(Wish { adapter, bytes, access }, |it| unsafe {
-            domain.register(it.bytes.clone(), it.access)
-        })
+        self.cache.acquire(wish, |it| unsafe { Region::new(device, it.bytes.clone(), it.access) })
     }
 }

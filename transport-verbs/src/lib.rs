@@ -6,7 +6,7 @@
 //! | Module | Its job |
 //! | --- | --- |
 //! | `transport` | The [`Transport`](shrimpi_core::transport::Transport) methods, and those for its owner |
-//! | `peers`, `fabric` | The state of each peer, and what each completion means |
+//! | `fabric` | The state of each peer, and what each completion means |
 //! | `handshake`, `route`, `dead_ends` | Choosing, connecting and probing a route |
 //! | `link` | One connection: credits, sends and reads |
 //! | `deeds` | A link's one-sided operations: their pieces, and when they have ended |
@@ -33,48 +33,29 @@ pub const NAME: &str = "verbs";
 /// The registration cache's counters, which `SHRIMPI_STATS` shows even where there is no cache.
 pub const COUNTERS: [&str; 4] = ["reg_hits", "reg_misses", "evictions", "invalidations"];
 
-#[cfg(feature = "verbs")]
-mod adapter;
-#[cfg(feature = "verbs")]
-mod alarm;
-#[cfg(feature = "verbs")]
-mod cache;
-#[cfg(feature = "verbs")]
-mod dead_ends;
-#[cfg(feature = "verbs")]
-mod deeds;
-#[cfg(feature = "verbs")]
-mod exposures;
-#[cfg(feature = "verbs")]
-mod fabric;
-#[cfg(feature = "verbs")]
-mod handshake;
-#[cfg(feature = "verbs")]
-mod host;
-#[cfg(feature = "verbs")]
-mod link;
-#[cfg(feature = "verbs")]
-mod memlock;
-#[cfg(feature = "verbs")]
-mod offers;
-#[cfg(feature = "verbs")]
-mod peers;
-#[cfg(feature = "verbs")]
-mod ports;
-#[cfg(feature = "verbs")]
-mod route;
-#[cfg(feature = "verbs")]
-mod survey;
-#[cfg(feature = "verbs")]
-mod sys;
-#[cfg(feature = "verbs")]
-mod transport;
+cfg_if::cfg_if! {
+    if #[cfg(feature = "verbs")] {
+        mod adapter;
+        mod cache;
+        mod dead_ends;
+        mod deeds;
+        mod exposures;
+        mod fabric;
+        mod handshake;
+        mod host;
+        mod link;
+        mod memlock;
+        mod offers;
+        mod ports;
+        mod route;
+        mod survey;
+        mod sys;
+        mod transport;
 
-#[cfg(feature = "verbs")]
-pub use {
-    cache::monitor_thread,
-    fabric::DOCTOR,
-    ports::{Ports, Problem},
-    survey::{Finding, Subject, Survey, survey},
-    transport::{Verbs, open},
-};
+        pub use cache::monitor_thread;
+        pub use fabric::DOCTOR;
+        pub use ports::{Ports, Problem};
+        pub use survey::{Finding, Subject, Survey, survey};
+        pub use transport::{Verbs, open};
+    }
+}

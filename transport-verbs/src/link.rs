@@ -7,11 +7,10 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
 use std::io;
+use std::net::SocketAddr;
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Duration;
 
-use bytemuck::Zeroable;
 use shrimpi_core::transport::{Flow, Header, Payload};
 
 use crate::adapter::{Adapter, Inbox};
@@ -55,8 +54,7 @@ impl fmt::Display for Work {
 pub struct Fetch {
     pub into: Range<usize>,
     pub target: Arc<Region>,
-    pub address: u64,
-    pub key: u32,
+    pub from: Place,
     pub token: u32,
 }
 
@@ -67,6 +65,8 @@ pub struct Link {
     pub connector: Option<Connector>,
     /// This rank's endpoint, then the peer's.
     pub ends: [Endpoint; 2],
+    /// The most bytes in a packet on the wire.
+    pub mtu: u16,
     pub ours: Terms,
     theirs: Terms,
     credits: u32,
@@ -90,13 +90,8 @@ pub struct Link {
 
 impl Link {
     /// One end of a connection to `peer`, not yet connected.
-    pub fn new(
-        adapter: &mut Adapter,
-        peer: usize,
-        ends: [Endpoint; 2],
-        patience: Duration,
-    ) -> io::Result<Self> {
-        let (pair, inbox) = adapter.new_pair(DEPTH, patience)?;
+    pub fn new(adapter: &mut Adapter, peer: usize, ends: [Endpoint; 2], mtu: u16) -> io::Result<Self> {
+        let (pair, inbox) = adapter.new_pair(DEPTH)?;
         let (probe, probe_key) = adapter.probe();
         let ours = Terms {
             nonce: RandomState::new().hash_one(peer),
@@ -104,9 +99,9 @@ impl Link {
             probe_key,
             probe_len: probe.len,
             queue_pair: pair.number,
-            max_read: adapter.device().port(ends[0].port)?.max_message.clamp(probe.len, 1 << 30),
-            window: inbox.as_ref().map_or(adapter.window(), Inbox::window),
-            read_depth: adapter.device().read_depth().into(),
+            max_read: adapter.queues.device.port(ends[0].port)?.max_message.clamp(probe.len, 1 << 30),
+            window: adapter.window(inbox.as_ref()),
+            read_depth: adapter.queues.device.read_depth().into(),
             listen_port: 0,
         };
         adapter.peers.insert(pair.number, peer);
@@ -115,8 +110,9 @@ impl Link {
             inbox,
             connector: None,
             ends,
+            mtu,
             ours,
-            theirs: Terms::zeroed(),
+            theirs: Terms::default(),
             credits: 0,
             owed: 0,
             posted: VecDeque::with_capacity(DEPTH),
@@ -138,26 +134,30 @@ impl Link {
         self.ends[0].adapter.into()
     }
 
-    /// Takes the peer's terms. The follower holds back half of the leader's credits, for
-    /// [`greet`](Self::greet).
-    pub fn agree(&mut self, theirs: Terms, leads: bool) {
+    /// Takes the peer's terms, and starts to connect. The follower holds back half of the leader's
+    /// credits, for [`greet`](Self::greet).
+    pub fn connect(&mut self, theirs: Terms, leads: bool) -> io::Result<()> {
         self.credits = if leads { theirs.window / 2 } else { theirs.window };
         self.theirs = theirs;
+        let read_depth = self.ours.read_depth.min(theirs.read_depth);
         self.deeds.share = Share {
             requests: self.pair.depth.div_ceil(2),
-            answers: self.max_reads(),
+            // Fetches and deeds each have half of the reads that may be under way, so neither starves the other.
+            answers: (read_depth / 2).max(1).into(),
             max_inline: self.pair.max_inline,
-            max_len: self.max_len(),
+            max_len: self.ours.max_read.min(theirs.max_read) as usize,
         };
-    }
-
-    /// Fetches and deeds each have half of the reads that may be under way, so neither starves the other.
-    fn max_reads(&self) -> usize {
-        (self.ours.read_depth.min(self.theirs.read_depth) / 2).max(1).into()
-    }
-
-    fn max_len(&self) -> usize {
-        self.ours.max_read.min(self.theirs.max_read) as usize
+        let [near, far] = &self.ends;
+        if !near.managed {
+            return self.pair.connect(&self.ends, self.mtu, &self.ours, &theirs);
+        }
+        let password = if leads { theirs.nonce } else { self.ours.nonce };
+        let connector = self.connector.insert(Connector::new(near, password, read_depth as u8)?);
+        if leads {
+            return connector.call(SocketAddr::new(far.address.to_canonical(), theirs.listen_port));
+        }
+        self.ours.listen_port = connector.listen()?;
+        Ok(())
     }
 
     /// Lends the link's own receive buffers to the device, once it is connected and before any frame is sent.
@@ -202,7 +202,11 @@ impl Link {
 
     fn probing(&self, adapter: &Adapter, len: u32) -> Operation {
         let place = Place { address: self.theirs.probe_address, key: self.theirs.probe_key };
-        Operation::Remote(Verb::Read, Span { len, ..adapter.probe().0 }, place)
+        Operation {
+            span: Span { len, ..adapter.probe().0 },
+            remote: Some((Verb::Read, place)),
+            is_inline: false,
+        }
     }
 
     /// Posts the deeds that wait, as far as there is room.
@@ -246,59 +250,52 @@ impl Link {
         prefix.copy_from_slice(&Frame::prefix(header, std::mem::take(&mut self.owed)));
         payload.copy_to(body);
         self.credits -= 1;
-        let (frame, len) = (Span { len: (Frame::PREFIX + body.len()) as u32, ..buffer }, body.len());
-        if frame.len as usize <= self.pair.max_inline {
-            self.post(Operation::Inline(frame), Work::Send { len, buffer: None }, false);
-        } else {
-            let work = Work::Send { len, buffer: adapter.free.pop() };
-            self.post(Operation::Send(frame), work, adapter.is_short_of_buffers());
-        }
+        let span = Span { len: (Frame::PREFIX + body.len()) as u32, ..buffer };
+        let is_inline = span.len as usize <= self.pair.max_inline;
+        let work = Work::Send { len: body.len(), buffer: adapter.free.pop_if(|_| !is_inline) };
+        let wants_buffer_back = !is_inline && adapter.is_short_of_buffers();
+        self.post(Operation { span, remote: None, is_inline }, work, wants_buffer_back);
         true
     }
 
     /// Gives `deliver` the packet that a receive has brought, if any, and lends the buffer to the device again.
-    /// Returns `None` if the receive was not this link's.
+    /// Returns `None` if the receive was not this link's, or has failed.
     #[inline]
     pub fn receive(
         &mut self,
         adapter: &Adapter,
         completion: Completion,
         deliver: impl FnOnce(Header, &[u8]) -> Flow,
-    ) -> Option<Result<Flow, String>> {
+    ) -> Option<Flow> {
         let buffer = adapter.buffer(completion.id, self.inbox.as_ref())?;
         let start = std::ptr::with_exposed_provenance(buffer.address);
         // SAFETY: the completion gave the buffer back, and its block lives as long as the link.
         let bytes = unsafe { std::slice::from_raw_parts(start, completion.len.min(buffer.len) as usize) };
-        let frame = completion
-            .failure()
-            .map_or_else(|| Frame::decode(bytes).ok_or("the frame is malformed".into()), Err);
-        let flow = frame.map(|frame| {
-            self.count(&frame);
-            if let Frame::Packet { header, payload, .. } = frame {
-                deliver(header, payload)
-            } else {
-                Flow::Continue
+        let flow = match (completion.failure(), Frame::decode(bytes)) {
+            (None, Some(Frame::Packet { header, credits, payload })) => {
+                self.owed += 1;
+                self.earn(credits);
+                Ok(deliver(header, payload))
             }
-        });
+            (None, Some(Frame::Credit)) => {
+                self.earn(self.theirs.window / 2);
+                Ok(Flow::Continue)
+            }
+            (cause, _) => Err(cause.unwrap_or_else(|| "the frame is malformed".into())),
+        };
         // A queue pair that has failed would only give its own buffer straight back.
         let pair = flow.is_ok().then_some(&self.pair);
         // SAFETY: as in `stock`.
         let lent = unsafe { adapter.queues.post_receive(pair, completion.id, buffer) };
-        Some(
-            flow.and_then(|flow| lent.map(|()| flow).map_err(|error| error.to_string()))
-                .inspect(|_| self.advance()),
-        )
+        let flow = flow.and_then(|flow| lent.map(|()| flow).map_err(|error| error.to_string()));
+        match &flow {
+            Ok(_) => self.advance(),
+            Err(cause) => _ = self.failure.get_or_insert(format!("a receive failed: {cause}")),
+        }
+        flow.ok()
     }
 
-    #[inline]
-    fn count(&mut self, frame: &Frame<'_>) {
-        let credits = match frame {
-            Frame::Credit => self.theirs.window / 2,
-            Frame::Packet { credits, .. } => {
-                self.owed += 1;
-                *credits
-            }
-        };
+    fn earn(&mut self, credits: u32) {
         self.credits = self.credits.saturating_add(credits).min(self.theirs.window);
     }
 
@@ -335,9 +332,9 @@ impl Link {
     fn advance(&mut self) {
         while self.owed >= self.ours.window / 2 && self.has_room() {
             self.owed -= self.ours.window / 2;
-            self.post(Operation::Signal, Work::Send { len: 0, buffer: None }, false);
+            self.post(Operation::default(), Work::Send { len: 0, buffer: None }, false);
         }
-        while !self.fetches.is_empty() && self.reads < self.max_reads() && self.has_room() {
+        while !self.fetches.is_empty() && self.reads < self.deeds.share.answers && self.has_room() {
             self.read_piece();
         }
     }
@@ -345,10 +342,10 @@ impl Link {
     fn read_piece(&mut self) {
         let (fetch, offset) = (&self.fetches[0], self.requested);
         let len = fetch.into.len();
-        let piece = (len - offset).min(self.max_len());
-        let into =
+        let piece = (len - offset).min(self.deeds.share.max_len);
+        let span =
             Span { address: fetch.into.start + offset, len: piece as u32, key: fetch.target.local_key };
-        let place = Place { address: fetch.address.wrapping_add(offset as u64), key: fetch.key };
+        let place = Place { address: fetch.from.address.wrapping_add(offset as u64), ..fetch.from };
         let token = (offset + piece == len).then_some(fetch.token);
         let work = Work::Read { len, token, _target: fetch.target.clone() };
         self.requested += piece;
@@ -357,7 +354,7 @@ impl Link {
             self.requested = 0;
         }
         self.reads += 1;
-        self.post(Operation::Remote(Verb::Read, into, place), work, true);
+        self.post(Operation { span, remote: Some((Verb::Read, place)), is_inline: false }, work, true);
     }
 
     fn has_room(&self) -> bool {

@@ -20,14 +20,10 @@ pub fn raise() -> usize {
 /// test for a locked mapping as for a registration, and one without access takes no pages.
 fn may_exceed(limit: usize) -> bool {
     let len = limit.saturating_add(rustix::param::page_size());
+    let flags = MapFlags::PRIVATE | MapFlags::LOCKED;
     // SAFETY: the mapping is new, and nothing uses it.
     unsafe {
-        let made = mmap_anonymous(
-            std::ptr::null_mut(),
-            len,
-            ProtFlags::empty(),
-            MapFlags::PRIVATE | MapFlags::LOCKED,
-        );
+        let made = mmap_anonymous(std::ptr::null_mut(), len, ProtFlags::empty(), flags);
         made.and_then(|start| munmap(start, len)).is_ok()
     }
 }

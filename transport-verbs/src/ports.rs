@@ -1,7 +1,7 @@
 //! Finds the endpoints of this host.
 
 use std::cmp::Reverse;
-use std::net::{IpAddr, Ipv6Addr};
+use std::net::IpAddr;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -26,6 +26,10 @@ pub struct Problem {
     pub remedy: &'static str,
 }
 
+fn problem(text: impl ToString, remedy: &'static str) -> Problem {
+    Problem { text: text.to_string(), remedy }
+}
+
 /// The RDMA hardware that the settings allow.
 #[derive(Default)]
 pub struct Ports {
@@ -40,42 +44,33 @@ impl Ports {
     pub fn scan(config: &Config) -> Result<Self, Problem> {
         // Most hosts end here, without the cost of loading the libraries.
         if !Path::new("/dev/infiniband").exists() {
-            return Err(Problem { text: "no RDMA device".into(), remedy: "" });
+            return Err(problem("no RDMA device", ""));
         }
         above_streams(|| Self::open(config))
     }
 
     fn open(config: &Config) -> Result<Self, Problem> {
-        let absent = |text: String, remedy| Err(Problem { text, remedy });
         let mut names = Vec::new();
         let found = Device::open_all(|name| {
             names.push(name.to_owned());
             allows(config, name, None)
         });
-        let mut found = match found {
-            Err(error) => return absent(error.to_string(), "install libibverbs1 (rdma-core 35 or later)"),
-            Ok(_) if names.is_empty() => {
-                return absent(
-                    "no RDMA device that libibverbs can drive".into(),
-                    "install ibverbs-providers",
-                );
-            }
-            Ok(found) => found,
-        };
-        found.sort_by(|(left, _), (right, _)| left.cmp(right));
+        let found = found.map_err(|error| problem(error, "install libibverbs1 (rdma-core 35 or later)"))?;
+        if names.is_empty() {
+            return Err(problem("no RDMA device that libibverbs can drive", "install ibverbs-providers"));
+        }
         let mut ports = Self::default();
         for (name, device) in found {
-            match device {
-                Ok(device) => ports.add_device(config, device),
-                Err(error) => {
-                    ports.refuse(format!("{name}: {error}"), "check the permissions of /dev/infiniband")
-                }
+            let denied =
+                |error| problem(format!("{name}: {error}"), "check the permissions of /dev/infiniband");
+            if let Err(problem) = device.map_err(denied).and_then(|device| ports.add_device(config, device)) {
+                ports.problems.push(problem);
             }
         }
         if ports.endpoints.is_empty() && ports.problems.is_empty() {
             let wanted: Vec<_> = config.devices.iter().map(ToString::to_string).collect();
             let text = format!("no port matches {} (the devices are {})", wanted.join(","), names.join(", "));
-            ports.refuse(text, "correct SHRIMPI_VERBS_DEVICE");
+            ports.problems.push(problem(text, "correct SHRIMPI_VERBS_DEVICE"));
         }
         ports.endpoints.truncate(Card::MAX_ENDPOINTS);
         Ok(ports)
@@ -94,54 +89,43 @@ impl Ports {
         config.never_forks || self.devices.iter().all(|device| device.survives_fork())
     }
 
-    fn refuse(&mut self, text: String, remedy: &'static str) {
-        self.problems.push(Problem { text, remedy });
-    }
-
-    fn add_device(&mut self, config: &Config, device: Device) {
+    fn add_device(&mut self, config: &Config, device: Device) -> Result<(), Problem> {
         if !device.is_reliable {
-            let remedy = "use another device, or set SHRIMPI_TRANSPORTS=shm,tcp";
-            return self
-                .refuse(format!("{} has no reliable connections (RC) with RDMA READ", device.name), remedy);
+            let text = format!("{} has no reliable connections (RC) with RDMA READ", device.name);
+            return Err(problem(text, "use another device, or set SHRIMPI_TRANSPORTS=shm,tcp"));
         }
         let before = self.endpoints.len();
         for number in (1..=device.port_count()).filter(|&number| allows(config, &device.name, Some(number))) {
             if let Err(Problem { text, remedy }) = self.add_port(config, &device, number) {
-                self.refuse(format!("{} port {number} {text}", device.name), remedy);
+                self.problems.push(problem(format!("{} port {number} {text}", device.name), remedy));
             }
         }
         if self.endpoints.len() > before {
             self.devices.push(Arc::new(device));
         }
+        Ok(())
     }
 
     fn add_port(&mut self, config: &Config, device: &Device, number: u8) -> Result<(), Problem> {
-        let problem = |text: &str, remedy| Problem { text: text.into(), remedy };
-        let mut port =
-            device.port(number).map_err(|error| problem(&format!("fails: {error}"), "check its driver"))?;
+        let port =
+            device.port(number).map_err(|error| problem(format!("fails: {error}"), "check its driver"))?;
         if let Some(trouble) = port.trouble {
             return Err(problem(trouble, "check its cable, its network interface and the subnet manager"));
         }
         let managed = device.is_iwarp || config.rdma_cm;
-        let mut gids =
-            if managed { managed_addresses(device, number, &port)? } else { std::mem::take(&mut port.gids) };
-        if let Some(index) = config.gid_index.filter(|_| !managed) {
-            gids.retain(|gid| gid.index == index);
-        }
+        let mut gids = if managed { managed_addresses(device, number, &port)? } else { port.gids.clone() };
+        let index = config.gid_index.filter(|_| !managed);
+        gids.retain(|gid| index.is_none_or(|index| gid.index == index));
         if gids.is_empty() {
-            return Err(match config.gid_index {
-                Some(index) if !managed => {
-                    problem(&format!("has no GID {index}"), "correct SHRIMPI_VERBS_GID")
-                }
-                _ => problem("has no address", "give its network interface an IP address"),
+            return Err(match index {
+                Some(index) => problem(format!("has no GID {index}"), "correct SHRIMPI_VERBS_GID"),
+                None => problem("has no address", "give its network interface an IP address"),
             });
         }
         gids.sort_by_key(|gid| (gid.address.is_unicast_link_local(), gid.kind));
         let is_infiniband = gids[0].kind == Kind::InfiniBand;
-        let mut lane = Lane {
-            traffic_class: config.traffic_class.unwrap_or_else(|| own_class(device, number)),
-            ..Lane::PLAIN
-        };
+        let traffic_class = config.traffic_class.unwrap_or_else(|| own_class(device, number));
+        let mut lane = Lane { traffic_class, ..Lane::PLAIN };
         // rdma_cm asks the fabric for the rest.
         if !managed {
             lane.service_level = config.service_level.unwrap_or(port.service_level);
@@ -155,10 +139,10 @@ impl Ports {
             lanes.sort_by_key(|lane| !lane.is_full_member());
         }
         if lanes.is_empty() {
-            let partition =
+            let wanted =
                 config.partition.map_or("any partition".into(), |key| format!("partition {key:#06x}"));
             return Err(problem(
-                &format!("is not in {partition}"),
+                format!("is not in {wanted}"),
                 "check SHRIMPI_VERBS_PKEY and the subnet manager",
             ));
         }
@@ -181,9 +165,14 @@ impl Ports {
     }
 }
 
+/// The endpoints of each port, which a host lists together.
+pub fn by_port(endpoints: &[Endpoint]) -> impl Iterator<Item = &[Endpoint]> {
+    endpoints.chunk_by(|a, b| (a.adapter, a.port) == (b.adapter, b.port))
+}
+
 /// Orders the ports: the nearest first, and equal ones so that a host's ranks start with different ones.
 fn in_turn(endpoints: &[Endpoint], is_near: &[bool], local: usize) -> Vec<Endpoint> {
-    let mut ports = Vec::from_iter(endpoints.chunk_by(|a, b| (a.adapter, a.port) == (b.adapter, b.port)));
+    let mut ports = Vec::from_iter(by_port(endpoints));
     let merit =
         |port: &&[Endpoint]| (!is_near[usize::from(port[0].adapter)], port[0].kind, Reverse(port[0].speed));
     ports.sort_by_key(merit);
@@ -222,19 +211,15 @@ fn allows(config: &Config, device: &str, port: Option<u8>) -> bool {
 
 /// The IP addresses at which rdma_cm reaches a port, in the place of its GIDs.
 fn managed_addresses(device: &Device, number: u8, port: &Port) -> Result<Vec<Gid>, Problem> {
-    let all = sys::local_addresses().map_err(|error| Problem {
-        text: format!("needs rdma_cm: {error}"),
-        remedy: "install librdmacm1 and load the rdma_ucm module",
-    })?;
+    let remedy = "install librdmacm1 and load the rdma_ucm module";
+    let all =
+        sys::local_addresses(device, number).map_err(|it| problem(format!("needs rdma_cm: {it}"), remedy))?;
     let kind = port.gids.iter().map(|gid| gid.kind).min().unwrap_or(Kind::Iwarp);
-    let as_gid = |address| -> Ipv6Addr {
-        match address {
-            IpAddr::V4(address) => address.to_ipv6_mapped(),
-            IpAddr::V6(address) => address,
-        }
+    let as_gid = |address| match address {
+        IpAddr::V4(address) => address.to_ipv6_mapped(),
+        IpAddr::V6(address) => address,
     };
-    let ours = all.into_iter().filter(|(name, port, _)| *name == device.name && *port == number);
-    Ok(ours.map(|(_, _, address)| Gid { index: 0, kind, address: as_gid(address) }).collect())
+    Ok(all.into_iter().map(|address| Gid { index: 0, kind, address: as_gid(address) }).collect())
 }
 
 #[cfg(test)]

@@ -1,7 +1,9 @@
 //! Which pairs of endpoints are worth a try, and in what order.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
+use crate::ports::by_port;
 use crate::wire::{Card, Endpoint, Kind, Route};
 
 /// Each route that fails may cost a probe's time-out. A host with more than two ports gets two for each.
@@ -9,12 +11,13 @@ const MAX_ROUTES: usize = 4;
 
 /// The likeliest routes between two cards, best first. Among equals, the leader's own order decides.
 pub fn plan(leader: &Card, follower: &Card) -> Vec<Route> {
-    let numbered = |card| (0..).zip::<&Vec<Endpoint>>(card);
-    let mut pairs: Vec<_> = numbered(&leader.endpoints)
-        .flat_map(|near| numbered(&follower.endpoints).map(move |far| (near, far)))
-        .filter(|((_, near), (_, far))| can_meet(near, far))
-        .collect();
-    pairs.sort_by_key(|((_, near), (_, far))| {
+    let mut pairs = Vec::new();
+    for (leader, near) in (0..).zip(&leader.endpoints) {
+        for (follower, far) in (0..).zip(&follower.endpoints).filter(|(_, far)| can_meet(near, far)) {
+            pairs.push((Route { leader, follower, mtu: near.mtu.min(far.mtu) }, near, far));
+        }
+    }
+    pairs.sort_by_key(|(_, near, far)| {
         let is_last_resort = near.kind != Kind::InfiniBand && near.address.is_unicast_link_local();
         (
             is_last_resort,
@@ -26,20 +29,12 @@ pub fn plan(leader: &Card, follower: &Card) -> Vec<Route> {
         )
     });
     // Other ports are a better second try than other addresses of the same ports.
-    let mut seen = Vec::new();
-    let (first, again): (Vec<_>, Vec<_>) = pairs.into_iter().partition(|((_, near), (_, far))| {
-        let ports = (near.adapter, near.port, far.adapter, far.port);
-        let is_new = !seen.contains(&ports);
-        seen.extend(is_new.then_some(ports));
-        is_new
-    });
-    let route = |((leader, near), (follower, far)): ((u8, &Endpoint), (u8, &Endpoint))| Route {
-        leader,
-        follower,
-        mtu: near.mtu.min(far.mtu),
-    };
-    let ports = leader.endpoints.chunk_by(|a, b| (a.adapter, a.port) == (b.adapter, b.port)).count();
-    first.into_iter().chain(again).take(MAX_ROUTES.max(2 * ports)).map(route).collect()
+    let mut seen = HashSet::new();
+    let (first, again): (Vec<_>, Vec<_>) = pairs
+        .iter()
+        .partition(|(_, near, far)| seen.insert((near.adapter, near.port, far.adapter, far.port)));
+    let most = MAX_ROUTES.max(2 * by_port(&leader.endpoints).count());
+    first.into_iter().chain(again).take(most).map(|(route, _, _)| route).collect()
 }
 
 /// The more, the likelier that two ports are on one rail.

@@ -4,9 +4,8 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::ports::{Ports, Problem};
-use crate::sys::{Device, Domain, QueuePair, Queues};
-use crate::wire::Endpoint;
+use crate::ports::{Ports, Problem, by_port};
+use crate::sys::{Device, QueuePair, Queues};
 use crate::{Caching, Config, cache, memlock};
 
 /// Below this limit a rank's packet buffers shrink, and few messages go without a copy.
@@ -47,45 +46,33 @@ pub struct Survey {
 
 /// Looks at the devices, ports and GIDs that `config` allows, the locked-memory limit and userfaultfd.
 pub fn survey(config: &Config) -> Survey {
-    let finding = |subject, detail, remedy| Finding { subject, detail, remedy };
+    let mut findings = Vec::new();
+    let mut note = |subject, detail, remedy| findings.push(Finding { subject, detail, remedy });
     let ports = match Ports::scan(config) {
         Ok(ports) => ports,
         Err(Problem { text, remedy }) => {
-            let remedy = Some(remedy).filter(|remedy| !remedy.is_empty());
-            return Survey { usable: false, findings: vec![finding(Subject::Port, text, remedy)] };
+            note(Subject::Port, text, Some(remedy).filter(|remedy| !remedy.is_empty()));
+            return Survey { usable: false, findings };
         }
     };
     let (limit, usable) = (memlock::raise(), !ports.endpoints.is_empty());
-    let is_limited = |end: &Endpoint| {
-        let mut twins = ports.endpoints.iter().filter(|it| (it.adapter, it.port) == (end.adapter, end.port));
+    for port in by_port(&ports.endpoints) {
         let remedy = "limited members cannot reach each other: have the subnet manager make it a full one";
-        (!twins.any(|it| it.lane.is_full_member())).then_some(remedy)
-    };
-    let active = ports
-        .endpoints
-        .iter()
-        .map(|end| finding(Subject::Port, format!("{end}, MTU {}", end.mtu), is_limited(end)));
-    let active = active.chain(ports.devices.iter().map(|device| match try_out(device) {
-        Ok(habits) => finding(Subject::Port, format!("{} {habits}", device.name), None),
-        Err(error) => finding(
-            Subject::Port,
-            format!("{}: {error}", device.name),
-            Some("check its driver, and `ulimit -l`"),
-        ),
-    }));
+        let remedy = port.iter().all(|end| !end.lane.is_full_member()).then_some(remedy);
+        port.iter().for_each(|end| note(Subject::Port, format!("{end}, MTU {}", end.mtu), remedy));
+    }
+    for device in &ports.devices {
+        let (detail, remedy) = match try_out(device) {
+            Ok(habits) => (format!("{} {habits}", device.name), None),
+            Err(error) => (format!("{}: {error}", device.name), Some("check its driver, and `ulimit -l`")),
+        };
+        note(Subject::Port, detail, remedy);
+    }
     // A spare port that is down is no fault.
-    let others = ports
-        .problems
-        .iter()
-        .map(|it| finding(Subject::Port, it.text.clone(), (!usable).then_some(it.remedy)));
-    let mut findings: Vec<_> = active.chain(others).collect();
+    ports.problems.iter().for_each(|it| note(Subject::Port, it.text.clone(), (!usable).then_some(it.remedy)));
 
     let detail = format!("the locked-memory limit is {}", memlock::describe(limit));
-    findings.push(finding(
-        Subject::LockedMemory,
-        detail,
-        (limit < COMFORTABLE_LIMIT).then_some(memlock::REMEDY),
-    ));
+    note(Subject::LockedMemory, detail, (limit < COMFORTABLE_LIMIT).then_some(memlock::REMEDY));
 
     let (detail, remedy) = match cache::Watcher::get() {
         _ if !ports.may_pin_program(config) => (
@@ -99,13 +86,13 @@ pub fn survey(config: &Config) -> Survey {
             Some("use Linux 5.11 or later (6.10 on arm64), and allow userfaultfd in the seccomp profile"),
         ),
     };
-    findings.push(finding(Subject::Cache, detail, remedy));
+    note(Subject::Cache, detail, remedy);
     Survey { usable, findings }
 }
 
 /// Makes a queue pair, and tells what the device has granted.
 fn try_out(device: &Arc<Device>) -> io::Result<String> {
-    let queues = Queues::new(Domain::new(device.clone())?, 1, 1)?;
+    let queues = Queues::new(device.clone(), 1, 1)?;
     let is_shared = queues.shared_receives.is_some();
     let pair = QueuePair::new(queues, 1, usize::from(!is_shared), Duration::ZERO)?;
     let receives =

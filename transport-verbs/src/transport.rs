@@ -1,22 +1,23 @@
 //! The [`Transport`] with its [`Remote`] part, and what its owner does for it.
 
 use std::ops::Range;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::ptr::NonNull;
 
+use rustix::event::epoll;
 use shrimpi_core::transport::remote::{Deed, Exposure, Key, Remote};
 use shrimpi_core::transport::{Access, Header, Job, Limits, Offer, Payload, Sink, Transport, Urgency, Wake};
-use shrimpi_core::{Error, Result, error};
+use shrimpi_core::{Error, Result, above_streams, error};
 
 use crate::adapter::PACKET;
-use crate::alarm::Alarm;
+use crate::cache::Wish;
 use crate::deeds::Order;
 use crate::exposures::{Exposures, Pass};
-use crate::fabric::Fabric;
+use crate::fabric::{Fabric, Peer};
 use crate::host::Host;
 use crate::link::Fetch;
 use crate::offers::{Offers, Ticket};
-use crate::peers::Peer;
-use crate::sys::{self, Verb};
+use crate::sys::{self, Place, Verb};
 use crate::{Config, Event, NAME, Ports};
 
 /// Longer messages are read straight from the sender's memory, and longer deeds use the caller's.
@@ -25,17 +26,14 @@ const EAGER: usize = 2 * PACKET;
 /// Returns the transport with the card that its peers must find in the job's directory under
 /// [`NAME`]. A rank without RDMA publishes an empty one.
 pub fn open(job: &Job, config: &Config, ports: Ports) -> Result<(Verbs, Vec<u8>)> {
-    let alarm = Alarm::new().map_err(|cause| {
-        error!(
-            Other,
-            "{} cannot make an epoll descriptor: {cause}; check `ulimit -n`",
-            job.describe(job.rank)
-        )
+    let epoll = above_streams(|| epoll::create(epoll::CreateFlags::CLOEXEC)).map_err(|cause| {
+        let who = job.describe(job.rank);
+        error!(Other, "{who} cannot make an epoll descriptor: {cause}; check `ulimit -n`")
     })?;
     let host = Host::new(job, config, ports);
     let card = host.card.encode();
     let (offers, exposures, fabric) = (Offers::default(), Exposures::default(), Fabric::new(host));
-    Ok((Verbs { offers, exposures, unregistered: None, fabric, alarm, sleepers: 0, deeds: [0; 3] }, card))
+    Ok((Verbs { offers, exposures, unregistered: None, fabric, epoll, sleepers: 0, deeds: [0; 3] }, card))
 }
 
 /// One rank's end of the transport. Its owner takes its [events](Self::next_event) after each poll,
@@ -46,7 +44,8 @@ pub struct Verbs {
     /// The bytes that last found no room. The engine asks again for as long as their peer is full.
     unregistered: Option<Range<usize>>,
     fabric: Fabric,
-    alarm: Alarm,
+    /// One descriptor to sleep on, for all the devices.
+    epoll: OwnedFd,
     /// How many threads have armed it.
     sleepers: usize,
     /// How many writes, reads and atomics have been started.
@@ -78,12 +77,14 @@ impl Verbs {
     /// Starts to set up a link to `peer`, unless that has been done. It may be declined at once.
     /// Until the directory has the peer's card, this only sends for that.
     pub fn meet(&mut self, peer: usize) {
-        self.fabric.meet(peer);
+        if self.is_stranger(peer) {
+            self.fabric.introduce(peer);
+        }
     }
 
     /// Whether `peer` has yet to be [met](Self::meet).
     pub fn is_stranger(&self, peer: usize) -> bool {
-        matches!(self.fabric.peers[peer], Peer::Stranger)
+        !self.fabric.peers.contains_key(&peer)
     }
 
     /// Acts on a letter from `peer`, who has been [met](Self::meet) and not declined.
@@ -93,17 +94,14 @@ impl Verbs {
 
     /// Letters no longer reach `peer`, for this cause. A poll will report it lost.
     pub fn lose(&mut self, peer: usize, error: Error) {
-        let error = match &self.fabric.peers[peer] {
-            Peer::Linked(link) => {
-                let [near, far] = &link.ends;
-                Error::new(error.class(), format!("{error} (their RDMA link ran from {near} to {far})"))
+        let remark = match self.fabric.peers.get(&peer) {
+            Some(Peer::Linked(link)) => {
+                format!("their RDMA link ran from {} to {}", link.ends[0], link.ends[1])
             }
-            Peer::Meeting(_) => {
-                Error::new(error.class(), format!("{error} (RDMA is set up over this connection)"))
-            }
-            _ => error,
+            Some(Peer::Meeting(_)) => "RDMA is set up over this connection".into(),
+            _ => return self.fabric.doom(peer, error),
         };
-        self.fabric.doom(peer, error);
+        self.fabric.doom(peer, Error::new(error.class(), format!("{error} ({remark})")));
     }
 
     /// Unpins the cached memory that the program has unmapped. Call it now and then.
@@ -115,7 +113,7 @@ impl Verbs {
     /// that have not, so a rank that leaves sends no more, and polls until this holds.
     pub fn take_leave(&mut self) -> bool {
         let mut is_done = true;
-        for peer in self.fabric.peers.iter_mut() {
+        for peer in self.fabric.peers.values_mut() {
             if let Peer::Linked(link) = peer {
                 is_done &= link.take_leave(self.fabric.host.adapter(link));
             }
@@ -142,7 +140,7 @@ impl Transport for Verbs {
 
     #[inline]
     fn try_send(&mut self, peer: usize, header: Header, payload: &Payload<'_>, _: Urgency) -> bool {
-        let Peer::Linked(link) = &mut self.fabric.peers[peer] else {
+        let Some(Peer::Linked(link)) = self.fabric.peers.get_mut(&peer) else {
             self.meet(peer);
             return false;
         };
@@ -161,21 +159,21 @@ impl Transport for Verbs {
         if access != Access::Read || region.is_empty() {
             return None;
         }
-        self.fabric.meet(peer);
-        let adapter = match &self.fabric.peers[peer] {
-            Peer::Linked(link) => link.adapter(),
+        self.meet(peer);
+        let adapter = match self.fabric.peers.get(&peer) {
+            Some(Peer::Linked(link)) => link.adapter(),
             // A guess, so that a first message need not be copied. The peer declines a wrong one.
-            Peer::Meeting(handshake) => handshake.likely_adapter(&self.fabric.host)?,
-            Peer::Stranger => self.fabric.host.card.endpoints.first()?.adapter.into(),
-            Peer::Gone(_) => return None,
+            Some(Peer::Meeting(handshake)) => handshake.likely_adapter(&self.fabric.host)?,
+            None => self.fabric.host.card.endpoints.first()?.adapter.into(),
+            Some(Peer::Gone(_)) => return None,
         };
         let bytes = addresses(region);
         if self.unregistered.as_ref() == Some(&bytes) {
             return None;
         }
-        let access = |_: &_| sys::Access::REMOTE_READ;
+        let wish = Wish { adapter, bytes: bytes.clone(), access: sys::Access::REMOTE_READ };
         // SAFETY: the peer is given the key for these bytes, which the caller lends until `withdraw`.
-        let Some(source) = (unsafe { self.fabric.host.register(adapter, bytes.clone(), access) }) else {
+        let Some(source) = (unsafe { self.fabric.host.register(wish) }) else {
             self.unregistered = Some(bytes);
             return None;
         };
@@ -187,18 +185,19 @@ impl Transport for Verbs {
     }
 
     unsafe fn fetch(&mut self, peer: usize, offer: Offer, into: NonNull<[u8]>, token: u32) -> bool {
-        let Peer::Linked(link) = &mut self.fabric.peers[peer] else { return false };
+        let Some(Peer::Linked(link)) = self.fabric.peers.get_mut(&peer) else { return false };
         let ticket = Ticket::of(offer);
         if into.is_empty() || !ticket.allows(into.len(), link.ends[1].adapter) {
             return false;
         }
-        let access = sys::Access::for_reading_into;
+        let access = sys::Access::for_reading_into(&self.fabric.host.devices[link.adapter()]);
+        let wish = Wish { adapter: link.adapter(), bytes: addresses(into), access };
         // SAFETY: only this fetch writes through the region, to bytes that the caller lends until it ends.
-        let Some(target) = (unsafe { self.fabric.host.register(link.adapter(), addresses(into), access) })
-        else {
+        let Some(target) = (unsafe { self.fabric.host.register(wish) }) else {
             return false;
         };
-        link.fetch(Fetch { into: addresses(into), target, address: ticket.address, key: ticket.key, token });
+        let from = Place { address: ticket.address, key: ticket.key };
+        link.fetch(Fetch { into: addresses(into), target, from, token });
         self.fabric.examine(peer);
         true
     }
@@ -210,13 +209,14 @@ impl Transport for Verbs {
     fn arm(&mut self) -> Wake {
         self.sleepers += 1;
         self.fabric.press_on();
-        let wake = self.alarm.arm(&mut self.fabric.host.adapters);
-        let needs_polling =
-            |&peer: &usize| matches!(&self.fabric.peers[peer], Peer::Meeting(it) if it.needs_polling());
-        match wake {
-            _ if !self.fabric.doomed.is_empty() || !self.fabric.host.events.is_empty() => Wake::Now,
-            Wake::Readable(_) if self.fabric.meeting.iter().any(needs_polling) => Wake::Unknown,
-            wake => wake,
+        let Fabric { peers, host, meeting, doomed, .. } = &mut self.fabric;
+        let mut armed = host.adapters.iter_mut().flatten().map(|adapter| adapter.arm(&self.epoll));
+        let needs_polling = |peer| matches!(peers.get(peer), Some(Peer::Meeting(it)) if it.needs_polling());
+        match armed.find(|has_come| !matches!(has_come, Ok(false))) {
+            _ if !doomed.is_empty() || !host.events.is_empty() => Wake::Now,
+            Some(Ok(_)) => Wake::Now,
+            None if !meeting.iter().any(needs_polling) => Wake::Readable(self.epoll.as_raw_fd()),
+            _ => Wake::Unknown,
         }
     }
 
@@ -242,27 +242,26 @@ impl Remote for Verbs {
     }
 
     unsafe fn start(&mut self, peer: usize, key: Key, offset: usize, deed: Deed) -> Option<u64> {
-        let (Peer::Linked(link), host) = (&self.fabric.peers[peer], &mut self.fabric.host) else {
-            return None;
-        };
+        let Peer::Linked(link) = self.fabric.peers.get(&peer)? else { return None };
+        let (host, adapter) = (&mut self.fabric.host, link.adapter());
         let pass = Pass::of(key);
         let place = pass.place(link.ends[1].adapter, offset)?;
-        let mut allows_atomics = || {
-            pass.has_atomics() && place.address.is_multiple_of(8) && host.adapter(link).device().has_atomics()
-        };
+        let device = &host.devices[adapter];
         let (counter, verb, bytes) = match deed {
             Deed::Write(bytes) => (0, Verb::Write, addresses(bytes)),
             Deed::Read(bytes) => (1, Verb::Read, addresses(bytes)),
-            _ if !allows_atomics() => return None,
+            _ if !pass.has_atomics() || !place.address.is_multiple_of(8) || !device.has_atomics() => {
+                return None;
+            }
             Deed::Add { operand, old } => (2, Verb::Add(operand), addresses(old)),
             Deed::Swap { expected, new, old } => (2, Verb::Swap { expected, new }, addresses(old)),
         };
         let is_write = verb == Verb::Write;
         let region = if bytes.len() > EAGER {
-            let access = if is_write { |_: &_| sys::Access::NONE } else { sys::Access::for_reading_into };
+            let access = if is_write { sys::Access::empty() } else { sys::Access::for_reading_into(device) };
             // SAFETY: only this deed uses the region, on bytes that the caller lends until it ends.
-            Some(unsafe { host.register(link.adapter(), bytes.clone(), access) }?)
-        } else if is_write && bytes.len() <= link.pair.max_inline || host.has_bounces(link.adapter()) {
+            Some(unsafe { host.register(Wish { adapter, bytes: bytes.clone(), access }) }?)
+        } else if is_write && bytes.len() <= link.pair.max_inline || host.has_bounces(adapter) {
             None
         } else {
             return None;

@@ -87,10 +87,8 @@ impl<R> Cache<R> {
     }
 
     pub fn counters(&self) -> Vec<(&'static str, u64)> {
-        crate::COUNTERS
-            .into_iter()
-            .zip([self.hits, self.misses, self.evictions, self.invalidations])
-            .collect()
+        let counts = [self.hits, self.misses, self.evictions, self.invalidations];
+        crate::COUNTERS.into_iter().zip(counts).collect()
     }
 
     /// A registration of the pages that are now at the wished addresses: an old one, or one from
@@ -110,16 +108,13 @@ impl<R> Cache<R> {
         let pieces = self.watch(&wish.bytes);
         if pieces.is_some() {
             // Pinning for writes gives the process pages of its own, which no later write replaces.
-            wish.access = wish.access | Access::LOCAL_WRITE;
+            wish.access |= Access::LOCAL_WRITE;
         }
+        let may_fit = wish.bytes.len() <= self.limit;
         let registration = loop {
             match register(&wish) {
                 Ok(registration) => break Arc::new(registration),
-                Err(error)
-                    if error.kind() == io::ErrorKind::OutOfMemory && wish.bytes.len() <= self.limit =>
-                {
-                    self.evict().then_some(())?;
-                }
+                Err(error) if error.kind() == io::ErrorKind::OutOfMemory && may_fit && self.evict() => {}
                 Err(_) => return None,
             }
         };
@@ -127,11 +122,8 @@ impl<R> Cache<R> {
             && (self.entries.len() < MAX_ENTRIES || self.evict())
         {
             self.longest = self.longest.max(wish.bytes.len());
-            let key = (wish.bytes.start, self.clock);
-            self.entries.insert(
-                key,
-                Entry { wish, pieces, last_use: self.clock, registration: registration.clone() },
-            );
+            let entry = Entry { wish, pieces, last_use: self.clock, registration: registration.clone() };
+            self.entries.insert((entry.wish.bytes.start, self.clock), entry);
         }
         Some(registration)
     }
@@ -153,8 +145,8 @@ impl<R> Cache<R> {
     }
 
     fn apply_changes(&mut self) {
-        while let Some(change) = self.watcher.and_then(|watcher| watcher.next_change(&mut self.changes_seen))
-        {
+        let Some(watcher) = self.watcher else { return };
+        while let Some(change) = watcher.next_change(&mut self.changes_seen) {
             self.invalidate(&change);
         }
     }

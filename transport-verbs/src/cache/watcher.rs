@@ -4,17 +4,19 @@
 //! allocates or frees, nothing does so under its lock, and it runs as long as the process: a forked
 //! child keeps the descriptor open, so closing it would not release the sleepers.
 
+use std::io::{self, ErrorKind};
 use std::mem::{self, MaybeUninit};
 use std::ops::Range;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::atomic::{AtomicI32, AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
-use std::{io, ptr, thread};
+use std::sync::{Mutex, OnceLock};
+use std::{ptr, thread};
 
 use linux_raw_sys::general::*;
 use linux_raw_sys::ioctl::{UFFDIO_API, UFFDIO_REGISTER, UFFDIO_ZEROPAGE};
 use rustix::event::{PollFd, PollFlags, poll};
-use shrimpi_core::above_streams;
+use rustix::mm::{UserfaultfdFlags, userfaultfd};
+use shrimpi_core::{above_streams, lock};
 
 /// How many changes are remembered. A reader that falls further behind must assume the worst.
 const LOG: usize = 512;
@@ -43,8 +45,11 @@ impl Watcher {
     }
 
     fn start() -> io::Result<&'static Self> {
+        let flags = UserfaultfdFlags::CLOEXEC | UserfaultfdFlags::NONBLOCK;
+        // SAFETY: the descriptor is used only to watch mappings.
+        let open = |more| unsafe { userfaultfd(flags | UserfaultfdFlags::from_bits_retain(more)) };
         // Ordinary users need the flag, which Linux before 5.11 does not know.
-        let fd = above_streams(|| open(UFFD_USER_MODE_ONLY as i32).or_else(|_| open(0)))?;
+        let fd = above_streams(|| open(UFFD_USER_MODE_ONLY).or_else(|_| open(0)))?;
         let log = Mutex::new([const { 0..0 }; LOG]);
         let watcher: &Self = Box::leak(Box::new(Self { fd, log, changes: 0.into(), thread: 0.into() }));
         let features = UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_REMAP;
@@ -55,7 +60,7 @@ impl Watcher {
         let page = Box::leak(Box::new(memmap2::MmapMut::map_anon(rustix::param::page_size())?));
         watcher.watch(&(page.as_ptr().addr()..page.as_ptr().addr() + page.len())).map_err(|error| {
             io::Error::new(
-                io::ErrorKind::Unsupported,
+                ErrorKind::Unsupported,
                 format!("this kernel has no write-protect faults: {error}"),
             )
         })?;
@@ -71,11 +76,10 @@ impl Watcher {
     /// Watches whole mappings, for good. Watching a part would split the mapping, and `mremap`
     /// fails across a split. Nothing is ever write-protected, so no access faults.
     pub fn watch(&self, mapping: &Range<usize>) -> io::Result<()> {
-        let mode = UFFDIO_REGISTER_MODE_WP.into();
+        let mut wish =
+            uffdio_register { range: span(mapping), mode: UFFDIO_REGISTER_MODE_WP.into(), ioctls: 0 };
         // SAFETY: the request takes this struct.
-        unsafe {
-            self.request(UFFDIO_REGISTER, &mut uffdio_register { range: span(mapping), mode, ioctls: 0 })
-        }
+        unsafe { self.request(UFFDIO_REGISTER, &mut wish) }
     }
 
     /// Whether `pages`, which were pinned, still lie in one watched mapping. If so, every change
@@ -105,7 +109,7 @@ impl Watcher {
 
     /// The addresses of the change after the first `seen`, which it advances.
     pub fn next_change(&self, seen: &mut usize) -> Option<Range<usize>> {
-        let log = self.lock();
+        let log = lock(&self.log);
         let (change, step) = match self.changes() - *seen {
             0 => return None,
             1..=LOG => (log[*seen % LOG].clone(), 1),
@@ -119,7 +123,7 @@ impl Watcher {
         self.thread.store(rustix::thread::gettid().as_raw_pid(), Ordering::Release);
         loop {
             let _ = poll(&mut [PollFd::new(&self.fd, PollFlags::IN)], None);
-            let mut log = self.lock();
+            let mut log = lock(&self.log);
             let mut bytes = [0; size_of::<uffd_msg>()];
             match rustix::io::read(&self.fd, &mut bytes) {
                 Ok(_) => {
@@ -135,10 +139,6 @@ impl Watcher {
         }
     }
 
-    fn lock(&self) -> MutexGuard<'_, [Range<usize>; LOG]> {
-        self.log.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// # Safety
     /// `argument` is what the request `code` takes.
     unsafe fn request<T>(&self, code: u32, argument: &mut T) -> io::Result<()> {
@@ -146,16 +146,6 @@ impl Watcher {
         match unsafe { libc::ioctl(self.fd.as_raw_fd(), code as _, ptr::from_mut(argument)) } {
             0 => Ok(()),
             _ => Err(io::Error::last_os_error()),
-        }
-    }
-}
-
-fn open(flags: i32) -> io::Result<OwnedFd> {
-    // SAFETY: the call returns a new descriptor, or -1.
-    unsafe {
-        match libc::syscall(libc::SYS_userfaultfd, libc::O_CLOEXEC | libc::O_NONBLOCK | flags) {
-            -1 => Err(io::Error::last_os_error()),
-            fd => Ok(OwnedFd::from_raw_fd(fd as i32)),
         }
     }
 }

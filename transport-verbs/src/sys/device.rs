@@ -1,9 +1,12 @@
 //! Devices and their ports.
 
+use std::collections::BTreeMap;
 use std::net::Ipv6Addr;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::{io, mem};
 
+use rdma_sys::ibv_port_state as State;
 use rdma_sys::*;
 
 use super::library::Verbs;
@@ -17,6 +20,8 @@ const GRH_REQUIRED: u8 = 1;
 
 /// An open device.
 pub struct Device {
+    // Dropped before the context.
+    domain: OnceLock<Handle<ibv_pd>>,
     pub(super) context: Handle<ibv_context>,
     pub(super) verbs: &'static Verbs,
     pub(super) limits: ibv_device_attr,
@@ -47,6 +52,7 @@ pub struct Port {
 }
 
 /// An entry of a port's address table.
+#[derive(Clone)]
 pub struct Gid {
     pub index: u8,
     pub kind: Kind,
@@ -55,7 +61,7 @@ pub struct Gid {
 
 impl Device {
     /// Opens the devices whose names `wanted` accepts; returns each name with the outcome.
-    pub fn open_all(mut wanted: impl FnMut(&str) -> bool) -> io::Result<Vec<(String, io::Result<Self>)>> {
+    pub fn open_all(mut wanted: impl FnMut(&str) -> bool) -> io::Result<BTreeMap<String, io::Result<Self>>> {
         let verbs = Verbs::get()?;
         let mut count = 0;
         // SAFETY: the list holds `count` devices, which are valid until it is freed.
@@ -86,14 +92,25 @@ impl Device {
         unsafe {
             let context = Handle::new("open it", (verbs.ibv_open_device)(device), verbs.ibv_close_device)?;
             let mut limits = mem::zeroed();
-            check("query it", (verbs.ibv_query_device)(context.get(), &mut limits))?;
-            let (transport, folder) =
-                ((*device).transport_type, string((*device).ibdev_path.as_ptr()).into());
+            check("query it", (verbs.ibv_query_device)(context.raw, &mut limits))?;
+            let transport = (*device).transport_type;
+            let folder = string((*device).ibdev_path.as_ptr()).into();
             let is_iwarp = transport == ibv_transport_type::IBV_TRANSPORT_IWARP;
             let is_reliable =
                 (is_iwarp || transport == ibv_transport_type::IBV_TRANSPORT_IB) && limits.max_qp_rd_atom > 0;
-            Ok(Self { context, verbs, limits, name, folder, is_iwarp, is_reliable })
+            Ok(Self { domain: OnceLock::new(), context, verbs, limits, name, folder, is_iwarp, is_reliable })
         }
+    }
+
+    /// Its protection domain, which is made on first need: only its queue pairs reach its regions.
+    pub(super) fn domain(&self) -> io::Result<*mut ibv_pd> {
+        if let Some(domain) = self.domain.get() {
+            return Ok(domain.raw);
+        }
+        let (make, destroy) = (self.verbs.ibv_alloc_pd, self.verbs.ibv_dealloc_pd);
+        // SAFETY: the context is open, and outlives the domain.
+        let domain = unsafe { Handle::new("make a protection domain", make(self.context.raw), destroy) }?;
+        Ok(self.domain.get_or_init(|| domain).raw)
     }
 
     /// Whether a forked child gets a copy of registered pages. Before Linux 5.13 it gets none of them, and
@@ -134,12 +151,10 @@ impl Device {
         // SAFETY: the attributes are integers.
         let mut port: ibv_port_attr = unsafe { mem::zeroed() };
         // SAFETY: the context is open.
-        check("query it", unsafe { (self.verbs.ibv_query_port)(self.context.get(), number, &mut port) })?;
+        check("query it", unsafe { (self.verbs.ibv_query_port)(self.context.raw, number, &mut port) })?;
         let trouble = match port.state {
-            ibv_port_state::IBV_PORT_ACTIVE | ibv_port_state::IBV_PORT_ACTIVE_DEFER => None,
-            ibv_port_state::IBV_PORT_INIT | ibv_port_state::IBV_PORT_ARMED => {
-                Some("waits for a subnet manager")
-            }
+            State::IBV_PORT_ACTIVE | State::IBV_PORT_ACTIVE_DEFER => None,
+            State::IBV_PORT_INIT | State::IBV_PORT_ARMED => Some("waits for a subnet manager"),
             _ => Some("is down"),
         };
         let lanes = [1, 4, 8, 12, 2].get(port.active_width.trailing_zeros() as usize).unwrap_or(&1);
@@ -163,7 +178,7 @@ impl Device {
             let mut key = 0;
             // SAFETY: the context is open, and the call writes one key.
             let result =
-                unsafe { (self.verbs.ibv_query_pkey)(self.context.get(), number, index.into(), &mut key) };
+                unsafe { (self.verbs.ibv_query_pkey)(self.context.raw, number, index.into(), &mut key) };
             Some((index, u16::from_be(key))).filter(|(_, key)| result == 0 && key << 1 != 0)
         })
     }
@@ -171,7 +186,7 @@ impl Device {
     fn gids(&self, number: u8, port: &ibv_port_attr) -> io::Result<Vec<Gid>> {
         let room = port.gid_tbl_len.max(1) as usize * usize::from(self.port_count());
         let mut table = Vec::<ibv_gid_entry>::with_capacity(room);
-        let (context, size) = (self.context.get(), size_of::<ibv_gid_entry>());
+        let (context, size) = (self.context.raw, size_of::<ibv_gid_entry>());
         // SAFETY: the call fills at most `room` entries, and says how many.
         unsafe {
             let filled = (self.verbs._ibv_query_gid_table)(context, table.as_mut_ptr(), room, 0, size);

@@ -3,71 +3,54 @@
 use std::net::{IpAddr, SocketAddr};
 use std::{io, mem, ptr};
 
+use rdma_sys::ibv_qp_state as State;
 use rdma_sys::rdma_cm_event_type as Event;
 use rdma_sys::*;
 use socket2::SockAddr;
 
 use super::library::Manager;
 use super::queue_pair::{BUSY_RETRIES, RETRIES};
-use super::{Handle, QueuePair, check, never_block, string};
+use super::{Device, Handle, QueuePair, check, never_block, string};
 use crate::wire::Endpoint;
 
 const RESOLVE_TIMEOUT_MS: i32 = 2000;
 
-/// Each routable IP address of this host that an RDMA device serves, with that device and port.
-pub fn local_addresses() -> io::Result<Vec<(String, u8, IpAddr)>> {
-    let channel = Channel::new()?;
-    let place = |interface: if_addrs::Interface| {
-        let id = channel.bind(interface.ip()).ok()?;
-        // SAFETY: a bound identifier has a context with a device, or null.
-        unsafe {
-            let context = (*id.get()).verbs.as_ref()?;
-            Some((string((*context.device).name.as_ptr()), (*id.get()).port_num, interface.ip()))
-        }
-    };
-    let interfaces = if_addrs::get_if_addrs()?.into_iter();
-    Ok(interfaces.filter(|found| !found.is_loopback() && !found.is_link_local()).filter_map(place).collect())
-}
-
 /// Where the events of one connection arrive.
-struct Channel {
-    pointer: *mut rdma_event_channel,
-    library: &'static Manager,
+type Channel = Handle<rdma_event_channel, ()>;
+
+/// Each routable IP address of this host that `port` of `device` serves.
+pub fn local_addresses(device: &Device, port: u8) -> io::Result<Vec<IpAddr>> {
+    let library = Manager::get()?;
+    let channel = open_channel(library)?;
+    // SAFETY: a bound identifier has a context with a device, or null.
+    let is_there = |id: Handle<rdma_cm_id>| unsafe {
+        let name = (*id.raw).verbs.as_ref().map(|context| string((*context.device).name.as_ptr()));
+        name.as_ref() == Some(&device.name) && (*id.raw).port_num == port
+    };
+    let routable =
+        if_addrs::get_if_addrs()?.into_iter().filter(|it| !it.is_loopback() && !it.is_link_local());
+    Ok(routable.map(|it| it.ip()).filter(|&ip| bind(library, &channel, ip).is_ok_and(is_there)).collect())
 }
 
-// SAFETY: librdmacm ties no channel to a thread.
-unsafe impl Send for Channel {}
-
-impl Channel {
-    fn new() -> io::Result<Self> {
-        let library = Manager::get()?;
-        // SAFETY: it takes no argument.
-        let pointer = unsafe { (library.rdma_create_event_channel)() };
-        check("open rdma_cm", -i32::from(pointer.is_null()))?;
-        let channel = Self { pointer, library };
-        // SAFETY: the channel is open.
-        unsafe { never_block((*pointer).fd) }?;
+fn open_channel(library: &Manager) -> io::Result<Channel> {
+    // SAFETY: a channel is made from nothing, and keeps its descriptor open.
+    unsafe {
+        let made = (library.rdma_create_event_channel)();
+        let channel = Handle::new("open rdma_cm", made, library.rdma_destroy_event_channel)?;
+        never_block((*made).fd)?;
         Ok(channel)
     }
-
-    /// An identifier at `address` and a free port. It must be dropped before the channel.
-    fn bind(&self, address: IpAddr) -> io::Result<Handle<rdma_cm_id>> {
-        let (library, mut made) = (self.library, ptr::null_mut());
-        let address = SockAddr::from(SocketAddr::new(address, 0));
-        // SAFETY: the channel is open, and `made` stays null if the first call fails.
-        unsafe {
-            (library.rdma_create_id)(self.pointer, &mut made, ptr::null_mut(), rdma_port_space::RDMA_PS_TCP);
-            let id = Handle::new("make an rdma_cm identifier", made, library.rdma_destroy_id)?;
-            check("bind its address", (library.rdma_bind_addr)(made, address.as_ptr().cast()))?;
-            Ok(id)
-        }
-    }
 }
 
-impl Drop for Channel {
-    fn drop(&mut self) {
-        // SAFETY: its identifiers are gone.
-        unsafe { (self.library.rdma_destroy_event_channel)(self.pointer) };
+/// An identifier at `address` and a free port. It must be dropped before the channel.
+fn bind(library: &Manager, channel: &Channel, address: IpAddr) -> io::Result<Handle<rdma_cm_id>> {
+    let (address, mut made) = (SockAddr::from(SocketAddr::new(address, 0)), ptr::null_mut());
+    // SAFETY: the channel is open, and `made` stays null if the first call fails.
+    unsafe {
+        (library.rdma_create_id)(channel.raw, &mut made, ptr::null_mut(), rdma_port_space::RDMA_PS_TCP);
+        let id = Handle::new("make an rdma_cm identifier", made, library.rdma_destroy_id)?;
+        check("bind its address", (library.rdma_bind_addr)(made, address.as_ptr().cast()))?;
+        Ok(id)
     }
 }
 
@@ -76,6 +59,7 @@ pub struct Connector {
     /// The caller's identifier, or the listener's until the right call comes.
     id: Handle<rdma_cm_id>,
     channel: Channel,
+    library: &'static Manager,
     /// What the caller must present. It has come only in a letter.
     password: u64,
     read_depth: u8,
@@ -84,48 +68,46 @@ pub struct Connector {
 
 impl Connector {
     pub fn new(local: &Endpoint, password: u64, read_depth: u8) -> io::Result<Self> {
-        let channel = Channel::new()?;
-        let (id, class) = (channel.bind(local.address.to_canonical())?, local.lane.traffic_class);
+        let library = Manager::get()?;
+        let channel = open_channel(library)?;
+        let (id, class) = (bind(library, &channel, local.address.to_canonical())?, local.lane.traffic_class);
         if class != 0 {
             // `RDMA_OPTION_ID` and `RDMA_OPTION_ID_TOS`, which the bindings lack.
             let (level, option) = (0, 0);
             // SAFETY: the identifier is alive, and this option is one byte.
-            let result = unsafe {
-                (channel.library.rdma_set_option)(id.get(), level, option, (&raw const class).cast(), 1)
-            };
+            let result =
+                unsafe { (library.rdma_set_option)(id.raw, level, option, (&raw const class).cast(), 1) };
             check("set the traffic class", result)?;
         }
-        Ok(Self { id, channel, password, read_depth, established: false })
+        Ok(Self { id, channel, library, password, read_depth, established: false })
     }
 
     /// Waits for a call, at the port that it returns.
     pub fn listen(&self) -> io::Result<u16> {
-        let library = self.channel.library;
         // SAFETY: the identifier is bound.
         unsafe {
-            check("listen", (library.rdma_listen)(self.id.get(), 4))?;
-            Ok(u16::from_be((library.rdma_get_src_port)(self.id.get())))
+            check("listen", (self.library.rdma_listen)(self.id.raw, 4))?;
+            Ok(u16::from_be((self.library.rdma_get_src_port)(self.id.raw)))
         }
     }
 
     /// Starts to call `remote`.
     pub fn call(&self, remote: SocketAddr) -> io::Result<()> {
         let remote = SockAddr::from(remote);
-        let resolve = self.channel.library.rdma_resolve_addr;
+        let resolve = self.library.rdma_resolve_addr;
         // SAFETY: the identifier is bound, and the address is copied during the call.
-        let result =
-            unsafe { resolve(self.id.get(), ptr::null(), remote.as_ptr().cast(), RESOLVE_TIMEOUT_MS) };
+        let result = unsafe { resolve(self.id.raw, ptr::null(), remote.as_ptr().cast(), RESOLVE_TIMEOUT_MS) };
         check("resolve the peer's address", result)
     }
 
     /// Acts on the events that have come, and returns whether `pair` is connected.
     pub fn advance(&mut self, pair: &QueuePair) -> io::Result<bool> {
-        let (library, mut event) = (self.channel.library, ptr::null_mut());
+        let (library, mut event) = (self.library, ptr::null_mut());
         while !self.established {
             // SAFETY: the channel does not block. An event, and the private data of a call, are
             // valid until it is acknowledged.
             unsafe {
-                if (library.rdma_get_cm_event)(self.channel.pointer, &mut event) != 0 {
+                if (library.rdma_get_cm_event)(self.channel.raw, &mut event) != 0 {
                     break;
                 }
                 let (kind, status, id) = ((*event).event, (*event).status, (*event).id);
@@ -150,7 +132,7 @@ impl Connector {
     }
 
     fn react(&mut self, event: Event::Type, status: i32, pair: &QueuePair) -> io::Result<()> {
-        let (library, id) = (self.channel.library, self.id.get());
+        let (library, id) = (self.library, self.id.raw);
         let mut wish = rdma_conn_param {
             private_data: (&raw const self.password).cast(),
             private_data_len: size_of::<u64>() as u8,
@@ -162,8 +144,7 @@ impl Connector {
             srq: u8::from(pair.receives == 0),
             qp_num: pair.number,
         };
-        let (start, run) =
-            ([ibv_qp_state::IBV_QPS_INIT], [ibv_qp_state::IBV_QPS_RTR, ibv_qp_state::IBV_QPS_RTS]);
+        let all_states = [State::IBV_QPS_INIT, State::IBV_QPS_RTR, State::IBV_QPS_RTS];
         // SAFETY: the identifier is alive, and the parameters are copied during each call.
         unsafe {
             match event {
@@ -171,18 +152,16 @@ impl Connector {
                     check("resolve a route", (library.rdma_resolve_route)(id, RESOLVE_TIMEOUT_MS))
                 }
                 Event::RDMA_CM_EVENT_ROUTE_RESOLVED => {
-                    self.steer(pair, &start)?;
+                    self.steer(pair, &[State::IBV_QPS_INIT])?;
                     check("connect", (library.rdma_connect)(id, &mut wish))
                 }
                 Event::RDMA_CM_EVENT_CONNECT_REQUEST => {
-                    self.steer(pair, &start)?;
-                    self.steer(pair, &run)?;
+                    self.steer(pair, &all_states)?;
                     check("accept", (library.rdma_accept)(id, &mut wish))
                 }
                 // Only InfiniBand and RoCE have this step.
                 Event::RDMA_CM_EVENT_CONNECT_RESPONSE => {
-                    self.steer(pair, &start)?;
-                    self.steer(pair, &run)?;
+                    self.steer(pair, &all_states)?;
                     self.established = true;
                     check("finish connecting", (library.rdma_establish)(id))
                 }
@@ -199,14 +178,13 @@ impl Connector {
     }
 
     /// Takes `pair` through `states`, with the attributes that rdma_cm has worked out.
-    fn steer(&self, pair: &QueuePair, states: &[ibv_qp_state::Type]) -> io::Result<()> {
+    fn steer(&self, pair: &QueuePair, states: &[State::Type]) -> io::Result<()> {
         for &state in states {
             // SAFETY: zero is a value of every field.
             let (mut attr, mut mask): (ibv_qp_attr, u32) = unsafe { mem::zeroed() };
             attr.qp_state = state;
             // SAFETY: the identifier is alive.
-            let result =
-                unsafe { (self.channel.library.rdma_init_qp_attr)(self.id.get(), &mut attr, &mut mask) };
+            let result = unsafe { (self.library.rdma_init_qp_attr)(self.id.raw, &mut attr, &mut mask) };
             check("learn the path from rdma_cm", result)?;
             // iWARP leaves the state out where the device moves on by itself.
             if mask & ibv_qp_attr_mask::IBV_QP_STATE.0 != 0 {

@@ -12,48 +12,39 @@ mod queues;
 
 use std::ffi::{CStr, c_char, c_int};
 use std::io;
-use std::ptr::NonNull;
 
 pub use device::{Device, Gid, Port};
 pub use manager::{Connector, local_addresses};
-pub use memory::{Access, Domain, Region, Span};
+pub use memory::{Access, Region, Span};
 pub use queue_pair::{Operation, Place, QueuePair, Verb};
 pub use queues::{Completion, Queues};
 
-/// An object of the libraries', destroyed when dropped.
-struct Handle<T> {
-    pointer: NonNull<T>,
-    destroy: unsafe extern "C" fn(*mut T) -> c_int,
+/// An object of the libraries', destroyed when dropped. `R` is what its destroyer returns.
+struct Handle<T, R = c_int> {
+    /// Never null.
+    raw: *mut T,
+    destroy: unsafe extern "C" fn(*mut T) -> R,
 }
 
 // SAFETY: the libraries lock their objects themselves, and tie none to a thread.
-unsafe impl<T> Send for Handle<T> {}
+unsafe impl<T, R> Send for Handle<T, R> {}
 // SAFETY: as above.
-unsafe impl<T> Sync for Handle<T> {}
+unsafe impl<T, R> Sync for Handle<T, R> {}
 
-impl<T> Handle<T> {
+impl<T, R> Handle<T, R> {
     /// Takes the result of the call that `what` describes; null means that it failed.
     ///
     /// # Safety
     /// `destroy` destroys such an object, and whatever the object was made from outlives the handle.
-    unsafe fn new(
-        what: &str,
-        made: *mut T,
-        destroy: unsafe extern "C" fn(*mut T) -> c_int,
-    ) -> io::Result<Self> {
-        let pointer = NonNull::new(made).ok_or_else(|| failure(what, io::Error::last_os_error()))?;
-        Ok(Self { pointer, destroy })
-    }
-
-    fn get(&self) -> *mut T {
-        self.pointer.as_ptr()
+    unsafe fn new(what: &str, raw: *mut T, destroy: unsafe extern "C" fn(*mut T) -> R) -> io::Result<Self> {
+        if raw.is_null() { Err(failure(what, io::Error::last_os_error())) } else { Ok(Self { raw, destroy }) }
     }
 }
 
-impl<T> Drop for Handle<T> {
+impl<T, R> Drop for Handle<T, R> {
     fn drop(&mut self) {
         // SAFETY: promised to `new`, and the handle is the only owner.
-        unsafe { (self.destroy)(self.get()) };
+        unsafe { (self.destroy)(self.raw) };
     }
 }
 

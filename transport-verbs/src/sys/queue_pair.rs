@@ -5,6 +5,7 @@ use std::time::Duration;
 use std::{io, mem, ptr};
 
 use rdma_sys::ibv_qp_attr_mask as Mask;
+use rdma_sys::ibv_qp_state as State;
 use rdma_sys::*;
 
 use super::{Access, Handle, Queues, Span, check};
@@ -56,19 +57,15 @@ impl Verb {
     }
 }
 
-/// What a work request does.
-#[derive(Clone, Copy)]
-pub enum Operation {
-    /// Sends no bytes.
-    Signal,
-    /// Sends these bytes, which the device reads later.
-    Send(Span),
-    /// Sends these bytes, at most [`QueuePair::max_inline`], which are copied at once.
-    Inline(Span),
-    /// Acts on the peer's memory, from or into these bytes.
-    Remote(Verb, Span, Place),
-    /// Writes at most [`QueuePair::max_inline`] bytes, which are copied at once and need no key.
-    InlineWrite(Span, Place),
+/// What a work request does. The default sends no bytes.
+#[derive(Clone, Copy, Default)]
+pub struct Operation {
+    /// This rank's bytes.
+    pub span: Span,
+    /// What is done to the peer's memory, from or into those bytes. Without it they are sent.
+    pub remote: Option<(Verb, Place)>,
+    /// Whether they are copied at once, and so need no key. At most [`QueuePair::max_inline`] can be.
+    pub is_inline: bool,
 }
 
 pub struct QueuePair {
@@ -99,19 +96,19 @@ fn ack_timeout(patience: Duration) -> u8 {
 impl QueuePair {
     /// A request fails once the peer has been silent for `patience` or up to twice as long, or for 7.5 s.
     pub fn new(queues: Arc<Queues>, depth: usize, receives: usize, patience: Duration) -> io::Result<Self> {
-        let verbs = queues.domain.device.verbs;
-        let depth = depth.min(queues.domain.device.limits.max_qp_wr as usize);
+        let (verbs, domain) = (queues.device.verbs, queues.device.domain()?);
+        let depth = depth.min(queues.device.limits.max_qp_wr as usize);
         let create = |inline: u32| {
             // SAFETY: zero is a value of every field, and the queue pair keeps its queues.
             unsafe {
                 let mut wish: ibv_qp_init_attr = mem::zeroed();
-                (wish.send_cq, wish.recv_cq) = (queues.completions.get(), queues.completions.get());
-                (wish.srq, wish.qp_type) =
-                    (queues.receives.as_ref().map_or(ptr::null_mut(), Handle::get), ibv_qp_type::IBV_QPT_RC);
+                (wish.send_cq, wish.recv_cq) = (queues.completions.raw, queues.completions.raw);
+                wish.srq = queues.receives.as_ref().map_or(ptr::null_mut(), |shared| shared.raw);
+                wish.qp_type = ibv_qp_type::IBV_QPT_RC;
                 (wish.cap.max_recv_wr, wish.cap.max_recv_sge) = (receives as u32, u32::from(receives > 0));
                 (wish.cap.max_send_wr, wish.cap.max_send_sge) = (depth as u32, 1);
                 wish.cap.max_inline_data = inline;
-                let made = (verbs.ibv_create_qp)(queues.domain.handle.get(), &mut wish);
+                let made = (verbs.ibv_create_qp)(domain, &mut wish);
                 let handle = Handle::new("make a queue pair", made, verbs.ibv_destroy_qp)?;
                 io::Result::Ok((handle, (*made).qp_num, wish.cap, inline))
             }
@@ -125,7 +122,7 @@ impl QueuePair {
     }
 
     /// Connects to the queue pair in `theirs`, with no help from a resolver.
-    pub fn connect(&self, ends: [&Endpoint; 2], mtu: u16, ours: &Terms, theirs: &Terms) -> io::Result<()> {
+    pub fn connect(&self, ends: &[Endpoint; 2], mtu: u16, ours: &Terms, theirs: &Terms) -> io::Result<()> {
         let [near, far] = ends;
         // SAFETY: zero is a value of every field.
         let mut attr: ibv_qp_attr = unsafe { mem::zeroed() };
@@ -144,34 +141,29 @@ impl QueuePair {
             (attr.ah_attr.grh.sgid_index, attr.ah_attr.grh.hop_limit) = (near.gid_index, 255);
         }
         let place = Mask::IBV_QP_PKEY_INDEX | Mask::IBV_QP_PORT | Mask::IBV_QP_ACCESS_FLAGS;
-        self.enter(ibv_qp_state::IBV_QPS_INIT, &mut attr, place.0)?;
+        self.enter(State::IBV_QPS_INIT, &mut attr, place.0)?;
         let path = Mask::IBV_QP_AV | Mask::IBV_QP_PATH_MTU | Mask::IBV_QP_DEST_QPN;
         let receiving = Mask::IBV_QP_RQ_PSN | Mask::IBV_QP_MAX_DEST_RD_ATOMIC | Mask::IBV_QP_MIN_RNR_TIMER;
-        self.enter(ibv_qp_state::IBV_QPS_RTR, &mut attr, (path | receiving).0)?;
+        self.enter(State::IBV_QPS_RTR, &mut attr, (path | receiving).0)?;
         let retries = Mask::IBV_QP_TIMEOUT | Mask::IBV_QP_RETRY_CNT | Mask::IBV_QP_RNR_RETRY;
         let sending = Mask::IBV_QP_SQ_PSN | Mask::IBV_QP_MAX_QP_RD_ATOMIC;
-        self.enter(ibv_qp_state::IBV_QPS_RTS, &mut attr, (retries | sending).0)
+        self.enter(State::IBV_QPS_RTS, &mut attr, (retries | sending).0)
     }
 
     /// Moves to `state` with those attributes that `mask` names. Rights and timers are always ours.
-    pub(super) fn enter(
-        &self,
-        state: ibv_qp_state::Type,
-        attr: &mut ibv_qp_attr,
-        mask: u32,
-    ) -> io::Result<()> {
-        let device = &self.queues.domain.device;
+    pub(super) fn enter(&self, state: State::Type, attr: &mut ibv_qp_attr, mask: u32) -> io::Result<()> {
+        let device = &self.queues.device;
         attr.qp_state = state;
-        attr.qp_access_flags = Access::for_deeds(device.has_atomics()).0;
+        attr.qp_access_flags = Access::for_deeds(device.has_atomics()).bits();
         (attr.timeout, attr.retry_cnt) = (self.ack_timeout, RETRIES);
         (attr.min_rnr_timer, attr.rnr_retry) = (BUSY_DELAY, BUSY_RETRIES);
         let what = match state {
-            ibv_qp_state::IBV_QPS_RTR => "find a path to the peer's address",
+            State::IBV_QPS_RTR => "find a path to the peer's address",
             _ => "start a queue pair",
         };
         let mask = mask | Mask::IBV_QP_STATE.0;
         // SAFETY: the queue pair is alive, and the attributes are copied during the call.
-        check(what, unsafe { (device.verbs.ibv_modify_qp)(self.handle.get(), attr, mask) })
+        check(what, unsafe { (device.verbs.ibv_modify_qp)(self.handle.raw, attr, mask) })
     }
 
     /// Starts `operation`. It gets a completion with `id` if it is `signalled`, or fails.
@@ -185,29 +177,18 @@ impl QueuePair {
         let mut request: ibv_send_wr = unsafe { mem::zeroed() };
         (request.wr_id, request.opcode) = (id, ibv_wr_opcode::IBV_WR_SEND);
         request.send_flags = if signalled { ibv_send_flags::IBV_SEND_SIGNALED.0 } else { 0 };
-        let span = match operation {
-            Operation::Signal => None,
-            Operation::Send(span) => Some(span),
-            Operation::Inline(span) => {
-                request.send_flags |= ibv_send_flags::IBV_SEND_INLINE.0;
-                Some(span)
-            }
-            Operation::Remote(verb, span, place) => {
-                verb.describe(place, &mut request);
-                Some(span)
-            }
-            Operation::InlineWrite(span, place) => {
-                request.send_flags |= ibv_send_flags::IBV_SEND_INLINE.0;
-                Verb::Write.describe(place, &mut request);
-                Some(span)
-            }
-        };
-        let mut element = span.map(Span::element);
-        if let Some(element) = &mut element {
-            (request.sg_list, request.num_sge) = (element, 1);
+        if operation.is_inline {
+            request.send_flags |= ibv_send_flags::IBV_SEND_INLINE.0;
+        }
+        if let Some((verb, place)) = operation.remote {
+            verb.describe(place, &mut request);
+        }
+        let mut element = operation.span.element();
+        if element.length > 0 {
+            (request.sg_list, request.num_sge) = (&raw mut element, 1);
         }
         // SAFETY: the caller's promise; the request is copied during the call.
-        check("post it", unsafe { ibv_post_send(self.handle.get(), &mut request, &mut ptr::null_mut()) })
+        check("post it", unsafe { ibv_post_send(self.handle.raw, &mut request, &mut ptr::null_mut()) })
     }
 }
 

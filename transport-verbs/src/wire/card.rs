@@ -3,10 +3,10 @@
 use std::fmt;
 use std::net::Ipv6Addr;
 
-use super::{Reader, Writer};
+use serde::{Deserialize, Serialize};
 
 /// The kind of fabric behind an endpoint, best first. Only like kinds reach each other.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Kind {
     /// Addressed by LID.
     InfiniBand,
@@ -18,14 +18,11 @@ pub enum Kind {
     Iwarp,
 }
 
-impl Kind {
-    const ALL: [Self; 4] = [Self::InfiniBand, Self::RoceV2, Self::RoceV1, Self::Iwarp];
-}
-
 /// One address of one active port.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Endpoint {
     /// The device's name.
+    #[serde(serialize_with = "super::cut")]
     pub device: String,
     /// The device's place in its host's list.
     pub adapter: u8,
@@ -50,7 +47,7 @@ pub struct Endpoint {
 }
 
 /// What a fabric may demand of a packet, beyond its addresses.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lane {
     /// The partition's key. Its top bit is set for a full member.
     pub key: u16,
@@ -87,11 +84,8 @@ impl fmt::Display for Endpoint {
         }?;
         let Lane { key, service_level, traffic_class, .. } = self.lane;
         if key != Lane::PLAIN.key {
-            write!(
-                f,
-                ", {}partition {key:#06x}",
-                if self.lane.is_full_member() { "" } else { "limited in " }
-            )?;
+            let limited = if self.lane.is_full_member() { "" } else { "limited in " };
+            write!(f, ", {limited}partition {key:#06x}")?;
         }
         for (name, value) in [("service level", service_level), ("traffic class", traffic_class)] {
             if value != 0 {
@@ -103,11 +97,12 @@ impl fmt::Display for Endpoint {
 }
 
 /// A rank's endpoints. A rank whose host has no RDMA at all publishes no bytes instead.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Card {
     /// At most [`Card::MAX_ENDPOINTS`].
     pub endpoints: Vec<Endpoint>,
     /// Why other ports cannot be used.
+    #[serde(serialize_with = "super::cut")]
     pub problems: String,
 }
 
@@ -117,40 +112,13 @@ impl Card {
 
     /// The card's bytes.
     pub fn encode(&self) -> Vec<u8> {
-        let mut writer = Writer::default().text(&self.problems).pod(self.endpoints.len() as u8);
-        for end in &self.endpoints {
-            writer = writer
-                .text(&end.device)
-                .pod([end.adapter, end.port, end.kind as u8, end.managed.into(), end.gid_index])
-                .pod(end.address.octets())
-                .pod([end.lane.service_level, end.lane.traffic_class, end.lane.is_global.into()])
-                .pod([end.lid, end.mtu, end.lane.key, end.lane.key_index])
-                .pod(end.speed);
-        }
-        writer.0
+        super::encode(self)
     }
 
     /// The card that `bytes` hold.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let mut reader = Reader(bytes);
-        let problems = reader.text()?;
-        let count = reader.pod::<u8>().filter(|&count| usize::from(count) <= Self::MAX_ENDPOINTS)?;
-        let endpoints = (0..count).map(|_| endpoint(&mut reader)).collect::<Option<_>>()?;
-        reader.finish(Self { endpoints, problems })
+        super::decode(bytes).filter(|card: &Self| card.endpoints.len() <= Self::MAX_ENDPOINTS)
     }
-}
-
-fn endpoint(reader: &mut Reader<'_>) -> Option<Endpoint> {
-    let device = reader.text()?;
-    let [adapter, port, kind, managed, gid_index] = reader.pod::<[u8; 5]>()?;
-    let kind = *Kind::ALL.get(usize::from(kind))?;
-    let managed = (managed <= 1).then_some(managed == 1)?;
-    let address = reader.pod::<[u8; 16]>()?.into();
-    let [service_level, traffic_class, is_global] = reader.pod().filter(|it: &[u8; 3]| it[2] <= 1)?;
-    let [lid, mtu, key, key_index] = reader.pod()?;
-    let lane = Lane { key, key_index, service_level, traffic_class, is_global: is_global == 1 };
-    let speed = reader.pod()?;
-    Some(Endpoint { device, adapter, port, kind, managed, address, gid_index, lid, mtu, speed, lane })
 }
 
 impl fmt::Display for Card {

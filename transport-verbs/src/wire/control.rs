@@ -1,12 +1,9 @@
 //! What two ranks say in their letters.
 
-use bytemuck::{Pod, Zeroable};
-
-use super::{Reader, Writer};
+use serde::{Deserialize, Serialize};
 
 /// One way to join two ranks. The lower rank leads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
-#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Route {
     /// The place of the leader's endpoint on its card.
     pub leader: u8,
@@ -17,8 +14,7 @@ pub struct Route {
 }
 
 /// What one end tells the other about its half of a connection.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
-#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Terms {
     /// A random number: the first packet sequence number, and the password for rdma_cm.
     pub nonce: u64,
@@ -40,14 +36,8 @@ pub struct Terms {
     pub listen_port: u16,
 }
 
-impl Terms {
-    fn is_sane(&self) -> bool {
-        self.probe_len > 0 && self.max_read > 0 && self.window > 0 && self.window.is_multiple_of(2)
-    }
-}
-
 /// How an attempt on a route failed, which decides what is tried next.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum FaultKind {
     /// The route does not work.
     Dead,
@@ -60,23 +50,17 @@ pub enum FaultKind {
 }
 
 /// A failed attempt.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fault {
     /// How it failed.
     pub kind: FaultKind,
     /// The same, for people.
+    #[serde(serialize_with = "super::cut")]
     pub text: String,
 }
 
-impl Fault {
-    fn read(reader: &mut Reader<'_>) -> Option<Self> {
-        let kinds = [FaultKind::Dead, FaultKind::LargeLost, FaultKind::Away, FaultKind::LockedMemory];
-        Some(Self { kind: *kinds.get(usize::from(reader.pod::<u8>()?))?, text: reader.text()? })
-    }
-}
-
 /// A letter.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Control {
     /// Each end's first word.
     Hello,
@@ -91,38 +75,25 @@ pub enum Control {
     /// The leader has nothing left to try, for this reason. It is the last letter.
     Abandon(Fault),
     /// A connection that had worked has failed, for this reason.
-    Broken(String),
+    Broken(#[serde(serialize_with = "super::cut")] String),
 }
 
 impl Control {
     /// The message's bytes.
     pub fn encode(&self) -> Vec<u8> {
-        let tag = |tag: u8| Writer::default().pod(tag);
-        let writer = match self {
-            Self::Hello => tag(0),
-            Self::Propose(route, terms) => tag(1).pod(*route).pod(*terms),
-            Self::Accept(terms) => tag(2).pod(*terms),
-            Self::Probed => tag(3),
-            Self::Failed(fault) => tag(4).pod(fault.kind as u8).text(&fault.text),
-            Self::Abandon(fault) => tag(5).pod(fault.kind as u8).text(&fault.text),
-            Self::Broken(text) => tag(6).text(text),
-        };
-        writer.0
+        super::encode(self)
     }
 
     /// The message that `bytes` hold.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let mut reader = Reader(bytes);
-        let message = match reader.pod::<u8>()? {
-            0 => Self::Hello,
-            1 => Self::Propose(reader.pod()?, reader.pod().filter(Terms::is_sane)?),
-            2 => Self::Accept(reader.pod().filter(Terms::is_sane)?),
-            3 => Self::Probed,
-            4 => Self::Failed(Fault::read(&mut reader)?),
-            5 => Self::Abandon(Fault::read(&mut reader)?),
-            6 => Self::Broken(reader.text()?),
-            _ => return None,
-        };
-        reader.finish(message)
+        super::decode(bytes).filter(|message| match message {
+            Self::Propose(_, terms) | Self::Accept(terms) => {
+                terms.probe_len > 0
+                    && terms.max_read > 0
+                    && terms.window > 0
+                    && terms.window.is_multiple_of(2)
+            }
+            _ => true,
+        })
     }
 }

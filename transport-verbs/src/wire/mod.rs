@@ -7,6 +7,8 @@ mod control;
 use bytemuck::{Pod, Zeroable};
 pub use card::{Card, Endpoint, Kind, Lane};
 pub use control::{Control, Fault, FaultKind, Route, Terms};
+use serde::de::DeserializeOwned;
+use serde::{Serialize, Serializer};
 use shrimpi_core::transport::Header;
 
 /// The most bytes of text in a card or a letter.
@@ -49,49 +51,25 @@ impl<'a> Frame<'a> {
         if bytes.is_empty() {
             return Some(Self::Credit);
         }
-        let mut reader = Reader(bytes);
-        let Prefix { header: [first, second], credits } = reader.pod()?;
-        Some(Self::Packet { header: Header(first, second), credits, payload: reader.0 })
+        let (prefix, payload) = bytes.split_first_chunk::<{ Frame::PREFIX }>()?;
+        let Prefix { header: [first, second], credits } = bytemuck::cast(*prefix);
+        Some(Self::Packet { header: Header(first, second), credits, payload })
     }
 }
 
-/// The bytes that a decoder has yet to read.
-struct Reader<'a>(&'a [u8]);
-
-impl Reader<'_> {
-    fn pod<T: Pod>(&mut self) -> Option<T> {
-        self.0.split_off(..size_of::<T>()).map(bytemuck::pod_read_unaligned)
-    }
-
-    fn text(&mut self) -> Option<String> {
-        let len = usize::from(self.pod::<u16>()?);
-        let bytes = self.0.split_off(..len).filter(|_| len <= MAX_TEXT)?;
-        str::from_utf8(bytes).ok().map(str::to_owned)
-    }
-
-    /// `value`, if no byte is left over.
-    fn finish<T>(self, value: T) -> Option<T> {
-        self.0.is_empty().then_some(value)
-    }
+fn encode(value: &impl Serialize) -> Vec<u8> {
+    postcard::to_stdvec(value).expect("plain data can be encoded")
 }
 
-/// The bytes that an encoder has written.
-#[derive(Default)]
-struct Writer(Vec<u8>);
+/// Encoding again finds bytes that are left over, padded numbers, and text that is too long.
+fn decode<T: Serialize + DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+    postcard::from_bytes(bytes).ok().filter(|value| encode(value) == bytes)
+}
 
-impl Writer {
-    fn pod<T: Pod>(mut self, value: T) -> Self {
-        self.0.extend_from_slice(bytemuck::bytes_of(&value));
-        self
-    }
-
-    /// Writes as much of `text` as fits in [`MAX_TEXT`] bytes.
-    fn text(self, text: &str) -> Self {
-        let len = (0..=text.len().min(MAX_TEXT)).rfind(|&len| text.is_char_boundary(len)).unwrap_or(0);
-        let mut writer = self.pod(len as u16);
-        writer.0.extend_from_slice(&text.as_bytes()[..len]);
-        writer
-    }
+/// Writes as much of `text` as fits in [`MAX_TEXT`] bytes.
+fn cut<S: Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error> {
+    let len = (0..=text.len().min(MAX_TEXT)).rfind(|&len| text.is_char_boundary(len)).unwrap_or(0);
+    serializer.serialize_str(&text[..len])
 }
 
 #[cfg(test)]
@@ -116,7 +94,7 @@ mod tests {
     }
 
     fn messages() -> Vec<Control> {
-        let terms = Terms { window: 2, probe_len: 1, max_read: 1, queue_pair: 17, ..Zeroable::zeroed() };
+        let terms = Terms { window: 2, probe_len: 1, max_read: 1, queue_pair: 17, ..Terms::default() };
         vec![
             Control::Hello,
             Control::Propose(Route { leader: 1, follower: 0, mtu: 1024 }, terms),

@@ -2,11 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::sync::{Mutex, PoisonError};
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::str::FromStr;
+use std::sync::Mutex;
 use std::time::Duration;
 
-use shrimpi_core::{Result, error};
-use shrimpi_verbs::Caching;
+use shrimpi_core::{Result, ensure, error, lock};
+use shrimpi_verbs::{Caching, Selector};
+
+const MTUS: [u16; 5] = [256, 512, 1024, 2048, 4096];
 
 /// What the user has chosen through the environment.
 #[derive(Clone, Debug, Default)]
@@ -50,213 +54,103 @@ pub struct Setting {
     read: fn(&mut Settings, &str) -> Result<()>,
 }
 
-/// Every setting.
-pub const ALL: &[Setting] = &[
-    Setting {
-        name: "SHRIMPI_TRANSPORTS",
-        default: "shm,verbs,tcp",
-        help: "The transports that may be used; each peer gets the best of them",
-        read: |settings, text| Transports::parse(text).map(|chosen| settings.transports = chosen),
-    },
-    Setting {
-        name: "SHRIMPI_IFACE",
-        default: "all",
-        help: "The interfaces for TCP, best first: names, networks or addresses, with commas between",
-        read: |settings, text| {
-            settings.tcp.interface = (text != "all").then(|| text.to_owned());
-            Ok(())
-        },
-    },
-    Setting {
-        name: "SHRIMPI_PORT_RANGE",
-        default: "any",
-        help: "The TCP ports to listen on, such as 50000-50100; each rank of a host takes one",
-        read: |settings, text| {
-            settings.tcp.ports = (text != "any").then(|| shrimpi_tcp::parse_ports(text)).transpose()?;
-            Ok(())
-        },
-    },
-    Setting {
-        name: "SHRIMPI_HOST_TIMEOUT",
-        default: "15",
-        help: "The seconds that another host may be silent before the job ends; a login gets twice as long",
-        read: |settings, text| {
-            let timeout = seconds(text)?;
-            // Ranks wait longer than mpiexec, which can tell better which host was lost.
-            (settings.host_timeout, settings.tcp.patience) = (Some(timeout), timeout * 5 / 3);
-            settings.verbs.patience = Some(timeout / 2);
-            Ok(())
-        },
-    },
-    Setting {
-        name: "SHRIMPI_GRACE",
-        default: "30",
-        help: "The seconds that ranks have to end if they catch a signal that mpiexec passes on",
-        read: |_, text| seconds(text).map(drop),
-    },
-    Setting {
-        name: "SHRIMPI_FANOUT",
-        default: "32",
-        help: "The most agents that mpiexec or an agent starts; with `all`, mpiexec starts every one itself",
-        read: |_, text| {
-            let is_valid = text.eq_ignore_ascii_case("all") || text.parse::<std::num::NonZeroUsize>().is_ok();
-            is_valid
-                .then_some(())
-                .ok_or_else(|| error!(Arg, "{text:?} is neither `all` nor a number above 0"))
-        },
-    },
-    Setting {
-        name: "SHRIMPI_PMIX_LIBRARY",
-        default: "auto",
-        help: "The file of PMIx's library, under a launcher that speaks it; by default the loader's libpmix.so.2",
-        read: |_, _| Ok(()),
-    },
-    Setting {
-        name: "SHRIMPI_VERBS_DEVICE",
-        default: "all",
-        help: "The RDMA devices or ports that may be used, such as mlx5_0 or mlx5_0:1, with commas between",
-        read: |settings, text| {
-            let named = text.split(',').filter(|_| text != "all").map(|name| name.trim().parse());
-            settings.verbs.devices =
-                named.collect::<Result<_, _>>().map_err(|cause| error!(Arg, "{cause}"))?;
-            Ok(())
-        },
-    },
-    Setting {
-        name: "SHRIMPI_VERBS_GID",
-        default: "auto",
-        help: "The index of the one GID that RoCE may use on each port",
-        read: |settings, text| {
-            unless_auto(text, "an index from 0 to 255", |_| true)
-                .map(|index| settings.verbs.gid_index = index)
-        },
-    },
-    Setting {
-        name: "SHRIMPI_VERBS_MTU",
-        default: "auto",
-        help: "The most bytes in an RDMA packet: 256, 512, 1024, 2048 or 4096",
-        read: |settings, text| {
-            let is_mtu = |bytes: &u16| bytes.is_power_of_two() && (256..=4096).contains(bytes);
-            unless_auto(text, "256, 512, 1024, 2048 or 4096", is_mtu).map(|mtu| settings.verbs.mtu = mtu)
-        },
-    },
-    Setting {
-        name: "SHRIMPI_VERBS_PKEY",
-        default: "auto",
-        help: "The key of the one InfiniBand partition that may be used, such as 0x8001",
-        read: |settings, text| {
-            let digits = text.to_ascii_lowercase().strip_prefix("0x").map(|it| u16::from_str_radix(it, 16));
-            let key = || digits.unwrap_or_else(|| text.parse()).ok().filter(|key| key << 1 != 0);
-            let key = (text != "auto")
-                .then(|| key().ok_or_else(|| error!(Arg, "{text:?} is not a key such as 0x8001")));
-            key.transpose().map(|key| settings.verbs.partition = key)
-        },
-    },
-    Setting {
-        name: "SHRIMPI_VERBS_SL",
-        default: "auto",
-        help: "The service level of RDMA packets, from 0 to 15; by default the port's own",
-        read: |settings, text| {
-            unless_auto(text, "a level from 0 to 15", |&level| level < 16)
-                .map(|it| settings.verbs.service_level = it)
-        },
-    },
-    Setting {
-        name: "SHRIMPI_VERBS_TCLASS",
-        default: "auto",
-        help: "The traffic class of RDMA packets, from 0 to 255: four times the DSCP, plus ECN; by default the port's own",
-        read: |settings, text| {
-            unless_auto(text, "a class from 0 to 255", |_| true).map(|it| settings.verbs.traffic_class = it)
-        },
-    },
-    Setting {
-        name: "SHRIMPI_VERBS_FORK",
-        default: "1",
-        help: "Whether the program may fork; before Linux 5.13 its memory is then copied, and not registered for RDMA",
-        read: |settings, text| switch(text).map(|on| settings.verbs.never_forks = !on),
-    },
-    Setting {
-        name: "SHRIMPI_VERBS_CM",
-        default: "0",
-        help: "Whether InfiniBand and RoCE connect through rdma_cm, as iWARP always does",
-        read: |settings, text| switch(text).map(|on| settings.verbs.rdma_cm = on),
-    },
-    Setting {
-        name: "SHRIMPI_VERBS_CACHE",
-        default: "1",
-        help: "Whether a buffer stays registered for RDMA after its transfer, until its pages are replaced",
-        read: |settings, text| {
-            switch(text).map(|on| settings.verbs.caching = if on { Caching::Watched } else { Caching::Off })
-        },
-    },
-    Setting {
-        name: "SHRIMPI_SHM_HEAP",
-        default: "1",
-        help: "Whether MPI_Alloc_mem gives memory that is shared with the host's ranks, and with forked children",
-        read: |settings, text| switch(text).map(|on| settings.shm.heap = on),
-    },
-    Setting {
-        name: "SHRIMPI_SHM_PULL",
-        default: "1",
-        help: "Whether ranks may reach each other's private memory with process_vm_readv and process_vm_writev",
-        read: |settings, text| switch(text).map(|on| settings.shm.pull = on),
-    },
-    Setting {
-        name: "SHRIMPI_EARLY_MEMORY",
-        default: "16M",
-        help: "The most memory that a rank spends on messages that come before their receives",
-        read: |settings, text| size(text).map(|bytes| settings.early_bytes = Some(bytes)),
-    },
-    Setting {
-        name: "SHRIMPI_ALGORITHMS",
-        default: "auto",
-        help: "Algorithms for collectives, such as allreduce=doubling,bcast=flat; the others are chosen by size",
-        read: |settings, text| {
-            crate::algorithm::entries(text).map(|_| text.clone_into(&mut settings.algorithms))
-        },
-    },
-    Setting {
-        name: "SHRIMPI_NAMES",
-        default: "auto",
-        help: "The folder for MPI_Publish_name, which the hosts must share; by default ~/.cache/shrimpi/names",
-        read: |settings, text| {
-            settings.names = (text != "auto").then(|| text.into());
-            Ok(())
-        },
-    },
-    Setting {
-        name: "SHRIMPI_PROGRESS",
-        default: "1",
-        help: "Whether a helper thread moves what a rank has started while the rank is outside MPI",
-        read: |settings, text| {
-            switch(text).map(|on| (settings.has_no_helper, settings.tcp.is_unattended) = (!on, !on))
-        },
-    },
-    Setting {
-        name: "SHRIMPI_DEADLOCK",
-        default: "1",
-        help: "Whether mpiexec ends a job that can never go on, with a report of who waits for whom",
-        read: |settings, text| switch(text).map(|on| settings.ignores_deadlocks = !on),
-    },
-    Setting {
-        name: "SHRIMPI_CHECK",
-        default: "0",
-        help: "Whether no send is buffered, and mismatched collectives or types and leftovers end the job",
-        read: |settings, text| switch(text).map(|on| settings.check = on),
-    },
-    Setting {
-        name: "SHRIMPI_DEBUG",
-        default: "0",
-        help: "Whether each rank shows its host, its CPUs, and each peer's transport with the reason",
-        read: |settings, text| switch(text).map(|on| settings.debug = on),
-    },
-    Setting {
-        name: "SHRIMPI_STATS",
-        default: "0",
-        help: "Whether each rank shows its messages and bytes by transport when it finalizes",
-        read: |settings, text| switch(text).map(|on| settings.stats = on),
-    },
-];
+/// Makes [`ALL`] of rows `NAME = default, help => how its text is read`.
+macro_rules! settings {
+    (|$settings:ident, $text:ident| $($name:ident = $default:literal, $help:literal => $read:expr;)*) => {
+        /// Every setting.
+        #[allow(unused_variables, reason = "some are for mpiexec or PMI, and are at most checked here")]
+        pub const ALL: &[Setting] = &[$(Setting {
+            name: stringify!($name),
+            default: $default,
+            help: $help,
+            read: |$settings, $text| {
+                $read;
+                Ok(())
+            },
+        }),*];
+    };
+}
+
+settings! { |settings, text|
+    SHRIMPI_TRANSPORTS = "shm,verbs,tcp",
+        "The transports that may be used; each peer gets the best of them"
+        => settings.transports = Transports::parse(text)?;
+    SHRIMPI_IFACE = "all",
+        "The interfaces for TCP, best first: names, networks or addresses, with commas between"
+        => settings.tcp.interface = unless("all", text).map(Into::into);
+    SHRIMPI_PORT_RANGE = "any",
+        "The TCP ports to listen on, such as 50000-50100; each rank of a host takes one"
+        => settings.tcp.ports = unless("any", text).map(shrimpi_tcp::parse_ports).transpose()?;
+    SHRIMPI_HOST_TIMEOUT = "15",
+        "The seconds that another host may be silent before the job ends; a login gets twice as long"
+        => settings.set_host_timeout(seconds(text)?);
+    SHRIMPI_GRACE = "30",
+        "The seconds that ranks have to end if they catch a signal that mpiexec passes on"
+        => seconds(text)?;
+    SHRIMPI_FANOUT = "32",
+        "The most agents that mpiexec or an agent starts; with `all`, mpiexec starts every one itself"
+        => fanout(text)?;
+    SHRIMPI_PMIX_LIBRARY = "auto",
+        "The file of PMIx's library, under a launcher that speaks it; by default the loader's libpmix.so.2"
+        => {};
+    SHRIMPI_VERBS_DEVICE = "all",
+        "The RDMA devices or ports that may be used, such as mlx5_0 or mlx5_0:1, with commas between"
+        => settings.verbs.devices = devices(text)?;
+    SHRIMPI_VERBS_GID = "auto",
+        "The index of the one GID that RoCE may use on each port"
+        => settings.verbs.gid_index = number(text, "an index from 0 to 255", |_| true)?;
+    SHRIMPI_VERBS_MTU = "auto",
+        "The most bytes in an RDMA packet: 256, 512, 1024, 2048 or 4096"
+        => settings.verbs.mtu = number(text, "256, 512, 1024, 2048 or 4096", |mtu| MTUS.contains(mtu))?;
+    SHRIMPI_VERBS_PKEY = "auto",
+        "The key of the one InfiniBand partition that may be used, such as 0x8001"
+        => settings.verbs.partition = unless("auto", text).map(partition_key).transpose()?;
+    SHRIMPI_VERBS_SL = "auto",
+        "The service level of RDMA packets, from 0 to 15; by default the port's own"
+        => settings.verbs.service_level = number(text, "a level from 0 to 15", |&level| level < 16)?;
+    SHRIMPI_VERBS_TCLASS = "auto",
+        "The traffic class of RDMA packets, from 0 to 255: four times the DSCP, plus ECN; by default the port's own"
+        => settings.verbs.traffic_class = number(text, "a class from 0 to 255", |_| true)?;
+    SHRIMPI_VERBS_FORK = "1",
+        "Whether the program may fork; before Linux 5.13 its memory is then copied, and not registered for RDMA"
+        => settings.verbs.never_forks = !switch(text)?;
+    SHRIMPI_VERBS_CM = "0",
+        "Whether InfiniBand and RoCE connect through rdma_cm, as iWARP always does"
+        => settings.verbs.rdma_cm = switch(text)?;
+    SHRIMPI_VERBS_CACHE = "1",
+        "Whether a buffer stays registered for RDMA after its transfer, until its pages are replaced"
+        => settings.verbs.caching = if switch(text)? { Caching::Watched } else { Caching::Off };
+    SHRIMPI_SHM_HEAP = "1",
+        "Whether MPI_Alloc_mem gives memory that is shared with the host's ranks, and with forked children"
+        => settings.shm.heap = switch(text)?;
+    SHRIMPI_SHM_PULL = "1",
+        "Whether ranks may reach each other's private memory with process_vm_readv and process_vm_writev"
+        => settings.shm.pull = switch(text)?;
+    SHRIMPI_EARLY_MEMORY = "16M",
+        "The most memory that a rank spends on messages that come before their receives"
+        => settings.early_bytes = Some(size(text)?);
+    SHRIMPI_ALGORITHMS = "auto",
+        "Algorithms for collectives, such as allreduce=doubling,bcast=flat; the others are chosen by size"
+        => settings.algorithms = crate::algorithm::entries(text).map(|_| text.into())?;
+    SHRIMPI_NAMES = "auto",
+        "The folder for MPI_Publish_name, which the hosts must share; by default ~/.cache/shrimpi/names"
+        => settings.names = unless("auto", text).map(Into::into);
+    SHRIMPI_PROGRESS = "1",
+        "Whether a helper thread moves what a rank has started while the rank is outside MPI"
+        => switch(text).map(|on| (settings.has_no_helper, settings.tcp.is_unattended) = (!on, !on))?;
+    SHRIMPI_DEADLOCK = "1",
+        "Whether mpiexec ends a job that can never go on, with a report of who waits for whom"
+        => settings.ignores_deadlocks = !switch(text)?;
+    SHRIMPI_CHECK = "0",
+        "Whether no send is buffered, and mismatched collectives or types and leftovers end the job"
+        => settings.check = switch(text)?;
+    SHRIMPI_DEBUG = "0",
+        "Whether each rank shows its host, its CPUs, and each peer's transport with the reason"
+        => settings.debug = switch(text)?;
+    SHRIMPI_STATS = "0",
+        "Whether each rank shows its messages and bytes by transport when it finalizes"
+        => settings.stats = switch(text)?;
+}
 
 /// Values that the program has given to settings, over those of its environment.
 pub static CHOSEN: Mutex<BTreeMap<&str, OsString>> = Mutex::new(BTreeMap::new());
@@ -264,10 +158,8 @@ pub static CHOSEN: Mutex<BTreeMap<&str, OsString>> = Mutex::new(BTreeMap::new())
 impl Settings {
     /// The settings in this process's environment, and those that it has [`CHOSEN`].
     pub fn from_env() -> Result<Self> {
-        let chosen = CHOSEN.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        Self::from_variables(
-            std::env::vars_os().chain(chosen.into_iter().map(|(name, value)| (name.into(), value))),
-        )
+        let chosen = lock(&CHOSEN).clone().into_iter().map(|(name, value)| (name.into(), value));
+        Self::from_variables(std::env::vars_os().chain(chosen))
     }
 
     /// The settings among `variables`. An empty value means the default.
@@ -282,8 +174,7 @@ impl Settings {
                 continue;
             }
             let Some(setting) = ALL.iter().find(|setting| setting.name == name) else {
-                let guess = nearest(rest, ALL.iter().map(|setting| &setting.name["SHRIMPI_".len()..]));
-                let hint = guess.map(|guess| format!("did you mean SHRIMPI_{guess}? ")).unwrap_or_default();
+                let hint = nearest(rest).map(|guess| format!("did you mean {guess}? ")).unwrap_or_default();
                 return Err(error!(Arg, "{name} is not a setting; {hint}`shrimpi info` lists them"));
             };
             let value = value.as_ref().to_string_lossy();
@@ -294,10 +185,16 @@ impl Settings {
         }
         Ok(settings)
     }
+
+    fn set_host_timeout(&mut self, timeout: Duration) {
+        // Ranks wait longer than mpiexec, which can tell better which host was lost.
+        (self.host_timeout, self.tcp.patience) = (Some(timeout), timeout * 5 / 3);
+        self.verbs.patience = Some(timeout / 2);
+    }
 }
 
 /// mpiexec's check of the variables that its ranks will get. Returns how long a host may be silent.
-pub fn check(variables: &BTreeMap<OsString, OsString>) -> std::result::Result<Duration, String> {
+pub fn check(variables: &BTreeMap<OsString, OsString>) -> Result<Duration, String> {
     let settings = Settings::from_variables(variables).map_err(|error| error.to_string())?;
     Ok(settings.host_timeout.unwrap_or(shrimpi_meeting::HOST_TIMEOUT))
 }
@@ -320,7 +217,7 @@ impl Default for Transports {
 }
 
 impl Transports {
-    pub(crate) fn parse(text: &str) -> Result<Self> {
+    fn parse(text: &str) -> Result<Self> {
         let mut set = Self { shm: false, verbs: false, tcp: false };
         for name in text.split(',').map(str::trim) {
             match name.to_ascii_lowercase().as_str() {
@@ -340,15 +237,6 @@ impl From<[bool; 3]> for Transports {
     }
 }
 
-impl std::fmt::Display for Transports {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let all = [(self.shm, "shm"), (self.verbs, "verbs"), (self.tcp, "tcp")];
-        f.write_str(
-            &all.iter().filter(|(chosen, _)| *chosen).map(|(_, name)| *name).collect::<Vec<_>>().join(","),
-        )
-    }
-}
-
 fn switch(text: &str) -> Result<bool> {
     match text.to_ascii_lowercase().as_str() {
         "1" | "on" | "yes" | "true" => Ok(true),
@@ -358,19 +246,36 @@ fn switch(text: &str) -> Result<bool> {
 }
 
 fn seconds(text: &str) -> Result<Duration> {
-    let seconds =
-        text.parse::<std::num::NonZeroU32>().map(|seconds| Duration::from_secs(seconds.get().into()));
+    let seconds = text.parse().map(|seconds: NonZeroU32| Duration::from_secs(seconds.get().into()));
     seconds.map_err(|_| error!(Arg, "{text:?} is not a whole number of seconds above 0"))
 }
 
+fn fanout(text: &str) -> Result<()> {
+    let is_valid = text.eq_ignore_ascii_case("all") || text.parse::<NonZeroUsize>().is_ok();
+    ensure!(is_valid, Arg, "{text:?} is neither `all` nor a number above 0");
+    Ok(())
+}
+
+fn devices(text: &str) -> Result<Vec<Selector>> {
+    let names = text.split(',').filter(|_| text != "all");
+    names.map(|name| name.trim().parse().map_err(|cause| error!(Arg, "{cause}"))).collect()
+}
+
+fn partition_key(text: &str) -> Result<u16> {
+    let hexadecimal = text.to_ascii_lowercase().strip_prefix("0x").map(|it| u16::from_str_radix(it, 16));
+    let key = hexadecimal.unwrap_or_else(|| text.parse()).ok().filter(|key| key << 1 != 0);
+    key.ok_or_else(|| error!(Arg, "{text:?} is not a key such as 0x8001"))
+}
+
+/// `text`, unless it is the `word` that leaves the choice open.
+fn unless<'a>(word: &str, text: &'a str) -> Option<&'a str> {
+    (text != word).then_some(text)
+}
+
 /// A number that `is_valid` accepts, or none for "auto".
-fn unless_auto<T: std::str::FromStr>(
-    text: &str,
-    wanted: &str,
-    is_valid: fn(&T) -> bool,
-) -> Result<Option<T>> {
-    let number = || text.parse().ok().filter(is_valid).ok_or_else(|| error!(Arg, "{text:?} is not {wanted}"));
-    (text != "auto").then(number).transpose()
+fn number<T: FromStr>(text: &str, wanted: &str, is_valid: fn(&T) -> bool) -> Result<Option<T>> {
+    let number = text.parse().ok().filter(is_valid);
+    unless("auto", text).map(|_| number.ok_or_else(|| error!(Arg, "{text:?} is not {wanted}"))).transpose()
 }
 
 /// A number of bytes, perhaps with K, M or G for a power of 1024.
@@ -382,13 +287,11 @@ fn size(text: &str) -> Result<usize> {
     bytes.ok_or_else(|| error!(Arg, "{text:?} is not a size, such as 65536, 512K or 16M"))
 }
 
-fn nearest<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let scored =
-        known.map(|candidate| (strsim::jaro_winkler(&word.to_ascii_uppercase(), candidate), candidate));
-    scored
-        .filter(|(score, _)| *score > 0.75)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, candidate)| candidate)
+/// The setting whose name, after the prefix, is most like `word`.
+fn nearest(word: &str) -> Option<&'static str> {
+    let score = |name: &str| strsim::jaro_winkler(&word.to_ascii_uppercase(), &name["SHRIMPI_".len()..]);
+    let best = ALL.iter().map(|setting| setting.name).max_by(|a, b| score(a).total_cmp(&score(b)));
+    best.filter(|name| score(name) > 0.75)
 }
 
 #[cfg(test)]

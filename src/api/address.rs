@@ -2,6 +2,8 @@
 
 use shrimpi_core::Result;
 
+use super::comm::locate;
+
 /// Any source, or any tag.
 #[derive(Clone, Copy, Debug)]
 pub struct Any;
@@ -74,8 +76,7 @@ impl Status {
     /// The core's status for an operation; if that is a receive, of items of `item` packed bytes.
     #[inline(always)]
     pub(super) fn new(status: shrimpi_core::Status, item: Option<usize>) -> Result<Self> {
-        let shrimpi_core::Status { source, tag, len, cancelled, .. } =
-            super::comm::Located::located(status.ok())?;
+        let shrimpi_core::Status { source, tag, len, cancelled, .. } = status.ok().map_err(locate)?;
         Ok(match item {
             Some(item) if !cancelled => {
                 Self { source: source as usize, tag, count: len.checked_div(item).unwrap_or(0), cancelled }

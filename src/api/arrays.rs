@@ -10,28 +10,19 @@ use crate::{Buffer, BufferMut, Data};
 
 /// # Safety
 /// As for [`Raw::new`]. `first` is the array's item of index 0.
-unsafe fn over<T: Data, S: ndarray::Data<Elem = T>, D: Dimension>(
-    first: *const T,
-    array: &ArrayBase<S, D>,
-) -> Raw {
+unsafe fn over<T: Data>(first: *const T, array: &ArrayBase<impl ndarray::Data, impl Dimension>) -> Raw {
     if array.is_standard_layout() || array.is_empty() {
         // SAFETY: passed on.
         return unsafe { items(first, array.len()) };
     }
     let mut axes = array.shape().iter().zip(array.strides()).rev().filter(|&(&count, _)| count > 1);
     let datatype = axes.try_fold(T::layout().whole(), |old, (&count, stride)| {
-        Datatype::new(Recipe::Vector {
-            count,
-            length: 1,
-            stride: stride * size_of::<T>() as isize,
-            unit: Unit::Bytes,
-            old,
-        })
+        let stride = stride * size_of::<T>() as isize;
+        Datatype::new(Recipe::Vector { count, length: 1, stride, unit: Unit::Bytes, old })
     });
     // SAFETY: passed on; the datatype names the array's own items.
-    datatype
-        .and_then(|datatype| unsafe { Raw::new(first.cast(), 1, &datatype) })
-        .expect("an array's bytes can be counted")
+    let raw = datatype.and_then(|datatype| unsafe { Raw::new(first.cast(), 1, &datatype) });
+    raw.expect("an array's bytes can be counted")
 }
 
 impl<T: Data, S: ndarray::Data<Elem = T>, D: Dimension> Sealed for ArrayBase<S, D> {}

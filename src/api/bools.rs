@@ -4,9 +4,7 @@ use std::ptr::NonNull;
 
 use shrimpi_core::Buffer as Raw;
 
-use super::Sealed;
-use super::buffer::items;
-use crate::{Buffer, BufferMut, Value};
+use crate::{BufferMut, Value};
 
 /// What a `bool` is in a message. Any byte but 0 is true.
 #[derive(Clone, Copy)]
@@ -61,39 +59,4 @@ impl Drop for Mender {
             unsafe { bytes.as_mut() }.iter_mut().for_each(|byte| *byte = (*byte).min(1));
         }
     }
-}
-
-macro_rules! buffers {
-    ($([$($generics:tt)*] $kind:ty, $view:expr, $view_mut:expr;)*) => {$(
-        impl<$($generics)*> Sealed for $kind {}
-
-        impl<$($generics)*> Buffer for $kind {
-            type Item = Flag;
-
-            unsafe fn raw(&self) -> Raw {
-                let all: &[bool] = $view(self);
-                // SAFETY: passed on.
-                unsafe { items(all.as_ptr().cast::<Flag>(), all.len()) }
-            }
-        }
-
-        impl<$($generics)*> BufferMut for $kind {
-            unsafe fn raw_mut(&mut self) -> Raw {
-                let all: &mut [bool] = $view_mut(self);
-                // SAFETY: passed on; and whoever asks for this has a `Mender`.
-                unsafe { items(all.as_mut_ptr().cast::<Flag>(), all.len()) }
-            }
-
-            fn has_bools(&self) -> bool {
-                true
-            }
-        }
-    )*};
-}
-
-buffers! {
-    [] bool, std::slice::from_ref, std::slice::from_mut;
-    [] [bool], std::convert::identity, std::convert::identity;
-    [] Vec<bool>, Vec::as_slice, Vec::as_mut_slice;
-    [const N: usize] [bool; N], <[bool; N]>::as_slice, <[bool; N]>::as_mut_slice;
 }

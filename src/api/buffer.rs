@@ -2,13 +2,15 @@
 
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
+use std::slice;
 use std::sync::Arc;
 
 use shrimpi_core::datatype::Datatype;
-use shrimpi_core::{Buffer as Raw, Result, Runtime, error};
+use shrimpi_core::{Buffer as Raw, Result, Runtime, ensure};
 
 use super::Sealed;
-use crate::{Comm, Data};
+use super::bools::Flag;
+use crate::{Comm, Data, Value};
 
 /// Items that can be sent: one [`Data`] value, an array, a slice, a `Vec`, a boxed slice, a
 /// [`Memory`], or a [`Strided`] view. So are a `bool` and arrays, slices and `Vec`s of them; and with the feature
@@ -40,8 +42,8 @@ pub trait BufferMut: Buffer {
 /// # Safety
 /// As for [`Raw::new`].
 #[inline(always)]
-pub(super) unsafe fn items<T: Data>(start: *const T, len: usize) -> Raw {
-    let layout = T::layout();
+pub(super) unsafe fn items<T: Value>(start: *const T, len: usize) -> Raw {
+    let layout = T::Sent::layout();
     // Only items of no size can be so many that this overflows, and any number of those is the same.
     let count = len.saturating_mul(layout.count);
     // SAFETY: passed on.
@@ -54,54 +56,54 @@ pub(super) fn count<T: Data>(bytes: usize) -> usize {
     bytes.checked_div(T::layout().size()).unwrap_or(0)
 }
 
-impl<T: Data> Sealed for T {}
+/// Makes a type, with these generics, a buffer of such items. It coerces to a slice, or a view makes one of it.
+macro_rules! buffer {
+    (read [$($generics:tt)*] $kind:ty => $item:ty $(, view = $view:path)?) => {
+        impl<$($generics)*> Sealed for $kind {}
 
-impl<T: Data> Buffer for T {
-    type Item = T::Item;
-
-    #[inline(always)]
-    unsafe fn raw(&self) -> Raw {
-        // SAFETY: passed on.
-        unsafe { items(self, 1) }
-    }
-}
-
-impl<T: Data> BufferMut for T {
-    #[inline(always)]
-    unsafe fn raw_mut(&mut self) -> Raw {
-        // SAFETY: passed on; and whatever bits are written make valid `Data`.
-        unsafe { items(std::ptr::from_mut(self), 1) }
-    }
-}
-
-macro_rules! slices {
-    (read $($slice:ty),*) => {$(
-        impl<T: Data> Sealed for $slice {}
-
-        impl<T: Data> Buffer for $slice {
-            type Item = T;
+        impl<$($generics)*> Buffer for $kind {
+            type Item = $item;
 
             #[inline(always)]
             unsafe fn raw(&self) -> Raw {
+                let all: &[_] = $($view)?(self);
                 // SAFETY: passed on.
-                unsafe { items(self.as_ptr(), self.len()) }
+                unsafe { items(all.as_ptr(), all.len()) }
             }
         }
-    )*};
-    (write $($slice:ty),*) => {$(
-        impl<T: Data> BufferMut for $slice {
+    };
+    (write [$($generics:tt)*] $kind:ty => $item:ty
+        $(, views = $view:path, $view_mut:path)? $(; has_bools = $has_bools:literal)?) => {
+        buffer!(read [$($generics)*] $kind => $item $(, view = $view)?);
+
+        impl<$($generics)*> BufferMut for $kind {
             #[inline(always)]
             unsafe fn raw_mut(&mut self) -> Raw {
-                let len = self.len();
-                // SAFETY: passed on; and whatever bits are written make valid `Data`.
-                unsafe { items(self.as_mut_ptr(), len) }
+                let all: &mut [_] = $($view_mut)?(self);
+                let len = all.len();
+                // SAFETY: passed on; whatever bits are written make valid `Data`, and `bool`s have a `Mender`.
+                unsafe { items(all.as_mut_ptr(), len) }
             }
+
+            $(fn has_bools(&self) -> bool {
+                $has_bools
+            })?
         }
-    )*};
+    };
 }
 
-slices!(read[T], &[T], &mut [T], Vec<T>, Box<[T]>, Arc<[T]>, Memory<T>);
-slices!(write[T], &mut [T], Vec<T>, Box<[T]>, Memory<T>);
+buffer!(write [T: Data] T => T::Item, views = slice::from_ref, slice::from_mut);
+buffer!(write [T: Data] [T] => T);
+buffer!(write [T: Data] &mut [T] => T);
+buffer!(write [T: Data] Vec<T> => T);
+buffer!(write [T: Data] Box<[T]> => T);
+buffer!(write [T: Data] Memory<T> => T);
+buffer!(read [T: Data] &[T] => T);
+buffer!(read [T: Data] Arc<[T]> => T);
+buffer!(write [] bool => Flag, views = slice::from_ref, slice::from_mut; has_bools = true);
+buffer!(write [] [bool] => Flag; has_bools = true);
+buffer!(write [] Vec<bool> => Flag; has_bools = true);
+buffer!(write [const N: usize] [bool; N] => Flag; has_bools = true);
 
 /// Evenly spaced blocks of a slice, such as a column of a matrix. They are sent and received where
 /// they lie, with no copy of the whole.
@@ -140,22 +142,18 @@ impl<T: Data, S: Buffer<Item = T> + Deref<Target = [T]>> Strided<S> {
 pub(super) fn spaced<T: Data>(blocks: usize, len: usize, stride: usize, room: usize) -> Result<Datatype> {
     let (blocks, stride) = if len == 0 { (0, 0) } else { (blocks, if blocks > 1 { stride } else { len }) };
     let end = blocks.checked_sub(1).map_or(Some(0), |last| last.checked_mul(stride)?.checked_add(len));
-    if stride < len || end.is_none_or(|end| end > room) {
-        return Err(error!(
-            Count,
-            "{blocks} blocks of {len} items, {stride} apart, do not fit a slice of {room}"
-        ));
-    }
+    let fits = stride >= len && end.is_some_and(|end| end <= room);
+    ensure!(fits, Count, "{blocks} blocks of {len} items, {stride} apart, do not fit a slice of {room}");
     Datatype::vector(blocks, len, stride as isize, &T::layout().whole())
 }
 
-impl<S> Strided<S> {
-    /// # Safety
-    /// As for [`Raw::new`].
-    unsafe fn over(&self, whole: &Raw) -> Raw {
-        // SAFETY: `new` has checked that the blocks lie inside the slice, whose length is fixed.
-        unsafe { Raw::new(whole.origin(), 1, &self.datatype) }.expect("what is in memory has a size")
-    }
+/// The `blocks` of a [`Strided`] view of `whole`.
+///
+/// # Safety
+/// As for [`Raw::new`].
+unsafe fn strided(whole: Raw, blocks: &Datatype) -> Raw {
+    // SAFETY: `new` has checked that the blocks lie inside the slice, whose length is fixed.
+    unsafe { Raw::new(whole.origin(), 1, blocks) }.expect("what is in memory has a size")
 }
 
 impl<S> Sealed for Strided<S> {}
@@ -165,17 +163,14 @@ impl<S: Buffer> Buffer for Strided<S> {
 
     unsafe fn raw(&self) -> Raw {
         // SAFETY: passed on.
-        unsafe { self.over(&self.slice.raw()) }
+        unsafe { strided(self.slice.raw(), &self.datatype) }
     }
 }
 
 impl<S: BufferMut> BufferMut for Strided<S> {
     unsafe fn raw_mut(&mut self) -> Raw {
         // SAFETY: passed on.
-        unsafe {
-            let whole = self.slice.raw_mut();
-            self.over(&whole)
-        }
+        unsafe { strided(self.slice.raw_mut(), &self.datatype) }
     }
 }
 

@@ -25,6 +25,16 @@ fn counted<T: Data>(whole: Raw, counts: &[usize]) -> Blocks {
     Blocks::packed(whole, counts.iter().map(|count| count.saturating_mul(item)))
 }
 
+/// The type of an argument that a collective reads.
+macro_rules! input {
+    ($item:ty) => { &'a (impl Buffer<Item = $item> + ?Sized) };
+}
+
+/// The type of one that it writes.
+macro_rules! output {
+    ($item:ty) => { &'a mut (impl BufferMut<Item = $item> + ?Sized) };
+}
+
 /// Defines each call on both types. A body builds the core's call from the arguments and `comm`, in
 /// an `unsafe` block: it may take `raw` buffers and have `mender` lend one, which stay borrowed until the call is complete.
 macro_rules! collectives {
@@ -74,141 +84,79 @@ collectives! { mender;
 
     /// Combines all ranks' `input`, item by item, in the root's `output`. Other ranks' is ignored.
     "MPI_Reduce" "MPI_Ireduce"
-    fn reduce<T>(
-        _,
-        input: &'a (impl Buffer<Item = T> + ?Sized),
-        output: &'a mut (impl BufferMut<Item = T> + ?Sized),
-        op: impl Reduction<T>,
-        root: impl Into<Root>,
-    ) {
+    fn reduce<T>(_, input: input!(T), output: output!(T), op: impl Reduction<T>, root: impl Into<Root>) {
         Reduce { send: Some(input.raw()), receive: mender.lend(output), reducer: op.bind()?, root: root.into() }
     }
 
     /// Combines all ranks' `input`, item by item, in every rank's `output`. All get the same bits.
     "MPI_Allreduce" "MPI_Iallreduce"
-    fn allreduce<T>(
-        _,
-        input: &'a (impl Buffer<Item = T> + ?Sized),
-        output: &'a mut (impl BufferMut<Item = T> + ?Sized),
-        op: impl Reduction<T>,
-    ) {
+    fn allreduce<T>(_, input: input!(T), output: output!(T), op: impl Reduction<T>) {
         Allreduce { send: Some(input.raw()), receive: mender.lend(output), reducer: op.bind()? }
     }
 
     /// Replaces `data` with all ranks' `data`, combined item by item.
     "MPI_Allreduce" "MPI_Iallreduce"
-    fn allreduce_in_place<T>(_, data: &'a mut (impl BufferMut<Item = T> + ?Sized), op: impl Reduction<T>) {
+    fn allreduce_in_place<T>(_, data: output!(T), op: impl Reduction<T>) {
         Allreduce { send: None, receive: mender.lend(data), reducer: op.bind()? }
     }
 
     /// Combines all ranks' `input`, item by item, and gives rank `r` the next `counts[r]` items of it.
     "MPI_Reduce_scatter" "MPI_Ireduce_scatter"
-    fn reduce_scatter<T>(
-        _,
-        input: &'a (impl Buffer<Item = T> + ?Sized),
-        counts: &[usize],
-        output: &'a mut (impl BufferMut<Item = T> + ?Sized),
-        op: impl Reduction<T>,
-    ) {
+    fn reduce_scatter<T>(_, input: input!(T), counts: &[usize], output: output!(T), op: impl Reduction<T>) {
         ReduceScatter { send: counted::<T>(input.raw(), counts), receive: Some(mender.lend(output)), reducer: op.bind()? }
     }
 
     /// Combines the `input` of the ranks up to and including this one.
     "MPI_Scan" "MPI_Iscan"
-    fn scan<T>(
-        _,
-        input: &'a (impl Buffer<Item = T> + ?Sized),
-        output: &'a mut (impl BufferMut<Item = T> + ?Sized),
-        op: impl Reduction<T>,
-    ) {
+    fn scan<T>(_, input: input!(T), output: output!(T), op: impl Reduction<T>) {
         Scan { send: Some(input.raw()), receive: mender.lend(output), reducer: op.bind()?, exclusive: false }
     }
 
     /// Combines the `input` of the ranks before this one. Rank 0's `output` is left as it is.
     "MPI_Exscan" "MPI_Iexscan"
-    fn exscan<T>(
-        _,
-        input: &'a (impl Buffer<Item = T> + ?Sized),
-        output: &'a mut (impl BufferMut<Item = T> + ?Sized),
-        op: impl Reduction<T>,
-    ) {
+    fn exscan<T>(_, input: input!(T), output: output!(T), op: impl Reduction<T>) {
         Scan { send: Some(input.raw()), receive: mender.lend(output), reducer: op.bind()?, exclusive: true }
     }
 
     /// Puts every rank's `input` in the root's `output`, in rank order. Other ranks' is ignored.
     "MPI_Gather" "MPI_Igather"
-    fn gather<T>(
-        comm,
-        input: &'a (impl Buffer<Item = T> + ?Sized),
-        output: &'a mut (impl BufferMut<Item = T> + ?Sized),
-        root: impl Into<Root>,
-    ) {
+    fn gather<T>(comm, input: input!(T), output: output!(T), root: impl Into<Root>) {
         Gather { send: Some(input.raw()), receive: even::<T>(mender.lend(output), comm.peers().size()), root: root.into() }
     }
 
     /// A [`gather`](Comm::gather) of `counts[r]` items from rank `r`. Only the root's counts matter.
     "MPI_Gatherv" "MPI_Igatherv"
-    fn gatherv<T>(
-        _,
-        input: &'a (impl Buffer<Item = T> + ?Sized),
-        output: &'a mut (impl BufferMut<Item = T> + ?Sized),
-        counts: &[usize],
-        root: impl Into<Root>,
-    ) {
+    fn gatherv<T>(_, input: input!(T), output: output!(T), counts: &[usize], root: impl Into<Root>) {
         Gather { send: Some(input.raw()), receive: counted::<T>(mender.lend(output), counts), root: root.into() }
     }
 
     /// Gives each rank an equal part of the root's `input`, in rank order. Other ranks' is ignored.
     "MPI_Scatter" "MPI_Iscatter"
-    fn scatter<T>(
-        comm,
-        input: &'a (impl Buffer<Item = T> + ?Sized),
-        output: &'a mut (impl BufferMut<Item = T> + ?Sized),
-        root: impl Into<Root>,
-    ) {
+    fn scatter<T>(comm, input: input!(T), output: output!(T), root: impl Into<Root>) {
         Scatter { send: even::<T>(input.raw(), comm.peers().size()), receive: Some(mender.lend(output)), root: root.into() }
     }
 
     /// A [`scatter`](Comm::scatter) of `counts[r]` items to rank `r`. Only the root's counts matter.
     "MPI_Scatterv" "MPI_Iscatterv"
-    fn scatterv<T>(
-        _,
-        input: &'a (impl Buffer<Item = T> + ?Sized),
-        counts: &[usize],
-        output: &'a mut (impl BufferMut<Item = T> + ?Sized),
-        root: impl Into<Root>,
-    ) {
+    fn scatterv<T>(_, input: input!(T), counts: &[usize], output: output!(T), root: impl Into<Root>) {
         Scatter { send: counted::<T>(input.raw(), counts), receive: Some(mender.lend(output)), root: root.into() }
     }
 
     /// Puts every rank's `input` in every rank's `output`, in rank order.
     "MPI_Allgather" "MPI_Iallgather"
-    fn allgather<T>(
-        comm,
-        input: &'a (impl Buffer<Item = T> + ?Sized),
-        output: &'a mut (impl BufferMut<Item = T> + ?Sized),
-    ) {
+    fn allgather<T>(comm, input: input!(T), output: output!(T)) {
         Allgather { send: Some(input.raw()), receive: even::<T>(mender.lend(output), comm.peers().size()) }
     }
 
     /// An [`allgather`](Comm::allgather) of `counts[r]` items from rank `r`.
     "MPI_Allgatherv" "MPI_Iallgatherv"
-    fn allgatherv<T>(
-        _,
-        input: &'a (impl Buffer<Item = T> + ?Sized),
-        output: &'a mut (impl BufferMut<Item = T> + ?Sized),
-        counts: &[usize],
-    ) {
+    fn allgatherv<T>(_, input: input!(T), output: output!(T), counts: &[usize]) {
         Allgather { send: Some(input.raw()), receive: counted::<T>(mender.lend(output), counts) }
     }
 
     /// Sends an equal part of `input` to each rank, and puts theirs in `output`, both in rank order.
     "MPI_Alltoall" "MPI_Ialltoall"
-    fn alltoall<T>(
-        comm,
-        input: &'a (impl Buffer<Item = T> + ?Sized),
-        output: &'a mut (impl BufferMut<Item = T> + ?Sized),
-    ) {
+    fn alltoall<T>(comm, input: input!(T), output: output!(T)) {
         let size = comm.peers().size();
         Alltoall { send: Some(even::<T>(input.raw(), size)), receive: even::<T>(mender.lend(output), size) }
     }
@@ -217,9 +165,9 @@ collectives! { mender;
     "MPI_Alltoallv" "MPI_Ialltoallv"
     fn alltoallv<T>(
         _,
-        input: &'a (impl Buffer<Item = T> + ?Sized),
+        input: input!(T),
         input_counts: &[usize],
-        output: &'a mut (impl BufferMut<Item = T> + ?Sized),
+        output: output!(T),
         output_counts: &[usize],
     ) {
         Alltoall { send: Some(counted::<T>(input.raw(), input_counts)), receive: counted::<T>(mender.lend(output), output_counts) }
@@ -228,21 +176,13 @@ collectives! { mender;
     /// Sends `input` to each neighbour, and puts theirs in equal parts of `output`. The neighbours are
     /// those of a [`Grid`](crate::Grid), or of [`with_neighbors`](Comm::with_neighbors).
     "MPI_Neighbor_allgather" "MPI_Ineighbor_allgather"
-    fn neighbor_allgather<T>(
-        comm,
-        input: &'a (impl Buffer<Item = T> + ?Sized),
-        output: &'a mut (impl BufferMut<Item = T> + ?Sized),
-    ) {
+    fn neighbor_allgather<T>(comm, input: input!(T), output: output!(T)) {
         Neighbours { send: Outgoing::Same(input.raw()), receive: even::<T>(mender.lend(output), comm.neighbours()?.indegree) }
     }
 
     /// Likewise, but each neighbour gets an equal part of `input`.
     "MPI_Neighbor_alltoall" "MPI_Ineighbor_alltoall"
-    fn neighbor_alltoall<T>(
-        comm,
-        input: &'a (impl Buffer<Item = T> + ?Sized),
-        output: &'a mut (impl BufferMut<Item = T> + ?Sized),
-    ) {
+    fn neighbor_alltoall<T>(comm, input: input!(T), output: output!(T)) {
         let edges = comm.neighbours()?;
         let send = Outgoing::Each(even::<T>(input.raw(), edges.outdegree));
         Neighbours { send, receive: even::<T>(mender.lend(output), edges.indegree) }

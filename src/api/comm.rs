@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use shrimpi_core::{Call, Error, Result, Runtime};
+use shrimpi_core::{Call, Comm as Core, Error, Result, Runtime};
 use shrimpi_topology::{Adjacency, Arrange, Link};
 
 use crate::start::place::Trail;
@@ -14,7 +14,7 @@ use crate::start::place::Trail;
 /// collective calls in the same order, so threads that call collectives each need a [`dup`](Self::dup).
 #[derive(Clone)]
 pub struct Comm {
-    pub(super) core: shrimpi_core::Comm,
+    pub(super) core: Core,
 }
 
 /// Ends the job if it is dropped, which only a panic does.
@@ -30,58 +30,39 @@ impl Drop for Tripwire<'_> {
     }
 }
 
-/// What a call returns. An error's `Debug` form, which `main` and `unwrap` print, gets the program's line.
-pub(super) trait Located: Sized {
-    #[inline(always)]
-    fn located(self) -> Self {
-        self
-    }
+/// Gives the error's `Debug` form, which `main` and `unwrap` print, the program's line.
+#[cold]
+#[inline(never)]
+pub(super) fn locate(error: Error) -> Error {
+    error.with_remark(Arc::new(Trail::here()))
 }
-
-impl<T> Located for Result<T> {
-    #[inline(always)]
-    fn located(self) -> Self {
-        #[cold]
-        #[inline(never)]
-        fn locate(error: Error) -> Error {
-            error.with_remark(Arc::new(Trail::here()))
-        }
-        self.map_err(locate)
-    }
-}
-
-impl Located for () {}
-impl<T> Located for Option<T> {}
-impl Located for shrimpi_core::Status {}
 
 /// The core's communicator, for the C interface.
-pub fn core_of(comm: &Comm) -> &shrimpi_core::Comm {
+pub fn core_of(comm: &Comm) -> &Core {
     &comm.core
 }
 
 /// The other way.
-pub fn from_core(core: shrimpi_core::Comm) -> Comm {
-    Comm::new(core)
+pub fn from_core(core: Core) -> Comm {
+    Comm { core }
 }
 
 impl Comm {
-    pub(super) fn new(core: shrimpi_core::Comm) -> Self {
-        Self { core }
-    }
-
     /// Makes a call that may wait. A panic inside it, from a user's transport or reduction, would
     /// free buffers that are still in use, and leave peers waiting; so it ends the job.
     #[inline(always)]
-    pub(super) fn call<T: Located>(
-        &self,
-        call: &'static Call,
-        body: impl FnOnce(&shrimpi_core::Comm) -> T,
-    ) -> T {
+    pub(super) fn guard<T>(&self, call: &'static Call, body: impl FnOnce(&Core) -> T) -> T {
         let _span = self.core.runtime().enter(call);
         let tripwire = Tripwire(self.core.runtime());
         let output = body(&self.core);
         std::mem::forget(tripwire);
-        output.located()
+        output
+    }
+
+    /// The same for one that can fail.
+    #[inline(always)]
+    pub(super) fn call<T>(&self, call: &'static Call, body: impl FnOnce(&Core) -> Result<T>) -> Result<T> {
+        self.guard(call, |comm| body(comm).map_err(locate))
     }
 
     /// This process's rank, from 0.
@@ -103,7 +84,7 @@ impl Comm {
 
     /// The same ranks, with a channel of their own (`MPI_Comm_dup`). Collective.
     pub fn dup(&self) -> Result<Self> {
-        self.call(&Call("MPI_Comm_dup"), |comm| comm.dup()).map(Self::new)
+        self.call(&Call("MPI_Comm_dup"), |comm| comm.dup()).map(from_core)
     }
 
     /// The ranks that give the same `color`, ordered by `key` and then by their rank here
@@ -122,7 +103,7 @@ impl Comm {
     /// These `ranks`, in this order; the others get `None` (`MPI_Comm_create`). Collective.
     pub fn subset(&self, ranks: &[usize]) -> Result<Option<Self>> {
         let group = self.core.group().include(ranks.iter().copied())?;
-        Ok(self.call(&Call("MPI_Comm_create"), |comm| comm.create(&group))?.map(Self::new))
+        Ok(self.call(&Call("MPI_Comm_create"), |comm| comm.create(&group))?.map(from_core))
     }
 
     /// The same ranks, where this one's [neighbourhood collectives](Self::neighbor_alltoall) receive
@@ -130,7 +111,7 @@ impl Comm {
     pub fn with_neighbors(&self, sources: &[usize], destinations: &[usize]) -> Result<Self> {
         let links = |ranks: &[usize]| ranks.iter().map(|&rank| Link { rank, weight: 0 }).collect();
         let edges = Adjacency { sources: links(sources), destinations: links(destinations), weighted: false };
-        self.call(&Call("MPI_Dist_graph_create_adjacent"), |comm| comm.with_adjacency(edges)).map(Self::new)
+        self.call(&Call("MPI_Dist_graph_create_adjacent"), |comm| comm.with_adjacency(edges)).map(from_core)
     }
 
     /// The intercommunicator between these ranks and another group, which makes the same call
@@ -138,12 +119,12 @@ impl Comm {
     /// result, sources, destinations and roots are ranks of the other group.
     pub fn connect(&self, parent: &Self, leader: usize, tag: i32) -> Result<Self> {
         let peer = Some((&parent.core, leader));
-        let connect = |comm: &shrimpi_core::Comm| match super::init::process_of(self) {
+        let connect = |comm: &Core| match super::init::process_of(self) {
             #[cfg(feature = "spawn")]
             Some(process) => crate::dynamic::port::connect_groups(process, comm, 0, peer, tag),
             _ => comm.connect(0, peer, tag),
         };
-        self.call(&Call("MPI_Intercomm_create"), connect).map(Self::new)
+        self.call(&Call("MPI_Intercomm_create"), connect).map(from_core)
     }
 
     /// The number of ranks in the other group, if this is an intercommunicator.
@@ -154,13 +135,13 @@ impl Comm {
     /// Both groups of an intercommunicator as one; the group that says `last` comes second
     /// (`MPI_Intercomm_merge`). Collective.
     pub fn merge(&self, last: bool) -> Result<Self> {
-        self.call(&Call("MPI_Intercomm_merge"), |comm| comm.merge(last)).map(Self::new)
+        self.call(&Call("MPI_Intercomm_merge"), |comm| comm.merge(last)).map(from_core)
     }
 }
 
 /// The result of a split that every rank has joined.
-pub(super) fn member(comm: Option<shrimpi_core::Comm>) -> Comm {
-    Comm::new(comm.expect("every rank has a place"))
+pub(super) fn member(comm: Option<Core>) -> Comm {
+    from_core(comm.expect("every rank has a place"))
 }
 
 impl fmt::Debug for Comm {

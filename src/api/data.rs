@@ -169,9 +169,7 @@ impl Cache {
             displacements: fields.iter().map(|&(offset, _)| offset as isize).collect(),
             types: fields.into_iter().map(|(_, layout)| layout.datatype).collect(),
         };
-        let datatype = Datatype::new(recipe)
-            .and_then(|fields| Datatype::resized(&fields, 0, size as isize))
-            .expect(FITS);
+        let datatype = Datatype::resized(&Datatype::new(recipe).expect(FITS), 0, size as isize).expect(FITS);
         self.first.get_or_init(|| (id, datatype.clone()));
         self.others.write().unwrap_or_else(PoisonError::into_inner).insert(id, datatype.clone());
         datatype
@@ -197,8 +195,6 @@ macro_rules! numbers {
         }
     )*};
 }
-
-const _: () = assert!(size_of::<usize>() == 8, "shrimpi needs a 64-bit machine");
 
 numbers! {
     i8 => Int8, i16 => Int16, i32 => Int32, i64 => Int64, i128 => Integer16, isize => Int64,

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use shrimpi_core::datatype::{Basic, Datatype, Order, Recipe, SubarrayAxis};
-use shrimpi_core::{Buffer as Raw, Call, Result, error};
+use shrimpi_core::{Buffer as Raw, Call, Result, ensure};
 use shrimpi_file::{Access, Hints, Layout, Memory, Mode, Place, Way};
 
 use crate::{Buffer, BufferMut, Comm, Data};
@@ -28,14 +28,8 @@ impl<const N: usize> Block<N> {
         let axis = |i| SubarrayAxis { size: self.array[i], length: self.shape[i], start: self.start[i] };
         let (axes, old) = ((0..N).map(axis).collect(), Datatype::contiguous(item, &etype)?);
         let filetype = Datatype::new(Recipe::Subarray { axes, order: Order::C, old })?;
-        if filetype.size() != len {
-            return Err(error!(
-                Count,
-                "a block of {:?} items does not match a buffer of {}",
-                self.shape,
-                len / item
-            ));
-        }
+        let (fits, shape) = (filetype.size() == len, self.shape);
+        ensure!(fits, Count, "a block of {shape:?} items does not match a buffer of {}", len / item);
         Ok(Layout { displacement: Some(offset.cast_signed()), etype, filetype, representation: None })
     }
 }
@@ -96,12 +90,8 @@ impl File {
     ) -> Result<()> {
         // SAFETY: a write only reads the items, and ends within the call.
         let items = unsafe { items.raw() };
-        self.access(
-            &Call("MPI_File_write_all"),
-            Way::Write,
-            block.view::<B::Item>(offset, items.len()),
-            items,
-        )
+        let view = block.view::<B::Item>(offset, items.len());
+        self.access(&Call("MPI_File_write_all"), Way::Write, view, items)
     }
 
     /// Fills `items` from such a block. Fails on a rank whose block the file does not hold whole.
@@ -120,15 +110,14 @@ impl File {
     fn access(&mut self, call: &'static Call, way: Way, view: Result<Layout>, buffer: Raw) -> Result<()> {
         let (len, path) = (buffer.len(), self.core.path().display());
         let access = Access { way, place: Place::At(0), memory: Memory { buffer, handle: 0 } };
-        match self
-            .comm
-            .call(call, |_| self.core.set_view(view).and_then(|()| self.core.run_all(Ok(access))))?
-        {
-            moved if moved == len => Ok(()),
-            moved => {
-                Err(error!(Io, "{path} ends after {moved} of this block's {len} bytes; is it of this array?"))
-            }
-        }
+        let run = |_: &_| self.core.set_view(view).and_then(|()| self.core.run_all(Ok(access)));
+        let done = self.comm.call(call, run)?;
+        ensure!(
+            done == len,
+            Io,
+            "{path} ends after {done} of this block's {len} bytes; is it of this array?"
+        );
+        Ok(())
     }
 
     /// Stores what was written on the device, and closes the file. Merely dropping it also closes it,

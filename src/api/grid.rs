@@ -5,7 +5,7 @@ use std::ops::Deref;
 use shrimpi_core::{Call, Result};
 use shrimpi_topology::{Arrange, Axis, Cartesian, balance};
 
-use super::comm::member;
+use super::comm::{from_core, member};
 use crate::Comm;
 
 /// A communicator whose ranks form a grid of `N` dimensions, with the last coordinate changing
@@ -71,7 +71,7 @@ impl<const N: usize> Grid<N> {
 
     /// The slice through this rank along the axes to `keep`, such as its row (`MPI_Cart_sub`). Collective.
     pub fn slice(&self, keep: [bool; N]) -> Result<Comm> {
-        self.0.call(&Call("MPI_Cart_sub"), |comm| comm.subgrid(&keep)).map(Comm::new)
+        self.0.call(&Call("MPI_Cart_sub"), |comm| comm.subgrid(&keep)).map(from_core)
     }
 }
 

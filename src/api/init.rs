@@ -8,7 +8,7 @@ use shrimpi_core::{Call, Result, Runtime};
 
 use crate::Comm;
 use crate::algorithm::{Algorithm, Own};
-use crate::start::{Extensions, OwnTransport, Process, finish_at_exit};
+use crate::start::{OwnTransport, Process, Wrapper, finish_at_exit};
 
 /// The id of the process that has joined, which a forked child does not share.
 static JOINED: OnceLock<u32> = OnceLock::new();
@@ -26,7 +26,7 @@ pub fn init() -> Result<Comm> {
 /// The world and the time of the rank that the simulator is running on this thread.
 fn simulated() -> Option<(Comm, Duration)> {
     #[cfg(feature = "sim")]
-    return shrimpi_sim::with_current_rank(|rank| (Comm::new((**rank).clone()), rank.time()));
+    return shrimpi_sim::with_current_rank(|rank| (Comm { core: (**rank).clone() }, rank.time()));
     #[cfg(not(feature = "sim"))]
     None
 }
@@ -40,20 +40,20 @@ pub(super) fn is_in_simulator(runtime: &Runtime) -> bool {
 /// A clock for timing (`MPI_Wtime`). In a simulation it is the modelled one.
 pub fn time() -> Duration {
     static FIRST: LazyLock<Instant> = LazyLock::new(Instant::now);
-    let modelled = simulated()
-        .map(|(_, time)| time)
-        .or_else(|| crate::start::simulated_time().map(Duration::from_secs_f64));
-    modelled.unwrap_or_else(|| FIRST.elapsed())
+    if let Some((_, time)) = simulated() {
+        return time;
+    }
+    crate::start::simulated_time().map_or_else(|| FIRST.elapsed(), Duration::from_secs_f64)
 }
 
-fn join(extensions: Option<Extensions>) -> Result<Comm> {
-    let process = Process::start_with(extensions)?;
+fn join(parts: Option<Builder>) -> Result<Comm> {
+    let process = Process::start_with(parts)?;
     JOINED.get_or_init(|| {
         // C code that has started the process also finalizes it.
         process.is_rust.then(|| finish_at_exit(leave));
         std::process::id()
     });
-    Ok(Comm::new(process.world().clone()))
+    Ok(Comm { core: process.world().clone() })
 }
 
 fn leave(status: i32) {
@@ -80,9 +80,8 @@ pub fn finalize() -> Result<()> {
     static ONCE: Once = Once::new();
     let mut result = Ok(());
     if let Some(process) = process().filter(|_| simulated().is_none()) {
-        ONCE.call_once(|| {
-            result = Comm::new(process.world().clone()).call(&Call("MPI_Finalize"), |_| process.finalize())
-        });
+        let world = Comm { core: process.world().clone() };
+        ONCE.call_once(|| result = world.call(&Call("MPI_Finalize"), |_| process.finalize()));
     }
     result
 }
@@ -100,7 +99,11 @@ pub fn host_name() -> String {
 /// [`init`], with parts of your own. Every rank must bring the same ones.
 #[derive(Default)]
 #[must_use]
-pub struct Builder(pub(crate) Extensions);
+pub struct Builder {
+    pub(crate) transport: Option<OwnTransport>,
+    pub(crate) wrapper: Option<Wrapper>,
+    pub(crate) algorithms: Vec<Own>,
+}
 
 impl Builder {
     /// With only the built-in parts.
@@ -116,9 +119,8 @@ impl Builder {
         name: &'static str,
         open: impl FnOnce(&Job) -> Result<(T, Vec<u8>)> + 'static,
     ) -> Self {
-        let open =
-            |job: &Job| open(job).map(|(transport, card)| (Box::new(transport) as Box<dyn Transport>, card));
-        self.0.transport = Some(OwnTransport { name, serves: None, open: Box::new(open) });
+        let open = |job: &Job| open(job).map(|(transport, card)| (Box::new(transport) as _, card));
+        self.transport = Some(OwnTransport { name, serves: None, open: Box::new(open) });
         self
     }
 
@@ -131,12 +133,8 @@ impl Builder {
         open: impl FnOnce(&Job) -> Result<(T, Vec<u8>)> + 'static,
     ) -> Self {
         let mut builder = self.transport(name, open);
-        builder
-            .0
-            .transport
-            .iter_mut()
-            .zip([serves])
-            .for_each(|(own, serves)| own.serves = Some(Box::new(serves)));
+        builder.transport =
+            builder.transport.map(|own| OwnTransport { serves: Some(Box::new(serves)), ..own });
         builder
     }
 
@@ -147,19 +145,19 @@ impl Builder {
         mut self,
         mut wrap: impl FnMut(&Job, Box<dyn Transport>) -> T + 'static,
     ) -> Self {
-        self.0.wrapper = Some(Box::new(move |job, inner| Box::new(wrap(job, inner))));
+        self.wrapper = Some(Box::new(move |job, inner| Box::new(wrap(job, inner))));
         self
     }
 
     /// Has an algorithm of your own do one kind of collective. Of several for one kind, `SHRIMPI_ALGORITHMS`
     /// chooses by [name](Algorithm::name), a built-in one too; otherwise the last is used.
     pub fn algorithm(mut self, algorithm: impl Algorithm) -> Self {
-        self.0.algorithms.push(Own::new(algorithm));
+        self.algorithms.push(Own::new(algorithm));
         self
     }
 
     /// Joins the job. Fails if this process has done so already.
     pub fn init(self) -> Result<Comm> {
-        join(Some(self.0))
+        join(Some(self))
     }
 }

@@ -7,22 +7,20 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use shrimpi_core::{Result, error};
 
-use super::comm::Located;
+use super::comm::locate;
 use crate::{Comm, Source, Status, Tag};
 
 fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>> {
     rmp_serde::to_vec_named(value)
-        .map_err(|cause| error!(Type, "cannot serialise a {}: {cause}", type_name::<T>()))
-        .located()
+        .map_err(|cause| locate(error!(Type, "cannot serialise a {}: {cause}", type_name::<T>())))
 }
 
 /// No value has no bytes, so a rank that could not serialise its own sends those, and the collective still ends.
 fn decode<T: DeserializeOwned>(bytes: &[u8], from: usize) -> Result<T> {
-    let value = rmp_serde::from_slice(bytes).map_err(|cause| match bytes {
-        [] => error!(Type, "rank {from} has sent no {}", type_name::<T>()),
-        _ => error!(Type, "what rank {from} has sent is no {}: {cause}", type_name::<T>()),
-    });
-    value.located()
+    rmp_serde::from_slice(bytes).map_err(|cause| match bytes {
+        [] => locate(error!(Type, "rank {from} has sent no {}", type_name::<T>())),
+        _ => locate(error!(Type, "what rank {from} has sent is no {}: {cause}", type_name::<T>())),
+    })
 }
 
 fn decode_all<T: DeserializeOwned>(all: Vec<Vec<u8>>) -> Result<Vec<T>> {
@@ -84,8 +82,8 @@ impl Comm {
     /// Gives each rank one of the root's `values`. Other ranks' are ignored.
     pub fn scatter_objects<T: Serialize + DeserializeOwned>(&self, values: &[T], root: usize) -> Result<T> {
         let parts = Vec::from_iter(values.iter().filter(|_| self.rank() == root).map(encode));
-        let own = self
-            .scatter_vecs(&Vec::from_iter(parts.iter().map(|it| it.as_deref().unwrap_or_default())), root)?;
+        let bytes = Vec::from_iter(parts.iter().map(|it| it.as_deref().unwrap_or_default()));
+        let own = self.scatter_vecs(&bytes, root)?;
         parts.into_iter().try_for_each(|part| part.map(drop)).and_then(|()| decode(&own, root))
     }
 }

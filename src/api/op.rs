@@ -13,10 +13,9 @@
 //! ```
 
 use shrimpi_core::op::{MOST_PADDING, Op, Reducer};
-use shrimpi_core::{Result, error};
+use shrimpi_core::{Result, ensure};
 
-use super::bools::Flag;
-use crate::{Data, Value};
+use crate::Data;
 
 /// A way to combine two `T`s into one.
 #[diagnostic::on_unimplemented(
@@ -28,15 +27,18 @@ pub trait Reduction<T>: private::Bind<T> {}
 impl<T, R: private::Bind<T>> Reduction<T> for R {}
 
 mod private {
+    use super::{Data, Op, Reducer, Result};
+    use crate::api::bools::Flag;
+
     /// Keeps the core's types out of the public trait.
     pub trait Bind<T> {
-        fn bind(self) -> super::Result<super::Reducer>;
+        fn bind(self) -> Result<Reducer>;
     }
 
     /// Numbers, and arrays of them.
-    pub trait Number: crate::Data {
+    pub trait Number: Data {
         #[inline(always)]
-        fn bind(op: super::Op) -> super::Result<super::Reducer> {
+        fn bind(op: Op) -> Result<Reducer> {
             op.bind(&Self::layout().datatype)
         }
     }
@@ -44,10 +46,17 @@ mod private {
     pub trait Real: Number {}
     /// Likewise.
     pub trait Integer: Number {}
+    /// `bool`s.
+    pub trait Logical {
+        fn bind(op: Op) -> Result<Reducer> {
+            op.bind(&Flag::layout().datatype)
+        }
+    }
 
+    impl<T: crate::Value<Sent = Flag>> Logical for T {}
     impl<T: Number, const N: usize> Number for [T; N] {
         #[inline(always)]
-        fn bind(op: super::Op) -> super::Result<super::Reducer> {
+        fn bind(op: Op) -> Result<Reducer> {
             T::bind(op)
         }
     }
@@ -69,7 +78,7 @@ mod private {
 
     #[cfg(feature = "half")]
     impl Number for half::bf16 {
-        fn bind(op: super::Op) -> super::Result<super::Reducer> {
+        fn bind(op: Op) -> Result<Reducer> {
             use shrimpi_core::op::Builtin;
             let combine: fn(Self, Self) -> Self = match op.as_builtin() {
                 Some(Builtin::Sum) => |a, b| a + b,
@@ -114,29 +123,12 @@ builtins! {
     BitOr = BOR for Integer;
     /// The bits that an odd number have.
     BitXor = BXOR for Integer;
-}
-
-macro_rules! logical {
-    ($($(#[$doc:meta])* $name:ident = $op:ident;)*) => {$(
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug)]
-        pub struct $name;
-
-        impl<T: Value<Sent = Flag>> Bind<T> for $name {
-            fn bind(self) -> Result<Reducer> {
-                Op::$op.bind(&Flag::layout().datatype)
-            }
-        }
-    )*};
-}
-
-logical! {
     /// Whether all of the `bool`s are true.
-    And = LAND;
+    And = LAND for Logical;
     /// Whether any is.
-    Or = LOR;
+    Or = LOR for Logical;
     /// Whether an odd number are.
-    Xor = LXOR;
+    Xor = LXOR for Logical;
 }
 
 /// A closure whose operands may come in any order, which allows faster algorithms.
@@ -161,22 +153,20 @@ fn closure<T: Data>(
 ) -> Result<Reducer> {
     let datatype = T::layout().whole();
     // A `T` is read and written whole, and the core leaves only so much room round the data.
-    if size_of::<T>() - datatype.true_extent().unsigned_abs() > MOST_PADDING {
-        return Err(error!(
-            Type,
-            "a closure cannot reduce a type with over {MOST_PADDING} bytes of padding; lower its alignment"
-        ));
-    }
+    let fits = size_of::<T>() - datatype.true_extent().unsigned_abs() <= MOST_PADDING;
+    ensure!(
+        fits,
+        Type,
+        "a closure cannot reduce a type with over {MOST_PADDING} bytes of padding; lower its alignment"
+    );
     let op = Op::user(commutative, move |left: *const u8, right: *mut u8, count| {
         let (left, right) = (left.cast::<T>(), right.cast::<T>());
         for index in 0..count {
             // SAFETY: both hold `count` items of the datatype below, which lie as `T`s do.
             unsafe {
-                right.add(index).write_unaligned(combine(
-                    left.add(index).read_unaligned(),
-                    right.add(index).read_unaligned(),
-                ))
-            };
+                let (left, right) = (left.add(index), right.add(index));
+                right.write_unaligned(combine(left.read_unaligned(), right.read_unaligned()));
+            }
         }
     });
     op.bind(&datatype)

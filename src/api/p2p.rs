@@ -1,7 +1,7 @@
 //! Blocking sends and receives (MPI 4.1 §3).
 
 use shrimpi_core::comm::{Incoming, Outgoing, Pattern, Swap};
-use shrimpi_core::{Call, Message, Result, error};
+use shrimpi_core::{Call, Comm as Core, Message, Result, ensure};
 
 use super::address::{Source, Status, Tag};
 use super::bools::Mender;
@@ -45,9 +45,8 @@ impl Comm {
         let (Source(Some(from)), Tag(tag)) = (from.into(), tag.into()) else { return Ok(Status::EMPTY) };
         let mut mender = Mender::default();
         // SAFETY: it is borrowed until the receive is complete.
-        status::<B::Item>(
-            self.call(&Call("MPI_Recv"), |comm| comm.recv(unsafe { mender.lend(data) }, from, tag))?,
-        )
+        let receive = |comm: &Core| comm.recv(unsafe { mender.lend(data) }, from, tag);
+        status::<B::Item>(self.call(&Call("MPI_Recv"), receive)?)
     }
 
     /// Receives a message of exactly one `T`.
@@ -55,9 +54,8 @@ impl Comm {
     pub fn recv_value<T: Value>(&self, from: impl Into<Source>, tag: impl Into<Tag>) -> Result<(T, Status)> {
         let mut value = [zero::<T::Sent>()];
         let status = self.recv(&mut value, from, tag)?;
-        if status.count == 0 && T::Sent::layout().size() != 0 {
-            return Err(error!(Count, "no whole {} was received", std::any::type_name::<T>()));
-        }
+        let is_whole = status.count != 0 || T::Sent::layout().size() == 0;
+        ensure!(is_whole, Count, "no whole {} was received", std::any::type_name::<T>());
         Ok((T::unpack(value[0]), status))
     }
 
@@ -94,20 +92,15 @@ impl Comm {
         (outgoing, to, send_tag): (&(impl Buffer + ?Sized), impl Into<Option<usize>>, i32),
         (incoming, from, receive_tag): (&mut B, impl Into<Source>, impl Into<Tag>),
     ) -> Result<Status> {
-        match (to.into(), from.into(), receive_tag.into()) {
-            (Some(to), Source(Some(from)), Tag(tag)) => {
-                let mut mender = Mender::default();
-                // SAFETY: both are borrowed until both operations are complete.
-                let (outgoing, incoming) = unsafe { (outgoing.raw(), mender.lend(incoming)) };
-                let both = |comm: &shrimpi_core::Comm| {
-                    comm.sendrecv((&outgoing, to, send_tag), (incoming, from, tag))
-                };
-                status::<B::Item>(self.call(&Call("MPI_Sendrecv"), both)?)
-            }
-            (to, from, tag) => {
-                self.send(outgoing, to, send_tag).and_then(|()| self.recv(incoming, from, tag))
-            }
-        }
+        let (to, from, Tag(tag)) = (to.into(), from.into(), receive_tag.into());
+        let (Some(to), Source(Some(from))) = (to, from) else {
+            return self.send(outgoing, to, send_tag).and_then(|()| self.recv(incoming, from, Tag(tag)));
+        };
+        let mut mender = Mender::default();
+        // SAFETY: both are borrowed until both operations are complete.
+        let (outgoing, incoming) = unsafe { (outgoing.raw(), mender.lend(incoming)) };
+        let both = |comm: &Core| comm.sendrecv((&outgoing, to, send_tag), (incoming, from, tag));
+        status::<B::Item>(self.call(&Call("MPI_Sendrecv"), both)?)
     }
 
     /// Sends `data` to `(to, tag)`, and replaces it with a message from `(from, tag)`.
@@ -123,7 +116,7 @@ impl Comm {
         let buffer = unsafe { mender.lend(data) };
         let outgoing = Outgoing { buffer: buffer.clone(), to: to.into(), tag: send_tag };
         let incoming = Incoming { buffer, pattern: from.map(|from| Pattern { from, tag }) };
-        let swap = |comm: &shrimpi_core::Comm| Swap::start(comm, outgoing, incoming, true).map(Swap::wait);
+        let swap = |comm: &Core| Swap::start(comm, outgoing, incoming, true).map(Swap::wait);
         Status::new(self.call(&Call("MPI_Sendrecv_replace"), swap)?, from.map(|_| B::Item::layout().size()))
     }
 
@@ -143,10 +136,10 @@ impl Comm {
 }
 
 /// A message that ends in part of an item is truncated.
-fn receive_all<T: Value>(comm: &shrimpi_core::Comm, message: Message) -> Result<(Vec<T>, Status)> {
+fn receive_all<T: Value>(comm: &Core, message: Message) -> Result<(Vec<T>, Status)> {
     let mut items = vec![zero::<T::Sent>(); super::buffer::count::<T::Sent>(message.status().len)];
     // SAFETY: the vector is left alone until the receive is complete.
     let request = comm.runtime().receive_message(message, unsafe { items.raw_mut() });
-    status::<T::Sent>(comm.runtime().wait(request))
-        .map(|status| (items.into_iter().map(T::unpack).collect(), status))
+    let status = status::<T::Sent>(comm.runtime().wait(request))?;
+    Ok((items.into_iter().map(T::unpack).collect(), status))
 }

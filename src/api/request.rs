@@ -194,7 +194,7 @@ pub fn wait_any<B: Send + 'static>(requests: &mut [Request<B>]) -> Result<Option
         None if !requests.iter().all(is_ours) => {
             return Err(error!(Request, "the requests belong to different ranks"));
         }
-        None => comm.call(&Call("MPI_Waitany"), |_| runtime.among(requests.len(), true, find)),
+        None => comm.guard(&Call("MPI_Waitany"), |_| runtime.among(requests.len(), true, find)),
         found => found,
     };
     let Some(index) = found else { return Ok(None) };

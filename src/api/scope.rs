@@ -252,7 +252,7 @@ impl<'a> Scope<'a> {
     pub(super) fn test_all(&self) -> bool {
         let count = self.started.borrow().len();
         let test = |engine: &mut Engine| self.is_done(engine).then_some(());
-        self.comm.call(&Call("MPI_Testall"), |comm| comm.runtime().among(count, false, test)).is_some()
+        self.comm.guard(&Call("MPI_Testall"), |comm| comm.runtime().among(count, false, test)).is_some()
     }
 
     /// Waits for everything. Returns the first error; or the status of the first receive, if any.
@@ -260,7 +260,7 @@ impl<'a> Scope<'a> {
     pub(super) fn wait_all(&self) -> Result<Status> {
         let mut started = self.started.take();
         let mut outcome = None;
-        self.comm.call(&Call("MPI_Waitall"), |comm| {
+        self.comm.guard(&Call("MPI_Waitall"), |comm| {
             for Started { request, item } in started.drain(..) {
                 let status = Status::new(comm.runtime().wait(request), item);
                 let weight = if status.is_err() { 2 } else { u8::from(item.is_some()) };
@@ -298,7 +298,7 @@ impl Pending<'_> {
     /// Waits for it to complete.
     pub fn wait(self) -> Result<Status> {
         let done = Started { request: Raw::DONE, item: None };
-        let status = self.comm.call(&Call("MPI_Wait"), |comm| comm.runtime().wait(self.request()));
+        let status = self.comm.guard(&Call("MPI_Wait"), |comm| comm.runtime().wait(self.request()));
         Status::new(status, std::mem::replace(&mut self.started.borrow_mut()[self.index], done).item)
     }
 
@@ -306,7 +306,7 @@ impl Pending<'_> {
     pub fn test(&self) -> bool {
         let request = self.request();
         let test = |engine: &mut Engine| engine.requests.is_done(request).then_some(());
-        self.comm.call(&Call("MPI_Test"), |comm| comm.runtime().try_once(test)).is_some()
+        self.comm.guard(&Call("MPI_Test"), |comm| comm.runtime().try_once(test)).is_some()
     }
 
     /// Asks that a send or a receive be cancelled. Its status tells whether that was in time.

@@ -120,7 +120,7 @@ impl Simulator {
     /// Likewise, but a panic or a deadlock is an error.
     pub fn try_run<T>(&self, main: impl Fn(&Rank<'_>) -> T) -> Result<Outcome<T>, Failure> {
         let simulator = self.core.clone().algorithms(self.chosen().expect("each choice has been checked"));
-        simulator.try_run(|core| main(&Rank { world: Comm::new((**core).clone()), core }))
+        simulator.try_run(|core| main(&Rank { world: Comm { core: (**core).clone() }, core }))
     }
 }
 

@@ -5,6 +5,7 @@ use std::process::Command;
 
 use shrimpi_core::{Call, Result, error};
 
+use super::comm::from_core;
 use super::init::process_of;
 use crate::Comm;
 use crate::dynamic::spawn::{Program, spawn};
@@ -12,7 +13,7 @@ use crate::dynamic::spawn::{Program, spawn};
 /// The intercommunicator to the ranks that have [spawned](Comm::spawn) this job (`MPI_Comm_get_parent`).
 /// Only the first call after [`init`](crate::init) gives it.
 pub fn parent() -> Option<Comm> {
-    crate::dynamic::take_parent().map(Comm::new)
+    crate::dynamic::take_parent().map(from_core)
 }
 
 impl Comm {
@@ -35,7 +36,7 @@ impl Comm {
         let flags = command.get_envs().filter_map(set).chain(folder).collect();
         let command = [command.get_program()].into_iter().chain(command.get_args()).map(Into::into).collect();
         let programs = || Ok(vec![Program { command, ranks, flags }]);
-        self.call(&Call("MPI_Comm_spawn"), |comm| spawn(process, comm, 0, programs)).map(Self::new)
+        self.call(&Call("MPI_Comm_spawn"), |comm| spawn(process, comm, 0, programs)).map(from_core)
     }
 
     /// Ends a communicator once every rank is done with it (`MPI_Comm_disconnect`). Two jobs that have no

@@ -4,6 +4,8 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::env;
 use std::ffi::OsString;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::exit;
 
 use crate::{Comm, Result};
 
@@ -57,15 +59,12 @@ fn test_name<F>() -> String {
 
 fn be_a_rank(body: impl FnOnce(&Comm) -> Result<()>) -> ! {
     // A panic must not reach the harness, which might have been told to expect one.
-    match std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| body(&crate::init()?))) {
-        Ok(Ok(())) => println!("\n{PASSED}"),
-        Ok(Err(error)) => {
-            eprintln!("Error: {error:?}");
-            std::process::exit(1)
-        }
-        Err(_) => std::process::exit(101),
+    let Ok(result) = catch_unwind(AssertUnwindSafe(|| body(&crate::init()?))) else { exit(101) };
+    match &result {
+        Ok(()) => println!("\n{PASSED}"),
+        Err(error) => eprintln!("Error: {error:?}"),
     }
-    std::process::exit(0)
+    exit(result.is_err().into())
 }
 
 #[track_caller]
@@ -76,9 +75,8 @@ fn launch(ranks: usize, test: &str, job: usize) {
         ["-localonly", "-l", "--bind-to", "none", "-timeout", &seconds, "-genv", JOB, &job.to_string()];
     let mut arguments: Vec<OsString> = options.map(Into::into).into();
     arguments.extend(["-n".into(), ranks.to_string().into(), program.into()]);
-    arguments.extend(
-        [test, "--exact", "--include-ignored", "--nocapture", "--quiet", "--test-threads=1"].map(Into::into),
-    );
+    let harness = [test, "--exact", "--include-ignored", "--nocapture", "--quiet", "--test-threads=1"];
+    arguments.extend(harness.map(Into::into));
     let outcome = shrimpi_launcher::capture(arguments);
 
     let (output, errors) =
@@ -90,9 +88,7 @@ fn launch(ranks: usize, test: &str, job: usize) {
     };
     output.lines().filter(|line| !is_noise(line)).for_each(|line| println!("{line}"));
     assert!(outcome.status == 0, "the test has failed on {ranks} ranks:\n{errors}");
-    assert!(
-        output.matches(PASSED).count() == ranks,
-        "the ranks of the test {test:?} did not all reach its job\n{errors}"
-    );
+    let passed = output.matches(PASSED).count();
+    assert!(passed == ranks, "the ranks of the test {test:?} did not all reach its job\n{errors}");
     eprint!("{errors}");
 }

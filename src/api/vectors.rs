@@ -1,6 +1,6 @@
 //! Collectives on vectors whose lengths only their senders know. Each sends the lengths first.
 
-use shrimpi_core::{Result, error};
+use shrimpi_core::{Result, ensure};
 
 use super::data::zero;
 use crate::{Comm, Data};
@@ -13,11 +13,12 @@ fn cut<T: Data>(all: &[T], counts: &[usize]) -> Vec<Vec<T>> {
     counts.iter().map(|&count| rest.split_off(..count).unwrap_or_default().to_vec()).collect()
 }
 
-fn join<T: Data>(parts: &[impl AsRef<[T]>]) -> (Vec<T>, Vec<usize>) {
+/// The items of all `parts`, and the counts for `size` ranks.
+fn join<T: Data>(parts: &[impl AsRef<[T]>], size: usize) -> (Vec<T>, Vec<usize>) {
     let counts = Vec::from_iter(parts.iter().map(|part| part.as_ref().len()));
     let mut all = Vec::with_capacity(counts.iter().sum());
     parts.iter().for_each(|part| all.extend_from_slice(part.as_ref()));
-    (all, counts)
+    (all, if counts.len() == size { counts } else { vec![REFUSED; size] })
 }
 
 /// Collectives on vectors of any length, within one group.
@@ -50,18 +51,10 @@ impl Comm {
     /// Gives each rank one of the root's `parts`. Other ranks' are ignored.
     pub fn scatter_vecs<T: Data>(&self, parts: &[impl AsRef<[T]>], root: usize) -> Result<Vec<T>> {
         self.core.require_intra()?;
-        let ((all, mut counts), mut len) = (join(if self.rank() == root { parts } else { &[] }), 0);
-        if self.rank() == root && counts.len() != self.size() {
-            counts = vec![REFUSED; self.size()];
-        }
+        let (size, mut len) = (self.size(), 0);
+        let (all, counts) = if self.rank() == root { join(parts, size) } else { Default::default() };
         self.scatter(&counts, &mut len, root)?;
-        if len == REFUSED {
-            return Err(error!(
-                Count,
-                "the root does not have one part for each of the {} ranks",
-                self.size()
-            ));
-        }
+        ensure!(len != REFUSED, Count, "the root does not have one part for each of the {size} ranks");
         let mut own = vec![zero(); len];
         self.scatterv(&all, &counts, &mut own, root).map(|()| own)
     }
@@ -69,17 +62,11 @@ impl Comm {
     /// Sends one of `parts` to each rank, and returns theirs, both in rank order.
     pub fn alltoall_vecs<T: Data>(&self, parts: &[impl AsRef<[T]>]) -> Result<Vec<Vec<T>>> {
         self.core.require_intra()?;
-        let ((all, mut counts), mut theirs) = (join(parts), vec![0; self.size()]);
-        if counts.len() != self.size() {
-            counts = vec![REFUSED; self.size()];
-        }
+        let size = self.size();
+        let ((all, counts), mut theirs) = (join(parts, size), vec![0; size]);
         self.alltoall(&counts, &mut theirs)?;
-        if let Some(rank) = theirs.iter().position(|&count| count == REFUSED) {
-            return Err(error!(
-                Count,
-                "rank {rank} does not have one part for each of the {} ranks",
-                self.size()
-            ));
+        for (rank, &len) in theirs.iter().enumerate() {
+            ensure!(len != REFUSED, Count, "rank {rank} does not have one part for each of the {size} ranks");
         }
         let mut received = vec![zero(); theirs.iter().sum()];
         self.alltoallv(&all, &counts, &mut received, &theirs).map(|()| cut(&received, &theirs))

@@ -98,11 +98,8 @@ impl Comm {
         let memory = Memory::New(len.saturating_mul(size_of::<T>()), align_of::<T>());
         // SAFETY: the memory is the window's own.
         let open = |comm: &_| unsafe { raw::Window::new(comm, memory, size_of::<T>().max(1)) };
-        Ok(Window {
-            raw: Some(self.call(&Call("MPI_Win_allocate"), open)?),
-            comm: self.clone(),
-            items: PhantomData,
-        })
+        let raw = Some(self.call(&Call("MPI_Win_allocate"), open)?);
+        Ok(Window { raw, comm: self.clone(), items: PhantomData })
     }
 }
 
@@ -122,7 +119,7 @@ impl<T: Data> Window<T> {
         self.raw.as_ref().expect("it has not been dropped")
     }
 
-    fn call<R: super::comm::Located>(&self, call: &'static Call, body: impl FnOnce(&raw::Window) -> R) -> R {
+    fn call(&self, call: &'static Call, body: impl FnOnce(&raw::Window) -> Result<()>) -> Result<()> {
         self.comm.call(call, |_| body(self.raw()))
     }
 
@@ -138,7 +135,8 @@ impl<T: Data> Window<T> {
 
     /// Runs `body` while no other rank has a lock of `rank`, which alone it may access (`MPI_Win_lock`).
     pub fn lock<'a, R>(&'a self, rank: usize, body: impl FnOnce(&Epoch<'a, T>) -> Result<R>) -> Result<R> {
-        self.locked(rank, LockKind::Exclusive, body)
+        self.call(&Call("MPI_Win_lock"), |raw| raw.lock(rank, Some(LockKind::Exclusive)))?;
+        self.run(body, true, || self.call(&Call("MPI_Win_unlock"), |raw| raw.unlock(rank)))
     }
 
     /// The same, but other ranks may have shared locks there too.
@@ -147,16 +145,7 @@ impl<T: Data> Window<T> {
         rank: usize,
         body: impl FnOnce(&Epoch<'a, T>) -> Result<R>,
     ) -> Result<R> {
-        self.locked(rank, LockKind::Shared, body)
-    }
-
-    fn locked<'a, R>(
-        &'a self,
-        rank: usize,
-        kind: LockKind,
-        body: impl FnOnce(&Epoch<'a, T>) -> Result<R>,
-    ) -> Result<R> {
-        self.call(&Call("MPI_Win_lock"), |raw| raw.lock(rank, Some(kind)))?;
+        self.call(&Call("MPI_Win_lock"), |raw| raw.lock(rank, Some(LockKind::Shared)))?;
         self.run(body, true, || self.call(&Call("MPI_Win_unlock"), |raw| raw.unlock(rank)))
     }
 
@@ -217,8 +206,7 @@ impl<'a, T: Data> Epoch<'a, T> {
     /// Starts to store `data` (`MPI_Put`).
     pub fn put(&self, data: &'a (impl Buffer<Item = T> + ?Sized), rank: usize, index: usize) -> Result<()> {
         // SAFETY: it is borrowed for `'a`, and the epoch's owner waits before that ends.
-        let data = unsafe { data.raw() };
-        self.access(&Call("MPI_Put"), Action::Put(&data), data.len(), (rank, index), false)
+        self.access(&Call("MPI_Put"), Action::Put(&unsafe { data.raw() }), (rank, index), false)
     }
 
     /// Starts to fill `data` (`MPI_Get`).
@@ -230,8 +218,7 @@ impl<'a, T: Data> Epoch<'a, T> {
     ) -> Result<()> {
         assert!(!data.has_bools(), "{NO_BOOLS}");
         // SAFETY: as in `put`.
-        let data = unsafe { data.raw_mut() };
-        self.access(&Call("MPI_Get"), Action::Get(&data), data.len(), (rank, index), false)
+        self.access(&Call("MPI_Get"), Action::Get(&unsafe { data.raw_mut() }), (rank, index), false)
     }
 
     /// Starts to combine `data` with the items there (`MPI_Accumulate`).
@@ -244,21 +231,13 @@ impl<'a, T: Data> Epoch<'a, T> {
     ) -> Result<()> {
         // SAFETY: as in `put`.
         let data = unsafe { data.raw() };
-        let len = if O::OP == Builtin::NoOp { 0 } else { data.len() };
-        self.access(
-            &Call("MPI_Accumulate"),
-            Action::Accumulate(O::OP, &data, None),
-            len,
-            (rank, index),
-            false,
-        )
+        self.access(&Call("MPI_Accumulate"), Action::Accumulate(O::OP, &data, None), (rank, index), false)
     }
 
     /// As [`put`](Self::put), but returns when `data` is free again (`MPI_Rput`).
     pub fn write(&self, data: &(impl Buffer<Item = T> + ?Sized), rank: usize, index: usize) -> Result<()> {
         // SAFETY: it is borrowed until the access is complete here.
-        let data = unsafe { data.raw() };
-        self.access(&Call("MPI_Rput"), Action::Put(&data), data.len(), (rank, index), true)
+        self.access(&Call("MPI_Rput"), Action::Put(&unsafe { data.raw() }), (rank, index), true)
     }
 
     /// As [`get`](Self::get), but returns when `data` is full (`MPI_Rget`).
@@ -270,8 +249,7 @@ impl<'a, T: Data> Epoch<'a, T> {
     ) -> Result<()> {
         assert!(!data.has_bools(), "{NO_BOOLS}");
         // SAFETY: as in `write`.
-        let data = unsafe { data.raw_mut() };
-        self.access(&Call("MPI_Rget"), Action::Get(&data), data.len(), (rank, index), true)
+        self.access(&Call("MPI_Rget"), Action::Get(&unsafe { data.raw_mut() }), (rank, index), true)
     }
 
     /// Combines `value` with one item, and returns what that was (`MPI_Fetch_and_op`).
@@ -280,7 +258,7 @@ impl<'a, T: Data> Epoch<'a, T> {
         // SAFETY: both outlive the access.
         let (operand, into) = unsafe { (value.raw(), old.raw_mut()) };
         let action = Action::Accumulate(O::OP, &operand, Some(&into));
-        self.access(&Call("MPI_Fetch_and_op"), action, into.len(), (rank, index), true).map(|()| old)
+        self.access(&Call("MPI_Fetch_and_op"), action, (rank, index), true).map(|()| old)
     }
 
     /// Replaces one integer by `new` if it is as `expected`, and returns what it was (`MPI_Compare_and_swap`).
@@ -293,7 +271,7 @@ impl<'a, T: Data> Epoch<'a, T> {
         // SAFETY: all three outlive the access.
         let (new, expected, into) = unsafe { (new.raw(), expected.raw(), old.raw_mut()) };
         let action = Action::Swap(&new, &expected, &into);
-        self.access(&Call("MPI_Compare_and_swap"), action, into.len(), (rank, index), true).map(|()| old)
+        self.access(&Call("MPI_Compare_and_swap"), action, (rank, index), true).map(|()| old)
     }
 
     /// Under a lock, completes the accesses so far (`MPI_Win_flush_all`).
@@ -301,20 +279,18 @@ impl<'a, T: Data> Epoch<'a, T> {
         self.window.call(&Call("MPI_Win_flush_all"), |raw| raw.flush(None, false))
     }
 
-    /// Does `action` to items of `len` packed bytes.
+    /// Does `action` at a rank and an index.
     #[inline]
-    fn access(
-        &self,
-        call: &'static Call,
-        action: Action<'_>,
-        len: usize,
-        (rank, index): (usize, usize),
-        waits: bool,
-    ) -> Result<()> {
-        let datatype = &T::layout().datatype;
-        let (displacement, count) =
-            (index.try_into().unwrap_or(isize::MAX), len.checked_div(datatype.size()).unwrap_or(0));
-        let target = Target { rank, displacement, count, datatype };
+    fn access(&self, call: &'static Call, action: Action<'_>, at: (usize, usize), waits: bool) -> Result<()> {
+        let len = match action {
+            Action::Accumulate(Builtin::NoOp, _, None) => 0,
+            Action::Put(it) | Action::Get(it) | Action::Accumulate(_, it, _) | Action::Swap(it, ..) => {
+                it.len()
+            }
+        };
+        let (datatype, (rank, index)) = (&T::layout().datatype, at);
+        let count = len.checked_div(datatype.size()).unwrap_or(0);
+        let target = Target { rank, displacement: index.try_into().unwrap_or(isize::MAX), count, datatype };
         self.window.call(call, |raw| match waits {
             true => raw.comm().runtime().wait(raw.start_access(target, action)?).ok().map(drop),
             false => raw.access(target, action),

@@ -46,21 +46,14 @@ pub use self::{
     notices::rdma_fault,
     router::{Notice, Router},
 };
+use crate::Builder;
 use crate::settings::Settings;
-
-/// The parts that a user brings.
-#[derive(Default)]
-pub(crate) struct Extensions {
-    pub transport: Option<OwnTransport>,
-    pub wrapper: Option<Wrapper>,
-    pub algorithms: Vec<crate::algorithm::Own>,
-}
 
 /// The one rank that a process is, for Rust and C alike.
 static PROCESS: OnceLock<Result<Process>> = OnceLock::new();
 
 /// What gives the parts of a library of the user's, for programs that bring none.
-pub static EXTENDED: OnceLock<fn() -> crate::Builder> = OnceLock::new();
+pub static EXTENDED: OnceLock<fn() -> Builder> = OnceLock::new();
 
 /// In seconds, the clock of `mpiexec --simulate`, if that runs this process.
 #[inline]
@@ -102,11 +95,11 @@ impl Process {
     }
 
     /// For a Rust program, whose callbacks are all fit for any thread.
-    pub(crate) fn start_with(mut extensions: Option<Extensions>) -> Result<&'static Self> {
-        let process = Self::once(|| Self::open(extensions.take(), true, true));
+    pub(crate) fn start_with(mut parts: Option<Builder>) -> Result<&'static Self> {
+        let process = Self::once(|| Self::open(parts.take(), true, true));
         let late =
             || error!(Other, "this process has joined its job already; use the Builder before any `init`");
-        if extensions.is_some() { Err(late()) } else { process }
+        if parts.is_some() { Err(late()) } else { process }
     }
 
     fn once(open: impl FnOnce() -> Result<Self>) -> Result<&'static Self> {
@@ -118,9 +111,9 @@ impl Process {
         PROCESS.get()?.as_ref().ok()
     }
 
-    fn open(extensions: Option<Extensions>, is_rust: bool, is_threaded: bool) -> Result<Self> {
-        let Extensions { transport, wrapper, algorithms } =
-            extensions.or_else(|| EXTENDED.get().map(|builder| builder().0)).unwrap_or_default();
+    fn open(parts: Option<Builder>, is_rust: bool, is_threaded: bool) -> Result<Self> {
+        let Builder { transport, wrapper, algorithms } =
+            parts.or_else(|| EXTENDED.get().map(|builder| builder())).unwrap_or_default();
         let settings = Settings::from_env()?;
         let launcher = above_streams(Client::from_env).map_err(failed)?.map(Arc::new);
         let (mut setup, meeting) = above_streams(|| match &launcher {

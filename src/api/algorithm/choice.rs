@@ -60,9 +60,8 @@ pub fn entries(list: &str) -> Result<Vec<(&'static str, &str)>> {
     let names = FAMILIES.map(|(name, ..)| name);
     let mut entries = Vec::new();
     for entry in list.split(',').map(str::trim).filter(|entry| !matches!(*entry, "" | "auto")) {
-        let (kind, name) = entry
-            .split_once('=')
-            .ok_or_else(|| error!(Arg, "{entry:?} is not of the form allreduce=doubling"))?;
+        let malformed = || error!(Arg, "{entry:?} is not of the form allreduce=doubling");
+        let (kind, name) = entry.split_once('=').ok_or_else(malformed)?;
         let known = names.into_iter().find(|known| known.eq_ignore_ascii_case(kind.trim()));
         let unknown = || error!(Arg, "{kind:?} is not among the collectives, which are {}", names.join(", "));
         entries.push((known.ok_or_else(unknown)?, name.trim()));
@@ -79,14 +78,9 @@ pub fn choose(algorithms: &mut Algorithms, own: &[Own], list: &str) -> Result<()
             let others =
                 Vec::from_iter(own.extract_if(.., |own| plain(&own.name) != plain(name)).map(|own| own.name));
             if own.is_empty() && *name != "auto" {
-                let others = if others.is_empty() {
-                    String::new()
-                } else {
-                    format!(", and this program's {}", others.join(", "))
-                };
-                algorithms
-                    .choose(&format!("{family}={name}"))
-                    .map_err(|cause| error!(Arg, "{cause}{others}"))?;
+                let and = if others.is_empty() { "" } else { ", and this program's " };
+                let unknown = |cause| error!(Arg, "{cause}{and}{}", others.join(", "));
+                algorithms.choose(&format!("{family}={name}")).map_err(unknown)?;
             }
         }
         if !own.is_empty() {

@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 use std::pin::Pin;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::task::{Context, Poll};
 
 use shrimpi_core::collective::{self as core, Collective, Root, Scratch, Work};
 use shrimpi_core::comm::Pending;
 use shrimpi_core::group::Group;
 use shrimpi_core::op::Reducer;
-use shrimpi_core::{Buffer, error};
+use shrimpi_core::{Buffer, error, lock};
 
 /// Consecutive items of a [`Team`]'s data or scratch memory.
 #[derive(Clone, Copy, Debug)]
@@ -66,7 +66,7 @@ pub struct Team<'a> {
     core: core::Team<'a>,
     pub(super) blocks: Vec<Region>,
     pub(super) outgoing: Vec<Region>,
-    pub(super) root: usize,
+    root: usize,
     reducer: Option<&'a Reducer>,
 }
 
@@ -123,16 +123,12 @@ pub struct Subteam<'t, 'a>(&'t Team<'a>, Group);
 /// A send, a receive or a built-in collective. The call waits for any that are left unawaited.
 pub struct Transfer<'t, 'a>(&'t Team<'a>, usize);
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl<'a> Team<'a> {
     /// With empty data, and no blocks.
-    pub(super) fn new(core: core::Team<'a>, reducer: Option<&'a Reducer>) -> Self {
+    pub(super) fn new(core: core::Team<'a>, reducer: Option<&'a Reducer>, root: usize) -> Self {
         let (transfers, scratch, blocks, outgoing) = Default::default();
         let areas = vec![Area { buffer: Buffer::empty(), item: 1, is_writable: true }].into();
-        Self { transfers, areas, scratch, core, blocks, outgoing, root: 0, reducer }
+        Self { transfers, areas, scratch, core, blocks, outgoing, root, reducer }
     }
 
     /// Has regions reach `buffer`, and returns the whole of it.
@@ -141,13 +137,13 @@ impl<'a> Team<'a> {
     }
 
     fn add_area(&self, area: Area) -> Region {
-        let (len, mut areas) = (area.buffer.len() / area.item, locked(&self.areas));
+        let (len, mut areas) = (area.buffer.len() / area.item, lock(&self.areas));
         areas.push(area);
         Region { area: areas.len() - 1, start: 0, len }
     }
 
     pub(super) fn set_data(&self, buffer: Buffer, is_writable: bool) {
-        locked(&self.areas)[0] = Area { buffer, item: self.item_size(), is_writable };
+        lock(&self.areas)[0] = Area { buffer, item: self.item_size(), is_writable };
     }
 
     /// A copy of `input` that lasts as long as the call.
@@ -162,13 +158,13 @@ impl<'a> Team<'a> {
         // SAFETY: scratch memory is dense and writable. Safe code may copy it to the data.
         unsafe { memory.as_ptr().expect("scratch is dense").write_bytes(0, memory.len()) };
         let buffer = Buffer::clone(&memory);
-        locked(&self.scratch).push(memory);
+        lock(&self.scratch).push(memory);
         buffer
     }
 
     /// Waits for what the algorithm has left unawaited.
     pub(super) async fn finish(&self) {
-        let count = locked(&self.transfers).all.len();
+        let count = lock(&self.transfers).all.len();
         for index in 0..count {
             Transfer(self, index).await;
         }
@@ -210,7 +206,7 @@ impl<'a> Team<'a> {
 
     /// What the call works on: see [`Kind`](super::Kind).
     pub fn data(&self) -> Region {
-        let Area { buffer, item, .. } = &locked(&self.areas)[0];
+        let Area { buffer, item, .. } = &lock(&self.areas)[0];
         Region { area: 0, start: 0, len: buffer.len() / item }
     }
 
@@ -224,10 +220,8 @@ impl<'a> Team<'a> {
 
     /// Likewise, in what it only sends. Nothing may write it.
     pub fn outgoing(&self, index: usize) -> Region {
-        *self
-            .outgoing
-            .get(index)
-            .unwrap_or_else(|| panic!("rank {} has no outgoing block {index}", self.rank()))
+        let missing = || panic!("rank {} has no outgoing block {index}", self.rank());
+        *self.outgoing.get(index).unwrap_or_else(missing)
     }
 
     /// Each outgoing block of a neighbourhood collective with its receiver, in the order in which to send them.
@@ -242,10 +236,8 @@ impl<'a> Team<'a> {
 
     /// Room for `len` more items, until the call ends.
     pub fn scratch(&self, len: usize) -> Region {
-        self.adopt(
-            self.allocate(len.checked_mul(self.item_size()).expect("so many items fit in memory")),
-            true,
-        )
+        let bytes = len.checked_mul(self.item_size()).expect("so many items fit in memory");
+        self.adopt(self.allocate(bytes), true)
     }
 
     /// Room for `len` bytes, whatever the size of an item. It can be sent, received, read and written.
@@ -255,7 +247,7 @@ impl<'a> Team<'a> {
 
     /// The bytes of `region`, packed as in a message.
     pub fn read(&self, region: Region) -> Vec<u8> {
-        let (buffer, mut transfers, mut bytes) = (self.buffer(region), locked(&self.transfers), Vec::new());
+        let (buffer, mut transfers, mut bytes) = (self.buffer(region), lock(&self.transfers), Vec::new());
         if self.admits(&mut transfers, Use::Read(region)) {
             buffer.payload(0, buffer.len()).append_to(&mut bytes);
         }
@@ -268,7 +260,7 @@ impl<'a> Team<'a> {
     /// # Panics
     /// If those are more or fewer.
     pub fn write(&self, region: Region, bytes: &[u8]) {
-        let (buffer, mut transfers) = (self.buffer(region), locked(&self.transfers));
+        let (buffer, mut transfers) = (self.buffer(region), lock(&self.transfers));
         assert!(buffer.len() == bytes.len(), "the region has {} bytes, not {}", buffer.len(), bytes.len());
         if self.admits(&mut transfers, Use::Write(region)) {
             buffer.write(0, bytes);
@@ -307,28 +299,24 @@ impl<'a> Team<'a> {
     /// # Panics
     /// If their lengths differ, they overlap, or the call is no reduction.
     pub fn combine(&self, left: Region, right: Region) {
-        let reducer = self.reducer.expect("only a reduction can combine");
-        self.require_items(right);
+        let reducer = self.reducer_of(right);
         self.update(left, right, |left, right| self.core.combine(reducer, left, right));
     }
 
-    fn require_items(&self, region: Region) {
-        assert!(
-            locked(&self.areas)[region.area].item == self.item_size(),
-            "only items can be combined, and not bytes"
-        );
+    /// How the items of `region` combine.
+    fn reducer_of(&self, region: Region) -> &'a Reducer {
+        let reducer = self.reducer.expect("only a reduction can combine");
+        let has_items = lock(&self.areas)[region.area].item == self.item_size();
+        assert!(has_items, "only items can be combined, and not bytes");
+        reducer
     }
 
     fn update(&self, a: Region, b: Region, body: impl FnOnce(&Buffer, &Buffer)) {
         let (source, target) = (self.buffer(a), self.buffer(b));
-        assert!(
-            a.len == b.len && source.len() == target.len(),
-            "one region has {} items and the other {}",
-            a.len,
-            b.len
-        );
+        let are_alike = a.len == b.len && source.len() == target.len();
+        assert!(are_alike, "one region has {} items and the other {}", a.len, b.len);
         assert!(!a.overlaps(b), "the regions overlap");
-        let mut transfers = locked(&self.transfers);
+        let mut transfers = lock(&self.transfers);
         if self.admits(&mut transfers, Use::Read(a)) && self.admits(&mut transfers, Use::Write(b)) {
             body(&source, &target);
         }
@@ -339,30 +327,28 @@ impl<'a> Team<'a> {
         open.retain(|&(index, _)| !all[index].is_done(false));
         let is_free =
             open.iter().all(|&(index, held)| !held.clashes_with(wanted) || all[index].is_done(true));
+        let is_input = matches!(wanted, Use::Write(region) if !lock(&self.areas)[region.area].is_writable);
+        let (rank, fail) = (self.rank(), |error| self.core.exchange().fail(error));
         if !is_free {
-            let rank = self.rank();
-            self.core.exchange().fail(error!(Buffer, "the algorithm uses a region on rank {rank} that a send or a receive is still using; await that first"));
-        }
-        let is_input = matches!(wanted, Use::Write(region) if !locked(&self.areas)[region.area].is_writable);
-        if is_input {
-            self.core.exchange().fail(error!(
+            fail(error!(
                 Buffer,
-                "the algorithm writes to the program's input on rank {}",
-                self.rank()
+                "the algorithm uses a region on rank {rank} that a send or a receive is still using; await that first"
             ));
+        } else if is_input {
+            fail(error!(Buffer, "the algorithm writes to the program's input on rank {rank}"));
         }
         is_free && !is_input
     }
 
     fn buffer(&self, Region { area, start, len }: Region) -> Buffer {
         // A region may come from another call, whose items were smaller.
-        let Area { buffer, item, .. } = &locked(&self.areas)[area];
+        let Area { buffer, item, .. } = &lock(&self.areas)[area];
         buffer.slice(start.saturating_mul(*item), len.saturating_mul(*item))
     }
 
     fn add(&self, wanted: Use, start: impl FnOnce(Buffer) -> Operation<'a>) -> Transfer<'_, 'a> {
         let (Use::Read(region) | Use::Write(region)) = wanted;
-        let (buffer, mut transfers) = (self.buffer(region), locked(&self.transfers));
+        let (buffer, mut transfers) = (self.buffer(region), lock(&self.transfers));
         // One that is refused still takes place, with no memory, so that its peer is not left waiting.
         let pending = start(if self.admits(&mut transfers, wanted) { buffer } else { Buffer::empty() });
         let index = transfers.all.len();
@@ -392,7 +378,8 @@ impl<'t, 'a> Subteam<'t, 'a> {
     /// # Panics
     /// If there is none such, or the call is no reduction.
     pub fn reduce(&self, root: usize, region: Region) -> Transfer<'t, 'a> {
-        let (reducer, is_root, root) = (self.reducer(region), self.is_root(root), Root::Rank(root));
+        let reducer = self.0.reducer_of(region).clone();
+        let (is_root, root) = (self.is_root(root), Root::Rank(root));
         self.run(Use::Write(region), |own| match is_root {
             true => core::Reduce { send: None, receive: own, reducer, root },
             false => core::Reduce { send: Some(own), receive: Buffer::empty(), reducer, root },
@@ -401,18 +388,13 @@ impl<'t, 'a> Subteam<'t, 'a> {
 
     /// Likewise, that of each.
     pub fn allreduce(&self, region: Region) -> Transfer<'t, 'a> {
-        let reducer = self.reducer(region);
+        let reducer = self.0.reducer_of(region).clone();
         self.run(Use::Write(region), |receive| core::Allreduce { send: None, receive, reducer })
     }
 
     fn is_root(&self, root: usize) -> bool {
         let root = self.1.member(root).unwrap_or_else(|error| panic!("{error}"));
         root == self.0.core.job_rank(self.0.rank())
-    }
-
-    fn reducer(&self, region: Region) -> Reducer {
-        self.0.require_items(region);
-        self.0.reducer.expect("only a reduction can combine").clone()
     }
 
     fn run<C: Collective>(&self, wanted: Use, make: impl FnOnce(Buffer) -> C) -> Transfer<'t, 'a> {
@@ -430,7 +412,7 @@ impl Future for Transfer<'_, '_> {
     type Output = ();
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
-        match &mut locked(&self.0.transfers).all[self.1] {
+        match &mut lock(&self.0.transfers).all[self.1] {
             Operation::Message(pending) => Pin::new(pending).poll(context),
             Operation::BuiltIn(work) => work
                 .as_mut()

@@ -1,16 +1,13 @@
 //! Under chaos, the network may have adapters that reach windows with no help from their ranks. Their
 //! deeds take effect late, and in any order.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::ptr::NonNull;
 
+use shrimpi_core::lock;
 use shrimpi_core::transport::remote::{Deed, Exposure, Key, Remote};
 
 use super::endpoint::Endpoint;
 use super::network::{Event, Network};
-
-/// By peer, the numbers of the deeds that have not ended.
-pub(super) type Deeds = BTreeMap<usize, BTreeSet<u64>>;
 
 /// Does `deed` at `offset` in the region that was exposed as `key`, unless a failure has closed that.
 pub(super) fn perform(network: &Network, key: u64, offset: usize, deed: Deed) {
@@ -39,26 +36,26 @@ pub(super) fn perform(network: &Network, key: u64, offset: usize, deed: Deed) {
 
 impl Remote for Endpoint {
     unsafe fn expose(&mut self, region: NonNull<[u8]>) -> Option<Exposure> {
-        let network = &mut *self.network.lock();
+        let network = &mut *lock(&self.network);
         let (number, has_atomics) = (network.serial(), network.happens(128));
         network.happens(network.quirks.deed).then(|| network.exposed.insert(number, region))?;
         Some(Exposure { key: Key([number, 0, 0, 0]), has_atomics })
     }
 
     fn conceal(&mut self, Key([number, ..]): Key) {
-        assert!(self.network.lock().exposed.remove(&number).is_some(), "a region is concealed twice");
+        assert!(lock(&self.network).exposed.remove(&number).is_some(), "a region is concealed twice");
     }
 
     unsafe fn start(&mut self, peer: usize, Key([key, ..]): Key, offset: usize, deed: Deed) -> Option<u64> {
-        let network = &mut *self.network.lock();
+        let network = &mut *lock(&self.network);
         let number = network.happens(network.quirks.deed).then(|| network.serial())?;
-        self.port.deeds.entry(peer).or_default().insert(number);
+        self.port.deeds.insert((peer, number));
         network.post_soon(self.port.rank, Event::Deed { peer, number, key, offset, deed });
         Some(number)
     }
 
     fn ended(&mut self, peer: usize) -> u64 {
-        let first = self.port.deeds.get(&peer).and_then(BTreeSet::first);
-        first.map_or_else(|| self.network.lock().serial(), |first| first - 1)
+        let first = self.port.deeds.range((peer, 0)..(peer + 1, 0)).next();
+        first.map_or_else(|| lock(&self.network).serial(), |(_, number)| number - 1)
     }
 }

@@ -1,13 +1,13 @@
 //! The in-memory transport: one rank's end of the [`Network`].
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::ptr::NonNull;
 
-use super::adapter::{Deeds, perform};
+use super::adapter::perform;
 use super::network::{Event, Network, Packet, Region, Shared};
-use shrimpi_core::error;
 use shrimpi_core::transport::remote::Remote;
 use shrimpi_core::transport::{Access, Flow, Header, Limits, Offer, Payload, Sink, Transport, Urgency, View};
+use shrimpi_core::{error, lock};
 
 pub(super) struct Endpoint {
     pub network: Shared,
@@ -18,9 +18,10 @@ pub(super) struct Endpoint {
 #[derive(Default)]
 pub(super) struct Port {
     pub rank: usize,
-    pub deeds: Deeds,
+    /// The deeds that have not ended, by peer and number.
+    pub deeds: BTreeSet<(usize, u64)>,
     /// Packets that were taken and have not left, with their receivers.
-    held: VecDeque<(usize, Packet)>,
+    held: Vec<(usize, Packet)>,
     lost: BTreeSet<usize>,
     /// The payload of the last peek.
     peeked: Vec<u8>,
@@ -38,15 +39,10 @@ impl Endpoint {
 }
 
 impl Port {
-    fn reaches(&self, network: &Network, peer: usize) -> bool {
-        !network.nodes[self.rank].cut && !network.nodes[peer].cut
-    }
-
     /// Whether a packet for `peer` finds no room. If so, an event follows when it may find some.
     fn is_full(&self, network: &mut Network, peer: usize) -> bool {
-        let depth = network.quirks.depth;
         if let Some(channel) = network.channels.get_mut(&(self.rank, peer))
-            && channel.packets.len() >= depth
+            && channel.packets.len() >= network.quirks.depth
         {
             channel.refused = true;
             return true;
@@ -61,11 +57,8 @@ impl Port {
 
     /// Lets go of the packets that are held for `only` that peer, or for all.
     fn release(&mut self, network: &mut Network, only: Option<usize>) {
-        for _ in 0..self.held.len() {
-            let Some((peer, packet)) = self.held.pop_front() else { break };
-            if only.is_some_and(|only| only != peer) {
-                self.held.push_back((peer, packet));
-            } else if self.reaches(network, peer) {
+        for (peer, packet) in self.held.extract_if(.., |held| only.is_none_or(|only| only == held.0)) {
+            if network.joins(self.rank, peer) {
                 network.transmit(self.rank, peer, packet);
             }
         }
@@ -88,16 +81,14 @@ impl Port {
                 self.fetches += u64::from(source.is_some());
                 sink.fetched(token, source.is_some());
             }
-            Event::Deed { peer, number, key, offset, deed } if self.reaches(network, peer) => {
+            Event::Deed { peer, number, key, offset, deed } if network.joins(self.rank, peer) => {
                 perform(network, key, offset, deed);
-                self.deeds.entry(peer).or_default().remove(&number);
+                self.deeds.remove(&(peer, number));
             }
             Event::Loss { peer } if self.lost.insert(peer) => {
                 let rank = self.rank;
-                sink.lost(
-                    peer,
-                    error!(ProcAborted, "rank {rank} lost its simulated connection to rank {peer}"),
-                );
+                let error = error!(ProcAborted, "rank {rank} lost its simulated connection to rank {peer}");
+                sink.lost(peer, error);
             }
             Event::Deed { .. } | Event::Loss { .. } | Event::Nudge => {}
         }
@@ -122,32 +113,13 @@ impl Port {
             self.landings += 1;
             return Flow::Continue;
         }
-        let packet = self.take(network, peer);
-        if packet.landing {
-            sink.landed(peer, header, len)
-        } else {
-            sink.deliver(peer, header, &packet.payload)
-        }
-    }
-
-    /// Takes the packet that has arrived from `peer` out of its channel.
-    fn take(&self, network: &mut Network, peer: usize) -> Packet {
-        let rank = self.rank;
-        let channel = network.channels.get_mut(&(peer, rank)).expect("an arrival has a channel");
-        let (_, packet) = channel.packets.pop_front().expect("an arrival has a packet");
-        let refused = std::mem::take(&mut channel.refused);
-        network.announce(peer, rank);
-        network.spend(rank, network.link(peer, rank).overhead);
-        network.nodes[rank].round = network.nodes[rank].round.max(packet.round);
-        if refused {
-            network.post(peer, network.nodes[rank].clock, Event::Nudge);
-        }
-        packet
+        let Packet { payload, landing, .. } = network.receive(peer, rank);
+        if landing { sink.landed(peer, header, len) } else { sink.deliver(peer, header, &payload) }
     }
 
     /// What `peer` has offered to this rank, unless either is cut off.
     fn region<'a>(&self, network: &'a Network, peer: usize, offer: u64, len: usize) -> Option<&'a Region> {
-        self.reaches(network, peer).then(|| {
+        network.joins(self.rank, peer).then(|| {
             let region = network.regions.get(&offer).expect("an offer is used after it was withdrawn");
             assert_eq!((region.owner, region.peer), (peer, self.rank), "an offer is used by the wrong ranks");
             assert!(len <= region.bytes.len(), "an offer is used past its end");
@@ -162,22 +134,22 @@ impl Transport for Endpoint {
     }
 
     fn limits(&self) -> Limits {
-        self.network.lock().quirks.limits
+        lock(&self.network).limits
     }
 
     fn try_send(&mut self, peer: usize, header: Header, payload: &Payload<'_>, urgency: Urgency) -> bool {
-        let (network, port) = (&mut *self.network.lock(), &mut self.port);
-        assert!(payload.len() <= network.quirks.limits.packet, "a packet is over the transport's limit");
-        if !port.reaches(network, peer) || port.is_full(network, peer) {
+        let (network, port) = (&mut *lock(&self.network), &mut self.port);
+        assert!(payload.len() <= network.limits.packet, "a packet is over the transport's limit");
+        if !network.joins(port.rank, peer) || port.is_full(network, peer) {
             port.refusals += 1;
             return false;
         }
         let round = network.nodes[port.rank].round + 1;
         let mut packet = Packet { header, payload: Vec::new(), round, landing: false };
         payload.append_to(&mut packet.payload);
-        let may_wait = urgency == Urgency::Soon && network.quirks.limits.coalesce;
+        let may_wait = urgency == Urgency::Soon && network.limits.coalesce;
         if may_wait || network.happens(network.quirks.hold) {
-            port.held.push_back((peer, packet));
+            port.held.push((peer, packet));
             network.post_soon(port.rank, Event::Nudge);
         } else {
             port.release(network, Some(peer));
@@ -187,7 +159,7 @@ impl Transport for Endpoint {
     }
 
     fn poll(&mut self, sink: &mut dyn Sink) -> bool {
-        let (network, port) = (&mut *self.network.lock(), &mut self.port);
+        let (network, port) = (&mut *lock(&self.network), &mut self.port);
         let (rank, mut moved) = (port.rank, !port.held.is_empty());
         if moved && network.happens(network.quirks.hold) {
             network.post_soon(rank, Event::Nudge);
@@ -195,13 +167,7 @@ impl Transport for Endpoint {
         } else {
             port.release(network, None);
         }
-        while let Some(time) = network.next_event_time(rank).filter(|&time| time <= network.nodes[rank].clock)
-        {
-            let node = &mut network.nodes[rank];
-            let Some((_, event)) = node.events.pop_first() else { break };
-            if let Event::Arrival { .. } = event {
-                node.received_until = time;
-            }
+        while let Some(event) = network.nodes[rank].take_event() {
             moved |= !matches!(event, Event::Nudge);
             if port.handle(network, event, sink) == Flow::Stop || network.happens(network.quirks.early_end) {
                 break;
@@ -211,24 +177,20 @@ impl Transport for Endpoint {
     }
 
     fn peek(&mut self, peer: usize, _: bool) -> Option<(Header, &[u8])> {
-        let (network, port) = (&mut *self.network.lock(), &mut self.port);
-        let time = network.next_event_time(port.rank)?;
+        let (network, port) = (&mut *lock(&self.network), &mut self.port);
         let node = &network.nodes[port.rank];
-        let is_next =
-            matches!(node.events.values().next()?, Event::Arrival { peer: from, .. } if *from == peer);
+        let (time, Event::Arrival { peer: from, .. }) = node.next_event()? else { return None };
         let packet = &network.channels.get(&(peer, port.rank))?.packets.front()?.1;
-        (is_next && time <= node.clock && !packet.landing).then(|| {
+        (from == peer && time <= node.clock && !packet.landing).then(|| {
             port.peeked.clone_from(&packet.payload);
             (packet.header, &port.peeked[..])
         })
     }
 
     fn skip(&mut self, peer: usize) {
-        let (network, port) = (&mut *self.network.lock(), &mut self.port);
-        let time = network.next_event_time(port.rank).expect("a packet was peeked at");
-        network.nodes[port.rank].events.pop_first();
-        network.nodes[port.rank].received_until = time;
-        port.take(network, peer);
+        let mut network = lock(&self.network);
+        network.nodes[self.port.rank].take_event().expect("a packet was peeked at");
+        network.receive(peer, self.port.rank);
     }
 
     fn is_flushed(&self, peer: usize) -> bool {
@@ -236,8 +198,8 @@ impl Transport for Endpoint {
     }
 
     unsafe fn offer(&mut self, peer: usize, bytes: NonNull<[u8]>, access: Access) -> Option<Offer> {
-        let (network, port) = (&mut *self.network.lock(), &mut self.port);
-        (port.reaches(network, peer) && network.happens(network.quirks.offer)).then(|| {
+        let (network, port) = (&mut *lock(&self.network), &mut self.port);
+        (network.joins(port.rank, peer) && network.happens(network.quirks.offer)).then(|| {
             let number = network.serial();
             network.regions.insert(number, Region { owner: port.rank, peer, bytes, access });
             port.open_offers += 1;
@@ -246,14 +208,14 @@ impl Transport for Endpoint {
     }
 
     fn withdraw(&mut self, Offer([number, ..]): Offer) {
-        let mut network = self.network.lock();
+        let mut network = lock(&self.network);
         let was_open = network.regions.remove(&number).is_some();
         assert!(was_open || network.nodes[self.port.rank].cut, "an offer is withdrawn twice");
         self.port.open_offers -= 1;
     }
 
     fn view(&mut self, peer: usize, Offer([number, ..]): Offer, len: usize) -> Option<View> {
-        let network = &mut *self.network.lock();
+        let network = &mut *lock(&self.network);
         let start = self.port.region(network, peer, number, len)?.bytes.cast();
         network.happens(network.quirks.view).then(|| {
             self.port.views += 1;
@@ -262,14 +224,9 @@ impl Transport for Endpoint {
         })
     }
 
-    unsafe fn fetch(
-        &mut self,
-        peer: usize,
-        Offer([offer, ..]): Offer,
-        into: NonNull<[u8]>,
-        token: u32,
-    ) -> bool {
-        let network = &mut *self.network.lock();
+    unsafe fn fetch(&mut self, peer: usize, offer: Offer, into: NonNull<[u8]>, token: u32) -> bool {
+        let Offer([offer, ..]) = offer;
+        let network = &mut *lock(&self.network);
         let Some(region) = self.port.region(network, peer, offer, into.len()) else { return false };
         assert_eq!(region.access, Access::Read, "an offer to write is fetched");
         let starts = network.happens(network.quirks.fetch);

@@ -66,9 +66,9 @@ impl Link {
 /// How often something happens, out of 256.
 pub(super) type Odds = u16;
 
-/// What the contract leaves to a transport, and to the start-up.
+/// What the contract leaves to a transport besides its limits, and to the start-up.
+#[derive(Default)]
 pub(super) struct Quirks {
-    pub limits: Limits,
     pub early_bytes: usize,
     pub crowded: bool,
     /// The most packets on their way from one rank to another.
@@ -91,33 +91,18 @@ pub(super) struct Quirks {
 }
 
 impl Quirks {
-    pub fn plain() -> Self {
+    pub fn plain() -> (Limits, Self) {
         const UNLIMITED: usize = usize::MAX / 4;
-        Self {
-            limits: Limits::new(UNLIMITED, UNLIMITED),
-            early_bytes: UNLIMITED,
-            crowded: false,
-            depth: UNLIMITED,
-            delay: 0,
-            refusal: 0,
-            hold: 0,
-            early_end: 0,
-            landing: 0,
-            offer: 0,
-            view: 0,
-            fetch: 0,
-            failed_fetch: 0,
-            deed: 0,
-        }
+        let quirks = Self { early_bytes: UNLIMITED, depth: UNLIMITED, ..Self::default() };
+        (Limits::new(UNLIMITED, UNLIMITED), quirks)
     }
 
-    pub fn awkward(random: &mut Rng) -> Self {
+    pub fn awkward(random: &mut Rng) -> (Limits, Self) {
         let packet = pick(random, &[64, 192, 1024, 8192, 64 << 10]);
         let mut limits = Limits::new(packet, pick(random, &[0, 40, 1000, 16 << 10, 256 << 10]));
         limits.offer_from = pick(random, &[1, 300, 8192, usize::MAX]);
         (limits.pipelined, limits.coalesce) = (random.bool(), random.bool());
-        Self {
-            limits,
+        let quirks = Self {
             early_bytes: pick(random, &[0, 300, 20_000, 16 << 20, 16 << 20]),
             crowded: random.u8(..4) == 0,
             depth: pick(random, &[1, 2, 8, 1000]),
@@ -132,7 +117,8 @@ impl Quirks {
             failed_fetch: pick(random, &[0, 64]),
             // A copy of the dice, so that a seed's other choices do not depend on this one.
             deed: pick(&mut random.clone(), &[0, 0, 192, 256]),
-        }
+        };
+        (limits, quirks)
     }
 }
 

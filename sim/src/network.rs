@@ -2,14 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::ptr::NonNull;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use fastrand::Rng;
+use rangemap::RangeSet;
 
 use super::Simulator;
 use super::model::{Link, Odds, Quirks, Time};
 use shrimpi_core::transport::remote::Deed;
-use shrimpi_core::transport::{Access, Header};
+use shrimpi_core::transport::{Access, Header, Limits};
+
+/// So many failed tests, with nothing else going on, are a deadlock.
+const FUTILE_TESTS: u64 = 1_000_000;
 
 pub(super) struct Packet {
     pub header: Header,
@@ -35,26 +39,13 @@ pub(super) struct Channel {
 #[derive(Clone, Copy)]
 pub(super) enum Event {
     /// The first packet from a peer, whose bytes take `transfer` to come in.
-    Arrival {
-        peer: usize,
-        transfer: Time,
-    },
-    Fetch {
-        peer: usize,
-        offer: u64,
-        into: NonNull<[u8]>,
-        token: u32,
-    },
-    Deed {
-        peer: usize,
-        number: u64,
-        key: u64,
-        offset: usize,
-        deed: Deed,
-    },
-    Loss {
-        peer: usize,
-    },
+    Arrival { peer: usize, transfer: Time },
+    /// The end of a fetch from a peer.
+    Fetch { peer: usize, offer: u64, into: NonNull<[u8]>, token: u32 },
+    /// A deed takes effect in a peer's window.
+    Deed { peer: usize, number: u64, key: u64, offset: usize, deed: Deed },
+    /// Nothing more comes from a peer.
+    Loss { peer: usize },
     /// Nothing, but it is worth trying to send again.
     Nudge,
 }
@@ -73,7 +64,7 @@ pub(super) struct Node {
     /// By time, and then in the order of posting.
     pub events: BTreeMap<(Time, u64), Event>,
     /// When the bytes of its last packet had come in.
-    pub received_until: Time,
+    received_until: Time,
     /// It is cut off: nothing leaves it or reaches it.
     pub cut: bool,
     /// Its next turn is the end of a computation.
@@ -84,7 +75,29 @@ pub(super) struct Node {
     turn: Option<(Time, u32)>,
 }
 
+impl Node {
+    /// Its first event, and when that can happen.
+    pub fn next_event(&self) -> Option<(Time, Event)> {
+        let (&(mut time, _), &event) = self.events.first_key_value()?;
+        if let Event::Arrival { transfer, .. } = event {
+            time = time.max(self.received_until.saturating_add(transfer));
+        }
+        Some((time, event))
+    }
+
+    /// Takes that event, if its time has come.
+    pub fn take_event(&mut self) -> Option<Event> {
+        let (time, event) = self.next_event().filter(|&(time, _)| time <= self.clock)?;
+        self.events.pop_first();
+        if let Event::Arrival { .. } = event {
+            self.received_until = time;
+        }
+        Some(event)
+    }
+}
+
 pub(super) struct Network {
+    pub limits: Limits,
     pub quirks: Quirks,
     pub nodes: Vec<Node>,
     /// By sender and receiver. An empty one is removed.
@@ -101,8 +114,8 @@ pub(super) struct Network {
     random: Rng,
     /// When each rank's way to its own host is free, and then each host's way to the others.
     sending_until: Vec<Time>,
-    /// For each host, from when to when bytes come in from others. No two spans touch.
-    inbound: Vec<BTreeMap<Time, Time>>,
+    /// For each host, from when to when bytes come in from others.
+    inbound: Vec<RangeSet<Time>>,
     /// The time of the latest turn. Nothing is sent before it.
     now: Time,
     /// By time, then by lot.
@@ -114,18 +127,19 @@ pub(super) struct Network {
 unsafe impl Send for Network {}
 
 /// A handle to the network. The lock is never contended; it is there because transports are `Send`.
-#[derive(Clone)]
-pub(super) struct Shared(pub Arc<Mutex<Network>>);
+pub(super) type Shared = Arc<Mutex<Network>>;
 
-impl Shared {
+impl Network {
     pub fn new(simulator: &Simulator) -> Self {
         let size = simulator.hosts.len();
         let mut random = Rng::with_seed(simulator.seed);
-        let mut quirks = if simulator.chaos { Quirks::awkward(&mut random) } else { Quirks::plain() };
-        quirks.limits.eager = simulator.eager_limit.unwrap_or(quirks.limits.eager);
+        let (mut limits, mut quirks) =
+            if simulator.chaos { Quirks::awkward(&mut random) } else { Quirks::plain() };
+        limits.eager = simulator.eager_limit.unwrap_or(limits.eager);
         quirks.delay = simulator.delays.unwrap_or(quirks.delay);
         quirks.early_bytes = simulator.early_bytes.unwrap_or(quirks.early_bytes);
-        Self(Arc::new(Mutex::new(Network {
+        Self {
+            limits,
             quirks,
             nodes: (0..size).map(|_| Node::default()).collect(),
             channels: HashMap::new(),
@@ -136,30 +150,21 @@ impl Shared {
             simulator: simulator.clone(),
             random,
             sending_until: vec![0; 2 * size],
-            inbound: vec![BTreeMap::new(); size],
+            inbound: vec![RangeSet::new(); size],
             now: 0,
             turns: BTreeSet::new(),
             serial: 0,
-        })))
+        }
     }
 
-    pub fn lock(&self) -> MutexGuard<'_, Network> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Network {
     pub fn happens(&mut self, odds: Odds) -> bool {
         odds != 0 && Odds::from(self.random.u8(..)) < odds
     }
 
     /// A random delay: mostly short, now and then long.
     pub fn delay(&mut self) -> Time {
-        if self.quirks.delay == 0 {
-            0
-        } else {
-            self.random.u64(..=self.quirks.delay) >> self.random.u32(..12)
-        }
+        let most = self.quirks.delay;
+        if most == 0 { 0 } else { self.random.u64(..=most) >> self.random.u32(..12) }
     }
 
     /// A number that was not given before.
@@ -168,7 +173,12 @@ impl Network {
         self.serial
     }
 
-    pub fn link(&self, from: usize, to: usize) -> Link {
+    /// Whether neither rank is cut off.
+    pub fn joins(&self, one: usize, other: usize) -> bool {
+        !self.nodes[one].cut && !self.nodes[other].cut
+    }
+
+    fn link(&self, from: usize, to: usize) -> Link {
         let Simulator { hosts, network, memory, .. } = &self.simulator;
         if hosts[from] == hosts[to] { *memory } else { *network }
     }
@@ -181,16 +191,15 @@ impl Network {
     /// Puts a packet on its way.
     pub fn transmit(&mut self, from: usize, to: usize, packet: Packet) {
         let (link, hosts) = (self.link(from, to), &self.simulator.hosts);
-        let (host, transfer) =
-            (Some(hosts[to]).filter(|&host| host != hosts[from]), link.transfer(packet.payload.len()));
-        let port = if host.is_none() { from } else { hosts.len() + hosts[from] as usize };
+        let (host, transfer) = (hosts[to], link.transfer(packet.payload.len()));
+        let is_remote = host != hosts[from];
+        let port = if is_remote { hosts.len() + hosts[from] as usize } else { from };
         self.spend(from, link.overhead);
         let start = self.sending_until[port].max(self.nodes[from].clock);
         self.sending_until[port] = start.saturating_add(transfer);
         let jitter = self.random.u64(..=link.jitter).saturating_add(self.delay());
         let arrival = self.sending_until[port].saturating_add(link.latency).saturating_add(jitter);
-        let arrival =
-            host.filter(|_| transfer > 0).map_or(arrival, |host| self.admit(host, arrival, transfer));
+        let arrival = if is_remote && transfer > 0 { self.admit(host, arrival, transfer) } else { arrival };
         let packets = &mut self.channels.entry((from, to)).or_default().packets;
         packets.push_back((arrival, packet));
         if packets.len() == 1 {
@@ -202,26 +211,33 @@ impl Network {
     /// first gap, since packets are not sent in the order of their arrivals.
     fn admit(&mut self, host: u32, arrival: Time, transfer: Time) -> Time {
         let busy = &mut self.inbound[host as usize];
-        while busy.first_key_value().is_some_and(|(_, &end)| end < self.now) {
-            busy.pop_first();
+        while let Some(past) = busy.first().filter(|span| span.end < self.now) {
+            busy.remove(past.clone());
         }
-        let mut start = arrival - transfer;
-        let mut joined =
-            busy.range(..=start).next_back().filter(|&(_, &end)| end >= start).map(|(&from, _)| from);
-        for (&from, &end) in busy.range(joined.unwrap_or(start)..) {
-            if from >= start.saturating_add(transfer) {
-                break;
-            }
-            (start, joined) = (end, Some(from));
-        }
-        let end = start.saturating_add(transfer);
-        let joined_end = busy.remove(&end).unwrap_or(end);
-        busy.insert(joined.unwrap_or(start), joined_end);
+        let ahead = arrival - transfer..Time::MAX;
+        let gap = busy.gaps(&ahead).find(|gap| gap.start.saturating_add(transfer) <= gap.end);
+        let Some(gap) = gap else { return Time::MAX };
+        let end = gap.start.saturating_add(transfer);
+        busy.insert(gap.start..end);
         end
     }
 
+    /// Takes the packet that has arrived out of its channel.
+    pub fn receive(&mut self, from: usize, to: usize) -> Packet {
+        let channel = self.channels.get_mut(&(from, to)).expect("an arrival has a channel");
+        let (_, packet) = channel.packets.pop_front().expect("an arrival has a packet");
+        let refused = std::mem::take(&mut channel.refused);
+        self.announce(from, to);
+        self.spend(to, self.link(from, to).overhead);
+        self.nodes[to].round = self.nodes[to].round.max(packet.round);
+        if refused {
+            self.post(from, self.nodes[to].clock, Event::Nudge);
+        }
+        packet
+    }
+
     /// Posts the event for whatever is now first in a channel, or removes the channel.
-    pub fn announce(&mut self, from: usize, to: usize) {
+    fn announce(&mut self, from: usize, to: usize) {
         if let Some((arrival, packet)) = self.channels[&(from, to)].packets.front() {
             let transfer = self.link(from, to).transfer(packet.payload.len());
             self.post(to, *arrival, Event::Arrival { peer: from, transfer });
@@ -245,20 +261,9 @@ impl Network {
         self.post(rank, time, event);
     }
 
-    /// When the first event of `rank` can happen.
-    pub fn next_event_time(&self, rank: usize) -> Option<Time> {
-        let node = &self.nodes[rank];
-        Some(match node.events.first_key_value()? {
-            (&(time, _), Event::Arrival { transfer, .. }) => {
-                time.max(node.received_until.saturating_add(*transfer))
-            }
-            (&(time, _), _) => time,
-        })
-    }
-
     /// Gives `rank` its next turn at its next event, whenever it has one.
     pub fn wait(&mut self, rank: usize) {
-        if let Some(time) = self.next_event_time(rank) {
+        if let Some((time, _)) = self.nodes[rank].next_event() {
             self.queue(rank, time.max(self.nodes[rank].clock));
         }
         self.nodes[rank].waits = true;
@@ -280,6 +285,12 @@ impl Network {
 
     /// The rank that goes on next, with its clock moved on to then.
     pub fn next_turn(&mut self) -> Option<usize> {
+        if self.futile_tests >= FUTILE_TESTS {
+            if self.nodes.iter().all(|node| node.events.is_empty() && !node.computes) {
+                return None;
+            }
+            self.futile_tests = 0;
+        }
         let ((time, _), rank) = self.turns.pop_first()?;
         self.now = time;
         let node = &mut self.nodes[rank];

@@ -14,15 +14,10 @@ use super::model::{Time, nanoseconds};
 use super::network::{Event, Network, Shared};
 use super::stacks::Stacks;
 use super::{Cost, Failure, Outcome, Simulator};
-use shrimpi_core::{Comm, Runtime, Setup};
+use shrimpi_core::{Comm, Runtime, Setup, lock};
 
 /// The modelled time of a test that finds nothing.
 const TEST: Time = 100;
-/// So many failed tests, with nothing else going on, are a deadlock.
-const FUTILE_TESTS: u64 = 1_000_000;
-
-/// Which rank of which job.
-type Identity = (*const Mutex<Network>, usize);
 
 thread_local! {
     /// The rank that this thread is running, and its way back to the scheduler.
@@ -38,7 +33,7 @@ pub fn with_current_rank<T>(look: impl FnOnce(&Rank) -> T) -> Option<T> {
 /// One simulated rank. It stands for its world communicator.
 pub struct Rank {
     world: Comm,
-    seat: Seat,
+    seat: Arc<Seat>,
 }
 
 impl Deref for Rank {
@@ -60,7 +55,7 @@ impl Rank {
 
     /// Its modelled time.
     pub fn time(&self) -> Duration {
-        Duration::from_nanos(self.seat.network.lock().nodes[self.seat.rank].clock)
+        Duration::from_nanos(lock(&self.seat.network).nodes[self.seat.rank].clock)
     }
 
     /// What this rank has spent so far, its modelled time included.
@@ -77,28 +72,25 @@ impl Rank {
                 cost.remote_bytes += traffic.bytes;
             }
         }
-        let node = &self.seat.network.lock().nodes[rank];
+        let node = &lock(&self.seat.network).nodes[rank];
         Cost { time: Duration::from_nanos(node.clock), rounds: node.round, ..cost }
     }
 
     /// Cuts this rank off for good, as a dead link would. What it has sent still arrives; then every
     /// operation between it and another rank fails.
     pub fn disconnect(&self) {
-        self.seat.network.lock().cut(self.seat.rank);
+        lock(&self.seat.network).cut(self.seat.rank);
     }
 
     fn new(simulator: &Simulator, network: &Shared, rank: usize) -> Self {
-        let seat = Seat {
-            network: network.clone(),
-            rank,
-            runtime: Arc::default(),
-            started_in_panic: std::thread::panicking(),
-        };
+        let started_in_panic = std::thread::panicking();
+        let seat = Seat { network: network.clone(), rank, runtime: OnceLock::new(), started_in_panic };
+        let seat = Arc::new(seat);
         let mut setup = Setup::new(rank, 0, vec![Box::new(Endpoint::new(network, rank))]);
         setup.hosts = simulator.hosts.clone();
         setup.algorithms = simulator.algorithms.clone();
-        setup.early_bytes = network.lock().quirks.early_bytes;
-        setup.crowded = network.lock().quirks.crowded;
+        setup.early_bytes = lock(network).quirks.early_bytes;
+        setup.crowded = lock(network).quirks.crowded;
         let hook = seat.clone();
         setup.idle_hook = Some(Box::new(move |waits| hook.idle(waits)));
         let runtime = Runtime::new(setup);
@@ -108,22 +100,21 @@ impl Rank {
 
     /// Serves the other ranks until all have returned, as `MPI_Finalize` does.
     fn finalize(&self) {
-        let mut network = self.seat.network.lock();
+        let mut network = lock(&self.seat.network);
         network.unfinished -= 1;
         if network.unfinished == 0 {
             (0..network.nodes.len()).for_each(|rank| network.post(rank, 0, Event::Nudge));
         }
         drop(network);
-        self.world.runtime().wait_until(|_| (self.seat.network.lock().unfinished == 0).then_some(()));
+        self.world.runtime().wait_until(|_| (lock(&self.seat.network).unfinished == 0).then_some(()));
     }
 }
 
 /// A rank's place in the scheduler.
-#[derive(Clone)]
 struct Seat {
     network: Shared,
     rank: usize,
-    runtime: Arc<OnceLock<Weak<Runtime>>>,
+    runtime: OnceLock<Weak<Runtime>>,
     started_in_panic: bool,
 }
 
@@ -136,20 +127,16 @@ impl Drop for Evict<'_> {
         let Seat { network, rank, runtime, .. } = self.0;
         let Some(runtime) = runtime.get().and_then(Weak::upgrade) else { return };
         self.0.fail_all();
-        while !network.lock().nodes[*rank].events.is_empty() {
+        while !lock(network).nodes[*rank].events.is_empty() {
             runtime.try_once(|_| Some(()));
         }
     }
 }
 
 impl Seat {
-    fn identity(&self) -> Identity {
-        (Arc::as_ptr(&self.network.0), self.rank)
-    }
-
     /// Has every operation of this rank fail at its next polls.
     fn fail_all(&self) {
-        let mut network = self.network.lock();
+        let mut network = lock(&self.network);
         network.cut(self.rank);
         network.post(self.rank, 0, Event::Loss { peer: self.rank });
     }
@@ -175,12 +162,12 @@ impl Seat {
             // that, so all that it may be waiting for has to fail.
             return self.fail_all();
         }
-        let running =
-            RUNNING.get().filter(|_| with_current_rank(|it| it.seat.identity()) == Some(self.identity()));
+        let is_running = with_current_rank(|it| std::ptr::eq(&*it.seat, self)) == Some(true);
+        let running = RUNNING.get().filter(|_| is_running);
         let Some((_, yielder)) = running else {
             panic!("simulated rank {rank} is used by another rank or thread, or after its job has ended");
         };
-        until(&mut self.network.lock(), rank);
+        until(&mut lock(&self.network), rank);
         // SAFETY: `RUNNING` names this rank only while its coroutine runs, on this thread.
         unsafe { (*yielder).suspend(()) };
         RUNNING.set(running);
@@ -208,7 +195,7 @@ impl Simulator {
 }
 
 fn run<T>(simulator: &Simulator, main: &dyn Fn(&Rank) -> T) -> Result<Outcome<T>, Failure> {
-    let (network, seed) = (Shared::new(simulator), simulator.seed);
+    let (network, seed) = (Arc::new(Mutex::new(Network::new(simulator))), simulator.seed);
     let ranks: Vec<_> = (0..simulator.hosts.len()).map(|rank| Rank::new(simulator, &network, rank)).collect();
     let ends: Vec<_> = ranks.iter().map(|_| RefCell::new(None)).collect();
     let stacks = Stacks::new(ranks.len(), simulator.stack_size)
@@ -222,18 +209,18 @@ fn run<T>(simulator: &Simulator, main: &dyn Fn(&Rank) -> T) -> Result<Outcome<T>
         };
         // SAFETY: the coroutines are dropped, which unwinds them, before anything that they borrow.
         coroutines.push(unsafe { Coroutine::with_stack_unchecked(stacks.of(number), body) });
-        network.lock().pause(number, 0);
+        lock(&network).pause(number, 0);
     }
 
-    while let Some(rank) = next_turn(&network).filter(|_| failure.is_none()) {
+    let next_turn = || lock(&network).next_turn();
+    while let Some(rank) = next_turn().filter(|_| failure.is_none()) {
         let turn = stacks.run(rank, || catch_unwind(AssertUnwindSafe(|| coroutines[rank].resume(()))));
         RUNNING.set(outside);
         failure = turn.err().map(|panic| Failure::Panic { seed, rank, message: message(&*panic) });
     }
+    let unfinished = (0..ranks.len()).filter(|&rank| ends[rank].borrow().is_none());
     let call = |rank: usize| ranks[rank].runtime().current_call().map(|call| call.0);
-    let waiting =
-        (0..ranks.len()).filter(|&rank| ends[rank].borrow().is_none()).map(|rank| (rank, call(rank)));
-    let waiting: Vec<_> = waiting.collect();
+    let waiting: Vec<_> = unfinished.map(|rank| (rank, call(rank))).collect();
     coroutines.into_iter().enumerate().for_each(|(rank, coroutine)| stacks.run(rank, || drop(coroutine)));
     failure.map_or(Ok(()), Err)?;
     if !waiting.is_empty() {
@@ -241,17 +228,6 @@ fn run<T>(simulator: &Simulator, main: &dyn Fn(&Rank) -> T) -> Result<Outcome<T>
     }
     let (results, costs) = ends.into_iter().filter_map(RefCell::into_inner).unzip();
     Ok(Outcome { results, costs })
-}
-
-fn next_turn(network: &Shared) -> Option<usize> {
-    let mut network = network.lock();
-    if network.futile_tests >= FUTILE_TESTS {
-        if network.nodes.iter().all(|node| node.events.is_empty() && !node.computes) {
-            return None;
-        }
-        network.futile_tests = 0;
-    }
-    network.next_turn()
 }
 
 fn message(panic: &(dyn Any + Send)) -> String {

@@ -3,18 +3,18 @@
 //! A guard page splits a mapping, and Linux allows 65,530 in a process. So past the first ranks, a stack has its
 //! guard only while its rank runs.
 
-use std::ffi::c_void;
 use std::io;
 
 use corosensei::stack::{Stack, StackPointer};
-use rustix::mm::{Advice, MapFlags, MprotectFlags, ProtFlags, madvise, mmap_anonymous, mprotect, munmap};
+use memmap2::{Advice, MmapOptions, MmapRaw};
+use rustix::mm::{MprotectFlags, mprotect};
+use rustix::param::page_size;
 
 /// How many stacks keep their guards.
 const ALWAYS_GUARDED: usize = 4096;
 
 pub struct Stacks {
-    start: *mut c_void,
-    count: usize,
+    mapping: MmapRaw,
     /// Of each, with its guard page at the bottom.
     size: usize,
 }
@@ -35,23 +35,19 @@ unsafe impl Stack for Own {
 
 impl Stacks {
     pub fn new(count: usize, bytes: usize) -> io::Result<Self> {
-        let (page, flags) =
-            (rustix::param::page_size(), MapFlags::PRIVATE | MapFlags::NORESERVE | MapFlags::STACK);
+        let page = page_size();
         let size = bytes.max(page).div_ceil(page).saturating_add(1).saturating_mul(page);
-        // SAFETY: the mapping is new, and the advice changes none of its contents.
-        let stacks = unsafe {
-            let len = size.saturating_mul(count);
-            let start = mmap_anonymous(std::ptr::null_mut(), len, ProtFlags::READ | ProtFlags::WRITE, flags)?;
-            // A kernel without huge pages refuses it.
-            let _ = madvise(start, len, Advice::LinuxNoHugepage);
-            Self { start, count, size }
-        };
+        let len = size.saturating_mul(count).min(isize::MAX as usize);
+        let mapping = MmapRaw::from(MmapOptions::new().len(len).stack().no_reserve_swap().map_anon()?);
+        // A kernel without huge pages refuses it.
+        let _ = mapping.advise(Advice::NoHugePage);
+        let stacks = Self { mapping, size };
         (0..count.min(ALWAYS_GUARDED)).try_for_each(|rank| stacks.guard(rank, MprotectFlags::empty()))?;
         Ok(stacks)
     }
 
     pub fn of(&self, rank: usize) -> Own {
-        let start = self.start.expose_provenance() + rank * self.size;
+        let start = self.mapping.as_mut_ptr().expose_provenance() + rank * self.size;
         Own(start..start + self.size)
     }
 
@@ -68,13 +64,6 @@ impl Stacks {
 
     fn guard(&self, rank: usize, access: MprotectFlags) -> io::Result<()> {
         // SAFETY: the page is in the mapping, and holds nothing.
-        Ok(unsafe { mprotect(self.start.byte_add(rank * self.size), rustix::param::page_size(), access) }?)
-    }
-}
-
-impl Drop for Stacks {
-    fn drop(&mut self) {
-        // SAFETY: the coroutines are gone.
-        let _ = unsafe { munmap(self.start, self.count * self.size) };
+        Ok(unsafe { mprotect(self.mapping.as_mut_ptr().add(rank * self.size).cast(), page_size(), access) }?)
     }
 }

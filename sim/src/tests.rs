@@ -1,14 +1,15 @@
 //! The simulator itself: its transport, its model, and how it fails.
 
 use std::cell::{Cell, RefCell};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::endpoint::Endpoint;
-use super::network::Shared;
+use super::network::{Network, Shared};
 use super::{Failure, Link, Rank, Simulator};
 use crate::conformance::Suite;
 use shrimpi_core::transport::{Header, Limits, Payload, Sink, Transport, Urgency};
-use shrimpi_core::{Buffer, Call, SendMode};
+use shrimpi_core::{Buffer, Call, SendMode, lock};
 
 const MICROSECOND: Duration = Duration::from_micros(1);
 
@@ -51,8 +52,9 @@ impl Transport for Ticking {
     }
 
     fn poll(&mut self, sink: &mut dyn Sink) -> bool {
-        let mut network = self.1.lock();
-        let next = network.next_event_time(self.2).unwrap_or(0).saturating_sub(network.nodes[self.2].clock);
+        let mut network = lock(&self.1);
+        let node = &network.nodes[self.2];
+        let next = node.next_event().map_or(0, |(time, _)| time.saturating_sub(node.clock));
         network.spend(self.2, next);
         drop(network);
         self.0.poll(sink)
@@ -67,10 +69,9 @@ impl Transport for Ticking {
 fn the_transport_conforms() {
     let mut seeds = 0..;
     let open = |size| {
-        let network = Shared::new(&Simulator::new(size).chaos().seed(seeds.next().unwrap()));
-        let mut limits = network.lock().quirks.limits;
-        limits.offer_from = usize::MAX;
-        network.lock().quirks.limits = limits;
+        let mut network = Network::new(&Simulator::new(size).chaos().seed(seeds.next().unwrap()));
+        network.limits.offer_from = usize::MAX;
+        let network = Arc::new(Mutex::new(network));
         (0..size).map(|rank| Ticking(Endpoint::new(&network, rank), network.clone(), rank)).collect()
     };
     assert!(Suite::new(open).run().landings > 0);

@@ -64,12 +64,6 @@ impl Cells {
         unsafe { slice::from_raw_parts(start, len) }
     }
 
-    /// Takes the cell of a place that has been read.
-    #[inline]
-    fn take(&mut self, place: &[u8]) {
-        self.owned |= 1 << place[0];
-    }
-
     #[inline]
     fn find(&self, place: &[u8]) -> (*mut u8, usize) {
         let &[cell, offset, a, b, c, d] = place else { unreachable!("a place has six bytes") };
@@ -93,14 +87,14 @@ pub fn push_long(
     }
 }
 
-/// Shows `read` a packet's header and its real payload, for the last time.
+/// Shows `read` a packet's header and its real payload, for the last time, and takes its cell.
 #[inline(always)]
 pub fn consume<T>(packet: Packet<'_>, cells: &mut Option<Cells>, read: impl FnOnce(Header, &[u8]) -> T) -> T {
     let cells = cells.as_mut().filter(|_| packet.is_indirect);
     let output =
         read(packet.header, cells.as_ref().map_or(packet.payload, |cells| cells.read(packet.payload)));
     if let Some(cells) = cells {
-        cells.take(packet.payload);
+        cells.owned |= 1 << packet.payload[0];
     }
     output
 }

@@ -8,15 +8,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use shrimpi_core::transport::remote;
 
-use crate::layout::{COMMONS, HUGE, Layout, whole_pages};
+use crate::layout::{COMMONS, HUGE, whole_pages};
 use crate::segment::{Mapping, Segment};
 
-/// The part of the shared file that plots are cut from. No part of it is used twice.
-pub struct Commons {
-    segment: Arc<Segment>,
-    /// In the file. Its first page counts the bytes that have been reserved.
-    start: u64,
-}
+/// The part of the shared file that plots are cut from. No part of it is used twice, and its first page
+/// counts the bytes that have been reserved.
+pub struct Commons(pub(crate) Arc<Segment>);
 
 /// A part of the commons, in this process's memory until it is dropped. It is zero at first.
 pub struct Plot {
@@ -26,33 +23,26 @@ pub struct Plot {
 }
 
 impl Commons {
-    pub(crate) fn new(segment: &Arc<Segment>, layout: &Layout) -> Option<Self> {
-        segment.has_heaps.then(|| Self { segment: segment.clone(), start: layout.commons() })
-    }
-
     /// The key of `len` new bytes, by which each rank can [`map`](Self::map) them.
     pub fn reserve(&self, len: usize) -> Option<u64> {
-        let (len, page) = (whole_pages(len.min(COMMONS as usize)) as u64, whole_pages(1));
-        let first = self.segment.map(self.start, page, false).ok()?;
+        let (len, page) = (whole_pages(len.min(COMMONS as usize)) as u64, whole_pages(1) as u64);
+        let first = self.0.map(self.0.layout.commons(), page as usize, false).ok()?;
         // SAFETY: the page is mapped until the end of this function, and holds only that count.
         let used = unsafe { first.start().cast::<AtomicU64>().as_ref() };
-        let place = |used: u64| {
-            (used + page as u64).next_multiple_of(if len >= HUGE as u64 { HUGE as u64 } else { 1 })
-        };
-        let fits =
-            |used| place(used).checked_add(len).filter(|&end| end <= COMMONS).map(|end| end - page as u64);
+        let align = if len >= HUGE as u64 { HUGE as u64 } else { 1 };
+        let place = |used: u64| (used + page).next_multiple_of(align);
+        let fits = |used| place(used).checked_add(len).filter(|&end| end <= COMMONS).map(|end| end - page);
         used.fetch_update(Relaxed, Relaxed, fits).ok().map(place)
     }
 
     /// The `len` bytes that were reserved under `key`.
     pub fn map(&self, key: u64, len: usize) -> Option<Plot> {
         let len = whole_pages(len);
-        let offset = self.start + key.checked_add(len as u64).filter(|&end| end <= COMMONS).and(Some(key))?;
-        let mapping = match len >= HUGE {
-            true => self.segment.map_aligned(offset, len),
-            false => self.segment.map(offset, len, false),
-        };
-        Some(Plot { mapping: mapping.ok()?, segment: self.segment.clone(), offset })
+        key.checked_add(len as u64).filter(|&end| end <= COMMONS)?;
+        let offset = self.0.layout.commons() + key;
+        let mapping =
+            if len >= HUGE { self.0.map_aligned(offset, len) } else { self.0.map(offset, len, false) };
+        Some(Plot { mapping: mapping.ok()?, segment: self.0.clone(), offset })
     }
 }
 

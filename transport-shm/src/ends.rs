@@ -1,43 +1,30 @@
-//! One rank's ends of rings, each with its mapping.
+//! One rank's ends of rings.
 
 use shrimpi_core::transport::{Header, Payload};
 
 use crate::cells::{self, Cells, push_long};
 use crate::heap::Window;
-use crate::layout::Layout;
 use crate::neighbours::Neighbours;
 use crate::ring::{Consumer, Producer};
-use crate::segment::Mapping;
 
 /// A ring whose pages were not faulted in at first has that done once it has carried so many bytes.
 const POPULATE_AFTER: usize = 192 << 10;
 
 pub struct Outbox {
     ring: Producer,
-    is_shared: bool,
+    pub is_shared: bool,
     /// How many more bytes it carries before its pages are faulted in, or 0.
     unpopulated: usize,
     /// The length of the last packet, if it found no room.
     pub refused: Option<usize>,
     /// On the consumer's heap.
     pub window: Window,
-    mapping: Mapping,
 }
 
 impl Outbox {
-    /// # Safety
-    /// `mapping` is a ring that `layout` gives to the rank at `place`, which makes no other outbox on it.
-    pub unsafe fn new(mapping: Mapping, layout: &Layout, place: usize, is_populated: bool) -> Self {
-        // SAFETY: this rank is the one producer, or shares the ring as all do; the mapping stays beside it.
-        let ring = unsafe { Producer::new(mapping.start(), layout.ring, place as u16) };
-        Self {
-            ring,
-            is_shared: !layout.is_paired(),
-            unpopulated: if is_populated { 0 } else { POPULATE_AFTER },
-            refused: None,
-            window: Window::default(),
-            mapping,
-        }
+    pub fn new(ring: Producer, is_shared: bool, is_populated: bool) -> Self {
+        let unpopulated = if is_populated { 0 } else { POPULATE_AFTER };
+        Self { ring, is_shared, unpopulated, refused: None, window: Window::default() }
     }
 
     #[inline(always)]
@@ -48,7 +35,7 @@ impl Outbox {
         if self.unpopulated != 0 && self.refused.is_none() {
             self.unpopulated = self.unpopulated.saturating_sub(payload.len());
             if self.unpopulated == 0 {
-                self.mapping.populate(0..self.mapping.len());
+                self.ring.mapping().populate(0..self.ring.mapping().len());
             }
         }
         match self.is_shared {
@@ -70,17 +57,9 @@ pub struct Inbox {
     pub ring: Consumer,
     /// The place of its producer, unless all share it.
     pub from: Option<usize>,
-    _mapping: Mapping,
 }
 
 impl Inbox {
-    /// # Safety
-    /// `mapping` is a ring that leads to this rank, which makes no other inbox on it.
-    pub unsafe fn new(mapping: Mapping, layout: &Layout, from: Option<usize>) -> Self {
-        // SAFETY: this rank is the one consumer, and the mapping stays beside it.
-        Self { ring: unsafe { Consumer::new(mapping.start(), layout.ring) }, from, _mapping: mapping }
-    }
-
     /// Gives back what the rank at `place` has read, if it is time, and wakes those who wait for that.
     #[inline(always)]
     pub fn make_room(&mut self, neighbours: &Neighbours, place: usize) {

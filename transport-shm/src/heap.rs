@@ -28,6 +28,7 @@ struct Block {
 }
 
 /// This rank's heap.
+#[derive(Default)]
 pub struct Heap {
     /// In the file.
     start: u64,
@@ -36,21 +37,13 @@ pub struct Heap {
     /// The unused ranges: their ends by their starts.
     gaps: BTreeMap<u64, u64>,
     spares: Vec<Block>,
-    /// The bytes of its blocks, and how many heaps the host has.
+    /// The bytes of its blocks.
     used: usize,
-    heaps: u64,
 }
 
 impl Heap {
-    pub fn new(start: u64, heaps: usize) -> Self {
-        Self {
-            start,
-            blocks: BTreeMap::new(),
-            gaps: BTreeMap::from([(0, HEAP)]),
-            spares: Vec::new(),
-            used: 0,
-            heaps: heaps as u64,
-        }
+    pub fn new(start: u64) -> Self {
+        Self { start, gaps: BTreeMap::from([(0, HEAP)]), ..Self::default() }
     }
 
     pub fn allocate(&mut self, segment: &Segment, len: usize) -> Option<NonNull<u8>> {
@@ -69,7 +62,7 @@ impl Heap {
 
     fn cut(&mut self, segment: &Segment, len: usize) -> Option<Block> {
         let is_huge = (HUGE..=HUGE_UP_TO).contains(&len)
-            && (self.used + len) as u64 <= memory() / HUGE_PART / self.heaps;
+            && (self.used + len) as u64 <= memory() / HUGE_PART / segment.layout.ranks as u64;
         let place = |start: u64| if is_huge { start.next_multiple_of(HUGE as u64) } else { start };
         let (&start, &end) = self.gaps.iter().find(|&(&start, &end)| place(start) + len as u64 <= end)?;
         let offset = place(start);
@@ -82,9 +75,8 @@ impl Heap {
             mapping.populate(0..len);
         }
         self.gaps.remove(&start);
-        self.gaps.extend(
-            [(start, offset), (offset + len as u64, end)].into_iter().filter(|(start, end)| start < end),
-        );
+        let rests = [(start, offset), (offset + len as u64, end)];
+        self.gaps.extend(rests.into_iter().filter(|(start, end)| start < end));
         self.used += len;
         Some(Block { offset, mapping })
     }
@@ -137,18 +129,13 @@ pub struct Window {
 }
 
 impl Window {
-    /// The address of `len` bytes at `offset` in the heap that begins at `start` in the file.
+    /// The address of `len` bytes at `offset` in the heap of `owner`.
     #[inline]
-    pub fn reach(
-        &mut self,
-        segment: &Segment,
-        start: impl FnOnce() -> u64,
-        offset: u64,
-        len: usize,
-    ) -> Option<NonNull<u8>> {
+    pub fn reach(&mut self, segment: &Segment, owner: usize, offset: u64, len: usize) -> Option<NonNull<u8>> {
         let end = offset.checked_add(len as u64).filter(|&end| end <= HEAP)? as usize;
         if self.mappings.last().is_none_or(|mapping| mapping.len() < end) {
-            self.mappings.push(segment.map_aligned(start(), end.next_power_of_two().max(16 << 20)).ok()?);
+            let span = end.next_power_of_two().max(16 << 20);
+            self.mappings.push(segment.map_aligned(segment.layout.heap(owner), span).ok()?);
             self.reached = 0;
         }
         let mapping = self.mappings.last()?;

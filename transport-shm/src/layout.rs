@@ -27,23 +27,32 @@ pub const HUGE: usize = 2 << 20;
 /// The span that the commons may use.
 pub const COMMONS: u64 = 1 << 60;
 
-#[derive(Clone, Copy)]
+/// Each length is a number of bytes, in whole pages.
 pub struct Layout {
     pub ranks: usize,
     pub ring: Shape,
     /// How many each pair has: as many bytes of them as a body has.
     pub cells: usize,
+    pub mailboxes_len: usize,
+    pub ring_len: usize,
+    /// Of all the rings that lead to one rank.
+    pub rings_len: usize,
+    pub cells_len: usize,
 }
 
 impl Layout {
     /// For bodies of at most `body` bytes, a power of two.
     pub fn new(ranks: usize, body: usize) -> Self {
-        let body = body.clamp(BODY.0, BODY.1);
-        if ranks > PAIRS_UP_TO {
-            return Self { ranks, ring: Shape { slots: 1024, body: body.min(SHARED_BODY) }, cells: 0 };
-        }
-        let ring = Shape { slots: 256, body: body.min(BODIES / ranks.next_power_of_two()) };
-        Self { ranks, ring, cells: ring.body / ring.packet() }
+        let (body, is_paired) = (body.clamp(BODY.0, BODY.1), ranks <= PAIRS_UP_TO);
+        let ring = match is_paired {
+            true => Shape { slots: 256, body: body.min(BODIES / ranks.next_power_of_two()) },
+            false => Shape { slots: 1024, body: body.min(SHARED_BODY) },
+        };
+        let (rings, cells) = if is_paired { (ranks, ring.body / ring.packet()) } else { (1, 0) };
+        let mailboxes_len = whole_pages(ranks * size_of::<Mailbox>());
+        let ring_len = whole_pages(ring.len());
+        let cells_len = whole_pages(cells::len(cells, ring.packet()));
+        Self { ranks, ring, cells, mailboxes_len, ring_len, rings_len: rings * ring_len, cells_len }
     }
 
     /// Whether each pair has its own rings.
@@ -62,33 +71,16 @@ impl Layout {
         }
     }
 
-    pub fn mailboxes_len(&self) -> usize {
-        whole_pages(self.ranks * size_of::<Mailbox>())
-    }
-
-    pub fn ring_len(&self) -> usize {
-        whole_pages(self.ring.len())
-    }
-
-    /// The bytes of all the rings that lead to one rank.
-    pub fn rings_len(&self) -> usize {
-        self.ring_len() * if self.is_paired() { self.ranks } else { 1 }
-    }
-
     /// The offset of the ring between two ranks, each given by its place among the host's.
     pub fn ring(&self, to: usize, from: usize) -> u64 {
-        let within = if self.is_paired() { from * self.ring_len() } else { 0 };
-        (self.mailboxes_len() + to * self.rings_len() + within) as u64
-    }
-
-    pub fn cells_len(&self) -> usize {
-        whole_pages(cells::len(self.cells, self.ring.packet()))
+        let within = if self.is_paired() { from * self.ring_len } else { 0 };
+        (self.mailboxes_len + to * self.rings_len + within) as u64
     }
 
     /// The offset of the cells of two different ranks.
     pub fn cells(&self, one: usize, other: usize) -> u64 {
         let (low, high) = (one.min(other), one.max(other));
-        self.ring(self.ranks, 0) + ((high * (high - 1) / 2 + low) * self.cells_len()) as u64
+        self.ring(self.ranks, 0) + ((high * (high - 1) / 2 + low) * self.cells_len) as u64
     }
 
     /// The length of a file without heaps and commons.

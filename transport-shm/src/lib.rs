@@ -4,6 +4,7 @@
 //! hands out over a Unix `socket`. Packets go through a `ring` in it, or through the `cells` of a pair.
 //! Each rank has a `mailbox`, which tells it which rings to look at and tells others whether it
 //! sleeps, and a `heap`, whose memory its peers copy from directly. The `commons` are for other parts.
+//! `tests/models` compiles `ring`, `cells` and `mailbox` again, over loom's atomics.
 
 mod cells;
 mod commons;
@@ -19,7 +20,6 @@ mod ring;
 mod roll;
 mod segment;
 mod socket;
-mod sync;
 #[cfg(test)]
 mod tests;
 mod transport;
@@ -30,7 +30,6 @@ use shrimpi_core::{Result, above_streams, error};
 
 pub use crate::commons::{Commons, Plot};
 use crate::layout::{BODY, Layout};
-use crate::segment::Segment;
 pub use crate::socket::Socket;
 pub use crate::transport::Shm;
 
@@ -65,22 +64,7 @@ pub fn fits(ranks: usize, room: u64) -> bool {
 /// Joins the ranks `locals` of the job, in ascending order, which all call this now. `first` is the
 /// [address](Socket::address) of the first one's socket.
 pub fn open(job: &Job, config: &Config, socket: Socket, locals: &[usize], first: u64) -> Result<Shm> {
-    let join = || {
-        // The first rank chooses for all, whose CPUs may differ.
-        let (segment, layout) = if job.rank == locals[0] {
-            let body = machine::body();
-            let layout = Layout::new(locals.len(), body);
-            let segment = Segment::create(&layout)?;
-            socket.hand_out(&job.secret, (segment.file(), body), locals.len() - 1)?;
-            (segment, layout)
-        } else {
-            let (file, body) = socket.ask(&job.secret, first)?;
-            let layout = Layout::new(locals.len(), body);
-            (Segment::adopt(file, &layout)?, layout)
-        };
-        Shm::new(job, config, socket, segment, layout, locals)
-    };
-    above_streams(join).map_err(|cause| {
+    above_streams(|| transport::join(job, config, socket, locals, first)).map_err(|cause| {
         let remedy = match Errno::from_io_error(&cause) {
             Some(Errno::MFILE | Errno::TOOMANYREFS) => "raise its limit on open files (`ulimit -n`)",
             Some(Errno::NOMEM) => "raise its limit on address space (`ulimit -v`)",

@@ -13,8 +13,7 @@
 //! knock since it last opened costs a system call.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-
-use crate::sync::{AtomicU32, AtomicU64, compiler_fence, fence};
+use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64, compiler_fence, fence};
 
 /// The most ranks on a host: two levels of 64 bits.
 pub const MAX_RANKS: usize = 64 * 64;
@@ -39,35 +38,37 @@ pub struct Mailbox {
     process: AtomicU32,
     proof: AtomicU64,
     /// The producers that have rung.
-    rung: Places,
+    pub rung: Places,
     /// The producers that sleep until its shared ring has room.
     queue: Places,
     /// 1 while a knock is at its door, or on the way.
     knocked: AtomicU32,
     /// The error number for which it has last given up on a neighbour.
-    failure: AtomicU32,
-    /// The neighbours that have given up on it.
-    forsaken: Places,
+    pub failure: AtomicI32,
+    /// The neighbours that have given up on it: nothing more comes from them or reaches them. Each has
+    /// first set the `failure` in its own mailbox.
+    pub forsaken: Places,
 }
 
 /// A set that many add to and one empties: a word with a bit for each of the next 64.
 #[repr(C, align(128))]
-struct Places([AtomicU64; 65]);
+pub struct Places([AtomicU64; 65]);
 
 impl Places {
     /// Returns whether it is new.
-    fn add(&self, place: usize) -> bool {
+    pub fn add(&self, place: usize) -> bool {
         let others = self.0[1 + place / 64].fetch_or(1 << (place % 64), Release);
         self.0[0].fetch_or(1 << (place / 64), Release);
         others >> (place % 64) & 1 == 0
     }
 
     #[inline(always)]
-    fn has_any(&self) -> bool {
+    pub fn has_any(&self) -> bool {
         self.0[0].load(Relaxed) != 0
     }
 
-    fn take(&self) -> impl Iterator<Item = usize> {
+    /// Those that were added since the last call.
+    pub fn take(&self) -> impl Iterator<Item = usize> {
         let [summary, words @ ..] = &self.0;
         ones(summary.swap(0, Acquire))
             .flat_map(|at| ones(words[at].swap(0, Acquire)).map(move |bit| at * 64 + bit))
@@ -99,29 +100,16 @@ impl Mailbox {
         (self.process.load(Relaxed), self.proof.load(Relaxed) as usize)
     }
 
-    /// The owner's door, if it falls to this caller to knock there.
-    pub fn claim_knock(&self) -> Option<u64> {
-        self.address()?;
-        (self.knocked.swap(1, Acquire) == 0).then(|| self.door.load(Relaxed))
+    /// Has `send` knock at the owner's door, if that falls to this caller.
+    pub fn knock(&self, send: impl FnOnce(u64) -> bool) {
+        if self.address().is_some() && self.knocked.swap(1, Acquire) == 0 && !send(self.door.load(Relaxed)) {
+            self.forget_knock();
+        }
     }
 
     /// The last knock was read, or could not be sent.
     pub fn forget_knock(&self) {
         self.knocked.store(0, Release);
-    }
-
-    pub fn ring(&self, producer: usize) {
-        self.rung.add(producer);
-    }
-
-    #[inline(always)]
-    pub fn has_rung(&self) -> bool {
-        self.rung.has_any()
-    }
-
-    /// Those who have rung since the last call.
-    pub fn answer(&self) -> impl Iterator<Item = usize> {
-        self.rung.take()
     }
 
     /// Asks for `producer` to be told of room. Returns whether it had yet to ask.
@@ -135,29 +123,6 @@ impl Mailbox {
     pub fn call_queue(&self) -> impl Iterator<Item = usize> {
         compiler_fence(SeqCst);
         self.queue.has_any().then(|| self.queue.take()).into_iter().flatten()
-    }
-
-    /// Tells the owner that nothing more comes from `neighbour` or reaches it. The neighbour has
-    /// [set](Self::set_failure) the cause in its own mailbox.
-    pub fn forsake(&self, neighbour: usize) {
-        self.forsaken.add(neighbour);
-    }
-
-    pub fn is_forsaken(&self) -> bool {
-        self.forsaken.has_any()
-    }
-
-    /// Those who have given up on the owner since the last call.
-    pub fn forsaken_by(&self) -> impl Iterator<Item = usize> {
-        self.forsaken.take()
-    }
-
-    pub fn set_failure(&self, errno: i32) {
-        self.failure.store(errno as u32, Relaxed);
-    }
-
-    pub fn failure(&self) -> i32 {
-        self.failure.load(Relaxed) as i32
     }
 
     /// Says what the owner is about to sleep for; it must then look once more. Returns whether that

@@ -1,23 +1,30 @@
 //! What is needed to tell a neighbour of news: everyone's mailboxes, and this rank's sockets.
 
+use std::io;
+use std::os::fd::OwnedFd;
+
 use crate::mailbox::{A_PACKET, Mailbox, ROOM};
 use crate::pull::Identity;
 use crate::segment::Mapping;
-use crate::socket::{Door, Socket};
+use crate::socket::{self, Socket};
 
 /// Ranks go by their places among the host's.
 pub struct Neighbours {
     mailboxes: Mapping,
     pub socket: Socket,
-    pub door: Door,
+    /// Where neighbours knock.
+    pub door: Socket,
+    /// A datagram counts against its sender's buffer until it is read, which a knock may never be.
+    /// Sent from here, knocks cannot hold up a wake-up. It is made early, as descriptors may run out.
+    caller: OwnedFd,
 }
 
 impl Neighbours {
     /// Lets the others find this rank at `place`.
-    pub fn join(place: usize, mailboxes: Mapping, socket: Socket, door: Door) -> Self {
-        let neighbours = Self { mailboxes, socket, door };
-        neighbours.mailbox(place).join(neighbours.socket.address(), neighbours.door.socket.address());
-        neighbours
+    pub fn join(place: usize, mailboxes: Mapping, socket: Socket) -> io::Result<Self> {
+        let neighbours = Self { mailboxes, socket, door: socket::bound()?, caller: socket::unbound()? };
+        neighbours.mailbox(place).join(neighbours.socket.address(), neighbours.door.address());
+        Ok(neighbours)
     }
 
     #[inline(always)]
@@ -54,14 +61,13 @@ impl Neighbours {
 
     #[cold]
     fn wake(&self, place: usize) {
-        self.mailbox(place).address().inspect(|&address| self.socket.wake(address));
+        if let Some(address) = self.mailbox(place).address() {
+            socket::nudge(&self.socket.fd, address);
+        }
     }
 
     pub fn knock(&self, place: usize) {
-        let mailbox = self.mailbox(place);
-        if mailbox.claim_knock().is_some_and(|door| !self.door.knock(door)) {
-            mailbox.forget_knock();
-        }
+        self.mailbox(place).knock(|door| socket::nudge(&self.caller, door));
     }
 
     pub fn identity(&self, place: usize) -> Option<Identity> {
@@ -70,6 +76,6 @@ impl Neighbours {
     }
 
     pub fn has_ended(&self, place: usize) -> bool {
-        self.mailbox(place).address().is_some_and(|address| self.door.is_gone(address))
+        self.mailbox(place).address().is_some_and(|address| socket::is_gone(&self.caller, address))
     }
 }

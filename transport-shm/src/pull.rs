@@ -37,7 +37,7 @@ pub struct Puller {
     pub ended: Vec<(u32, bool)>,
     pub pulls: u64,
     #[cfg(test)]
-    pub takes_any: bool,
+    pub offers_any: bool,
 }
 
 impl Puller {
@@ -49,7 +49,7 @@ impl Puller {
     #[inline]
     pub fn is_worth(&mut self, region: NonNull<[u8]>) -> bool {
         #[cfg(test)]
-        if self.takes_any {
+        if self.offers_any {
             return true;
         }
         if region.len() < SHORTEST || self.is_off {
@@ -62,10 +62,6 @@ impl Puller {
 
     /// Whether to take an offer now.
     pub fn is_due(&self) -> bool {
-        #[cfg(test)]
-        if self.takes_any {
-            return true;
-        }
         self.offers > 0 && !self.is_off
     }
 
@@ -136,8 +132,8 @@ impl Identity {
     pub unsafe fn write(self, to: usize, bytes: NonNull<[u8]>) -> bool {
         (0..bytes.len()).step_by(PIECE).all(|offset| {
             let len = PIECE.min(bytes.len() - offset);
-            let (here, there) =
-                (part(bytes.as_ptr().expose_provenance() + offset, len), part(to + offset, len));
+            let here = part(bytes.as_ptr().expose_provenance() + offset, len);
+            let there = part(to + offset, len);
             // SAFETY: the caller's promise; the kernel checks the rest.
             unsafe { libc::process_vm_writev(self.process as _, &here, 1, &there, 1, 0) == len as isize }
         })

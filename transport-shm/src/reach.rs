@@ -1,13 +1,11 @@
 //! Reaches the windows of other ranks: by loads and stores in their heaps, and by system calls elsewhere.
 
-use std::ptr::NonNull;
 use std::time::{Duration, Instant};
 
 use shrimpi_core::transport::remote::Deed;
 
 use crate::heap::Window;
 use crate::pull::Identity;
-use crate::segment::Segment;
 
 /// For so long after a proof, a process's number cannot have gone to another.
 const PROOF_HOLDS: Duration = Duration::from_millis(10);
@@ -16,18 +14,13 @@ const PROOF_HOLDS: Duration = Duration::from_millis(10);
 #[derive(Default)]
 pub struct Reach {
     /// Unlike an outbox's, it outlasts the neighbour: a window goes on storing through it.
-    heap: Window,
+    pub heap: Window,
     proven: Option<Instant>,
     /// Set by the system's first refusal.
     is_closed: bool,
 }
 
 impl Reach {
-    /// The address of `len` bytes at `offset` in the heap that begins at `start` in the file.
-    pub fn view(&mut self, segment: &Segment, start: u64, offset: u64, len: usize) -> Option<NonNull<u8>> {
-        self.heap.reach(segment, || start, offset, len)
-    }
-
     /// Does `deed` at `address` in the process of `owner`, and returns whether that has worked.
     ///
     /// # Safety

@@ -18,11 +18,12 @@
 use std::cell::UnsafeCell;
 use std::ptr::NonNull;
 use std::slice;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use shrimpi_core::transport::{Header, Payload};
 
-use crate::sync::AtomicU64;
+use crate::segment::Mapping;
 
 /// The longest payload that travels in its slot.
 const INLINE: usize = 40;
@@ -63,13 +64,15 @@ struct Slot {
 struct Cursors {
     slots: AtomicU64,
     bytes: AtomicU64,
+    /// In the next two lines.
+    tail: Tail,
 }
 
 /// The lower halves of a [`Position`], slots first.
 #[repr(C, align(128))]
 struct Tail(AtomicU64);
 
-const _: () = assert!(size_of::<Slot>() == 64);
+const _: () = assert!(size_of::<Slot>() == 64 && std::mem::offset_of!(Cursors, tail) == 128);
 
 /// How many slots and body bytes have ever been used.
 #[derive(Clone, Copy, Default)]
@@ -80,7 +83,7 @@ struct Position {
 
 impl Shape {
     pub fn len(&self) -> usize {
-        self.body + self.slots * size_of::<Slot>() + size_of::<Cursors>() + size_of::<Tail>()
+        self.body + self.slots * size_of::<Slot>() + size_of::<Cursors>()
     }
 
     /// The longest payload. With what may be skipped at the body's end and what the consumer has
@@ -92,8 +95,9 @@ impl Shape {
 }
 
 /// One end's view of the memory.
-struct Ring {
-    body: NonNull<u8>,
+pub struct Ring {
+    /// It starts with the body.
+    mapping: Mapping,
     slots: NonNull<Slot>,
     shape: Shape,
 }
@@ -103,11 +107,11 @@ unsafe impl Send for Ring {}
 
 impl Ring {
     /// # Safety
-    /// `start` is aligned to 128 and has `shape.len()` bytes, zero at first, which outlive the ring
-    /// and are used by one consumer, and by one producer or by producers that all share.
-    unsafe fn new(start: NonNull<u8>, shape: Shape) -> Self {
+    /// `mapping` is aligned to 128 and has `shape.len()` bytes, zero at first. Of all the views of them,
+    /// one becomes the consumer, and the others one producer or producers that all share.
+    pub unsafe fn new(mapping: Mapping, shape: Shape) -> Self {
         // SAFETY: the slots follow the body, inside those bytes.
-        Self { body: start, slots: unsafe { start.add(shape.body) }.cast(), shape }
+        Self { slots: unsafe { mapping.start().add(shape.body) }.cast(), mapping, shape }
     }
 
     #[inline(always)]
@@ -119,11 +123,6 @@ impl Ring {
     fn cursors(&self) -> &Cursors {
         // SAFETY: they follow the slots, of which there is an even number.
         unsafe { self.slots.add(self.shape.slots).cast().as_ref() }
-    }
-
-    fn tail(&self) -> &AtomicU64 {
-        // SAFETY: it follows the cursors.
-        unsafe { &self.slots.add(self.shape.slots).cast::<Cursors>().add(1).cast::<Tail>().as_ref().0 }
     }
 
     /// Where the payload of the packet at `position` lies, and the position after it.
@@ -140,7 +139,7 @@ impl Ring {
             offset = 0;
         }
         next.bytes += len.next_multiple_of(64) as u64;
-        (self.body.as_ptr().wrapping_add(offset), next)
+        (self.mapping.start().as_ptr().wrapping_add(offset), next)
     }
 }
 
@@ -155,13 +154,13 @@ pub struct Producer {
 
 impl Producer {
     /// The consumer sees `mark` as the sender of its packets.
-    ///
-    /// # Safety
-    /// As for [`Ring::new`].
-    pub unsafe fn new(start: NonNull<u8>, shape: Shape, mark: u16) -> Self {
-        // SAFETY: passed on.
-        let (ring, mark) = (unsafe { Ring::new(start, shape) }, u64::from(mark) << 48 & !INDIRECT);
+    pub fn new(ring: Ring, mark: u16) -> Self {
+        let mark = u64::from(mark) << 48 & !INDIRECT;
         Self { ring, mark, next: Position::default(), limit: Position::default() }
+    }
+
+    pub fn mapping(&self) -> &Mapping {
+        &self.ring.mapping
     }
 
     pub fn has_room(&mut self, len: usize) -> bool {
@@ -196,7 +195,7 @@ impl Producer {
         // Read in this order, the cursors are never ahead of the tail.
         let cursors = self.ring.cursors();
         let read = [&cursors.slots, &cursors.bytes].map(|cursor| cursor.load(Acquire));
-        let tail = self.ring.tail().load(Relaxed);
+        let tail = cursors.tail.0.load(Relaxed);
         let whole = |read: u64, half: u64| read + u64::from(half.wrapping_sub(read) as u32);
         self.next = Position { slots: whole(read[0], tail >> 32), bytes: whole(read[1], tail) };
         let shape = self.ring.shape;
@@ -228,7 +227,7 @@ impl Producer {
             let (target, end) = self.ring.place(self.next, len);
             self.reaches(end).then_some(())?;
             let moved = end.slots << 32 | u64::from(end.bytes as u32);
-            if self.ring.tail().compare_exchange(tail, moved, Relaxed, Relaxed).is_ok() {
+            if self.ring.cursors().tail.0.compare_exchange(tail, moved, Relaxed, Relaxed).is_ok() {
                 return Some(target);
             }
         }
@@ -278,11 +277,7 @@ pub struct Consumer {
 }
 
 impl Consumer {
-    /// # Safety
-    /// As for [`Ring::new`].
-    pub unsafe fn new(start: NonNull<u8>, shape: Shape) -> Self {
-        // SAFETY: passed on.
-        let ring = unsafe { Ring::new(start, shape) };
+    pub fn new(ring: Ring) -> Self {
         Self { ring, next: Position::default(), reported: Position::default() }
     }
 

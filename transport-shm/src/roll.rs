@@ -4,40 +4,25 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
-use shrimpi_core::transport::Job;
-use shrimpi_core::{Error, error};
 
 /// An idle rank looks for dead neighbours so often, and at so many each time.
 const ROLL_CALL: (Duration, usize) = (Duration::from_millis(90), 16);
 
-#[derive(Clone, Copy)]
-pub enum Cause {
-    Ended,
-    /// This rank of the job could not map what the two share.
-    Unmapped(usize, Errno),
-}
-
-impl Cause {
-    /// How this rank has lost `peer`.
-    pub fn error(self, job: &Job, peer: usize) -> Error {
-        let cause = match self {
-            Self::Ended => "it has ended".into(),
-            Self::Unmapped(rank, errno) => format!(
-                "rank {rank} cannot map their shared memory: {}; raise its limit on address space \
-                 (`ulimit -v`) or on mappings (vm.max_map_count)",
-                io::Error::from(errno)
-            ),
-        };
-        error!(ProcAborted, "{} has lost rank {peer} on the same host: {cause}", job.describe(job.rank))
-    }
+/// The cause of a loss, if this `rank` of the job could not map what the two share.
+pub fn unmapped(rank: usize, errno: Errno) -> String {
+    format!(
+        "rank {rank} cannot map their shared memory: {}; raise its limit on address space \
+         (`ulimit -v`) or on mappings (vm.max_map_count)",
+        io::Error::from(errno)
+    )
 }
 
 /// Neighbours go by their places.
 pub struct Roll {
     lost: Vec<bool>,
-    /// The losses that are yet to be reported, each with how many packets the neighbour's ring will have
-    /// carried once its last is taken, at the most.
-    pub news: Vec<(usize, Cause, Option<u64>)>,
+    /// The losses that are yet to be reported, each with its cause, and how many packets the neighbour's
+    /// ring will have carried once its last is taken, at the most.
+    pub news: Vec<(usize, String, Option<u64>)>,
     last_call: Instant,
     /// Where the next roll call begins.
     next: usize,
@@ -53,7 +38,7 @@ impl Roll {
     }
 
     /// Only the first cause counts.
-    pub fn lose(&mut self, place: usize, cause: Cause) {
+    pub fn lose(&mut self, place: usize, cause: String) {
         if !std::mem::replace(&mut self.lost[place], true) {
             self.news.push((place, cause, None));
         }

@@ -4,11 +4,11 @@
 use std::ffi::c_void;
 use std::io;
 use std::ops::Range;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::ptr::{self, NonNull};
 
 use rustix::fs::{self, MemfdFlags};
-use rustix::io::Errno;
+use rustix::io::{Errno, Result};
 use rustix::mm::{self, Advice, MapFlags, ProtFlags};
 use rustix::process::{Resource, getrlimit};
 
@@ -16,6 +16,7 @@ use crate::layout::{HUGE, Layout};
 
 pub struct Segment {
     file: OwnedFd,
+    pub layout: Layout,
     /// Whether the file reaches over the heaps and the commons. A limit on file sizes may forbid that.
     pub has_heaps: bool,
 }
@@ -31,43 +32,39 @@ unsafe impl Send for Mapping {}
 // SAFETY: likewise.
 unsafe impl Sync for Mapping {}
 
-fn new_file() -> io::Result<OwnedFd> {
-    Ok(fs::memfd_create("shrimpi", MemfdFlags::CLOEXEC)?)
+fn new_file() -> Result<OwnedFd> {
+    fs::memfd_create("shrimpi", MemfdFlags::CLOEXEC)
 }
 
 pub fn room() -> u64 {
     new_file().map_or(0, |_| getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX))
 }
 
-impl Segment {
-    pub fn create(layout: &Layout) -> io::Result<Self> {
-        let file = new_file()?;
-        fs::fchmod(&file, fs::Mode::RUSR | fs::Mode::WUSR)?;
-        fs::ftruncate(&file, if layout.len() <= room() { layout.len() } else { layout.least_len() })?;
-        Self::adopt(file, layout)
-    }
+pub fn create(layout: &Layout) -> Result<OwnedFd> {
+    let file = new_file()?;
+    fs::fchmod(&file, fs::Mode::RUSR | fs::Mode::WUSR)?;
+    fs::ftruncate(&file, if layout.len() <= room() { layout.len() } else { layout.least_len() })?;
+    Ok(file)
+}
 
-    pub fn adopt(file: OwnedFd, layout: &Layout) -> io::Result<Self> {
+impl Segment {
+    pub fn new(file: OwnedFd, layout: Layout) -> io::Result<Self> {
         let len = fs::fstat(&file)?.st_size as u64;
         if len != layout.least_len() && len != layout.len() {
             return Err(io::Error::other("another rank has a different version of shrimpi"));
         }
-        Ok(Self { file, has_heaps: len > layout.least_len() })
-    }
-
-    pub fn file(&self) -> BorrowedFd<'_> {
-        self.file.as_fd()
+        Ok(Self { file, has_heaps: len > layout.least_len(), layout })
     }
 
     /// Maps whole pages. With `populate` they are faulted in at once, which is much the cheaper way.
-    pub fn map(&self, offset: u64, len: usize, populate: bool) -> rustix::io::Result<Mapping> {
+    pub fn map(&self, offset: u64, len: usize, populate: bool) -> Result<Mapping> {
         let flags = if populate { MapFlags::POPULATE } else { MapFlags::empty() };
         // SAFETY: the kernel chooses the address, so nothing that exists is replaced.
         unsafe { self.map_at(ptr::null_mut(), offset, len, flags) }
     }
 
     /// Maps whole pages where a huge page of the file, at a multiple of its size from `offset`, is one entry.
-    pub fn map_aligned(&self, offset: u64, len: usize) -> rustix::io::Result<Mapping> {
+    pub fn map_aligned(&self, offset: u64, len: usize) -> Result<Mapping> {
         // SAFETY: the kernel chooses the room. The mapping replaces a part of it, and the rest is unmapped.
         unsafe {
             let room =
@@ -82,13 +79,7 @@ impl Segment {
 
     /// # Safety
     /// As for `mmap`, if the `flags` fix the address.
-    unsafe fn map_at(
-        &self,
-        at: *mut c_void,
-        offset: u64,
-        len: usize,
-        flags: MapFlags,
-    ) -> rustix::io::Result<Mapping> {
+    unsafe fn map_at(&self, at: *mut c_void, offset: u64, len: usize, flags: MapFlags) -> Result<Mapping> {
         let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, flags | MapFlags::SHARED);
         // SAFETY: passed on.
         let start = unsafe { mm::mmap(at, len, access, flags, &self.file, offset) }?;
@@ -131,8 +122,8 @@ impl Mapping {
     /// if the kernel can (from Linux 6.1 on) and has them.
     pub fn make_huge(&self, range: Range<usize>) {
         const COLLAPSE: libc::c_int = 25;
-        let whole = (range.start - range.start % rustix::param::page_size()).next_multiple_of(HUGE)
-            ..range.end.min(self.len) / HUGE * HUGE;
+        let start = range.start - range.start % rustix::param::page_size();
+        let whole = start.next_multiple_of(HUGE)..range.end.min(self.len) / HUGE * HUGE;
         // The kernel leaves a stretch alone that has no page yet.
         if !whole.is_empty() && whole.clone().step_by(HUGE).all(|start| self.populate(start..start + 1)) {
             // SAFETY: likewise.

@@ -9,7 +9,7 @@ use shrimpi_core::transport::{Flow, Header, Offer, Sink, Transport, Urgency, Wak
 use shrimpi_sim::conformance::{Suite, open_all};
 
 use crate::pull::{Identity, Puller};
-use crate::ring::Producer;
+use crate::ring::{Producer, Ring};
 use crate::{Config, Shm, Socket, open};
 
 fn open_job(size: usize) -> Vec<Shm> {
@@ -163,10 +163,10 @@ fn a_rank_that_dies_while_it_writes_to_a_shared_ring_holds_nobody_up() {
     let mut job = open_job(17);
     let mut dying = job.pop().unwrap();
     assert!(send(&mut dying, 0));
-    let (segment, layout, _) = dying.parts();
-    let ring = segment.map(layout.ring(0, 16), layout.ring_len(), false).unwrap();
-    // SAFETY: all producers share that ring, and the mapping outlives this one.
-    unsafe { Producer::new(ring.start(), layout.ring, 16) }.die_copying(5000);
+    let (segment, layout) = (&dying.segment, &dying.segment.layout);
+    let ring = segment.map(layout.ring(0, 16), layout.ring_len, false).unwrap();
+    // SAFETY: all producers share that ring.
+    Producer::new(unsafe { Ring::new(ring, layout.ring) }, 16).die_copying(5000);
     assert!(send(&mut job[1], 0));
 
     let (mut heard, began) = (Heard::default(), Instant::now());
@@ -186,9 +186,9 @@ fn a_rank_that_dies_while_it_writes_to_a_shared_ring_holds_nobody_up() {
 fn a_ring_lies_on_its_readers_node_whoever_touches_it() {
     const BY_ADDRESS: usize = 2;
     for size in [2, 17] {
-        let mut writer = open_job(size).remove(0);
-        let (segment, layout, _) = writer.parts();
-        let ring = segment.map(layout.ring(1, 0), layout.ring_len(), false).unwrap();
+        let writer = open_job(size).remove(0);
+        let (segment, layout) = (&writer.segment, &writer.segment.layout);
+        let ring = segment.map(layout.ring(1, 0), layout.ring_len, false).unwrap();
         let (mut mode, start) = (0, ring.start().as_ptr());
         // SAFETY: it writes only the mode.
         let code = unsafe {
@@ -205,7 +205,8 @@ fn a_ring_lies_on_its_readers_node_whoever_touches_it() {
 fn conforms_when_it_pulls() {
     let open = |size| {
         let mut job = open_job(size);
-        job.iter_mut().for_each(|shm| shm.parts().2.takes_any = true);
+        // Each seems to be sending too, so it takes every offer.
+        job.iter_mut().for_each(|shm| (shm.puller.offers_any, shm.puller.offers) = (true, 1));
         job
     };
     assert!(Suite::new(open).run().fetches > 0);

@@ -5,9 +5,11 @@ use std::io;
 use std::os::fd::{AsRawFd, RawFd};
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
+use shrimpi_core::error;
 use shrimpi_core::transport::remote::{Deed, Exposure, Key, Plot, Remote};
 use shrimpi_core::transport::{
     Access, Flow, Header, Job, Limits, Offer, Payload, Sink, Transport, Urgency, View, Wake,
@@ -22,10 +24,10 @@ use crate::mailbox::{A_PACKET, ROOM};
 use crate::neighbours::Neighbours;
 use crate::pull::Puller;
 use crate::reach::Reach;
-use crate::ring::Packet;
-use crate::roll::{Cause, Roll};
-use crate::segment::{Mapping, Segment};
-use crate::socket::{Door, Socket};
+use crate::ring::{Consumer, Packet, Producer, Ring};
+use crate::roll::{Roll, unmapped};
+use crate::segment::{self, Mapping, Segment};
+use crate::socket::Socket;
 use crate::{Config, NAME, machine};
 
 /// A shorter message from the shared heap is quicker through the ring.
@@ -67,67 +69,65 @@ pub struct Shm {
     /// When this rank last told others something new about its sleep.
     dozed: Instant,
     heap: Option<Heap>,
-    puller: Puller,
+    pub(crate) puller: Puller,
     /// Whether other ranks may reach this one's private memory.
     is_open: bool,
     /// By place.
     reaches: BTreeMap<usize, Reach>,
     deeds: u64,
-    segment: Arc<Segment>,
-    layout: Layout,
+    pub(crate) segment: Arc<Segment>,
     job: Job,
 }
 
-impl Shm {
-    pub(crate) fn new(
-        job: &Job,
-        config: &Config,
-        socket: Socket,
-        segment: Segment,
-        layout: Layout,
-        locals: &[usize],
-    ) -> io::Result<Self> {
-        let place = locals.binary_search(&job.rank).expect("a rank is on its own host");
-        let mut places = vec![u16::MAX; locals[locals.len() - 1] - locals[0] + 1];
-        locals.iter().zip(0..).for_each(|(rank, place)| places[rank - locals[0]] = place);
-        let rings = segment.map(layout.ring(place, 0), layout.rings_len(), false);
-        rings.iter().for_each(machine::attract);
-        let shared = (!layout.is_paired()).then_some(rings).transpose()?;
-        // SAFETY: unless ranks are paired, that is the one ring to this rank.
-        let shared = shared.map(|ring| unsafe { Inbox::new(ring, &layout, None) });
-        let mailboxes = segment.map(0, layout.mailboxes_len(), false)?;
-        Ok(Self {
-            outboxes: locals.iter().map(|_| None).collect(),
-            inboxes: shared.into_iter().collect(),
-            turn: 0,
-            peeked: 0,
-            cells: locals.iter().map(|_| None).collect(),
-            neighbours: Neighbours::join(place, mailboxes, socket, Door::new()?),
-            place,
-            locals: locals.to_vec(),
-            places: (locals[0], places),
-            roll: Roll::new(locals.len()),
-            patience: 0,
-            dozed: Instant::now(),
-            heap: (config.heap && segment.has_heaps).then(|| Heap::new(layout.heap(place), locals.len())),
-            puller: Puller::new(config.pull),
-            is_open: config.pull,
-            reaches: BTreeMap::new(),
-            deeds: 0,
-            segment: Arc::new(segment),
-            layout,
-            job: job.clone(),
-        })
-    }
+/// See [`open`](crate::open).
+pub fn join(job: &Job, config: &Config, socket: Socket, locals: &[usize], first: u64) -> io::Result<Shm> {
+    // The first rank chooses for all, whose CPUs may differ.
+    let (file, body) = if job.rank == locals[0] {
+        let body = machine::body();
+        let file = segment::create(&Layout::new(locals.len(), body))?;
+        (1..locals.len()).try_for_each(|_| socket.give(&job.secret, &file, body))?;
+        (file, body)
+    } else {
+        socket.ask(&job.secret, first)?
+    };
+    let segment = Segment::new(file, Layout::new(locals.len(), body))?;
+    let layout = &segment.layout;
+    let place = locals.binary_search(&job.rank).expect("a rank is on its own host");
+    let mut places = vec![u16::MAX; locals[locals.len() - 1] - locals[0] + 1];
+    locals.iter().zip(0..).for_each(|(rank, place)| places[rank - locals[0]] = place);
+    let rings = segment.map(layout.ring(place, 0), layout.rings_len, false);
+    rings.iter().for_each(machine::attract);
+    let shared = (!layout.is_paired()).then_some(rings).transpose()?;
+    // SAFETY: unless ranks are paired, that is the one ring to this rank, which is its one consumer.
+    let shared = shared.map(|mapping| Consumer::new(unsafe { Ring::new(mapping, layout.ring) }));
+    let mailboxes = segment.map(0, layout.mailboxes_len, false)?;
+    Ok(Shm {
+        outboxes: locals.iter().map(|_| None).collect(),
+        inboxes: shared.into_iter().map(|ring| Inbox { ring, from: None }).collect(),
+        turn: 0,
+        peeked: 0,
+        cells: locals.iter().map(|_| None).collect(),
+        neighbours: Neighbours::join(place, mailboxes, socket)?,
+        place,
+        locals: locals.to_vec(),
+        places: (locals[0], places),
+        roll: Roll::new(locals.len()),
+        patience: 0,
+        dozed: Instant::now(),
+        heap: (config.heap && segment.has_heaps).then(|| Heap::new(layout.heap(place))),
+        puller: Puller::new(config.pull),
+        is_open: config.pull,
+        reaches: BTreeMap::new(),
+        deeds: 0,
+        segment: Arc::new(segment),
+        job: job.clone(),
+    })
+}
 
+impl Shm {
     /// Memory for what several of the host's ranks share, unless a limit on file sizes forbids it.
     pub fn commons(&self) -> Option<Commons> {
-        Commons::new(&self.segment, &self.layout)
-    }
-
-    #[cfg(test)]
-    pub(crate) fn parts(&mut self) -> (&Segment, &Layout, &mut Puller) {
-        (&self.segment, &self.layout, &mut self.puller)
+        self.segment.has_heaps.then(|| Commons(self.segment.clone()))
     }
 
     #[inline(always)]
@@ -136,19 +136,19 @@ impl Shm {
     }
 
     fn map_ring(&mut self, to: usize, from: usize, populate: bool) -> Option<Mapping> {
-        let (other, layout) = (if to == self.place { from } else { to }, self.layout);
+        let (other, layout) = (if to == self.place { from } else { to }, &self.segment.layout);
         if self.roll.is_lost(other) {
             return None;
         }
         let mut map = || {
             if layout.cells > 0 && self.cells[other].is_none() {
-                let mapping = self.segment.map(layout.cells(to, from), layout.cells_len(), false)?;
+                let mapping = self.segment.map(layout.cells(to, from), layout.cells_len, false)?;
                 // SAFETY: each of the two ranks does this once.
                 let cells =
                     unsafe { Cells::new(mapping, layout.cells, layout.ring.packet(), self.place < other) };
                 self.cells[other] = Some(cells);
             }
-            self.segment.map(layout.ring(to, from), layout.ring_len(), populate)
+            self.segment.map(layout.ring(to, from), layout.ring_len, populate)
         };
         map().map_err(|errno| self.forsake(other, errno)).ok()
     }
@@ -157,19 +157,21 @@ impl Shm {
     fn connect(&mut self, place: usize) -> Option<&mut Outbox> {
         // Until its reader has joined, a ring's pages would come from this rank's node.
         let is_populated =
-            self.layout.ranks <= POPULATE_UP_TO && self.neighbours.mailbox(place).address().is_some();
+            self.locals.len() <= POPULATE_UP_TO && self.neighbours.mailbox(place).address().is_some();
         let mapping = self.map_ring(place, self.place, is_populated)?;
-        if self.layout.is_paired() {
-            self.neighbours.mailbox(place).ring(self.place);
+        let layout = &self.segment.layout;
+        if layout.is_paired() {
+            self.neighbours.mailbox(place).rung.add(self.place);
         }
-        // SAFETY: it has no outbox, and one is removed only with a lost rank, which gets no mapping.
-        let outbox = unsafe { Outbox::new(mapping, &self.layout, self.place, is_populated) };
-        Some(self.outboxes[place].insert(outbox))
+        // SAFETY: this rank is the one producer, or shares the ring as all do. It has no outbox, and one is
+        // removed only with a lost rank, which gets no mapping.
+        let ring = Producer::new(unsafe { Ring::new(mapping, layout.ring) }, self.place as u16);
+        Some(self.outboxes[place].insert(Outbox::new(ring, !layout.is_paired(), is_populated)))
     }
 
     #[inline(never)]
     fn answer_doorbell(&mut self) {
-        for place in self.neighbours.mailbox(self.place).answer().collect::<Vec<_>>() {
+        for place in self.neighbours.mailbox(self.place).rung.take().collect::<Vec<_>>() {
             self.open_inbox(place);
         }
     }
@@ -177,9 +179,10 @@ impl Shm {
     /// Sees to it that the ring from `place` is polled, unless that rank is lost.
     fn open_inbox(&mut self, place: usize) -> Option<()> {
         if self.inbox_of(place).is_none() {
-            let mapping = self.map_ring(self.place, place, self.layout.ranks <= POPULATE_UP_TO)?;
+            let mapping = self.map_ring(self.place, place, self.locals.len() <= POPULATE_UP_TO)?;
             // SAFETY: it has no inbox, and one is removed only with a lost rank, which gets no mapping.
-            self.inboxes.push(unsafe { Inbox::new(mapping, &self.layout, Some(place)) });
+            let ring = Consumer::new(unsafe { Ring::new(mapping, self.segment.layout.ring) });
+            self.inboxes.push(Inbox { ring, from: Some(place) });
         }
         Some(())
     }
@@ -189,17 +192,12 @@ impl Shm {
         self.inboxes.iter().position(|inbox| inbox.from.is_none_or(|from| from == place))
     }
 
-    fn has_packets(&self) -> bool {
-        self.neighbours.mailbox(self.place).has_rung()
-            || self.inboxes.iter().any(|inbox| inbox.ring.front().is_some())
-    }
-
     /// Gives up on a neighbour, and tells it so.
     fn forsake(&mut self, place: usize, errno: Errno) {
-        self.roll.lose(place, Cause::Unmapped(self.job.rank, errno));
+        self.roll.lose(place, unmapped(self.job.rank, errno));
         self.patience = 0;
-        self.neighbours.mailbox(self.place).set_failure(errno.raw_os_error());
-        self.neighbours.mailbox(place).forsake(self.place);
+        self.neighbours.mailbox(self.place).failure.store(errno.raw_os_error(), Relaxed);
+        self.neighbours.mailbox(place).forsaken.add(self.place);
         // Another thread of this rank may be asleep too.
         [place, self.place].into_iter().for_each(|place| self.neighbours.notify(place, A_PACKET));
     }
@@ -209,11 +207,12 @@ impl Shm {
     fn call_roll(&mut self, sink: &mut dyn Sink) -> bool {
         let neighbours = &self.neighbours;
         let ended = self.roll.due().filter(|&place| neighbours.has_ended(place));
-        let left = neighbours.mailbox(self.place).forsaken_by().map(|place| {
-            let errno = Errno::from_raw_os_error(neighbours.mailbox(place).failure());
-            (place, Cause::Unmapped(self.locals[place], errno))
+        let left = neighbours.mailbox(self.place).forsaken.take().map(|place| {
+            let errno = Errno::from_raw_os_error(neighbours.mailbox(place).failure.load(Relaxed));
+            (place, unmapped(self.locals[place], errno))
         });
-        for (place, cause) in left.chain(ended.map(|place| (place, Cause::Ended))).collect::<Vec<_>>() {
+        let ended = ended.map(|place| (place, "it has ended".into()));
+        for (place, cause) in left.chain(ended).collect::<Vec<_>>() {
             // Its last packets come first, and may be in a ring that is not polled yet.
             self.answer_doorbell();
             self.roll.lose(place, cause);
@@ -228,7 +227,7 @@ impl Shm {
         }
         for (place, cause, mut last) in std::mem::take(&mut self.roll.news) {
             if let Some(ring) = self.inbox_of(place).map(|inbox| &self.inboxes[inbox].ring)
-                && ring.taken() < *last.get_or_insert(ring.taken() + self.layout.ring.slots as u64)
+                && ring.taken() < *last.get_or_insert(ring.taken() + self.segment.layout.ring.slots as u64)
                 && ring.front().is_some()
             {
                 self.roll.news.push((place, cause, last));
@@ -236,7 +235,8 @@ impl Shm {
             }
             self.inboxes.retain(|inbox| inbox.from != Some(place));
             (self.outboxes[place], self.cells[place]) = (None, None);
-            sink.lost(self.locals[place], cause.error(&self.job, self.locals[place]));
+            let (own, peer) = (self.job.describe(self.job.rank), self.locals[place]);
+            sink.lost(peer, error!(ProcAborted, "{own} has lost rank {peer} on the same host: {cause}"));
             moved = true;
         }
         self.patience = if self.roll.news.is_empty() { 1 << 12 } else { 0 };
@@ -250,7 +250,7 @@ impl Transport for Shm {
     }
 
     fn limits(&self) -> Limits {
-        let mut limits = Limits::new(self.layout.ring.packet(), self.layout.eager());
+        let mut limits = Limits::new(self.segment.layout.ring.packet(), self.segment.layout.eager());
         (limits.offer_from, limits.pipelined, limits.knocks) = (OFFER_FROM, true, true);
         limits
     }
@@ -263,7 +263,7 @@ impl Transport for Shm {
         };
         if !outbox.push(&mut self.cells[place], header, payload) {
             let is_first = outbox.refused.replace(len).is_none();
-            self.neighbours.await_room(self.place, is_first && !self.layout.is_paired());
+            self.neighbours.await_room(self.place, is_first && outbox.is_shared);
             return false;
         }
         outbox.refused = None;
@@ -272,7 +272,7 @@ impl Transport for Shm {
     }
 
     fn poll(&mut self, sink: &mut dyn Sink) -> bool {
-        if self.neighbours.mailbox(self.place).has_rung() {
+        if self.neighbours.mailbox(self.place).rung.has_any() {
             self.answer_doorbell();
         }
         let mut moved = false;
@@ -341,13 +341,8 @@ impl Transport for Shm {
         self.puller.offers -= usize::from(way == BY_PULL);
     }
 
-    unsafe fn fetch(
-        &mut self,
-        peer: usize,
-        Offer([from, offered, way]): Offer,
-        into: NonNull<[u8]>,
-        token: u32,
-    ) -> bool {
+    unsafe fn fetch(&mut self, peer: usize, offer: Offer, into: NonNull<[u8]>, token: u32) -> bool {
+        let Offer([from, offered, way]) = offer;
         let is_wanted = way == BY_PULL && into.len() as u64 <= offered && self.puller.is_due();
         let Some(owner) = self.neighbours.identity(self.place_of(peer)).filter(|_| is_wanted) else {
             return false;
@@ -367,7 +362,7 @@ impl Transport for Shm {
             self.connect(place)?;
         }
         let window = &mut self.outboxes[place].as_mut()?.window;
-        let start = window.reach(&self.segment, || self.layout.heap(place), offset, len)?;
+        let start = window.reach(&self.segment, place, offset, len)?;
         // SAFETY: the window stays mapped until the peer is lost, which ends its offers.
         Some(unsafe { View::new(start) })
     }
@@ -388,20 +383,22 @@ impl Transport for Shm {
     fn arm(&mut self) -> Wake {
         let is_full = |outbox: &Option<Outbox>| outbox.as_ref().is_some_and(|it| it.refused.is_some());
         let full = Vec::from_iter((0..self.locals.len()).filter(|&place| is_full(&self.outboxes[place])));
+        let (own, is_shared) = (self.neighbours.mailbox(self.place), !self.segment.layout.is_paired());
         // Read before the looks that it vouches for.
         let (was_settled, mut has_room) = (self.dozed.elapsed() > SETTLED, false);
         let awaits = if full.is_empty() { A_PACKET } else { A_PACKET | ROOM };
-        let mut is_news = self.neighbours.mailbox(self.place).doze(awaits);
+        let mut is_news = own.doze(awaits);
         for place in full {
-            is_news |= !self.layout.is_paired() && self.neighbours.mailbox(place).queue_up(self.place);
+            is_news |= is_shared && self.neighbours.mailbox(place).queue_up(self.place);
             has_room |= self.outboxes[place].as_mut().is_some_and(Outbox::has_got_room);
         }
         if is_news {
             self.dozed = Instant::now();
         }
-        let (is_settled, fd) = (was_settled && !is_news, self.neighbours.socket.fd().as_raw_fd());
-        let has_losses = self.neighbours.mailbox(self.place).is_forsaken() || !self.roll.news.is_empty();
-        match (has_room || has_losses || !self.puller.ended.is_empty() || self.has_packets(), is_settled) {
+        let (is_settled, fd) = (was_settled && !is_news, self.neighbours.socket.fd.as_raw_fd());
+        let has_losses = own.forsaken.has_any() || !self.roll.news.is_empty();
+        let has_packets = own.rung.has_any() || self.inboxes.iter().any(|inbox| inbox.ring.front().is_some());
+        match (has_room || has_losses || !self.puller.ended.is_empty() || has_packets, is_settled) {
             (true, _) => Wake::Now,
             (false, true) => Wake::Readable(fd),
             (false, false) => Wake::Shortly(fd),
@@ -422,11 +419,10 @@ impl Transport for Shm {
     }
 
     fn door(&mut self) -> Option<RawFd> {
-        let socket = &self.neighbours.door.socket;
         // In the other order, a knock between the two steps would be the last that is ever sent.
-        socket.drain();
+        self.neighbours.door.drain();
         self.neighbours.mailbox(self.place).forget_knock();
-        Some(socket.fd().as_raw_fd())
+        Some(self.neighbours.door.fd.as_raw_fd())
     }
 
     fn counters(&self) -> Vec<(&'static str, u64)> {
@@ -455,24 +451,17 @@ impl Remote for Shm {
 
     fn view(&mut self, peer: usize, Key([_, offset, way, _]): Key, len: usize) -> Option<View> {
         let place = (way == BY_VIEW && self.segment.has_heaps).then(|| self.place_of(peer))?;
-        let reach = self.reaches.entry(place).or_default();
+        let start = self.reaches.entry(place).or_default().heap.reach(&self.segment, place, offset, len)?;
         // SAFETY: a reach keeps what it has mapped, and is never dropped before the transport.
-        reach
-            .view(&self.segment, self.layout.heap(place), offset, len)
-            .map(|start| unsafe { View::new(start) })
+        Some(unsafe { View::new(start) })
     }
 
     fn is_last_resort(&self) -> bool {
         true
     }
 
-    unsafe fn start(
-        &mut self,
-        peer: usize,
-        Key([address, ..]): Key,
-        offset: usize,
-        deed: Deed,
-    ) -> Option<u64> {
+    unsafe fn start(&mut self, peer: usize, key: Key, offset: usize, deed: Deed) -> Option<u64> {
+        let Key([address, ..]) = key;
         let place = self.place_of(peer);
         let owner = self.neighbours.identity(place).filter(|_| self.is_open)?;
         // SAFETY: passed on.

@@ -25,20 +25,15 @@ pub fn offers<T: Transport>(net: &mut Net<T>, allocate: &mut Allocate<'_, T>) {
                 Access::Write => region.fill(0),
             }
             // SAFETY: `memory` outlives the offer, and is not touched until that is withdrawn.
-            let Some(offer) = (unsafe { net.endpoint(0).offer(1, NonNull::from(&mut *region), access) })
-            else {
-                continue;
-            };
+            let offer = unsafe { net.endpoint(0).offer(1, NonNull::from(&mut *region), access) };
+            let Some(offer) = offer else { continue };
             let viewed = view(net, offer, access, &bytes[..used]);
             if access == Access::Read {
                 fetch(net, offer, &bytes[..used], random.u32(..));
             }
             net.endpoint(0).withdraw(offer);
-            assert!(
-                *region == bytes || (access == Access::Write && !viewed),
-                "{}: wrong region",
-                net.name(0)
-            );
+            let is_unwritten = access == Access::Write && !viewed;
+            assert!(is_unwritten || *region == bytes, "{}: wrong region", net.name(0));
         }
     }
 }

@@ -74,9 +74,10 @@ impl<'a, T: Transport> Suite<'a, T> {
         let mut check = |name, size, body: &mut dyn FnMut(&mut Net<T>)| {
             let mut net = Net::new(name, (self.open)(size));
             assert_eq!(net.size(), size, "{name}: the wrong number of endpoints was opened");
+            net.coverage = coverage;
             body(&mut net);
             net.settle();
-            net.add_coverage(&mut coverage);
+            coverage = net.coverage;
         };
         check("sizes", 2, &mut |net| packets::sizes(net, false));
         check("sizes with landing", 2, &mut |net| packets::sizes(net, true));

@@ -28,6 +28,7 @@ pub struct Net<T> {
 }
 
 /// One rank's sink.
+#[derive(Default)]
 pub(super) struct Inbox {
     /// Starts each message.
     name: String,
@@ -36,10 +37,11 @@ pub(super) struct Inbox {
     expected: Vec<VecDeque<(Header, usize)>>,
     places: Vec<Option<Vec<u8>>>,
     losses: Vec<(usize, Error)>,
+    /// In the present poll.
     landings: usize,
     limits: Vec<Option<Limits>>,
     pub gives_places: bool,
-    pub flow: Flow,
+    pub stops_polls: bool,
     pub fetched: Vec<(u32, bool)>,
 }
 
@@ -55,12 +57,9 @@ impl<T: Transport> Net<T> {
             bytes: bytes.clone(),
             expected: vec![VecDeque::new(); endpoints.len()],
             places: vec![None; endpoints.len()],
-            losses: Vec::new(),
-            landings: 0,
             limits: vec![None; endpoints.len()],
             gives_places: true,
-            flow: Flow::Continue,
-            fetched: Vec::new(),
+            ..Inbox::default()
         };
         let inboxes = (0..endpoints.len()).map(inbox).collect();
         Self { endpoints, inboxes, coverage: Coverage::default(), random, scratch: Vec::new() }
@@ -129,7 +128,9 @@ impl<T: Transport> Net<T> {
 
     /// Polls `rank` once.
     pub fn poll(&mut self, rank: usize) -> bool {
-        self.endpoints[rank].poll(&mut self.inboxes[rank])
+        let moved = self.endpoints[rank].poll(&mut self.inboxes[rank]);
+        self.coverage.landings += std::mem::take(&mut self.inboxes[rank].landings);
+        moved
     }
 
     /// Has `rank` look at the next packet from `peer`, and take it if `takes`.
@@ -186,15 +187,6 @@ impl<T: Transport> Net<T> {
     pub(super) fn name(&self, rank: usize) -> &str {
         &self.inboxes[rank].name
     }
-
-    pub(super) fn add_coverage(&self, total: &mut Coverage) {
-        total.landings += self.inboxes.iter().map(|inbox| inbox.landings).sum::<usize>();
-        total.peeks += self.coverage.peeks;
-        total.views += self.coverage.views;
-        total.fetches += self.coverage.fetches;
-        total.wakes += self.coverage.wakes;
-        total.knocks += self.coverage.knocks;
-    }
 }
 
 impl Inbox {
@@ -203,12 +195,8 @@ impl Inbox {
     }
 
     fn check_next(&self, peer: usize, header: Header, len: usize) {
-        let name = &self.name;
-        assert_eq!(
-            Some(&(header, len)),
-            self.expected[peer].front(),
-            "{name} got the wrong packet from {peer}"
-        );
+        let (name, expected) = (&self.name, self.expected[peer].front());
+        assert_eq!(Some(&(header, len)), expected, "{name} got the wrong packet from {peer}");
         assert!(self.places[peer].is_none(), "{name} got a packet from {peer} while one was landing");
     }
 }
@@ -219,7 +207,7 @@ impl Sink for Inbox {
         self.check_next(peer, header, len);
         assert!(payload == self.payload(header, len), "{} got {len} damaged bytes from {peer}", self.name);
         self.expected[peer].pop_front();
-        self.flow
+        if self.stops_polls { Flow::Stop } else { Flow::Continue }
     }
 
     fn landing(&mut self, peer: usize, header: Header, len: usize) -> Option<NonNull<u8>> {

@@ -1,19 +1,16 @@
 //! Checks of packets: whole, in order, and never stuck.
 
 use super::Net;
+use shrimpi_core::transport::Transport;
 use shrimpi_core::transport::Urgency::{Now, Soon};
-use shrimpi_core::transport::{Flow, Transport};
 
 /// Every short length, and the lengths around each power of two up to the limit.
 pub fn sizes<T: Transport>(net: &mut Net<T>, with_landing: bool) {
     net.inboxes[1].gives_places = with_landing;
     let longest = net.longest();
-    assert!(
-        longest >= 64 && longest.is_multiple_of(64),
-        "the longest packet must be a multiple of 64, not {longest}"
-    );
-    let around_powers =
-        (8..=longest.ilog2()).flat_map(|power| [(1 << power) - 1, 1 << power, (1 << power) + 1]);
+    let is_legal = longest >= 64 && longest.is_multiple_of(64);
+    assert!(is_legal, "the longest packet must be a multiple of 64, not {longest}");
+    let around_powers = (8..=longest.ilog2()).flat_map(|power| (1 << power) - 1..=(1 << power) + 1);
     for len in (0..200).chain(around_powers).chain([longest - 1, longest]).filter(|&len| len <= longest) {
         net.send(0, 1, len, Now);
         net.send(0, 1, len, Soon);
@@ -62,9 +59,8 @@ pub fn full<T: Transport>(net: &mut Net<T>) {
 
 /// Once a sender is flushed, its packets arrive without its help.
 pub fn flushed<T: Transport>(net: &mut Net<T>) {
-    for (count, len, urgency) in
-        [(1, 8, Now), (3, 8, Soon), (1, net.longest(), Now), (20, net.longest(), Soon)]
-    {
+    let longest = net.longest();
+    for (count, len, urgency) in [(1, 8, Now), (3, 8, Soon), (1, longest, Now), (20, longest, Soon)] {
         (0..count).for_each(|_| net.send(0, 1, len, urgency));
         net.poll_until("the sender is flushed", |net| net.endpoint(0).is_flushed(1));
         net.repeat_until("flushed packets arrive", |net| {
@@ -99,7 +95,7 @@ pub fn random<T: Transport>(net: &mut Net<T>) {
             (random.u8(..8) == 0).then(|| net.endpoint(rank).flush(to));
             if random.u8(..4) == 0 {
                 net.inboxes[rank].gives_places = random.bool();
-                net.inboxes[rank].flow = if random.bool() { Flow::Stop } else { Flow::Continue };
+                net.inboxes[rank].stops_polls = random.bool();
                 net.poll(rank);
             }
         }

@@ -8,7 +8,7 @@ use shrimpi_core::transport::Header;
 
 use crate::cells::{self, Cells, consume, push_long};
 use crate::mailbox::{A_PACKET, Mailbox, ROOM};
-use crate::ring::{self, Consumer, Producer, Shape};
+use crate::ring::{self, Consumer, Producer, Ring, Shape};
 use crate::segment::Mapping;
 use crate::sync::{self, Weakened, model};
 
@@ -47,14 +47,17 @@ impl End<Consumer> {
     }
 }
 
-/// Ring 0 or 1 in `memory`.
-fn ring(memory: NonNull<u8>, index: usize) -> (End<Producer>, End<Consumer>) {
+/// A view of ring 0 or 1 in `memory`.
+fn view(memory: NonNull<u8>, index: usize) -> Ring {
     assert!(index < 2 && SHAPE.len() <= STRIDE);
     // SAFETY: the model's memory is zeroed, aligned, 4096 bytes long, and outlives its threads.
     unsafe {
-        let start = memory.add(index * STRIDE);
-        (End(Producer::new(start, SHAPE, 0), 0), End(Consumer::new(start, SHAPE), 0))
+        Ring::new(Mapping(NonNull::slice_from_raw_parts(memory.add(index * STRIDE), SHAPE.len())), SHAPE)
     }
+}
+
+fn ring(memory: NonNull<u8>, index: usize) -> (End<Producer>, End<Consumer>) {
+    (End(Producer::new(view(memory, index), 0), 0), End(Consumer::new(view(memory, index)), 0))
 }
 
 fn new_mailbox() -> Rc<Mailbox> {
@@ -210,18 +213,18 @@ fn no_ring_of_the_doorbell_is_lost_or_comes_before_its_packet() {
                 let mailbox = Rc::clone(&mailbox);
                 spawn(move || {
                     assert!(producer.push(SHORT));
-                    mailbox.ring(place);
+                    mailbox.rung.add(place);
                 })
             });
             let mut answer = || {
-                for place in mailbox.answer() {
+                for place in mailbox.rung.take() {
                     let consumer = if place == places[0] { &mut one } else { &mut other };
                     assert!(consumer.pop().is_some(), "the doorbell rang before the packet came");
                 }
             };
             answer();
             producers.into_iter().for_each(|producer| producer.join().unwrap());
-            if mailbox.has_rung() {
+            if mailbox.rung.has_any() {
                 answer();
             }
             assert_eq!([one.1, other.1], [1, 1]);
@@ -255,7 +258,7 @@ fn a_sleeper_misses_no_packet_and_no_doorbell() {
     model(move |_| {
         let mailbox = new_mailbox();
         let [own, neighbours] = [(); 2].map(|()| Rc::clone(&mailbox));
-        never_oversleeps(&mailbox, A_PACKET, move || neighbours.ring(1), move || own.has_rung());
+        never_oversleeps(&mailbox, A_PACKET, move || _ = neighbours.rung.add(1), move || own.rung.has_any());
     });
 }
 
@@ -264,7 +267,7 @@ fn a_sleeper_learns_that_it_is_forsaken() {
     model(|_| {
         let mailbox = new_mailbox();
         let [own, neighbours] = [(); 2].map(|()| Rc::clone(&mailbox));
-        let (gives, looks) = (move || neighbours.forsake(1), move || own.is_forsaken());
+        let (gives, looks) = (move || _ = neighbours.forsaken.add(1), move || own.forsaken.has_any());
         never_oversleeps(&mailbox, A_PACKET, gives, looks);
     });
 }
@@ -281,8 +284,7 @@ fn a_sleeper_misses_no_room() {
 
 /// Adds a packet that is full of `number` to the ring that all share at the start of `memory`.
 fn push_shared(memory: NonNull<u8>, number: u8, len: usize) -> bool {
-    // SAFETY: as in `ring`.
-    let mut producer = unsafe { Producer::new(memory, SHAPE, number.into()) };
+    let mut producer = Producer::new(view(memory, 0), number.into());
     let taken = producer.push_shared(Header(number.into(), len as u64), &(&vec![number; len][..]).into());
     sync::note_writes();
     taken

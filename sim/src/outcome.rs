@@ -59,11 +59,12 @@ impl<T> Outcome<T> {
 }
 
 /// Why a job did not run to its end. The same seed fails in the same way again.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Failure {
     /// A rank panicked.
     #[non_exhaustive]
+    #[error("simulated rank {rank} panicked, with seed {seed}: {message}")]
     Panic {
         /// The job's seed.
         seed: u64,
@@ -75,6 +76,7 @@ pub enum Failure {
     /// Nothing is on its way, and every rank that has not returned waits; or tests in a loop, and a
     /// million tests have failed with no [`compute`](super::Rank::compute) between them.
     #[non_exhaustive]
+    #[error("deadlock in the simulator, with seed {seed}: nothing is on its way{}", list(.waiting))]
     Deadlock {
         /// The job's seed.
         seed: u64,
@@ -83,6 +85,9 @@ pub enum Failure {
     },
     /// The system has no room for so many stacks.
     #[non_exhaustive]
+    #[error(
+        "there is no room for the stack of simulated rank {rank}: {cause}; use fewer ranks or smaller stacks"
+    )]
     NoStack {
         /// The first rank without one.
         rank: usize,
@@ -91,30 +96,14 @@ pub enum Failure {
     },
 }
 
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Panic { seed, rank, message } => {
-                write!(f, "simulated rank {rank} panicked, with seed {seed}: {message}")
-            }
-            Self::Deadlock { seed, waiting } => {
-                write!(f, "deadlock in the simulator, with seed {seed}: nothing is on its way")?;
-                for (rank, call) in waiting.iter().take(NAMED) {
-                    write!(f, "\n  rank {rank} waits")?;
-                    call.map_or(Ok(()), |call| write!(f, " in {call}"))?;
-                }
-                match waiting.len().saturating_sub(NAMED) {
-                    0 => Ok(()),
-                    more => write!(f, "\n  and {more} more"),
-                }
-            }
-            Self::NoStack { rank, cause } => write!(
-                f,
-                "there is no room for the stack of simulated rank {rank}: {cause}; use fewer ranks or \
-                 smaller stacks"
-            ),
-        }
-    }
+/// A line for each of the first ranks of a deadlock.
+fn list(waiting: &[(usize, Option<&str>)]) -> String {
+    let line = |(rank, call): &(usize, Option<&str>)| match call {
+        Some(call) => format!("\n  rank {rank} waits in {call}"),
+        None => format!("\n  rank {rank} waits"),
+    };
+    let rest = (waiting.len() > NAMED).then(|| format!("\n  and {} more", waiting.len() - NAMED));
+    waiting.iter().take(NAMED).map(line).chain(rest).collect()
 }
 
 // `unwrap` and `main` print an error with `Debug`, so this too is written for the user.
@@ -123,5 +112,3 @@ impl fmt::Debug for Failure {
         fmt::Display::fmt(self, f)
     }
 }
-
-impl std::error::Error for Failure {}

@@ -9,18 +9,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use shrimpi_core::transport::remote;
 
 use crate::layout::{COMMONS, HUGE, whole_pages};
-use crate::segment::{Mapping, Segment};
+use crate::segment::{Plot, Segment};
 
 /// The part of the shared file that plots are cut from. No part of it is used twice, and its first page
 /// counts the bytes that have been reserved.
 pub struct Commons(pub(crate) Arc<Segment>);
-
-/// A part of the commons, in this process's memory until it is dropped. It is zero at first.
-pub struct Plot {
-    segment: Arc<Segment>,
-    offset: u64,
-    mapping: Mapping,
-}
 
 impl Commons {
     /// The key of `len` new bytes, by which each rank can [`map`](Self::map) them.
@@ -35,7 +28,7 @@ impl Commons {
         used.fetch_update(Relaxed, Relaxed, fits).ok().map(place)
     }
 
-    /// The `len` bytes that were reserved under `key`.
+    /// The `len` bytes that were reserved under `key`, which are zero at first.
     pub fn map(&self, key: u64, len: usize) -> Option<Plot> {
         let len = whole_pages(len);
         key.checked_add(len as u64).filter(|&end| end <= COMMONS)?;
@@ -43,18 +36,6 @@ impl Commons {
         let mapping =
             if len >= HUGE { self.0.map_aligned(offset, len) } else { self.0.map(offset, len, false) };
         Some(Plot { mapping: mapping.ok()?, segment: self.0.clone(), offset })
-    }
-}
-
-impl Plot {
-    /// Its first byte, at the start of a page.
-    pub fn start(&self) -> NonNull<u8> {
-        self.mapping.start()
-    }
-
-    /// Gives its pages back to the system. It is then zero again for every rank.
-    pub fn discard(&self) {
-        self.segment.discard(self.offset, self.mapping.len());
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::ptr::NonNull;
+use std::sync::Arc;
 
 use crate::layout::{HEAP, HUGE, whole_pages};
-use crate::segment::{Mapping, Segment};
+use crate::segment::{Mapping, Plot, Segment};
 
 /// Less than this is never worth offering, and is left to `malloc`.
 const LEAST: usize = 4096;
@@ -21,32 +22,26 @@ const HUGE_PART: u64 = 8;
 /// A shorter view is not worth a system call to fault its pages in.
 const POPULATE_FROM: usize = 128 << 10;
 
-struct Block {
-    /// In the owner's heap.
-    offset: u64,
-    mapping: Mapping,
-}
-
 /// This rank's heap.
 #[derive(Default)]
 pub struct Heap {
     /// In the file.
     start: u64,
     /// By address.
-    blocks: BTreeMap<usize, Block>,
-    /// The unused ranges: their ends by their starts.
+    blocks: BTreeMap<usize, Plot>,
+    /// The unused ranges of the file: their ends by their starts.
     gaps: BTreeMap<u64, u64>,
-    spares: Vec<Block>,
+    spares: Vec<Plot>,
     /// The bytes of its blocks.
     used: usize,
 }
 
 impl Heap {
     pub fn new(start: u64) -> Self {
-        Self { start, gaps: BTreeMap::from([(0, HEAP)]), ..Self::default() }
+        Self { start, gaps: BTreeMap::from([(start, start + HEAP)]), ..Self::default() }
     }
 
-    pub fn allocate(&mut self, segment: &Segment, len: usize) -> Option<NonNull<u8>> {
+    pub fn allocate(&mut self, segment: &Arc<Segment>, len: usize) -> Option<NonNull<u8>> {
         if len < LEAST || len as u64 > memory() || self.blocks.len() == MOST_BLOCKS {
             return None;
         }
@@ -60,15 +55,15 @@ impl Heap {
         Some(start)
     }
 
-    fn cut(&mut self, segment: &Segment, len: usize) -> Option<Block> {
+    fn cut(&mut self, segment: &Arc<Segment>, len: usize) -> Option<Plot> {
         let is_huge = (HUGE..=HUGE_UP_TO).contains(&len)
             && (self.used + len) as u64 <= memory() / HUGE_PART / segment.layout.ranks as u64;
         let place = |start: u64| if is_huge { start.next_multiple_of(HUGE as u64) } else { start };
         let (&start, &end) = self.gaps.iter().find(|&(&start, &end)| place(start) + len as u64 <= end)?;
         let offset = place(start);
         let mapping = match is_huge {
-            true => segment.map_aligned(self.start + offset, len).inspect(|it| it.make_huge(0..len)),
-            false => segment.map(self.start + offset, len, len <= POPULATE_UP_TO),
+            true => segment.map_aligned(offset, len).inspect(|it| it.make_huge(0..len)),
+            false => segment.map(offset, len, len <= POPULATE_UP_TO),
         };
         let mapping = mapping.ok()?;
         if is_huge && len <= POPULATE_UP_TO {
@@ -78,25 +73,25 @@ impl Heap {
         let rests = [(start, offset), (offset + len as u64, end)];
         self.gaps.extend(rests.into_iter().filter(|(start, end)| start < end));
         self.used += len;
-        Some(Block { offset, mapping })
+        Some(Plot { segment: segment.clone(), offset, mapping })
     }
 
-    pub fn deallocate(&mut self, segment: &Segment, start: NonNull<u8>) -> bool {
+    pub fn deallocate(&mut self, start: NonNull<u8>) -> bool {
         let Some(block) = self.blocks.remove(&start.addr().get()) else { return false };
-        if block.mapping.len() > SPARES.1 {
-            self.release(segment, block);
-            return true;
+        match block.mapping.len() > SPARES.1 {
+            true => self.release(block),
+            false => self.spares.push(block),
         }
-        if self.spares.len() == SPARES.0 {
+        if self.spares.len() > SPARES.0 {
             let oldest = self.spares.remove(0);
-            self.release(segment, oldest);
+            self.release(oldest);
         }
-        self.spares.push(block);
         true
     }
 
-    fn release(&mut self, segment: &Segment, Block { offset, mapping }: Block) {
-        segment.discard(self.start + offset, mapping.len());
+    fn release(&mut self, block: Plot) {
+        block.discard();
+        let Plot { offset, mapping, .. } = block;
         self.used -= mapping.len();
         let end = offset + mapping.len() as u64;
         let end = self.gaps.remove(&end).unwrap_or(end);
@@ -109,7 +104,7 @@ impl Heap {
     pub fn find(&self, region: NonNull<[u8]>) -> Option<u64> {
         let (start, block) = self.blocks.range(..=region.addr().get()).next_back()?;
         let inside = region.addr().get() - start;
-        (inside + region.len() <= block.mapping.len()).then_some(block.offset + inside as u64)
+        (inside + region.len() <= block.mapping.len()).then_some(block.offset - self.start + inside as u64)
     }
 }
 

@@ -28,8 +28,9 @@ use rustix::io::Errno;
 use shrimpi_core::transport::Job;
 use shrimpi_core::{Result, above_streams, error};
 
-pub use crate::commons::{Commons, Plot};
+pub use crate::commons::Commons;
 use crate::layout::{BODY, Layout};
+pub use crate::segment::Plot;
 pub use crate::socket::Socket;
 pub use crate::transport::Shm;
 

@@ -6,6 +6,7 @@ use std::io;
 use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::ptr::{self, NonNull};
+use std::sync::Arc;
 
 use rustix::fs::{self, MemfdFlags};
 use rustix::io::{Errno, Result};
@@ -31,6 +32,14 @@ pub struct Mapping {
 unsafe impl Send for Mapping {}
 // SAFETY: likewise.
 unsafe impl Sync for Mapping {}
+
+/// A part of a heap or of the commons, in this process's memory until it is dropped.
+pub struct Plot {
+    pub(crate) segment: Arc<Segment>,
+    /// In the file.
+    pub(crate) offset: u64,
+    pub(crate) mapping: Mapping,
+}
 
 fn new_file() -> Result<OwnedFd> {
     fs::memfd_create("shrimpi", MemfdFlags::CLOEXEC)
@@ -87,11 +96,18 @@ impl Segment {
         let _ = unsafe { mm::madvise(start, len, Advice::LinuxDontDump) };
         Ok(Mapping { start: NonNull::new(start.cast()).expect("a mapping is never at 0"), len })
     }
+}
 
-    /// Gives the pages of a range back to the system.
-    pub fn discard(&self, offset: u64, len: usize) {
+impl Plot {
+    /// Its first byte, at the start of a page.
+    pub fn start(&self) -> NonNull<u8> {
+        self.mapping.start()
+    }
+
+    /// Gives its pages back to the system. It is then zero again for every rank.
+    pub fn discard(&self) {
         let flags = fs::FallocateFlags::PUNCH_HOLE | fs::FallocateFlags::KEEP_SIZE;
-        let _ = fs::fallocate(&self.file, flags, offset, len as u64);
+        let _ = fs::fallocate(&self.segment.file, flags, self.offset, self.mapping.len as u64);
     }
 }
 

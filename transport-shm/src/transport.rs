@@ -377,7 +377,7 @@ impl Transport for Shm {
     }
 
     unsafe fn deallocate(&mut self, start: NonNull<u8>) -> bool {
-        self.heap.as_mut().is_some_and(|heap| heap.deallocate(&self.segment, start))
+        self.heap.as_mut().is_some_and(|heap| heap.deallocate(start))
     }
 
     fn arm(&mut self) -> Wake {

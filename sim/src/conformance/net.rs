@@ -36,7 +36,7 @@ pub(super) struct Inbox {
     /// By sender.
     expected: Vec<VecDeque<(Header, usize)>>,
     places: Vec<Option<Vec<u8>>>,
-    losses: Vec<(usize, Error)>,
+    losses: VecDeque<(usize, Error)>,
     /// In the present poll.
     landings: usize,
     limits: Vec<Option<Limits>>,
@@ -151,8 +151,7 @@ impl<T: Transport> Net<T> {
 
     /// Takes the first report that `rank` has had of a lost peer. One that is left fails the next wait.
     pub fn take_loss(&mut self, rank: usize) -> Option<(usize, Error)> {
-        let losses = &mut self.inboxes[rank].losses;
-        (!losses.is_empty()).then(|| losses.remove(0))
+        self.inboxes[rank].losses.pop_front()
     }
 
     /// Calls `step` until it returns true, for a minute at most. `goal` says what that would mean.
@@ -231,7 +230,7 @@ impl Sink for Inbox {
     }
 
     fn lost(&mut self, peer: usize, error: Error) {
-        self.losses.push((peer, error));
+        self.losses.push_back((peer, error));
     }
 
     fn set_limits(&mut self, peer: usize, limits: Limits) {

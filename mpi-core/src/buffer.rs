@@ -8,7 +8,7 @@ use crate::copy::copy;
 use crate::datatype::{Basic, Datatype};
 use crate::op::Kernel;
 use crate::payload::Payload;
-use crate::{Result, error};
+use crate::{Result, ensure, error};
 
 /// The `skip` of a buffer whose bytes lie in one piece.
 const DENSE: usize = usize::MAX;
@@ -41,11 +41,8 @@ impl Buffer {
     #[inline(always)]
     pub unsafe fn new(base: *const u8, count: usize, datatype: &Datatype) -> Result<Self> {
         let Some(len) = count.checked_mul(datatype.size()).filter(|&len| len <= isize::MAX as usize) else {
-            return Err(error!(
-                Count,
-                "{count} items of {} bytes are more than memory holds",
-                datatype.size()
-            ));
+            let size = datatype.size();
+            return Err(error!(Count, "{count} items of {size} bytes are more than memory holds"));
         };
         let (base, skip) = match datatype.dense(count) {
             Some(offset) => (base.wrapping_offset(offset), DENSE),
@@ -137,8 +134,8 @@ impl Buffer {
         // SAFETY: the range is inside the buffer, which its maker keeps readable.
         unsafe {
             match self.skip {
-                DENSE => Payload::dense(self.base.wrapping_add(offset), len),
-                skip => Payload::scattered(self.base, &self.datatype, skip + offset, len),
+                DENSE => Payload::new(self.base.wrapping_add(offset), len, None),
+                skip => Payload::new(self.base, len, Some((&self.datatype, skip + offset))),
             }
         }
     }
@@ -153,7 +150,7 @@ impl Buffer {
         // SAFETY: the range is inside the buffer, which its maker keeps writable.
         unsafe {
             match self.skip {
-                DENSE => copy(bytes.as_ptr(), self.base.wrapping_add(offset), bytes.len()),
+                DENSE => copy(bytes.as_ptr(), self.base.wrapping_add(offset), bytes.len(), false),
                 skip => self.datatype.unpack(self.base, skip + offset, bytes.as_ptr(), bytes.len()),
             }
         }
@@ -166,7 +163,7 @@ impl Buffer {
             return self.copy_any(source);
         }
         // SAFETY: both are dense, and valid for the source's length.
-        unsafe { copy(source.base, self.base, source.len) };
+        unsafe { copy(source.base, self.base, source.len, false) };
         Ok(())
     }
 
@@ -175,7 +172,7 @@ impl Buffer {
         let len = source.len.min(self.len);
         match (source.as_ptr(), self.as_ptr()) {
             // SAFETY: both are valid for `len` bytes; `copy` allows them to overlap.
-            (Some(from), Some(to)) if from != to => unsafe { copy(from, to, len) },
+            (Some(from), Some(to)) if from != to => unsafe { copy(from, to, len, false) },
             (Some(_), Some(_)) => {}
             // SAFETY: the target is writable for `len` bytes.
             (None, Some(to)) => unsafe { source.payload(0, len).copy_to_ptr(to) },
@@ -183,9 +180,7 @@ impl Buffer {
             (Some(from), None) => unsafe { self.datatype.unpack(self.base, self.skip, from, len) },
             (None, None) => self.copy_in_pieces(source, len),
         }
-        if len < source.len {
-            return Err(error!(Truncate, "{} bytes do not fit a buffer of {len} bytes", source.len));
-        }
+        ensure!(len == source.len, Truncate, "{} bytes do not fit a buffer of {len} bytes", source.len);
         Ok(())
     }
 

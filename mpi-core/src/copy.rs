@@ -1,30 +1,15 @@
-//! The copies that every message's bytes go through.
+//! The copy that every message's bytes go through.
 
 use std::ptr;
 
-/// `memmove`, without the call for the few bytes that most messages have.
+/// `memmove`, without the call for the few bytes that most messages have. The target `is_shared` if
+/// another CPU may have it in its cache.
 ///
 /// # Safety
 /// Both are valid for `len` bytes.
-#[inline(always)]
-pub(crate) unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: passed on.
-    unsafe { copy_any(from, to, len, false) }
-}
-
-/// The same, to memory that another CPU may have in its cache.
-///
-/// # Safety
-/// Both are valid for `len` bytes.
-#[inline(always)]
-pub(crate) unsafe fn copy_out(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: passed on.
-    unsafe { copy_any(from, to, len, true) }
-}
-
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-unsafe fn copy_any(from: *const u8, to: *mut u8, len: usize, is_shared: bool) {
+pub(crate) unsafe fn copy(from: *const u8, to: *mut u8, len: usize, is_shared: bool) {
     // SAFETY: every access is within `len` bytes, and both words are read before either is written.
     unsafe {
         if (8..=16).contains(&len) {
@@ -129,7 +114,7 @@ mod tests {
             expected.copy_within(from..from + len, to);
             let start = got.as_mut_ptr();
             // SAFETY: both ranges are inside the vector.
-            unsafe { super::copy_any(start.add(from), start.add(to), len, random.bool()) };
+            unsafe { super::copy(start.add(from), start.add(to), len, random.bool()) };
             assert!(got == expected, "{len} bytes from {from} to {to}");
         }
     }

@@ -1,6 +1,6 @@
 //! The body of an outgoing packet.
 
-use crate::copy::copy_out;
+use crate::copy::copy;
 use crate::datatype::Datatype;
 
 /// The bytes of an outgoing packet. They may lie scattered, as a derived datatype describes;
@@ -21,17 +21,10 @@ impl<'a> From<&'a [u8]> for Payload<'a> {
 
 impl<'a> Payload<'a> {
     /// # Safety
-    /// The bytes are readable for `'a`.
+    /// The bytes, or that part of the packed stream, are readable for `'a`.
     #[inline]
-    pub(crate) unsafe fn dense(start: *const u8, len: usize) -> Self {
-        Self { base: start, len, scattered: None }
-    }
-
-    /// # Safety
-    /// That part of the packed stream is readable for `'a`.
-    #[inline]
-    pub(crate) unsafe fn scattered(base: *const u8, datatype: &'a Datatype, skip: usize, len: usize) -> Self {
-        Self { base, len, scattered: Some((datatype, skip)) }
+    pub(crate) unsafe fn new(base: *const u8, len: usize, scattered: Option<(&'a Datatype, usize)>) -> Self {
+        Self { base, len, scattered }
     }
 
     /// The number of bytes.
@@ -52,7 +45,7 @@ impl<'a> Payload<'a> {
         if self.len == 0 {
             return Some(&[]);
         }
-        // SAFETY: the constructors were promised that the bytes are readable.
+        // SAFETY: the constructor was promised that the bytes are readable.
         self.scattered.is_none().then(|| unsafe { std::slice::from_raw_parts(self.base, self.len) })
     }
 
@@ -84,7 +77,7 @@ impl<'a> Payload<'a> {
         // SAFETY: the source is readable by construction, and the caller vouches for the target.
         unsafe {
             match self.scattered {
-                None => copy_out(self.base, target, self.len),
+                None => copy(self.base, target, self.len, true),
                 Some((datatype, skip)) => datatype.pack(self.base, skip, target, self.len),
             }
         }

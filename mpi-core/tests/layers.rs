@@ -56,6 +56,8 @@ struct Module {
 
 struct Crate {
     modules: BTreeMap<Names, Module>,
+    /// The module that defines each macro. An exported one is named at the crate's root.
+    macros: BTreeMap<String, Names>,
 }
 
 fn is_test(attributes: &[syn::Attribute]) -> bool {
@@ -121,7 +123,7 @@ impl Visit<'_> for Module {
 impl Crate {
     /// `source` gives the text of a file under `src`, if there is one.
     fn read(source: &dyn Fn(&str) -> Option<String>) -> Self {
-        let mut this = Self { modules: BTreeMap::new() };
+        let mut this = Self { modules: BTreeMap::new(), macros: BTreeMap::new() };
         this.add(&[], "lib.rs", &syn::parse_file(&source("lib.rs").unwrap()).unwrap().items, source);
         this
     }
@@ -154,6 +156,9 @@ impl Crate {
                     }
                 }
                 item => {
+                    if let Item::Macro(syn::ItemMacro { ident: Some(name), .. }) = item {
+                        self.macros.insert(name.to_string(), path.to_vec());
+                    }
                     module.defined.extend(name_of(item).map(ToString::to_string));
                     module.visit_item(item);
                 }
@@ -186,6 +191,9 @@ impl Crate {
             _ if self.modules.contains_key(&child) => self.resolve(&child, rest, false),
             _ if module.imports.get(name).is_some_and(|import| import[0] != *name) => {
                 through(&module.imports[name], rest)
+            }
+            _ if here.is_empty() && self.macros.contains_key(name) => {
+                Some((self.macros[name].clone(), Some(name.clone())))
             }
             // An item that a module is asked for, and neither defines nor imports, is made by a macro there.
             _ if module.defined.contains(name) || !is_start => Some((here.to_vec(), Some(name.clone()))),

@@ -2,10 +2,10 @@
 
 use std::ptr::NonNull;
 
-use super::bulk::Bulk;
-use super::packet::{FIRST_BULK_KIND, FIRST_FREE_KIND, kind};
+use super::bulk::{CLEAR, DATA, DONE, DROPPED, Piece, WROTE};
+use super::packet::{FIRST_BULK_KIND, kind, rest};
 use super::protocol::{Parts, Protocol};
-use super::tagged::Tagged;
+use super::tagged::{EAGER, Receiver};
 use super::wire::{LOCAL, Lanes};
 use crate::Error;
 use crate::transport::{Flow, Header, Limits, Sink};
@@ -14,7 +14,7 @@ use crate::transport::{Flow, Header, Limits, Sink};
 pub(super) struct Arrivals<'a> {
     pub link: u16,
     pub parts: Parts<'a, Lanes>,
-    pub tagged: &'a mut Tagged,
+    pub receiver: &'a mut Receiver,
     pub others: &'a mut [(u8, Box<dyn Protocol>)],
 }
 
@@ -24,7 +24,7 @@ impl Arrivals<'_> {
     #[inline(always)]
     fn flow(&mut self, peer: usize, may_end_wait: Option<bool>) -> Flow {
         match may_end_wait {
-            Some(true) if self.tagged.receiver.posted.is_empty() => Flow::Stop,
+            Some(true) if self.receiver.posted.is_empty() => Flow::Stop,
             Some(_) => Flow::Continue,
             None => {
                 self.parts.wire.distrust(peer);
@@ -33,12 +33,18 @@ impl Arrivals<'_> {
         }
     }
 
+    /// Gives whether the packet may have ended a wait, if it makes sense.
     #[inline(never)]
     fn dispatch(&mut self, peer: usize, header: Header, payload: &[u8]) -> Option<bool> {
         let Parts { wire, requests, bulk } = &mut self.parts;
         match kind(header) {
-            ..FIRST_BULK_KIND => self.tagged.deliver(&mut self.parts, peer, header, payload),
-            FIRST_BULK_KIND..FIRST_FREE_KIND => bulk.deliver(requests, peer, header, payload),
+            ..FIRST_BULK_KIND => self.receiver.deliver(&mut self.parts, peer, header, payload),
+            DATA => bulk.taker.fill(requests, Piece::of(peer, header, payload.len()), payload),
+            WROTE => bulk.taker.fill(requests, Piece::of(peer, header, rest(header) as usize), &[]),
+            CLEAR | DONE | DROPPED => {
+                bulk.lender.hear(peer, header, payload);
+                Some(true)
+            }
             kind => {
                 let (_, protocol) = self.others.iter_mut().find(|other| other.0 == kind)?;
                 protocol.deliver(Parts { wire, requests, bulk }, peer, header, payload);
@@ -55,9 +61,9 @@ impl Sink for Arrivals<'_> {
         if !self.parts.wire.admit(self.link, peer) {
             return Flow::Continue;
         }
-        let outcome = match Tagged::is_eager(header) {
-            true => Some(self.tagged.receiver.deliver_eager(&mut self.parts, peer, header, payload)),
-            false => self.dispatch(peer, header, payload),
+        let outcome = match kind(header) {
+            EAGER => Some(self.receiver.deliver_eager(&mut self.parts, peer, header, payload)),
+            _ => self.dispatch(peer, header, payload),
         };
         self.flow(peer, outcome)
     }
@@ -66,10 +72,11 @@ impl Sink for Arrivals<'_> {
         if !self.parts.wire.is_route(self.link, peer) || self.parts.wire.loss(peer).is_some() {
             return None;
         }
-        match Bulk::inflow(header) {
-            Some(inflow) => self.parts.bulk.taker.landing(peer, inflow, len),
-            None => self.tagged.receiver.landing(&mut self.parts, peer, header, len),
-        }
+        let piece = match kind(header) {
+            DATA => Piece::of(peer, header, len),
+            _ => self.receiver.landing(&mut self.parts, peer, header, len)?,
+        };
+        self.parts.bulk.taker.landing(piece)
     }
 
     fn landed(&mut self, peer: usize, _: Header, _: usize) -> Flow {
@@ -79,15 +86,13 @@ impl Sink for Arrivals<'_> {
         }
         // If the peer is lost, losing it again fails the receive that was kept for this.
         let landing = bulk.taker.landed(peer).filter(|_| wire.admit(self.link, peer));
-        let outcome = landing.and_then(|(inflow, len)| bulk.taker.fill(requests, peer, inflow, len, &[]));
+        let outcome = landing.and_then(|piece| bulk.taker.fill(requests, piece, &[]));
         self.flow(peer, outcome)
     }
 
     fn fetched(&mut self, token: u32, succeeded: bool) {
         let Parts { wire, bulk, .. } = &mut self.parts;
-        if bulk.taker.source(token).is_some_and(|peer| wire.is_route(self.link, peer)) {
-            bulk.taker.fetched(token, succeeded);
-        }
+        bulk.taker.fetched(token, succeeded, |peer| wire.is_route(self.link, peer));
     }
 
     fn lost(&mut self, peer: usize, error: Error) {

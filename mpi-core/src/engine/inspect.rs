@@ -27,7 +27,7 @@ pub enum Awaited {
 impl Engine {
     /// Has reports call the communicator of `context` by `name`, or by its number again.
     pub fn set_comm_name(&mut self, context: Context, name: Option<String>) {
-        let names = &mut self.tagged.receiver.names.0;
+        let names = &mut self.receiver.names.0;
         match name {
             Some(name) => names.insert(context.0, name),
             None => names.remove(&context.0),
@@ -35,11 +35,11 @@ impl Engine {
     }
 
     pub(crate) fn comm_name(&self, context: u64) -> CommName<'_> {
-        self.tagged.receiver.names.of(context)
+        self.receiver.names.of(context)
     }
 
     fn describe(&self, note: Note) -> Transfer<'_> {
-        self.tagged.receiver.names.describe(note)
+        self.receiver.names.describe(note)
     }
 
     /// What has passed between this rank and `peer`, and the name of the transport that carries it.
@@ -55,7 +55,7 @@ impl Engine {
     /// The packets that this rank has sent and received, unless it has guests, or work in hand that
     /// goes on without another packet's arrival.
     pub fn packets_at_rest(&self) -> Option<(u64, u64)> {
-        let is_busy = self.chores() | self.tagged.sender.busy() | self.tagged.receiver.early.prepaid != 0
+        let is_busy = self.chores() | self.sender.lines.busy() | self.receiver.early.prepaid != 0
             || self.requests.has_runnable()
             || self.guests.1 != 0
             || self.bulk.taker.is_fetching()
@@ -77,12 +77,11 @@ impl Engine {
         let in_progress = |it: &Operation| it.note.filter(|_| !matches!(it.state, State::Done(_)));
         let one = match awaited {
             Awaited::Request(request) => self.requests.get(request).and_then(in_progress),
-            Awaited::Message(peer, envelope) => Some(Note { is_outgoing: false, peer, envelope, len: 0 }),
+            Awaited::Message(peer, envelope) => Some(Note::incoming(peer as usize, envelope, 0)),
             Awaited::Some | Awaited::Launcher | Awaited::Outside => None,
         };
         let may_be_any = one.is_none() && !matches!(awaited, Awaited::Launcher | Awaited::Outside);
-        let all =
-            self.requests.iter().take_while(move |_| may_be_any).filter_map(move |(_, it)| in_progress(it));
+        let all = self.requests.iter().take_while(move |_| may_be_any).filter_map(in_progress);
         all.chain(one).map(|note| self.describe(note))
     }
 
@@ -93,19 +92,16 @@ impl Engine {
 
     /// The messages that no receive has matched, newest first.
     pub fn unmatched(&self) -> impl Iterator<Item = Transfer<'_>> {
-        let queue = &self.tagged.receiver.early.queue;
-        queue.newest_first().map(|(place, early)| {
-            let (peer, envelope) = (early.peer() as u32, queue.key(place));
-            self.describe(Note { is_outgoing: false, peer, envelope, len: early.len() })
-        })
+        let queue = &self.receiver.early.queue;
+        queue.newest_first().map(|(place, early)| self.describe(early.note(queue.key(place))))
     }
 
     /// The requests of a checked job that the application has neither completed nor freed, with what
     /// is known of each.
     pub fn open_requests(&self) -> impl Iterator<Item = Option<Transfer<'_>>> {
         let is_cancelled = |it: &Operation| matches!(&it.state, State::Done(status) if status.cancelled);
-        let open = self.requests.iter().filter(|(_, operation)| operation.then == Then::Keep);
-        let notes = open.map(move |(_, operation)| operation.note.filter(|_| !is_cancelled(operation)));
+        let open = self.requests.iter().filter(|operation| operation.then == Then::Keep);
+        let notes = open.map(move |operation| operation.note.filter(|_| !is_cancelled(operation)));
         // The request of a non-blocking collective stands for its messages.
         let notes = notes.filter(|note| note.is_none_or(|note| !note.envelope.is_collective()));
         notes.map(|note| note.map(|note| self.describe(note)))
@@ -114,10 +110,10 @@ impl Engine {
     /// Once every rank has finalized, cancels the sends that are left, and takes them from their
     /// owners. Those that then complete as cancelled were never received.
     pub fn recall_sends(&mut self) -> Vec<Request> {
-        let left = self.requests.iter().filter(|(_, it)| matches!(it.state, State::Queued | State::Lent(_)));
+        let left = self.requests.iter().filter(|it| matches!(it.state, State::Queued | State::Lent(_)));
         // A collective's own belong to its task.
-        let left = left.filter(|(_, it)| it.note.is_none_or(|note| !note.envelope.is_collective()));
-        let sends: Vec<_> = left.map(|(send, _)| send).collect();
+        let left = left.filter(|it| it.note.is_none_or(|note| !note.envelope.is_collective()));
+        let sends: Vec<_> = left.map(|send| send.name).collect();
         sends.iter().for_each(|&send| self.requests.at(send).then = Then::Keep);
         sends.iter().for_each(|&send| self.cancel(send));
         sends

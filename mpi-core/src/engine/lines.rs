@@ -35,11 +35,13 @@ impl<T> Lines<T> {
     }
 
     /// Drops items from the front of a line for as long as `is_done` says so. That is also told
-    /// whether more follow.
-    pub fn serve(&mut self, peer: usize, is_done: impl FnMut(&mut T, bool) -> bool) {
+    /// whether more follow. Returns whether any are left.
+    #[inline(always)]
+    pub fn serve(&mut self, peer: usize, is_done: impl FnMut(&mut T, bool) -> bool) -> bool {
         if self.is_busy(peer) && !serve(self.by_peer.entry(peer).or_default(), is_done) {
             self.busy.retain(|&other| other != peer);
         }
+        self.is_busy(peer)
     }
 
     /// The same for every line.
@@ -49,28 +51,19 @@ impl<T> Lines<T> {
         });
     }
 
-    /// Frees an empty line.
-    pub fn forget(&mut self, peer: usize) {
-        self.by_peer.remove(&peer);
-    }
-
-    /// Empties a line, showing each item to `last`.
-    pub fn clear(&mut self, peer: usize, mut last: impl FnMut(&mut T)) {
-        self.serve(peer, |item, _| {
-            last(item);
-            true
-        });
+    /// Takes a line out, and keeps nothing for its peer.
+    pub fn remove(&mut self, peer: usize) -> VecDeque<T> {
+        self.busy.retain(|&other| other != peer);
+        self.by_peer.remove(&peer).unwrap_or_default()
     }
 }
 
 /// Returns whether anything is left.
 fn serve<T>(line: &mut VecDeque<T>, mut is_done: impl FnMut(&mut T, bool) -> bool) -> bool {
-    loop {
-        let more = line.len() > 1;
-        let Some(item) = line.front_mut() else { return false };
-        if !is_done(item, more) {
-            return true;
-        }
+    while let (more, Some(item)) = (line.len() > 1, line.front_mut())
+        && is_done(item, more)
+    {
         line.pop_front();
     }
+    !line.is_empty()
 }

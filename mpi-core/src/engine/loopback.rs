@@ -10,19 +10,7 @@ const DEPTH: usize = 64;
 
 pub(super) struct Loopback {
     pub rank: usize,
-    packets: VecDeque<(Header, Vec<u8>)>,
-}
-
-impl Loopback {
-    pub fn new(rank: usize) -> Self {
-        Self { rank, packets: VecDeque::new() }
-    }
-
-    /// How many packets wait.
-    #[inline(always)]
-    pub fn waiting(&self) -> usize {
-        self.packets.len()
-    }
+    pub packets: VecDeque<(Header, Vec<u8>)>,
 }
 
 impl Transport for Loopback {

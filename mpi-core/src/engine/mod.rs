@@ -6,7 +6,7 @@
 //! ```text
 //! progress   Engine      the poll loop
 //! arrivals   Arrivals    hands each packet to a protocol, by its kind
-//! tagged     Tagged      sends and receives that match by envelope
+//! tagged     Sender and Receiver of the messages that match by envelope
 //! protocol   Protocol    what any other protocol implements, and the parts that it borrows
 //! bulk       Bulk        moves one region, by the best means that both ends allow
 //! wire       Wire        the transports; each peer's route, limits and backlog

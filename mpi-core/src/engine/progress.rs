@@ -11,14 +11,17 @@ use super::packet::{FIRST_FREE_KIND, header};
 use super::protocol::{Parts, Protocol};
 use super::report::Auditor;
 use super::requests::{Note, Operation, Request, Requests, State, Status};
-use super::tagged::{Audit, Message, NUDGE, SendMode, Tagged, Wanted};
+use super::tagged::{Audit, Message, NUDGE, Outgoing, Receiver, SendMode, Sender, Wanted, try_short};
+use super::target::{Room, Target};
 use super::wire::{LOCAL, Wire};
 use crate::pool::Pool;
 use crate::transport::{Transport, Urgency};
 use crate::{Buffer, Fold, Result};
 
-/// What the engine needs to know beside its wire.
+/// What the engine needs to know beside its transports and routes.
 pub(crate) struct Options {
+    pub rank: usize,
+    pub size: usize,
     pub early_bytes: usize,
     pub crowded: bool,
     /// In a checked or traced job, with whether it is checked.
@@ -32,7 +35,8 @@ pub struct Engine {
     /// The operations in progress.
     pub requests: Requests,
     pub(super) bulk: Bulk,
-    pub(super) tagged: Tagged,
+    pub(super) sender: Sender,
+    pub(super) receiver: Receiver,
     /// The other protocols, each with its kind.
     pub(super) others: Vec<(u8, Box<dyn Protocol>)>,
     /// The number of the guests' transport, once there is one; and how many guests there are.
@@ -48,25 +52,15 @@ macro_rules! parts {
 }
 
 impl Engine {
-    pub(crate) fn new(
-        rank: usize,
-        transports: Vec<Box<dyn Transport>>,
-        routes: (usize, &[usize]),
-        options: Options,
-    ) -> Self {
-        let audit = options.auditor.map(|(auditor, checks)| Audit::new(auditor, rank, checks));
+    pub(crate) fn new(transports: Vec<Box<dyn Transport>>, routes: &[usize], options: Options) -> Self {
+        let Options { rank, size, early_bytes, crowded, auditor, loss_hook } = options;
+        let audit = auditor.map(|(auditor, checks)| Audit::new(auditor, rank, checks));
+        let receiver = Receiver::new(early_bytes, size, audit);
+        let wire = Wire::new(rank, transports, (size, routes), receiver.credit.opening);
+        let (requests, sender, others, guests) = Default::default();
         let mut bulk = Bulk::default();
-        bulk.taker.is_crowded = options.crowded;
-        let tagged = Tagged::new(options.early_bytes, routes.0, audit);
-        Self {
-            wire: Wire::new(rank, transports, routes, tagged.receiver.credit.opening),
-            requests: Requests::default(),
-            bulk,
-            tagged,
-            others: Vec::new(),
-            guests: (None, 0),
-            loss_hook: options.loss_hook,
-        }
+        bulk.taker.is_crowded = crowded;
+        Self { wire, requests, bulk, sender, receiver, others, guests, loss_hook }
     }
 
     /// Moves what can be moved without waiting. Returns whether that was anything.
@@ -82,9 +76,8 @@ impl Engine {
                 break;
             }
         }
-        if self.chores() | self.tagged.chores(&self.requests) | self.others.len() != 0
-            || self.bulk.taker.is_vigilant()
-        {
+        let chores = self.chores() | self.sender.chores() | self.receiver.chores(&self.requests);
+        if chores | self.others.len() != 0 || self.bulk.taker.is_vigilant() {
             moved |= self.catch_up(moved);
         }
         fuse.spare(moved || self.requests.events != events)
@@ -92,27 +85,22 @@ impl Engine {
 
     #[inline(always)]
     fn poll(&mut self, link: u16) -> bool {
-        let mut sink =
-            Arrivals { link, parts: parts!(self, lanes), tagged: &mut self.tagged, others: &mut self.others };
-        self.wire.links.get(link).poll(&mut sink)
+        let (parts, receiver, others) = (parts!(self, lanes), &mut self.receiver, &mut self.others);
+        self.wire.links.get(link).poll(&mut Arrivals { link, parts, receiver, others })
     }
 
     /// Not 0 if a part below the protocols has something to do.
     #[inline(always)]
     pub(super) fn chores(&self) -> usize {
-        let Self { wire, bulk, .. } = self;
-        wire.debts()
-            | wire.losses.len()
-            | wire.links.local.waiting()
-            | bulk.lender.chores()
-            | bulk.taker.chores()
+        let Self { wire, bulk: Bulk { lender, taker }, .. } = self;
+        wire.debts() | wire.losses.len() | wire.links.local.packets.len() | lender.chores() | taker.chores()
     }
 
     /// Does what needs a transport, and so had to wait for the end of the poll.
     #[inline(never)]
     fn catch_up(&mut self, has_heard: bool) -> bool {
         let mut moved = self.advance();
-        if !has_heard && self.tagged.receiver.absorb(&mut parts!(self, lanes)) {
+        if !has_heard && self.receiver.absorb(&mut parts!(self, lanes)) {
             self.advance();
             moved = true;
         }
@@ -139,17 +127,16 @@ impl Engine {
             while let Some((peer, has_stopped)) = self.wire.losses.pop() {
                 self.lose(peer, has_stopped);
             }
-            let Tagged { sender, receiver, .. } = &mut self.tagged;
-            moved |= sender.chores() != 0 && sender.advance(&mut parts!(self));
-            moved |=
-                self.bulk.lender.chores() != 0 && self.bulk.lender.stream(&mut self.wire, &mut self.requests);
-            if !self.requests.reported.is_empty() {
-                receiver.forward_full(&mut self.requests);
+            moved |= self.sender.chores() != 0 && self.sender.advance(&mut parts!(self));
+            let Self { wire, requests, bulk: Bulk { lender, .. }, receiver, .. } = self;
+            moved |= lender.chores() != 0 && lender.stream(wire, requests);
+            if !requests.reported.is_empty() {
+                receiver.forward_full(requests);
             }
             for (_, protocol) in &mut self.others {
                 moved |= protocol.advance(parts!(self));
             }
-            if self.wire.links.local.waiting() == 0 {
+            if self.wire.links.local.packets.is_empty() {
                 return moved;
             }
             moved |= self.poll(LOCAL);
@@ -162,50 +149,45 @@ impl Engine {
         self.requests.events += 1;
         self.loss_hook.take_if(|_| peer < self.wire.ranks).into_iter().for_each(|hook| hook());
         self.bulk.lender.lose(&mut self.wire, &mut self.requests, peer, error);
-        self.bulk.taker.lose(&mut self.wire, &mut self.requests, peer, error, has_stopped);
-        self.tagged.sender.lose(&mut self.requests, peer, error);
-        self.tagged.receiver.lose(&mut self.requests, peer, error);
+        self.bulk.taker.lose(&mut self.wire, &mut self.requests, peer, has_stopped);
+        self.sender.lose(&mut self.requests, peer, error);
+        self.receiver.lose(&mut self.requests, peer, error);
         self.others.iter_mut().for_each(|(_, protocol)| protocol.lose(parts!(self), peer, error));
     }
 
-    /// Starts to send `buffer` to `peer`, a rank in the job.
+    /// Starts to send `buffer` to a rank in the job.
     #[inline(always)]
-    pub(crate) fn send(
-        &mut self,
-        peer: usize,
-        envelope: Envelope,
-        buffer: &Buffer,
-        mode: SendMode,
-    ) -> Request {
+    pub(crate) fn send(&mut self, to: usize, envelope: Envelope, buffer: &Buffer, mode: SendMode) -> Request {
         let fuse = Fuse;
-        fuse.spare(match self.tagged.try_short(&mut self.wire, peer, envelope, buffer, mode) {
-            Some(true) => Request::DONE,
-            taken => self.send_slowly(peer, envelope, buffer, mode, taken.is_some()),
-        })
+        let may_be_short =
+            self.receiver.audit.is_none() && mode.is_standard() && !self.sender.lines.is_busy(to);
+        let taken = if may_be_short { try_short(&mut self.wire, to, envelope, buffer, mode) } else { None };
+        if taken == Some(true) {
+            return fuse.spare(Request::DONE);
+        }
+        let note = Note { is_outgoing: true, peer: to as u32, envelope, len: buffer.len() };
+        fuse.spare(self.send_slowly(note, buffer, mode, taken.is_some()))
     }
 
     #[inline(never)]
-    fn send_slowly(
-        &mut self,
-        peer: usize,
-        envelope: Envelope,
-        buffer: &Buffer,
-        mode: SendMode,
-        has_left: bool,
-    ) -> Request {
-        if !has_left && self.tagged.wants_credit(&self.wire, peer, buffer.len(), mode) {
+    fn send_slowly(&mut self, note: Note, buffer: &Buffer, mode: SendMode, has_left: bool) -> Request {
+        let peer = note.peer();
+        if !has_left && self.sender.wants_credit(&self.wire, peer, note.len, mode) {
             self.look_for_credit();
         }
-        let note = Note { is_outgoing: true, peer: peer as u32, envelope, len: buffer.len() };
         let request = self.requests.add(State::Queued, Some(note));
         // A thread that sleeps must look again, to wait for room too.
         self.requests.events += 1;
         if has_left {
             self.wire.finish_send(&mut self.requests, peer, request);
-        } else {
-            self.wire.all[peer].traffic.count(buffer.len());
-            self.tagged.send(&mut parts!(self), request, note, buffer, mode);
+            return request;
         }
+        self.wire.all[peer].traffic.count(note.len);
+        let audit = self.receiver.audit.as_ref().filter(|_| peer < self.wire.ranks);
+        let label = audit.map(|audit| Box::new(audit.label(buffer)));
+        let send =
+            Outgoing { request, envelope: note.envelope, buffer: buffer.clone(), mode, label, sent: 0 };
+        self.sender.start(&mut parts!(self), peer, send);
         request
     }
 
@@ -217,9 +199,9 @@ impl Engine {
     /// Starts to receive the earliest message that is `wanted`.
     #[inline(always)]
     pub(crate) fn receive(&mut self, wanted: Wanted<'_>, buffer: Buffer, fold: Option<&Fold>) -> Request {
-        match self.tagged.look(&self.wire, wanted) {
-            None => self.tagged.receiver.post(&mut self.requests, wanted, buffer, fold.copied()),
-            Some(found) => self.receive_early(found, wanted.peer, wanted.pattern, buffer, fold),
+        match self.receiver.look(&self.wire, wanted) {
+            None => self.receiver.post(&mut self.requests, wanted, buffer, fold.copied()),
+            Some(found) => self.receive_early(found, wanted.note(&buffer), buffer, fold),
         }
     }
 
@@ -227,34 +209,32 @@ impl Engine {
     fn receive_early(
         &mut self,
         found: Result<u32>,
-        peer: u32,
-        pattern: Envelope,
+        note: Note,
         buffer: Buffer,
         fold: Option<&Fold>,
     ) -> Request {
-        match found.map(|place| self.tagged.claim(place)) {
-            Ok(message) => self.hand_over(pattern.context, message, buffer, fold.copied()),
-            Err(error) => {
-                let note = Note { is_outgoing: false, peer, envelope: pattern, len: buffer.len() };
-                let request = self.requests.add(State::Filling, Some(note));
-                self.requests.fail(request, &error);
-                request
-            }
+        let request = self.requests.add(State::Filling, Some(note));
+        let target = Target { request, buffer, fold: fold.copied(), context: note.envelope.context };
+        match found.map(|place| self.receiver.claim(place)) {
+            Ok(message) => self.hand_over(message, target),
+            Err(error) => self.requests.fail(request, &error),
         }
+        request
     }
 
     /// Starts to receive a message that was set aside.
     pub(crate) fn receive_message(&mut self, message: Message, buffer: Buffer) -> Request {
-        self.hand_over(message.envelope.context, message, buffer, None)
+        let (request, context) = (self.requests.add(State::Filling, None), message.envelope.context);
+        self.hand_over(message, Target { request, buffer, fold: None, context });
+        request
     }
 
     #[inline]
-    fn hand_over(&mut self, context: u64, message: Message, buffer: Buffer, fold: Option<Fold>) -> Request {
-        let request = self.tagged.receiver.receive(&mut parts!(self, lanes), message, context, buffer, fold);
+    fn hand_over(&mut self, message: Message, target: Target) {
+        self.receiver.receive(&mut parts!(self, lanes), message, target);
         if self.bulk.taker.chores() | self.wire.debts() != 0 {
             self.answer();
         }
-        request
     }
 
     /// Sends at once what a receive owes its sender.
@@ -267,7 +247,8 @@ impl Engine {
         });
     }
 
-    /// Receives a short message with no request, if it is here.
+    /// The shortest way in, with no request: receives the message that is `wanted` where it lies, if
+    /// that is whole and fits. It is the earliest early one, or else the peer's next packet.
     #[inline(always)]
     pub(crate) fn receive_directly(
         &mut self,
@@ -278,8 +259,11 @@ impl Engine {
     ) -> Option<Status> {
         // Spinning on one ring would hold up what else is moving, but not what only waits for its match.
         let (fuse, may_spin) = (Fuse, may_spin && (self.requests.is_empty() || self.is_still()));
-        let status =
-            fuse.spare(self.tagged.receive_directly(&mut self.wire, wanted, buffer, fold, may_spin))?;
+        let Self { wire, receiver, .. } = self;
+        let status = fuse.spare(match receiver.early.queue.find_message(&wanted.pattern) {
+            Some(place) => receiver.take_early(wire, place, wanted.pattern, Room(buffer, fold)),
+            None => receiver.take_next(wire, wanted, Room(buffer, fold), may_spin),
+        })?;
         if self.wire.debts() != 0 {
             self.answer();
         }
@@ -288,19 +272,20 @@ impl Engine {
 
     #[inline(never)]
     fn is_still(&self) -> bool {
-        self.chores() | self.tagged.sender.chores() == 0
+        self.chores() | self.sender.chores() == 0
             && self.bulk.taker.is_idle()
             && !self.requests.has_runnable()
     }
 
     /// The status of the earliest message that is `wanted`, or the loss that rules one out.
     pub(crate) fn probe(&mut self, wanted: Wanted<'_>) -> Option<Result<Status>> {
-        Some(self.tagged.look(&self.wire, wanted)?.map(|place| self.tagged.probe(place)))
+        let note = self.receiver.look(&self.wire, wanted)?.map(|place| self.receiver.early.note(place));
+        Some(note.map(|note| Status::of(note.envelope, note.len)))
     }
 
     /// Sets that message aside.
     pub(crate) fn claim(&mut self, wanted: Wanted<'_>) -> Option<Result<Message>> {
-        Some(self.tagged.look(&self.wire, wanted)?.map(|place| self.tagged.claim(place)))
+        Some(self.receiver.look(&self.wire, wanted)?.map(|place| self.receiver.claim(place)))
     }
 
     /// Has the threads that wait at `peer` look again.
@@ -311,12 +296,8 @@ impl Engine {
     /// Asks that a send or a receive be cancelled. It still has to complete; its status tells.
     /// A collective goes on regardless.
     pub fn cancel(&mut self, request: Request) {
-        if self
-            .requests
-            .get(request)
-            .and_then(|it| it.note)
-            .is_some_and(|note| !note.envelope.is_collective())
-        {
+        let note = self.requests.get(request).and_then(|operation| operation.note);
+        if note.is_some_and(|note| !note.envelope.is_collective()) {
             self.cancel_any(request);
         }
     }
@@ -324,9 +305,17 @@ impl Engine {
     pub(crate) fn cancel_any(&mut self, request: Request) {
         self.requests.events += 1;
         Fuse::around(|| {
-            self.tagged.cancel(&mut parts!(self), request);
+            match self.requests.get(request).map(|operation| (&operation.state, operation.note)) {
+                Some((&State::Posted(place), _)) => {
+                    self.receiver.posted.remove(place);
+                    self.requests.finish(request, Status::CANCELLED);
+                }
+                Some((State::Done(_), _)) => {}
+                Some((_, Some(note))) if note.is_outgoing => self.sender.cancel(parts!(self), request, note),
+                _ => {}
+            }
             // A rank's answer to itself comes at once: programs look once, then receive the message.
-            if self.wire.links.local.waiting() != 0 {
+            if !self.wire.links.local.packets.is_empty() {
                 self.advance();
             }
         });
@@ -359,7 +348,7 @@ impl Engine {
     /// Temporary memory.
     #[inline(always)]
     pub(crate) fn pool(&mut self) -> &mut Pool {
-        &mut self.tagged.receiver.pool
+        &mut self.receiver.pool
     }
 
     /// Grows whenever something happens that a thread may be waiting for.
@@ -379,15 +368,13 @@ impl Engine {
         let Some(Operation { state: State::Lent(_), note: Some(note), .. }) = self.requests.get(send) else {
             return false;
         };
-        self.bulk.taker.knocks_for(&self.wire, note.peer as usize, note.envelope) && !self.has_debts()
+        self.bulk.taker.knocks_for(&self.wire, *note) && !self.has_debts()
     }
 
     /// Whether anything is under way that a peer may be waiting for.
     pub(crate) fn is_busy(&self) -> bool {
-        self.chores() | self.tagged.sender.busy() != 0
-            || !(self.tagged.receiver.posted.is_empty()
-                && self.bulk.lender.is_idle()
-                && self.bulk.taker.is_idle())
+        self.chores() | self.sender.lines.busy() != 0
+            || !(self.receiver.posted.is_empty() && self.bulk.lender.is_idle() && self.bulk.taker.is_idle())
             || self.requests.has_runnable()
             || self.others.iter().any(|(_, protocol)| protocol.is_serving())
     }

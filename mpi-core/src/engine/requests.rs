@@ -109,13 +109,12 @@ pub(super) enum State {
     /// A matched receive whose bytes are on their way.
     Filling,
     /// A task that some thread is running. If it is `woken` meanwhile, it runs again.
-    Running {
-        woken: bool,
-    },
+    Running { woken: bool },
     /// A task that awaits a request, or its turn.
     Suspended(Task),
     /// Its maker completes it.
     External,
+    /// It holds its status until that is taken.
     Done(Status),
 }
 
@@ -131,7 +130,7 @@ pub(super) enum Then {
     Release,
 }
 
-/// What reports say of a send or a receive.
+/// A message, or the wish for one.
 #[derive(Clone, Copy)]
 pub(super) struct Note {
     pub is_outgoing: bool,
@@ -141,9 +140,21 @@ pub(super) struct Note {
     pub len: usize,
 }
 
+impl Note {
+    #[inline(always)]
+    pub fn incoming(peer: usize, envelope: Envelope, len: usize) -> Self {
+        Self { is_outgoing: false, peer: peer as u32, envelope, len }
+    }
+
+    #[inline(always)]
+    pub fn peer(&self) -> usize {
+        self.peer as usize
+    }
+}
+
 pub(super) struct Operation {
     /// Its index, below a generation that is odd while it is in use.
-    name: Request,
+    pub name: Request,
     pub state: State,
     pub then: Then,
     pub note: Option<Note>,
@@ -229,11 +240,8 @@ impl Requests {
         &mut self.all[request.index()]
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = (Request, &Operation)> {
-        self.all
-            .iter()
-            .filter(|operation| operation.name.is_live())
-            .map(|operation| (operation.name, operation))
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Operation> {
+        self.all.iter().filter(|operation| operation.name.is_live())
     }
 
     /// Whether [`take`](Self::take) would give a status.
@@ -320,13 +328,10 @@ impl Requests {
 
     /// Takes out a task that can go on; one that calls back only if this thread `may`.
     pub(crate) fn next_runnable(&mut self, may: impl Fn() -> bool) -> Option<(Request, Task)> {
-        let mut next = 0;
-        while let Some(&request) = self.runnable.get(next) {
-            if matches!(self.state(request), Some(State::Suspended(task)) if task.calls_back && !may()) {
-                next += 1;
-                continue;
-            }
-            self.runnable.remove(next);
+        loop {
+            let is_barred =
+                |it| matches!(self.state(it), Some(State::Suspended(task)) if task.calls_back && !may());
+            let request = self.runnable.remove(self.runnable.iter().position(|&it| !is_barred(it))?)?;
             match self.get_mut(request).map(|operation| &mut operation.state) {
                 Some(State::Running { woken }) => *woken = true,
                 Some(state @ State::Suspended(_)) => {
@@ -337,14 +342,12 @@ impl Requests {
                 _ => {}
             }
         }
-        None
     }
 
     /// Puts back a task that has to wait.
     pub(crate) fn suspend(&mut self, request: Request, task: Task) {
-        if let State::Running { woken: true } =
-            mem::replace(&mut self.at(request).state, State::Suspended(task))
-        {
+        let before = mem::replace(&mut self.at(request).state, State::Suspended(task));
+        if let State::Running { woken: true } = before {
             self.runnable.push_back(request);
             self.events += 1;
         }

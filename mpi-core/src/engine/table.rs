@@ -40,13 +40,13 @@ impl<T: Clone> Table<T> {
     }
 
     #[inline(always)]
-    pub fn get(&self, peer: usize) -> Option<&T> {
-        (peer < self.places.len() || peer < self.sparse.0).then(|| &self[peer])
+    pub fn has(&self, peer: usize) -> bool {
+        peer < self.places.len() || peer < self.sparse.0
     }
 
     #[inline(always)]
     pub fn get_mut(&mut self, peer: usize) -> Option<&mut T> {
-        (peer < self.places.len() || peer < self.sparse.0).then(|| &mut self[peer])
+        self.has(peer).then(|| &mut self[peer])
     }
 
     #[cold]
@@ -56,9 +56,7 @@ impl<T: Clone> Table<T> {
         self.set_place(peer, place);
         &mut self.records[place]
     }
-}
 
-impl<T> Table<T> {
     pub fn set_place(&mut self, peer: usize, place: usize) {
         *self.places.get_mut(peer).unwrap_or_else(|| self.sparse.1.entry(peer).or_default()) = place as u32;
     }
@@ -75,7 +73,7 @@ impl<T> Table<T> {
     }
 }
 
-impl<T> Index<usize> for Table<T> {
+impl<T: Clone> Index<usize> for Table<T> {
     type Output = T;
 
     #[inline(always)]

@@ -6,6 +6,34 @@ use super::envelope::Envelope;
 use super::requests::{Request, Requests, Status};
 use crate::{Buffer, Error, ErrorClass, Fold, error};
 
+/// A receive's buffer, and how a message goes into it.
+#[derive(Clone, Copy)]
+pub(super) struct Room<'a>(pub &'a Buffer, pub Option<&'a Fold>);
+
+impl Room<'_> {
+    #[inline(always)]
+    fn store(self, offset: usize, bytes: &[u8]) {
+        match self {
+            Self(buffer, None) => buffer.write(offset, bytes),
+            Self(buffer, Some(fold)) => fold.apply(buffer, offset, bytes),
+        }
+    }
+
+    /// Puts a whole message there, unless a receive of `pattern` would have to fail.
+    #[inline(always)]
+    pub fn store_whole(self, pattern: Envelope, envelope: Envelope, bytes: &[u8]) -> Option<Status> {
+        (fits(pattern, bytes.len(), self.0.len()) && pattern.context == envelope.context).then_some(())?;
+        self.store(0, bytes);
+        Some(Status::of(envelope, bytes.len()))
+    }
+}
+
+/// In a collective, a message must fit exactly.
+#[inline(always)]
+fn fits(envelope: Envelope, len: usize, room: usize) -> bool {
+    len == room || len < room && !envelope.is_collective()
+}
+
 /// A receive's buffer, and the request that completes when that is filled.
 pub(super) struct Target {
     pub request: Request,
@@ -20,11 +48,7 @@ impl Target {
     #[inline(always)]
     pub fn store(&self, offset: usize, bytes: &[u8]) {
         let Some(room) = self.buffer.len().checked_sub(offset) else { return };
-        let bytes = &bytes[..bytes.len().min(room)];
-        match &self.fold {
-            None => self.buffer.write(offset, bytes),
-            Some(fold) => fold.apply(&self.buffer, offset, bytes),
-        }
+        Room(&self.buffer, self.fold.as_ref()).store(offset, &bytes[..bytes.len().min(room)]);
     }
 
     /// The first `len` bytes, if a message can be written there as it is.
@@ -32,13 +56,12 @@ impl Target {
         (self.fold.is_none() && len <= self.buffer.len()).then(|| self.buffer.region(len))?
     }
 
-    /// Completes the receive of a message of `len` bytes. In a collective it must fit exactly.
+    /// Completes the receive of a message of `len` bytes.
     #[inline(always)]
     pub fn finish(self, requests: &mut Requests, envelope: Envelope, len: usize) {
         let room = self.buffer.len();
-        let fits = len == room || len < room && !envelope.is_collective();
         let agrees = self.context == envelope.context;
-        let error = (!(fits && agrees)).then(|| misfit(envelope, len, room, agrees));
+        let error = (!(fits(envelope, len, room) && agrees)).then(|| misfit(envelope, len, room, agrees));
         requests.finish(self.request, Status { error, ..Status::of(envelope, len.min(room)) });
     }
 }

@@ -88,7 +88,7 @@ impl Lane {
     }
 
     #[inline(always)]
-    fn urgency(&mut self, transport: &mut dyn Transport, peer: usize, polls: u32) -> Urgency {
+    pub fn urgency(&mut self, transport: &mut dyn Transport, peer: usize, polls: u32) -> Urgency {
         if !self.limits.coalesce {
             return Urgency::Now;
         }
@@ -112,7 +112,7 @@ pub struct Lanes {
     /// The job's size, and so the number of the first guest.
     pub(super) ranks: usize,
     /// Packets that go before any other.
-    backlog: Lines<(Header, SmallVec<[u8; 40]>)>,
+    pub(super) backlog: Lines<(Header, SmallVec<[u8; 40]>)>,
     /// Peers for which a transport may hold bytes.
     holding: Vec<usize>,
     /// Sends that complete when it holds none.
@@ -161,21 +161,20 @@ impl Lanes {
             lane.close(error);
             self.lost.push(peer);
         }
-        self.backlog.clear(peer, |_| {});
+        self.backlog.remove(peer);
         self.losses.push((peer, has_stopped));
     }
 
     /// Keeps nothing of a guest that has been given up.
     pub(super) fn forget(&mut self, guest: usize) {
         self.lost.retain(|&other| other != guest);
-        self.backlog.forget(guest);
-        self.flushing.forget(guest);
+        self.flushing.remove(guest);
         self.all.clear(guest);
     }
 
     /// Whether transport `link` is the one that carries `peer`. No other may say anything of it.
     pub(super) fn is_route(&self, link: u16, peer: usize) -> bool {
-        self.all.get(peer).is_some_and(|lane| lane.link == link)
+        self.all.has(peer) && self.all[peer].link == link
     }
 
     /// Counts a packet from `peer`, unless that is lost, or not on transport `link`.
@@ -192,11 +191,6 @@ impl Lanes {
             is_it(*header, payload) && !std::mem::replace(&mut was_there, true)
         });
         was_there
-    }
-
-    #[inline(always)]
-    pub(super) fn has_backlog(&self, peer: usize) -> bool {
-        self.backlog.is_busy(peer)
     }
 
     /// Not 0 if something has yet to leave.
@@ -237,7 +231,7 @@ impl Wire {
         (ranks, routes): (usize, &[usize]),
         credit: Account,
     ) -> Self {
-        let local = Loopback::new(rank);
+        let local = Loopback { rank, packets: Default::default() };
         // Transport `n` has blank `n`. The loopback's follows, and last that of guests that have gone.
         let mut gone = Lane::new(LOCAL, local.limits(), credit);
         gone.close(error!(ProcAborted, "a process of another job has been disconnected"));
@@ -273,33 +267,10 @@ impl Wire {
         lane.urgency(self.links.get(lane.link), peer, self.polls)
     }
 
-    /// Sends a whole message of this `price` as one packet, if it is short and nothing stands in its way.
-    /// Gives whether it has left its transport too.
-    #[inline(always)]
-    pub(super) fn try_short(
-        &mut self,
-        peer: usize,
-        (header, payload): (Header, &Payload<'_>),
-        price: usize,
-        is_urgent: bool,
-    ) -> Option<bool> {
-        let lane = &mut self.lanes.all[peer];
-        if payload.len() >= lane.short || price > lane.credit.balance || self.lanes.backlog.is_busy(peer) {
-            return None;
-        }
-        let transport = self.links.get(lane.link);
-        let urgency = if is_urgent { Urgency::Now } else { lane.urgency(transport, peer, self.polls) };
-        transport.try_send(peer, header, payload, urgency).then_some(())?;
-        lane.credit.balance -= price;
-        lane.traffic.packets_sent += 1;
-        lane.traffic.count(payload.len());
-        Some(transport.is_flushed(peer))
-    }
-
     /// Sends a packet, unless there is no room for it, or for what was posted before it.
     #[inline(always)]
     pub fn try_send(&mut self, peer: usize, header: Header, payload: &Payload<'_>, urgency: Urgency) -> bool {
-        if self.lanes.has_backlog(peer) {
+        if self.backlog.is_busy(peer) {
             return false;
         }
         let lane = &mut self.lanes.all[peer];
@@ -344,8 +315,8 @@ impl Wire {
         let (Lanes { all, backlog, holding, .. }, mut moved) = (&mut self.lanes, false);
         backlog.serve_all(|peer, (header, payload), more| {
             let lane = &mut all[peer];
-            let (transport, urgency) =
-                (self.links.get(lane.link), if more { Urgency::Soon } else { Urgency::Now });
+            let transport = self.links.get(lane.link);
+            let urgency = if more { Urgency::Soon } else { Urgency::Now };
             let taken = transport.try_send(peer, *header, &payload[..].into(), urgency);
             if taken && !transport.is_flushed(peer) && !std::mem::replace(&mut lane.is_holding, true) {
                 holding.push(peer);
@@ -363,7 +334,7 @@ impl Wire {
         holding.retain(|&peer| {
             let lane = &mut all[peer];
             if let Some(error) = &lane.lost {
-                flushing.clear(peer, |send| requests.fail(*send, error));
+                flushing.remove(peer).into_iter().for_each(|send| requests.fail(send, error));
                 lane.is_holding = false;
                 return false;
             }
@@ -371,7 +342,10 @@ impl Wire {
             transport.flush(peer);
             lane.is_holding = !transport.is_flushed(peer);
             if !lane.is_holding {
-                flushing.clear(peer, |send| requests.finish(*send, Status::default()));
+                flushing.serve(peer, |send, _| {
+                    requests.finish(*send, Status::default());
+                    true
+                });
             }
             lane.is_holding
         });

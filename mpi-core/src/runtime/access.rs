@@ -11,10 +11,12 @@ use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 use rustix::thread::futex;
 use smallvec::SmallVec;
 
+use super::call::Calls;
 use super::duty::{ATTENDED, Duty, NOTHING, SERVING, WORK};
 use super::lock::{BiasedLock, Guard};
 use crate::above_streams;
 use crate::engine::{Engine, Fuse, Request};
+use crate::observer::Wait;
 use crate::transport::Wake;
 
 /// The longest sleep, which transports rely on for their timers.
@@ -27,6 +29,7 @@ pub type Descriptors = SmallVec<[RawFd; 8]>;
 pub(super) struct Access {
     pub engine: BiasedLock<Engine>,
     pub duty: Duty,
+    pub calls: Calls,
     sleepers: Sleepers,
     /// Threads of the library's own that wait in MPI, and may run no code of the application.
     pub aides: Mutex<Vec<ThreadId>>,
@@ -44,16 +47,12 @@ struct Sleepers {
 }
 
 /// The engine, for this thread alone. Run no code of the application while holding it.
-pub struct Locked<'a>(Guard<'a, Engine>, &'a Access);
+pub struct Locked<'a>(Guard<'a, Engine>, pub(super) &'a Access);
 
 impl Access {
-    pub fn new(engine: Engine) -> Self {
-        Self {
-            engine: BiasedLock::new(engine),
-            duty: Duty::default(),
-            sleepers: Sleepers::default(),
-            aides: Mutex::default(),
-        }
+    pub fn new(engine: Engine, calls: Calls) -> Self {
+        let (duty, sleepers, aides) = Default::default();
+        Self { engine: BiasedLock::new(engine), duty, calls, sleepers, aides }
     }
 
     #[inline(always)]
@@ -94,11 +93,9 @@ impl Sleepers {
     fn notify(&self, events: u64) -> bool {
         if ![0, events + 1].contains(&self.asleep_at.load(Relaxed)) {
             self.asleep_at.store(0, Relaxed);
-            self.bell
-                .get()
-                .into_iter()
-                .flatten()
-                .for_each(|bell| _ = rustix::io::write(bell, &1u64.to_ne_bytes()));
+            if let Some(Some(bell)) = self.bell.get() {
+                let _ = rustix::io::write(bell, &1u64.to_ne_bytes());
+            }
         }
         self.watching.load(Relaxed)
     }
@@ -167,10 +164,6 @@ impl Locked<'_> {
         self.1.sleepers.watching.load(Relaxed)
     }
 
-    pub(super) fn duty(&self) -> &Duty {
-        &self.1.duty
-    }
-
     /// Arms the transports, and adds their descriptors. Gives how long to sleep, if at all.
     pub(super) fn arm(&mut self, watched: &mut Descriptors) -> Option<Timespec> {
         let mut limit = Some(SLEEP);
@@ -189,9 +182,13 @@ impl Locked<'_> {
         limit
     }
 
-    /// Sleeps until a transport, another thread or `also` has news, or a while has passed.
-    pub(super) fn sleep(mut self, also: Option<BorrowedFd<'_>>) {
-        let (access, sleepers) = (self.1, &self.1.sleepers);
+    /// Tells the observer of `wait`, and sleeps until a transport, another thread or `also` has news, or a
+    /// while has passed.
+    pub(super) fn sleep(mut self, wait: Wait, also: Option<BorrowedFd<'_>>) {
+        let access @ Access { duty, calls, sleepers, .. } = self.1;
+        if let Some(observer) = calls.observer.as_ref().filter(|_| !duty.is_in_task.load(Relaxed)) {
+            observer.asleep(&self, wait, Some(duty.thread.load(Relaxed)).filter(|&id| id != 0));
+        }
         if self.is_watched() {
             let round = sleepers.round.load(Relaxed);
             drop(self);

@@ -1,13 +1,11 @@
 //! Which call of the application a rank is in, for reports about it.
 
-use std::os::fd::BorrowedFd;
 use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::access::Locked;
-use crate::observer::{Call, Observer, Wait};
+use crate::observer::{Call, Observer};
 
 pub(super) struct Calls {
     current: AtomicPtr<Call>,
@@ -51,14 +49,6 @@ impl Calls {
     pub fn current(&self) -> Option<&'static Call> {
         // SAFETY: nothing is stored here but null and a `&'static Call`.
         unsafe { self.current.load(Relaxed).as_ref() }
-    }
-
-    /// Tells the observer of a wait, and sleeps.
-    pub fn sleep(&self, engine: Locked<'_>, wait: Wait, also: Option<BorrowedFd<'_>>) {
-        if let Some(observer) = self.observer.as_ref().filter(|_| !engine.duty().is_in_task.load(Relaxed)) {
-            observer.asleep(&engine, wait, Some(engine.duty().thread.load(Relaxed)).filter(|&id| id != 0));
-        }
-        engine.sleep(also);
     }
 }
 

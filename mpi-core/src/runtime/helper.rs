@@ -42,7 +42,7 @@ impl Helper {
         let timer = above_streams(|| timerfd_create(TimerfdClockId::Monotonic, flags))?;
         let mut watched = Descriptors::from_elem(duty.timer.get_or_init(|| timer).as_raw_fd(), 1);
         watched.extend(runtime.lock().transports().filter_map(|it| it.door()).filter(|&door| door >= 0));
-        watched.extend(runtime.calls.observer.as_ref().and_then(|it| it.door()));
+        watched.extend(runtime.access.calls.observer.as_ref().and_then(|it| it.door()));
         let _ = lock::prepare();
         let worker =
             Arc::new(Worker { runtime: runtime.clone(), must_stop: false.into(), watched, may_call_back });
@@ -184,7 +184,7 @@ impl Worker {
             let mut engine = self.runtime.lock();
             if mem::take(&mut was_knocked) {
                 Fuse::around(|| engine.transports().for_each(|transport| _ = transport.door()));
-                let calls = &self.runtime.calls;
+                let calls = &self.runtime.access.calls;
                 calls.observer.iter().for_each(|it| it.knocked(&engine, calls.current()));
                 // With nothing under way here, what the knocker wants may have yet to arrive.
                 (last_move, lingers) = (Some(Instant::now()), !engine.is_busy());

@@ -16,10 +16,10 @@ use super::home::Home;
 use super::idle::{BRIEFLY, Idler, Patience};
 use super::setup::Setup;
 use super::task;
-use crate::Buffer;
 use crate::algorithms::Algorithms;
-use crate::engine::{Auditor, Awaited, Engine, MAX_RANKS, Message, Options, Request, Status, Task};
+use crate::engine::{Awaited, Engine, MAX_RANKS, Message, Options, Request, Status, Task};
 use crate::observer::{Call, Wait};
+use crate::{Buffer, lock};
 
 /// From so many requests on, a look at all of them costs more than a poll.
 const MANY: usize = 256;
@@ -29,7 +29,6 @@ const LOOK: Duration = Duration::from_nanos(20);
 /// One rank of a job.
 pub struct Runtime {
     pub(super) access: Access,
-    pub(super) calls: Calls,
     idler: Idler,
     rank: usize,
     hosts: Arc<[u32]>,
@@ -54,17 +53,16 @@ impl Runtime {
     /// If the parts of `setup` contradict each other.
     pub fn new(setup: Setup) -> Arc<Self> {
         let Setup { rank, hosts, crowded, observer, checks, traces, loss_hook, .. } = setup;
-        assert!(rank < hosts.len() && hosts.len() <= MAX_RANKS);
-        assert!(setup.routes.is_empty() || setup.routes.len() == hosts.len());
+        let (size, early_bytes) = (hosts.len(), if checks { 0 } else { setup.early_bytes });
+        assert!(rank < size && size <= MAX_RANKS);
+        assert!(setup.routes.is_empty() || setup.routes.len() == size);
         let place = || hosts[..rank].iter().filter(|&&host| host == hosts[rank]).count();
         let home = (crowded && setup.idle_hook.is_none()).then(|| Home::new(place())).flatten();
-        let auditor =
-            observer.clone().filter(|_| checks || traces).map(|it| (it as Arc<dyn Auditor>, checks));
-        let options =
-            Options { early_bytes: if checks { 0 } else { setup.early_bytes }, crowded, auditor, loss_hook };
+        let auditor = observer.clone().filter(|_| checks || traces).map(|it| (it as _, checks));
+        let options = Options { rank, size, early_bytes, crowded, auditor, loss_hook };
+        let engine = Engine::new(setup.transports, &setup.routes, options);
         Arc::new(Self {
-            access: Access::new(Engine::new(rank, setup.transports, (hosts.len(), &setup.routes), options)),
-            calls: Calls::new(observer, traces),
+            access: Access::new(engine, Calls::new(observer, traces)),
             idler: Idler { spins: !crowded && setup.idle_hook.is_none(), home, hook: setup.idle_hook },
             rank,
             host_count: hosts.iter().max().map_or(0, |&last| last as usize + 1),
@@ -127,18 +125,18 @@ impl Runtime {
 
     /// Ends a checked job that has broken a rule.
     pub fn object(&self, finding: &str) -> ! {
-        self.calls.observer.as_ref().expect("a checked job has an observer").object(finding)
+        self.access.calls.observer.as_ref().expect("a checked job has an observer").object(finding)
     }
 
     /// Notes that the application has made `call`. Keep the result until the call returns.
     #[inline(always)]
     pub fn enter(&self, call: &'static Call) -> Span<'_> {
-        self.calls.enter(call)
+        self.access.calls.enter(call)
     }
 
     /// The innermost call that has been entered and not left.
     pub fn current_call(&self) -> Option<&'static Call> {
-        self.calls.current()
+        self.access.calls.current()
     }
 
     /// The engine.
@@ -174,7 +172,7 @@ impl Runtime {
                 return output;
             }
             match self.step(engine) {
-                Some(engine) => self.idler.idle(engine, &mut patience, &self.calls, &awaited),
+                Some(engine) => self.idler.idle(engine, &mut patience, &awaited),
                 None => patience = Patience::default(),
             }
         }
@@ -295,7 +293,7 @@ impl Runtime {
     pub fn await_fd(&self, fd: BorrowedFd<'_>, awaited: Awaited) -> bool {
         let is_ready = poll(&mut [PollFd::new(&fd, PollFlags::IN)], Some(&Timespec::default())) == Ok(1);
         if !is_ready && let Some(engine) = self.step(self.lock()) {
-            self.calls.sleep(engine, Wait { call: self.current_call(), awaited }, Some(fd));
+            engine.sleep(Wait { call: self.current_call(), awaited }, Some(fd));
         }
         is_ready
     }
@@ -321,10 +319,10 @@ impl Runtime {
 
     /// Runs `work` on a thread that the application does not know of, and whose waits so leave its callbacks alone.
     pub fn as_aide<T>(&self, work: impl FnOnce() -> T) -> T {
-        let (id, aides) = (std::thread::current().id(), || self.access.aides.lock().into_iter());
-        aides().for_each(|mut aides| aides.push(id));
+        let id = std::thread::current().id();
+        lock(&self.access.aides).push(id);
         let output = work();
-        aides().for_each(|mut aides| aides.retain(|&other| other != id));
+        lock(&self.access.aides).retain(|&other| other != id);
         output
     }
 

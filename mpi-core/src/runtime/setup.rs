@@ -7,6 +7,7 @@ use crate::observer::Observer;
 use crate::transport::Transport;
 
 /// What a rank needs to know to start.
+#[derive(Default)]
 #[non_exhaustive]
 pub struct Setup {
     /// This rank.
@@ -42,19 +43,6 @@ impl Setup {
     /// Rank `rank` of `size` on one host, all reached by the first transport.
     pub fn new(rank: usize, size: usize, transports: Vec<Box<dyn Transport>>) -> Self {
         let (routes, hosts) = (vec![0; size], vec![0; size].into());
-        Self {
-            rank,
-            transports,
-            routes,
-            hosts,
-            crowded: false,
-            early_bytes: 16 << 20,
-            algorithms: Algorithms::default(),
-            idle_hook: None,
-            loss_hook: None,
-            observer: None,
-            checks: false,
-            traces: false,
-        }
+        Self { rank, transports, routes, hosts, early_bytes: 16 << 20, ..Self::default() }
     }
 }

@@ -8,6 +8,7 @@ use std::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
 
 use super::access::{Access, Locked};
 use crate::engine::{Fuse, Request, Task};
+use crate::lock;
 
 /// Marks a waker as a task's, with the task's request as its data. Waking it does nothing.
 static TASK: RawWakerVTable = RawWakerVTable::new(|data| RawWaker::new(data, &TASK), |_| {}, |_| {}, |_| {});
@@ -24,8 +25,7 @@ pub fn current(context: &Context<'_>) -> Option<Request> {
 /// Runs every task that can go on.
 #[inline(never)]
 pub fn run_all(access: &Access) {
-    let is_aide =
-        || access.aides.lock().is_ok_and(|it| !it.is_empty() && it.contains(&std::thread::current().id()));
+    let is_aide = || lock(&access.aides).iter().any(|&aide| aide == std::thread::current().id());
     let mut engine = access.lock();
     while let Some((request, task)) = engine.requests.next_runnable(|| !is_aide()) {
         drop(engine);

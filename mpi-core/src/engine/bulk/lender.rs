@@ -5,12 +5,12 @@ use std::collections::VecDeque;
 use slotmap::{DefaultKey, Key, KeyData, SlotMap};
 
 use super::packet::{CLEAR, DATA, DONE, Loan, WROTE};
-use crate::Buffer;
 use crate::engine::lines::Lines;
-use crate::engine::packet::{Terms, header, kind, rest};
-use crate::engine::requests::{Request, Requests, State, Status};
+use crate::engine::packet::{header, kind, rest};
+use crate::engine::requests::{Operation, Request, Requests, State, Status};
 use crate::engine::wire::Wire;
 use crate::transport::{Access, Header, Offer, Urgency};
+use crate::{Buffer, Error};
 
 /// The most packets of one stream before the engine looks at other peers again.
 const TURN: usize = 16;
@@ -41,12 +41,15 @@ struct Stream {
     end: usize,
 }
 
+/// What a peer has said of a loan.
+type Answer = (usize, Header, Option<Loan>);
+
 #[derive(Default)]
 pub struct Lender {
     loans: SlotMap<DefaultKey, Lent>,
     streams: Lines<Stream>,
     /// What receivers have said in this poll.
-    answers: VecDeque<(usize, Header, Option<Terms>)>,
+    answers: VecDeque<Answer>,
 }
 
 impl Lender {
@@ -59,18 +62,12 @@ impl Lender {
     }
 
     #[inline(always)]
-    pub fn lend(
-        &mut self,
-        requests: &mut Requests,
-        peer: usize,
-        send: Request,
-        buffer: Buffer,
-        offer: Option<Offer>,
-    ) -> Loan {
+    pub fn lend(&mut self, send: &mut Operation, peer: usize, buffer: Buffer, offer: Option<Offer>) -> Loan {
         let len = buffer.len();
-        let number =
-            self.loans.insert(Lent { send, peer, buffer, offer, readers: Readers::Unknown }).data().as_ffi();
-        requests.at(send).move_on(State::Lent(number));
+        let loan =
+            self.loans.insert(Lent { send: send.name, peer, buffer, offer, readers: Readers::Unknown });
+        let number = loan.data().as_ffi();
+        send.move_on(State::Lent(number));
         Loan { number, len, offer }
     }
 
@@ -81,7 +78,7 @@ impl Lender {
 
     #[inline(always)]
     pub fn hear(&mut self, peer: usize, header: Header, payload: &[u8]) {
-        self.answers.push_back((peer, header, Terms::decode(payload)));
+        self.answers.push_back((peer, header, Loan::decode(payload)));
     }
 
     pub fn is_idle(&self) -> bool {
@@ -95,33 +92,26 @@ impl Lender {
 
     /// Acts on the answers.
     pub fn obey(&mut self, wire: &mut Wire, requests: &mut Requests) {
-        while let Some((peer, header, terms)) = self.answers.pop_front() {
-            if self.obey_one(wire, requests, peer, header, terms).is_none() {
+        while let Some(answer @ (peer, ..)) = self.answers.pop_front() {
+            if self.obey_one(wire, requests, answer).is_none() {
                 wire.distrust(peer);
             }
         }
     }
 
-    fn obey_one(
-        &mut self,
-        wire: &mut Wire,
-        requests: &mut Requests,
-        peer: usize,
-        answer: Header,
-        terms: Option<Terms>,
-    ) -> Option<()> {
+    fn obey_one(&mut self, wire: &mut Wire, requests: &mut Requests, answer: Answer) -> Option<()> {
+        let (peer, answer, terms) = answer;
         let loan = KeyData::from_ffi(answer.0).into();
         let lent = self.loans.get_mut(loan).filter(|lent| lent.peer == peer)?;
         match (kind(answer), lent.readers) {
             // The loss is about to fail the send.
             (CLEAR, _) if wire.loss(peer).is_some() => {}
             (CLEAR, Readers::Unknown) => {
-                let Terms(inflow, end, offer) = terms?;
-                let (next, end) = (rest(answer) as usize, end as usize);
+                let Loan { number: inflow, len: end, offer } = terms?;
+                let next = rest(answer) as usize;
                 (next < end && end <= lent.buffer.len()).then_some(())?;
-                let Some(view) =
-                    offer.filter(|_| next != 0).and_then(|it| wire.transport(peer).view(peer, it, end))
-                else {
+                let offer = offer.filter(|_| next != 0);
+                let Some(view) = offer.and_then(|offer| wire.transport(peer).view(peer, offer, end)) else {
                     lent.readers = if next == 0 { Readers::Stream } else { Readers::Both };
                     self.streams.push(peer, Stream { loan, inflow, next, end });
                     requests.events += 1;
@@ -149,7 +139,7 @@ impl Lender {
         self.streams.serve_all(|peer, stream, more| {
             let lent = &mut self.loans[stream.loan];
             for _ in 0..TURN {
-                let piece = wire.all[peer].piece(stream.end).min(stream.end - stream.next);
+                let piece = wire.piece(peer, stream.end).min(stream.end - stream.next);
                 let urgency = if more { Urgency::Soon } else { Urgency::Now };
                 let payload = lent.buffer.payload(stream.next, piece);
                 if !wire.try_send(peer, header(DATA, stream.inflow, 0), &payload, urgency) {
@@ -172,11 +162,10 @@ impl Lender {
         moved
     }
 
-    pub fn lose(&mut self, wire: &mut Wire, requests: &mut Requests, peer: usize, error: &crate::Error) {
-        self.streams.clear(peer, |_| {});
-        for loan in
-            Vec::from_iter(self.loans.iter().filter(|(_, lent)| lent.peer == peer).map(|(loan, _)| loan))
-        {
+    pub fn lose(&mut self, wire: &mut Wire, requests: &mut Requests, peer: usize, error: &Error) {
+        self.streams.remove(peer);
+        let lost = self.loans.keys().filter(|&loan| self.loans[loan].peer == peer);
+        for loan in Vec::from_iter(lost) {
             requests.fail(close(&mut self.loans, wire, loan), error);
         }
     }

@@ -14,4 +14,5 @@ mod taker;
 
 pub use mover::Bulk;
 pub use packet::Loan;
-pub(super) use taker::{InflowId, Match};
+pub(super) use packet::{CLEAR, DATA, DONE, DROPPED, WROTE};
+pub(super) use taker::{InflowId, Piece};

@@ -17,6 +17,7 @@ pub fn price(len: usize) -> usize {
     len.saturating_add(64)
 }
 
+#[derive(Default)]
 pub struct Credit {
     /// What each lane begins with.
     pub(in crate::engine) opening: Account,

@@ -10,7 +10,7 @@ use super::matching::Queue;
 use super::packet::{BUFFERABLE, PREPAID};
 use crate::Buffer;
 use crate::engine::envelope::Envelope;
-use crate::engine::requests::{Request, Status};
+use crate::engine::requests::{Note, Request, Status};
 use crate::pool::Area;
 use crate::transport::Offer;
 
@@ -26,44 +26,24 @@ pub struct Holder {
 /// A message that no receive has matched yet. There may be millions, so it is small.
 pub enum Early {
     /// All of it is here.
-    Stored {
-        peer: u32,
-        bytes: SmallVec<[u8; 16]>,
-    },
+    Stored { peer: u32, bytes: SmallVec<[u8; 16]> },
     /// It is here, or on its way.
-    Held {
-        peer: u32,
-        holder: Box<Holder>,
-    },
+    Held { peer: u32, holder: Box<Holder> },
     /// Its sender has lent it.
-    Announced {
-        peer: u32,
-        flags: u8,
-        loan: u64,
-        len: usize,
-        offer: Option<Box<Offer>>,
-    },
-    Failure {
-        peer: u32,
-    },
+    Announced { peer: u32, flags: u8, number: u64, len: usize, offer: Option<Box<Offer>> },
+    /// Its sender could not make it.
+    Failure { peer: u32 },
 }
 
 impl Early {
-    pub fn peer(&self) -> usize {
-        let (Self::Stored { peer, .. }
-        | Self::Held { peer, .. }
-        | Self::Announced { peer, .. }
-        | Self::Failure { peer }) = self;
-        *peer as usize
-    }
-
-    pub fn len(&self) -> usize {
-        match self {
-            Self::Stored { bytes, .. } => bytes.len(),
-            Self::Held { holder, .. } => holder.buffer.len(),
-            Self::Announced { len, .. } => *len,
-            Self::Failure { .. } => 0,
-        }
+    pub fn note(&self, envelope: Envelope) -> Note {
+        let (peer, len) = match self {
+            Self::Stored { peer, bytes } => (*peer, bytes.len()),
+            Self::Held { peer, holder } => (*peer, holder.buffer.len()),
+            Self::Announced { peer, len, .. } => (*peer, *len),
+            Self::Failure { peer } => (*peer, 0),
+        };
+        Note { is_outgoing: false, peer, envelope, len }
     }
 
     /// Whether it is an announcement with `flag`.
@@ -72,7 +52,7 @@ impl Early {
     }
 
     fn loan(&self) -> Option<(u32, u64)> {
-        if let Self::Announced { peer, loan, .. } = self { Some((*peer, *loan)) } else { None }
+        if let Self::Announced { peer, number, .. } = self { Some((*peer, *number)) } else { None }
     }
 }
 
@@ -88,10 +68,11 @@ pub struct Message {
 impl Message {
     /// Its source, tag and length.
     pub fn status(&self) -> Status {
-        Status::of(self.envelope, self.early.len())
+        Status::of(self.envelope, self.early.note(self.envelope).len)
     }
 }
 
+#[derive(Default)]
 pub struct Earlies {
     pub queue: Queue<Early>,
     /// How many are prepaid announcements.
@@ -103,8 +84,9 @@ pub struct Earlies {
 }
 
 impl Earlies {
-    pub fn new() -> Self {
-        Self { queue: Queue::new(), prepaid: 0, bookmark: None, loans: None }
+    pub fn note(&mut self, place: u32) -> Note {
+        let envelope = self.queue.key(place);
+        self.queue.get_mut(place).note(envelope)
     }
 
     #[inline]
@@ -147,8 +129,7 @@ impl Earlies {
 
     /// The place of an announcement.
     pub fn find_loan(&mut self, peer: usize, loan: u64) -> Option<u32> {
-        let all =
-            || self.queue.newest_first().filter_map(|(place, early)| Some((early.loan()?, place))).collect();
-        self.loans.get_or_insert_with(all).get(&(peer as u32, loan)).copied()
+        let all = self.queue.newest_first().filter_map(|(place, early)| Some((early.loan()?, place)));
+        self.loans.get_or_insert_with(|| all.collect()).get(&(peer as u32, loan)).copied()
     }
 }

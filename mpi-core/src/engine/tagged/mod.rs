@@ -14,14 +14,14 @@ mod credit;
 mod early;
 mod matching;
 mod packet;
-mod protocol;
 mod receiver;
 mod sender;
 
 pub(super) use audit::Audit;
 pub use early::Message;
-pub(super) use packet::NUDGE;
 pub use packet::readdress;
-pub(super) use protocol::Tagged;
+pub(super) use packet::{EAGER, NUDGE};
+pub(super) use receiver::Receiver;
 pub(crate) use receiver::Wanted;
 pub use sender::SendMode;
+pub(super) use sender::{Outgoing, Sender, try_short};

@@ -1,10 +1,9 @@
 //! The way in: pairs messages with receives, whichever comes first.
 
-use std::collections::BTreeMap;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::mem::ManuallyDrop;
-use std::ptr::NonNull;
 
+use bytemuck::try_pod_read_unaligned;
 use smallvec::SmallVec;
 
 use super::audit::{Audit, Label};
@@ -12,24 +11,26 @@ use super::credit::{Credit, price};
 use super::early::{Earlies, Early, Holder, Message};
 use super::matching::Queue;
 use super::packet::{
-    self, ANNOUNCE, BEGIN, BUFFERABLE, CANCEL, EAGER, FAILURE, IDLE, LABEL, LAST_ANNOUNCE, MORE, NUDGE,
-    PREPAID,
+    self, ANNOUNCE, BEGIN, BUFFERABLE, CANCEL, CREDIT, EAGER, FAILURE, IDLE, LABEL, LAST_ANNOUNCE, MORE,
+    NUDGE, PREPAID,
 };
-use crate::engine::bulk::{Bulk, InflowId, Loan, Match};
+use crate::engine::bulk::{DROPPED, InflowId, Loan, Piece};
 use crate::engine::envelope::Envelope;
-use crate::engine::packet::kind;
+use crate::engine::packet::{header, kind};
 use crate::engine::protocol::Parts;
 use crate::engine::report::Names;
 use crate::engine::requests::{Note, Request, Requests, State, Status, Then};
-use crate::engine::target::Target;
-use crate::engine::wire::Lanes;
+use crate::engine::target::{Room, Target};
+use crate::engine::wire::{Lanes, Wire};
 use crate::group::Group;
 use crate::pool::Pool;
 use crate::transport::Header;
-use crate::{Buffer, Error, Fold, error};
+use crate::{Buffer, Error, Fold, Result, error};
 
 /// What a holder takes of the spare beyond its price: its records.
 const HOLDER: usize = 256;
+/// One packet in so many comes through a poll, so that the other peers are heard too.
+const POLL_EVERY: u64 = 256;
 
 /// Which messages a receive or a probe accepts.
 #[derive(Clone, Copy)]
@@ -41,9 +42,16 @@ pub(crate) struct Wanted<'a> {
     pub group: &'a Group,
 }
 
+impl Wanted<'_> {
+    #[inline(always)]
+    pub(in crate::engine) fn note(&self, buffer: &Buffer) -> Note {
+        Note::incoming(self.peer as usize, self.pattern, buffer.len())
+    }
+}
+
 /// Why a message from `peer`, or for a wildcard from any of `group`, may never come.
 #[cold]
-pub fn loss(lanes: &Lanes, peer: u32, group: &Group) -> Option<Error> {
+fn loss(lanes: &Lanes, peer: u32, group: &Group) -> Option<Error> {
     let is_wanted =
         |lost: usize| if peer == Envelope::ANY_SOURCE { group.contains(lost) } else { peer as usize == lost };
     lanes.loss(lanes.lost.iter().copied().find(|&lost| is_wanted(lost))?).cloned()
@@ -51,6 +59,7 @@ pub fn loss(lanes: &Lanes, peer: u32, group: &Group) -> Option<Error> {
 
 type Arrival<'a, 'b> = &'a mut Parts<'b, Lanes>;
 
+#[derive(Default)]
 pub struct Receiver {
     pub posted: Queue<Target>,
     /// By place in `posted`, the group of the latest wildcard there.
@@ -68,10 +77,72 @@ pub struct Receiver {
 }
 
 impl Receiver {
-    pub fn new(credit: Credit, audit: Option<Audit>) -> Self {
-        let (groups, inflows, forwards, pool, names) = Default::default();
-        let (posted, early, audit) = (Queue::new(), Earlies::new(), audit.map(Box::new));
-        Self { posted, groups, early, inflows, forwards, credit, pool, audit, names }
+    pub fn new(early_bytes: usize, size: usize, audit: Option<Audit>) -> Self {
+        Self { credit: Credit::new(early_bytes, size), audit: audit.map(Box::new), ..Self::default() }
+    }
+
+    /// Not 0 if there may be something to do that no arrival will prompt.
+    #[inline(always)]
+    pub fn chores(&self, requests: &Requests) -> usize {
+        requests.reported.len() | self.early.prepaid | usize::from(self.early.bookmark.is_some())
+    }
+
+    /// Receives the peer's next packet where it lies, if that is the whole message and fits.
+    #[inline(always)]
+    pub fn take_next(
+        &mut self,
+        wire: &mut Wire,
+        wanted: Wanted,
+        room: Room,
+        may_spin: bool,
+    ) -> Option<Status> {
+        let peer = wanted.peer as usize;
+        let lane = wire.lanes.all.get_mut(peer)?;
+        if room.0.len() >= lane.short || lane.traffic.packets_received % POLL_EVERY == POLL_EVERY - 1 {
+            return None;
+        }
+        let transport = wire.links.get(lane.link);
+        let (header, bytes) = transport.peek(peer, may_spin)?;
+        let envelope = packet::envelope(header);
+        // A receive that was posted before has the first claim.
+        if kind(header) != EAGER
+            || !wanted.pattern.accepts(&envelope)
+            || self.posted.find_pattern(&envelope).is_some()
+        {
+            return None;
+        }
+        let status = room.store_whole(wanted.pattern, envelope, bytes)?;
+        transport.skip(peer);
+        lane.traffic.packets_received += 1;
+        self.credit.refund(wire, peer, status.len);
+        Some(status)
+    }
+
+    /// The same for an early message.
+    #[inline(never)]
+    pub fn take_early(
+        &mut self,
+        wire: &mut Wire,
+        place: u32,
+        pattern: Envelope,
+        room: Room,
+    ) -> Option<Status> {
+        let envelope = self.early.queue.key(place);
+        let Early::Stored { peer, bytes } = self.early.queue.get_mut(place) else { return None };
+        let status = room.store_whole(pattern, envelope, bytes)?;
+        self.credit.refund(wire, *peer as usize, status.len);
+        self.early.remove(place);
+        Some(status)
+    }
+
+    /// The place of the earliest message that is `wanted`, or the loss that rules one out.
+    #[inline(always)]
+    pub fn look(&mut self, lanes: &Lanes, wanted: Wanted<'_>) -> Option<Result<u32>> {
+        match self.early.queue.find_message(&wanted.pattern) {
+            Some(place) => Some(Ok(place)),
+            None if lanes.lost.is_empty() => None,
+            None => loss(lanes, wanted.peer, wanted.group).map(Err),
+        }
     }
 
     /// Posts a receive that no early message matches.
@@ -83,12 +154,9 @@ impl Receiver {
         buffer: Buffer,
         fold: Option<Fold>,
     ) -> Request {
-        let note =
-            Note { is_outgoing: false, peer: wanted.peer, envelope: wanted.pattern, len: buffer.len() };
-        let request = requests.add(State::Posted(self.posted.vacancy()), Some(note));
-        let place = self
-            .posted
-            .push(wanted.pattern, Target { request, buffer, fold, context: wanted.pattern.context });
+        let request = requests.add(State::Posted(self.posted.vacancy()), Some(wanted.note(&buffer)));
+        let context = wanted.pattern.context;
+        let place = self.posted.push(wanted.pattern, Target { request, buffer, fold, context });
         if wanted.peer == Envelope::ANY_SOURCE {
             self.note_group(place as usize, wanted.group);
         }
@@ -101,34 +169,23 @@ impl Receiver {
         self.groups[place].clone_from(group);
     }
 
+    /// Sets aside the early message at `place`.
     #[inline]
-    pub fn remove_early(&mut self, place: u32) -> Message {
+    pub fn claim(&mut self, place: u32) -> Message {
         let label = self.audit.as_mut().and_then(|audit| audit.early.remove(&place)).map(Box::new);
-        Message {
-            envelope: self.early.queue.key(place),
-            early: ManuallyDrop::new(self.early.remove(place)),
-            label,
-        }
+        let envelope = self.early.queue.key(place);
+        Message { envelope, early: ManuallyDrop::new(self.early.remove(place)), label }
     }
 
     /// Starts to receive an early message.
-    pub fn receive(
-        &mut self,
-        parts: Arrival,
-        message: Message,
-        context: u64,
-        buffer: Buffer,
-        fold: Option<Fold>,
-    ) -> Request {
-        let Message { envelope, early, label } = message;
-        let (request, peer) = (parts.requests.add(State::Filling, None), early.peer());
-        let target = Target { request, buffer, fold, context };
-        self.matched(parts.requests, &target, peer, envelope, early.len(), label.map(|label| *label));
+    pub fn receive(&mut self, parts: Arrival, Message { envelope, early, label }: Message, target: Target) {
+        let note @ Note { len, .. } = early.note(envelope);
+        self.matched(parts.requests, &target, note, label.map(|label| *label));
         match ManuallyDrop::into_inner(early) {
-            Early::Stored { bytes, .. } => self.receive_whole(parts, target, peer, envelope, &bytes),
+            Early::Stored { bytes, .. } => self.receive_whole(parts, target, note, &bytes),
             Early::Held { holder, .. } => {
                 match holder.charge {
-                    0 => self.credit.refund(parts.wire, peer, holder.buffer.len()),
+                    0 => self.credit.refund(parts.wire, note.peer(), len),
                     charge => self.credit.spare += charge,
                 }
                 if parts.requests.is_done(holder.request) {
@@ -138,141 +195,88 @@ impl Receiver {
                     self.forwards.insert(holder.request, (holder, target, envelope));
                 }
             }
-            Early::Announced { flags, loan, len, offer, .. } => {
-                self.accept(
-                    parts,
-                    target,
-                    peer,
-                    envelope,
-                    flags,
-                    Loan { number: loan, len, offer: offer.map(|it| *it) },
-                );
+            Early::Announced { flags, number, offer, .. } => {
+                self.accept(parts, target, note, flags, Loan { number, len, offer: offer.map(|it| *it) });
             }
-            Early::Failure { .. } => parts.requests.fail(request, &failure(peer)),
+            Early::Failure { .. } => parts.requests.fail(target.request, &failure(note.peer())),
         }
-        request
     }
 
     /// Notes which message a receive gets, unless that arrives whole.
     #[inline(always)]
-    fn matched(
-        &self,
-        requests: &mut Requests,
-        target: &Target,
-        peer: usize,
-        envelope: Envelope,
-        len: usize,
-        label: Option<Label>,
-    ) {
-        let note = Note { is_outgoing: false, peer: peer as u32, envelope, len: target.buffer.len() };
+    fn matched(&self, requests: &mut Requests, target: &Target, note: Note, label: Option<Label>) {
         let operation = requests.at(target.request);
         operation.move_on(State::Filling);
-        operation.note = Some(note);
+        operation.note = Some(Note { len: target.buffer.len(), ..note });
         if let Some((audit, label)) = self.audit.as_ref().zip(label) {
-            audit.examine(label, &self.names.describe(Note { len, ..note }), &target.buffer);
+            audit.examine(label, &self.names.describe(note), &target.buffer);
         }
     }
 
     #[inline(always)]
-    fn receive_whole(
-        &mut self,
-        parts: Arrival,
-        target: Target,
-        peer: usize,
-        envelope: Envelope,
-        bytes: &[u8],
-    ) {
-        target.store(0, bytes);
-        self.credit.refund(parts.wire, peer, bytes.len());
-        target.finish(parts.requests, envelope, bytes.len());
-    }
-
-    #[inline(always)]
-    fn accept(
-        &mut self,
-        parts: Arrival,
-        target: Target,
-        peer: usize,
-        envelope: Envelope,
-        flags: u8,
-        loan: Loan,
-    ) {
+    fn accept(&mut self, parts: Arrival, target: Target, note: Note, flags: u8, loan: Loan) {
         if flags & PREPAID != 0 {
-            self.credit.refund(parts.wire, peer, loan.len);
+            self.credit.refund(parts.wire, note.peer(), note.len);
         }
-        parts.bulk.taker.take(Match { target, peer, envelope, loan, is_idle: flags & IDLE != 0 });
+        parts.bulk.taker.take(target, note, loan, flags & IDLE != 0);
     }
 
     /// Takes a whole message. Returns whether a receive was waiting for it.
     #[inline(always)]
     pub fn deliver_eager(&mut self, parts: Arrival, peer: usize, header: Header, payload: &[u8]) -> bool {
-        let envelope = packet::envelope(header);
-        let Some(place) = self.posted.find_pattern(&envelope) else {
-            self.store(parts.requests, peer, envelope, payload);
+        let note = Note::incoming(peer, packet::envelope(header), payload.len());
+        let Some(place) = self.posted.find_pattern(&note.envelope) else {
+            self.store(parts.requests, note.peer, note.envelope, payload);
             return false;
         };
         let target = self.posted.remove(place);
-        self.receive_whole(parts, target, peer, envelope, payload);
+        self.receive_whole(parts, target, note, payload);
         true
     }
 
+    #[inline(always)]
+    fn receive_whole(&mut self, parts: Arrival, target: Target, note: Note, bytes: &[u8]) {
+        target.store(0, bytes);
+        self.credit.refund(parts.wire, note.peer(), note.len);
+        target.finish(parts.requests, note.envelope, note.len);
+    }
+
     #[inline(never)]
-    fn store(&mut self, requests: &mut Requests, peer: usize, envelope: Envelope, payload: &[u8]) {
-        self.keep(
-            requests,
-            envelope,
-            Early::Stored { peer: peer as u32, bytes: SmallVec::from_slice(payload) },
-        );
+    fn store(&mut self, requests: &mut Requests, peer: u32, envelope: Envelope, payload: &[u8]) {
+        let note = Note::incoming(peer as usize, envelope, payload.len());
+        self.keep(requests, note, Early::Stored { peer, bytes: SmallVec::from_slice(payload) });
     }
 
     #[inline]
-    fn keep(&mut self, requests: &mut Requests, envelope: Envelope, early: Early) {
+    fn keep(&mut self, requests: &mut Requests, note: Note, early: Early) {
         requests.events += 1;
-        let (peer, place) = (early.peer(), self.early.push(envelope, early));
+        let place = self.early.push(note.envelope, early);
         if let Some(audit) = &mut self.audit {
-            audit.early.extend(audit.coming.remove(&peer).map(|label| (place, label)));
+            audit.early.extend(audit.coming.remove(&note.peer()).map(|label| (place, label)));
         }
     }
 
-    /// The posted receive that gets the message which `peer` is opening.
+    /// The posted receive that gets a message which is being opened.
     #[inline(always)]
-    fn find(
-        &mut self,
-        requests: &mut Requests,
-        peer: usize,
-        envelope: Envelope,
-        len: usize,
-    ) -> Option<Target> {
-        let target = self.posted.find_pattern(&envelope).map(|place| self.posted.remove(place))?;
-        let label = self.audit.as_mut().and_then(|audit| audit.coming.remove(&peer));
-        self.matched(requests, &target, peer, envelope, len, label);
+    fn find(&mut self, requests: &mut Requests, note: Note) -> Option<Target> {
+        let target = self.posted.find_pattern(&note.envelope).map(|place| self.posted.remove(place))?;
+        let label = self.audit.as_mut().and_then(|audit| audit.coming.remove(&note.peer()));
+        self.matched(requests, &target, note, label);
         Some(target)
     }
 
     /// Takes any other packet. Gives whether it may have ended a wait, if it makes sense.
-    pub fn deliver(&mut self, parts: Arrival, peer: usize, header: Header, payload: &[u8]) -> Option<bool> {
-        let envelope = packet::envelope(header);
-        match kind(header) {
+    pub fn deliver(&mut self, parts: Arrival, peer: usize, packet: Header, payload: &[u8]) -> Option<bool> {
+        let note = |len| Note::incoming(peer, packet::envelope(packet), len);
+        match kind(packet) {
             MORE => {
-                return parts.bulk.taker.fill(
-                    parts.requests,
-                    peer,
-                    *self.inflows.get(&peer)?,
-                    payload.len(),
-                    payload,
-                );
+                let piece = Piece { peer, id: *self.inflows.get(&peer)?, len: payload.len() };
+                return parts.bulk.taker.fill(parts.requests, piece, payload);
             }
-            BEGIN => {
-                return self.begin(
-                    parts,
-                    peer,
-                    envelope,
-                    u64::from_ne_bytes(*payload.first_chunk()?) as usize,
-                );
-            }
-            FAILURE => match self.find(parts.requests, peer, envelope, 0) {
+            BEGIN => return self.begin(parts, note(usize::from_ne_bytes(*payload.first_chunk()?))),
+            FAILURE => match self.find(parts.requests, note(0)) {
                 Some(target) => parts.requests.fail(target.request, &failure(peer)),
-                None => self.keep(parts.requests, envelope, Early::Failure { peer: peer as u32 }),
+                None => self.keep(parts.requests, note(0), Early::Failure { peer: peer as u32 }),
             },
             flags @ ANNOUNCE..=LAST_ANNOUNCE => {
                 let loan @ Loan { number, len, offer } = Loan::decode(payload)?;
@@ -281,93 +285,75 @@ impl Receiver {
                 } else if flags & BUFFERABLE != 0 {
                     self.credit.grant(parts.wire, peer, len);
                 }
-                if let Some(target) = self.find(parts.requests, peer, envelope, len) {
-                    self.accept(parts, target, peer, envelope, flags, loan);
+                if let Some(target) = self.find(parts.requests, note(len)) {
+                    self.accept(parts, target, note(len), flags, loan);
                     return Some(true);
                 }
-                let early = Early::Announced {
-                    peer: peer as u32,
-                    flags,
-                    loan: number,
-                    len,
-                    offer: offer.map(Box::new),
-                };
-                self.keep(parts.requests, envelope, early);
+                let (peer, offer) = (peer as u32, offer.map(Box::new));
+                self.keep(parts.requests, note(len), Early::Announced { peer, flags, number, len, offer });
             }
             CANCEL => {
-                let Some(place) = self.early.find_loan(peer, header.0) else { return Some(false) };
-                let early = ManuallyDrop::into_inner(self.remove_early(place).early);
-                if early.has(PREPAID) {
-                    self.credit.refund(parts.wire, peer, early.len());
+                let Some(place) = self.early.find_loan(peer, packet.0) else { return Some(false) };
+                if let Early::Announced { flags, len, .. } = ManuallyDrop::into_inner(self.claim(place).early)
+                    && flags & PREPAID != 0
+                {
+                    self.credit.refund(parts.wire, peer, len);
                 }
-                Bulk::decline(parts.wire, peer, header.0);
+                parts.wire.post(peer, header(DROPPED, packet.0, 0), &[]);
+            }
+            CREDIT => {
+                let balance = &mut parts.wire.all[peer].credit.balance;
+                *balance = balance.saturating_add(packet.0 as usize);
             }
             NUDGE => parts.requests.events += 1,
-            LABEL => drop(
-                self.audit.as_mut()?.coming.insert(peer, bytemuck::try_pod_read_unaligned(payload).ok()?),
-            ),
+            LABEL => _ = self.audit.as_mut()?.coming.insert(peer, try_pod_read_unaligned(payload).ok()?),
             _ => return None,
         }
         Some(false)
     }
 
-    fn begin(&mut self, parts: Arrival, peer: usize, envelope: Envelope, len: usize) -> Option<bool> {
-        (len <= parts.wire.all[peer].credit.share).then_some(())?;
-        let target = if let Some(target) = self.find(parts.requests, peer, envelope, len) {
-            self.credit.refund(parts.wire, peer, len);
+    fn begin(&mut self, parts: Arrival, note: Note) -> Option<bool> {
+        (note.len <= parts.wire.all[note.peer()].credit.share).then_some(())?;
+        let target = if let Some(target) = self.find(parts.requests, note) {
+            self.credit.refund(parts.wire, note.peer(), note.len);
             target
         } else {
-            let (early, target) = self.hold(parts.requests, peer, envelope, len, 0);
-            self.keep(parts.requests, envelope, early);
+            let (early, target) = self.hold(parts.requests, note, 0);
+            self.keep(parts.requests, note, early);
             target
         };
-        if len == 0 {
-            target.finish(parts.requests, envelope, 0);
+        if note.len == 0 {
+            target.finish(parts.requests, note.envelope, 0);
             return Some(true);
         }
-        self.inflows.insert(peer, parts.bulk.taker.expect(target, peer, envelope, len, len));
+        self.inflows.insert(note.peer(), parts.bulk.taker.expect(target, note));
         Some(false)
     }
 
-    /// Where the payload of a packet can be written as it is. A whole message is matched now.
-    pub fn landing(
-        &mut self,
-        parts: Arrival,
-        peer: usize,
-        header: Header,
-        len: usize,
-    ) -> Option<NonNull<u8>> {
-        let envelope = packet::envelope(header);
-        let inflow = match kind(header) {
+    /// What the payload of a packet is, if it may be written in place. A whole message is matched now.
+    pub fn landing(&mut self, parts: Arrival, peer: usize, header: Header, len: usize) -> Option<Piece> {
+        let id = match kind(header) {
             MORE => *self.inflows.get(&peer)?,
             EAGER if len != 0 => {
-                let place = self.posted.find_pattern(&envelope)?;
+                let note = Note::incoming(peer, packet::envelope(header), len);
+                let place = self.posted.find_pattern(&note.envelope)?;
                 self.posted.get_mut(place).region(len)?;
-                let target = self.find(parts.requests, peer, envelope, len)?;
+                let target = self.find(parts.requests, note)?;
                 self.credit.refund(parts.wire, peer, len);
-                parts.bulk.taker.expect(target, peer, envelope, len, len)
+                parts.bulk.taker.expect(target, note)
             }
             _ => return None,
         };
-        parts.bulk.taker.landing(peer, inflow, len)
+        Some(Piece { peer, id, len })
     }
 
-    fn hold(
-        &mut self,
-        requests: &mut Requests,
-        peer: usize,
-        envelope: Envelope,
-        len: usize,
-        charge: usize,
-    ) -> (Early, Target) {
-        let (mut area, request) = (self.pool.take(len), requests.add(State::Filling, None));
+    fn hold(&mut self, requests: &mut Requests, note: Note, charge: usize) -> (Early, Target) {
+        let (mut area, request) = (self.pool.take(note.len), requests.add(State::Filling, None));
         // SAFETY: the holder keeps the area until its request is complete and `forward` has read it.
-        let buffer = unsafe { Buffer::bytes(area.as_mut_ptr(), len) };
+        let buffer = unsafe { Buffer::bytes(area.as_mut_ptr(), note.len) };
         let holder = Box::new(Holder { request, area, buffer: buffer.clone(), charge });
-        (
-            Early::Held { peer: peer as u32, holder },
-            Target { request, buffer, fold: None, context: envelope.context },
-        )
+        let target = Target { request, buffer, fold: None, context: note.envelope.context };
+        (Early::Held { peer: note.peer, holder }, target)
     }
 
     /// Passes what a full holder has to the receive that matched it.
@@ -400,8 +386,8 @@ impl Receiver {
         // Few large batches, rather than one message whenever one is received.
         let has_room = self.credit.spare >= self.credit.whole_spare / 2;
         while let Some(place) = self.early.bookmark.filter(|_| has_room) {
+            let charge = price(self.early.note(place).len).saturating_add(HOLDER);
             let early = self.early.queue.get_mut(place);
-            let charge = price(early.len()).saturating_add(HOLDER);
             if early.has(BUFFERABLE) && !early.has(PREPAID) && charge <= self.credit.whole_spare {
                 let Some(left) = self.credit.spare.checked_sub(charge) else { break };
                 self.credit.spare = left;
@@ -410,12 +396,10 @@ impl Receiver {
             self.early.bookmark = self.early.queue.after(place);
         }
         for &(place, charge) in &places {
-            let (envelope, early) = (self.early.queue.key(place), self.early.queue.get_mut(place));
-            let (peer, len) = (early.peer(), early.len());
-            let (held, target) = self.hold(parts.requests, peer, envelope, len, charge);
-            if let Early::Announced { loan, offer, .. } = self.early.replace(place, held) {
-                let loan = Loan { number: loan, len, offer: offer.map(|it| *it) };
-                parts.bulk.taker.take(Match { target, peer, envelope, loan, is_idle: false });
+            let note = self.early.note(place);
+            let (held, target) = self.hold(parts.requests, note, charge);
+            if let Early::Announced { number, len, offer, .. } = self.early.replace(place, held) {
+                parts.bulk.taker.take(target, note, Loan { number, len, offer: offer.map(|it| *it) }, false);
             }
         }
         !places.is_empty()
@@ -427,7 +411,7 @@ impl Receiver {
         let needs_it =
             |&(place, target): &(u32, &Target)| match requests.get(target.request).and_then(|it| it.note) {
                 Some(Note { peer: Envelope::ANY_SOURCE, .. }) => self.groups[place as usize].contains(peer),
-                note => note.is_some_and(|note| note.peer as usize == peer),
+                note => note.is_some_and(|note| note.peer() == peer),
             };
         for place in Vec::from_iter(self.posted.newest_first().filter(needs_it).map(|(place, _)| place)) {
             requests.fail(self.posted.remove(place).request, error);

@@ -13,12 +13,14 @@ use crate::engine::lines::Lines;
 use crate::engine::packet::{header, kind};
 use crate::engine::protocol::Parts;
 use crate::engine::requests::{Note, Request, Requests, State, Status};
-use crate::engine::wire::Wire;
+use crate::engine::wire::{Lanes, Wire};
 use crate::transport::Urgency;
 use crate::{Buffer, Error};
 
 /// The least and the most time between two knocks for a cancelled send.
 const KNOCKS: (Duration, Duration) = (Duration::from_millis(1), Duration::from_secs(1));
+/// One non-blocking send in so many that find no credit looks whether some has come back.
+const LOOK_EVERY: u32 = 256;
 
 /// When a send may complete, and what its caller does meanwhile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,14 +37,34 @@ pub enum SendMode {
 
 impl SendMode {
     #[inline(always)]
-    pub(super) fn is_standard(self) -> bool {
+    pub(crate) fn is_standard(self) -> bool {
         matches!(self, Self::Standard | Self::Blocking)
     }
+}
 
-    #[inline(always)]
-    fn urgency(self, wire: &mut Wire, peer: usize) -> Urgency {
-        if self == Self::Blocking { Urgency::Now } else { wire.urgency(peer) }
+/// Sends a whole message as one packet, with no request, if it is short and there is room and credit
+/// for it. Gives whether it has left its transport too.
+#[inline(always)]
+pub fn try_short(
+    wire: &mut Wire,
+    to: usize,
+    envelope: Envelope,
+    buffer: &Buffer,
+    mode: SendMode,
+) -> Option<bool> {
+    let (payload, price) = (buffer.payload(0, buffer.len()), price(buffer.len()));
+    let lane = &mut wire.lanes.all[to];
+    if payload.len() >= lane.short || price > lane.credit.balance || wire.lanes.backlog.is_busy(to) {
+        return None;
     }
+    let transport = wire.links.get(lane.link);
+    let urgency =
+        if mode == SendMode::Blocking { Urgency::Now } else { lane.urgency(transport, to, wire.polls) };
+    transport.try_send(to, opening(EAGER, envelope), &payload, urgency).then_some(())?;
+    lane.credit.balance -= price;
+    lane.traffic.packets_sent += 1;
+    lane.traffic.count(payload.len());
+    Some(transport.is_flushed(to))
 }
 
 /// A send in its peer's line. A cancelled one stays there, and is dropped when its turn comes.
@@ -58,38 +80,34 @@ pub struct Outgoing {
 
 #[derive(Default)]
 pub struct Sender {
-    lines: Lines<Outgoing>,
+    pub(in crate::engine) lines: Lines<Outgoing>,
     /// Cancelled sends that may be waiting for a peer, with that peer.
     recalls: Vec<(usize, Request)>,
     /// When to knock for them, and how long after that again.
     next_knock: Option<(Instant, Duration)>,
+    /// How many sends in a row have found no credit.
+    dry_sends: u32,
 }
 
 impl Sender {
-    #[inline(always)]
-    pub fn has_line(&self, peer: usize) -> bool {
-        self.lines.is_busy(peer)
+    /// Whether to poll before a send: a rank that only sends has not seen the credit that came back.
+    pub fn wants_credit(&mut self, lanes: &Lanes, peer: usize, len: usize, mode: SendMode) -> bool {
+        let is_dry = price(len) > lanes.all[peer].credit.balance && len <= lanes.limits(peer).eager;
+        self.dry_sends = if is_dry { self.dry_sends.wrapping_add(1) } else { 0 };
+        let is_due = mode == SendMode::Blocking || self.dry_sends % LOOK_EVERY == 1;
+        is_dry && is_due && !self.lines.is_busy(peer)
     }
 
     pub fn start(&mut self, parts: &mut Parts<'_>, peer: usize, mut send: Outgoing) {
         if let Some(error) = parts.wire.loss(peer) {
             return parts.requests.fail(send.request, error);
         }
-        if parts.wire.has_backlog(peer) {
+        if parts.wire.backlog.is_busy(peer) {
             parts.wire.pump();
         }
-        if self.has_line(peer) {
-            self.lines.serve(peer, |first, _| first.advance(parts, peer));
-        }
-        if self.has_line(peer) || !send.advance(parts, peer) {
+        if self.lines.serve(peer, |first, _| first.advance(parts, peer)) || !send.advance(parts, peer) {
             self.lines.push(peer, send);
         }
-    }
-
-    /// How many peers have sends waiting.
-    #[inline(always)]
-    pub fn busy(&self) -> usize {
-        self.lines.busy()
     }
 
     #[inline(always)]
@@ -109,10 +127,8 @@ impl Sender {
         if let Some((due, pause)) = self.next_knock.filter(|(due, _)| Instant::now() >= *due) {
             self.recalls.retain(|&(_, send)| !parts.requests.is_done(send));
             self.recalls.sort_by_key(|&(peer, _)| peer);
-            for &[(peer, _), ..] in
-                self.recalls.chunk_by(|a, b| a.0 == b.0).filter_map(<[_]>::first_chunk::<1>)
-            {
-                parts.wire.transport(peer).knock(peer);
+            for sends in self.recalls.chunk_by(|a, b| a.0 == b.0) {
+                parts.wire.knock(sends[0].0);
             }
             let next = (due.max(Instant::now()) + pause, (pause * 2).min(KNOCKS.1));
             self.next_knock = (!self.recalls.is_empty()).then_some(next);
@@ -121,8 +137,8 @@ impl Sender {
     }
 
     /// Takes a send back, or sees to it that it completes even if its receiver is outside MPI.
-    pub fn cancel(&mut self, parts: &mut Parts<'_>, send: Request, Note { peer, .. }: Note) {
-        let (peer, Parts { wire, requests, bulk }) = (peer as usize, parts);
+    pub fn cancel(&mut self, Parts { wire, requests, bulk }: Parts<'_>, send: Request, note: Note) {
+        let peer = note.peer();
         match requests.state(send) {
             Some(State::Queued) => return requests.finish(send, Status::CANCELLED),
             Some(&State::Lent(loan)) => {
@@ -143,12 +159,11 @@ impl Sender {
     }
 
     pub fn lose(&mut self, requests: &mut Requests, peer: usize, error: &Error) {
-        self.lines.clear(peer, |send| {
+        for send in self.lines.remove(peer) {
             if !requests.is_done(send.request) {
                 requests.fail(send.request, error);
             }
-        });
-        self.lines.forget(peer);
+        }
     }
 }
 
@@ -165,16 +180,11 @@ impl Outgoing {
         }
         let len = self.buffer.len();
         while self.sent < len {
-            let piece = parts.wire.all[peer].piece(len).min(len - self.sent);
-            if !parts.wire.try_send(
-                peer,
-                header(MORE, 0, 0),
-                &self.buffer.payload(self.sent, piece),
-                Urgency::Now,
-            ) {
+            let piece = self.buffer.payload(self.sent, parts.wire.piece(peer, len).min(len - self.sent));
+            if !parts.wire.try_send(peer, header(MORE, 0, 0), &piece, Urgency::Now) {
                 return false;
             }
-            self.sent += piece;
+            self.sent += piece.len();
         }
         parts.wire.finish_send(parts.requests, peer, self.request);
         true
@@ -186,7 +196,7 @@ impl Outgoing {
         let (envelope, mode, len) = (self.envelope, self.mode, self.buffer.len());
         // A label that is repeated does no harm.
         let label = self.label.as_deref().map(|label| bytemuck::bytes_of(label).into());
-        if wire.has_backlog(peer)
+        if wire.backlog.is_busy(peer)
             || label.is_some_and(|it| !wire.try_send(peer, header(LABEL, 0, 0), &it, Urgency::Soon))
         {
             return Some(false);
@@ -195,39 +205,31 @@ impl Outgoing {
         let is_bufferable = mode.is_standard() && len <= lane.limits.eager;
         let is_prepaid = is_bufferable && price(len) <= lane.credit.balance;
         let is_whole = len <= lane.piece(len) && self.label.is_none();
-        let offer =
-            (mode != SendMode::Failure).then(|| bulk.lender.offer(wire, peer, &self.buffer)).flatten();
-        let urgency = mode.urgency(wire, peer);
-        let (taken, sent) = if mode == SendMode::Failure {
-            (wire.try_send(peer, opening(FAILURE, envelope), &[][..].into(), urgency), len)
-        } else if !is_prepaid || offer.is_some() {
+        let is_failure = mode == SendMode::Failure;
+        let offer = if is_failure { None } else { bulk.lender.offer(wire, peer, &self.buffer) };
+        let urgency = if mode == SendMode::Blocking { Urgency::Now } else { wire.urgency(peer) };
+        let is_lent = !is_failure && (!is_prepaid || offer.is_some());
+        if is_lent {
             let flag = |flag, is_set: bool| flag * u8::from(is_set);
             let flags = flag(IDLE, mode == SendMode::Blocking)
                 | flag(BUFFERABLE, is_bufferable)
                 | flag(PREPAID, is_prepaid);
-            let loan = bulk.lender.lend(requests, peer, self.request, self.buffer.clone(), offer);
+            let loan = bulk.lender.lend(requests.at(self.request), peer, self.buffer.clone(), offer);
             loan.with_bytes(|loan| wire.tell(peer, opening(ANNOUNCE | flags, envelope), loan, urgency));
-            wire.all[peer].credit.balance -= if is_prepaid { price(len) } else { 0 };
-            return Some(true);
-        } else if is_whole {
-            (wire.try_send(peer, opening(EAGER, envelope), &self.buffer.payload(0, len), urgency), len)
         } else {
-            let urgency = if len == 0 { urgency } else { Urgency::Soon };
-            (
-                wire.try_send(
-                    peer,
-                    opening(BEGIN, envelope),
-                    &(len as u64).to_ne_bytes()[..].into(),
-                    urgency,
-                ),
-                0,
-            )
-        };
-        if !taken {
-            return Some(false);
+            let length = len.to_ne_bytes();
+            let (kind, payload, sent) = match mode {
+                SendMode::Failure => (FAILURE, [][..].into(), len),
+                _ if is_whole => (EAGER, self.buffer.payload(0, len), len),
+                _ => (BEGIN, length[..].into(), 0),
+            };
+            let urgency = if sent < len { Urgency::Soon } else { urgency };
+            if !wire.try_send(peer, opening(kind, envelope), &payload, urgency) {
+                return Some(false);
+            }
+            self.sent = sent;
         }
         wire.all[peer].credit.balance -= if is_prepaid { price(len) } else { 0 };
-        self.sent = sent;
-        None
+        is_lent.then_some(true)
     }
 }

@@ -30,21 +30,14 @@ pub struct Queue<T> {
     indexed: u64,
 }
 
-impl<T> Queue<T> {
-    pub fn new() -> Self {
-        let indexes = [0, 1, 2, 3].map(Index::new);
-        Self {
-            nodes: Vec::new(),
-            first: NONE,
-            last: NONE,
-            free: NONE,
-            len: 0,
-            next_serial: 0,
-            indexes,
-            indexed: 0,
-        }
+impl<T> Default for Queue<T> {
+    fn default() -> Self {
+        let (nodes, indexes) = (Vec::new(), [0, 1, 2, 3].map(Index::new));
+        Self { nodes, first: NONE, last: NONE, free: NONE, len: 0, next_serial: 0, indexes, indexed: 0 }
     }
+}
 
+impl<T> Queue<T> {
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.len == 0
@@ -80,13 +73,8 @@ impl<T> Queue<T> {
     #[cold]
     fn grow(&mut self) {
         self.free = u32::try_from(self.nodes.len()).expect("fewer than 2^32 entries");
-        self.nodes.push(Node {
-            key: Envelope::default(),
-            serial: 0,
-            previous: NONE,
-            next: NONE,
-            value: None,
-        });
+        let key = Envelope::default();
+        self.nodes.push(Node { key, serial: 0, previous: NONE, next: NONE, value: None });
     }
 
     #[inline(always)]
@@ -113,7 +101,7 @@ impl<T> Queue<T> {
     #[inline(never)]
     fn forget(&mut self, place: u32) {
         for index in &mut self.indexes {
-            index.remove(&self.nodes, place);
+            index.remove(&self.nodes[place as usize], place);
         }
     }
 
@@ -151,18 +139,17 @@ impl<T> Queue<T> {
 
     #[inline(never)]
     fn search_patterns(&mut self, message: Envelope) -> Option<u32> {
-        let message = &message;
         if self.len <= SHORT {
-            return self.scan(|pattern| pattern.accepts(message));
+            return self.scan(|pattern| pattern.accepts(&message));
         }
         self.update(index::EXACT);
         let index = &self.indexes[index::EXACT];
-        if !(1..4).any(|wildcards| index.has_keys_with(wildcards)) {
-            return index.earliest(&self.nodes, message);
+        if !(1..4).any(|wildcards| index.census[wildcards] != 0) {
+            return index.earliest(&self.nodes, &message);
         }
         (0..4)
-            .filter(|&wildcards| index.has_keys_with(wildcards))
-            .filter_map(|wildcards| index.earliest(&self.nodes, &index::blur(message, wildcards)))
+            .filter(|&wildcards| index.census[wildcards] != 0)
+            .filter_map(|wildcards| index.earliest(&self.nodes, &index::blur(&message, wildcards)))
             .min_by_key(|&place| self.nodes[place as usize].serial)
     }
 
@@ -177,29 +164,27 @@ impl<T> Queue<T> {
 
     #[inline(never)]
     fn search_messages(&mut self, pattern: Envelope) -> Option<u32> {
-        let pattern = &pattern;
         if self.len <= SHORT {
             return self.scan(|message| pattern.accepts(message));
         }
-        let wildcards = index::wildcards(pattern);
+        let wildcards = index::wildcards(&pattern);
         self.update(wildcards);
-        self.indexes[wildcards].earliest(&self.nodes, pattern)
+        self.indexes[wildcards].earliest(&self.nodes, &pattern)
     }
 
     fn scan(&self, wanted: impl Fn(&Envelope) -> bool) -> Option<u32> {
         let mut place = self.first;
-        loop {
-            let node = self.nodes.get(place as usize)?;
-            if wanted(&node.key) {
-                return Some(place);
-            }
-            place = node.next;
+        while !wanted(&self.nodes.get(place as usize)?.key) {
+            place = self.nodes[place as usize].next;
         }
+        Some(place)
     }
 
     #[inline]
     fn update(&mut self, which: usize) {
-        self.indexes[which].catch_up(&self.nodes, self.last, self.next_serial);
-        self.indexed = self.next_serial;
+        if self.indexes[which].known != self.next_serial {
+            self.indexes[which].file(&self.nodes, self.last, self.next_serial);
+            self.indexed = self.next_serial;
+        }
     }
 }

@@ -57,7 +57,7 @@ proptest! {
 
     #[test]
     fn matches_as_plain_lists_do(steps in steps()) {
-        let (mut posted, mut arrived) = (Pair(Queue::new(), vec![]), Pair(Queue::new(), vec![]));
+        let (mut posted, mut arrived) = (Pair(Queue::default(), vec![]), Pair(Queue::default(), vec![]));
         for (value, step) in steps.into_iter().enumerate() {
             match step {
                 Step::Post(pattern) => {

@@ -41,9 +41,8 @@ impl Calls {
     #[cold]
     #[inline(never)]
     fn trace(&self, call: Option<&'static Call>) {
-        self.observer
-            .iter()
-            .for_each(|observer| call.map_or_else(|| observer.end(), |call| observer.begin(call)));
+        let Some(observer) = &self.observer else { return };
+        call.map_or_else(|| observer.end(), |call| observer.begin(call));
     }
 
     pub fn current(&self) -> Option<&'static Call> {

@@ -59,12 +59,8 @@ impl Helper {
         self.worker.must_stop.store(true, SeqCst);
         self.worker.duty().set_timer(0);
         let output = meanwhile();
-        // SAFETY: the thread is this process's and is joined once; it held the count that `spawn` took.
-        unsafe {
-            if libc::pthread_join(thread, ptr::null_mut()) == 0 {
-                Arc::decrement_strong_count(Arc::as_ptr(&self.worker));
-            }
-        }
+        // SAFETY: the thread is this process's, and is joined once.
+        unsafe { libc::pthread_join(thread, ptr::null_mut()) };
         output
     }
 }
@@ -72,8 +68,8 @@ impl Helper {
 /// The new thread inherits a full signal mask, so the application's signals never go to it.
 fn spawn(worker: &Arc<Worker>) -> io::Result<libc::pthread_t> {
     extern "C" fn main(worker: *mut c_void) -> *mut c_void {
-        // SAFETY: it is the worker, of which this thread holds a count.
-        unsafe { &*worker.cast::<Worker>() }.run();
+        // SAFETY: it is the count of the worker that `spawn` took for this thread.
+        unsafe { Arc::from_raw(worker.cast::<Worker>()) }.run();
         ptr::null_mut()
     }
     // SAFETY: zeroes make these values, and the calls touch only them.

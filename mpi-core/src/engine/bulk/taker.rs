@@ -51,15 +51,6 @@ struct Inflow {
     offer: Option<Offer>,
 }
 
-/// A lent message that has its receive.
-struct Match {
-    target: Target,
-    note: Note,
-    loan: u64,
-    offer: Option<Offer>,
-    is_idle: bool,
-}
-
 /// How it goes with the streams whose senders may need a knock.
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Vigil {
@@ -70,8 +61,13 @@ enum Vigil {
     Knocked,
 }
 
+/// A sender's offer, and whether it is idle.
+type Terms = (Option<Offer>, bool);
+
 /// What an inflow needs a transport for.
 enum Chore {
+    /// It is lent, and has just been matched.
+    Accept(Terms),
     /// All its bytes are here, but its offer is still open.
     Close,
     /// They have been fetched.
@@ -83,7 +79,6 @@ enum Chore {
 #[derive(Default)]
 pub struct Taker {
     inflows: SlotMap<InflowId, Inflow>,
-    matches: VecDeque<Match>,
     chores: VecDeque<(InflowId, Chore)>,
     /// What the transports are writing into: fetches by token, and packets.
     fetches: HashMap<u32, InflowId>,
@@ -104,7 +99,8 @@ impl Taker {
     /// wait, and may be asked to help.
     #[inline(always)]
     pub fn take(&mut self, target: Target, note: Note, loan: Loan, is_idle: bool) {
-        self.matches.push_back(Match { target, note, loan: loan.number, offer: loan.offer, is_idle });
+        let inflow = Inflow { target, note, next: 0, end: 0, loan: loan.number, offer: None };
+        self.chores.push_back((self.inflows.insert(inflow), Chore::Accept((loan.offer, is_idle))));
     }
 
     /// The inflow, if the piece makes sense. Only its last packet may end inside a line, so none splits
@@ -162,14 +158,11 @@ impl Taker {
 
     #[inline(always)]
     pub fn chores(&self) -> usize {
-        self.matches.len() | self.chores.len()
+        self.chores.len()
     }
 
     #[inline(never)]
     pub fn do_chores(&mut self, wire: &mut Wire, requests: &mut Requests) {
-        while let Some(lent) = self.matches.pop_front() {
-            self.accept(wire, requests, lent);
-        }
         while let Some((id, chore)) = self.chores.pop_front() {
             let Some(&Inflow { note, loan, offer, .. }) = self.inflows.get(id) else { continue };
             match chore {
@@ -181,7 +174,8 @@ impl Taker {
                     release(wire, note.peer(), loan);
                     self.finish(requests, id);
                 }
-                Chore::Ask if wire.loss(note.peer()).is_some() => self.fail(wire, requests, id),
+                _ if wire.loss(note.peer()).is_some() => self.fail(wire, requests, id),
+                Chore::Accept(terms) => self.accept(wire, requests, id, terms),
                 Chore::Ask => self.ask(wire, id, 0),
             }
         }
@@ -189,18 +183,14 @@ impl Taker {
 
     /// Chooses how the bytes come: by a view, by a fetch, or in packets.
     #[inline(always)]
-    fn accept(&mut self, wire: &mut Wire, requests: &mut Requests, lent: Match) {
-        let Match { target, note, loan, offer, is_idle } = lent;
+    fn accept(&mut self, wire: &mut Wire, requests: &mut Requests, id: InflowId, (offer, is_idle): Terms) {
+        let Inflow { ref target, note, loan, .. } = self.inflows[id];
         let (peer, len) = (note.peer(), note.len.min(target.buffer.len()));
-        if let Some(error) = wire.loss(peer) {
-            return requests.fail(target.request, error);
-        }
         let view = offer.filter(|_| len != 0).and_then(|offer| wire.transport(peer).view(peer, offer, len));
         if len != 0 && view.is_none() {
             if !is_idle && self.knocks_for(wire, note) {
                 self.vigil = Vigil::Moving;
             }
-            let id = self.inflows.insert(Inflow { target, note, next: 0, end: 0, loan, offer: None });
             return match offer.and_then(|offer| self.fetch(wire, id, offer)) {
                 Some(()) => requests.stir(),
                 None => self.ask(wire, id, 0),
@@ -214,9 +204,9 @@ impl Taker {
         if offer.is_none() {
             target.store(0, bytes);
             release(wire, peer, loan);
-            return target.finish(requests, note.envelope, note.len);
+            return self.finish(requests, id);
         }
-        let id = self.inflows.insert(Inflow { target, note, next: 0, end: 0, loan, offer });
+        self.inflows[id].offer = offer;
         let half = (len / 2).next_multiple_of(64);
         self.ask(wire, id, half);
         self.inflows[id].target.store(0, &bytes[..half]);
@@ -268,7 +258,7 @@ impl Taker {
         let Inflow { target, note, next, end, loan, offer } = &mut self.inflows[id];
         (*next, *end) = (start, note.len.min(target.buffer.len()));
         let urgency = match start {
-            0 if self.matches.is_empty() => wire.urgency(note.peer()),
+            0 if self.chores.is_empty() => wire.urgency(note.peer()),
             0 => Urgency::Soon,
             _ => Urgency::Now,
         };

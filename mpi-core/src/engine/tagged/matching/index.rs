@@ -1,4 +1,4 @@
-//! A hash index over a queue: each bucket is on a circular chain with its entries, earliest first.
+//! A hash index over a queue: for each bucket, a circular chain of its entries, earliest first.
 //! An entry goes in and out with no search, and there are at least as many buckets as entries.
 
 use crate::context::Context;
@@ -49,50 +49,58 @@ struct Links {
     next: u32,
 }
 
-#[derive(Default)]
 pub struct Index {
     /// Entries are filed under their key, blurred by this.
     wildcards: usize,
-    /// A power of two.
-    buckets: u32,
-    /// Those of the buckets, and then those of the entries, by place.
+    /// The earliest entry of each chain. Their number is a power of two.
+    heads: Vec<u32>,
+    /// By place.
     links: Vec<Links>,
     /// It knows exactly the entries with a serial below this.
-    pub known: u64,
+    known: u64,
     /// How many of those have each choice of wildcards in their own key.
-    pub census: [usize; 4],
+    census: [usize; 4],
 }
 
 impl Index {
     pub fn new(wildcards: usize) -> Self {
-        Self { wildcards, ..Self::default() }
+        Self { wildcards, heads: Vec::new(), links: Vec::new(), known: 0, census: [0; 4] }
+    }
+
+    pub fn has_keys_with(&self, wildcards: usize) -> bool {
+        self.census[wildcards] != 0
     }
 
     #[inline]
-    fn bucket(&self, key: &Envelope) -> u32 {
-        (hash(key) >> (64 - self.buckets.trailing_zeros())) as u32
+    fn bucket(&self, key: &Envelope) -> usize {
+        (hash(key) >> (64 - self.heads.len().trailing_zeros())) as usize
     }
 
     #[inline]
     pub fn earliest<T>(&self, nodes: &[Node<T>], key: &Envelope) -> Option<u32> {
-        let mut link = self.bucket(key);
-        loop {
-            link = self.links[link as usize].next;
-            let place = link.checked_sub(self.buckets)?;
-            if blur(&nodes[place as usize].key, self.wildcards) == blur(key, EXACT) {
-                return Some(place);
-            }
+        let head = self.heads[self.bucket(key)];
+        let mut place = head;
+        while blur(&nodes.get(place as usize)?.key, self.wildcards) != blur(key, EXACT) {
+            place = Some(self.links[place as usize].next).filter(|&next| next != head)?;
+        }
+        Some(place)
+    }
+
+    /// Files the entries that have arrived since it last did.
+    #[inline]
+    pub fn catch_up<T>(&mut self, nodes: &[Node<T>], last: u32, next_serial: u64) {
+        if self.known != next_serial {
+            self.file(nodes, last);
+            self.known = next_serial;
         }
     }
 
-    /// Files the entries that have arrived since it last did, up to the `last`.
-    pub fn file<T>(&mut self, nodes: &[Node<T>], last: u32, next_serial: u64) {
-        if (self.buckets as usize) < nodes.len() {
-            self.buckets = nodes.len().next_power_of_two().try_into().expect("at most 2^31 entries");
-            self.links = (0..self.buckets).map(|bucket| Links { previous: bucket, next: bucket }).collect();
+    fn file<T>(&mut self, nodes: &[Node<T>], last: u32) {
+        self.links.resize(nodes.len(), Links::default());
+        if self.heads.len() < nodes.len() {
+            self.heads = vec![NONE; nodes.len().next_power_of_two()];
             (self.known, self.census) = (0, [0; 4]);
         }
-        self.links.resize(self.buckets as usize + nodes.len(), Links::default());
         let (mut earliest_new, mut place) = (NONE, last);
         while let Some(node) = nodes.get(place as usize).filter(|node| node.serial >= self.known) {
             earliest_new = std::mem::replace(&mut place, node.previous);
@@ -100,24 +108,39 @@ impl Index {
         while let Some(node) = nodes.get(earliest_new as usize) {
             self.insert(&node.key, std::mem::replace(&mut earliest_new, node.next));
         }
-        self.known = next_serial;
     }
 
     fn insert(&mut self, key: &Envelope, place: u32) {
         self.census[wildcards(key)] += 1;
-        let (bucket, link) = (self.bucket(&blur(key, self.wildcards)), self.buckets + place);
-        let previous = std::mem::replace(&mut self.links[bucket as usize].previous, link);
-        self.links[previous as usize].next = link;
-        self.links[link as usize] = Links { previous, next: bucket };
+        let bucket = self.bucket(&blur(key, self.wildcards));
+        let (previous, next) = match self.heads[bucket] {
+            NONE => {
+                self.heads[bucket] = place;
+                (place, place)
+            }
+            head => {
+                let tail = std::mem::replace(&mut self.links[head as usize].previous, place);
+                self.links[tail as usize].next = place;
+                (tail, head)
+            }
+        };
+        self.links[place as usize] = Links { previous, next };
     }
 
     #[inline]
-    pub fn remove<T>(&mut self, node: &Node<T>, place: u32) {
-        if node.serial < self.known {
-            self.census[wildcards(&node.key)] -= 1;
-            let Links { previous, next } = self.links[(self.buckets + place) as usize];
-            self.links[previous as usize].next = next;
-            self.links[next as usize].previous = previous;
+    pub fn remove<T>(&mut self, nodes: &[Node<T>], place: u32) {
+        let node = &nodes[place as usize];
+        if node.serial >= self.known {
+            return;
+        }
+        self.census[wildcards(&node.key)] -= 1;
+        let Links { previous, next } = self.links[place as usize];
+        self.links[previous as usize].next = next;
+        self.links[next as usize].previous = previous;
+        let bucket = self.bucket(&blur(&node.key, self.wildcards));
+        let head = &mut self.heads[bucket];
+        if *head == place {
+            *head = if next == place { NONE } else { next };
         }
     }
 }

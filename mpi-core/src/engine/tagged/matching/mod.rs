@@ -101,7 +101,7 @@ impl<T> Queue<T> {
     #[inline(never)]
     fn forget(&mut self, place: u32) {
         for index in &mut self.indexes {
-            index.remove(&self.nodes[place as usize], place);
+            index.remove(&self.nodes, place);
         }
     }
 
@@ -144,11 +144,11 @@ impl<T> Queue<T> {
         }
         self.update(index::EXACT);
         let index = &self.indexes[index::EXACT];
-        if !(1..4).any(|wildcards| index.census[wildcards] != 0) {
+        if !(1..4).any(|wildcards| index.has_keys_with(wildcards)) {
             return index.earliest(&self.nodes, &message);
         }
         (0..4)
-            .filter(|&wildcards| index.census[wildcards] != 0)
+            .filter(|&wildcards| index.has_keys_with(wildcards))
             .filter_map(|wildcards| index.earliest(&self.nodes, &index::blur(&message, wildcards)))
             .min_by_key(|&place| self.nodes[place as usize].serial)
     }
@@ -182,9 +182,7 @@ impl<T> Queue<T> {
 
     #[inline]
     fn update(&mut self, which: usize) {
-        if self.indexes[which].known != self.next_serial {
-            self.indexes[which].file(&self.nodes, self.last, self.next_serial);
-            self.indexed = self.next_serial;
-        }
+        self.indexes[which].catch_up(&self.nodes, self.last, self.next_serial);
+        self.indexed = self.next_serial;
     }
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use shrimpi_core::collective::{Bcast, Root};
 use shrimpi_core::observer::Awaited;
-use shrimpi_core::{Buffer, Comm, Error, ErrorClass, Result, error};
+use shrimpi_core::{Buffer, Comm, Error, ErrorClass, Result, ensure, error};
 use shrimpi_meeting::FORMAT;
 
 use crate::start::store::encode;
@@ -46,10 +46,10 @@ impl Crossing {
 
     /// What every member of the first and of the second group gives as `own`, and which is this one's.
     pub fn cross<T: Serialize + DeserializeOwned>(&self, own: &T) -> Result<([Vec<T>; 2], usize)> {
-        let (own, mut news) = (encode(own)?, Vec::new());
+        let (own, mut news) = (encode(own), Vec::new());
         if let Some(line) = &self.line {
             let class = |error: &Error| CLASSES.iter().position(|&it| it == error.class()).unwrap_or(0);
-            news = encode(&self.lead(line, own).map_err(|error| (class(&error), error.to_string())))?;
+            news = encode(&self.lead(line, own).map_err(|error| (class(&error), error.to_string())));
         } else {
             // SAFETY: the send is over before `own` is.
             self.local.send(&unsafe { Buffer::bytes(own.as_ptr(), own.len()) }, self.leader, 0)?;
@@ -82,16 +82,15 @@ impl Crossing {
         let ours: Result<Words> = Vec::from_iter((0..self.local.size()).map(hear)).into_iter().collect();
         let line = line.as_ref().map_err(Error::clone)?;
         let ours = ours.inspect_err(|_| _ = line.stream.shutdown(Shutdown::Both))?;
-        let theirs = self.swap(line, &encode(&(FORMAT, &ours))?).map_err(|cause| {
+        let theirs = self.swap(line, &encode(&(FORMAT, &ours))).map_err(|cause| {
             error!(ProcAborted, "the other job has ended, or its host is cut off: {cause}")
         })?;
         let (format, theirs) = postcard::take_from_bytes(&theirs).unwrap_or(("unknown", &[]));
-        if format != FORMAT {
-            return Err(error!(
-                Other,
-                "this job runs shrimpi {FORMAT} and the other {format}; use one build"
-            ));
-        }
+        ensure!(
+            format == FORMAT,
+            Other,
+            "this job runs shrimpi {FORMAT} and the other {format}; use one build"
+        );
         Ok(if line.is_first { ([ours, decode(theirs)?], 0) } else { ([decode(theirs)?, ours], 1) })
     }
 

@@ -3,17 +3,17 @@
 
 use std::collections::BTreeMap;
 use std::net::TcpStream;
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::fd::RawFd;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use rustix::event::{PollFd, PollFlags, Timespec, epoll, poll};
-use rustix::io::Errno;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use shrimpi_core::engine::readdress;
 use shrimpi_core::transport::{Flow, Header, Limits, Payload, Sink, Transport, Urgency, Wake};
-use shrimpi_core::{Error, above_streams, error};
+use shrimpi_core::{Error, error, lock};
 
-use super::{Stamp, lock};
+use super::Stamp;
+use crate::start::alarm::Alarm;
 
 /// The leaders' streams are looked at once in so many polls, and after each sleep.
 const POLLS_PER_LOOK: u32 = 4096;
@@ -31,9 +31,9 @@ pub struct Bridge {
 
 pub struct Bridges {
     pub all: BTreeMap<Stamp, Bridge>,
-    /// Epoll sets: of what the transports wake a sleeper by, and of their doors.
-    alarm: OwnedFd,
-    doors: OwnedFd,
+    /// For what the transports wake a sleeper by, and for their doors. Bridges close, so no member is remembered.
+    alarm: Alarm,
+    doors: Alarm,
     polls: u32,
 }
 
@@ -43,8 +43,8 @@ pub struct Guests(Arc<Mutex<Bridges>>);
 
 impl Guests {
     pub fn new() -> std::io::Result<Self> {
-        let set = || above_streams(|| epoll::create(epoll::CreateFlags::CLOEXEC));
-        Ok(Self(Arc::new(Bridges { all: BTreeMap::new(), alarm: set()?, doors: set()?, polls: 0 }.into())))
+        let (alarm, doors) = (Alarm::new()?, Alarm::new()?);
+        Ok(Self(Arc::new(Bridges { all: BTreeMap::new(), alarm, doors, polls: 0 }.into())))
     }
 
     pub fn bridges(&self) -> MutexGuard<'_, Bridges> {
@@ -57,16 +57,6 @@ impl Guests {
         let (transport, seat) = bridge.carried[&guest];
         Some(act(&mut **bridge.transports.get_mut(transport)?, seat))
     }
-}
-
-/// Returns whether `set` now watches the descriptor, which leaves it by being closed.
-fn watch(set: &OwnedFd, number: RawFd) -> bool {
-    // SAFETY: the transport that has just given it is borrowed.
-    let fd = unsafe { BorrowedFd::borrow_raw(number) };
-    matches!(
-        epoll::add(set, fd, epoll::EventData::new_u64(0), epoll::EventFlags::IN),
-        Ok(()) | Err(Errno::EXIST)
-    )
 }
 
 impl Bridge {
@@ -124,17 +114,8 @@ impl Transport for Guests {
     fn arm(&mut self) -> Wake {
         let Bridges { all, alarm, .. } = &mut *self.bridges();
         let transports = all.values_mut().flat_map(|bridge| &mut bridge.transports);
-        let wakes = Vec::from_iter(transports.map(|transport| transport.arm()));
-        let is_watched =
-            |wake: &Wake| matches!(*wake, Wake::Readable(fd) | Wake::Shortly(fd) if watch(alarm, fd));
-        match wakes.iter().all(is_watched) {
-            _ if wakes.contains(&Wake::Now) => Wake::Now,
-            true if wakes.iter().any(|wake| matches!(wake, Wake::Shortly(_))) => {
-                Wake::Shortly(alarm.as_raw_fd())
-            }
-            true => Wake::Readable(alarm.as_raw_fd()),
-            false => Wake::Unknown,
-        }
+        alarm.members.clear();
+        alarm.join(&Vec::from_iter(transports.map(|transport| transport.arm())))
     }
 
     fn disarm(&mut self) {
@@ -150,8 +131,9 @@ impl Transport for Guests {
     fn door(&mut self) -> Option<RawFd> {
         let Bridges { all, doors, .. } = &mut *self.bridges();
         let transports = all.values_mut().flat_map(|bridge| &mut bridge.transports);
-        transports.filter_map(|transport| transport.door()).for_each(|door| _ = watch(doors, door));
-        Some(doors.as_raw_fd())
+        doors.members.clear();
+        transports.filter_map(|transport| transport.door()).for_each(|door| _ = doors.watch(door));
+        Some(doors.fd())
     }
 }
 

@@ -19,10 +19,9 @@ pub mod port;
 pub mod spawn;
 mod ties;
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
-use shrimpi_core::{Comm, Result};
+use shrimpi_core::{Comm, Result, lock};
 
 pub use self::ties::disconnect;
 use crate::start::Process;
@@ -32,23 +31,6 @@ type Stamp = (u64, u64);
 
 /// The intercommunicator to the job that has spawned this one, until it is taken.
 static PARENT: Mutex<Option<Comm>> = Mutex::new(None);
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn digest(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
-}
-
-fn random() -> Result<[u8; 32]> {
-    let mut bytes = [0; 32];
-    rustix::rand::getrandom(&mut bytes, rustix::rand::GetRandomFlags::empty())
-        .map_err(std::io::Error::from)?;
-    Ok(bytes)
-}
 
 /// In a spawned job: the number of the job that all began with, and the parent's port.
 fn parent_port() -> Option<(u64, String)> {

@@ -8,22 +8,20 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use shrimpi_core::{Result, above_streams, error};
+use shrimpi_core::{Result, above_streams, ensure, error, lock};
 
-use super::{digest, family, lock};
-use crate::start::Process;
+use super::family;
+use crate::start::{Process, digest};
 
 /// What this process has published, by path.
 static PUBLISHED: Mutex<BTreeMap<PathBuf, File>> = Mutex::new(BTreeMap::new());
 
-/// The file of this job and those that it is related to by spawning. Others differ in their extension.
-fn path(process: &Process, service: &[u8]) -> PathBuf {
+/// The folder, and there the file of this job and those that it is related to by spawning. Others differ in
+/// their extension.
+fn place(process: &Process, service: &[u8]) -> (PathBuf, PathBuf) {
     let usual = || std::env::home_dir().unwrap_or_default().join(".cache/shrimpi/names");
-    process.settings.names.clone().unwrap_or_else(usual).join(format!(
-        "{:016x}.{}",
-        digest(service),
-        family(process)
-    ))
+    let folder = process.settings.names.clone().unwrap_or_else(usual);
+    (folder.join(""), folder.join(format!("{:016x}.{}", digest(service), family(process))))
 }
 
 /// The port in the file, if its publisher lives.
@@ -37,32 +35,23 @@ fn read(path: &Path) -> Option<Vec<u8>> {
 
 /// Publishes `port` as that of `service`, until it is withdrawn or this process ends.
 pub fn publish(process: &Process, service: &[u8], port: &[u8]) -> Result<()> {
-    let path = path(process, service);
-    let (folder, draft) = (
-        path.with_file_name(""),
-        path.with_file_name(format!(".{}.{}", process.job, process.world().rank())),
-    );
-    if read(&path).is_some() {
-        return Err(error!(Service, "\"{}\" has been published already", service.escape_ascii()));
-    }
+    let (folder, path) = place(process, service);
+    let draft = folder.join(format!(".{}.{}", process.job, process.world().rank()));
+    ensure!(read(&path).is_none(), Service, "\"{}\" has been published already", service.escape_ascii());
     let mut published = lock(&PUBLISHED);
     let write = || -> io::Result<File> {
         DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
         let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&draft)?;
         // Where there are no locks, nobody can take it for a dead job's either.
         let _ = file.try_lock();
-        file.write_all(port)
-            .and_then(|()| file.sync_data())
-            .and_then(|()| fs::rename(&draft, &path))
-            .map(|()| file)
+        file.write_all(port)?;
+        file.sync_data()?;
+        fs::rename(&draft, &path).map(|()| file)
     };
     let file = above_streams(write).map_err(|cause| {
         let _ = fs::remove_file(&draft);
-        error!(
-            Service,
-            "cannot publish in {}: {cause}; SHRIMPI_NAMES chooses another folder",
-            folder.display()
-        )
+        let folder = folder.display();
+        error!(Service, "cannot publish in {folder}: {cause}; SHRIMPI_NAMES chooses another folder")
     })?;
     published.insert(path, file);
     Ok(())
@@ -70,15 +59,10 @@ pub fn publish(process: &Process, service: &[u8], port: &[u8]) -> Result<()> {
 
 /// The port of `service`: that of this job or a relative, or else that of any job of this user.
 pub fn look_up(process: &Process, service: &[u8]) -> Result<Vec<u8>> {
-    let path = path(process, service);
-    let folder = path.with_file_name("");
+    let (folder, path) = place(process, service);
     let others = || {
-        fs::read_dir(&folder)
-            .ok()?
-            .flatten()
-            .map(|it| it.path())
-            .filter(|it| it.file_stem() == path.file_stem())
-            .find_map(|it| read(&it))
+        let files = fs::read_dir(&folder).ok()?.flatten().map(|it| it.path());
+        files.filter(|it| it.file_stem() == path.file_stem()).find_map(|it| read(&it))
     };
     read(&path).or_else(others).ok_or_else(|| {
         let (service, folder) = (service.escape_ascii(), folder.display());
@@ -88,7 +72,7 @@ pub fn look_up(process: &Process, service: &[u8]) -> Result<Vec<u8>> {
 
 /// Withdraws what this job or a relative has published.
 pub fn withdraw(process: &Process, service: &[u8]) -> Result<()> {
-    let path = path(process, service);
+    let (_, path) = place(process, service);
     let _file = lock(&PUBLISHED).remove(&path);
     fs::remove_file(path).map_err(|cause| {
         error!(Service, "\"{}\" is not published by this job: {cause}", service.escape_ascii())

@@ -1,6 +1,7 @@
 //! Ports, and the ways to meet by one. A port's name holds its secret and its addresses.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Write};
 use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
@@ -8,9 +9,8 @@ use shrimpi_core::observer::Awaited;
 use shrimpi_core::{Comm, Result, error};
 
 use super::crossing::Line;
-use super::random;
 use super::ties::unite;
-use crate::start::Process;
+use crate::start::{Process, random};
 
 const PREFIX: &str = "shrimpi:";
 const SECRET: usize = 16;
@@ -67,12 +67,9 @@ fn call(process: &Process, name: &str, timeout: Option<Duration>) -> Result<Line
     // A name that has been through a file may have gained a line's end.
     let bytes =
         name.trim().strip_prefix(PREFIX).and_then(|digits| hex::decode(digits).ok()).unwrap_or_default();
-    let Some((secret, card)) = bytes.split_at_checked(SECRET) else {
-        return Err(error!(
-            Port,
-            "the port's name is not one that shrimpi's MPI_Open_port gave, or is cut short"
-        ));
-    };
+    let garbled =
+        || error!(Port, "the port's name is not one that shrimpi's MPI_Open_port gave, or is cut short");
+    let (secret, card) = bytes.split_at_checked(SECRET).ok_or_else(garbled)?;
     let began = Instant::now();
     let check = || match timeout.filter(|&timeout| began.elapsed() > timeout) {
         Some(timeout) => Err(io::Error::other(format!("nobody has accepted within {timeout:?}"))),
@@ -140,10 +137,7 @@ pub fn connect_groups(
 /// Meets the process at the other end of a stream socket, which is left as it was.
 pub fn join(process: &Process, socket: BorrowedFd<'_>) -> Result<Comm> {
     let swap = |ours: &[u64], theirs: &mut [u64]| -> io::Result<()> {
-        io::Write::write_all(
-            &mut std::fs::File::from(socket.try_clone_to_owned()?),
-            bytemuck::cast_slice(ours),
-        )?;
+        File::from(socket.try_clone_to_owned()?).write_all(bytemuck::cast_slice(ours))?;
         let mut rest: &mut [u8] = bytemuck::cast_slice_mut(theirs);
         while !rest.is_empty() {
             waiting(process, || Ok(()))(socket)?;

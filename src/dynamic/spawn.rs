@@ -1,21 +1,20 @@
 //! Starts a job. The root runs mpiexec, whose ranks call its port as they start.
 
-use std::ffi::{CStr, OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Mutex, Once};
 use std::{env, io};
 
 use rustix::process::{Pid, Signal, getpid, getppid, kill_process, set_parent_process_death_signal};
 use rustix::thread::{gettid, sched_getaffinity, sched_setaffinity};
-use shrimpi_core::{Comm, Result, above_streams, error};
+use shrimpi_core::{Comm, Result, above_streams, error, lock};
 use shrimpi_meeting::spawning::{self, Offer};
 
 use super::port::Port;
-use super::{family, lock, ties};
-use crate::start::{Process, on_exit};
+use super::{family, ties};
+use crate::start::{Process, exit, place};
 
 /// One program of a job.
 #[derive(Default)]
@@ -54,32 +53,24 @@ impl Launchers {
 /// fail if one does. That comes after every exit handler that is added later.
 pub fn outlast_jobs() {
     static ONCE: Once = Once::new();
-    ONCE.call_once(|| {
-        on_exit(|status| {
-            let (mut launchers, is_cut_short) = (lock(&LAUNCHERS), status != 0 || ties::any());
-            for launcher in launchers.running.iter().filter(|_| is_cut_short) {
-                let _ = kill_process(Pid::from_child(launcher), Signal::TERM);
-            }
-            launchers.reap(true);
-            if let Some(status) = launchers.failure.filter(|_| !is_cut_short) {
-                // SAFETY: a null stream stands for all of them, and `_exit` has no preconditions.
-                unsafe {
-                    libc::fflush(std::ptr::null_mut());
-                    libc::_exit(status)
-                }
-            }
-        })
-    });
+    ONCE.call_once(|| exit::on_exit(await_jobs));
+}
+
+fn await_jobs(status: i32) {
+    let (mut launchers, is_cut_short) = (lock(&LAUNCHERS), status != 0 || ties::any());
+    for launcher in launchers.running.iter().filter(|_| is_cut_short) {
+        let _ = kill_process(Pid::from_child(launcher), Signal::TERM);
+    }
+    launchers.reap(true);
+    if let Some(status) = launchers.failure.filter(|_| !is_cut_short) {
+        exit::flush_streams();
+        exit::at_once(status)
+    }
 }
 
 /// The launcher that is installed beside this library, or else the one on `PATH`.
 fn installed_launcher() -> PathBuf {
-    // SAFETY: zeroes make a `Dl_info`, and a name that `dladdr` gives lasts as long as the library.
-    let library = unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        let is_found = libc::dladdr(installed_launcher as *const _, &mut info) != 0;
-        is_found.then(|| Path::new(OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes())))
-    };
+    let library = place::file_at(installed_launcher as *const () as usize);
     let beside =
         library.and_then(|it| it.canonicalize().ok()?.with_file_name("../bin/mpiexec").canonicalize().ok());
     beside.unwrap_or("mpiexec".into())
@@ -106,10 +97,8 @@ fn launcher_for(programs: &[Program], universe: usize) -> (Command, bool) {
             let logins = slots.map(String::as_str).chain(hosts.is_empty().then_some("localhost"));
             command.args(logins.flat_map(|login| ["-host", login]));
         }
-        program
-            .flags
-            .iter()
-            .for_each(|(flag, value)| _ = command.arg([flag.as_ref(), &**value].join(OsStr::new("="))));
+        command
+            .args(program.flags.iter().map(|(flag, value)| [flag.as_ref(), &**value].join(OsStr::new("="))));
         command.arg(format!("{}{}", spawning::WORDS, program.command.len())).args(&program.command);
     }
     (command, is_local)
@@ -129,9 +118,7 @@ pub fn spawn(
         let port = Port::open(process, is_local)?;
         command.env(spawning::SPAWNER, format!("{} {}", family(process), port.name)).stdin(Stdio::null());
         // A rank is pinned to its share of the CPUs that its agent has.
-        let cpus = getppid()
-            .filter(|_| env::var_os("PMI_RANK").is_some())
-            .and_then(|it| sched_getaffinity(Some(it)).ok());
+        let cpus = env::var_os("PMI_RANK").and(getppid()).and_then(|it| sched_getaffinity(Some(it)).ok());
         // The signal would also come at the end of any other thread.
         let signal = (gettid() == getpid()).then_some(Signal::TERM);
         let prepare = move || {
@@ -140,20 +127,16 @@ pub fn spawn(
         };
         outlast_jobs();
         // SAFETY: `prepare` makes system calls only.
-        let mut launcher =
-            above_streams(|| unsafe { command.pre_exec(prepare) }.spawn()).map_err(|cause| {
-                error!(
-                    Spawn,
-                    "cannot run {}: {cause}; put shrimpi's mpiexec on PATH",
-                    command.get_program().display()
-                )
-            })?;
-        let is_running = || match launcher.try_wait()? {
-            Some(status) if status.success() => {
-                Err(io::Error::other("it has ended without calling MPI_Init"))
-            }
-            Some(status) => Err(io::Error::other(format!("mpiexec has said why, and ended with {status}"))),
-            None => Ok(()),
+        let launched = above_streams(|| unsafe { command.pre_exec(prepare) }.spawn());
+        let name = command.get_program().display();
+        let mut launcher = launched
+            .map_err(|cause| error!(Spawn, "cannot run {name}: {cause}; put shrimpi's mpiexec on PATH"))?;
+        let is_running = || {
+            let Some(status) = launcher.try_wait()? else { return Ok(()) };
+            Err(io::Error::other(match status.success() {
+                true => "it has ended without calling MPI_Init".into(),
+                false => format!("mpiexec has said why, and ended with {status}"),
+            }))
         };
         let line = port.answer(process, is_running).map_err(|cause| {
             let _ = launcher.kill().and_then(|()| launcher.wait());

@@ -1,6 +1,6 @@
 //! Which processes of other jobs this one knows, how it comes to, and when it forgets them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
@@ -8,14 +8,16 @@ use shrimpi_core::collective::Barrier;
 use shrimpi_core::comm::Context;
 use shrimpi_core::group::Group;
 use shrimpi_core::transport::Transport;
-use shrimpi_core::{Comm, Result, Runtime, error};
+use shrimpi_core::{Comm, Result, Runtime, ensure, error, lock};
 use shrimpi_meeting::Card;
 
-use super::bridge::Seating;
 use super::crossing::{Crossing, Line};
 use super::guests::{Bridge, Guests};
-use super::{Stamp, digest, lock, random};
-use crate::start::{Process, card};
+use super::{Stamp, bridge};
+use crate::start::meeting::Meeting;
+use crate::start::plan::{Plan, Terms};
+use crate::start::store::encode;
+use crate::start::{Process, card, digest, random};
 
 /// A process: its job, and its rank there.
 type Id = (u64, usize);
@@ -63,11 +65,8 @@ fn open_up(process: &Process, card: &Card) -> Result<Guests> {
         return Ok(guests.clone());
     }
     let guests = Guests::new()?;
-    runtime.open_up(
-        digest((&card.kernel, &card.place)) >> 1,
-        digest(random()?),
-        super::parent_port().is_some(),
-    );
+    let place = digest((&card.kernel, &card.place)) >> 1;
+    runtime.open_up(place, digest(random()?), super::parent_port().is_some());
     runtime.lock().guest_transport(|| guests.clone());
     process.restart_helper();
     Ok(ties.transport.insert(guests).clone())
@@ -81,12 +80,10 @@ pub fn unite(
     dial: impl FnOnce() -> Result<Line>,
 ) -> Result<Comm> {
     let (runtime, settings) = (comm.runtime(), &process.settings);
-    if runtime.is_simulated() {
-        return Err(error!(UnsupportedOperation, "a simulated job cannot spawn or meet another"));
-    }
+    ensure!(!runtime.is_simulated(), UnsupportedOperation, "a simulated job cannot spawn or meet another");
     let crossing = Crossing::new(comm, leader, dial)?;
-    let socket = settings.transports.shm.then(shrimpi_shm::Socket::new).and_then(Result::ok);
-    let card = Card { cpus: Vec::new(), ..card::own(settings.transports, socket.as_ref(), false) };
+    let (mut card, socket) = card::own(settings.transports, false);
+    card.cpus.clear();
     let mut guests = open_up(process, &card)?;
     let (id, time) =
         ((process.job, runtime.rank()), lock(&TIES).all.last_key_value().map_or(0, |(last, _)| last.0 + 1));
@@ -94,13 +91,14 @@ pub fn unite(
         crossing.cross(&Pass { id, card, time, context: Context::fresh(runtime).0, secret: random()? })?;
     let border = first.len();
     let passes = Vec::from_iter(first.into_iter().chain(second));
-    if BTreeMap::from_iter(passes.iter().map(|pass| (pass.id, ()))).len() < passes.len() {
-        return Err(error!(Comm, "the two groups must not overlap, but a process is in both"));
-    }
+    let are_apart = BTreeSet::from_iter(passes.iter().map(|pass| pass.id)).len() == passes.len();
+    ensure!(are_apart, Comm, "the two groups must not overlap, but a process is in both");
 
     let cards = Vec::from_iter(passes.iter().map(|pass| pass.card.clone()));
-    let seating = Seating::new(&cards, side * border + comm.rank(), border, passes[0].secret);
-    let opened = seating.open(settings, socket);
+    let plan = Plan::new(&cards, Terms { secret: passes[0].secret, ..Terms::default() });
+    let meeting = Meeting::new(side * border + comm.rank(), plan, None);
+    let seats = [0..border, border..passes.len()];
+    let opened = bridge::open(&meeting, seats[1 - side].clone(), settings, socket);
     let find =
         |ties: &Ties, id: Id| if id.0 == process.job { Some(id.1) } else { ties.known.get(&id).copied() };
     let has_strangers = passes.iter().any(|pass| find(&lock(&TIES), pass.id).is_none());
@@ -108,14 +106,15 @@ pub fn unite(
     let reports: Result<Vec<_>, _> = crossing.cross(&report)?.0.into_iter().flatten().collect();
     let (addresses, needs): (Vec<_>, Vec<_>) =
         reports.map_err(|text| error!(Other, "{text}"))?.into_iter().unzip();
-    seating.addresses.get_or_init(|| addresses);
+    let published = addresses.iter().map(|card| encode(&vec![(shrimpi_tcp::NAME, card)]));
+    meeting.roster.get_or_init(|| meeting.roster_of(published));
 
     let stream = crossing.line.iter().flatten().find_map(|line| line.stream.try_clone().ok());
     let mut bridge = Bridge { transports: opened?.0, peers: Vec::new(), carried: BTreeMap::new(), stream };
     let (mut ties, mut engine) = (lock(&TIES), runtime.lock());
     for (seat, pass) in passes.iter().enumerate() {
         if find(&ties, pass.id).is_none() {
-            let route = seating.route(seat, bridge.transports.len());
+            let route = meeting.route(seat, &bridge.transports);
             let mut limits = bridge.transports[route].limits();
             limits.offer_from = usize::MAX;
             let guest = engine.admit(limits)?;
@@ -124,8 +123,7 @@ pub fn unite(
         }
         bridge.peers.extend(find(&ties, pass.id));
     }
-    let groups =
-        [&bridge.peers[..border], &bridge.peers[border..]].map(|peers| Group::of(peers.iter().copied()));
+    let groups = seats.map(|seats| Group::of(bridge.peers[seats].iter().copied()));
     if needs.contains(&true) {
         let stamp = (passes.iter().map(|pass| pass.time).max().unwrap_or(0), passes[0].context);
         let (members, carried) = (groups[0].union(&groups[1]), bridge.carried.keys().copied().collect());

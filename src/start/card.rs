@@ -6,30 +6,32 @@ use rustix::io::Errno;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use shrimpi_core::above_streams;
 use shrimpi_meeting::Card;
-pub use shrimpi_meeting::hardware::cpus;
+use shrimpi_meeting::hardware::cpus;
+use shrimpi_shm::Socket;
 
 use crate::settings::Transports;
 
-pub fn own(transports: Transports, socket: Option<&shrimpi_shm::Socket>, is_rust: bool) -> Card {
+/// This rank's, and the socket for shared memory that it names.
+pub fn own(transports: Transports, is_rust: bool) -> (Card, Option<Socket>) {
+    let socket = transports.shm.then(Socket::new).and_then(Result::ok);
     let node = node_name();
     // `/proc/self` is the main thread, which has no namespaces once it has exited.
     let network = fs::read_link("/proc/thread-self/ns/net").unwrap_or_default();
     let kernel = above_streams(|| fs::read_to_string("/proc/sys/kernel/random/boot_id"));
     let errno = kernel.as_ref().err().and_then(Errno::from_io_error);
-    Card {
-        host_name: std::env::var(shrimpi_meeting::HOST)
-            .ok()
-            .filter(|name| name != "localhost")
-            .unwrap_or(node.clone()),
+    let given_name = std::env::var(shrimpi_meeting::HOST).ok().filter(|name| name != "localhost");
+    let card = Card {
+        host_name: given_name.unwrap_or(node.clone()),
         kernel: kernel.unwrap_or(node.clone()),
         place: format!("{node} {}", network.display()),
         is_starved: matches!(errno, Some(Errno::MFILE | Errno::NFILE)),
         cpus: cpus(),
         quota: above_streams(quota),
         transports: [transports.shm, transports.verbs, transports.tcp],
-        shm: socket.map(|socket| (socket.address(), shrimpi_shm::room())),
+        shm: socket.as_ref().map(|socket| (socket.address(), shrimpi_shm::room())),
         is_rust,
-    }
+    };
+    (card, socket)
 }
 
 /// The standard library reads the quota, but gives no more than the CPUs that the thread is pinned to. That takes

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::os::fd::{AsFd, AsRawFd, RawFd};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
-use shrimpi_core::{Error, Result, error};
+use shrimpi_core::{Error, Result, error, lock};
 use shrimpi_meeting::{Card, Desk, FORMAT, Reply, Request};
 use shrimpi_pmi::Client;
 
@@ -20,16 +20,15 @@ pub fn attend(
     settings: &Settings,
 ) -> Result<Option<(Plan, Option<Lookups>)>> {
     let Some(mut desk) = launcher.open_desk(FORMAT).map_err(failed)?.map(Desk::new) else { return Ok(None) };
-    let terms = if launcher.rank() == 0 { encode(&Terms::new(settings)?)? } else { Vec::new() };
+    let terms = if launcher.rank() == 0 { encode(&Terms::new(settings)?) } else { Vec::new() };
     desk.send(&Request::Attend { card: card.clone(), terms });
     let met = loop {
         desk.wait(true);
-        match desk.receive().map_err(|cause| lost(&cause))?.pop() {
-            Some(Reply::Met(Some(met))) => break met,
-            Some(Reply::Met(None)) => return Ok(None),
-            _ => {}
+        if let Some(Reply::Met(met)) = desk.receive().map_err(|cause| lost(&cause))?.pop() {
+            break met;
         }
     };
+    let Some(met) = met else { return Ok(None) };
     let plan = Plan::of_meeting(&met, launcher.rank(), &card.host_name)
         .filter(|plan| plan.placement.len() == launcher.size());
     let plan = plan.ok_or_else(|| {
@@ -69,14 +68,14 @@ struct State {
 impl Lookups {
     /// Leaves this rank's addresses with its agent, which answers for it from now on.
     pub fn publish(&self, addresses: Vec<u8>) {
-        let desk = &mut self.state().desk;
+        let desk = &mut lock(&self.0).desk;
         desk.send(&Request::Publish { addresses });
         desk.wait(false);
     }
 
     /// Whether [`get`](Self::get) has its last word on `peer`. If not, that is asked for, once.
     pub fn request(&self, peer: usize) -> bool {
-        let State { desk, peers, loss } = &mut *self.state();
+        let State { desk, peers, loss } = &mut *lock(&self.0);
         let entry = peers.entry(peer).or_insert_with(|| {
             desk.send(&Request::Ask { peer });
             None
@@ -86,7 +85,7 @@ impl Lookups {
 
     /// Takes in the answers that have come, and returns the descriptor that they come by.
     pub fn collect(&self) -> RawFd {
-        let State { desk, peers, loss } = &mut *self.state();
+        let State { desk, peers, loss } = &mut *lock(&self.0);
         // An end that comes with the last answers shows only at a second look.
         while let Ok(replies) = desk.receive().map_err(|cause| *loss = Some(cause))
             && !replies.is_empty()
@@ -101,14 +100,10 @@ impl Lookups {
     }
 
     pub fn get(&self, peer: usize) -> Result<Entry> {
-        let state = self.state();
+        let state = lock(&self.0);
         state.peers.get(&peer).cloned().flatten().ok_or_else(|| match &state.loss {
             Some(cause) => lost(cause),
             None => error!(Intern, "the addresses of rank {peer} were needed before they had come"),
         })
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

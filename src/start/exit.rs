@@ -24,3 +24,15 @@ pub fn finish_at_exit(handler: Handler) {
     crate::dynamic::spawn::outlast_jobs();
     on_exit(handler);
 }
+
+/// Writes out what the program has printed through the C library.
+pub fn flush_streams() {
+    // SAFETY: a null stream means all of them.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
+}
+
+/// Skips the exit handlers, since they may call MPI.
+pub fn at_once(status: i32) -> ! {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::_exit(status) }
+}

@@ -5,10 +5,11 @@
 use std::os::fd::RawFd;
 use std::sync::{Arc, OnceLock};
 
-use shrimpi_core::transport::Directory;
+use shrimpi_core::transport::{Directory, Job, Transport};
 use shrimpi_core::{Result, error};
 use shrimpi_meeting::{Card, Roster};
 use shrimpi_pmi::Client;
+use shrimpi_shm::{Shm, Socket};
 
 use super::desk::{self, Lookups};
 use super::plan::{Plan, Terms};
@@ -16,41 +17,63 @@ use super::store::{encode, round};
 use crate::settings::Settings;
 
 /// What a rank's transports publish, by their names.
-type Cards<'a> = [(&'a str, &'a [u8])];
+pub type Cards<'a> = Vec<(&'a str, Vec<u8>)>;
 
-/// The job, once every rank has arrived.
+/// The job, once every rank has arrived; or the members of two jobs that have met, as if they were one.
 pub struct Meeting {
-    launcher: Arc<Client>,
+    rank: usize,
     pub plan: Plan,
     /// The peers' [`Cards`] are fetched one by one, or else are all in the roster.
     lookups: Option<Lookups>,
-    roster: OnceLock<Roster>,
+    pub roster: OnceLock<Roster>,
 }
 
 impl Meeting {
+    pub fn new(rank: usize, plan: Plan, lookups: Option<Lookups>) -> Arc<Self> {
+        Arc::new(Self { rank, plan, lookups, roster: OnceLock::new() })
+    }
+
     /// A rank that `needs_all` cards at once has a transport that does not know to request them.
-    pub fn attend(launcher: Arc<Client>, card: Card, settings: &Settings, needs_all: bool) -> Result<Self> {
-        let met = if needs_all { None } else { desk::attend(&launcher, &card, settings)? };
+    pub fn attend(launcher: &Client, card: Card, settings: &Settings, needs_all: bool) -> Result<Arc<Self>> {
+        if !needs_all && let Some((plan, lookups)) = desk::attend(launcher, &card, settings)? {
+            return Ok(Self::new(launcher.rank(), plan, lookups));
+        }
         let sum_up = |cards: Vec<Card>| Ok(Plan::new(&cards, Terms::new(settings)?));
-        let (plan, lookups) = match met {
-            Some(met) => met,
-            None => (round(&launcher, ["rank", "plan"], &card, sum_up)?, None),
-        };
-        Ok(Self { launcher, plan, lookups, roster: OnceLock::new() })
+        Ok(Self::new(launcher.rank(), round(launcher, ["rank", "plan"], &card, sum_up)?, None))
+    }
+
+    pub fn job(self: &Arc<Self>) -> Job {
+        Job::new(self.rank, self.plan.placement.len(), self.plan.terms.secret, self.clone())
+    }
+
+    /// Shared memory, if this rank's host has it. All the ranks there call it now.
+    pub fn open_shm(self: &Arc<Self>, settings: &Settings, socket: Option<Socket>) -> Result<Option<Shm>> {
+        let Some((socket, first)) = socket.zip(self.plan.host_of(self.rank).shm) else { return Ok(None) };
+        let job = self.job();
+        let locals = Vec::from_iter((0..job.size).filter(|&peer| self.is_local(peer)));
+        shrimpi_shm::open(&job, &settings.shm, socket, &locals, first).map(Some)
+    }
+
+    /// Which of the `transports` reaches `peer`. Shared memory comes first, and the network last.
+    pub fn route(&self, peer: usize, transports: &[Box<dyn Transport>]) -> usize {
+        if self.plan.share_memory(self.rank, peer) { 0 } else { transports.len() - 1 }
     }
 
     /// Puts this rank's `cards` in the directory. Every rank calls it, once.
-    pub fn exchange(&self, cards: &Cards<'_>) -> Result<()> {
-        let bytes = encode(&cards)?;
+    pub fn exchange(&self, launcher: &Client, cards: &Cards<'_>) -> Result<()> {
+        let bytes = encode(cards);
         if let Some(lookups) = &self.lookups {
             lookups.publish(bytes);
-            return Ok(());
+        } else {
+            let roster = round(launcher, ["cards", "roster"], &bytes, |all| Ok(self.roster_of(all)))?;
+            self.roster.get_or_init(|| roster);
         }
-        let roster = round(&self.launcher, ["cards", "roster"], &bytes, |all: Vec<Vec<u8>>| {
-            Ok(Roster::new(self.plan.placement.iter().copied().zip(all)))
-        })?;
-        self.roster.get_or_init(|| roster);
         Ok(())
+    }
+
+    /// Of `all` ranks' encoded [`Cards`].
+    pub fn roster_of(&self, all: impl IntoIterator<Item = Vec<u8>>) -> Roster {
+        Roster::new(self.plan.placement.iter().copied().zip(all))
     }
 }
 
@@ -60,8 +83,8 @@ impl Directory for Meeting {
             Some(lookups) => lookups.get(peer)?.addresses,
             None => self.roster.get().and_then(|roster| roster.get(peer)).unwrap_or_default(),
         };
-        let cards: Box<Cards<'_>> = postcard::from_bytes(&bytes).unwrap_or_default();
-        cards.iter().find(|(name, _)| *name == transport).map(|(_, card)| card.to_vec()).ok_or_else(|| {
+        let cards: Cards<'_> = postcard::from_bytes(&bytes).unwrap_or_default();
+        cards.into_iter().find(|(name, _)| *name == transport).map(|(_, card)| card).ok_or_else(|| {
             error!(
                 Other,
                 "rank {peer} has published no card for the transport {transport:?}; every rank must open it, \
@@ -71,14 +94,14 @@ impl Directory for Meeting {
     }
 
     fn host_name(&self, peer: usize) -> String {
-        let host = self.plan.placement[peer];
-        let known = self.plan.hosts.get(&host).map(|host| host.name.clone());
+        let Some(host) = self.plan.placement.get(peer) else { return String::new() };
+        let known = self.plan.hosts.get(host).map(|host| host.name.clone());
         let fetched = || Some(self.lookups.as_ref()?.get(peer).ok()?.host_name);
         known.or_else(fetched).unwrap_or_else(|| format!("host number {host}"))
     }
 
     fn is_local(&self, peer: usize) -> bool {
-        self.plan.placement[peer] == self.plan.placement[self.launcher.rank()]
+        self.plan.placement[peer] == self.plan.placement[self.rank]
     }
 
     fn request(&self, peer: usize) -> bool {

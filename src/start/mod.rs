@@ -5,12 +5,14 @@
 //! fetched on first use. Under another launcher it is in the PMI `store`, and every rank gets them all.
 //! A job on one host opens no network socket, and publishes no addresses.
 
+#[cfg(any(feature = "spawn", feature = "verbs"))]
+pub(crate) mod alarm;
 mod boards;
 pub(crate) mod card;
 mod desk;
-mod exit;
+pub(crate) mod exit;
 mod join;
-mod meeting;
+pub(crate) mod meeting;
 mod network;
 #[cfg(feature = "verbs")]
 mod notices;
@@ -22,30 +24,25 @@ mod router;
 mod simulated;
 pub(crate) mod store;
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, RandomState};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, RandomState};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use shrimpi_core::collective::Barrier;
 use shrimpi_core::observer::Awaited;
-use shrimpi_core::{Comm, Helper, Result, Runtime, Setup, above_streams, error};
+use shrimpi_core::{Comm, Helper, Result, Runtime, Setup, above_streams, ensure, error, lock};
 pub use shrimpi_meeting::hardware;
+use shrimpi_meeting::spawning::room_here;
 use shrimpi_pmi::Client;
 
-pub(crate) use self::card::node_name;
 pub use self::exit::finish_at_exit;
-#[cfg(feature = "spawn")]
-pub(crate) use self::exit::on_exit;
 use self::join::join;
 pub(crate) use self::join::{OwnTransport, Wrapper};
 pub use self::observe::{REMARKS, place};
 pub use self::report::counters;
-use self::store::failed;
 #[cfg(feature = "verbs")]
-pub use self::{
-    notices::rdma_fault,
-    router::{Notice, Router},
-};
+pub use self::router::{FIRST_FAULT, Notice, Router};
+use self::store::failed;
 use crate::Builder;
 use crate::settings::Settings;
 
@@ -63,7 +60,19 @@ pub fn simulated_time() -> Option<f64> {
 
 /// What this host calls itself, or what the simulation calls it.
 pub fn host_name() -> String {
-    simulated::seat().map_or_else(node_name, |seat| seat.model.host_name.clone())
+    simulated::seat().map_or_else(card::node_name, |seat| seat.model.host_name.clone())
+}
+
+/// The same number in every process.
+pub(crate) fn digest(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
+}
+
+/// Bytes that are fit for a secret.
+pub(crate) fn random() -> std::io::Result<[u8; 32]> {
+    let mut bytes = [0; 32];
+    rustix::rand::getrandom(&mut bytes, rustix::rand::GetRandomFlags::empty())?;
+    Ok(bytes)
 }
 
 /// This process, as a rank of a job.
@@ -74,7 +83,7 @@ pub struct Process {
     launcher: Option<Arc<Client>>,
     /// A number that only the ranks of this job have.
     pub job: u64,
-    /// What the user has chosen.
+    /// What the user has chosen; for the job's terms, at rank 0.
     pub settings: Settings,
     helper: Mutex<Option<Helper>>,
     is_threaded: bool,
@@ -85,11 +94,7 @@ pub struct Process {
 
 impl Process {
     /// Joins the job that the launcher has started, or makes one of this process alone. Later calls give the same.
-    pub fn start() -> Result<&'static Self> {
-        Self::start_as(false)
-    }
-
-    /// The same. A program that `is_threaded` may have its callbacks run by the helper thread.
+    /// A program that `is_threaded` may have its callbacks run by the helper thread.
     pub fn start_as(is_threaded: bool) -> Result<&'static Self> {
         Self::once(|| Self::open(None, false, is_threaded))
     }
@@ -97,9 +102,12 @@ impl Process {
     /// For a Rust program, whose callbacks are all fit for any thread.
     pub(crate) fn start_with(mut parts: Option<Builder>) -> Result<&'static Self> {
         let process = Self::once(|| Self::open(parts.take(), true, true));
-        let late =
-            || error!(Other, "this process has joined its job already; use the Builder before any `init`");
-        if parts.is_some() { Err(late()) } else { process }
+        ensure!(
+            parts.is_none(),
+            Other,
+            "this process has joined its job already; use the Builder before any `init`"
+        );
+        process
     }
 
     fn once(open: impl FnOnce() -> Result<Self>) -> Result<&'static Self> {
@@ -114,31 +122,28 @@ impl Process {
     fn open(parts: Option<Builder>, is_rust: bool, is_threaded: bool) -> Result<Self> {
         let Builder { transport, wrapper, algorithms } =
             parts.or_else(|| EXTENDED.get().map(|builder| builder())).unwrap_or_default();
-        let settings = Settings::from_env()?;
+        let mut settings = Settings::from_env()?;
         let launcher = above_streams(Client::from_env).map_err(failed)?.map(Arc::new);
         let (mut setup, meeting) = above_streams(|| match &launcher {
-            Some(launcher) => match simulated::join(launcher)? {
-                Some(setup) => Ok((setup, None)),
-                None => join(launcher, &settings, is_rust, transport, wrapper)
-                    .map(|(setup, it)| (setup, Some(it))),
-            },
+            Some(launcher) => join(launcher, &settings, is_rust, transport, wrapper),
             None => Ok((Setup::new(0, 1, Vec::new()), None)),
         })?;
         let plan = meeting.as_ref().map(|meeting| &meeting.plan);
-        setup.early_bytes =
-            plan.map_or(settings.early_bytes, |plan| plan.terms.early_bytes).unwrap_or(setup.early_bytes);
-        let choices = plan.map_or(&settings.algorithms, |plan| &plan.terms.algorithms);
-        crate::algorithm::choose(&mut setup.algorithms, &algorithms, choices)
+        if let Some(terms) = plan.map(|plan| &plan.terms) {
+            (settings.early_bytes, settings.check) = (terms.early_bytes, terms.check);
+            settings.algorithms.clone_from(&terms.algorithms);
+        }
+        setup.early_bytes = settings.early_bytes.unwrap_or(setup.early_bytes);
+        crate::algorithm::choose(&mut setup.algorithms, &algorithms, &settings.algorithms)
             .map_err(|cause| error!(Arg, "SHRIMPI_ALGORITHMS: {cause}"))?;
         setup.algorithms.sends_empty = plan.map_or(is_rust && launcher.is_none(), |plan| plan.sends_empty);
         setup.loss_hook = launcher.clone().map(|launcher| Box::new(move || launcher.report_loss()) as _);
         observe::attach(&mut setup, launcher.clone(), plan, &settings);
         let aligns_clocks = setup.traces && plan.is_some() && setup.hosts.iter().any(|&host| host != 0);
         let (observer, runtime) = (setup.observer.clone(), Runtime::new(setup));
-        simulated::seat()
-            .zip(observer)
-            .into_iter()
-            .for_each(|(seat, observer)| seat.report_to(&runtime, observer));
+        if let Some((seat, observer)) = simulated::seat().zip(observer) {
+            seat.rank_itself.get_or_init(|| (Arc::downgrade(&runtime), observer));
+        }
         observe::crash::watch();
         if settings.debug {
             report::placement(&runtime, plan);
@@ -149,9 +154,7 @@ impl Process {
             let twin = Comm::world(&runtime);
             (0..4).try_for_each(|_| twin.run(&Barrier))?;
         }
-        let shared =
-            |plan: &plan::Plan| BuildHasherDefault::<DefaultHasher>::new().hash_one(plan.terms.secret);
-        let job = plan.map_or_else(|| RandomState::new().hash_one(0), shared);
+        let job = plan.map_or_else(|| RandomState::new().hash_one(0), |plan| digest(plan.terms.secret));
         let (alone, helper, has_left) = (Comm::alone(&runtime), Mutex::default(), false.into());
         let process = Self { world, alone, launcher, job, settings, helper, is_threaded, is_rust, has_left };
         (runtime.size() > 1).then(|| process.restart_helper());
@@ -162,12 +165,19 @@ impl Process {
 
     /// Gives the rank a helper thread that watches every transport it now has, unless the user wants none.
     pub fn restart_helper(&self) {
-        let (runtime, mut helper) =
-            (self.world.runtime(), self.helper.lock().unwrap_or_else(PoisonError::into_inner));
+        let (runtime, mut helper) = (self.world.runtime(), lock(&self.helper));
         helper.take().inspect(|old| old.stop(|| ()));
-        let new = (!self.settings.has_no_helper && !runtime.is_simulated())
-            .then(|| Helper::start(runtime, self.is_threaded));
-        *helper = new.and_then(|it| it.inspect_err(|cause| report::no_helper(runtime.rank(), cause)).ok());
+        // The job is right without it, so its lack is only a warning.
+        let warn = |cause| {
+            let text = format!(
+                "warning: has no helper thread, so messages move only inside MPI calls: {cause}; \
+                 see `ulimit -u`, `-v` and `-n`, or set SHRIMPI_PROGRESS=0"
+            );
+            report::say(runtime.rank(), &text);
+        };
+        if !self.settings.has_no_helper && !runtime.is_simulated() {
+            *helper = Helper::start(runtime, self.is_threaded).map_err(warn).ok();
+        }
     }
 
     /// All the job's ranks.
@@ -188,9 +198,7 @@ impl Process {
 
     /// How many ranks the launcher has room for.
     pub fn universe_size(&self) -> usize {
-        self.launcher
-            .as_ref()
-            .map_or_else(|| shrimpi_meeting::spawning::room_here(1), |it| it.universe_size())
+        self.launcher.as_deref().map_or_else(|| room_here(1), Client::universe_size)
     }
 
     /// What this host calls itself.
@@ -204,7 +212,7 @@ impl Process {
         #[cfg(feature = "spawn")]
         crate::dynamic::part(self);
         let leave = || if self.has_left.load(Relaxed) { Ok(()) } else { self.leave() };
-        let helper = self.helper.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let helper = lock(&self.helper).take();
         helper.map_or_else(leave, |helper| helper.stop(leave))
     }
 
@@ -246,8 +254,7 @@ impl Process {
     /// Ends the whole job, with `code` as its exit status.
     pub fn abort(&self, code: i32) -> ! {
         let _ = std::io::Write::flush(&mut std::io::stdout());
-        // SAFETY: a null stream means all of the C library's streams.
-        unsafe { libc::fflush(std::ptr::null_mut()) };
+        exit::flush_streams();
         end_job(self.launcher.as_deref().filter(|_| !self.has_left.load(Relaxed)), code)
     }
 }
@@ -257,6 +264,5 @@ fn end_job(launcher: Option<&Client>, code: i32) -> ! {
     if let Some(launcher) = launcher {
         launcher.abort(code);
     }
-    // SAFETY: it never returns. Exit handlers are skipped, since they may call MPI.
-    unsafe { libc::_exit(code) }
+    exit::at_once(code)
 }

@@ -1,7 +1,6 @@
 //! What follows from everyone's cards: who shares a host, and how each pair talks.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -23,17 +22,10 @@ pub struct Terms {
 
 impl Terms {
     pub fn new(settings: &Settings) -> Result<Self> {
-        let mut secret = [0; 32];
-        rustix::rand::getrandom(&mut secret, rustix::rand::GetRandomFlags::empty())
+        let secret = super::random()
             .map_err(|cause| error!(Other, "rank 0 gets no random bytes for the job's secret: {cause}"))?;
-        let (early_bytes, algorithms) = (settings.early_bytes, settings.algorithms.clone());
-        Ok(Self {
-            secret,
-            early_bytes,
-            algorithms,
-            check: settings.check,
-            epoch: super::observe::monotonic(),
-        })
+        let Settings { early_bytes, algorithms, check, .. } = settings.clone();
+        Ok(Self { secret, early_bytes, algorithms, check, epoch: super::observe::monotonic() })
     }
 }
 
@@ -70,28 +62,6 @@ impl Host {
     }
 }
 
-/// Why two ranks share memory, or do not.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reason {
-    SameHost,
-    DifferentHosts,
-    LeftOut,
-    TooManyRanks,
-    NoSharedFile,
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::SameHost => "they are on the same host",
-            Self::DifferentHosts => "they are on different hosts",
-            Self::LeftOut => "SHRIMPI_TRANSPORTS leaves shm out",
-            Self::TooManyRanks => "their host has more ranks than the limit of 4096 that can share memory",
-            Self::NoSharedFile => "they may not make shared memory (see `ulimit -f`)",
-        })
-    }
-}
-
 impl Plan {
     /// What rank 0 makes of all the cards.
     pub fn new(cards: &[Card], terms: Terms) -> Self {
@@ -122,6 +92,7 @@ impl Plan {
     /// What `rank` makes of their sum. `None` if that is garbled.
     pub fn of_meeting(Met { tally, layout, shm }: &Met, rank: usize, host_name: &str) -> Option<Self> {
         let (here, transports) = (layout.host_of(rank)?, tally.transports.into());
+        let host = Host::new(host_name, layout.ranks_of(here).count(), *shm, transports);
         let placement: Arc<[u32]> =
             (0..layout.size()).map(|rank| layout.host_of(rank).unwrap_or(0) as u32).collect();
         Some(Self {
@@ -131,8 +102,7 @@ impl Plan {
             starved: None,
             sends_empty: tally.is_rust,
             host_count: *placement.iter().max()? as usize + 1,
-            hosts: [(here as u32, Host::new(host_name, layout.ranks_of(here).count(), *shm, transports))]
-                .into(),
+            hosts: [(here as u32, host)].into(),
             placement,
         })
     }
@@ -178,17 +148,18 @@ impl Plan {
         ))
     }
 
-    pub fn reason(&self, a: usize, b: usize) -> Reason {
+    /// Why two ranks share memory, or do not.
+    pub fn reason(&self, a: usize, b: usize) -> &'static str {
         if self.share_memory(a, b) {
-            Reason::SameHost
+            "they are on the same host"
         } else if self.placement[a] != self.placement[b] {
-            Reason::DifferentHosts
+            "they are on different hosts"
         } else if !self.transports.shm {
-            Reason::LeftOut
+            "SHRIMPI_TRANSPORTS leaves shm out"
         } else if !shrimpi_shm::fits(self.host_of(a).ranks, u64::MAX) {
-            Reason::TooManyRanks
+            "their host has more ranks than the limit of 4096 that can share memory"
         } else {
-            Reason::NoSharedFile
+            "they may not make shared memory (see `ulimit -f`)"
         }
     }
 }
@@ -198,18 +169,9 @@ mod tests {
     use super::*;
 
     fn card(kernel: &str, place: &str, cpus: &[usize]) -> Card {
-        let (transports, shm) = ([true; 3], Some((1, u64::MAX)));
-        Card {
-            is_rust: false,
-            host_name: place.into(),
-            kernel: kernel.into(),
-            place: place.into(),
-            quota: None,
-            is_starved: false,
-            cpus: cpus.into(),
-            transports,
-            shm,
-        }
+        let (transports, shm, cpus) = ([true; 3], Some((1, u64::MAX)), cpus.into());
+        let (host_name, kernel, place) = (place.into(), kernel.into(), place.into());
+        Card { host_name, kernel, place, cpus, transports, shm, ..Card::default() }
     }
 
     #[test]
@@ -227,7 +189,7 @@ mod tests {
     fn too_many_ranks_for_shared_memory_are_told_the_limit() {
         let plan = |ranks| Plan::new(&vec![card("k", "a", &[0]); ranks], Terms::default());
         assert!(plan(4096).share_memory(0, 1) && !plan(4097).share_memory(0, 1));
-        assert!(plan(4097).reason(0, 1).to_string().contains("4096"));
+        assert!(plan(4097).reason(0, 1).contains("4096"));
     }
 
     #[test]

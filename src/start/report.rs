@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 
 use shrimpi_core::Runtime;
+use shrimpi_meeting::hardware::{cpus, list};
 
 use super::card;
 use super::plan::Plan;
@@ -13,31 +14,13 @@ pub fn say(rank: usize, text: &str) {
     let _ = std::io::stderr().write_all(format!("shrimpi: rank {rank} {text}\n").as_bytes());
 }
 
-/// The job is right without the helper thread, so its lack is only a warning.
-pub fn no_helper(rank: usize, cause: &std::io::Error) {
-    let remedy = "see `ulimit -u`, `-v` and `-n`, or set SHRIMPI_PROGRESS=0";
-    say(
-        rank,
-        &format!("warning: has no helper thread, so messages move only inside MPI calls: {cause}; {remedy}"),
-    );
-}
-
-/// "0-3,7".
-fn ranges(numbers: &[usize]) -> String {
-    let range = |run: &[usize]| match run {
-        [first, .., last] => format!("{first}-{last}"),
-        _ => run[0].to_string(),
-    };
-    numbers.chunk_by(|a, b| a + 1 == *b).map(range).collect::<Vec<_>>().join(",")
-}
-
 /// Where this rank runs, and how it reaches each peer.
 pub fn placement(runtime: &Runtime, plan: Option<&Plan>) {
     let (rank, size) = (runtime.rank(), runtime.size());
     let host = plan.map_or_else(card::node_name, |plan| plan.host_of(rank).name.clone());
     let waiting =
         if runtime.is_crowded() { "yields when idle, as ranks outnumber CPUs" } else { "spins when idle" };
-    let (pid, cpus) = (std::process::id(), ranges(&card::cpus()));
+    let (pid, cpus) = (std::process::id(), list(&cpus()));
     say(rank, &format!("of {size} on {host}: pid {pid}, bound to CPUs {cpus}, {waiting}"));
     let Some(plan) = plan else { return };
     let mut routes: BTreeMap<_, Vec<_>> = BTreeMap::new();
@@ -46,7 +29,7 @@ pub fn placement(runtime: &Runtime, plan: Option<&Plan>) {
     }
     for ((transport, reason), peers) in routes {
         let noun = if peers.len() == 1 { "rank" } else { "ranks" };
-        say(rank, &format!("reaches {noun} {} by {transport}: {reason}", ranges(&peers)));
+        say(rank, &format!("reaches {noun} {} by {transport}: {reason}", list(&peers)));
     }
 }
 
@@ -60,21 +43,19 @@ pub fn counters(runtime: &Runtime) -> Vec<(String, u64)> {
         let total = totals.entry(name).or_default();
         *total = (total.0 + traffic.messages, total.1 + traffic.bytes);
     }
-    let mut counters = Vec::from(shrimpi_verbs::COUNTERS.map(|name| (name, 0)));
-    for (name, count) in engine.transports().flat_map(|transport| transport.counters()) {
-        match counters.iter_mut().find(|(known, _)| *known == name) {
-            Some((_, total)) => *total += count,
-            None => counters.push((name, count)),
-        }
-    }
     let sent = |(name, (messages, bytes))| {
         [(format!("{name}_messages"), messages), (format!("{name}_bytes"), bytes)]
     };
-    totals
-        .into_iter()
-        .flat_map(sent)
-        .chain(counters.into_iter().map(|(name, count)| (name.into(), count)))
-        .collect()
+    let mut counters = Vec::from_iter(totals.into_iter().flat_map(sent));
+    let first_own = counters.len();
+    counters.extend(shrimpi_verbs::COUNTERS.map(|name| (name.into(), 0)));
+    for (name, count) in engine.transports().flat_map(|transport| transport.counters()) {
+        match counters[first_own..].iter_mut().find(|(known, _)| known == name) {
+            Some((_, total)) => *total += count,
+            None => counters.push((name.into(), count)),
+        }
+    }
+    counters
 }
 
 /// Prints the [`counters`].

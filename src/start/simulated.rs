@@ -5,13 +5,13 @@ use std::io;
 use std::os::fd::BorrowedFd;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use shrimpi_core::observer::{Awaited, Observer, Wait};
 use shrimpi_core::transport::{Flow, Header, Limits, Payload, Sink, Transport, Urgency};
-use shrimpi_core::{Result, Runtime, Setup, error};
+use shrimpi_core::{Result, Runtime, Setup, error, lock};
 use shrimpi_meeting::FORMAT;
 use shrimpi_meeting::simulation::{Order, Packet, SOCKET, Then, Welcome, read, write};
 use shrimpi_pmi::Client;
@@ -38,7 +38,8 @@ pub struct Seat {
     state: Mutex<State>,
     /// Held by the one thread that awaits the next turn.
     listening: Mutex<()>,
-    rank_itself: OnceLock<(Weak<Runtime>, Arc<dyn Observer>)>,
+    /// Its observer hears of long waits, as it would of a real rank's.
+    pub rank_itself: OnceLock<(Weak<Runtime>, Arc<dyn Observer>)>,
 }
 
 #[derive(Default)]
@@ -79,23 +80,21 @@ pub fn seat() -> Option<&'static Seat> {
 /// Joins the model, if mpiexec has one.
 pub fn join(launcher: &Client) -> Result<Option<Setup>> {
     let Ok(name) = std::env::var(SOCKET) else { return Ok(None) };
+    let rank = launcher.rank();
     // By the key, mpiexec knows that the ranks run on shrimpi.
-    launcher
-        .put(&format!("shrimpi-simulated-{}", launcher.rank()), &[])
-        .and_then(|()| launcher.barrier())
-        .map_err(failed)?;
+    launcher.put(&format!("shrimpi-simulated-{rank}"), &[]).map_err(failed)?;
+    launcher.barrier().map_err(failed)?;
     let connect = || {
         let socket = UnixStream::connect_addr(&SocketAddr::from_abstract_name(&name)?)?;
-        write(&socket, &(FORMAT, launcher.rank()), &[])?;
+        write(&socket, &(FORMAT, rank), &[])?;
         io::Result::Ok((read::<Welcome>(&socket)?.0, socket))
     };
     let (model, socket) = connect().map_err(|cause| {
         error!(Other, "cannot join the simulation: {cause}. Is mpiexec of shrimpi {FORMAT} too, and is `ulimit -Hn` enough?")
     })?;
     let (state, listening, rank_itself) = Default::default();
-    let seat =
-        SEAT.get_or_init(|| Seat { socket, rank: launcher.rank(), model, state, listening, rank_itself });
-    let mut setup = Setup::new(seat.rank, 0, vec![Box::new(seat)]);
+    let seat = SEAT.get_or_init(|| Seat { socket, rank, model, state, listening, rank_itself });
+    let mut setup = Setup::new(rank, 0, vec![Box::new(seat)]);
     (setup.hosts, setup.early_bytes) = (seat.model.hosts.as_slice().into(), UNLIMITED);
     setup.idle_hook = Some(Box::new(|waits| seat.idle(waits)));
     seat.await_turn(false);
@@ -103,14 +102,9 @@ pub fn join(launcher: &Client) -> Result<Option<Setup>> {
 }
 
 impl Seat {
-    /// Has `observer` hear of long waits, as it would of a real rank's.
-    pub fn report_to(&self, runtime: &Arc<Runtime>, observer: Arc<dyn Observer>) {
-        self.rank_itself.get_or_init(|| (Arc::downgrade(runtime), observer));
-    }
-
     /// The state, with the rank's own work counted up to now.
     fn state(&self) -> MutexGuard<'_, State> {
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = lock(&self.state);
         if let Some(counted) = state.counted.as_mut().filter(|_| self.model.compute > 0.) {
             let work = std::mem::replace(counted, Instant::now()).elapsed().as_nanos() as f64;
             state.time = state.time.saturating_add((work * self.model.compute) as u64);
@@ -259,15 +253,9 @@ impl Transport for &'static Seat {
         Limits::new(UNLIMITED, UNLIMITED)
     }
 
-    fn try_send(
-        &mut self,
-        peer: usize,
-        Header(first, second): Header,
-        payload: &Payload<'_>,
-        _: Urgency,
-    ) -> bool {
+    fn try_send(&mut self, peer: usize, header: Header, payload: &Payload<'_>, _: Urgency) -> bool {
         let mut state = self.state();
-        let mut packet = Packet { peer, time: state.time, header: [first, second], payload: Vec::new() };
+        let mut packet = Packet { peer, time: state.time, header: [header.0, header.1], payload: Vec::new() };
         payload.append_to(&mut packet.payload);
         state.time +=
             self.model.overheads[usize::from(self.model.hosts[peer] != self.model.hosts[self.rank])];

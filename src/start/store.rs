@@ -3,9 +3,8 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use shrimpi_core::{Error, Result, error};
+use shrimpi_meeting::FORMAT;
 use shrimpi_pmi::Client;
-
-const VERSION: &str = shrimpi_meeting::FORMAT;
 
 /// The launcher's error, as ours.
 pub fn failed(cause: shrimpi_pmi::Error) -> Error {
@@ -34,12 +33,12 @@ pub fn round<S: Serialize + DeserializeOwned, T: Serialize + DeserializeOwned>(
     Ok(sum)
 }
 
-pub fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
-    postcard::to_stdvec(value).map_err(|cause| error!(Intern, "cannot encode a card: {cause}"))
+pub fn encode(value: &impl Serialize) -> Vec<u8> {
+    postcard::to_stdvec(value).expect("plain data has an encoding")
 }
 
 fn put(launcher: &Client, key: &str, value: &impl Serialize) -> Result<()> {
-    launcher.put(key, &encode(&(VERSION, value))?).map_err(failed)
+    launcher.put(key, &encode(&(FORMAT, value))).map_err(failed)
 }
 
 fn get<T: DeserializeOwned>(launcher: &Client, key: &str, author: usize) -> Result<T> {
@@ -47,8 +46,8 @@ fn get<T: DeserializeOwned>(launcher: &Client, key: &str, author: usize) -> Resu
         .get_from(author, key)
         .map_err(|cause| error!(Other, "rank {author} does not seem to run shrimpi: {cause}"))?;
     let (version, rest) = postcard::take_from_bytes::<&str>(&bytes).unwrap_or(("unknown", &[]));
-    postcard::from_bytes(rest).ok().filter(|_| version == VERSION).ok_or_else(|| {
+    postcard::from_bytes(rest).ok().filter(|_| version == FORMAT).ok_or_else(|| {
         let rank = launcher.rank();
-        error!(Other, "rank {rank} runs shrimpi {VERSION} and rank {author} runs {version}; install one build on every host")
+        error!(Other, "rank {rank} runs shrimpi {FORMAT} and rank {author} runs {version}; install one build on every host")
     })
 }

@@ -4,31 +4,12 @@ use std::net::IpAddr;
 
 use shrimpi_launcher::Captured;
 
-use crate::probe::{self, Answer};
+use crate::probe;
 use crate::table::Row;
 use crate::transfer::{Step, speeds};
 
 /// A cause and its remedy.
 type Diagnosis = (String, &'static str);
-
-/// What a transfer is tried on, in the order of the table.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Transport {
-    Shm,
-    Tcp,
-    Verbs,
-}
-
-impl Transport {
-    /// As `SHRIMPI_TRANSPORTS` spells it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Shm => "shm",
-            Self::Tcp => "tcp",
-            Self::Verbs => "verbs",
-        }
-    }
-}
 
 /// The row for a host that gave no survey. ssh exits with 255 for every fault, so only words tell which.
 pub fn of_login(job: &Captured) -> Row {
@@ -47,32 +28,35 @@ pub fn of_login(job: &Captured) -> Row {
 }
 
 /// The row for a transfer. One between two hosts comes with a way to learn why TCP did not connect.
-pub fn of_transfer(transport: Transport, job: &Captured, apart: Option<impl FnOnce() -> Diagnosis>) -> Row {
-    let step = |answer| if let Answer::Transfer(step) = answer { Some(step) } else { None };
-    let steps: Vec<_> = probe::answers(&job.stdout).filter_map(step).collect();
+pub fn of_transfer(transport: &str, job: &Captured, apart: Option<impl FnOnce() -> Diagnosis>) -> Row {
+    let steps = probe::answers(&job.stdout);
     let stderr = String::from_utf8_lossy(&job.stderr);
     // The first line is the runtime's own account, if it gave one.
     let evidence = stderr.lines().next().unwrap_or_default();
+    let stops_at_large = apart.is_some() && matches!(steps[..], [Step::Started, Step::Small(_)]);
+    let are_large_lost = stops_at_large || steps.contains(&Step::LargeLost);
     let (cause, remedy) = match (transport, &steps[..], apart) {
         (_, [Step::Started, Step::Small(small), Step::Large(large)], _)
             if job.status == 0 && evidence.is_empty() =>
         {
-            return Row::ok(transport.name(), speeds([*small, *large]));
+            return Row::ok(transport, speeds([*small, *large]));
         }
         _ if steps.contains(&Step::LockedMemory) => (
             "the locked-memory limit is too low".into(),
             "raise it with `ulimit -l` or in /etc/security/limits.conf",
         ),
-        _ if steps.contains(&Step::LargeLost) => large_packets_are_dropped(),
-        (_, [Step::Started, Step::Small(_)], Some(_)) => large_packets_are_dropped(),
-        (Transport::Tcp, [Step::Started], Some(why_no_connection)) => why_no_connection(),
-        (Transport::Verbs, ..) => (
+        _ if are_large_lost => (
+            "small packets pass, but large packets are dropped".into(),
+            "set the same MTU on both hosts and on every switch between them",
+        ),
+        (shrimpi_tcp::NAME, [Step::Started], Some(why_no_connection)) => why_no_connection(),
+        (shrimpi_verbs::NAME, ..) => (
             "RDMA does not work".into(),
             "check the ports, GIDs and switch, or set SHRIMPI_TRANSPORTS=shm,tcp",
         ),
         _ => ("the transfer failed".into(), "see the message above; SHRIMPI_DEBUG=1 shows more in a job"),
     };
-    Row::fault(transport.name(), format!("{cause}\n{evidence}"), remedy)
+    Row::fault(transport, format!("{cause}\n{evidence}"), remedy)
 }
 
 /// Tells a firewall from a missing network, by whether some address is `reached` otherwise.
@@ -87,11 +71,4 @@ pub fn of_no_connection(here: &str, there: &str, reached: Option<IpAddr>) -> Dia
             "give the hosts addresses in one subnet, or a route to each other",
         ),
     }
-}
-
-fn large_packets_are_dropped() -> Diagnosis {
-    (
-        "small packets pass, but large packets are dropped".into(),
-        "set the same MTU on both hosts and on every switch between them",
-    )
 }

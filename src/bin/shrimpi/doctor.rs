@@ -8,14 +8,14 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 
 use shrimpi::settings::{self, Settings};
+use shrimpi_core::{Result, error};
 use shrimpi_launcher::plan::{Host, Plan, Request};
 use shrimpi_launcher::{Captured, HOST_TIMEOUT};
 
-use crate::diagnosis::{self, Transport};
-use crate::pairs;
-use crate::probe::{self, Answer, Probe};
+use crate::probe::{self, Probe};
 use crate::survey::Survey;
 use crate::table::{self, Row};
+use crate::{diagnosis, pairs};
 
 /// How many jobs run at once; sshd turns logins away when more than ten are under way.
 const AT_ONCE: usize = 4;
@@ -35,17 +35,15 @@ struct Patient<'a> {
 }
 
 /// Returns the table, and whether it is free of faults.
-pub fn examine(flags: &[OsString]) -> Result<(String, bool), String> {
-    let settings = Settings::from_env().map_err(|error| error.to_string())?;
-    let executable = std::env::current_exe().map_err(|error| format!("cannot find this program: {error}"))?;
+pub fn examine(flags: &[OsString]) -> Result<(String, bool)> {
+    let settings = Settings::from_env()?;
+    let executable =
+        std::env::current_exe().map_err(|error| error!(Other, "cannot find this program: {error}"))?;
     let (pairs, flags): (Vec<_>, Vec<_>) =
         flags.iter().cloned().partition(|flag| flag == "-pairs" || flag == "--pairs");
-    let doctor = Doctor {
-        flags: &flags,
-        executable,
-        seconds: 3 * settings.host_timeout.unwrap_or(HOST_TIMEOUT).as_secs() + 5,
-    };
-    let hosts = doctor.hosts()?;
+    let seconds = 3 * settings.host_timeout.unwrap_or(HOST_TIMEOUT).as_secs() + 5;
+    let doctor = Doctor { flags: &flags, executable, seconds };
+    let hosts = doctor.hosts().map_err(|message| error!(Arg, "{message}"))?;
 
     let (mut rows, mut patients) = (Vec::new(), Vec::new());
     for (host, survey) in hosts.iter().zip(in_parallel(&hosts, |host| doctor.survey(host))) {
@@ -53,28 +51,20 @@ pub fn examine(flags: &[OsString]) -> Result<(String, bool), String> {
         match survey {
             Err(fault) => add(fault),
             Ok(mut survey) => {
-                add(Row::ok(
-                    "ssh",
-                    if host.is_local { "not needed for this host" } else { "the agent starts" },
-                ));
+                let login = if host.is_local { "not needed for this host" } else { "the agent starts" };
+                add(Row::ok("ssh", login));
                 survey.rows.drain(..).for_each(add);
                 patients.push(Patient { host, survey });
             }
         }
     }
 
-    let mut transfers = Vec::new();
-    for (from, to) in patients.iter().zip(patients.iter().cycle().skip(1)) {
-        let allowed = settings.transports;
-        transfers.extend(allowed.shm.then_some((Transport::Shm, from, from)));
-        transfers.extend(allowed.tcp.then_some((Transport::Tcp, from, to)));
-        transfers.extend((allowed.verbs && from.survey.has_rdma && to.survey.has_rdma).then_some((
-            Transport::Verbs,
-            from,
-            to,
-        )));
-    }
-    transfers.sort_by_key(|&(transport, ..)| transport);
+    let (allowed, mut transfers) = (settings.transports, Vec::new());
+    let ring = patients.iter().zip(patients.iter().cycle().skip(1));
+    transfers.extend(patients.iter().filter(|_| allowed.shm).map(|it| (shrimpi_shm::NAME, it, it)));
+    transfers.extend(ring.clone().filter(|_| allowed.tcp).map(|(from, to)| (shrimpi_tcp::NAME, from, to)));
+    let with_rdma = ring.filter(|(from, to)| allowed.verbs && from.survey.has_rdma && to.survey.has_rdma);
+    transfers.extend(with_rdma.map(|(from, to)| (shrimpi_verbs::NAME, from, to)));
     rows.extend(in_parallel(&transfers, |&(transport, from, to)| {
         let (here, there) = (&from.host.name, &to.host.name);
         let place = if std::ptr::eq(from, to) { from.host.login() } else { format!("{here} -> {there}") };
@@ -98,28 +88,26 @@ impl Doctor<'_> {
     }
 
     /// Runs `probe` as one rank on each of `hosts`.
-    fn run(&self, hosts: &[&Host], transport: Option<Transport>, probe: &Probe) -> Captured {
+    fn run(&self, hosts: &[&Host], transport: Option<&str>, probe: &Probe) -> Captured {
         let list = hosts.iter().map(|host| host.login()).collect::<Vec<_>>().join(",");
         let (ranks, seconds) = (hosts.len().to_string(), (self.seconds + hosts.len() as u64).to_string());
         let place = [":", "-host", &list, "-n", &ranks, "-ppn", "1", "-wdir", "/", "-timeout", &seconds];
         let mut arguments = self.flags.to_vec();
         arguments.extend(place.map(OsString::from));
-        let transports = transport.map(|transport| ("TRANSPORTS", transport.name()));
+        let transports = transport.map(|transport| ("TRANSPORTS", transport));
         for (name, value) in [("DEBUG", ""), ("STATS", "")].into_iter().chain(transports) {
             arguments.extend(["-genv".into(), format!("SHRIMPI_{name}={value}").into()]);
         }
-        arguments.push(self.executable.clone().into());
-        arguments.extend(probe.arguments());
+        arguments.extend([self.executable.clone().into(), probe::FLAG.into(), probe::encode(probe).into()]);
         shrimpi_launcher::capture_checked(arguments, settings::check)
     }
 
     fn survey(&self, host: &Host) -> Result<Survey, Row> {
         let job = self.run(&[host], None, &Probe::Survey);
-        let survey = |answer| if let Answer::Survey(survey) = answer { Some(survey) } else { None };
-        probe::answers(&job.stdout).find_map(survey).ok_or_else(|| diagnosis::of_login(&job))
+        probe::answers(&job.stdout).pop().ok_or_else(|| diagnosis::of_login(&job))
     }
 
-    fn transfer(&self, transport: Transport, from: &Patient, to: &Patient) -> Row {
+    fn transfer(&self, transport: &str, from: &Patient, to: &Patient) -> Row {
         let job = self.run(&[from.host, to.host], Some(transport), &Probe::Transfer);
         let why_apart = (!std::ptr::eq(from, to))
             .then_some(|| diagnosis::of_no_connection(&from.host.name, &to.host.name, self.reach(from, to)));
@@ -136,9 +124,10 @@ impl Doctor<'_> {
             let row = Row::fault("pairs", String::from_utf8_lossy(&job.stderr), "mend any other fault first");
             return vec![("all".into(), row)];
         }
-        let timing = |answer| if let Answer::Pair(timing) = answer { Some(timing) } else { None };
-        let timings = Vec::from_iter(probe::answers(&job.stdout).filter_map(timing));
-        pairs::judge(&Vec::from_iter(hosts.iter().map(|host| host.name.as_str())), &timings)
+        pairs::judge(
+            &Vec::from_iter(hosts.iter().map(|host| host.name.as_str())),
+            &probe::answers(&job.stdout),
+        )
     }
 
     /// An address of `to` that is in a subnet of `from`, or at which ssh's port answers it.
@@ -146,21 +135,18 @@ impl Doctor<'_> {
         let addresses = from.survey.addresses_of(&to.survey);
         addresses.iter().copied().find(|address| from.survey.is_neighbour(address)).or_else(|| {
             let job = self.run(&[from.host], None, &Probe::Reach(addresses, to.survey.ssh_port));
-            let reached = |answer| if let Answer::Reached(address) = answer { Some(address) } else { None };
-            probe::answers(&job.stdout).find_map(reached)
+            probe::answers(&job.stdout).pop()
         })
     }
 }
 
 fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    let batch = |batch: &[T]| {
+    let mut results = Vec::new();
+    for batch in items.chunks(AT_ONCE) {
         std::thread::scope(|scope| {
-            let threads: Vec<_> = batch.iter().map(|item| scope.spawn(|| work(item))).collect();
-            threads
-                .into_iter()
-                .map(|thread| thread.join().expect("a check does not panic"))
-                .collect::<Vec<_>>()
-        })
-    };
-    items.chunks(AT_ONCE).flat_map(batch).collect()
+            let threads = Vec::from_iter(batch.iter().map(|item| scope.spawn(|| work(item))));
+            results.extend(threads.into_iter().map(|thread| thread.join().expect("a check does not panic")));
+        });
+    }
+    results
 }

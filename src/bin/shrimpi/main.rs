@@ -13,6 +13,8 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::process::ExitCode;
 
+use shrimpi_core::error;
+
 const USAGE: &str = include_str!("shrimpi.txt");
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -28,7 +30,7 @@ fn main() -> ExitCode {
         (Some("info"), []) => Ok((info::text(), true)),
         (Some("doctor"), _) => doctor::examine(rest),
         (Some(probe::FLAG), _) => probe::run(rest).map(|()| (String::new(), true)),
-        _ => Err(format!("expected `info` or `doctor`, and got {arguments:?}\n\n{}", USAGE.trim_end())),
+        _ => Err(error!(Arg, "expected `info` or `doctor`, and got {arguments:?}\n\n{}", USAGE.trim_end())),
     };
     match outcome {
         Ok((text, healthy)) => {

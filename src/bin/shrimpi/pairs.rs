@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use shrimpi::start::Process;
 use shrimpi_core::collective::Barrier;
 
+use crate::probe::tell;
 use crate::table::Row;
 use crate::transfer::{LARGE, SMALL, round_trips, speeds};
 
@@ -24,17 +25,17 @@ pub struct Timing {
 }
 
 /// In each round every rank has another partner, or rests. The lower of a pair tells.
-pub fn time(tell: impl Fn(Timing)) -> shrimpi_core::Result<()> {
-    let process = Process::start()?;
+pub fn time() -> shrimpi_core::Result<()> {
+    let process = Process::start_as(false)?;
     let (rank, size) = (process.world().rank(), process.world().size());
     let mut best = vec![[Duration::MAX; 2]; size];
     for round in 0..PASSES * size {
         process.world().run(&Barrier)?;
         let peer = (round + size - rank) % size;
-        for (time, (bytes, trips)) in
-            best[peer].iter_mut().zip([(SMALL, 10), (LARGE, 1)]).filter(|_| peer != rank)
-        {
-            *time = round_trips(process.world(), peer, bytes, trips)?.min(*time);
+        if peer != rank {
+            for (time, (bytes, trips)) in best[peer].iter_mut().zip([(SMALL, 10), (LARGE, 1)]) {
+                *time = round_trips(process.world(), peer, bytes, trips)?.min(*time);
+            }
         }
     }
     (rank + 1..size).for_each(|peer| tell(Timing { ranks: [rank, peer], times: best[peer] }));
@@ -55,24 +56,20 @@ pub fn judge(names: &[&str], timings: &[Timing]) -> Vec<(String, Row)> {
     let mut slow = Vec::from_iter(timings.iter().filter(|timing| excess(timing) > FACTOR.into()));
     slow.sort_by(|a, b| excess(b).total_cmp(&excess(a)));
     let is_culprit = |host: &usize| slow.len() > 1 && slow.iter().all(|timing| timing.ranks.contains(host));
-    let remedy = match (0..names.len()).find(is_culprit) {
-        Some(host) => format!(
-            "every slow link has {} at one end: check its cable, its port's speed and its load",
-            names[host]
-        ),
-        None => {
-            "check the cables and switches between the two, and that neither has fallen back to TCP".into()
+    let remedy = match (0..names.len()).find(is_culprit).map(|host| names[host]) {
+        Some(host) => {
+            &format!("every slow link has {host} at one end: check its cable, its port's speed and its load")
         }
+        None => "check the cables and switches between the two, and that neither has fallen back to TCP",
     };
     let summary = format!("{} of {} are slow; a good one moves {}", slow.len(), timings.len(), speeds(good));
     let row = |timing: &&Timing| {
         let detail = format!("a slow link, by a factor of {:.0}: {}", excess(timing), speeds(timing.times));
-        (timing.ranks.map(|rank| names[rank]).join(" <-> "), Row::fault("pairs", detail, &remedy))
+        (timing.ranks.map(|rank| names[rank]).join(" <-> "), Row::fault("pairs", detail, remedy))
     };
-    [("all".into(), Row::ok("pairs", summary))]
-        .into_iter()
-        .chain(slow.iter().take(MOST_SHOWN).map(row))
-        .collect()
+    let mut rows = vec![("all".into(), Row::ok("pairs", summary))];
+    rows.extend(slow.iter().take(MOST_SHOWN).map(row));
+    rows
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! The small jobs that the doctor runs on the hosts, and how it talks to them.
 //!
-//! A [`Probe`] travels as an argument, and each [`Answer`] as a line of output. Both are in
+//! A [`Probe`] travels as an argument, and each answer as a line of output. Both are in
 //! hexadecimal, which shells and the launcher's merging of lines leave alone.
 
 use std::ffi::OsString;
@@ -10,10 +10,9 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use shrimpi_core::{Result, error};
 
-use crate::pairs::{self, Timing};
-use crate::survey::{Survey, survey};
-use crate::transfer::{Step, transfer};
+use crate::{pairs, survey, transfer};
 
 /// The first argument of a probe.
 pub const FLAG: &str = "--shrimpi-probe";
@@ -27,44 +26,33 @@ pub enum Probe {
     Reach(Vec<IpAddr>, u16),
 }
 
-#[derive(Serialize, Deserialize)]
-pub enum Answer {
-    Survey(Survey),
-    Transfer(Step),
-    Pair(Timing),
-    Reached(IpAddr),
-}
-
-impl Probe {
-    /// The arguments for which [`run`] runs this.
-    pub fn arguments(&self) -> [OsString; 2] {
-        [FLAG.into(), encode(self).into()]
-    }
+/// Gives an answer. Those of one probe all have one type.
+pub fn tell(answer: impl Serialize) {
+    println!("{}", encode(&answer));
 }
 
 /// The answers in a probe's output.
-pub fn answers(output: &[u8]) -> impl Iterator<Item = Answer> {
-    output.split(|&byte| byte == b'\n').filter_map(decode)
+pub fn answers<T: DeserializeOwned>(output: &[u8]) -> Vec<T> {
+    output.split(|&byte| byte == b'\n').filter_map(decode).collect()
 }
 
 /// Runs the probe that the `arguments` after the flag name.
-pub fn run(arguments: &[OsString]) -> Result<(), String> {
-    let answer = |answer| println!("{}", encode(&answer));
+pub fn run(arguments: &[OsString]) -> Result<()> {
     match arguments.first().and_then(|word| decode(word.as_encoded_bytes())) {
-        Some(Probe::Survey) => answer(Answer::Survey(survey()?)),
-        Some(Probe::Transfer) => {
-            transfer(|step| answer(Answer::Transfer(step))).map_err(|error| error.to_string())?
-        }
-        Some(Probe::Pairs) => {
-            pairs::time(|timing| answer(Answer::Pair(timing))).map_err(|error| error.to_string())?
-        }
+        Some(Probe::Survey) => survey::survey().map(tell),
+        Some(Probe::Transfer) => transfer::transfer(),
+        Some(Probe::Pairs) => pairs::time(),
         Some(Probe::Reach(addresses, port)) => {
-            let reached = addresses.into_iter().take(8).find(|&address| is_reachable(address, port));
-            reached.map(Answer::Reached).into_iter().for_each(answer);
+            addresses
+                .into_iter()
+                .take(8)
+                .filter(|&address| is_reachable(address, port))
+                .take(1)
+                .for_each(tell);
+            Ok(())
         }
-        None => return Err(format!("{arguments:?} is not a probe")),
+        None => Err(error!(Arg, "{arguments:?} is not a probe")),
     }
-    Ok(())
 }
 
 fn is_reachable(address: IpAddr, port: u16) -> bool {
@@ -72,7 +60,7 @@ fn is_reachable(address: IpAddr, port: u16) -> bool {
     connection.map_or_else(|error| error.kind() == ErrorKind::ConnectionRefused, |_| true)
 }
 
-fn encode(value: &impl Serialize) -> String {
+pub fn encode(value: &impl Serialize) -> String {
     hex::encode(postcard::to_stdvec(value).expect("plain data can be encoded"))
 }
 

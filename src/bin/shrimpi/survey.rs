@@ -7,9 +7,10 @@ use ipnet::IpNet;
 use rustix::process::{Resource, getrlimit};
 use serde::{Deserialize, Serialize};
 use shrimpi::start::hardware;
+use shrimpi_core::{Result, error};
 
 use crate::VERSION;
-use crate::table::{Row, Verdict};
+use crate::table::Row;
 
 /// What a host says about itself.
 #[derive(Serialize, Deserialize)]
@@ -37,9 +38,9 @@ impl Survey {
     }
 }
 
-pub fn survey() -> Result<Survey, String> {
+pub fn survey() -> Result<Survey> {
     let mut interfaces =
-        if_addrs::get_if_addrs().map_err(|error| format!("cannot list addresses: {error}"))?;
+        if_addrs::get_if_addrs().map_err(|error| error!(Other, "cannot list addresses: {error}"))?;
     interfaces
         .retain(|it| !it.is_loopback() && !matches!(it.ip(), IpAddr::V6(ip) if ip.is_unicast_link_local()));
     let network = |it: &if_addrs::Interface| match &it.addr {
@@ -55,12 +56,8 @@ pub fn survey() -> Result<Survey, String> {
     rows.extend(findings);
     let ssh_port =
         std::env::var("SSH_CONNECTION").ok().and_then(|ends| ends.rsplit(' ').next()?.parse().ok());
-    Ok(Survey {
-        networks: interfaces.iter().map(network).collect(),
-        ssh_port: ssh_port.unwrap_or(22),
-        has_rdma,
-        rows,
-    })
+    let networks = interfaces.iter().map(network).collect();
+    Ok(Survey { networks, ssh_port: ssh_port.unwrap_or(22), has_rdma, rows })
 }
 
 /// The CPUs that the host's ranks share. A scheduler may have given its agent fewer than the job's.
@@ -73,17 +70,14 @@ fn cpus() -> Row {
         return Row::ok("CPUs", detail);
     };
     let remedy = "ask the scheduler for as many CPUs for each task, or lower OMP_NUM_THREADS";
-    Row {
-        verdict: Verdict::Note,
-        ..Row::fault("CPUs", format!("{detail}, and each has {threads} threads"), remedy)
-    }
+    Row::note("CPUs", format!("{detail}, and each has {threads} threads"), remedy)
 }
 
 #[cfg(feature = "verbs")]
-fn rdma() -> Result<(bool, Vec<Row>), String> {
+fn rdma() -> Result<(bool, Vec<Row>)> {
     use shrimpi_verbs::Subject;
 
-    let settings = shrimpi::settings::Settings::from_env().map_err(|error| error.to_string())?;
+    let settings = shrimpi::settings::Settings::from_env()?;
     let survey = shrimpi_verbs::survey(&settings.verbs);
     let has_limit = survey.findings.iter().any(|finding| finding.subject == Subject::LockedMemory);
     let rows = survey.findings.into_iter().map(|finding| {
@@ -101,33 +95,25 @@ fn rdma() -> Result<(bool, Vec<Row>), String> {
 }
 
 #[cfg(not(feature = "verbs"))]
-fn rdma() -> Result<(bool, Vec<Row>), String> {
+fn rdma() -> Result<(bool, Vec<Row>)> {
     let has_device =
         std::fs::read_dir("/sys/class/infiniband").is_ok_and(|mut devices| devices.next().is_some());
-    let unused = Row::fault(
-        "RDMA port",
-        "there is a device, but this build cannot use it",
-        "build with the `verbs` feature",
-    );
+    let (detail, remedy) =
+        ("there is a device, but this build cannot use it", "build with the `verbs` feature");
     let row =
-        if has_device { Row { verdict: Verdict::Note, ..unused } } else { Row::ok("RDMA port", "no device") };
+        if has_device { Row::note("RDMA port", detail, remedy) } else { Row::ok("RDMA port", "no device") };
     Ok((false, vec![row, locked_memory_without_rdma()]))
 }
 
 /// Only RDMA locks memory, so without it a low limit is no fault.
 fn locked_memory_without_rdma() -> Row {
     let limit = getrlimit(Resource::Memlock).maximum;
-    let detail = format!(
-        "the locked-memory limit is {}",
-        limit.map_or("unlimited".into(), |n| format!("{} KiB", n >> 10))
-    );
+    let amount = limit.map_or("unlimited".into(), |bytes| format!("{} KiB", bytes >> 10));
+    let detail = format!("the locked-memory limit is {amount}");
     if limit.is_none_or(|bytes| bytes >= 8 << 20) {
         return Row::ok("locked memory", detail);
     }
     let remedy =
         "before using RDMA, raise it with `ulimit -l` or a memlock line in /etc/security/limits.conf";
-    Row {
-        verdict: Verdict::Note,
-        ..Row::fault("locked memory", detail + ", which is too low for RDMA", remedy)
-    }
+    Row::note("locked memory", detail + ", which is too low for RDMA", remedy)
 }

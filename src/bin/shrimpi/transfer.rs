@@ -4,7 +4,9 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use shrimpi::start::Process;
-use shrimpi_core::{Buffer, Comm, error};
+use shrimpi_core::{Buffer, Comm, Result, ensure};
+
+use crate::probe::tell;
 
 /// The sizes of the two transfers. The second takes many packets of the largest size.
 pub const SMALL: usize = 8;
@@ -24,30 +26,25 @@ pub enum Step {
 }
 
 /// Sends each size from rank 0 to rank 1 and back.
-pub fn transfer(tell: impl Fn(Step)) -> shrimpi_core::Result<()> {
-    let process = Process::start()?;
+pub fn transfer() -> Result<()> {
+    let process = Process::start_as(false)?;
     let (world, peer) = (process.world(), 1 - process.world().rank());
     let tell_once = |step| (world.rank() == 0).then(|| tell(step));
     tell_once(Step::Started);
     // The first round makes the connection, and touches the memory.
     let connected = round_trips(world, peer, SMALL, 1);
     // Both ranks tell, since the first to fail ends the other.
-    rdma_fault().map(&tell);
+    #[cfg(feature = "verbs")]
+    match shrimpi::start::FIRST_FAULT.get() {
+        Some(shrimpi_verbs::wire::FaultKind::LargeLost) => tell(Step::LargeLost),
+        Some(shrimpi_verbs::wire::FaultKind::LockedMemory) => tell(Step::LockedMemory),
+        _ => {}
+    }
     connected?;
     tell_once(Step::Small(round_trips(world, peer, SMALL, 20)?));
     round_trips(world, peer, LARGE, 1)?;
     tell_once(Step::Large(round_trips(world, peer, LARGE, 1)?));
     process.finalize()
-}
-
-fn rdma_fault() -> Option<Step> {
-    #[cfg(feature = "verbs")]
-    match shrimpi::start::rdma_fault()? {
-        shrimpi_verbs::wire::FaultKind::LargeLost => return Some(Step::LargeLost),
-        shrimpi_verbs::wire::FaultKind::LockedMemory => return Some(Step::LockedMemory),
-        _ => {}
-    }
-    None
 }
 
 /// The times one way of a small and a large message, for people.
@@ -57,7 +54,7 @@ pub fn speeds([small, large]: [Duration; 2]) -> String {
 }
 
 /// Returns the time one way. The lower rank starts.
-pub fn round_trips(world: &Comm, peer: usize, size: usize, rounds: u32) -> shrimpi_core::Result<Duration> {
+pub fn round_trips(world: &Comm, peer: usize, size: usize, rounds: u32) -> Result<Duration> {
     let sent: Vec<u8> = (0..size).map(|at| (at % 251) as u8 + 1).collect();
     let mut received = vec![0; size];
     // SAFETY: both vectors outlive the blocking calls, and only `incoming` is written.
@@ -72,9 +69,6 @@ pub fn round_trips(world: &Comm, peer: usize, size: usize, rounds: u32) -> shrim
         }
     }
     let one_way = began.elapsed() / (2 * rounds);
-    if received == sent {
-        Ok(one_way)
-    } else {
-        Err(error!(Other, "a message of {size} bytes arrived changed"))
-    }
+    ensure!(received == sent, Other, "a message of {size} bytes arrived changed");
+    Ok(one_way)
 }

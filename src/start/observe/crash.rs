@@ -9,18 +9,25 @@ use crate::start::{Process, report};
 /// In seconds. The crash may have left a lock held that the report needs.
 const PATIENCE: u32 = 10;
 
+/// What the process does on `signal`.
+pub fn action_of(signal: c_int) -> libc::sigaction {
+    // SAFETY: zeroes make an action, and the call only fills it in.
+    unsafe {
+        let mut action = mem::zeroed();
+        libc::sigaction(signal, ptr::null(), &mut action);
+        action
+    }
+}
+
 /// Takes the signals of a crash, where the program has not.
 pub fn watch() {
     for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL] {
-        // SAFETY: zeroes make an action, and the handler is one.
-        unsafe {
-            let mut action: libc::sigaction = mem::zeroed();
-            if libc::sigaction(signal, ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_DFL
-            {
-                (action.sa_sigaction, action.sa_flags) =
-                    (crashed as extern "C" fn(c_int) as usize, libc::SA_RESETHAND);
-                libc::sigaction(signal, &action, ptr::null_mut());
-            }
+        let mut action = action_of(signal);
+        if action.sa_sigaction == libc::SIG_DFL {
+            action.sa_sigaction = crashed as extern "C" fn(c_int) as usize;
+            action.sa_flags = libc::SA_RESETHAND;
+            // SAFETY: the handler is one.
+            unsafe { libc::sigaction(signal, &action, ptr::null_mut()) };
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What a checked job must not leave behind when it finalizes.
 
-use shrimpi_core::Runtime;
+use shrimpi_core::{Engine, Runtime};
 
 use super::owned;
 
@@ -19,16 +19,11 @@ pub fn refuse_open_requests(runtime: &Runtime) {
 /// makes progress.
 pub fn refuse_unreceived(runtime: &Runtime) {
     let sends = runtime.lock().recall_sends();
-    let mut lost = Vec::new();
-    for send in sends {
-        lost.extend(runtime.wait_until(|engine| {
-            engine
-                .requests
-                .is_done(send)
-                .then(|| engine.unreceived(send).map(|message| owned(&message).to_string()))
-        }));
-    }
-    refuse(runtime, &lost, "messages are left at MPI_Finalize that were never received");
+    let outcome = |engine: &mut Engine, send| {
+        engine.requests.is_done(send).then(|| engine.unreceived(send).map(|it| owned(&it).to_string()))
+    };
+    let lost = sends.into_iter().filter_map(|send| runtime.wait_until(|engine| outcome(engine, send)));
+    refuse(runtime, &Vec::from_iter(lost), "messages are left at MPI_Finalize that were never received");
 }
 
 fn refuse(runtime: &Runtime, leftovers: &[String], heading: &str) {

@@ -10,16 +10,16 @@ mod tracer;
 mod watch;
 
 use std::os::fd::RawFd;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use shrimpi_core::observer::{self, Moment, Wait};
-use shrimpi_core::{Call, Engine, Setup};
+use shrimpi_core::{Call, Engine, Setup, lock};
+use shrimpi_meeting::TRACE;
 use shrimpi_meeting::notes::Transfer;
 use shrimpi_pmi::Client;
 
 pub use self::leftovers::{refuse_open_requests, refuse_unreceived};
 use self::place::Trail;
-use self::socket::Socket;
 use self::tracer::Tracer;
 pub use self::tracer::{flush as flush_trace, monotonic};
 use self::watch::Watch;
@@ -35,21 +35,16 @@ struct Observer {
     /// Only under our own mpiexec.
     watch: Option<Mutex<Watch>>,
     door: Option<RawFd>,
-    tracer: Option<&'static Tracer>,
+    tracer: Option<&'static Mutex<Tracer>>,
 }
 
 /// Has the rank that `setup` describes observed, as far as the user and the launcher want it.
 pub fn attach(setup: &mut Setup, launcher: Option<Arc<Client>>, plan: Option<&Plan>, settings: &Settings) {
-    let socket = launcher.as_ref().and_then(|_| Socket::from_env()).map(Arc::new);
-    let tracer =
-        socket.clone().filter(|_| std::env::var_os(shrimpi_meeting::TRACE).is_some()).map(|socket| {
-            let shared =
-                |plan: &Plan| (plan.placement[setup.rank] == plan.placement[0]).then_some(plan.terms.epoch);
-            Tracer::start(socket, plan.map_or(Some(0), shared))
-        });
-    let door = socket.as_ref().map(|socket| socket.door());
-    let watch = socket.map(|socket| Mutex::new(Watch::new(socket, !settings.ignores_deadlocks)));
-    setup.checks = plan.map_or(settings.check, |plan| plan.terms.check);
+    let door = launcher.as_ref().and_then(|_| socket::open());
+    let shared = |plan: &Plan| (plan.placement[setup.rank] == plan.placement[0]).then_some(plan.terms.epoch);
+    let tracer = door.and(std::env::var_os(TRACE)).map(|_| Tracer::start(plan.map_or(Some(0), shared)));
+    let watch = door.map(|_| Mutex::new(Watch::new(!settings.ignores_deadlocks)));
+    setup.checks = settings.check;
     setup.traces = tracer.is_some();
     setup.observer = Some(Arc::new(Observer { rank: setup.rank, launcher, watch, door, tracer }));
 }
@@ -71,27 +66,26 @@ impl observer::Observer for Observer {
     }
 
     fn begin(&self, call: &'static Call) {
-        self.tracer.inspect(|tracer| tracer.begin(call));
+        self.tracer.inspect(|tracer| lock(tracer).begin(call));
     }
 
     fn end(&self) {
-        self.tracer.inspect(|tracer| tracer.end());
+        self.tracer.inspect(|tracer| lock(tracer).end());
     }
 }
 
 impl observer::Auditor for Observer {
     fn now(&self) -> Moment {
-        self.tracer.map(Tracer::departure).unwrap_or_default()
+        self.tracer.map(|tracer| lock(tracer).departure()).unwrap_or_default()
     }
 
     fn matched(&self, sent: Moment, message: &observer::Transfer<'_>) {
-        self.tracer.inspect(|tracer| tracer.matched(sent, owned(message)));
+        self.tracer.inspect(|tracer| lock(tracer).matched(sent, owned(message)));
     }
 
     fn object(&self, finding: &str) -> ! {
         // What the program has printed comes first.
-        // SAFETY: a null stream means all of the C library's streams.
-        unsafe { libc::fflush(std::ptr::null_mut()) };
+        super::exit::flush_streams();
         // The helper thread is in no call, and has little stack.
         let is_helper = rustix::thread::name().is_ok_and(|name| name.as_c_str() == c"shrimpi-helper");
         let place = if is_helper { String::new() } else { Trail::here().to_string() };
@@ -105,8 +99,4 @@ impl observer::Auditor for Observer {
 fn owned(transfer: &observer::Transfer<'_>) -> Transfer {
     let observer::Transfer { is_outgoing, peer, comm, tag, is_collective, len } = *transfer;
     Transfer { is_outgoing, peer, context: comm.context, comm: comm.to_string(), tag, is_collective, len }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

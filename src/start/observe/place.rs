@@ -1,9 +1,10 @@
 //! The file and line of the program's call. The stack is read only when there may be something to report.
 
 use std::backtrace::Backtrace;
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, OsStr, c_void};
 use std::fmt;
-use std::path::Path;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
 use shrimpi_core::above_streams;
 
@@ -17,15 +18,19 @@ impl Trail {
     }
 }
 
-/// The name of the file that was loaded at `address`.
-fn object_at(address: usize) -> String {
+/// The file that was loaded at `address`.
+pub(crate) fn file_at(address: usize) -> Option<PathBuf> {
     // SAFETY: zeroes make the answer, the call fills it in, and a name that it gives is a C string.
     unsafe {
         let mut found: libc::Dl_info = std::mem::zeroed();
         let is_known = libc::dladdr(address as *const c_void, &mut found) != 0 && !found.dli_fname.is_null();
-        let path = if is_known { CStr::from_ptr(found.dli_fname).to_string_lossy() } else { "".into() };
-        path.rsplit('/').next().unwrap_or_default().into()
+        is_known.then(|| OsStr::from_bytes(CStr::from_ptr(found.dli_fname).to_bytes()).into())
     }
+}
+
+/// Its name, or nothing.
+fn object_at(address: usize) -> String {
+    file_at(address).unwrap_or_default().file_name().unwrap_or_default().to_string_lossy().into()
 }
 
 /// Whether the code at `address` is that of the C library, a sanitizer or an MPI library.
@@ -40,16 +45,10 @@ fn is_library_source(file: &Path) -> bool {
     let in_checkout =
         file.strip_prefix(own).is_ok_and(|rest| !rest.starts_with("examples") && !rest.starts_with("tests"));
     let beside = own.parent().filter(|_| own.ends_with(concat!("shrimpi-", env!("CARGO_PKG_VERSION"))));
-    let in_registry = beside
-        .and_then(|it| file.strip_prefix(it).ok()?.to_str())
-        .is_some_and(|it| it.starts_with("shrimpi-"));
-    let is_rusts = file.starts_with("/rustc")
-        || file.starts_with("/rust/deps")
-        || file.iter().any(|part| part == "rustlib");
-    in_checkout
-        || in_registry
-        || is_rusts
-        || file.iter().any(|part| part == "libsanitizer" || part == "compiler-rt")
+    let in_registry = beside.and_then(|it| file.strip_prefix(it).ok()?.to_str()?.strip_prefix("shrimpi-"));
+    let is_compilers = ["/rustc", "/rust/deps"].iter().any(|start| file.starts_with(start))
+        || file.iter().any(|part| part == "rustlib" || part == "libsanitizer" || part == "compiler-rt");
+    in_checkout || in_registry.is_some() || is_compilers
 }
 
 impl fmt::Display for Trail {

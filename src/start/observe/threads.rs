@@ -16,9 +16,9 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use libc::{FUTEX_CLOCK_REALTIME, FUTEX_PRIVATE_FLAG, FUTEX_WAIT, FUTEX_WAIT_BITSET};
-use shrimpi_core::above_streams;
+use shrimpi_core::{above_streams, lock};
 
-use super::lock;
+use super::crash::action_of;
 
 /// The ids of the library's own threads.
 static OWN: Mutex<BTreeSet<i32>> = Mutex::new(BTreeSet::new());
@@ -42,12 +42,11 @@ pub fn dormant(is_waiting: impl Fn(i32) -> bool) -> Option<Vec<(i32, u64)>> {
         #[cfg(feature = "verbs")]
         shrimpi_verbs::monitor_thread().into_iter().for_each(declare_own);
         let own = lock(&OWN).clone();
-        let is_outside =
-            |it: &&Thread| !is_waiting(it.id) && !own.contains(&it.id) && it.state != State::Exited;
+        let is_outside = |it: &&Thread| !is_waiting(it.id) && !own.contains(&it.id) && it.state != EXITED;
         let outside: Vec<_> = all.iter().filter(is_outside).collect();
         let waits: Vec<_> = outside.iter().map(|thread| thread.wait()).collect::<Option<_>>()?;
         if let Some(thread) = outside.first() {
-            let maps = Maps(text("/proc/thread-self/maps")?);
+            let maps = text("/proc/thread-self/maps")?;
             let main_waits = is_waiting(std::process::id() as i32);
             let has_handlers = thread.caught & !inert_signals(&maps, main_waits) != 0;
             let is_sealed = |wait: &Futex| wait.is_private(&maps) && (!has_handlers || wait.is_join(&all));
@@ -62,19 +61,15 @@ fn text(file: impl AsRef<Path>) -> Option<String> {
     Some(String::from_utf8_lossy(&fs::read(file).ok()?).into_owned())
 }
 
-#[derive(PartialEq)]
-enum State {
-    Asleep,
-    Exited,
-    /// Running, or stopped by a debugger, perhaps after it was woken.
-    Other,
-}
+/// A thread in neither state is running, or stopped by a debugger, perhaps after it was woken.
+const ASLEEP: char = 'S';
+const EXITED: char = 'Z';
 
 struct Thread {
     folder: Box<Path>,
     /// As `gettid` gives it. The folder has another number if `/proc` is that of an outer PID namespace.
     id: i32,
-    state: State,
+    state: char,
     switches: u64,
     /// How many threads the process has.
     siblings: usize,
@@ -89,11 +84,7 @@ impl Thread {
         Some(Self {
             folder: folder.into(),
             id: field("NSpid:").or(field("Pid:"))?.split_whitespace().last()?.parse().ok()?,
-            state: match field("State:")?.chars().next()? {
-                'S' => State::Asleep,
-                'Z' => State::Exited,
-                _ => State::Other,
-            },
+            state: field("State:")?.chars().next()?,
             switches: field("voluntary_ctxt_switches:")?.parse().ok()?,
             siblings: field("Threads:")?.parse().ok()?,
             caught: u64::from_str_radix(field("SigCgt:")?, 16).ok()?,
@@ -111,7 +102,7 @@ impl Thread {
         let command = operation & !(FUTEX_PRIVATE_FLAG | FUTEX_CLOCK_REALTIME);
         let waits = call == Ok(libc::SYS_futex) && matches!(command, FUTEX_WAIT | FUTEX_WAIT_BITSET);
         let futex = Futex { address: address as usize, operation, value: value as i32 };
-        (self.state == State::Asleep && waits && limit == 0).then_some(futex)
+        (self.state == ASLEEP && waits && limit == 0).then_some(futex)
     }
 }
 
@@ -122,8 +113,10 @@ struct Futex {
 }
 
 impl Futex {
-    fn is_private(&self, maps: &Maps) -> bool {
-        self.operation & FUTEX_PRIVATE_FLAG != 0 || maps.at(self.address).is_some_and(|it| it.is_private)
+    fn is_private(&self, maps: &str) -> bool {
+        // Such memory is writable, and no other process sees the writes.
+        let is_private = |mapping: &str| matches!(mapping.as_bytes(), [_, b'w', _, b'p', ..]);
+        self.operation & FUTEX_PRIVATE_FLAG != 0 || mapping_at(maps, self.address).is_some_and(is_private)
     }
 
     /// A join waits on a word that holds a thread's id. The kernel wakes it, so it has no private
@@ -133,31 +126,18 @@ impl Futex {
     }
 }
 
-/// The text of a `maps` file.
-struct Maps(String);
-
-struct Mapping<'a> {
-    /// Whether it is writable, and no other process sees the writes.
-    is_private: bool,
-    file_name: &'a str,
-}
-
-impl Maps {
-    fn at(&self, address: usize) -> Option<Mapping<'_>> {
-        self.0.lines().find_map(|line| {
-            let (range, rest) = line.split_once(' ')?;
-            let (start, end) = range.split_once('-')?;
-            let range = usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
-            range.contains(&address).then(|| Mapping {
-                is_private: matches!(rest.as_bytes(), [_, b'w', _, b'p', ..]),
-                file_name: rest.rsplit_once('/').map_or("", |(_, name)| name),
-            })
-        })
-    }
+/// What the text of a `maps` file says of `address`: first the permissions, and last the file's path.
+fn mapping_at(maps: &str, address: usize) -> Option<&str> {
+    maps.lines().find_map(|line| {
+        let (range, rest) = line.split_once(' ')?;
+        let (start, end) = range.split_once('-')?;
+        let range = usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
+        range.contains(&address).then_some(rest)
+    })
 }
 
 /// The signals whose handlers wake no thread of the program.
-fn inert_signals(maps: &Maps, main_waits: bool) -> u64 {
+fn inert_signals(maps: &str, main_waits: bool) -> u64 {
     let bits = |signals: &[i32]| signals.iter().fold(0, |bits, signal| bits | 1 << (signal - 1));
     // The C library's own: for cancelling a thread, and for changing the user.
     let mut inert = bits(&[32, 33]);
@@ -166,18 +146,9 @@ fn inert_signals(maps: &Maps, main_waits: bool) -> u64 {
         inert |= bits(&[libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP]);
     }
     // Python always catches SIGINT, but only leaves a note for its main thread.
-    let is_python = |it: Mapping<'_>| it.file_name.trim_start_matches("lib").starts_with("python");
-    if main_waits && maps.at(handler(libc::SIGINT)).is_some_and(is_python) {
+    let file = mapping_at(maps, action_of(libc::SIGINT).sa_sigaction).and_then(|it| it.rsplit_once('/'));
+    if main_waits && file.is_some_and(|(_, name)| name.trim_start_matches("lib").starts_with("python")) {
         inert |= bits(&[libc::SIGINT]);
     }
     inert
-}
-
-fn handler(signal: i32) -> usize {
-    // SAFETY: all zeros is a valid `sigaction`, and the call only fills it in.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &mut action);
-        action.sa_sigaction
-    }
 }

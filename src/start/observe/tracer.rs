@@ -5,16 +5,15 @@
 //! it within a latency of the others, drift is made up for, and no arrow can point backwards.
 
 use std::cell::Cell;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use rustix::time::{ClockId, clock_gettime};
-use shrimpi_core::Call;
 use shrimpi_core::observer::Moment;
+use shrimpi_core::{Call, lock};
 use shrimpi_meeting::notes::{Deed, Event, Note, Transfer};
 
-use super::socket::Socket;
-use super::{lock, threads};
+use super::{socket, threads};
 
 /// How often a thread passes on what the rank has done, and so the most that a crash loses.
 const INTERVAL: Duration = Duration::from_millis(20);
@@ -29,7 +28,8 @@ const HELPER: &str = "helper";
 /// The lane of the thread that starts the rank, until it makes a call. What it sends gets no arrow.
 const OUTSIDE: u32 = u32::MAX;
 
-static TRACER: OnceLock<Tracer> = OnceLock::new();
+/// With the id of its process: a forked child has no trace of its own.
+static TRACER: OnceLock<(u32, Mutex<Tracer>)> = OnceLock::new();
 
 thread_local! {
     static LANE: Cell<Option<u32>> = const { Cell::new(None) };
@@ -37,15 +37,8 @@ thread_local! {
     static DEPTH: Cell<u32> = const { Cell::new(0) };
 }
 
-pub struct Tracer {
-    socket: Arc<Socket>,
-    /// A forked child has no trace of its own.
-    process: u32,
-    state: Mutex<State>,
-}
-
 #[derive(Default)]
-struct State {
+pub struct Tracer {
     /// What to add to the host's clock, with wrapping.
     offset: u64,
     latest: u64,
@@ -67,35 +60,18 @@ pub fn monotonic() -> u64 {
 
 /// Passes on what has been recorded, if this rank is traced.
 pub extern "C" fn flush() {
-    if let Some(tracer) = TRACER.get().filter(|tracer| tracer.process == std::process::id()) {
-        tracer.pass_on(&mut lock(&tracer.state));
-    }
-}
-
-impl State {
-    /// A time after all that came before, and after `earliest`.
-    fn tick(&mut self, earliest: u64) -> u64 {
-        let now = monotonic().wrapping_add(self.offset);
-        self.offset = self.offset.wrapping_add(earliest.saturating_sub(now));
-        self.latest = now.max(earliest.max(self.latest) + 1);
-        self.latest
-    }
-
-    fn lane(&mut self) -> u32 {
-        let lane = LANE.get().unwrap_or(self.lanes);
-        self.lanes = self.lanes.max(lane + 1);
-        LANE.set(Some(lane));
-        lane
+    if let Some((_, tracer)) = TRACER.get().filter(|(process, _)| *process == std::process::id()) {
+        lock(tracer).pass_on();
     }
 }
 
 impl Tracer {
     /// `epoch` is when the job began, if that is known on this host's clock.
-    pub fn start(socket: Arc<Socket>, epoch: Option<u64>) -> &'static Self {
+    pub fn start(epoch: Option<u64>) -> &'static Mutex<Self> {
         let now = monotonic();
-        let mut state = State { offset: epoch.unwrap_or(now).min(now).wrapping_neg(), ..State::default() };
-        state.lane();
-        let tracer = TRACER.get_or_init(|| Self { socket, process: std::process::id(), state: state.into() });
+        let mut tracer = Self { offset: epoch.unwrap_or(now).min(now).wrapping_neg(), ..Self::default() };
+        tracer.lane();
+        let (_, tracer) = TRACER.get_or_init(|| (std::process::id(), tracer.into()));
         // SAFETY: each set is written before it is read, and `flush` may run at any time.
         unsafe {
             libc::atexit(flush);
@@ -115,89 +91,96 @@ impl Tracer {
         tracer
     }
 
-    pub fn begin(&self, call: &'static Call) {
+    pub fn begin(&mut self, call: &'static Call) {
         DEPTH.set(DEPTH.get() + 1);
-        let (mut state, Moment { lane, time }) = self.now(0);
+        let Moment { lane, time } = self.now(0);
         let polls = ["MPI_Test", "MPI_Iprobe", "MPI_Improbe"].iter().any(|start| call.0.starts_with(start));
         let polling = polls.then_some((lane, call.0));
-        let is_repeat = std::mem::replace(&mut state.polling, polling) == polling && polls;
+        let is_repeat = std::mem::replace(&mut self.polling, polling) == polling && polls;
         let just_ended =
             |last: &mut Event| last.deed == Deed::End && last.lane == lane && time - last.time < POLLING_GAP;
-        if is_repeat && state.events.pop_if(just_ended).is_some() {
-            state.bytes -= EVENT;
+        if is_repeat && self.events.pop_if(just_ended).is_some() {
+            self.bytes -= EVENT;
         } else {
-            self.record(state, Event { lane, time, deed: Deed::Begin { call: call.0.into() } }, call.0.len());
+            self.record(lane, time, Deed::Begin { call: call.0.into() });
         }
     }
 
-    pub fn end(&self) {
-        let (state, Moment { lane, time }) = self.now(0);
-        self.record(state, Event { lane, time, deed: Deed::End }, 0);
+    pub fn end(&mut self) {
+        let Moment { lane, time } = self.now(0);
+        self.record(lane, time, Deed::End);
         DEPTH.set(DEPTH.get() - 1);
     }
 
-    pub fn departure(&self) -> Moment {
-        let (mut state, now) = self.now(0);
-        state.polling = None;
-        self.record_within(state, now, None);
+    pub fn departure(&mut self) -> Moment {
+        let now = self.now(0);
+        self.polling = None;
+        self.record_within(now, None);
         now
     }
 
-    pub fn matched(&self, sent: Moment, message: Transfer) {
-        let (mut state, now) = self.now(sent.time);
-        state.polling = None;
+    pub fn matched(&mut self, sent: Moment, message: Transfer) {
+        let now = self.now(sent.time);
+        self.polling = None;
         if now.lane != OUTSIDE && sent.lane != OUTSIDE {
-            self.record_within(state, now, Some(Deed::Match { message, lane: sent.lane, sent: sent.time }));
+            self.record_within(now, Some(Deed::Match { message, lane: sent.lane, sent: sent.time }));
         }
     }
 
     /// Records `deed`, if any. The helper thread is in no call, so it gets a slice of its own.
-    fn record_within(
-        &self,
-        mut state: MutexGuard<'_, State>,
-        Moment { lane, time }: Moment,
-        deed: Option<Deed>,
-    ) {
+    fn record_within(&mut self, Moment { lane, time }: Moment, deed: Option<Deed>) {
         let is_helper = DEPTH.get() == 0 && lane != OUTSIDE;
-        let text = if let Some(Deed::Match { message, .. }) = &deed { message.comm.len() } else { 0 };
         let (begin, end) = is_helper.then(|| (Deed::Begin { call: HELPER.into() }, Deed::End)).unzip();
         for (deed, time) in [(begin, time - 1), (deed, time), (end, time + 2)] {
-            state.bytes += deed.as_ref().map_or(0, |_| EVENT + text + HELPER.len());
-            state.events.extend(deed.map(|deed| Event { lane, time, deed }));
+            deed.into_iter().for_each(|deed| self.record(lane, time, deed));
         }
-        state.latest += 2 * u64::from(is_helper);
-        if state.bytes >= BATCH {
-            self.pass_on(&mut state);
-        }
+        self.latest += 2 * u64::from(is_helper);
     }
 
-    fn now(&self, earliest: u64) -> (MutexGuard<'_, State>, Moment) {
-        let mut state = lock(&self.state);
+    fn now(&mut self, earliest: u64) -> Moment {
         let lane = match (DEPTH.get(), LANE.get()) {
             (0, Some(0)) => OUTSIDE,
             (0, _) => {
                 // For the start of the helper's slice.
-                state.tick(0);
+                self.tick(0);
                 0
             }
-            _ => state.lane(),
+            _ => self.lane(),
         };
-        let time = state.tick(earliest);
-        (state, Moment { lane, time })
+        Moment { lane, time: self.tick(earliest) }
     }
 
-    fn record(&self, mut state: MutexGuard<'_, State>, event: Event, text: usize) {
-        state.events.push(event);
-        state.bytes += EVENT + text;
-        if state.bytes >= BATCH {
-            self.pass_on(&mut state);
+    /// A time after all that came before, and after `earliest`.
+    fn tick(&mut self, earliest: u64) -> u64 {
+        let now = monotonic().wrapping_add(self.offset);
+        self.offset = self.offset.wrapping_add(earliest.saturating_sub(now));
+        self.latest = now.max(earliest.max(self.latest) + 1);
+        self.latest
+    }
+
+    fn lane(&mut self) -> u32 {
+        let lane = LANE.get().unwrap_or(self.lanes);
+        self.lanes = self.lanes.max(lane + 1);
+        LANE.set(Some(lane));
+        lane
+    }
+
+    fn record(&mut self, lane: u32, time: u64, deed: Deed) {
+        self.bytes += match &deed {
+            Deed::Begin { call } => EVENT + call.len(),
+            Deed::Match { message, .. } => EVENT + message.comm.len(),
+            Deed::End => EVENT,
+        };
+        self.events.push(Event { lane, time, deed });
+        if self.bytes >= BATCH {
+            self.pass_on();
         }
     }
 
-    fn pass_on(&self, state: &mut State) {
-        if !state.events.is_empty() {
-            state.bytes = 0;
-            self.socket.send(&Note::Trace { events: std::mem::take(&mut state.events) });
+    fn pass_on(&mut self) {
+        if !self.events.is_empty() {
+            self.bytes = 0;
+            socket::send(&Note::Trace { events: std::mem::take(&mut self.events) });
         }
     }
 }

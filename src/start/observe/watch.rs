@@ -1,17 +1,15 @@
 //! Notices that this rank has come to a standstill, and answers mpiexec's questions about it.
 
 use std::collections::BTreeMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use shrimpi_core::observer::{Awaited, Wait};
+use shrimpi_core::observer::{Awaited, Transfer, Wait};
 use shrimpi_core::{Call, Engine};
 use shrimpi_meeting::notes::{self, Note, Picture, Question, Sample, Standstill};
 
 use super::place::Trail;
-use super::socket::Socket;
-use super::{owned, threads};
+use super::{owned, socket, threads};
+use crate::start::digest;
 
 /// The time between two looks. It sets only how soon a deadlock is found, not whether there is one.
 const INTERVAL: Duration = Duration::from_millis(250);
@@ -22,21 +20,22 @@ const FEW: usize = 4;
 /// The most unmatched messages that are searched for near misses.
 const SEARCHED: usize = 10_000;
 
+/// A time that is `None` has passed.
+#[derive(Default)]
 pub struct Watch {
-    socket: Arc<Socket>,
     reports: bool,
     /// The engine's count of events, which the rest is true of.
     events: u64,
     /// The threads that have slept at this count, and so still wait; and whether each has woken
     /// since the last look.
     sleepers: BTreeMap<i32, (Wait, bool)>,
-    /// Since when that count has stood, and where the sleepers are, once that is long.
-    since: Instant,
+    /// When that count will have stood for long, and from then on, where the sleepers are.
+    long_after: Option<Instant>,
     trails: BTreeMap<i32, Trail>,
     /// Those that the helper thread has taken in for a sleeper.
     questions: Vec<Question>,
-    next_look: Instant,
-    next_listen: Instant,
+    next_look: Option<Instant>,
+    next_listen: Option<Instant>,
     /// What the last look found.
     seen: Option<Standstill>,
     /// What mpiexec believes.
@@ -44,21 +43,8 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub fn new(socket: Arc<Socket>, reports: bool) -> Self {
-        let (now, sleepers) = (Instant::now(), BTreeMap::new());
-        Self {
-            socket,
-            reports,
-            events: 0,
-            sleepers,
-            since: now,
-            trails: BTreeMap::new(),
-            questions: Vec::new(),
-            next_look: now,
-            next_listen: now,
-            seen: None,
-            reported: None,
-        }
+    pub fn new(reports: bool) -> Self {
+        Self { reports, ..Self::default() }
     }
 
     pub fn asleep(&mut self, engine: &Engine, wait: Wait) {
@@ -66,27 +52,28 @@ impl Watch {
         if std::mem::replace(&mut self.events, engine.events()) != engine.events() {
             self.sleepers.clear();
             self.trails.clear();
-            (self.since, self.next_look) = (now, now + INTERVAL);
+            (self.long_after, self.next_look) = (Some(now + LISTENING), Some(now + INTERVAL));
         }
         let thread = rustix::thread::gettid().as_raw_nonzero().get();
         self.sleepers.insert(thread, (wait, true));
-        if now >= self.next_listen {
-            self.next_listen = now + LISTENING;
-            self.questions.extend(std::iter::from_fn(|| self.socket.receive()));
+        if Some(now) >= self.next_listen {
+            self.next_listen = Some(now + LISTENING);
+            self.questions.extend(std::iter::from_fn(socket::receive));
         }
-        if now - self.since > LISTENING || !self.questions.is_empty() {
+        if Some(now) > self.long_after || !self.questions.is_empty() {
             self.trails.entry(thread).or_insert_with(Trail::here);
         }
 
         // A thread that has not had its turn may have others queued behind it for the engine's lock.
-        if self.reports && now >= self.next_look && self.sleepers.values().all(|(_, has_woken)| *has_woken) {
+        let is_due = self.reports && Some(now) >= self.next_look;
+        if is_due && self.sleepers.values().all(|(_, has_woken)| *has_woken) {
             self.sleepers.values_mut().for_each(|(_, has_woken)| *has_woken = false);
-            self.next_look = now + INTERVAL;
+            self.next_look = Some(now + INTERVAL);
             let found = self.standstill(engine);
             if std::mem::replace(&mut self.seen, found) == found
                 && let Some(standstill) = found.filter(|_| self.reported != found)
             {
-                self.socket.send(&Note::Stalled { standstill });
+                socket::send(&Note::Stalled { standstill });
                 self.reported = found;
             }
         }
@@ -95,7 +82,7 @@ impl Watch {
 
     /// Answers for a rank that computes or tests. A sleeper answers for itself.
     pub fn knocked(&mut self, engine: &Engine, call: Option<&'static Call>) {
-        self.questions.extend(std::iter::from_fn(|| self.socket.receive()));
+        self.questions.extend(std::iter::from_fn(socket::receive));
         self.sleepers.retain(|_, _| self.events == engine.events());
         if self.sleepers.is_empty() {
             self.answer(engine, call);
@@ -106,8 +93,8 @@ impl Watch {
         for Question(question) in std::mem::take(&mut self.questions) {
             let standstill = (!self.sleepers.is_empty()).then(|| self.standstill(engine)).flatten();
             self.reported = self.reported.filter(|_| self.reported == standstill);
-            let picture = Picture { call: call.map(|call| call.0.into()), ..self.picture(engine) };
-            self.socket.send(&Note::Answer { question, standstill, picture });
+            let picture = self.picture(engine, call);
+            socket::send(&Note::Answer { question, standstill, picture });
         }
     }
 
@@ -121,12 +108,11 @@ impl Watch {
         // Once a rank has finalized, none of its threads may send.
         let others =
             if has_finalized { Vec::new() } else { threads::dormant(|id| self.sleepers.contains_key(&id))? };
-        let mut hasher = DefaultHasher::new();
-        (self.events, self.sleepers.keys().collect::<Vec<_>>(), others).hash(&mut hasher);
-        Some(Standstill { digest: hasher.finish(), sent, received, has_finalized })
+        let digest = digest((self.events, Vec::from_iter(self.sleepers.keys()), others));
+        Some(Standstill { digest, sent, received, has_finalized })
     }
 
-    fn picture(&self, engine: &Engine) -> Picture {
+    fn picture(&self, engine: &Engine, call: Option<&'static Call>) -> Picture {
         let describe = |(thread, (wait, _)): (&i32, &(Wait, bool))| {
             let place = self.trails.get(thread).map(Trail::to_string).unwrap_or_default();
             let call: String = wait.call.map_or("MPI", |call| call.0).into();
@@ -134,32 +120,24 @@ impl Watch {
             others.retain(|_| call.starts_with("MPI_Win_"));
             others.iter_mut().for_each(|(_, ranks)| ranks.truncate(FEW));
             // A wait in a window is for none of the program's messages.
-            let mut obstacles =
-                engine.obstacles(wait.awaited).filter(|it| others.is_empty() || it.is_collective);
-            let shown = obstacles.by_ref().take(FEW).map(|it| owned(&it)).collect();
-            notes::Wait { call, place, obstacles: Sample { shown, more: obstacles.count() }, others }
+            let obstacles = engine.obstacles(wait.awaited).filter(|it| others.is_empty() || it.is_collective);
+            notes::Wait { call, place, obstacles: sample(obstacles, FEW), others }
         };
         let waits: Vec<_> = self.sleepers.iter().take(FEW).map(describe).collect();
 
-        let mut messages = engine.unmatched().filter(|message| !message.is_collective);
-        let mut shown: Vec<_> = messages.by_ref().take(SEARCHED).map(|it| owned(&it)).collect();
+        let mut unmatched = sample(engine.unmatched().filter(|message| !message.is_collective), SEARCHED);
+        let Sample { shown, more } = &mut unmatched;
         shown.reverse();
         shown.sort_by_cached_key(|message| {
             let receives = waits.iter().flat_map(|wait| &wait.obstacles.shown);
             receives.filter_map(|receive| Some(receive.differences(message)?.len())).min()
         });
-        let more = shown.drain(shown.len().min(FEW)..).count() + messages.count();
-        let mut pending = engine.obstacles(Awaited::Some);
-        let pending = Sample {
-            shown: pending.by_ref().take(FEW).map(|it| owned(&it)).collect(),
-            more: pending.count(),
-        };
-        Picture {
-            waits,
-            has_finalized: self.has_finalized(),
-            unmatched: Sample { shown, more },
-            pending,
-            call: None,
-        }
+        *more += shown.drain(shown.len().min(FEW)..).count();
+        let (pending, call) = (sample(engine.obstacles(Awaited::Some), FEW), call.map(|call| call.0.into()));
+        Picture { waits, has_finalized: self.has_finalized(), unmatched, pending, call }
     }
+}
+
+fn sample<'a>(mut all: impl Iterator<Item = Transfer<'a>>, most: usize) -> Sample {
+    Sample { shown: all.by_ref().take(most).map(|it| owned(&it)).collect(), more: all.count() }
 }

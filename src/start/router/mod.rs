@@ -10,7 +10,6 @@
 //!                     └─ Tcp ────────────────────── letters, then packets of declined peers
 //! ```
 
-mod alarm;
 mod notice;
 mod post;
 mod sinks;
@@ -20,16 +19,17 @@ use std::ptr::NonNull;
 use std::time::{Duration, Instant};
 
 use rustix::time::{ClockId, Timespec, clock_gettime};
-use shrimpi_core::Result;
 use shrimpi_core::transport::remote::Remote;
 use shrimpi_core::transport::{Access, Header, Job, Limits, Offer, Payload, Sink, Transport, Urgency, Wake};
+use shrimpi_core::{Result, error};
 use shrimpi_tcp::Tcp;
 use shrimpi_verbs::Verbs;
 
-use self::alarm::Alarm;
-pub use self::notice::Notice;
+use self::notice::Herald;
+pub use self::notice::{FIRST_FAULT, Notice};
 use self::post::{Carrier, Post};
 use self::sinks::{Discard, Tap};
+use super::alarm::Alarm;
 
 /// How long a rank that is leaving waits for its last packets to be acknowledged.
 const LINGER: Duration = Duration::from_secs(10);
@@ -56,8 +56,12 @@ impl Router {
         falls_back: bool,
         notify: impl Fn(Notice) + Send + 'static,
     ) -> Result<Self> {
-        let post = Post::new(job, falls_back.then(|| tcp.limits()), Box::new(notify));
-        Ok(Self { verbs, tcp, post, tcp_polled: None, next_reminder: None, alarm: Alarm::new(job)? })
+        let (herald, who) = (Herald { job: job.clone(), notify: Box::new(notify) }, job.describe(job.rank));
+        let alarm = Alarm::new().map_err(|cause| {
+            error!(Other, "{who} cannot make an epoll descriptor: {cause}; check `ulimit -n`")
+        })?;
+        let post = Post::new(falls_back.then(|| tcp.limits()), herald);
+        Ok(Self { verbs, tcp, post, tcp_polled: None, next_reminder: None, alarm })
     }
 
     /// Polling TCP is a system call. While it has nothing to do, once for each tick of the coarse
@@ -90,27 +94,6 @@ impl Router {
             self.verbs.meeting().iter().for_each(|&peer| self.tcp.knock(peer));
         }
     }
-
-    fn send_otherwise(
-        &mut self,
-        peer: usize,
-        header: Header,
-        payload: &Payload<'_>,
-        urgency: Urgency,
-    ) -> bool {
-        match self.post.carrier(peer) {
-            Carrier::Tcp => {
-                !self.post.holds_letter_for(peer) && self.tcp.try_send(peer, header, payload, urgency)
-            }
-            Carrier::Verbs if self.verbs.needs_owner() || self.verbs.is_stranger(peer) => {
-                // The connection wakes a thread that is asleep already, whose poll posts the letter.
-                // It is also TCP that takes in the peer's card.
-                self.tcp.connect(peer);
-                false
-            }
-            _ => false,
-        }
-    }
 }
 
 impl Transport for Router {
@@ -124,8 +107,17 @@ impl Transport for Router {
     }
 
     fn try_send(&mut self, peer: usize, header: Header, payload: &Payload<'_>, urgency: Urgency) -> bool {
-        self.verbs.try_send(peer, header, payload, urgency)
-            || self.send_otherwise(peer, header, payload, urgency)
+        if self.verbs.try_send(peer, header, payload, urgency) {
+            return true;
+        }
+        let carrier = self.post.carrier(peer);
+        if carrier == Carrier::Verbs && (self.verbs.needs_owner() || self.verbs.is_stranger(peer)) {
+            // The connection wakes a thread that is asleep already, whose poll posts the letter.
+            // It is also TCP that takes in the peer's card.
+            self.tcp.connect(peer);
+        }
+        let is_free = carrier == Carrier::Tcp && !self.post.holds_letter_for(peer);
+        is_free && self.tcp.try_send(peer, header, payload, urgency)
     }
 
     fn poll(&mut self, sink: &mut dyn Sink) -> bool {
@@ -167,7 +159,7 @@ impl Transport for Router {
 
     fn arm(&mut self) -> Wake {
         self.tcp_polled = None;
-        self.alarm.join([self.tcp.arm(), self.verbs.arm()])
+        self.alarm.join(&[self.tcp.arm(), self.verbs.arm()])
     }
 
     fn disarm(&mut self) {

@@ -1,9 +1,14 @@
 //! Puts the router's choices into words.
 
+use std::sync::OnceLock;
+
 use shrimpi_core::transport::Job;
 use shrimpi_core::{Error, error};
 use shrimpi_verbs::wire::FaultKind;
 use shrimpi_verbs::{DOCTOR, Decline, Path};
+
+/// For the doctor: the first fault of RDMA that this rank has met in setting up a link. Both ends note it.
+pub static FIRST_FAULT: OnceLock<FaultKind> = OnceLock::new();
 
 /// Something that the user should know. The router itself prints nothing.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -12,8 +17,6 @@ pub enum Notice {
     Warning(String),
     /// What carries the traffic with a peer, and why.
     Detail(String),
-    /// What kind of fault lies behind a warning or an error. Both ends give it.
-    Fault(FaultKind),
 }
 
 pub struct Herald {
@@ -23,11 +26,9 @@ pub struct Herald {
 
 impl Herald {
     pub fn linked(&self, peer: usize, Path { ends: [near, far], mtu, allowed_mtu }: &Path) {
-        (self.notify)(Notice::Detail(format!(
-            "reaches rank {peer} by verbs, from {near} to {far}, MTU {mtu}"
-        )));
+        self.reaches(peer, &format!("verbs, from {near} to {far}, MTU {mtu}"));
         if mtu < allowed_mtu {
-            (self.notify)(Notice::Fault(FaultKind::LargeLost));
+            _ = FIRST_FAULT.set(FaultKind::LargeLost);
             let ends = self.both(peer);
             let text = format!(
                 "large RDMA packets are lost between {ends}, from {near} to {far}; using MTU {mtu} instead of \
@@ -38,7 +39,7 @@ impl Herald {
     }
 
     pub fn falls_back(&self, peer: usize, why: &Decline) {
-        (self.notify)(Notice::Detail(format!("reaches rank {peer} by tcp: {}", reason(peer, why))));
+        self.reaches(peer, &format!("tcp: {}", reason(peer, why)));
         if matches!(why, Decline::Failed(_)) {
             self.warn(peer, format!("{}. Using TCP instead; {DOCTOR}", self.failure(peer, why)));
         }
@@ -46,16 +47,17 @@ impl Herald {
 
     /// The error for a declined peer that may not fall back.
     pub fn refuses(&self, peer: usize, why: &Decline) -> Error {
-        error!(
-            ProcAborted,
-            "{}. Add tcp to SHRIMPI_TRANSPORTS to go on without it; {DOCTOR}",
-            self.failure(peer, why)
-        )
+        let failure = self.failure(peer, why);
+        error!(ProcAborted, "{failure}. Add tcp to SHRIMPI_TRANSPORTS to go on without it; {DOCTOR}")
+    }
+
+    fn reaches(&self, peer: usize, way: &str) {
+        (self.notify)(Notice::Detail(format!("reaches rank {peer} by {way}")));
     }
 
     fn failure(&self, peer: usize, why: &Decline) -> String {
         if let Decline::Failed(fault) = why {
-            (self.notify)(Notice::Fault(fault.kind));
+            _ = FIRST_FAULT.set(fault.kind);
         }
         format!("RDMA does not work between {}: {}", self.both(peer), reason(peer, why))
     }

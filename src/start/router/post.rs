@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
-use shrimpi_core::transport::{Header, Job, Limits, Sink, Transport, Urgency};
+use shrimpi_core::transport::{Header, Limits, Sink, Transport, Urgency};
 use shrimpi_tcp::Tcp;
 use shrimpi_verbs::{Event, Verbs};
 
-use super::notice::{Herald, Notice};
+use super::notice::Herald;
 
 /// What carries a peer's packets.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,13 +32,13 @@ pub struct Post {
 }
 
 impl Post {
-    pub fn new(job: &Job, fallback: Option<Limits>, notify: Box<dyn Fn(Notice) + Send>) -> Self {
+    pub fn new(fallback: Option<Limits>, herald: Herald) -> Self {
         Self {
             carriers: FxHashMap::default(),
             has_fallen_back: false,
             fallback,
             outbox: VecDeque::new(),
-            herald: Herald { job: job.clone(), notify },
+            herald,
         }
     }
 

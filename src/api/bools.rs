@@ -44,11 +44,6 @@ impl Mender {
         }
         raw
     }
-
-    #[inline(always)]
-    pub fn is_needed(&self) -> bool {
-        self.0.is_some()
-    }
 }
 
 impl Drop for Mender {

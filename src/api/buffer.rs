@@ -85,7 +85,8 @@ macro_rules! buffer {
                 unsafe { items(all.as_mut_ptr(), len) }
             }
 
-            $(fn has_bools(&self) -> bool {
+            $(#[inline(always)]
+            fn has_bools(&self) -> bool {
                 $has_bools
             })?
         }

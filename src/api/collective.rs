@@ -64,8 +64,7 @@ macro_rules! collectives {
                 let ($comm, mut $mender) = (&self.comm.core, Mender::default());
                 // SAFETY: the buffers are borrowed for `'a`, and the scope's owner waits before that ends.
                 let call = unsafe { $body };
-                self.keep($mender);
-                self.start(&Call($starting), None, |comm| comm.start(call))
+                self.start(&Call($starting), None, $mender, |comm| comm.start(call))
             }
         )*}
     };

@@ -1,5 +1,6 @@
 //! Non-blocking operations that own their buffers.
 
+use std::mem::{self, ManuallyDrop};
 use std::ptr::NonNull;
 use std::sync::Arc;
 
@@ -122,7 +123,7 @@ impl<B: Send + 'static> Request<B> {
     /// Waits for it to complete. With several receives, the status is that of the first. If it is
     /// not active, the status is empty.
     pub fn wait(&mut self) -> Result<Status> {
-        if !std::mem::take(&mut self.is_active) {
+        if !mem::take(&mut self.is_active) {
             return Ok(Status::EMPTY);
         }
         self.scope.wait_all()
@@ -149,7 +150,7 @@ impl<B: Send + 'static> Request<B> {
     pub fn into_buffer(mut self) -> Result<B> {
         self.wait()?;
         let buffers = self.buffers();
-        std::mem::forget(self.buffers.take());
+        mem::forget(self.buffers.take());
         // SAFETY: it came from a box, and nothing else uses or frees it.
         Ok(*unsafe { Box::from_raw(buffers.as_ptr()) })
     }
@@ -165,13 +166,12 @@ impl<B: Send + 'static> Drop for Request<B> {
             runtime.lock().cancel(receive.request);
         }
         // Leaked if the task never ends.
-        let (mut buffers, keeper) = (std::mem::ManuallyDrop::new(self.buffers.take()), runtime.clone());
-        let mut menders = std::mem::ManuallyDrop::new(self.scope.menders.take());
+        let (mut held, keeper) = (ManuallyDrop::new((started, self.buffers.take())), runtime.clone());
         let task = runtime.spawn(true, async move {
-            for started in started {
+            for started in &mut held.0 {
                 drop(keeper.completion(started.request).await);
             }
-            drop((std::mem::take(&mut *menders), buffers.take()));
+            drop(ManuallyDrop::into_inner(held));
             Ok(()).into()
         });
         runtime.lock().requests.release(task);

@@ -19,18 +19,17 @@ const GRACE: Duration = Duration::from_millis(500);
 pub struct Scope<'a> {
     pub(super) comm: Comm,
     pub(super) started: RefCell<Vec<Started>>,
-    /// They are dropped once everything has been waited for.
-    pub(super) menders: RefCell<Vec<Mender>>,
     /// Invariant, so that `'a` cannot be shortened.
     borrows: PhantomData<fn(&'a ()) -> &'a ()>,
 }
 
 /// An operation whose status has not been taken, unless its request is `DONE`.
-#[derive(Clone, Copy)]
 pub(super) struct Started {
     pub request: Raw,
     /// For a receive, the packed bytes of an item.
     pub item: Option<usize>,
+    /// It mends when this is dropped, which must wait until the operation has ended.
+    _mender: Mender,
 }
 
 /// One operation of a [`Scope`]. It may be dropped: the scope waits for it in the end.
@@ -45,9 +44,6 @@ pub struct Lent<'s, 'a, B: ?Sized> {
     pending: Pending<'s>,
     buffer: NonNull<B>,
     borrows: PhantomData<&'a mut B>,
-    menders: &'s RefCell<Vec<Mender>>,
-    /// The place of its own among them.
-    mender: Option<usize>,
 }
 
 impl Comm {
@@ -80,44 +76,36 @@ impl Comm {
         &self,
         body: impl FnOnce(&Scope<'a>) -> Result<T, E>,
     ) -> Result<T, E> {
-        let guard = Unwinding(Scope::new(self));
-        let output = body(&guard.0);
+        let scope = Scope::new(self);
+        let output = body(&scope);
         if output.is_err() {
-            guard.0.cancel();
+            scope.cancel();
         }
-        let waited = guard.0.wait_all();
+        let waited = scope.wait_all();
         output.and_then(|output| waited.map(|_| output).map_err(E::from))
     }
 }
 
 /// Sees to it that no operation outlives a scope that a panic leaves.
-struct Unwinding<'a>(Scope<'a>);
-
-impl Drop for Unwinding<'_> {
+impl Drop for Scope<'_> {
     fn drop(&mut self) {
-        let (scope, runtime) = (&self.0, self.0.comm.core.runtime());
-        if scope.started.borrow().is_empty() {
+        if self.started.get_mut().is_empty() {
             return;
         }
-        scope.cancel();
+        self.cancel();
         let began = Instant::now();
-        while !super::init::is_in_simulator(runtime) && !scope.test_all() {
+        while !super::init::is_in_simulator(self.comm.core.runtime()) && !self.test_all() {
             if began.elapsed() > GRACE {
                 crate::abort(101);
             }
         }
-        let _ = scope.wait_all();
+        let _ = self.wait_all();
     }
 }
 
 impl<'a> Scope<'a> {
     pub(super) fn new(comm: &Comm) -> Self {
-        Self {
-            comm: comm.clone(),
-            started: RefCell::default(),
-            menders: RefCell::default(),
-            borrows: PhantomData,
-        }
+        Self { comm: comm.clone(), started: RefCell::default(), borrows: PhantomData }
     }
 
     /// Starts a send (`MPI_Isend`).
@@ -150,7 +138,7 @@ impl<'a> Scope<'a> {
         tag: i32,
         mode: SendMode,
     ) -> Result<Pending<'_>> {
-        self.start(call, None, |comm| {
+        self.start(call, None, Mender::default(), |comm| {
             // SAFETY: it is borrowed for `'a`, and the scope's owner waits before that ends.
             to.map_or(Ok(Raw::DONE), |to| comm.isend(&unsafe { data.raw() }, to, tag, mode))
         })
@@ -168,8 +156,7 @@ impl<'a> Scope<'a> {
         let mut mender = Mender::default();
         // SAFETY: it is borrowed for `'a`, and the scope's owner waits before that ends.
         let buffer = unsafe { mender.lend(data) };
-        self.keep(mender);
-        self.start(&Call("MPI_Irecv"), from.map(|_| B::Item::layout().size()), |comm| {
+        self.start(&Call("MPI_Irecv"), from.map(|_| B::Item::layout().size()), mender, |comm| {
             from.map_or(Ok(Raw::DONE), |from| comm.irecv(buffer, from, tag))
         })
     }
@@ -194,7 +181,7 @@ impl<'a> Scope<'a> {
         from: impl Into<Source>,
         tag: impl Into<Tag>,
     ) -> Result<Lent<'_, 'a, B>> {
-        self.lend(data.has_bools(), data, |data| self.recv(data, from, tag))
+        Lent::new(data, |data| self.recv(data, from, tag))
     }
 
     /// A [`send`](Self::send) whose wait gives `data` back, to be changed inside the scope.
@@ -204,27 +191,7 @@ impl<'a> Scope<'a> {
         to: impl Into<Option<usize>>,
         tag: i32,
     ) -> Result<Lent<'_, 'a, B>> {
-        self.lend(false, data, |data| self.send(data, to, tag))
-    }
-
-    fn lend<'s, B: ?Sized>(
-        &'s self,
-        has_bools: bool,
-        data: &'a mut B,
-        start: impl FnOnce(&'a mut B) -> Result<Pending<'s>>,
-    ) -> Result<Lent<'s, 'a, B>> {
-        let mut buffer = NonNull::from(data);
-        // SAFETY: only the operation has it, until `Lent::wait` has seen that end.
-        let pending = start(unsafe { buffer.as_mut() })?;
-        let mender = has_bools.then(|| self.menders.borrow().len() - 1);
-        Ok(Lent { pending, buffer, borrows: PhantomData, menders: &self.menders, mender })
-    }
-
-    #[inline(always)]
-    pub(super) fn keep(&self, mender: Mender) {
-        if mender.is_needed() {
-            self.menders.borrow_mut().push(mender);
-        }
+        Lent::new(data, |data| self.send(data, to, tag))
     }
 
     #[inline(always)]
@@ -232,11 +199,12 @@ impl<'a> Scope<'a> {
         &self,
         call: &'static Call,
         item: Option<usize>,
+        mender: Mender,
         start: impl FnOnce(&shrimpi_core::Comm) -> Result<Raw>,
     ) -> Result<Pending<'_>> {
         let request = self.comm.call(call, start)?;
         let mut started = self.started.borrow_mut();
-        started.push(Started { request, item });
+        started.push(Started { request, item, _mender: mender });
         Ok(Pending { comm: &self.comm, started: &self.started, index: started.len() - 1 })
     }
 
@@ -261,25 +229,29 @@ impl<'a> Scope<'a> {
         let mut started = self.started.take();
         let mut outcome = None;
         self.comm.guard(&Call("MPI_Waitall"), |comm| {
-            for Started { request, item } in started.drain(..) {
-                let status = Status::new(comm.runtime().wait(request), item);
-                let weight = if status.is_err() { 2 } else { u8::from(item.is_some()) };
+            for operation in started.drain(..) {
+                let status = Status::new(comm.runtime().wait(operation.request), operation.item);
+                let weight = if status.is_err() { 2 } else { u8::from(operation.item.is_some()) };
                 if outcome.as_ref().is_none_or(|(best, _)| weight > *best) {
                     outcome = Some((weight, status));
                 }
             }
         });
         self.started.replace(started);
-        self.menders.borrow_mut().clear();
         outcome.map_or(Ok(Status::EMPTY), |(_, status)| status)
     }
 }
 
-impl<'a, B: ?Sized> Lent<'_, 'a, B> {
+impl<'s, 'a, B: ?Sized> Lent<'s, 'a, B> {
+    fn new(data: &'a mut B, start: impl FnOnce(&'a mut B) -> Result<Pending<'s>>) -> Result<Self> {
+        let mut buffer = NonNull::from(data);
+        // SAFETY: only the operation has it, until `wait` has seen that end.
+        Ok(Self { pending: start(unsafe { buffer.as_mut() })?, buffer, borrows: PhantomData })
+    }
+
     /// Waits for it to complete, and gives the buffer back.
     pub fn wait(mut self) -> Result<(&'a mut B, Status)> {
         let status = self.pending.wait()?;
-        self.mender.into_iter().for_each(|place| self.menders.borrow_mut()[place] = Mender::default());
         // SAFETY: the operation was its only user, and has ended.
         Ok((unsafe { self.buffer.as_mut() }, status))
     }
@@ -297,7 +269,7 @@ impl Pending<'_> {
 
     /// Waits for it to complete.
     pub fn wait(self) -> Result<Status> {
-        let done = Started { request: Raw::DONE, item: None };
+        let done = Started { request: Raw::DONE, item: None, _mender: Mender::default() };
         let status = self.comm.guard(&Call("MPI_Wait"), |comm| comm.runtime().wait(self.request()));
         Status::new(status, std::mem::replace(&mut self.started.borrow_mut()[self.index], done).item)
     }

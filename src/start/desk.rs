@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::os::fd::{AsFd, AsRawFd, RawFd};
-use std::sync::Mutex;
 
-use shrimpi_core::{Error, Result, error, lock};
+use shrimpi_core::{Error, Result, error};
 use shrimpi_meeting::{Card, Desk, FORMAT, Reply, Request};
 use shrimpi_pmi::Client;
 
@@ -38,8 +37,7 @@ pub fn attend(
     if plan.is_scattered() && !plan.allows_network() {
         return Ok(None);
     }
-    let lookups =
-        plan.is_scattered().then(|| Lookups(State { desk, peers: BTreeMap::new(), loss: None }.into()));
+    let lookups = plan.is_scattered().then(|| Lookups { desk, peers: BTreeMap::new(), loss: None });
     Ok(Some((plan, lookups)))
 }
 
@@ -47,61 +45,49 @@ fn lost(cause: &str) -> Error {
     error!(Other, "lost the launcher: {cause}")
 }
 
-/// What is known of a peer.
-#[derive(Clone)]
-pub struct Entry {
-    pub host_name: String,
-    pub addresses: Vec<u8>,
-}
-
 /// The peers that this rank has asked its agent for.
-pub struct Lookups(Mutex<State>);
-
-struct State {
+pub struct Lookups {
     desk: Desk,
     /// `None` until the answer has come.
-    peers: BTreeMap<usize, Option<Entry>>,
+    peers: BTreeMap<usize, Option<(String, Vec<u8>)>>,
     /// Why no more will.
     loss: Option<String>,
 }
 
 impl Lookups {
     /// Leaves this rank's addresses with its agent, which answers for it from now on.
-    pub fn publish(&self, addresses: Vec<u8>) {
-        let desk = &mut lock(&self.0).desk;
-        desk.send(&Request::Publish { addresses });
-        desk.wait(false);
+    pub fn publish(&mut self, addresses: Vec<u8>) {
+        self.desk.send(&Request::Publish { addresses });
+        self.desk.wait(false);
     }
 
     /// Whether [`get`](Self::get) has its last word on `peer`. If not, that is asked for, once.
-    pub fn request(&self, peer: usize) -> bool {
-        let State { desk, peers, loss } = &mut *lock(&self.0);
-        let entry = peers.entry(peer).or_insert_with(|| {
-            desk.send(&Request::Ask { peer });
+    pub fn request(&mut self, peer: usize) -> bool {
+        let entry = self.peers.entry(peer).or_insert_with(|| {
+            self.desk.send(&Request::Ask { peer });
             None
         });
-        entry.is_some() || loss.is_some()
+        entry.is_some() || self.loss.is_some()
     }
 
     /// Takes in the answers that have come, and returns the descriptor that they come by.
-    pub fn collect(&self) -> RawFd {
-        let State { desk, peers, loss } = &mut *lock(&self.0);
+    pub fn collect(&mut self) -> RawFd {
         // An end that comes with the last answers shows only at a second look.
-        while let Ok(replies) = desk.receive().map_err(|cause| *loss = Some(cause))
+        while let Ok(replies) = self.desk.receive().map_err(|cause| self.loss = Some(cause))
             && !replies.is_empty()
         {
             for reply in replies {
                 if let Reply::Found { peer, host_name, addresses } = reply {
-                    peers.insert(peer, Some(Entry { host_name, addresses }));
+                    self.peers.insert(peer, Some((host_name, addresses)));
                 }
             }
         }
-        desk.as_fd().as_raw_fd()
+        self.desk.as_fd().as_raw_fd()
     }
 
-    pub fn get(&self, peer: usize) -> Result<Entry> {
-        let state = lock(&self.0);
-        state.peers.get(&peer).cloned().flatten().ok_or_else(|| match &state.loss {
+    /// The name of the host of `peer`, and its addresses.
+    pub fn get(&self, peer: usize) -> Result<(String, Vec<u8>)> {
+        self.peers.get(&peer).cloned().flatten().ok_or_else(|| match &self.loss {
             Some(cause) => lost(cause),
             None => error!(Intern, "the addresses of rank {peer} were needed before they had come"),
         })

@@ -3,10 +3,10 @@
 //! After the start, the [`Directory`] never waits for the launcher.
 
 use std::os::fd::RawFd;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use shrimpi_core::transport::{Directory, Job, Transport};
-use shrimpi_core::{Result, error};
+use shrimpi_core::{Result, error, lock};
 use shrimpi_meeting::{Card, Roster};
 use shrimpi_pmi::Client;
 use shrimpi_shm::{Shm, Socket};
@@ -24,13 +24,13 @@ pub struct Meeting {
     rank: usize,
     pub plan: Plan,
     /// The peers' [`Cards`] are fetched one by one, or else are all in the roster.
-    lookups: Option<Lookups>,
+    lookups: Option<Mutex<Lookups>>,
     pub roster: OnceLock<Roster>,
 }
 
 impl Meeting {
     pub fn new(rank: usize, plan: Plan, lookups: Option<Lookups>) -> Arc<Self> {
-        Arc::new(Self { rank, plan, lookups, roster: OnceLock::new() })
+        Arc::new(Self { rank, plan, lookups: lookups.map(Mutex::new), roster: OnceLock::new() })
     }
 
     /// A rank that `needs_all` cards at once has a transport that does not know to request them.
@@ -63,7 +63,7 @@ impl Meeting {
     pub fn exchange(&self, launcher: &Client, cards: &Cards<'_>) -> Result<()> {
         let bytes = encode(cards);
         if let Some(lookups) = &self.lookups {
-            lookups.publish(bytes);
+            lock(lookups).publish(bytes);
         } else {
             let roster = round(launcher, ["cards", "roster"], &bytes, |all| Ok(self.roster_of(all)))?;
             self.roster.get_or_init(|| roster);
@@ -80,7 +80,7 @@ impl Meeting {
 impl Directory for Meeting {
     fn card(&self, peer: usize, transport: &str) -> Result<Vec<u8>> {
         let bytes = match &self.lookups {
-            Some(lookups) => lookups.get(peer)?.addresses,
+            Some(lookups) => lock(lookups).get(peer)?.1,
             None => self.roster.get().and_then(|roster| roster.get(peer)).unwrap_or_default(),
         };
         let cards: Cards<'_> = postcard::from_bytes(&bytes).unwrap_or_default();
@@ -96,7 +96,7 @@ impl Directory for Meeting {
     fn host_name(&self, peer: usize) -> String {
         let Some(host) = self.plan.placement.get(peer) else { return String::new() };
         let known = self.plan.hosts.get(host).map(|host| host.name.clone());
-        let fetched = || Some(self.lookups.as_ref()?.get(peer).ok()?.host_name);
+        let fetched = || lock(self.lookups.as_ref()?).get(peer).ok().map(|(name, _)| name);
         known.or_else(fetched).unwrap_or_else(|| format!("host number {host}"))
     }
 
@@ -105,10 +105,10 @@ impl Directory for Meeting {
     }
 
     fn request(&self, peer: usize) -> bool {
-        self.lookups.as_ref().is_none_or(|lookups| lookups.request(peer))
+        self.lookups.as_ref().is_none_or(|lookups| lock(lookups).request(peer))
     }
 
     fn collect(&self) -> Option<RawFd> {
-        self.lookups.as_ref().map(Lookups::collect)
+        self.lookups.as_ref().map(|lookups| lock(lookups).collect())
     }
 }

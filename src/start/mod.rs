@@ -83,7 +83,7 @@ pub struct Process {
     launcher: Option<Arc<Client>>,
     /// A number that only the ranks of this job have.
     pub job: u64,
-    /// What the user has chosen; for the job's terms, at rank 0.
+    /// What the user has chosen. Those that the whole job shares are rank 0's.
     pub settings: Settings,
     helper: Mutex<Option<Helper>>,
     is_threaded: bool,

@@ -25,7 +25,9 @@ macro_rules! calls {
     };
 }
 
-calls! { Barrier, Bcast, Allreduce, Reduce, Scan, ReduceScatter, Gather, Scatter, Allgather, Alltoall, Neighbours }
+calls! {
+    Barrier, Bcast, Allreduce, Reduce, Scan, ReduceScatter, Gather, Scatter, Allgather, Alltoall, Neighbours
+}
 
 impl<C: Collective> Custom<C> for Adapter
 where

@@ -15,7 +15,7 @@ mod open;
 mod tree;
 mod turn;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use shrimpi_core::collective::{Shared, Step, Team};
 
@@ -28,7 +28,7 @@ const WORTH_IT: i32 = 8;
 /// One rank's way to the boards of its host.
 pub struct Boards<M: Machine> {
     machine: M,
-    stock: Arc<Stock<M::Plot>>,
+    stock: Stock<M::Plot>,
 }
 
 /// What a communicator has, which is the same on all its members on a host.
@@ -43,14 +43,14 @@ enum State<P: Plot> {
 impl<M: Machine> Boards<M> {
     /// On `machine`.
     pub fn new(machine: M) -> Self {
-        Self { machine, stock: Stock::new() }
+        Self { machine, stock: Stock::default() }
     }
 }
 
 impl<M: Machine> Shared for Boards<M> {
     fn run(&self, team: Team<'_>, step: Step<'_>, is_chosen: bool) -> bool {
         // It is taken while the board is being opened, which is done with messages.
-        let Ok(mut state) = team.kept::<Mutex<State<M::Plot>>>().try_lock() else { return false };
+        let Ok(mut state) = team.comm().kept::<Mutex<State<M::Plot>>>().try_lock() else { return false };
         if let State::Unopened = *state {
             // A sum of floats cannot wait: it would have other bits before and after.
             let is_due = is_chosen || team.exchange().ticket().0 >= WORTH_IT || algorithms::rounds(step);

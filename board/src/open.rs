@@ -1,13 +1,11 @@
 //! Gives a team its board, with collectives of messages. The first finds out whether all still have one
 //! that they shared before. If not, a second tells of the sites and the memory, and a third whether all have got it.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use bytemuck::{Pod, Zeroable};
-use shrimpi_core::Buffer;
-use shrimpi_core::collective::{Allgather, Allreduce, Blocks, Collective, Team};
-use shrimpi_core::datatype::{Basic, Datatype};
-use shrimpi_core::op::Op;
+use shrimpi_core::collective::{Allgather, Blocks, Collective, Team};
+use shrimpi_core::{Buffer, lock};
 
 use crate::board::{self, Board};
 use crate::tree::Tree;
@@ -32,27 +30,17 @@ pub struct Place<P: Plot> {
 }
 
 /// A rank's spare boards, oldest first. Each board in use holds a count of it.
-pub struct Stock<P: Plot>(Mutex<Vec<Place<P>>>);
-
-impl<P: Plot> Stock<P> {
-    pub fn new() -> Arc<Self> {
-        Arc::new(Self(Mutex::default()))
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Vec<Place<P>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
+pub type Stock<P> = Arc<Mutex<Vec<Place<P>>>>;
 
 /// A board in use, which becomes a spare when it is dropped.
 pub struct Lease<P: Plot> {
     pub place: Option<Place<P>>,
-    stock: Arc<Stock<P>>,
+    stock: Stock<P>,
 }
 
 impl<P: Plot> Drop for Lease<P> {
     fn drop(&mut self) {
-        let mut spares = self.stock.lock();
+        let mut spares = lock(&self.stock);
         spares.extend(self.place.take());
         if spares.len() > MOST_SPARES {
             spares.remove(0);
@@ -71,14 +59,10 @@ struct Card {
 }
 
 /// This rank's board, if every member gets it.
-pub fn open<M: Machine>(
-    machine: &M,
-    stock: &Arc<Stock<M::Plot>>,
-    team: Team<'_>,
-) -> Option<Box<Lease<M::Plot>>> {
-    let runtime = team.exchange().comm().runtime();
+pub fn open<M: Machine>(machine: &M, stock: &Stock<M::Plot>, team: Team<'_>) -> Option<Box<Lease<M::Plot>>> {
+    let runtime = team.comm().runtime();
     let ranks = (Vec::from_iter((0..team.size()).map(|member| team.job_rank(member))), runtime.rank());
-    let mut spare = stock.lock().extract_if(.., |place| place.ranks == ranks).next();
+    let mut spare = lock(stock).extract_if(.., |place| place.ranks == ranks).next();
     let card = Card {
         spare: spare.as_mut().map_or([0; 2], |place| [place.key, place.seat.start_over()]),
         home: runtime.home().map_or(0, |cpu| cpu as u32 + 1),
@@ -107,22 +91,17 @@ fn make<M: Machine>(
     cards: &[Card],
     ranks: (Vec<usize>, usize),
 ) -> Option<Place<M::Plot>> {
-    let (runtime, len) = (team.exchange().comm().runtime(), board::len(team.size()));
+    let (runtime, len) = (team.comm().runtime(), board::len(team.size()));
     let key = (team.rank() == 0).then(|| machine.reserve(len)).flatten();
     // Ranks that share CPUs move between them.
     let site = if runtime.is_crowded() { Site::zeroed() } else { machine.site(runtime.rank()) };
     let offers = tell_all(team, Offer { key: key.unwrap_or(0), site, has_key: key.is_some().into() });
     let first = offers.as_ref().map(|offers| offers[0]).filter(|first| first.has_key == 1);
     let plot = first.and_then(|first| machine.map(runtime.rank(), first.key, len));
-
-    let mut all_have_it = u8::from(plot.is_some());
-    let reducer = Op::BAND.bind(&Datatype::basic(Basic::Byte)).expect("it is defined on bytes");
-    // SAFETY: the byte is left alone until the call has ended.
-    let receive = unsafe { Buffer::bytes(&raw mut all_have_it, 1) };
-    runtime.block_on(Allreduce { send: None, receive, reducer }.within(team));
+    let all_have_it = tell_all(team, u8::from(plot.is_some())).is_some_and(|answers| !answers.contains(&0));
 
     // SAFETY: the machine has just given it, for that length.
-    let board = unsafe { Board::new(plot.filter(|_| all_have_it == 1)?, team.size()) };
+    let board = unsafe { Board::new(plot.filter(|_| all_have_it)?, team.size()) };
     let sites = Vec::from_iter(offers?.iter().map(|offer| offer.site));
     let tree = Tree::new(&sites, team.rank(), if runtime.is_crowded() { CROWDED_FAN } else { FAN });
     let home = cards[team.rank()].home;
@@ -137,6 +116,6 @@ fn tell_all<T: Pod>(team: Team<'_>, own: T) -> Option<Vec<T>> {
     // SAFETY: the values are left alone until the call has ended, and any bytes make one.
     let buffer = unsafe { Buffer::bytes(all.as_mut_ptr().cast(), size_of_val(&all[..])) };
     let call = Allgather { send: None, receive: Blocks::even(buffer, size_of::<T>()) };
-    team.exchange().comm().runtime().block_on(call.within(team));
+    team.comm().runtime().block_on(call.within(team));
     (!team.exchange().has_failed()).then_some(all)
 }

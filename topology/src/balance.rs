@@ -1,5 +1,7 @@
 //! The most even grid for a number of ranks (MPI 4.1 §8.5.2).
 
+use std::collections::BTreeSet;
+
 use shrimpi_core::{Result, error};
 
 /// Fills in the zeroes of `lengths`, largest first, so that the product of all is `ranks`. The
@@ -28,25 +30,18 @@ pub fn balance(ranks: usize, lengths: &mut [usize]) -> Result<()> {
 
 /// The best `count` factors of `number`, largest first. Ones at the end may be left out.
 fn factorise(number: u64, count: usize) -> Vec<u64> {
-    let (mut primes, mut divisors, mut rest, mut prime) = (Vec::new(), vec![1], number, 2);
-    while rest > 1 {
-        if prime * prime > rest {
-            prime = rest;
-        }
-        let coprime = divisors.len();
-        while rest % prime == 0 {
-            rest /= prime;
-            primes.push(prime);
-            let multiples: Vec<_> = divisors[divisors.len() - coprime..].iter().map(|d| d * prime).collect();
-            divisors.extend(multiples);
-        }
-        prime += 1;
+    let small = (1..=number.isqrt()).filter(|&divisor| number.is_multiple_of(divisor));
+    let divisors = BTreeSet::from_iter(small.flat_map(|divisor| [divisor, number / divisor]));
+    let (mut primes, mut rest) = (Vec::new(), number);
+    // The least divisor of what is left is a prime.
+    while let Some(&prime) = divisors.range(2..).find(|&&divisor| rest.is_multiple_of(divisor)) {
+        primes.insert(0, prime);
+        rest /= prime;
     }
-    primes.reverse();
     if count > primes.len() || primes.is_empty() {
         return primes;
     }
-    divisors.sort_unstable();
+    let divisors = Vec::from_iter(divisors);
     let mut search = Search { primes, divisors, chosen: Vec::new(), best: Vec::new(), spread: u64::MAX };
     search.extend(number, count as u32);
     search.best

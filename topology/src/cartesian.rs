@@ -1,6 +1,6 @@
 //! Grids (MPI 4.1 §8.5.1). Ranks run in row-major order: the last coordinate changes fastest.
 
-use shrimpi_core::{Result, error};
+use shrimpi_core::{Result, ensure, error};
 
 /// One dimension of a grid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,9 +34,7 @@ impl Cartesian {
         let axes: Box<[Axis]> = axes.into_iter().collect();
         let (mut strides, mut size) = (vec![0; axes.len()], 1usize);
         for (index, axis) in axes.iter().enumerate().rev() {
-            if axis.len as isize <= 0 {
-                return Err(error!(Dims, "dimension {index} has {} ranks", axis.len as isize));
-            }
+            ensure!(axis.len as isize > 0, Dims, "dimension {index} has {} ranks", axis.len as isize);
             strides[index] = size;
             size = size.checked_mul(axis.len).ok_or_else(|| error!(Dims, "the grid has over 2^64 ranks"))?;
         }
@@ -62,9 +60,7 @@ impl Cartesian {
     /// The rank at `coordinates`, which wrap around in periodic dimensions.
     pub fn rank(&self, coordinates: &[isize]) -> Result<usize> {
         let (given, needed) = (coordinates.len(), self.axes.len());
-        if given != needed {
-            return Err(error!(Dims, "{given} coordinates were given for a grid of {needed} dimensions"));
-        }
+        ensure!(given == needed, Dims, "{given} coordinates were given for a grid of {needed} dimensions");
         let term = |(index, &at): (usize, &isize)| match self.axes[index].wrap(at as i128) {
             Some(place) => Ok(place * self.strides[index]),
             None => Err(error!(
@@ -79,32 +75,20 @@ impl Cartesian {
     /// The ranks `distance` steps before and after `rank` in dimension `index`; `None` past an edge.
     pub fn shift(&self, rank: usize, index: usize, distance: isize) -> Result<[Option<usize>; 2]> {
         self.check(rank)?;
-        if index >= self.axes.len() {
-            let (index, count) = (index as isize, self.axes.len());
-            return Err(error!(Dims, "there is no dimension {index} in a grid of {count} dimensions"));
-        }
+        let (named, count) = (index as isize, self.axes.len());
+        ensure!(index < count, Dims, "there is no dimension {named} in a grid of {count} dimensions");
         Ok(self.either_side(rank, index, distance))
     }
 
     /// The slice through `rank` that spans the dimensions to `keep`, and the ranks that are in it.
     pub(crate) fn slice(&self, rank: usize, keep: &[bool]) -> Result<(Self, Vec<usize>)> {
         let (given, needed) = (keep.len(), self.axes.len());
-        if given != needed {
-            return Err(error!(Dims, "{given} dimensions were named in a grid of {needed}"));
-        }
-        let kept: Vec<_> = (0..needed).filter(|&index| keep[index]).collect();
-        let slice = Cartesian::new(kept.iter().map(|&index| self.axes[index]))?;
-        let along = |&index: &usize| self.coordinate(rank, index) * self.strides[index];
-        let corner = rank - kept.iter().map(along).sum::<usize>();
-        let in_grid = |member| {
-            let steps = kept
-                .iter()
-                .enumerate()
-                .map(|(at, &index)| slice.coordinate(member, at) * self.strides[index]);
-            corner + steps.sum::<usize>()
+        ensure!(given == needed, Dims, "{given} dimensions were named in a grid of {needed}");
+        let slice = Self::new((0..needed).filter(|&index| keep[index]).map(|index| self.axes[index]))?;
+        let agrees = |other, index: usize| {
+            keep[index] || self.coordinate(other, index) == self.coordinate(rank, index)
         };
-        let members = (0..slice.size).map(in_grid).collect();
-        Ok((slice, members))
+        Ok((slice, (0..self.size).filter(|&other| (0..needed).all(|index| agrees(other, index))).collect()))
     }
 
     pub(crate) fn either_side(&self, rank: usize, index: usize, distance: isize) -> [Option<usize>; 2] {
@@ -120,9 +104,8 @@ impl Cartesian {
     }
 
     fn check(&self, rank: usize) -> Result<()> {
-        if rank >= self.size {
-            return Err(error!(Rank, "there is no rank {} in a grid of {} ranks", rank as isize, self.size));
-        }
+        let size = self.size;
+        ensure!(rank < size, Rank, "there is no rank {} in a grid of {size} ranks", rank as isize);
         Ok(())
     }
 }

@@ -40,7 +40,7 @@ pub fn of_grid(comm: &Comm, grid: &Cartesian) -> Vec<usize> {
 }
 
 /// By node of a graph, its rank in `comm`. A first sweep finds an end, from which the second starts.
-pub fn of_graph(comm: &Comm, nodes: usize, edges: impl Iterator<Item = Edge>) -> Vec<usize> {
+pub fn of_graph(comm: &Comm, nodes: usize, edges: impl Iterator<Item = Edge> + Clone) -> Vec<usize> {
     place(comm, nodes, edges, |nodes, links| {
         sweep(nodes, links);
         nodes.reverse();
@@ -71,7 +71,7 @@ fn sweep(nodes: &mut [usize], links: &Links) {
 fn place(
     comm: &Comm,
     count: usize,
-    edges: impl Iterator<Item = Edge>,
+    edges: impl Iterator<Item = Edge> + Clone,
     order: impl Fn(&mut [usize], &Links),
 ) -> Vec<usize> {
     let same = Vec::from_iter(0..count);
@@ -79,7 +79,7 @@ fn place(
         return same;
     }
     let mut links: Links = vec![Vec::new(); count];
-    for Edge { source, destination, weight } in edges {
+    for Edge { source, destination, weight } in edges.clone() {
         links[source].push((destination, weight.into()));
         links[destination].push((source, weight.into()));
     }
@@ -97,12 +97,8 @@ fn place(
         }
     }
     let cut = |ranks: &[usize]| -> u64 {
-        let edges =
-            links.iter().enumerate().flat_map(|(node, links)| links.iter().map(move |link| (node, link)));
-        edges
-            .filter(|&(node, link)| comm.host_of(ranks[node]) != comm.host_of(ranks[link.0]))
-            .map(|it| it.1.1)
-            .sum()
+        let crosses = |edge: &Edge| comm.host_of(ranks[edge.source]) != comm.host_of(ranks[edge.destination]);
+        edges.clone().filter(crosses).map(|edge| u64::from(edge.weight)).sum()
     };
     if cut(&ranks) < cut(&same) { ranks } else { same }
 }

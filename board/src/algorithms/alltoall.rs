@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use shrimpi_core::collective::{Alltoall, Blocks, Kind, Team};
-use shrimpi_core::{Buffer, Result, error};
+use shrimpi_core::{Buffer, Result, ensure};
 
 use super::get;
 use crate::Plot;
@@ -45,9 +45,7 @@ fn lay_out(members: &[usize], blocks: &Blocks, row: &Buffer, len: usize) -> Resu
         return Ok(());
     }
     for (seat, block) in members.iter().map(|&member| blocks.get(member)).enumerate() {
-        if block.len() != len {
-            return Err(error!(NotSame, "this rank sends {} bytes where {len} are due", block.len()));
-        }
+        ensure!(block.len() == len, NotSame, "this rank sends {} bytes where {len} are due", block.len());
         put(&row.slice(seat * len, len), &block);
     }
     Ok(())

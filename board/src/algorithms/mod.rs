@@ -45,7 +45,7 @@ pub fn serves(team: Team<'_>, step: Step<'_>, is_chosen: bool) -> bool {
 
 #[inline(always)]
 fn is_crowded(team: Team<'_>) -> bool {
-    team.exchange().comm().runtime().is_crowded()
+    team.comm().runtime().is_crowded()
 }
 
 /// Whether the result of `step` may depend on the order of its operands.

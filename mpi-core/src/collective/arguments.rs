@@ -16,14 +16,6 @@ pub struct Bcast {
     pub root: Root,
 }
 
-impl Bcast {
-    /// A broadcast from a member of the team, as a step of another collective.
-    #[inline(always)]
-    pub(super) fn of(buffer: &Buffer, root: usize) -> Self {
-        Self { buffer: buffer.clone(), root: Root::Rank(root) }
-    }
-}
-
 /// The root gets all ranks' vectors, combined item by item in rank order.
 pub struct Reduce {
     /// This rank's vector. At the root it may be in place, in `receive`.
@@ -59,6 +51,12 @@ pub struct ReduceScatter {
 impl ReduceScatter {
     pub(super) fn input(&self) -> &Buffer {
         self.send.whole().expect("listed blocks are refused")
+    }
+
+    /// Where this rank's block of the result belongs.
+    #[inline(always)]
+    pub(super) fn output(&self, team: Team<'_>) -> Buffer {
+        self.receive.clone().unwrap_or_else(|| self.input().slice(0, self.send.get(team.rank()).len()))
     }
 }
 

@@ -3,11 +3,15 @@
 use std::pin::Pin;
 
 use super::{Kind, Pair, Team};
-use crate::{Buffer, Comm, Error, Request, Result, error};
+use crate::{Comm, Request, Result, error};
 
 /// An algorithm under way, on the heap. All but the quickest are kept there, so that the future of
 /// a call stays small enough to make and move for nothing.
 pub type Work<'a> = Pin<Box<dyn Future<Output = ()> + Send + 'a>>;
+
+pub(super) fn on_heap<'a>(algorithm: impl Future<Output = ()> + Send + 'a) -> Work<'a> {
+    Box::pin(algorithm)
+}
 
 /// The arguments of a collective call.
 pub trait Collective: Send + Sync + Sized + 'static {
@@ -26,8 +30,10 @@ pub trait Collective: Send + Sync + Sized + 'static {
     /// Does it among the members of one group, with the built-in algorithms.
     fn within(&self, team: Team<'_>) -> impl Future<Output = ()> + Send;
 
-    /// Does it between the two groups of an intercommunicator.
-    fn between(&self, local: Team<'_>, remote: Team<'_>) -> impl Future<Output = ()> + Send;
+    /// Does it between the two groups of an intercommunicator, if the check allows one.
+    fn between(&self, _local: Team<'_>, _remote: Team<'_>) -> impl Future<Output = ()> + Send {
+        async { unreachable!("the check refuses an intercommunicator") }
+    }
 
     /// Does it between two ranks that wait for it, and returns true; or does nothing.
     #[inline(always)]
@@ -42,6 +48,15 @@ pub trait Collective: Send + Sync + Sized + 'static {
     }
 }
 
+impl Team<'_> {
+    /// Does `call` among the members, as a step of another collective.
+    #[inline(always)]
+    #[expect(clippy::manual_async_fn, reason = "`Send` cannot be inferred through a recursion")]
+    pub(super) fn run(self, call: impl Collective) -> impl Future<Output = ()> + Send {
+        async move { call.within(self).await }
+    }
+}
+
 /// Fails if `buffer` is in place, unless that is `allowed`, which it never is between two groups.
 #[inline(always)]
 pub(super) fn check_in_place<T>(buffer: &Option<T>, allowed: bool, comm: &Comm) -> Result<()> {
@@ -50,18 +65,4 @@ pub(super) fn check_in_place<T>(buffer: &Option<T>, allowed: bool, comm: &Comm) 
         None if !allowed => Err(error!(Buffer, "only the root may pass MPI_IN_PLACE")),
         _ => Ok(()),
     }
-}
-
-/// Fails unless a reduction's input, if it is not in place, is as long as its result.
-#[inline(always)]
-pub(super) fn check_lengths(send: &Option<Buffer>, receive: &Buffer) -> Result<()> {
-    match send {
-        Some(send) if send.len() != receive.len() => Err(unequal(send.len(), receive.len())),
-        _ => Ok(()),
-    }
-}
-
-#[cold]
-fn unequal(input: usize, result: usize) -> Error {
-    error!(Count, "a reduction of {input} bytes needs as many for its result, not {result}")
 }

@@ -16,21 +16,15 @@ impl Exchange<'_> {
     /// Does `call` as one step of this exchange. Its arguments must pass [`Collective::check`].
     #[inline(always)]
     pub async fn step<C: Collective>(&self, call: &C) {
-        let team = Team::local(self, C::KIND);
-        match unusual(call, team) {
-            None => call.within(team).await,
-            Some(work) => work.await,
+        let (team, comm) = (Team::local(self, C::KIND), self.comm());
+        if comm.is_inter() | comm.is_checked() {
+            rare(call, team).await;
+        } else if let Some(custom) = comm.algorithms().custom::<C>() {
+            custom.run(team, call).await;
+        } else {
+            call.within(team).await;
         }
     }
-}
-
-/// The work of a call that is not for the built-in algorithms of one group.
-#[inline(always)]
-fn unusual<'a, C: Collective>(call: &'a C, team: Team<'a>) -> Option<Work<'a>> {
-    if team.comm().is_inter() | team.comm().is_checked() {
-        return Some(rare(call, team));
-    }
-    Some(team.comm().algorithms().custom::<C>()?.run(team, call))
 }
 
 /// The work of a call on an intercommunicator, or in a checked job.
@@ -78,10 +72,10 @@ impl Comm {
     fn begin<C: Collective>(&self, call: C, is_apart: bool) -> Result<Request> {
         call.check(self)?;
         let ticket = self.next_ticket(is_apart);
-        let started =
-            Pair::new(&Exchange::new(self, ticket), C::KIND).and_then(|pair| call.start_in_pair(pair));
-        Ok(started
-            .map_or_else(|| self.spawn::<C>(ticket, call), |request| self.runtime().lock().leave(request)))
+        match Pair::new(&Exchange::new(self, ticket), C::KIND).and_then(|pair| call.start_in_pair(pair)) {
+            Some(request) => Ok(self.runtime().lock().leave(request)),
+            None => Ok(self.spawn::<C>(ticket, call)),
+        }
     }
 
     /// Prepares a collective call that can be started many times. All ranks prepare it in the same

@@ -4,7 +4,7 @@ use super::blocks::pieces;
 use super::select::STAGED_PIECE;
 use super::{Scratch, Team};
 use crate::op::{MOST_PADDING, Reducer};
-use crate::{Buffer, Fold, Result, error};
+use crate::{Buffer, Fold, Result};
 
 /// Which operand a message is. Data from lower ranks goes on the left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +32,7 @@ impl<'a> Team<'a> {
         {
             // SAFETY: both are dense and equally long, and stay borrowed until the receive is complete.
             let fold = unsafe { Fold::new(kernel, own, side == Side::Left) };
-            return self.receive_with(from, out.clone(), Some(fold)).await;
+            return self.exchange().receive(self.partner(from), out, Some(fold)).await;
         }
         let message = self.scratch(out.len());
         self.receive(from, message.clone()).await;
@@ -107,14 +107,4 @@ impl<'a> Team<'a> {
         // SAFETY: the items' data lies inside the memory, which is returned with them.
         Ok((memory, unsafe { Buffer::new(base, count, datatype) }?, base))
     }
-}
-
-/// Fails unless `buffer` holds whole items of the reducer's datatype.
-#[inline(always)]
-pub(super) fn check_items(buffer: &Buffer, reducer: &Reducer) -> Result<()> {
-    let datatype = reducer.datatype();
-    if buffer.datatype() == datatype || buffer.len().is_multiple_of(datatype.size()) {
-        return Ok(());
-    }
-    Err(error!(Type, "the buffer of a reduction does not hold whole items of {datatype}"))
 }

@@ -45,15 +45,20 @@ pub use arguments::{
 };
 pub use blocks::Blocks;
 pub use call::{Collective, Work};
+use call::{check_in_place, on_heap};
 pub use custom::Custom;
 pub use drive::Persistent;
 pub use fold::Side;
+use levels::Levels;
 pub use neighbours::{Neighbours, Outgoing};
+use operands::Operands;
 use pair::Pair;
+use partial::Partial;
 pub use root::Root;
 pub use scratch::Scratch;
 pub use shared::{Shared, Step};
 pub use team::{Batch, Team};
+use tree::Tree;
 
 pub use crate::algorithms::{Algorithm, Algorithms, Kind};
 use crate::comm::Reach;

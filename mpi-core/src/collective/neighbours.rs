@@ -46,8 +46,4 @@ impl Collective for Neighbours {
         }
         batch.finish().await;
     }
-
-    async fn between(&self, _: Team<'_>, _: Team<'_>) {
-        unreachable!("an intercommunicator has no topology");
-    }
 }

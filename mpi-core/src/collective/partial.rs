@@ -1,7 +1,6 @@
 //! A partial result that is sent on while the next operand is folded in.
 
-use super::operands::Operands;
-use super::{Scratch, Side, Team};
+use super::{Operands, Scratch, Side, Team};
 use crate::Buffer;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

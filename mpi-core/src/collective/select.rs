@@ -7,8 +7,7 @@
 //! When ranks share CPUs, every round costs each of them a context switch.
 
 use super::Algorithm::{self, *};
-use super::Reach;
-use super::{Blocks, Kind, Team};
+use super::{Blocks, Kind, Reach, Team};
 use crate::Buffer;
 
 const KIB: usize = 1 << 10;
@@ -178,11 +177,8 @@ impl Team<'_> {
         blocks: &Blocks,
         own: &Option<Buffer>,
     ) -> (Algorithm, usize) {
-        let len = match (blocks.even_len(), own) {
-            (None, _) => return (Flat, 0),
-            (_, Some(own)) if self.rank() != root => own.len(),
-            (Some(len), _) => len,
-        };
+        let Some(even) = blocks.even_len() else { return (Flat, 0) };
+        let len = own.as_ref().filter(|_| self.rank() != root).map_or(even, Buffer::len);
         (if self.skips(len) { Flat } else { self.select(kind, len, |_| true) }, len)
     }
 }

@@ -1,6 +1,5 @@
 //! The way out for a host's ranks that can do a call in shared memory, and send no messages.
 
-use std::any::Any;
 use std::sync::Arc;
 
 use super::{Algorithm, Algorithms, Allgather, Alltoall, Kind, Reach, Team};
@@ -38,7 +37,7 @@ impl Algorithms {
     }
 }
 
-impl<'a> Team<'a> {
+impl Team<'_> {
     /// Whether `step`, of a collective of `kind`, has been done in shared memory.
     #[inline(always)]
     pub(super) fn shares(self, kind: Kind, step: Step<'_>) -> bool {
@@ -48,24 +47,16 @@ impl<'a> Team<'a> {
             Some(Algorithm::Shared) if self.size() > 1 => true,
             _ => return false,
         };
-        let may = self.reach == Reach::Host && self.exchange().is_blocking() && !self.comm().is_checked();
-        let shared = algorithms.shared.as_ref().filter(|_| may);
-        shared
-            .and_then(|it| it.downcast_ref::<Box<dyn Shared>>())
-            .is_some_and(|it| it.run(self, step, is_chosen))
-    }
-
-    /// What [`Shared`] keeps with the communicator. It is always of one type.
-    #[inline]
-    pub fn kept<T: Any + Default + Send + Sync>(self) -> &'a T {
-        self.comm().kept().get_or_init(|| Box::new(T::default())).downcast_ref().expect("one type is kept")
+        let may = self.reach == Reach::Host && self.exchange().is_blocking && !self.comm().is_checked();
+        let Some(shared) = algorithms.shared.as_ref().filter(|_| may) else { return false };
+        shared.downcast_ref::<Box<dyn Shared>>().is_some_and(|it| it.run(self, step, is_chosen))
     }
 
     /// Makes progress, and sleeps if need be, until `ready` gives something. It is asked again whenever
     /// `member` [nudges](Self::nudge) this rank, and is told whether that has sent a message in this call.
     /// Fails if the member is lost.
     pub fn wait_for_nudge<T>(self, member: usize, ready: impl FnMut(bool) -> Option<T>) -> Result<T> {
-        self.exchange().wait_for_nudge(self.job_rank(member), ready)
+        self.exchange().wait_for(self.job_rank(member), ready)
     }
 
     /// Wakes `member`.

@@ -4,11 +4,10 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::blocks::pieces;
 use super::{Blocks, Kind};
-use crate::comm::{Exchange, Pending, Placement, Reach, Stamp};
+use crate::comm::{Exchange, Partner, Pending, Placement, Reach, Stamp};
 use crate::group::Group;
-use crate::{Buffer, Comm, Fold, Request, Runtime, SendMode};
+use crate::{Buffer, Comm, Request, Runtime, SendMode};
 
 /// The members of one collective call, or some of them, numbered from 0.
 ///
@@ -34,14 +33,8 @@ impl<'a> Team<'a> {
             hosts if hosts == comm.runtime().size() && comm.size() > 1 => Reach::Network,
             _ => comm.placement().reach,
         };
-        Self {
-            exchange,
-            group: comm.group(),
-            rank: comm.rank() as u32,
-            reach,
-            stamp: Stamp::PLAIN.plus(kind as usize),
-            has_shares: false,
-        }
+        let stamp = Stamp::PLAIN.plus(kind as usize);
+        Self { exchange, group: comm.group(), rank: comm.rank() as u32, reach, stamp, has_shares: false }
     }
 
     /// The remote group, in which this process has no rank.
@@ -80,21 +73,6 @@ impl<'a> Team<'a> {
         }
         let sum = (0..self.size()).fold(0, |sum, member| (2 * sum + blocks.get(member).len()) % Stamp::COUNT);
         Self { stamp: self.stamp.plus(sum), ..self }
-    }
-
-    /// The [`pieces`] of a vector, each with the team that works on it. The last has a stamp of its
-    /// own, so members whose counts differ by whole pieces find out, and go no further.
-    pub(super) fn in_pieces(
-        self,
-        total: usize,
-        most: usize,
-        item: usize,
-    ) -> impl Iterator<Item = (Self, (usize, usize))> {
-        pieces(total, most, item)
-            .take_while(move |&(offset, _)| offset == 0 || !self.exchange.is_at_odds())
-            .map(move |(offset, len)| {
-                (if offset + len < total { self.indirect().indirect() } else { self }, (offset, len))
-            })
     }
 
     /// Whether a block or a vector of `len` bytes goes unsent.
@@ -137,9 +115,8 @@ impl<'a> Team<'a> {
     pub(super) fn arc(self, distances: Range<usize>) -> impl Iterator<Item = Range<usize>> {
         let start = self.after(distances.start);
         let end = start + distances.len();
-        [start..end.min(self.size()), 0..end.saturating_sub(self.size())]
-            .into_iter()
-            .filter(|members| !members.is_empty())
+        let ranges = [start..end.min(self.size()), 0..end.saturating_sub(self.size())];
+        ranges.into_iter().filter(|members| !members.is_empty())
     }
 
     /// The call that the team works on.
@@ -165,27 +142,27 @@ impl<'a> Team<'a> {
         self.group.job_rank(member).expect("an algorithm names only members")
     }
 
+    #[inline(always)]
+    pub(super) fn partner(self, member: usize) -> Partner {
+        Partner { peer: self.job_rank(member), stamp: self.stamp }
+    }
+
     /// Starts a send.
     #[inline(always)]
     pub fn send(self, to: usize, buffer: &Buffer) -> Pending<'a> {
-        self.exchange.send(self.job_rank(to), self.stamp, buffer, SendMode::Standard)
+        self.exchange.send(self.partner(to), buffer, SendMode::Standard)
     }
 
     /// Starts a send that is all this rank will wait for, so that it has time to help with the copy.
     #[inline(always)]
     pub fn send_alone(self, to: usize, buffer: &Buffer) -> Pending<'a> {
-        self.exchange.send(self.job_rank(to), self.stamp, buffer, SendMode::Blocking)
+        self.exchange.send(self.partner(to), buffer, SendMode::Blocking)
     }
 
     /// Starts a receive.
     #[inline(always)]
     pub fn receive(self, from: usize, buffer: Buffer) -> Pending<'a> {
-        self.receive_with(from, buffer, None)
-    }
-
-    #[inline(always)]
-    pub(super) fn receive_with(self, from: usize, buffer: Buffer, fold: Option<Fold>) -> Pending<'a> {
-        self.exchange.receive(self.job_rank(from), self.stamp, buffer, fold)
+        self.exchange.receive(self.partner(from), &buffer, None)
     }
 
     /// Sends `outgoing` to one member while it receives `incoming` from another, or the same.

@@ -4,12 +4,12 @@
 //! themselves are on the heap. So it never fragments, and `MPI_BUFFER_AUTOMATIC` is just no limit.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::Comm;
 use crate::pool::Area;
-use crate::{Buffer, Request, Result, Runtime, SendMode, Status, error};
+use crate::{Buffer, Request, Result, Runtime, SendMode, Status, ensure, error, lock};
 
 /// What a message costs beyond its bytes: the lowest `MPI_BSEND_OVERHEAD` that a program may have
 /// been compiled with, which is Intel MPI's.
@@ -35,29 +35,23 @@ struct State {
 }
 
 impl SendBuffer {
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Attaches `size` bytes, or as many as it takes. The address is only remembered.
     pub fn attach(&self, address: usize, size: Option<usize>) -> Result<()> {
-        let mut state = self.state();
-        if state.attached.is_some() {
-            return Err(error!(Buffer, "a buffer is attached already; detach it first"));
-        }
+        let mut state = lock(&self.0);
+        ensure!(state.attached.is_none(), Buffer, "a buffer is attached already; detach it first");
         state.attached = Some((address, size));
         Ok(())
     }
 
     /// The address and the size that were attached.
     pub fn attached(&self) -> Option<(usize, Option<usize>)> {
-        self.state().attached
+        lock(&self.0).attached
     }
 
     /// Waits for its messages to leave, and detaches the buffer.
     pub fn detach(&self, runtime: &Runtime) {
         drop(runtime.wait(self.flush(runtime)));
-        self.state().attached = None;
+        lock(&self.0).attached = None;
     }
 
     /// A request that completes when the messages now in flight have left.
@@ -69,7 +63,7 @@ impl SendBuffer {
 
     /// Makes a change, and completes the flushes that are over by it.
     fn change(&self, runtime: &Runtime, change: impl FnOnce(&mut State)) {
-        let mut state = self.state();
+        let mut state = lock(&self.0);
         change(&mut state);
         let oldest = state.in_flight.first().copied().unwrap_or(u64::MAX);
         let over = state.flushes.partition_point(|&(limit, _)| limit <= oldest);
@@ -104,7 +98,7 @@ impl SendBuffer {
     fn reserve(&self, runtime: &Runtime, len: usize) -> Result<u64> {
         let mut since = None;
         loop {
-            let mut state = self.state();
+            let mut state = lock(&self.0);
             let Some((_, size)) = state.attached else {
                 return Err(error!(Buffer, "no buffer is attached; call MPI_Buffer_attach first"));
             };

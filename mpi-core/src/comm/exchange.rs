@@ -43,12 +43,20 @@ impl Stamp {
     }
 }
 
+/// The other end of a message, and the stamp that both ends give it.
+#[derive(Clone, Copy)]
+pub(crate) struct Partner {
+    /// Its rank in the job.
+    pub peer: usize,
+    pub stamp: Stamp,
+}
+
 /// One rank's part in one collective call.
 pub struct Exchange<'a> {
     comm: &'a Comm,
     ticket: Ticket,
     /// Whether the caller does nothing else until the call ends.
-    blocking: bool,
+    pub(crate) is_blocking: bool,
     error: OnceLock<Error>,
 }
 
@@ -81,13 +89,13 @@ impl<'a> Exchange<'a> {
     /// The call on `comm` that has `ticket`.
     #[inline(always)]
     pub fn new(comm: &'a Comm, ticket: Ticket) -> Self {
-        Self { comm, ticket, blocking: false, error: OnceLock::new() }
+        Self { comm, ticket, is_blocking: false, error: OnceLock::new() }
     }
 
     /// The next call on `comm`, for a caller that waits for its end.
     #[inline(always)]
     pub fn blocking(comm: &'a Comm) -> Self {
-        Self { comm, ticket: comm.ticket(), blocking: true, error: OnceLock::new() }
+        Self { comm, ticket: comm.ticket(), is_blocking: true, error: OnceLock::new() }
     }
 
     /// Its communicator.
@@ -97,28 +105,14 @@ impl<'a> Exchange<'a> {
     }
 
     /// Its place in the communicator's order.
-    #[inline(always)]
     pub fn ticket(&self) -> Ticket {
         self.ticket
     }
 
-    #[inline(always)]
-    pub(crate) fn is_blocking(&self) -> bool {
-        self.blocking
-    }
-
     /// Waits as a probe for this call's messages from `peer` would, so that reports and losses treat it
     /// as one, but until `ready`, which is told whether there is such a message.
-    pub(crate) fn wait_for_nudge<T>(
-        &self,
-        peer: usize,
-        mut ready: impl FnMut(bool) -> Option<T>,
-    ) -> Result<T> {
-        let wanted = Wanted {
-            peer: peer as u32,
-            pattern: self.envelope(peer, Stamp::PLAIN),
-            group: self.comm.peers(),
-        };
+    pub(crate) fn wait_for<T>(&self, peer: usize, mut ready: impl FnMut(bool) -> Option<T>) -> Result<T> {
+        let wanted = self.wanted(Partner { peer, stamp: Stamp::PLAIN });
         let look = |engine: &mut Engine| {
             let found = engine.probe(wanted);
             ready(matches!(found, Some(Ok(_)))).map(Ok).or(found.and_then(Result::err).map(Err))
@@ -126,57 +120,34 @@ impl<'a> Exchange<'a> {
         self.comm.runtime().wait_for(|| Awaited::Message(wanted.peer, wanted.pattern), look)
     }
 
-    /// Starts a send to `peer`, a rank in the job.
-    #[inline(always)]
-    pub(crate) fn send(&self, peer: usize, stamp: Stamp, buffer: &Buffer, mode: SendMode) -> Pending<'_> {
-        self.pending(self.start_send(peer, stamp, buffer, mode))
-    }
-
-    /// Starts a receive from `peer`, a rank in the job. In a blocking call it may wait a moment for
-    /// the message, so start the sends first.
-    #[inline(always)]
-    pub(crate) fn receive(
-        &self,
-        peer: usize,
-        stamp: Stamp,
-        buffer: Buffer,
-        fold: Option<Fold>,
-    ) -> Pending<'_> {
-        self.pending(self.start_receive(peer, stamp, &buffer, fold))
-    }
-
-    // These two are the only copies of the engine's fast paths that all algorithms share.
+    /// Starts a send. This and the next are the only copies of the engine's fast paths that all
+    /// algorithms share.
     #[inline(never)]
-    fn start_send(&self, peer: usize, stamp: Stamp, buffer: &Buffer, mode: SendMode) -> Request {
-        self.send_inline(peer, stamp, buffer, mode).into_request()
+    pub(crate) fn send(&self, to: Partner, buffer: &Buffer, mode: SendMode) -> Pending<'_> {
+        self.send_inline(to, buffer, mode)
     }
 
+    /// Starts a receive. In a blocking call it may wait a moment for the message, so start the sends first.
     #[inline(never)]
-    fn start_receive(&self, peer: usize, stamp: Stamp, buffer: &Buffer, fold: Option<Fold>) -> Request {
-        self.receive_inline(peer, stamp, buffer, fold).into_request()
+    pub(crate) fn receive(&self, from: Partner, buffer: &Buffer, fold: Option<Fold>) -> Pending<'_> {
+        self.receive_inline(from, buffer, fold)
     }
 
     /// [`send`](Self::send) without a call.
     #[inline(always)]
-    pub(crate) fn send_inline(
-        &self,
-        peer: usize,
-        stamp: Stamp,
-        buffer: &Buffer,
-        mode: SendMode,
-    ) -> Pending<'_> {
+    pub(crate) fn send_inline(&self, to: Partner, buffer: &Buffer, mode: SendMode) -> Pending<'_> {
         if self.has_failed() {
-            return self.pending(self.send_failure(peer, stamp));
+            return self.pending(self.send_failure(to));
         }
-        let mode = if mode == SendMode::Blocking && !self.blocking { SendMode::Standard } else { mode };
+        let mode = if mode == SendMode::Blocking && !self.is_blocking { SendMode::Standard } else { mode };
         let runtime = self.comm.runtime();
-        let request = runtime.lock().send(peer, self.envelope(runtime.rank(), stamp), buffer, mode);
+        let request = runtime.lock().send(to.peer, self.envelope(runtime.rank(), to.stamp), buffer, mode);
         self.pending(request)
     }
 
     #[cold]
     #[inline(never)]
-    fn send_failure(&self, peer: usize, stamp: Stamp) -> Request {
+    fn send_failure(&self, Partner { peer, stamp }: Partner) -> Request {
         let (stamp, mode) =
             if self.is_at_odds() { (Stamp::AT_ODDS, SendMode::Standard) } else { (stamp, SendMode::Failure) };
         let runtime = self.comm.runtime();
@@ -185,22 +156,19 @@ impl<'a> Exchange<'a> {
 
     /// [`receive`](Self::receive) without a call.
     #[inline(always)]
-    pub(crate) fn receive_inline(
-        &self,
-        peer: usize,
-        stamp: Stamp,
-        buffer: &Buffer,
-        fold: Option<Fold>,
-    ) -> Pending<'_> {
-        let (runtime, pattern) = (self.comm.runtime(), self.envelope(peer, stamp));
-        let wanted = Wanted { peer: peer as u32, pattern, group: self.comm.peers() };
+    pub(crate) fn receive_inline(&self, from: Partner, buffer: &Buffer, fold: Option<Fold>) -> Pending<'_> {
+        let (runtime, wanted) = (self.comm.runtime(), self.wanted(from));
         let mut engine = runtime.lock();
-        let may_spin = self.blocking && runtime.may_spin(&engine);
+        let may_spin = self.is_blocking && runtime.may_spin(&engine);
         if engine.receive_directly(wanted, buffer, fold.as_ref(), may_spin).is_some() {
             return self.pending(Request::DONE);
         }
-        let request = engine.receive(wanted, buffer.clone(), fold.as_ref());
-        self.pending(request)
+        self.pending(engine.receive(wanted, buffer.clone(), fold.as_ref()))
+    }
+
+    #[inline(always)]
+    fn wanted(&self, Partner { peer, stamp }: Partner) -> Wanted<'a> {
+        Wanted { peer: peer as u32, pattern: self.envelope(peer, stamp), group: self.comm.peers() }
     }
 
     /// Copies `source` to `target`, as a message to oneself would. After a failure the source may be
@@ -228,9 +196,7 @@ impl<'a> Exchange<'a> {
 
     /// Whether that error is that ranks disagree on the call.
     pub fn is_at_odds(&self) -> bool {
-        self.error
-            .get()
-            .is_some_and(|error| matches!(error.class(), ErrorClass::NotSame | ErrorClass::Truncate))
+        matches!(self.error.get().map(Error::class), Some(ErrorClass::NotSame | ErrorClass::Truncate))
     }
 
     /// Keeps `error`, if it is the first.
@@ -248,13 +214,8 @@ impl<'a> Exchange<'a> {
     /// The source is a rank in the job, so that an intercommunicator's two groups are told apart.
     #[inline(always)]
     fn envelope(&self, source: usize, stamp: Stamp) -> Envelope {
-        Envelope {
-            context: self.comm.context().0
-                | Context::COLLECTIVE
-                | u64::from(stamp.0) << Context::STAMP.trailing_zeros(),
-            source: source as u32,
-            tag: self.ticket.0,
-        }
+        let marks = Context::COLLECTIVE | u64::from(stamp.0) << Context::STAMP.trailing_zeros();
+        Envelope { context: self.comm.context().0 | marks, source: source as u32, tag: self.ticket.0 }
     }
 }
 

@@ -2,10 +2,10 @@
 
 use std::any::Any;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{MutexGuard, PoisonError, Weak};
+use std::sync::{MutexGuard, Weak};
 
 use super::Comm;
-use crate::Runtime;
+use crate::{Runtime, lock};
 
 impl Runtime {
     /// Readies it, once, to meet other jobs. They all know this host as `place`. Its contexts go on from
@@ -16,7 +16,7 @@ impl Runtime {
     }
 
     pub(super) fn live_mixed(&self) -> MutexGuard<'_, Vec<Weak<dyn Any + Send + Sync>>> {
-        let mut mixed = self.mixed.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut mixed = lock(&self.mixed);
         mixed.retain(|comm| comm.strong_count() > 0);
         mixed
     }

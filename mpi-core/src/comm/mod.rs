@@ -14,16 +14,19 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 pub use buffered::SendBuffer;
-pub(crate) use exchange::Stamp;
 pub use exchange::{Exchange, Pending, Ticket};
+pub(crate) use exchange::{Partner, Stamp};
 pub use neighbours::Neighbours;
+pub(crate) use p2p::checked_tag;
 pub(crate) use placement::{Placement, Reach};
 pub use transfer::{Incoming, Mode, Outgoing, Pattern, Prepared, Swap};
 
 use crate::algorithms::Algorithms;
 pub use crate::context::Context;
 use crate::group::{Group, Likeness};
-use crate::{Result, Runtime, error};
+use crate::{Result, Runtime, ensure, error};
+
+pub(crate) const MEMBER: &str = "this process is in the group";
 
 /// A communicator. Clones are the same communicator.
 #[derive(Clone)]
@@ -47,16 +50,7 @@ struct Inner {
     /// How many collectives have begun: in order, and apart from that.
     sequence: [AtomicU32; 2],
     placement: OnceLock<Placement>,
-    /// For the collectives in shared memory.
     kept: OnceLock<Box<dyn Any + Send + Sync>>,
-}
-
-/// What a communicator has beyond its own group.
-pub(crate) enum Shape {
-    Plain,
-    Arranged(Arc<Arrangement>),
-    /// It is an intercommunicator, and this is the remote group.
-    Facing(Group),
 }
 
 /// What an arranged communicator shares with its duplicates.
@@ -67,14 +61,26 @@ pub(crate) struct Arrangement<T: ?Sized = dyn Any + Send + Sync> {
 }
 
 impl Comm {
-    /// The communicator of `group`, if this process is a member.
-    pub(crate) fn new(runtime: &Arc<Runtime>, context: Context, group: Group, shape: Shape) -> Option<Self> {
-        let rank = group.rank_of(runtime.rank())?;
-        let (peers, is_inter, arrangement) = match shape {
-            Shape::Plain => (group.clone(), false, None),
-            Shape::Arranged(arrangement) => (group.clone(), false, Some(arrangement)),
-            Shape::Facing(remote) => (remote, true, None),
-        };
+    /// What the members of `group`, and of any `remote` one, have agreed on. `None` if this process is
+    /// not in `group`.
+    pub fn assemble(
+        runtime: &Arc<Runtime>,
+        context: Context,
+        group: Group,
+        remote: Option<Group>,
+    ) -> Option<Self> {
+        Self::new(runtime, context, group, remote, None)
+    }
+
+    pub(crate) fn new(
+        runtime: &Arc<Runtime>,
+        context: Context,
+        group: Group,
+        remote: Option<Group>,
+        arrangement: Option<Arc<Arrangement>>,
+    ) -> Option<Self> {
+        let (rank, is_inter) = (group.rank_of(runtime.rank())?, remote.is_some());
+        let peers = remote.unwrap_or_else(|| group.clone());
         let is_mixed = group.end().max(peers.end()) > runtime.size();
         let inner = Arc::new(Inner {
             runtime: runtime.clone(),
@@ -95,19 +101,11 @@ impl Comm {
         Some(Self(inner))
     }
 
-    /// The communicator of a `group` that this process is known to be in.
-    pub(crate) fn including_me(runtime: &Arc<Runtime>, context: Context, group: Group, shape: Shape) -> Self {
-        Self::new(runtime, context, group, shape).expect("this process is in the group")
-    }
-
     /// The same ranks and shape, under `context`.
     pub(crate) fn twin(&self, context: Context) -> Comm {
-        let shape = match &self.0.arrangement {
-            Some(arrangement) => Shape::Arranged(arrangement.clone()),
-            None if self.is_inter() => Shape::Facing(self.peers().clone()),
-            None => Shape::Plain,
-        };
-        Self::including_me(self.runtime(), context, self.group().clone(), shape)
+        let (remote, arrangement) =
+            (self.is_inter().then(|| self.peers().clone()), self.0.arrangement.clone());
+        Self::new(self.runtime(), context, self.group().clone(), remote, arrangement).expect(MEMBER)
     }
 
     /// The same ranks, for messages of the library's own that match no receive of the program's.
@@ -115,25 +113,14 @@ impl Comm {
         self.twin(Context(self.context().0 | Context::ASIDE))
     }
 
-    /// What the members of `group`, and of any `remote` one, have agreed on by other means. `None` if
-    /// this process is not in `group`.
-    pub fn assemble(
-        runtime: &Arc<Runtime>,
-        context: Context,
-        group: Group,
-        remote: Option<Group>,
-    ) -> Option<Self> {
-        Self::new(runtime, context, group, remote.map_or(Shape::Plain, Shape::Facing))
-    }
-
     /// All the job's ranks. Make it once for a runtime.
     pub fn world(runtime: &Arc<Runtime>) -> Self {
-        Self::including_me(runtime, Context::WORLD, Group::first(runtime.size()), Shape::Plain)
+        Self::assemble(runtime, Context::WORLD, Group::first(runtime.size()), None).expect(MEMBER)
     }
 
     /// This rank alone. Make it once for a runtime.
     pub fn alone(runtime: &Arc<Runtime>) -> Self {
-        Self::including_me(runtime, Context::ALONE, Group::of([runtime.rank()]), Shape::Plain)
+        Self::assemble(runtime, Context::ALONE, Group::of([runtime.rank()]), None).expect(MEMBER)
     }
 
     /// The runtime that carries its messages.
@@ -178,9 +165,7 @@ impl Comm {
 
     /// The remote group of an intercommunicator.
     pub fn remote(&self) -> Result<&Group> {
-        if !self.is_inter() {
-            return Err(error!(Comm, "the call needs an intercommunicator"));
-        }
+        ensure!(self.is_inter(), Comm, "the call needs an intercommunicator");
         Ok(self.peers())
     }
 
@@ -205,11 +190,8 @@ impl Comm {
     /// Fails for an intercommunicator.
     #[inline]
     pub fn require_intra(&self) -> Result<()> {
-        if self.is_inter() {
-            Err(error!(Comm, "the call is not defined on an intercommunicator"))
-        } else {
-            Ok(())
-        }
+        ensure!(!self.is_inter(), Comm, "the call is not defined on an intercommunicator");
+        Ok(())
     }
 
     /// What [`Comm::create_arranged`] attached to it or to its original, if that is a `T`.
@@ -234,9 +216,10 @@ impl Comm {
         })
     }
 
-    #[inline(always)]
-    pub(crate) fn kept(&self) -> &OnceLock<Box<dyn Any + Send + Sync>> {
-        &self.0.kept
+    /// What the collectives in shared memory keep with it. That is always of one type.
+    #[inline]
+    pub fn kept<T: Any + Default + Send + Sync>(&self) -> &T {
+        self.0.kept.get_or_init(|| Box::new(T::default())).downcast_ref().expect("one type is kept")
     }
 
     /// How alike the two are.

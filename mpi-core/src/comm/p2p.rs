@@ -107,7 +107,8 @@ impl Comm {
     /// Checks a destination and a tag, and gives the destination's rank in the job and the envelope.
     #[inline(always)]
     pub fn address(&self, to: usize, tag: i32) -> Result<(usize, Envelope)> {
-        let envelope = Envelope { context: self.context().0, source: self.rank() as u32, tag: checked(tag)? };
+        let envelope =
+            Envelope { context: self.context().0, source: self.rank() as u32, tag: checked_tag(tag)? };
         Ok((self.peer(to)?, envelope))
     }
 
@@ -118,7 +119,7 @@ impl Comm {
             Some(rank) => (self.peer(rank)? as u32, rank as u32),
             None => (Envelope::ANY_SOURCE, Envelope::ANY_SOURCE),
         };
-        let tag = tag.map_or(Ok(Envelope::ANY_TAG), checked)?;
+        let tag = tag.map_or(Ok(Envelope::ANY_TAG), checked_tag)?;
         Ok(Wanted { peer, pattern: Envelope { context: self.context().0, source, tag }, group: self.peers() })
     }
 
@@ -129,14 +130,13 @@ impl Comm {
 
     #[cold]
     fn no_such_rank(&self, rank: usize) -> Error {
-        let (size, group) =
-            (self.peers().size(), if self.is_inter() { "remote group" } else { "communicator" });
-        error!(Rank, "there is no rank {} in a {group} of size {size}", rank as isize)
+        let group = if self.is_inter() { "remote group" } else { "communicator" };
+        error!(Rank, "there is no rank {} in a {group} of size {}", rank as isize, self.peers().size())
     }
 }
 
 #[inline(always)]
-fn checked(tag: i32) -> Result<i32> {
+pub(crate) fn checked_tag(tag: i32) -> Result<i32> {
     if tag < 0 { Err(negative(tag)) } else { Ok(tag) }
 }
 

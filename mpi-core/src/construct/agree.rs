@@ -8,9 +8,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use bytemuck::Pod;
 
 use crate::collective::{Allgather, Bcast, Blocks, Root};
-use crate::comm::{Context, Exchange, Shape, Stamp, Ticket};
+use crate::comm::{Context, Exchange, MEMBER, Partner, Stamp, Ticket, checked_tag};
 use crate::group::Group;
-use crate::{Buffer, Comm, Result, Runtime, SendMode, error};
+use crate::{Buffer, Comm, Result, Runtime, SendMode};
 
 impl Context {
     /// One that the job has never had.
@@ -60,12 +60,12 @@ impl Bridge {
     }
 
     pub async fn swap(&self, ours: &[u64], theirs: &mut [u64]) -> Result<()> {
-        let (comm, ticket, other) = self.far.clone()?;
-        let far = Exchange::new(&comm, ticket);
+        let (comm, ticket, peer) = self.far.clone()?;
+        let (far, other) = (Exchange::new(&comm, ticket), Partner { peer, stamp: Stamp::PLAIN });
         // SAFETY: both operations end before the borrows do.
         let (ours, theirs) = unsafe { (buffer(ours), buffer(&raw mut *theirs)) };
-        let send = far.send(other, Stamp::PLAIN, &ours, SendMode::Standard);
-        far.receive(other, Stamp::PLAIN, theirs, None).await;
+        let send = far.send(other, &ours, SendMode::Standard);
+        far.receive(other, &theirs, None).await;
         send.await;
         far.finish()
     }
@@ -74,18 +74,15 @@ impl Bridge {
 impl Comm {
     /// The bridge between an intercommunicator's two groups, for the call that has `ticket`.
     pub(super) fn bridge(&self, ticket: Ticket) -> Bridge {
-        let local = Self::including_me(self.runtime(), self.context(), self.group().clone(), Shape::Plain);
+        let local = Self::assemble(self.runtime(), self.context(), self.group().clone(), None).expect(MEMBER);
         let far = self.peers().member(0).map(|other| (self.clone(), ticket, other));
         Bridge { local, ticket, leader: 0, far }
     }
 
     /// Where the ranks of `group` can talk under `tag`, unheard by this communicator's other calls.
     pub(super) fn aside(&self, group: &Group, tag: i32) -> Result<Option<(Comm, Ticket)>> {
-        if tag < 0 {
-            return Err(error!(Tag, "the tag {tag} is not between 0 and {}", i32::MAX));
-        }
-        let context = Context(self.context().0 | Context::ASIDE);
-        Ok(Self::new(self.runtime(), context, group.clone(), Shape::Plain).map(|comm| (comm, Ticket(tag))))
+        let (context, ticket) = (Context(self.context().0 | Context::ASIDE), Ticket(checked_tag(tag)?));
+        Ok(Self::assemble(self.runtime(), context, group.clone(), None).map(|comm| (comm, ticket)))
     }
 
     /// A new context, the same on every rank.

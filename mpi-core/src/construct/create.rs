@@ -4,7 +4,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use crate::comm::{Arrangement, Context, Neighbours, Shape};
+use crate::comm::{Arrangement, Context, Neighbours};
 use crate::group::Group;
 use crate::{Comm, Request, Result, error};
 
@@ -36,16 +36,14 @@ impl Comm {
         let vote = [colour, key as u64, Context::fresh(runtime).0];
         if !self.is_inter() {
             let ours = party(self.group(), &self.survey(ticket, &vote)?, colour);
-            return Ok(ours.and_then(|(group, context)| Self::new(runtime, context, group, Shape::Plain)));
+            return Ok(ours.and_then(|(group, context)| Self::assemble(runtime, context, group, None)));
         }
         let bridge = self.bridge(ticket);
         let votes = bridge.local.survey(ticket, &vote)?;
         let [ours, theirs] = runtime.block_on(bridge.cross(&votes, vote.len() * self.peers().size()))?;
-        Ok(party(self.group(), &ours, colour).zip(party(self.peers(), &theirs, colour)).and_then(
-            |((group, a), (remote, b))| {
-                Self::new(runtime, Context(a.0.min(b.0)), group, Shape::Facing(remote))
-            },
-        ))
+        let parties = party(self.group(), &ours, colour).zip(party(self.peers(), &theirs, colour));
+        let Some(((group, a), (remote, b))) = parties else { return Ok(None) };
+        Ok(Self::assemble(runtime, Context(a.0.min(b.0)), group, Some(remote)))
     }
 
     /// The ranks of this host that choose to `join`, ordered by `key` and then by rank.
@@ -62,7 +60,7 @@ impl Comm {
             return self.split(place.map(|_| 0), place.unwrap_or(0) as i64);
         }
         let context = self.runtime().block_on(self.agree(self.ticket()))?;
-        Ok(Self::new(self.runtime(), context, group.clone(), Shape::Plain))
+        Ok(Self::assemble(self.runtime(), context, group.clone(), None))
     }
 
     /// The same, but collective only over `group`. Calls that threads make at once need different tags.
@@ -83,10 +81,10 @@ impl Comm {
         self.require_intra()?;
         let runtime = self.runtime();
         let context = runtime.block_on(self.agree(self.ticket()))?;
-        Ok(group.rank_of(runtime.rank()).map(arrange).map(|(neighbours, attachment)| {
-            let shape = Shape::Arranged(Arc::new(Arrangement { neighbours, attachment }));
-            Self::including_me(runtime, context, group, shape)
-        }))
+        let Some((neighbours, attachment)) = group.rank_of(runtime.rank()).map(arrange) else {
+            return Ok(None);
+        };
+        Ok(Self::new(runtime, context, group, None, Some(Arc::new(Arrangement { neighbours, attachment }))))
     }
 
     fn require_members(&self, group: &Group) -> Result<()> {

@@ -1,9 +1,9 @@
 //! Joining two groups into an intercommunicator, and merging one (MPI 4.1 §7.6.2).
 
 use super::agree::Bridge;
-use crate::comm::{Context, Shape, Ticket};
+use crate::comm::{Context, MEMBER, Ticket};
 use crate::group::Group;
-use crate::{Comm, Result, error};
+use crate::{Comm, Result, ensure, error};
 
 impl Comm {
     /// The intercommunicator between this communicator's ranks and those of another, which make the
@@ -38,21 +38,19 @@ impl Comm {
         let members: Vec<_> = self.group().members().map(|member| member as u64).collect();
         let [_, members] = runtime.block_on(bridge.cross(&members, theirs[1] as usize))?;
         let remote = Group::of(members.into_iter().map(|member| member as usize));
-        if let Some(member) = remote.members().find(|&member| self.group().contains(member)) {
-            return Err(error!(
-                Comm,
-                "the two groups must not overlap, but rank {member} of the job is in both"
-            ));
+        for rank in remote.members() {
+            let is_ours = self.group().contains(rank);
+            ensure!(!is_ours, Comm, "the two groups must not overlap, but rank {rank} of the job is in both");
         }
         let context = Context(ours[0].min(theirs[0]));
-        Ok(Self::including_me(runtime, context, self.group().clone(), Shape::Facing(remote)))
+        Ok(Self::assemble(runtime, context, self.group().clone(), Some(remote)).expect(MEMBER))
     }
 
     fn way_to_leader(&self, peer: Option<(&Comm, usize)>, tag: i32) -> Result<(Comm, Ticket, usize)> {
         let Some((peer, other)) = peer else {
             return Err(error!(Comm, "the leader gave no valid communicator that reaches the other leader"));
         };
-        let (aside, ticket) = peer.aside(self.group(), tag)?.expect("this process is in its own group");
+        let (aside, ticket) = peer.aside(self.group(), tag)?.expect(MEMBER);
         Ok((aside, ticket, peer.peers().member(other)?))
     }
 
@@ -64,6 +62,6 @@ impl Comm {
         let [ours, theirs] = runtime.block_on(self.bridge(self.ticket()).cross(&claim, 2))?;
         let (group, first) =
             if ours < theirs { (local.union(remote), ours) } else { (remote.union(local), theirs) };
-        Ok(Self::including_me(runtime, Context(first[1]), group, Shape::Plain))
+        Ok(Self::assemble(runtime, Context(first[1]), group, None).expect(MEMBER))
     }
 }

@@ -1,7 +1,7 @@
 //! Parts of multidimensional arrays: subarrays and distributed arrays (MPI 4.1 §5.1.3, §5.1.4).
 
 use super::map::{MAX_NESTING, Map, Part, fits, place};
-use crate::{Result, error};
+use crate::{Result, ensure, error};
 
 /// Which index of an array varies fastest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,7 +49,7 @@ pub struct GridAxis {
 
 /// The indices taken along one axis: `blocks` runs of `length`, `step` apart from `start`, and then
 /// a last one of `tail`.
-struct Selection {
+pub(super) struct Selection {
     size: usize,
     start: usize,
     blocks: usize,
@@ -58,42 +58,33 @@ struct Selection {
     tail: usize,
 }
 
-pub(super) fn subarray(axes: &[SubarrayAxis], order: Order, old: &impl Part) -> Result<Map> {
-    let selections = axes.iter().enumerate().map(|(axis, &SubarrayAxis { size, length, start })| {
-        if length > size || start > size - length {
-            return Err(error!(
-                Arg,
-                "a subarray of {length} from index {start} does not fit in dimension {axis}, of size {size}"
-            ));
-        }
+pub(super) fn subarray(axes: &[SubarrayAxis]) -> Result<Vec<Selection>> {
+    let select = |(axis, &SubarrayAxis { size, length, start })| {
+        ensure!(
+            start.checked_add(length).is_some_and(|end| end <= size),
+            Arg,
+            "a subarray of {length} from index {start} does not fit in dimension {axis}, of size {size}"
+        );
         Ok(Selection { size, start, blocks: 0, length: 0, step: 0, tail: length })
-    });
-    select(selections.collect::<Result<_>>()?, order, old)
+    };
+    axes.iter().enumerate().map(select).collect()
 }
 
-pub(super) fn darray(
-    ranks: usize,
-    rank: usize,
-    axes: &[GridAxis],
-    order: Order,
-    old: &impl Part,
-) -> Result<Map> {
-    if rank >= ranks {
-        return Err(error!(Rank, "rank {rank} is not one of the {ranks} that the array is distributed over"));
-    }
-    if axes.iter().try_fold(1, |product, axis| axis.ranks.checked_mul(product)) != Some(ranks) {
-        return Err(error!(
-            Arg,
-            "the sizes of the process grid do not multiply to the number of ranks, {ranks}"
-        ));
-    }
+pub(super) fn darray(ranks: usize, rank: usize, axes: &[GridAxis]) -> Result<Vec<Selection>> {
+    ensure!(rank < ranks, Rank, "rank {rank} is not one of the {ranks} that the array is distributed over");
+    let product = axes.iter().try_fold(1, |product, axis| axis.ranks.checked_mul(product));
+    ensure!(
+        product == Some(ranks),
+        Arg,
+        "the sizes of the process grid do not multiply to the number of ranks, {ranks}"
+    );
     // The grid of ranks is in row-major order, whatever the order of the array.
     let mut inner = ranks;
-    let selections = axes.iter().enumerate().map(|(index, axis)| {
+    let select = |(index, axis): (usize, &GridAxis)| {
         inner /= axis.ranks;
         axis.share(index, rank / inner % axis.ranks)
-    });
-    select(selections.collect::<Result<_>>()?, order, old)
+    };
+    axes.iter().enumerate().map(select).collect()
 }
 
 impl GridAxis {
@@ -112,12 +103,8 @@ impl GridAxis {
             Distribution::Cyclic => self.block.unwrap_or(1),
         };
         let step = fits(length.checked_mul(ranks))?;
-        if length == 0 || (self.distribution == Distribution::Block && step < size) {
-            return Err(error!(
-                Arg,
-                "{ranks} blocks of {length} do not cover dimension {index}, of size {size}"
-            ));
-        }
+        let covers = length > 0 && (self.distribution != Distribution::Block || step >= size);
+        ensure!(covers, Arg, "{ranks} blocks of {length} do not cover dimension {index}, of size {size}");
         let start = size.min(coordinate * length);
         let (blocks, tail) = ((size - start) / step, ((size - start) % step).min(length));
         // A whole last block joins the others, which leaves a plain vector.
@@ -126,7 +113,7 @@ impl GridAxis {
     }
 }
 
-fn select(mut selections: Vec<Selection>, order: Order, old: &impl Part) -> Result<Map> {
+pub(super) fn select(mut selections: Vec<Selection>, order: Order, old: &impl Part) -> Result<Map> {
     if !(1..=MAX_NESTING).contains(&selections.len()) {
         return Err(error!(Arg, "an array has 1 to {MAX_NESTING} dimensions, not {}", selections.len()));
     }

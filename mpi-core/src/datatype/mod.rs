@@ -31,7 +31,7 @@ use map::{Map, Part};
 pub use recipe::Unit;
 pub use runs::Runs;
 
-use crate::{Result, error};
+use crate::{Result, ensure};
 
 /// The arguments of a constructor: what [`Datatype::new`] takes.
 pub type Recipe = recipe::Recipe<Datatype>;
@@ -102,12 +102,11 @@ impl Datatype {
     /// type would be nested more than [`MAX_NESTING`] deep.
     pub fn new(recipe: Recipe) -> Result<Self> {
         let depth = 1 + recipe.types().iter().map(|old| old.node().depth).max().unwrap_or(0);
-        if depth > MAX_NESTING {
-            return Err(error!(
-                Type,
-                "a datatype can be nested at most {MAX_NESTING} deep; list its parts in one struct instead"
-            ));
-        }
+        ensure!(
+            depth <= MAX_NESTING,
+            Type,
+            "a datatype can be nested at most {MAX_NESTING} deep; list its parts in one struct instead"
+        );
         let map = recipe.map()?;
         let (lb, extent) = map.lb_and_extent()?;
         let node = Arc::new(Node { depth, recipe: Some(recipe), ..Node::new(map, lb, extent) });

@@ -1,8 +1,8 @@
 //! The constructors of derived datatypes (MPI 4.1 §5.1.2).
 
-use super::array::{self, GridAxis, Order, SubarrayAxis};
+use super::array::{GridAxis, Order, SubarrayAxis, darray, select, subarray};
 use super::map::{Map, Part, fits};
-use crate::{Result, error};
+use crate::{Result, ensure};
 
 /// What a stride or a displacement counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,7 +75,7 @@ impl<T> Recipe<T> {
                 Map::items(old, *length)?.repeat(*count, stride)
             }
             Self::Indexed { lengths, displacements, unit, old } => {
-                one_each(lengths, displacements.len(), "displacements")?;
+                one_each(lengths.len(), displacements.len(), "displacements")?;
                 let blocks = lengths.iter().zip(displacements).filter(|(length, _)| **length > 0);
                 let all = Map::concatenate(
                     blocks.map(|(length, at)| Map::items(old, *length)?.shift(unit.bytes(*at, old)?)),
@@ -87,25 +87,25 @@ impl<T> Recipe<T> {
                 Map::items(old, *length)?.gather(offsets)
             }
             Self::Struct { lengths, displacements, types } => {
-                one_each(lengths, displacements.len(), "displacements")?;
-                one_each(lengths, types.len(), "datatypes")?;
+                one_each(lengths.len(), displacements.len(), "displacements")?;
+                one_each(lengths.len(), types.len(), "datatypes")?;
                 let blocks = lengths.iter().zip(displacements).zip(types);
                 Map::concatenate(blocks.map(|((length, at), old)| Map::items(old, *length)?.shift(*at)))
             }
-            Self::Subarray { axes, order, old } => array::subarray(axes, *order, old),
-            Self::Darray { ranks, rank, axes, order, old } => array::darray(*ranks, *rank, axes, *order, old),
+            Self::Subarray { axes, order, old } => select(subarray(axes)?, *order, old),
+            Self::Darray { ranks, rank, axes, order, old } => {
+                select(darray(*ranks, *rank, axes)?, *order, old)
+            }
             Self::Resized { lb, extent, old } => Map::items(old, 1)?.resize(*lb, *extent),
         }
     }
 }
 
-fn one_each(lengths: &[usize], given: usize, what: &str) -> Result<()> {
-    if lengths.len() == given {
-        return Ok(());
-    }
-    Err(error!(
+fn one_each(due: usize, given: usize, what: &str) -> Result<()> {
+    ensure!(
+        due == given,
         Arg,
-        "a datatype has {} block lengths but {given} {what}; give one for each block",
-        lengths.len()
-    ))
+        "a datatype has {due} block lengths but {given} {what}; give one for each block"
+    );
+    Ok(())
 }

@@ -22,6 +22,10 @@ impl Runs {
     }
 }
 
+/// Is shown runs until it breaks.
+trait Visit<B>: FnMut(Runs) -> ControlFlow<B> {}
+impl<B, V: FnMut(Runs) -> ControlFlow<B>> Visit<B> for V {}
+
 impl Datatype {
     /// Visits the runs that hold `bytes` of the packed form of an endless row of items, in that form's
     /// order, until `visit` breaks. Offsets are from the base address, and wrap. Runs may be adjacent.
@@ -48,10 +52,7 @@ fn clip(bytes: &Range<usize>, start: usize, size: usize) -> Range<usize> {
 }
 
 /// Visits `bytes`, one or more, of a shape at `base`.
-fn walk<B, V>(shape: &Shape, base: isize, bytes: Range<usize>, visit: &mut V) -> ControlFlow<B>
-where
-    V: FnMut(Runs) -> ControlFlow<B>,
-{
+fn walk<B>(shape: &Shape, base: isize, bytes: Range<usize>, visit: &mut impl Visit<B>) -> ControlFlow<B> {
     let base = base.wrapping_add(shape.offset);
     match shape.form() {
         None => visit(Runs { offset: step(base, bytes.start, 1), len: bytes.len(), stride: 0, count: 1 }),
@@ -68,16 +69,13 @@ where
 }
 
 /// Visits `bytes` of copies of `item`, `stride` bytes apart.
-fn repeat<B, V>(
+fn repeat<B>(
     item: &Shape,
     base: isize,
     stride: isize,
     bytes: Range<usize>,
-    visit: &mut V,
-) -> ControlFlow<B>
-where
-    V: FnMut(Runs) -> ControlFlow<B>,
-{
+    visit: &mut impl Visit<B>,
+) -> ControlFlow<B> {
     let (len, mut i) = (item.size, bytes.start / item.size);
     while i < bytes.end.div_ceil(len) {
         let (at, part) = (step(base, i, stride), clip(&bytes, i * len, len));

@@ -7,7 +7,7 @@ mod tests;
 use std::mem;
 use std::sync::Arc;
 
-use crate::{Error, Result, error};
+use crate::{Error, Result, ensure, error};
 
 /// An ordered set of ranks of the job. Two are equal if they have the same members in the same order.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -129,9 +129,7 @@ impl Group {
         let (mut members, mut seen) = (Vec::new(), vec![false; self.size]);
         for rank in ranks {
             members.push(self.member(rank)?);
-            if mem::replace(&mut seen[rank], true) {
-                return Err(error!(Rank, "rank {rank} is listed twice"));
-            }
+            ensure!(!mem::replace(&mut seen[rank], true), Rank, "rank {rank} is listed twice");
         }
         Ok(Self::of(members))
     }

@@ -1,60 +1,21 @@
 //! What each predefined operation does to two elements.
 
+use std::num::Wrapping;
 use std::ops::{Add, BitAnd, BitOr, BitXor, Mul, Sub};
 
-use half::f16;
-
 use super::kernel::Combine;
-use crate::wide::Quad;
-
-/// Arithmetic that never traps: integers wrap around.
-pub(super) trait Number: Copy {
-    fn plus(self, other: Self) -> Self;
-    fn minus(self, other: Self) -> Self;
-    fn times(self, other: Self) -> Self;
-}
-
-macro_rules! numbers {
-    ($($type:ty),* => $plus:path, $minus:path, $times:path) => {$(
-        impl Number for $type {
-            #[inline(always)]
-            fn plus(self, other: Self) -> Self {
-                $plus(self, other)
-            }
-            #[inline(always)]
-            fn minus(self, other: Self) -> Self {
-                $minus(self, other)
-            }
-            #[inline(always)]
-            fn times(self, other: Self) -> Self {
-                $times(self, other)
-            }
-        }
-    )*};
-}
-
-numbers!(u8, u16, u32, u64, u128 => Self::wrapping_add, Self::wrapping_sub, Self::wrapping_mul);
-numbers!(f16, f32, f64, Quad => Add::add, Sub::sub, Mul::mul);
-#[cfg(target_arch = "x86_64")]
-numbers!(crate::wide::LongDouble => Add::add, Sub::sub, Mul::mul);
 
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub(super) struct Complex<T>(T, T);
 
-impl<T: Number> Number for Complex<T> {
+impl<T: Copy + Add<Output = T> + Sub<Output = T> + Mul<Output = T>> Mul for Complex<T> {
+    type Output = Self;
+
     #[inline(always)]
-    fn plus(self, other: Self) -> Self {
-        Self(self.0.plus(other.0), self.1.plus(other.1))
-    }
-    #[inline(always)]
-    fn minus(self, other: Self) -> Self {
-        Self(self.0.minus(other.0), self.1.minus(other.1))
-    }
-    #[inline(always)]
-    fn times(self, other: Self) -> Self {
+    fn mul(self, other: Self) -> Self {
         let (Self(a, b), Self(c, d)) = (self, other);
-        Self(a.times(c).minus(b.times(d)), a.times(d).plus(b.times(c)))
+        Self(a * c - b * d, a * d + b * c)
     }
 }
 
@@ -67,7 +28,7 @@ macro_rules! operations {
     ($($name:ident [$($bound:tt)*] |$left:ident, $right:ident| $result:expr;)*) => {$(
         pub(super) struct $name;
 
-        impl<T: $($bound)*> Combine<T> for $name {
+        impl<T: Copy> Combine<T> for $name where $($bound)* {
             #[inline(always)]
             fn combine($left: T, $right: T) -> T {
                 $result
@@ -77,16 +38,18 @@ macro_rules! operations {
 }
 
 operations! {
-    Max [PartialOrd] |a, b| if a > b { a } else { b };
-    Min [PartialOrd] |a, b| if a < b { a } else { b };
-    Sum [Number] |a, b| a.plus(b);
-    Prod [Number] |a, b| a.times(b);
-    Land [PartialEq + From<bool>] |a, b| T::from(truth(a) & truth(b));
-    Lor [PartialEq + From<bool>] |a, b| T::from(truth(a) | truth(b));
-    Lxor [PartialEq + From<bool>] |a, b| T::from(truth(a) ^ truth(b));
-    Band [BitAnd<Output = T>] |a, b| a & b;
-    Bor [BitOr<Output = T>] |a, b| a | b;
-    Bxor [BitXor<Output = T>] |a, b| a ^ b;
+    Max [T: PartialOrd] |a, b| if a > b { a } else { b };
+    Min [T: PartialOrd] |a, b| if a < b { a } else { b };
+    Sum [T: Add<Output = T>] |a, b| a + b;
+    Prod [T: Mul<Output = T>] |a, b| a * b;
+    WrappingSum [Wrapping<T>: Add<Output = Wrapping<T>>] |a, b| (Wrapping(a) + Wrapping(b)).0;
+    WrappingProd [Wrapping<T>: Mul<Output = Wrapping<T>>] |a, b| (Wrapping(a) * Wrapping(b)).0;
+    Land [T: PartialEq + From<bool>] |a, b| T::from(truth(a) & truth(b));
+    Lor [T: PartialEq + From<bool>] |a, b| T::from(truth(a) | truth(b));
+    Lxor [T: PartialEq + From<bool>] |a, b| T::from(truth(a) ^ truth(b));
+    Band [T: BitAnd<Output = T>] |a, b| a & b;
+    Bor [T: BitOr<Output = T>] |a, b| a | b;
+    Bxor [T: BitXor<Output = T>] |a, b| a ^ b;
 }
 
 #[inline(always)]

@@ -95,6 +95,7 @@ impl Op {
     }
 
     /// Whether the operands may be taken in any order.
+    #[inline]
     pub fn is_commutative(&self) -> bool {
         match &self.0 {
             Source::Builtin(builtin) => !matches!(builtin, Builtin::Replace | Builtin::NoOp),
@@ -157,7 +158,6 @@ impl Reducer {
     }
 
     /// Whether the operands may be taken in any order.
-    #[inline]
     pub fn is_commutative(&self) -> bool {
         match &self.method {
             Method::Kernel(..) => true,

@@ -2,8 +2,10 @@
 
 use half::f16;
 
-use super::arithmetic::{Band, Bor, Bxor, Complex, Land, Loc, Lor, Lxor, Max, Min, Pair, Prod, Sum};
-use super::kernel::{scalar, vector};
+use super::arithmetic::{
+    Band, Bor, Bxor, Complex, Land, Loc, Lor, Lxor, Max, Min, Pair, Prod, Sum, WrappingProd, WrappingSum,
+};
+use super::kernel::Combine;
 use super::{Builtin, Kernel, Method, Op, Reducer, Source};
 use crate::datatype::{Basic, Datatype, Kind, Scalar};
 use crate::wide::{LongDouble, Quad};
@@ -63,8 +65,8 @@ static KERNELS: [[Option<Kernel>; Basic::ALL.len()]; Builtin::ALL.len()] = {
 macro_rules! select {
     ($op:ty, $key:expr, $($fast:pat => $lane:ty),*; $($slow:pat => $element:ty),*) => {
         match $key {
-            $($fast => Some(vector::<$lane, $op, { 64 / size_of::<$lane>() }> as Kernel),)*
-            $($slow => Some(scalar::<$element, $op> as Kernel),)*
+            $($fast => Some(<$op as Combine<$lane>>::vector::<{ 64 / size_of::<$lane>() }> as Kernel),)*
+            $($slow => Some(<$op as Combine<$element>>::scalar as Kernel),)*
             _ => None,
         }
     };
@@ -107,12 +109,12 @@ const fn choose(op: Builtin, kind: Kind) -> Option<Kernel> {
         (Builtin::Min, Kind::Integer(it)) => ordered!(Min, it),
         (Builtin::Max, Kind::Real(it)) => real!(Max, it),
         (Builtin::Min, Kind::Real(it)) => real!(Min, it),
-        (Builtin::Sum, Kind::Integer(it)) => unsigned!(Sum, it),
-        (Builtin::Prod, Kind::Integer(it)) => unsigned!(Prod, it),
+        (Builtin::Sum, Kind::Integer(it)) => unsigned!(WrappingSum, it),
+        (Builtin::Prod, Kind::Integer(it)) => unsigned!(WrappingProd, it),
         (Builtin::Sum, Kind::Real(it) | Kind::Complex(it)) => real!(Sum, it),
         (Builtin::Prod, Kind::Real(it)) => real!(Prod, it),
         (Builtin::Prod, Kind::Complex(it)) => select!(Prod, it, F32 => Complex<f32>, F64 => Complex<f64>;
- F16 => Complex<f16>, Extended => Complex<LongDouble>, F128 => Complex<Quad>),
+            F16 => Complex<f16>, Extended => Complex<LongDouble>, F128 => Complex<Quad>),
         (Builtin::Land, Kind::Integer(it) | Kind::Logical(it)) => unsigned!(Land, it),
         (Builtin::Lor, Kind::Integer(it) | Kind::Logical(it)) => unsigned!(Lor, it),
         (Builtin::Lxor, Kind::Integer(it) | Kind::Logical(it)) => unsigned!(Lxor, it),

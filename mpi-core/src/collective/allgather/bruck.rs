@@ -3,8 +3,7 @@
 //!
 //! Cost: ⌈log₂ p⌉ α + n β (p − 1) / p.
 
-use super::Allgather;
-use crate::collective::{Blocks, Team};
+use crate::collective::{Allgather, Blocks, Team};
 
 pub async fn run(team: Team<'_>, call: &Allgather) {
     if call.receive.whole().is_some() {

@@ -2,8 +2,7 @@
 //!
 //! Cost: α + n β (p − 1) / p, and p − 1 messages from each rank.
 
-use super::Allgather;
-use crate::collective::Team;
+use crate::collective::{Allgather, Team};
 
 #[inline(always)]
 pub async fn run(team: Team<'_>, call: &Allgather) {

@@ -5,18 +5,8 @@ mod direct;
 mod ring;
 mod two_level;
 
-use super::call::check_in_place;
-use super::{Algorithm, Allgather, Collective, Kind, Pair, Step, Team, Work};
+use super::{Algorithm, Allgather, Collective, Kind, Pair, Step, Team, check_in_place, on_heap};
 use crate::{Comm, Result};
-
-impl Allgather {
-    fn on_heap<'a>(&'a self, team: Team<'a>, algorithm: Algorithm) -> Work<'a> {
-        match algorithm {
-            Algorithm::TwoLevel => Box::pin(two_level::run(team.cutting(&self.receive), self)),
-            _ => Box::pin(ring::run(team, self)),
-        }
-    }
-}
 
 impl Collective for Allgather {
     const KIND: Kind = Kind::Allgather;
@@ -34,13 +24,14 @@ impl Collective for Allgather {
         match team.select(Self::KIND, self.receive.total(), |_| true) {
             Algorithm::Direct => direct::run(team, self).await,
             Algorithm::Bruck => bruck::run(team.indirect().cutting(&self.receive), self).await,
-            algorithm => self.on_heap(team, algorithm).await,
+            Algorithm::TwoLevel => on_heap(two_level::run(team.cutting(&self.receive), self)).await,
+            _ => on_heap(ring::run(team, self)).await,
         }
     }
 
     #[inline(always)]
     fn in_pair(&self, pair: Pair<'_>) -> bool {
-        pair.allgather(self)
+        self.send.as_ref().is_some_and(|own| pair.swap_blocks(own, own, &self.receive))
     }
 
     async fn between(&self, local: Team<'_>, remote: Team<'_>) {

@@ -2,8 +2,7 @@
 //!
 //! Cost: (p − 1) α + n β (p − 1) / p, between neighbours only.
 
-use super::Allgather;
-use crate::collective::Team;
+use crate::collective::{Allgather, Team};
 
 pub async fn run(team: Team<'_>, call: &Allgather) {
     call.place_own(team);

@@ -2,8 +2,7 @@
 //!
 //! Cost: α + (p − 1) n β, and p − 1 messages from each rank.
 
-use super::Operands;
-use crate::collective::{Blocks, Team};
+use crate::collective::{Blocks, Operands, Team};
 
 pub async fn run(team: Team<'_>, Operands { input, output, reducer }: Operands<'_>) {
     let scratch = team.scratch(team.size() * input.len());

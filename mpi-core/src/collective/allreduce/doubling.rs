@@ -5,10 +5,8 @@
 //! Cost: ⌊log₂ p⌋ (α + n β), and two more such rounds unless p is a power of two. On two ranks it is
 //! one exchange.
 
-use super::Operands;
-use crate::collective::partial::Partial;
 use crate::collective::select::DOUBLING_PIECE;
-use crate::collective::{Side, Team};
+use crate::collective::{Operands, Partial, Side, Team};
 
 #[inline(always)]
 pub async fn run(team: Team<'_>, operands: Operands<'_>) {
@@ -39,7 +37,7 @@ pub async fn run(team: Team<'_>, operands: Operands<'_>) {
 }
 
 pub async fn run_in_pieces(team: Team<'_>, operands: Operands<'_>) {
-    for (team, piece) in team.in_pieces(operands.len(), DOUBLING_PIECE, operands.item()) {
+    for (team, piece) in operands.pieces(team, DOUBLING_PIECE) {
         run(team, operands.on(&operands.piece(piece))).await;
     }
 }

@@ -9,33 +9,14 @@ mod reduce_bcast;
 mod scatter_allgather;
 mod two_level;
 
-use super::call::{check_in_place, check_lengths};
-use super::fold::check_items;
-use super::operands::Operands;
+use std::mem::MaybeUninit;
+
 use super::select::DOUBLING_PIECE;
-use super::{Algorithm, Allreduce, Bcast, Collective, Kind, Pair, Team, Work, reduce};
-use crate::{Comm, Request, Result};
+use super::{Algorithm, Allreduce, Collective, Kind, Operands, Pair, Team, check_in_place, on_heap, reduce};
+use crate::{Buffer, Comm, Request, Result};
 
-#[inline(always)]
-async fn among(team: Team<'_>, operands: Operands<'_>) {
-    if team.skips(operands.len()) || team.shares(Kind::Allreduce, operands.step(None)) {
-        return;
-    }
-    match team.select(Kind::Allreduce, operands.len(), |algorithm| operands.allow(team, algorithm)) {
-        Algorithm::Doubling if operands.len() <= DOUBLING_PIECE => doubling::run(team, operands).await,
-        Algorithm::Direct => direct::run(team, operands).await,
-        algorithm => on_heap(team, operands, algorithm).await,
-    }
-}
-
-fn on_heap<'a>(team: Team<'a>, operands: Operands<'a>, algorithm: Algorithm) -> Work<'a> {
-    match algorithm {
-        Algorithm::Doubling => Box::pin(doubling::run_in_pieces(team, operands)),
-        Algorithm::ReduceBcast => Box::pin(reduce_bcast::run(team, operands)),
-        Algorithm::TwoLevel => Box::pin(two_level::run(team, operands)),
-        _ => Box::pin(scatter_allgather::run(team, operands)),
-    }
-}
+/// The longest vector that one of two ranks sets aside on the stack, to be reduced in place.
+const ON_STACK: usize = 256;
 
 impl Collective for Allreduce {
     const KIND: Kind = Kind::Allreduce;
@@ -47,31 +28,58 @@ impl Collective for Allreduce {
     #[inline(always)]
     fn check(&self, comm: &Comm) -> Result<()> {
         check_in_place(&self.send, true, comm)?;
-        check_lengths(&self.send, &self.receive)?;
-        check_items(&self.receive, &self.reducer)
+        Operands::new(&self.send, &self.receive, &self.reducer).check(true)
     }
 
     #[inline(always)]
-    fn within(&self, team: Team<'_>) -> impl Future<Output = ()> + Send {
-        among(team, Operands::new(&self.send, &self.receive, &self.reducer))
+    async fn within(&self, team: Team<'_>) {
+        let operands = Operands::new(&self.send, &self.receive, &self.reducer);
+        if team.skips(operands.len()) || team.shares(Self::KIND, operands.step(None)) {
+            return;
+        }
+        match team.select(Self::KIND, operands.len(), |algorithm| operands.allow(team, algorithm)) {
+            Algorithm::Doubling if operands.len() <= DOUBLING_PIECE => doubling::run(team, operands).await,
+            Algorithm::Doubling => on_heap(doubling::run_in_pieces(team, operands)).await,
+            Algorithm::Direct => direct::run(team, operands).await,
+            Algorithm::ReduceBcast => on_heap(reduce_bcast::run(team, operands)).await,
+            Algorithm::TwoLevel => on_heap(two_level::run(team, operands)).await,
+            _ => on_heap(scatter_allgather::run(team, operands)).await,
+        }
     }
 
     #[inline(always)]
     fn in_pair(&self, pair: Pair<'_>) -> bool {
-        pair.allreduce(self)
+        let mut outgoing = self.send.as_ref().unwrap_or(&self.receive);
+        let Some(fold) = pair.fold(outgoing, &self.receive, &self.reducer) else { return false };
+        let (mut stack, aside);
+        if outgoing.as_ptr() == self.receive.as_ptr() {
+            let len = outgoing.len();
+            if len > ON_STACK {
+                return false;
+            }
+            stack = MaybeUninit::<[u8; ON_STACK]>::uninit();
+            // SAFETY: the array has room for the vector, and outlives the send.
+            aside = unsafe {
+                outgoing.payload(0, len).copy_to_ptr(stack.as_mut_ptr().cast());
+                Buffer::bytes(stack.as_ptr().cast(), len)
+            };
+            outgoing = &aside;
+        }
+        pair.swap(outgoing, &self.receive, Some(fold))
     }
 
     #[inline(always)]
     fn start_in_pair(&self, pair: Pair<'_>) -> Option<Request> {
-        pair.start_allreduce(self)
+        let input = self.send.as_ref().filter(|input| input.as_ptr() != self.receive.as_ptr())?;
+        let fold = pair.fold(input, &self.receive, &self.reducer)?;
+        Some(pair.start_swap(input, &self.receive, Some(fold)))
     }
 
     async fn between(&self, local: Team<'_>, remote: Team<'_>) {
-        let input = self.send.as_ref().unwrap_or(&self.receive);
-        let sum = reduce::to_scratch(local, 0, input, &self.reducer).await;
+        let sum = reduce::to_scratch(local, self.send.as_ref().unwrap_or(&self.receive), &self.reducer).await;
         if local.rank() == 0 {
             remote.shift((0, &sum), (0, self.receive.clone())).await;
         }
-        Bcast::of(&self.receive, 0).within(local).await;
+        local.bcast(&self.receive, 0).await;
     }
 }

@@ -2,10 +2,9 @@
 //!
 //! Cost: the sum of theirs. Along trees that is 2 (p − 1) messages in all, the fewest possible.
 
-use super::Operands;
-use crate::collective::{Bcast, Collective, Team, reduce};
+use crate::collective::{Operands, Team, reduce};
 
 pub async fn run(team: Team<'_>, operands: Operands<'_>) {
     reduce::to(team, 0, operands).await;
-    Bcast::of(operands.output, 0).within(team).await;
+    team.bcast(operands.output, 0).await;
 }

@@ -3,13 +3,12 @@
 //!
 //! Cost: 2 ⌈log₂ p⌉ α for each piece, and 2 n β (p − 1) / p.
 
-use super::Operands;
 use crate::collective::reduce_scatter::shares::{into_shares, pieces};
-use crate::collective::{Allgather, Collective, Team};
+use crate::collective::{Allgather, Operands, Team};
 
 pub async fn run(team: Team<'_>, operands: Operands<'_>) {
     for (team, piece) in pieces(team, operands) {
         let shares = into_shares(team, operands.on(&operands.piece(piece))).await;
-        Allgather { send: None, receive: shares }.within(team).await;
+        team.run(Allgather { send: None, receive: shares }).await;
     }
 }

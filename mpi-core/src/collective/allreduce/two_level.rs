@@ -2,16 +2,14 @@
 //!
 //! Cost: an allreduce among the hosts, and a reduction and a broadcast within a host.
 
-use super::Operands;
-use crate::collective::levels::Levels;
-use crate::collective::{Allreduce, Bcast, Collective, Team, reduce};
+use crate::collective::{Allreduce, Levels, Operands, Team, reduce};
 
 pub async fn run(team: Team<'_>, operands: Operands<'_>) {
     let levels = Levels::new(team, 0);
     reduce::to(levels.host, levels.leader, operands).await;
     if let Some(leaders) = levels.leaders() {
         let (receive, reducer) = (operands.output.clone(), operands.reducer.clone());
-        Allreduce { send: None, receive, reducer }.within(leaders).await;
+        leaders.run(Allreduce { send: None, receive, reducer }).await;
     }
-    Bcast::of(operands.output, levels.leader).within(levels.host).await;
+    levels.host.bcast(operands.output, levels.leader).await;
 }

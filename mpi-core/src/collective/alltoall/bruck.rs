@@ -3,8 +3,7 @@
 //!
 //! Cost: ⌈log₂ p⌉ (α + n β p / 2).
 
-use super::Alltoall;
-use crate::collective::Team;
+use crate::collective::{Alltoall, Team};
 
 pub async fn run(team: Team<'_>, call: &Alltoall, len: usize) {
     let (size, half) = (team.size(), team.size() / 2);

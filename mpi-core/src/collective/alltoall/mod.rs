@@ -3,8 +3,7 @@
 mod bruck;
 mod pairwise;
 
-use super::call::check_in_place;
-use super::{Algorithm, Alltoall, Collective, Kind, Pair, Step, Team};
+use super::{Algorithm, Alltoall, Collective, Kind, Pair, Step, Team, check_in_place};
 use crate::{Comm, Result};
 
 impl Collective for Alltoall {
@@ -32,7 +31,8 @@ impl Collective for Alltoall {
 
     #[inline(always)]
     fn in_pair(&self, pair: Pair<'_>) -> bool {
-        pair.alltoall(self)
+        let Some(send) = &self.send else { return false };
+        pair.swap_blocks(&send.get(pair.rank ^ 1), &send.get(pair.rank), &self.receive)
     }
 
     async fn between(&self, _: Team<'_>, remote: Team<'_>) {

@@ -4,9 +4,8 @@ mod dissemination;
 mod tree;
 mod two_level;
 
-use super::Reach;
 use super::select::BARRIER_RADIX;
-use super::{Algorithm, Barrier, Collective, Kind, Pair, Step, Team, Work};
+use super::{Algorithm, Barrier, Collective, Kind, Pair, Reach, Step, Team, on_heap};
 use crate::{Buffer, Comm, Request, Result};
 
 impl Collective for Barrier {
@@ -25,7 +24,7 @@ impl Collective for Barrier {
             Algorithm::Direct => team.size(),
             Algorithm::Dissemination if team.reach == Reach::Host => BARRIER_RADIX.0,
             Algorithm::Dissemination => BARRIER_RADIX.1,
-            Algorithm::TwoLevel => return on_heap(team).await,
+            Algorithm::TwoLevel => return on_heap(two_level::run(team)).await,
             shape => return tree::run(team, shape, async {}).await,
         };
         dissemination::run(team, radix).await;
@@ -33,20 +32,16 @@ impl Collective for Barrier {
 
     #[inline(always)]
     fn in_pair(&self, pair: Pair<'_>) -> bool {
-        pair.barrier()
+        pair.swap(&Buffer::empty(), &Buffer::empty(), None)
     }
 
     #[inline(always)]
     fn start_in_pair(&self, pair: Pair<'_>) -> Option<Request> {
-        pair.start_barrier()
+        Some(pair.start_swap(&Buffer::empty(), &Buffer::empty(), None))
     }
 
     async fn between(&self, local: Team<'_>, remote: Team<'_>) {
         let meet = async { remote.shift((0, &Buffer::empty()), (0, Buffer::empty())).await };
         tree::run(local, Algorithm::Knomial, meet).await;
     }
-}
-
-fn on_heap(team: Team<'_>) -> Work<'_> {
-    Box::pin(two_level::run(team))
 }

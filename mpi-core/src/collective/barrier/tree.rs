@@ -4,20 +4,14 @@
 //! more than once, which is what counts when ranks share CPUs.
 
 use crate::Buffer;
-use crate::collective::tree::Tree;
-use crate::collective::{Algorithm, Team, bcast};
+use crate::collective::{Algorithm, Blocks, Team, Tree, bcast, gather};
 
 /// Rank 0 does `meanwhile` when all have arrived, and before any leaves.
 pub async fn run(team: Team<'_>, shape: Algorithm, meanwhile: impl Future<Output = ()>) {
     let tree = Tree::new(team, 0, shape);
-    let mut batch = team.batch();
-    for child in tree.levels().flat_map(|level| tree.children(level)) {
-        batch.add(team.receive(child, Buffer::empty()));
-    }
-    batch.finish().await;
-    match tree.parent() {
-        Some(parent) => team.send(parent, &Buffer::empty()).await,
-        None => meanwhile.await,
+    gather::tree::collect(team, tree, &Blocks::even(Buffer::empty(), 0), 0).await;
+    if tree.parent().is_none() {
+        meanwhile.await;
     }
     bcast::tree::run(team, tree, &Buffer::empty()).await;
 }

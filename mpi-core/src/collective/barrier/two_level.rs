@@ -4,14 +4,13 @@
 
 use super::{Barrier, tree};
 use crate::Buffer;
-use crate::collective::levels::Levels;
-use crate::collective::{Algorithm, Collective, Kind, Step, Team};
+use crate::collective::{Algorithm, Kind, Levels, Step, Team};
 
 pub async fn run(team: Team<'_>) {
     let levels = Levels::new(team, 0);
     let meet = async {
         if let Some(leaders) = levels.leaders() {
-            Barrier.within(leaders).await;
+            leaders.run(Barrier).await;
         }
     };
     if levels.host.shares(Kind::Barrier, Step::Barrier { root: Some(0) }) {

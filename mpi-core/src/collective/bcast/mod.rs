@@ -4,16 +4,14 @@ mod scatter_allgather;
 pub(super) mod tree;
 mod two_level;
 
-use super::tree::Tree;
-use super::{Algorithm, Bcast, Collective, Kind, Pair, Root, Step, Team, Work};
-use crate::{Comm, Result};
+use super::{Algorithm, Bcast, Collective, Kind, Pair, Root, Step, Team, Tree, on_heap};
+use crate::{Buffer, Comm, Result};
 
-impl Bcast {
-    fn on_heap<'a>(&'a self, team: Team<'a>, algorithm: Algorithm) -> Work<'a> {
-        match algorithm {
-            Algorithm::TwoLevel => Box::pin(two_level::run(team, &self.buffer, self.root.rank())),
-            _ => Box::pin(scatter_allgather::run(team.sharing(), &self.buffer, self.root.rank())),
-        }
+impl Team<'_> {
+    /// A broadcast from member `root`, as a step of another collective.
+    #[inline(always)]
+    pub(super) fn bcast(self, buffer: &Buffer, root: usize) -> impl Future<Output = ()> + Send {
+        self.run(Bcast { buffer: buffer.clone(), root: Root::Rank(root) })
     }
 }
 
@@ -26,19 +24,23 @@ impl Collective for Bcast {
     }
 
     async fn within(&self, team: Team<'_>) {
-        let step = Step::Bcast { buffer: &self.buffer, root: self.root.rank() };
-        if team.skips(self.buffer.len()) || team.shares(Self::KIND, step) {
+        let (buffer, root) = (&self.buffer, self.root.rank());
+        if team.skips(buffer.len()) || team.shares(Self::KIND, Step::Bcast { buffer, root }) {
             return;
         }
-        match team.select(Self::KIND, self.buffer.len(), |_| true) {
-            long @ (Algorithm::TwoLevel | Algorithm::ScatterAllgather) => self.on_heap(team, long).await,
-            shape => tree::run(team, Tree::new(team, self.root.rank(), shape), &self.buffer).await,
+        match team.select(Self::KIND, buffer.len(), |_| true) {
+            Algorithm::TwoLevel => on_heap(two_level::run(team, buffer, root)).await,
+            Algorithm::ScatterAllgather => on_heap(scatter_allgather::run(team, buffer, root)).await,
+            shape => tree::run(team, Tree::new(team, root, shape), buffer).await,
         }
     }
 
     #[inline(always)]
     fn in_pair(&self, pair: Pair<'_>) -> bool {
-        pair.bcast(self)
+        if self.buffer.is_empty() && !pair.exchange.comm().algorithms().sends_empty {
+            return true;
+        }
+        if self.root.rank() == pair.rank { pair.give(&self.buffer) } else { pair.take(&self.buffer, None) }
     }
 
     async fn between(&self, local: Team<'_>, remote: Team<'_>) {
@@ -49,7 +51,7 @@ impl Collective for Bcast {
                 if local.rank() == 0 {
                     remote.receive(root, self.buffer.clone()).await;
                 }
-                Self::of(&self.buffer, 0).within(local).await;
+                local.bcast(&self.buffer, 0).await;
             }
         }
     }

@@ -3,8 +3,7 @@
 //! Cost: ⌈log_k p⌉ (α + (k − 1) n β), and p − 1 messages in all.
 
 use crate::Buffer;
-use crate::collective::Team;
-use crate::collective::tree::Tree;
+use crate::collective::{Team, Tree};
 
 #[inline(always)]
 pub async fn run(team: Team<'_>, tree: Tree, buffer: &Buffer) {

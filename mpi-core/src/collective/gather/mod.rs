@@ -4,18 +4,8 @@ mod flat;
 pub(super) mod tree;
 mod two_level;
 
-use super::call::check_in_place;
-use super::{Algorithm, Collective, Gather, Kind, Pair, Root, Team, Work};
+use super::{Algorithm, Collective, Gather, Kind, Pair, Root, Team, check_in_place, on_heap};
 use crate::{Comm, Result};
-
-impl Gather {
-    fn on_heap<'a>(&'a self, team: Team<'a>, algorithm: Algorithm, len: usize) -> Work<'a> {
-        match algorithm {
-            Algorithm::TwoLevel => Box::pin(two_level::run(team, self, len)),
-            shape => Box::pin(tree::run(team, self, shape, len)),
-        }
-    }
-}
 
 impl Collective for Gather {
     const KIND: Kind = Kind::Gather;
@@ -29,13 +19,20 @@ impl Collective for Gather {
     async fn within(&self, team: Team<'_>) {
         match team.select_rooted(Self::KIND, self.root.rank(), &self.receive, &self.send) {
             (Algorithm::Flat, _) => flat::run(team, self).await,
-            (algorithm, len) => self.on_heap(team.indirect(), algorithm, len).await,
+            (Algorithm::TwoLevel, len) => on_heap(two_level::run(team.indirect(), self, len)).await,
+            (shape, len) => on_heap(tree::run(team.indirect(), self, shape, len)).await,
         }
     }
 
     #[inline(always)]
     fn in_pair(&self, pair: Pair<'_>) -> bool {
-        pair.gather(self)
+        let Some(own) = self.send.as_ref().filter(|own| !own.is_empty()) else { return false };
+        if self.root.rank() != pair.rank {
+            return pair.give(own);
+        }
+        pair.exchange.copy(own, &self.receive.get(pair.rank));
+        let incoming = self.receive.get(pair.rank ^ 1);
+        !incoming.is_empty() && pair.take(&incoming, None)
     }
 
     async fn between(&self, _: Team<'_>, remote: Team<'_>) {

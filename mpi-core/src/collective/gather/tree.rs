@@ -2,9 +2,7 @@
 //!
 //! Cost, for blocks of n bytes: ⌈log_k p⌉ α + (p − 1) n β, and p − 1 messages in all.
 
-use super::Gather;
-use crate::collective::tree::Tree;
-use crate::collective::{Algorithm, Blocks, Team};
+use crate::collective::{Algorithm, Blocks, Gather, Team, Tree};
 
 pub async fn run(team: Team<'_>, call: &Gather, shape: Algorithm, len: usize) {
     let tree = Tree::new(team, call.root.rank(), shape);

@@ -4,11 +4,9 @@ mod scatter_gather;
 mod tree;
 mod two_level;
 
-use super::call::{check_in_place, check_lengths};
-use super::fold::check_items;
-use super::operands::Operands;
-use super::tree::Tree;
-use super::{Algorithm, Collective, Kind, Pair, Reduce, Root, Scratch, Team, Work};
+use super::{
+    Algorithm, Collective, Kind, Operands, Pair, Reduce, Root, Scratch, Team, Tree, check_in_place, on_heap,
+};
 use crate::op::Reducer;
 use crate::{Buffer, Comm, Result};
 
@@ -19,27 +17,16 @@ pub(super) async fn to(team: Team<'_>, root: usize, operands: Operands<'_>) {
         return;
     }
     match team.select(Kind::Reduce, operands.len(), |algorithm| operands.allow(team, algorithm)) {
-        long @ (Algorithm::TwoLevel | Algorithm::ScatterGather) => on_heap(team, root, operands, long).await,
+        Algorithm::TwoLevel => on_heap(two_level::run(team, root, operands)).await,
+        Algorithm::ScatterGather => on_heap(scatter_gather::run(team, root, operands)).await,
         shape => tree::run(team, Tree::new(team, root, shape), operands).await,
     }
 }
 
-fn on_heap<'a>(team: Team<'a>, root: usize, operands: Operands<'a>, algorithm: Algorithm) -> Work<'a> {
-    match algorithm {
-        Algorithm::TwoLevel => Box::pin(two_level::run(team, root, operands)),
-        _ => Box::pin(scatter_gather::run(team, root, operands)),
-    }
-}
-
-/// Reduces to temporary memory at member `root`. The others get none.
-pub(super) async fn to_scratch<'a>(
-    team: Team<'a>,
-    root: usize,
-    input: &Buffer,
-    reducer: &Reducer,
-) -> Scratch<'a> {
-    let sum = team.scratch(if team.rank() == root { input.len() } else { 0 });
-    to(team, root, Operands { input, output: &sum, reducer }).await;
+/// Reduces to temporary memory at member 0. The others get none.
+pub(super) async fn to_scratch<'a>(team: Team<'a>, input: &Buffer, reducer: &Reducer) -> Scratch<'a> {
+    let sum = team.scratch(if team.rank() == 0 { input.len() } else { 0 });
+    to(team, 0, Operands { input, output: &sum, reducer }).await;
     sum
 }
 
@@ -54,10 +41,8 @@ impl Collective for Reduce {
     fn check(&self, comm: &Comm) -> Result<()> {
         self.root.check(comm)?;
         check_in_place(&self.send, self.root.is_here(comm), comm)?;
-        if self.root.is_here(comm) && !comm.is_inter() {
-            check_lengths(&self.send, &self.receive)?;
-        }
-        check_items(self.send.as_ref().unwrap_or(&self.receive), &self.reducer)
+        let gets_result = self.root.is_here(comm) && !comm.is_inter();
+        Operands::new(&self.send, &self.receive, &self.reducer).check(gets_result)
     }
 
     #[inline(always)]
@@ -67,14 +52,19 @@ impl Collective for Reduce {
 
     #[inline(always)]
     fn in_pair(&self, pair: Pair<'_>) -> bool {
-        pair.reduce(self)
+        let Self { send, receive, reducer, root } = self;
+        let input = send.as_ref().unwrap_or(receive);
+        if root.rank() != pair.rank {
+            return !input.is_empty() && pair.give(input);
+        }
+        pair.fold(input, receive, reducer).is_some_and(|fold| pair.take(receive, Some(fold)))
     }
 
     async fn between(&self, local: Team<'_>, remote: Team<'_>) {
         match (self.root, &self.send) {
             (Root::Here, _) => remote.receive(0, self.receive.clone()).await,
             (Root::Rank(root), Some(input)) => {
-                let sum = to_scratch(local, 0, input, &self.reducer).await;
+                let sum = to_scratch(local, input, &self.reducer).await;
                 if local.rank() == 0 {
                     remote.send_alone(root, &sum).await;
                 }

@@ -3,10 +3,8 @@
 //!
 //! Cost: 2 ⌈log₂ p⌉ α for each piece, and 2 n β (p − 1) / p.
 
-use super::Operands;
 use crate::collective::reduce_scatter::shares::{into_shares, pieces};
-use crate::collective::tree::Tree;
-use crate::collective::{Algorithm, Team, gather};
+use crate::collective::{Algorithm, Operands, Team, Tree, gather};
 
 pub async fn run(team: Team<'_>, root: usize, operands: Operands<'_>) {
     let tree = Tree::new(team, root, Algorithm::Binomial);

@@ -2,9 +2,7 @@
 //!
 //! Cost: ⌈log_k p⌉ (α + (k − 1) n β), and p − 1 messages in all.
 
-use super::Operands;
-use crate::collective::Team;
-use crate::collective::tree::Tree;
+use crate::collective::{Operands, Team, Tree};
 
 #[inline(always)]
 pub async fn run(team: Team<'_>, tree: Tree, Operands { input, output, reducer }: Operands<'_>) {

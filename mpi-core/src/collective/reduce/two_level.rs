@@ -2,10 +2,8 @@
 //!
 //! Cost: a reduction within a host, and one among the hosts.
 
-use super::Operands;
 use crate::Buffer;
-use crate::collective::levels::Levels;
-use crate::collective::{Collective, Reduce, Team};
+use crate::collective::{Levels, Operands, Reduce, Team};
 
 pub async fn run(team: Team<'_>, root: usize, operands: Operands<'_>) {
     let levels = Levels::new(team, root);
@@ -18,8 +16,8 @@ pub async fn run(team: Team<'_>, root: usize, operands: Operands<'_>) {
         reducer: operands.reducer.clone(),
         root: root.into(),
     };
-    to(levels.leader, operands.input).within(levels.host).await;
+    levels.host.run(to(levels.leader, operands.input)).await;
     if let Some(leaders) = leaders {
-        to(levels.root, sum).within(leaders).await;
+        leaders.run(to(levels.root, sum)).await;
     }
 }

@@ -5,7 +5,7 @@
 //! Cost: ⌈log₂ p⌉ α + n β (p − 1) / p. Blocks that wrap round the end go as a second message.
 
 use crate::Buffer;
-use crate::collective::{Blocks, Side, Team};
+use crate::collective::{Blocks, ReduceScatter, Side, Team};
 use crate::op::Reducer;
 
 /// `work` holds the partial results, and may be `input`. `sum` is this rank's block of either, or
@@ -32,4 +32,9 @@ pub async fn run(team: Team<'_>, input: &Blocks, work: &Blocks, sum: &Buffer, re
         sends.finish().await;
         (partial, held) = (work, kept);
     }
+}
+
+pub async fn in_scratch(team: Team<'_>, call: &ReduceScatter, sum: &Buffer) {
+    let scratch = team.scratch(call.send.total());
+    run(team, &call.send, &call.send.over(&scratch), sum, &call.reducer).await;
 }

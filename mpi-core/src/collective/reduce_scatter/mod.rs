@@ -5,28 +5,9 @@ mod halving;
 pub(super) mod shares;
 mod via_reduce;
 
-use super::call::{check_in_place, check_lengths};
-use super::fold::check_items;
-use super::{Algorithm, Collective, Kind, ReduceScatter, Team, Work, reduce};
-use crate::{Buffer, Comm, Result, error};
-
-impl ReduceScatter {
-    /// Where this rank's block of the result belongs.
-    #[inline(always)]
-    fn output(&self, team: Team<'_>) -> Buffer {
-        self.receive.clone().unwrap_or_else(|| self.input().slice(0, self.send.get(team.rank()).len()))
-    }
-
-    fn on_heap<'a>(&'a self, team: Team<'a>, algorithm: Algorithm, sum: &'a Buffer) -> Work<'a> {
-        if algorithm == Algorithm::ViaReduce {
-            return Box::pin(via_reduce::run(team.indirect(), self, sum));
-        }
-        Box::pin(async move {
-            let scratch = team.scratch(self.send.total());
-            halving::run(team, &self.send, &self.send.over(&scratch), sum, &self.reducer).await;
-        })
-    }
-}
+use super::operands::{Operands, unequal};
+use super::{Algorithm, Collective, Kind, ReduceScatter, Scatter, Team, check_in_place, on_heap, reduce};
+use crate::{Comm, Result, error};
 
 impl Collective for ReduceScatter {
     const KIND: Kind = Kind::ReduceScatter;
@@ -39,13 +20,15 @@ impl Collective for ReduceScatter {
     fn check(&self, comm: &Comm) -> Result<()> {
         check_in_place(&self.receive, true, comm)?;
         self.send.check(comm.size())?;
-        if self.send.whole().is_none() {
+        let Some(input) = self.send.whole() else {
             return Err(error!(Arg, "the blocks of a reduction must follow each other in one buffer"));
+        };
+        if let Some(receive) = &self.receive
+            && self.send.get(comm.rank()).len() != receive.len()
+        {
+            return Err(unequal(self.send.get(comm.rank()).len(), receive.len()));
         }
-        if let Some(receive) = &self.receive {
-            check_lengths(&Some(self.send.get(comm.rank())), receive)?;
-        }
-        check_items(self.input(), &self.reducer)
+        Operands::new(&None, input, &self.reducer).check(false)
     }
 
     async fn within(&self, team: Team<'_>) {
@@ -54,10 +37,11 @@ impl Collective for ReduceScatter {
         let output = self.output(team);
         let aside = (self.receive.is_none() && team.rank() != 0).then(|| team.scratch(output.len()));
         let sum = aside.as_deref().unwrap_or(&output);
-        match team.select(Self::KIND, self.send.total(), |algorithm| shares::allows(&self.reducer, algorithm))
-        {
+        let allows = |algorithm| shares::allows(&self.reducer, algorithm);
+        match team.select(Self::KIND, self.send.total(), allows) {
             Algorithm::Direct => direct::run(team, &self.send, sum, &self.reducer).await,
-            algorithm => self.on_heap(team.cutting(&self.send), algorithm, sum).await,
+            Algorithm::Halving => on_heap(halving::in_scratch(team.cutting(&self.send), self, sum)).await,
+            _ => on_heap(via_reduce::run(team.cutting(&self.send).indirect(), self, sum)).await,
         }
         if aside.is_some() {
             team.copy(sum, &output);
@@ -65,11 +49,12 @@ impl Collective for ReduceScatter {
     }
 
     async fn between(&self, local: Team<'_>, remote: Team<'_>) {
-        let ours = reduce::to_scratch(local, 0, self.input(), &self.reducer).await;
+        let ours = reduce::to_scratch(local, self.input(), &self.reducer).await;
         let theirs = local.scratch(ours.len());
         if local.rank() == 0 {
             remote.shift((0, &ours), (0, theirs.clone())).await;
         }
-        via_reduce::scatter(local.cutting(&self.send), self.send.over(&theirs), self.output(local)).await;
+        let (send, receive) = (self.send.over(&theirs), Some(self.output(local)));
+        local.cutting(&self.send).run(Scatter { send, receive, root: 0.into() }).await;
     }
 }

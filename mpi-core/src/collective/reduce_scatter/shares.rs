@@ -1,9 +1,8 @@
 //! The first step of the reductions of long vectors, after which each rank has a share of the result.
 
 use super::{direct, halving};
-use crate::collective::operands::Operands;
 use crate::collective::select::{LONGEST_PIECE, SHARE};
-use crate::collective::{Algorithm, Blocks, Kind, Team};
+use crate::collective::{Algorithm, Blocks, Kind, Operands, Team};
 use crate::op::Reducer;
 
 #[inline(always)]
@@ -14,9 +13,9 @@ pub fn allows(reducer: &Reducer, algorithm: Algorithm) -> bool {
 /// The pieces in which `team` shares out a long reduction.
 pub fn pieces<'a>(
     team: Team<'a>,
-    operands: Operands<'_>,
-) -> impl Iterator<Item = (Team<'a>, (usize, usize))> + use<'a> {
-    team.sharing().in_pieces(operands.len(), LONGEST_PIECE.min(team.size() * SHARE), operands.item())
+    operands: Operands<'a>,
+) -> impl Iterator<Item = (Team<'a>, (usize, usize))> {
+    operands.pieces(team.sharing(), LONGEST_PIECE.min(team.size() * SHARE))
 }
 
 /// Cuts the output into shares, and reduces this rank's. The others are left with anything.

@@ -3,14 +3,13 @@
 //!
 //! Cost: (p − 2 + ⌈n / s⌉) (α + s β).
 
-use super::Operands;
 use crate::collective::select::CHAIN_PIECE;
-use crate::collective::{Side, Team};
+use crate::collective::{Operands, Side, Team};
 
 pub async fn inclusive(team: Team<'_>, operands: Operands<'_>) {
     let rank = team.rank();
     let mut sends = team.batch();
-    for (team, piece) in team.indirect().in_pieces(operands.len(), CHAIN_PIECE, operands.item()) {
+    for (team, piece) in operands.pieces(team.indirect(), CHAIN_PIECE) {
         let [input, output] = operands.piece(piece);
         if rank == 0 {
             team.copy(&input, &output);
@@ -27,7 +26,7 @@ pub async fn inclusive(team: Team<'_>, operands: Operands<'_>) {
 
 pub async fn exclusive(team: Team<'_>, operands: Operands<'_>) {
     let (rank, is_last) = (team.rank(), team.rank() + 1 == team.size());
-    for (team, (offset, len)) in team.indirect().in_pieces(operands.len(), CHAIN_PIECE, operands.item()) {
+    for (team, (offset, len)) in operands.pieces(team.indirect(), CHAIN_PIECE) {
         let input = operands.input.slice(offset, len);
         match (rank, is_last) {
             (0, true) => {}

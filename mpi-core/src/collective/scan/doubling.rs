@@ -3,9 +3,7 @@
 //!
 //! Cost: ⌈log₂ p⌉ (α + n β), and at most one round more if it is exclusive.
 
-use super::Operands;
-use crate::collective::partial::Partial;
-use crate::collective::{Side, Team};
+use crate::collective::{Operands, Partial, Side, Team};
 
 #[inline(always)]
 pub async fn run(team: Team<'_>, operands: Operands<'_>, exclusive: bool) {

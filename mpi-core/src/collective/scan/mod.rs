@@ -3,10 +3,7 @@
 mod chain;
 mod doubling;
 
-use super::call::check_lengths;
-use super::fold::check_items;
-use super::operands::Operands;
-use super::{Algorithm, Collective, Kind, Scan, Team};
+use super::{Algorithm, Collective, Kind, Operands, Scan, Team};
 use crate::{Comm, Result};
 
 impl Collective for Scan {
@@ -19,10 +16,7 @@ impl Collective for Scan {
     #[inline(always)]
     fn check(&self, comm: &Comm) -> Result<()> {
         comm.require_intra()?;
-        if !self.exclusive || comm.rank() != 0 {
-            check_lengths(&self.send, &self.receive)?;
-        }
-        check_items(self.send.as_ref().unwrap_or(&self.receive), &self.reducer)
+        Operands::new(&self.send, &self.receive, &self.reducer).check(!self.exclusive || comm.rank() != 0)
     }
 
     async fn within(&self, team: Team<'_>) {
@@ -35,9 +29,5 @@ impl Collective for Scan {
             (Algorithm::Chain, true) => chain::exclusive(team, operands).await,
             _ => doubling::run(team, operands, self.exclusive).await,
         }
-    }
-
-    async fn between(&self, _: Team<'_>, _: Team<'_>) {
-        unreachable!("the check refuses an intercommunicator");
     }
 }

@@ -2,8 +2,7 @@
 //!
 //! Cost, for blocks of n bytes: α + (p − 1) n β, and p − 1 messages from the root.
 
-use super::Scatter;
-use crate::collective::{Root, Team};
+use crate::collective::{Root, Scatter, Team};
 
 #[inline(always)]
 pub async fn run(team: Team<'_>, Scatter { send, receive, root }: &Scatter) {

@@ -4,18 +4,8 @@ mod flat;
 pub(super) mod tree;
 mod two_level;
 
-use super::call::check_in_place;
-use super::{Algorithm, Collective, Kind, Pair, Root, Scatter, Team, Work};
+use super::{Algorithm, Collective, Kind, Pair, Root, Scatter, Team, check_in_place, on_heap};
 use crate::{Comm, Result};
-
-impl Scatter {
-    fn on_heap<'a>(&'a self, team: Team<'a>, algorithm: Algorithm, len: usize) -> Work<'a> {
-        match algorithm {
-            Algorithm::TwoLevel => Box::pin(two_level::run(team, self, len)),
-            shape => Box::pin(tree::run(team, self, shape, len)),
-        }
-    }
-}
 
 impl Collective for Scatter {
     const KIND: Kind = Kind::Scatter;
@@ -29,13 +19,25 @@ impl Collective for Scatter {
     async fn within(&self, team: Team<'_>) {
         match team.select_rooted(Self::KIND, self.root.rank(), &self.send, &self.receive) {
             (Algorithm::Flat, _) => flat::run(team, self).await,
-            (algorithm, len) => self.on_heap(team.indirect(), algorithm, len).await,
+            (Algorithm::TwoLevel, len) => on_heap(two_level::run(team.indirect(), self, len)).await,
+            (shape, len) => on_heap(tree::run(team.indirect(), self, shape, len)).await,
         }
     }
 
     #[inline(always)]
     fn in_pair(&self, pair: Pair<'_>) -> bool {
-        pair.scatter(self)
+        let Some(own) = self.receive.as_ref().filter(|own| !own.is_empty()) else { return false };
+        if self.root.rank() != pair.rank {
+            return pair.take(own, None);
+        }
+        let outgoing = self.send.get(pair.rank ^ 1);
+        if outgoing.is_empty() {
+            return false;
+        }
+        let sent = pair.send(&outgoing);
+        pair.exchange.copy(&self.send.get(pair.rank), own);
+        sent.wait();
+        true
     }
 
     async fn between(&self, _: Team<'_>, remote: Team<'_>) {

@@ -2,9 +2,7 @@
 //!
 //! Cost: one message to each other host, and a scatter within a host.
 
-use super::Scatter;
-use crate::collective::levels::Levels;
-use crate::collective::{Blocks, Collective, Root, Team};
+use crate::collective::{Blocks, Levels, Scatter, Team};
 
 pub async fn run(team: Team<'_>, call: &Scatter, len: usize) {
     let (levels, is_root) = (Levels::new(team, call.root.rank()), team.rank() == call.root.rank());
@@ -15,10 +13,8 @@ pub async fn run(team: Team<'_>, call: &Scatter, len: usize) {
         }
     }
     if let Some(leaders) = levels.leaders() {
-        Scatter { send: hosts, receive: Some(here.clone()), root: Root::Rank(levels.root) }
-            .within(leaders)
-            .await;
+        leaders.run(Scatter { send: hosts, receive: Some(here.clone()), root: levels.root.into() }).await;
     }
     let (send, receive) = (Blocks::even(here, len), call.receive.clone());
-    Scatter { send, receive, root: Root::Rank(levels.leader) }.within(levels.host).await;
+    levels.host.run(Scatter { send, receive, root: levels.leader.into() }).await;
 }

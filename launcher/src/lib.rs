@@ -13,6 +13,9 @@
 //! input, signals) travels as [`link`] frames over an agent's standard input and output. No host
 //! connects back, and no name is looked up but by ssh.
 
+#[macro_use]
+mod failure;
+
 mod agent;
 mod diagnosis;
 mod hub;
@@ -29,35 +32,12 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::time::Duration;
 
-use hub::Console;
+pub use failure::Failure;
+use hub::Sink;
 use plan::{Plan, Request};
 #[doc(hidden)]
 pub use shrimpi_meeting as meeting;
-pub use shrimpi_meeting::{HOST, HOST_TIMEOUT, NOTE_FD, TRACE, notes};
-use shrimpi_meeting::{hardware, spawning};
-
-/// Why a job did not start or did not end well.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Failure {
-    /// What mpiexec exits with.
-    pub status: u8,
-    /// What it says; empty if the cause is plain to the user already.
-    pub message: String,
-}
-
-impl Failure {
-    fn new(status: u8, message: impl Into<String>) -> Self {
-        Self { status, message: message.into() }
-    }
-
-    /// A fault in the command line, a host file or a setting.
-    fn usage(message: impl Into<String>) -> Self {
-        Self::new(2, message)
-    }
-}
-
-/// The variable that tells agents to preload the library.
-const PRELOAD: &str = "SHRIMPI_INTERNAL_PRELOAD";
+pub use shrimpi_meeting::HOST_TIMEOUT;
 
 /// Checks the variables that a rank would get, so that a bad one is refused once and not by each
 /// rank. Returns the value that they give to [`HOST_TIMEOUT`].
@@ -67,29 +47,13 @@ pub type EnvironmentCheck = fn(&BTreeMap<OsString, OsString>) -> Result<Duration
 /// returns the exit status. Call it from `main` before any thread starts, as it takes over signals.
 pub fn mpiexec(arguments: Vec<OsString>, check: EnvironmentCheck) -> u8 {
     serve_if_agent(&arguments);
-    let outcome = Request::read(arguments).and_then(|request| match request {
-        Request::Print(text) => {
-            std::io::stdout()
-                .write_all(text.as_bytes())
-                .map_err(|error| Failure::new(1, error.to_string()))?;
-            Ok(0)
-        }
-        Request::Run(line) => {
-            let mut plan = Plan::new(*line, check)?.with_offer();
-            if let Some(count) = plan.line.model.explores {
-                let explored =
-                    simulation::explore(&mut plan, count, [&mut std::io::stdout(), &mut std::io::stderr()]);
-                return explored.map_err(|error| Failure::new(1, error.to_string()));
-            }
-            let mut console = Console::live(&plan);
-            Ok(hub::run(&plan, &mut console))
-        }
-    });
-    outcome.unwrap_or_else(|failure| {
-        // With no standard error, the status still tells.
-        let _ = writeln!(std::io::stderr(), "mpiexec: {}", failure.message);
-        failure.status
-    })
+    let mut rest = run(arguments, check, Sink::live());
+    if let Err(error) = std::io::stdout().write_all(&rest.stdout) {
+        rest = failure!(1, "{error}").into();
+    }
+    // With no standard error, the status still tells.
+    let _ = std::io::stderr().write_all(&rest.stderr);
+    rest.status
 }
 
 /// Becomes a host's agent, and never returns, if that is what `arguments` ask for. Agents are
@@ -114,6 +78,12 @@ pub struct Captured {
     pub stderr: Vec<u8>,
 }
 
+impl From<Failure> for Captured {
+    fn from(Failure { status, message }: Failure) -> Self {
+        Self { status, stdout: Vec::new(), stderr: format!("mpiexec: {message}\n").into() }
+    }
+}
+
 /// Runs the job that mpiexec's `arguments` describe, with no input, and collects its output.
 ///
 /// It needs no installed mpiexec for ranks on this host, and leaves the caller's signals and
@@ -129,26 +99,23 @@ pub fn capture(arguments: impl IntoIterator<Item: Into<OsString>>) -> Captured {
 
 /// Like [`capture`], and checks the settings as mpiexec does.
 pub fn capture_checked(arguments: Vec<OsString>, check: EnvironmentCheck) -> Captured {
-    let outcome = Request::read(arguments).and_then(|request| match request {
-        Request::Print(text) => Ok(Captured { stdout: text.into(), ..Captured::default() }),
-        Request::Run(line) => {
-            let mut plan = Plan::new(*line, check)?;
-            if let Some(count) = plan.line.model.explores {
-                let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
-                let status = simulation::explore(&mut plan, count, [&mut stdout, &mut stderr]).unwrap_or(1);
-                return Ok(Captured { status, stdout, stderr });
-            }
-            let mut console = Console::captured(&plan);
-            let status = hub::run(&plan, &mut console);
-            let [stdout, stderr] = console.into_captured();
-            Ok(Captured { status, stdout, stderr })
-        }
-    });
-    outcome.unwrap_or_else(|Failure { status, message }| Captured {
-        status,
-        stdout: Vec::new(),
-        stderr: format!("mpiexec: {message}\n").into(),
-    })
+    run(arguments, check, Sink::captured())
+}
+
+/// Does what `arguments` ask for. Returns the output that `sink` has not written.
+fn run(arguments: Vec<OsString>, check: EnvironmentCheck, sink: Sink) -> Captured {
+    let plan = match Request::read(arguments) {
+        Ok(Request::Print(text)) => return Captured { stdout: text.into(), ..Captured::default() },
+        Ok(Request::Run(line)) => Plan::new(*line, check),
+        Err(failure) => Err(failure),
+    };
+    match plan.map(|plan| if sink.is_live() { plan.with_offer() } else { plan }) {
+        Ok(plan) => match plan.line.model.explores {
+            Some(count) => simulation::explore(plan, count),
+            None => hub::run(&plan, sink),
+        },
+        Err(failure) => failure.into(),
+    }
 }
 
 /// Lifts the soft limit on open files to `wanted`, as far as the hard limit allows. Returns that.

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::hardware::{self, Part, list};
+use crate::meeting::hardware::{self, Part, list};
 
 /// What the user wishes for the ranks of each host.
 #[derive(Clone, Default, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,12 +2,12 @@
 
 use std::io;
 use std::mem::{MaybeUninit, zeroed};
-use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::fd::{FromRawFd, OwnedFd};
 
-use rustix::process::{Pid, Signal};
+use rustix::process::{Pid, Signal, WaitStatus};
 
 /// Receives the signals that it was made for, in place of their usual effect.
-pub struct Signals(OwnedFd);
+pub struct Signals(pub OwnedFd);
 
 impl Signals {
     /// Takes over `signals`. The process must have no other thread.
@@ -30,12 +30,6 @@ impl Signals {
         let mut record = [0; size_of::<libc::signalfd_siginfo>()];
         rustix::io::read(&self.0, &mut record).ok()?;
         record.first_chunk().map(|number| i32::from_ne_bytes(*number))
-    }
-}
-
-impl AsFd for Signals {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
     }
 }
 
@@ -84,6 +78,11 @@ pub fn send_to_group(leader: Pid, signal: i32) {
     if let Some(signal) = Signal::from_named_raw(signal) {
         let _ = rustix::process::kill_process_group(leader, signal);
     }
+}
+
+/// The exit status, or 128 and the signal, as a shell gives it.
+pub fn shell_status(status: WaitStatus) -> i32 {
+    status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal)).unwrap_or(1)
 }
 
 /// "signal 11 (SIGSEGV, Segmentation fault)".

@@ -8,15 +8,6 @@ use serde::de::DeserializeOwned;
 /// The largest frame in bytes. The largest in use holds a job's arguments and environment.
 pub const MAX_FRAME: usize = 16 << 20;
 
-/// Appends `message` to `out` as one frame.
-fn put_frame(message: &impl Serialize, out: &mut Vec<u8>) {
-    let start = out.len();
-    out.extend([0; 4]);
-    *out = postcard::to_extend(message, std::mem::take(out)).expect("every message has an encoding");
-    let length = u32::try_from(out.len() - start - 4).unwrap_or(u32::MAX);
-    out[start..start + 4].copy_from_slice(&length.to_le_bytes());
-}
-
 /// Frames that have yet to be written.
 #[derive(Default)]
 pub struct Outbox {
@@ -33,7 +24,11 @@ impl From<String> for Outbox {
 impl Outbox {
     /// Adds a frame.
     pub fn push(&mut self, message: &impl Serialize) {
-        put_frame(message, &mut self.bytes);
+        let start = self.bytes.len();
+        self.bytes.extend([0; 4]);
+        postcard::to_io(message, &mut self.bytes).expect("every message has an encoding");
+        let length = u32::try_from(self.bytes.len() - start - 4).unwrap_or(u32::MAX);
+        self.bytes[start..start + 4].copy_from_slice(&length.to_le_bytes());
     }
 
     /// Whether all have been written.
@@ -97,8 +92,9 @@ mod tests {
     #[test]
     fn frames_survive_any_cut() {
         let sent = [Request::Publish { addresses: vec![7; 300] }, Request::Ask { peer: 19 }];
-        let mut stream = Vec::new();
-        sent.iter().for_each(|message| put_frame(message, &mut stream));
+        let mut outbox = Outbox::default();
+        sent.iter().for_each(|message| outbox.push(message));
+        let stream = outbox.bytes;
         for cut in 0..stream.len() {
             let mut frames = Frames::default();
             let mut received: Vec<Request> = frames.feed(&stream[..cut]).unwrap();

@@ -41,7 +41,7 @@ pub use tally::{Sum, Tally};
 
 /// Both ends of a channel must agree on this, since frames are free to change between releases. The last
 /// number counts their changes within one. A rank of another release gets no desk.
-pub const FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "+4");
+pub const FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "+5");
 
 /// The largest piece of input or output, and the largest note.
 pub const CHUNK: usize = 64 << 10;

@@ -1,58 +1,41 @@
 //! Finds the launcher from the environment, or explains why it cannot be spoken to.
 
-use std::fs::File;
 use std::net::TcpStream;
 use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use rustix::fs::FileType;
+use rustix::fs::{FileType, fstat};
 use rustix::io::{FdFlags, fcntl_dupfd_cloexec, fcntl_setfd};
 
 use crate::pmix::Pmix;
 use crate::simple::Simple;
-use crate::{Client, Error, Result};
-
-/// How a launcher that speaks PMI-1 is reached.
-pub(crate) enum Launcher {
-    /// Through an inherited socket, with the rank's place in the environment.
-    Inherited { socket: File, rank: usize, size: usize },
-    /// Through a connection to its port, on which the rank presents `id` and is told its place.
-    Dialled { socket: File, id: usize },
-}
+use crate::{Client, Result};
 
 /// Returns `None` for a program that was started on its own.
 pub(crate) fn connect() -> Result<Option<Client>> {
-    if let Some(launcher) = launcher()? {
-        return Simple::connect(launcher).map(Client::new).map(Some);
+    if variable("PMI_FD").is_some() {
+        let (rank, size) = (number("PMI_RANK")?, number("PMI_SIZE")?);
+        match inherit(number("PMI_FD")?) {
+            Ok(socket) => return Simple::new(socket).join(rank, size).map(Some),
+            // A job of one rank has nobody to find.
+            Err(_) if size == 1 => {}
+            Err(error) => return Err(error),
+        }
+    } else if let Some(address) = variable("PMI_PORT") {
+        let id = number("PMI_ID")?;
+        let stream = TcpStream::connect(&address)
+            .map_err(|error| format!("cannot reach the launcher at PMI_PORT={address}: {error}"))?;
+        // Only speed depends on it.
+        let _ = stream.set_nodelay(true);
+        return Simple::new(stream.into()).present(id).map(Some);
     }
     let Some((sign, remedy)) = foreign_launcher(variable) else { return Ok(None) };
     let cause = match variable("PMIX_NAMESPACE").map(|_| Pmix::connect()) {
-        Some(Ok(both)) => return Ok(Some(Client::new(both))),
+        Some(Ok(client)) => return Ok(Some(client)),
         Some(Err(cause)) => format!(", and cannot use its PMIx: {cause}"),
         None => " without PMI-1 or PMIx, so its ranks cannot find each other".into(),
     };
-    Err(Error(format!("this program was started by {sign}{cause}. {remedy}")))
-}
-
-fn launcher() -> Result<Option<Launcher>> {
-    if variable("PMI_FD").is_some() {
-        let (rank, size) = (number("PMI_RANK")?, number("PMI_SIZE")?);
-        return match inherit(number("PMI_FD")?) {
-            Ok(socket) => Ok(Some(Launcher::Inherited { socket, rank, size })),
-            // A job of one rank has nobody to find.
-            Err(_) if size == 1 => Ok(None),
-            Err(error) => Err(error),
-        };
-    }
-    if let Some(address) = variable("PMI_PORT") {
-        let id = number("PMI_ID")?;
-        let stream = TcpStream::connect(&address)
-            .map_err(|error| Error(format!("cannot reach the launcher at PMI_PORT={address}: {error}")))?;
-        // Only speed depends on it.
-        let _ = stream.set_nodelay(true);
-        return Ok(Some(Launcher::Dialled { socket: OwnedFd::from(stream).into(), id }));
-    }
-    Ok(None)
+    Err(format!("this program was started by {sign}{cause}. {remedy}"))
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -61,49 +44,43 @@ fn variable(name: &str) -> Option<String> {
 
 fn number<T: std::str::FromStr>(name: &str) -> Result<T> {
     let text = variable(name).unwrap_or_default();
-    text.parse().map_err(|_| Error(format!("the launcher set {name} to {text:?}, which is not a number")))
+    text.parse().map_err(|_| format!("the launcher set {name} to {text:?}, which is not a number"))
 }
 
 /// Takes over the launcher's socket, and hides it from programs that this rank starts.
-fn inherit(fd: RawFd) -> Result<File> {
+fn inherit(fd: RawFd) -> Result<OwnedFd> {
     static TAKEN: AtomicBool = AtomicBool::new(false);
     if TAKEN.swap(true, Ordering::Relaxed) {
-        return Err(Error("this process has already connected to its launcher once".into()));
+        return Err("this process has already connected to its launcher once".into());
     }
+    let is_socket = |fd| fstat(fd).is_ok_and(|it| FileType::from_raw_mode(it.st_mode) == FileType::Socket);
+    let claim = |fd| is_socket(fd) && fcntl_setfd(fd, FdFlags::CLOEXEC).is_ok();
     // SAFETY: the number is not -1, and a closed descriptor only makes the calls fail.
-    let is_socket = fd >= 0 && claim_if_socket(unsafe { BorrowedFd::borrow_raw(fd) });
-    if !is_socket {
-        return Err(Error(format!(
+    if fd < 0 || !claim(unsafe { BorrowedFd::borrow_raw(fd) }) {
+        return Err(format!(
             "PMI_FD={fd} is not an open socket: a program between the launcher and this one closed it. \
              Start this program directly from mpiexec, or unset PMI_FD and PMI_SIZE to run it alone"
-        )));
+        ));
     }
     // Another copy of shrimpi in this process has statics of its own, so the socket itself bears the mark.
     // SAFETY: the descriptor is open, and an owner gets no signal unless it asks for them.
     if unsafe { libc::fcntl(fd, libc::F_GETOWN) == libc::getpid() } {
-        return Err(Error(
+        return Err(
             "this process has joined its job already, through another copy of shrimpi. To mix Rust and C, \
              link the crate shrimpi-c, so that both use one"
                 .into(),
-        ));
+        );
     }
     // SAFETY: likewise.
     unsafe { libc::fcntl(fd, libc::F_SETOWN, libc::getpid()) };
     // SAFETY: the launcher opened it for the MPI library alone, and `TAKEN` lets only one caller here.
-    let socket = unsafe { File::from_raw_fd(fd) };
+    let socket = unsafe { OwnedFd::from_raw_fd(fd) };
     if fd > 2 {
         return Ok(socket);
     }
     // A launcher with a closed standard stream has handed out its number.
-    let moved = fcntl_dupfd_cloexec(&socket, 3).map(File::from);
-    moved.map_err(|error| {
-        Error(format!("cannot move PMI_FD={fd} off a standard stream: {error}; check `ulimit -n`"))
-    })
-}
-
-fn claim_if_socket(fd: BorrowedFd<'_>) -> bool {
-    rustix::fs::fstat(fd).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode) == FileType::Socket)
-        && fcntl_setfd(fd, FdFlags::CLOEXEC).is_ok()
+    fcntl_dupfd_cloexec(&socket, 3)
+        .map_err(|error| format!("cannot move PMI_FD={fd} off a standard stream: {error}; check `ulimit -n`"))
 }
 
 /// Recognises a launcher without PMI-1 that started several copies, each of which would otherwise
@@ -119,24 +96,16 @@ fn foreign_launcher(variable: impl Fn(&str) -> Option<String>) -> Option<(String
         ("PALS_LOCAL_SIZE", "Cray's launcher", OURS),
         ("PMI_SIZE", "a launcher", OURS),
     ];
-    let refuse =
-        |name: &str, value: &str, launcher: &str, remedy| (format!("{launcher} ({name}={value})"), remedy);
-    let several = |name: &str| variable(name).filter(|value| value.parse().is_ok_and(|n: u64| n > 1));
-    for (name, launcher, remedy) in sizes {
-        if let Some(value) = several(name) {
-            return Some(refuse(name, &value, launcher, remedy));
-        }
-    }
+    let sign = |(name, launcher, remedy): (&str, &str, _), shows_several: fn(&String) -> bool| {
+        variable(name).filter(shows_several).map(|value| (format!("{launcher} ({name}={value})"), remedy))
+    };
     if sizes.iter().any(|(name, ..)| variable(name).is_some()) {
-        return None;
+        return sizes.into_iter().find_map(|it| sign(it, |size| size.parse().is_ok_and(|n: u64| n > 1)));
     }
     // Without a size, a rank other than the first still shows that there are several.
-    let later = |name: &str| variable(name).filter(|value| value != "0");
-    if let Some(value) = later("SLURM_PROCID") {
-        return Some(refuse("SLURM_PROCID", &value, "srun", SRUN));
-    }
+    let later = sign(("SLURM_PROCID", "srun", SRUN), |rank| rank != "0");
     // Only PMIx itself can tell rank 0 the size.
-    variable("PMIX_RANK").map(|value| refuse("PMIX_RANK", &value, "a PMIx launcher", OURS))
+    later.or_else(|| sign(("PMIX_RANK", "a PMIx launcher", OURS), |_| true))
 }
 
 #[cfg(test)]

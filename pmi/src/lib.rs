@@ -12,21 +12,12 @@ mod server;
 mod simple;
 mod wire;
 
-pub use client::Client;
-pub use server::{Outcome, Server};
-pub use wire::{Lines, MAX_LINE, Message};
+pub use client::{Client, Protocol};
+pub use server::Server;
+pub use wire::{Lines, Message};
 
 /// Why talking to the other end failed, as a sentence for the user.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Error(String);
+pub type Error = String;
 
 /// The result of a PMI operation.
 pub type Result<T> = std::result::Result<T, Error>;
-
-impl std::fmt::Display for Error {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Error {}

@@ -11,8 +11,8 @@ use std::ptr::{null, null_mut};
 use libloading::Library;
 use rustix::net::SendFlags;
 
-use crate::client::{Place, Protocol};
-use crate::{Error, Result};
+use crate::client::{Place, Protocol, checked};
+use crate::{Client, Result};
 
 /// The variable that names the library, if the loader would not find it.
 const LIBRARY: &str = "SHRIMPI_PMIX_LIBRARY";
@@ -22,7 +22,6 @@ const UINT32: u16 = 14;
 const BYTE_OBJECT: u16 = 27;
 /// The scope of a value that all ranks may read.
 const GLOBAL: u8 = 3;
-const ANY_RANK: u32 = u32::MAX;
 const WHOLE_JOB: u32 = u32::MAX - 1;
 /// The status of a non-blocking call that has finished already, and makes no callback.
 const DONE: c_int = -157;
@@ -109,7 +108,7 @@ impl Calls {
     fn check(&self, what: &str, status: c_int) -> Result<()> {
         // SAFETY: it gives a static string for any number.
         let cause = || unsafe { CStr::from_ptr((self.explain)(status)) }.to_string_lossy();
-        if status == 0 { Ok(()) } else { Err(Error(format!("PMIx cannot {what}: {}", cause()))) }
+        if status == 0 { Ok(()) } else { Err(format!("PMIx cannot {what}: {}", cause())) }
     }
 }
 
@@ -121,12 +120,11 @@ pub(crate) struct Pmix {
 }
 
 impl Pmix {
-    pub fn connect() -> Result<(Self, Place)> {
+    pub fn connect() -> Result<Client> {
         let named = std::env::var_os(LIBRARY).filter(|file| !file.is_empty() && file != "auto");
         let calls = Calls::load(named.unwrap_or("libpmix.so.2".into()))
-            .map_err(|cause| Error(format!("{cause}; name the launcher's libpmix in {LIBRARY}")))?;
-        let (ours, theirs) =
-            UnixStream::pair().map_err(|error| Error(format!("cannot make a socket: {error}")))?;
+            .map_err(|cause| format!("{cause}; name the launcher's libpmix in {LIBRARY}"))?;
+        let (ours, theirs) = UnixStream::pair().map_err(|error| format!("cannot make a socket: {error}"))?;
         let mut me = Process { namespace: [0; 256], rank: 0 };
         // SAFETY: it fills in `me`.
         calls.check("reach the launcher", unsafe { (calls.init)(&mut me, null(), 0) })?;
@@ -141,7 +139,7 @@ impl Pmix {
             appnum: number(me.rank, "pmix.appnum").unwrap_or(0),
             universe_size: number(WHOLE_JOB, "pmix.univ.size").unwrap_or(0),
         };
-        Ok((pmix, place))
+        Ok(Client::new(pmix, place))
     }
 
     /// What `read` makes of the value, which must be of this `kind`.
@@ -157,7 +155,7 @@ impl Pmix {
                 libc::free((*value).data.bytes.0.cast_mut().cast());
             }
             libc::free(value.cast());
-            found.ok_or_else(|| Error(format!("PMIx has a value of another type under {key}")))
+            found.ok_or_else(|| format!("PMIx has a value of another type under {key}"))
         }
     }
 }
@@ -172,7 +170,7 @@ extern "C" fn fenced(status: c_int, socket: *mut c_void) {
 
 impl Protocol for Pmix {
     fn put(&self, key: &str, value: &[u8]) -> Result<()> {
-        let name = CString::new(key).unwrap_or_default();
+        let name = CString::new(checked(key)?).unwrap_or_default();
         let value = Value { kind: BYTE_OBJECT, data: Data { bytes: Bytes(value.as_ptr(), value.len()) } };
         // SAFETY: the key and the bytes are copied during the call.
         let status = unsafe { (self.calls.put)(GLOBAL, name.as_ptr(), &value) };
@@ -181,9 +179,9 @@ impl Protocol for Pmix {
         self.calls.check(&format!("publish {key}"), unsafe { (self.calls.commit)() })
     }
 
-    fn get(&self, author: Option<usize>, key: &str) -> Result<Vec<u8>> {
+    fn get_from(&self, author: usize, key: &str) -> Result<Vec<u8>> {
         // SAFETY: the kind says which member is set, and its pointer is null only if there are no bytes.
-        self.look_up(author.map_or(ANY_RANK, |rank| rank as u32), key, BYTE_OBJECT, |data| unsafe {
+        self.look_up(author as u32, checked(key)?, BYTE_OBJECT, |data| unsafe {
             let Bytes(start, len) = data.bytes;
             if len == 0 { Vec::new() } else { std::slice::from_raw_parts(start, len).to_vec() }
         })
@@ -202,7 +200,7 @@ impl Protocol for Pmix {
 
     fn barrier_leave(&self) -> Result<()> {
         let mut status = [0; size_of::<c_int>()];
-        (&self.fences.0).read_exact(&mut status).map_err(|error| Error(format!("lost PMIx: {error}")))?;
+        (&self.fences.0).read_exact(&mut status).map_err(|error| format!("lost PMIx: {error}"))?;
         self.calls.check("wait for the other ranks", c_int::from_ne_bytes(status))
     }
 

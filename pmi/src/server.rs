@@ -5,33 +5,17 @@
 
 use std::collections::HashMap;
 
+use crate::Result;
 use crate::wire::{MAX_LINE, Message};
-use crate::{Error, Result};
 
 const MAX_KEY: usize = 64;
-const MAX_VALUE: usize = MAX_LINE / 2;
+pub(crate) const MAX_VALUE: usize = MAX_LINE / 2;
 /// The most that a job may put, in bytes, with [`ENTRY_COST`] for the upkeep of each key.
 const MAX_STORE: usize = 1 << 30;
 const ENTRY_COST: usize = 64;
 
-/// What the launcher has to do about a rank's request. A string is the line to send back.
-#[derive(Debug, PartialEq, Eq)]
-pub enum Outcome {
-    /// Only to reply.
-    Reply(String),
-    /// To reply, and to expect a `Finalize` before the rank exits.
-    Init(String),
-    /// To reply, and to let the rank exit.
-    Finalize(String),
-    /// To send [`Server::RELEASE`] once every rank of the job is in the barrier.
-    Barrier,
-    /// To treat a failure of this rank as the echo of another's. This request is shrimpi's own.
-    LostPeer,
-    /// To end the job with this exit status.
-    Abort(i32),
-}
-
 /// The store of keys and values, and the answers to requests.
+#[derive(Default)]
 pub struct Server {
     universe_size: usize,
     store: HashMap<String, String>,
@@ -45,25 +29,23 @@ impl Server {
 
     /// An empty store, for a job whose hosts have `universe_size` slots.
     pub fn new(universe_size: usize) -> Self {
-        Self { universe_size, store: HashMap::new(), news: Vec::new(), used: 0 }
+        Self { universe_size, ..Self::default() }
     }
 
-    /// Answers `request` from a rank that runs program number `appnum`.
-    pub fn handle(&mut self, request: &Message, appnum: usize) -> Result<Outcome> {
+    /// Answers `request` from a rank that runs program number `appnum`, with a line. The launcher itself sees
+    /// to those that concern the whole job: `barrier_in`, `abort`, and shrimpi's own `lost_peer`.
+    pub fn handle(&mut self, request: &Message, appnum: usize) -> Result<String> {
         let maxes = || format!("kvsname_max=256 keylen_max={MAX_KEY} vallen_max={MAX_VALUE}");
         let size = self.universe_size;
         let reply = match request.command() {
             "init" => {
                 let (code, maxes) = (if request.field("pmi_version") == Some("1") { 0 } else { -1 }, maxes());
-                return Ok(Outcome::Init(format!(
-                    "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc={code} \
-                     {maxes} appnum={appnum} size={size} kvsname=job server=shrimpi\n"
-                )));
+                format!(
+                    "response_to_init pmi_version=1 pmi_subversion=1 rc={code} \
+                     {maxes} appnum={appnum} size={size} kvsname=job server=shrimpi"
+                )
             }
-            "finalize" => return Ok(Outcome::Finalize("cmd=finalize_ack rc=0\n".into())),
-            "barrier_in" => return Ok(Outcome::Barrier),
-            "lost_peer" => return Ok(Outcome::LostPeer),
-            "abort" => return Ok(Outcome::Abort(request.required("exitcode").unwrap_or(1))),
+            "finalize" => "finalize_ack rc=0".into(),
             "get_maxes" => format!("maxes rc=0 {}", maxes()),
             "get_appnum" => format!("appnum rc=0 appnum={appnum}"),
             "get_universe_size" => format!("universe_size rc=0 size={size}"),
@@ -78,9 +60,9 @@ impl Server {
                 Some(value) => format!("get_result rc=0 value={value}"),
                 None => "get_result rc=-1 msg=key_not_found".into(),
             },
-            _ => return Err(Error(format!("the PMI request {request} is not supported"))),
+            _ => return Err(format!("the PMI request {request} is not supported")),
         };
-        Ok(Outcome::Reply(format!("cmd={reply}\n")))
+        Ok(format!("cmd={reply}\n"))
     }
 
     /// What this host's ranks have put since the last call, to be [learnt](Self::learn) by every
@@ -90,23 +72,19 @@ impl Server {
         std::mem::take(&mut self.news)
     }
 
-    /// Makes `news` readable.
-    pub fn learn(&mut self, news: Vec<(String, String)>) -> Result<()> {
-        for (key, value) in news {
-            self.charge(&key, &value)?;
-            if let Some(old) = self.store.insert(key.clone(), value) {
-                self.used -= cost(&key, &old);
-            }
-        }
+    /// Makes `value` readable.
+    pub fn learn(&mut self, key: &str, value: String) -> Result<()> {
+        self.charge(key, &value)?;
+        self.used -= self.store.insert(key.into(), value).map_or(0, |old| cost(key, &old));
         Ok(())
     }
 
     fn charge(&mut self, key: &str, value: &str) -> Result<()> {
         if key.len() > MAX_KEY || value.len() > MAX_VALUE {
-            return Err(Error(format!("a PMI key may have {MAX_KEY} bytes, and a value {MAX_VALUE}")));
+            return Err(format!("a PMI key may have {MAX_KEY} bytes, and a value {MAX_VALUE}"));
         }
         if self.used + cost(key, value) > MAX_STORE {
-            return Err(Error(format!("the job put more than the limit of {} MiB in PMI", MAX_STORE >> 20)));
+            return Err(format!("the job put more than the limit of {} MiB in PMI", MAX_STORE >> 20));
         }
         self.used += cost(key, value);
         Ok(())

@@ -2,12 +2,12 @@
 
 use std::str::FromStr;
 
-use crate::{Error, Result};
+use crate::Result;
 
 /// The longest line that either end accepts, in bytes.
-pub const MAX_LINE: usize = 16 << 10;
+pub(crate) const MAX_LINE: usize = 16 << 10;
 
-/// Cuts a byte stream into lines, refusing one longer than [`MAX_LINE`] before storing it.
+/// Cuts a byte stream into lines, refusing one longer than 16 KiB before storing it.
 #[derive(Default)]
 pub struct Lines {
     partial: Vec<u8>,
@@ -19,7 +19,7 @@ impl Lines {
         let mut messages = Vec::new();
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
             if self.partial.len() + piece.len() > MAX_LINE {
-                return Err(Error(format!("a PMI line is longer than the limit of {MAX_LINE} bytes")));
+                return Err(format!("a PMI line is longer than the limit of {MAX_LINE} bytes"));
             }
             self.partial.extend_from_slice(piece);
             if piece.ends_with(b"\n") {
@@ -36,12 +36,12 @@ pub struct Message(String);
 
 impl Message {
     /// Checks that `line` is text and names a command.
-    pub fn parse(line: &[u8]) -> Result<Self> {
+    fn parse(line: &[u8]) -> Result<Self> {
         match std::str::from_utf8(line).map(str::trim) {
             Ok(text) if text.starts_with("cmd=") => Ok(Self(text.to_owned())),
             _ => {
                 let start = String::from_utf8_lossy(&line[..line.len().min(60)]);
-                Err(Error(format!("{start:?} is not a PMI-1 message")))
+                Err(format!("{start:?} is not a PMI-1 message"))
             }
         }
     }
@@ -59,7 +59,7 @@ impl Message {
     /// The value of the field `name`, which must be there and be a `T`.
     pub fn required<T: FromStr>(&self, name: &str) -> Result<T> {
         let value = self.field(name).and_then(|value| value.parse().ok());
-        value.ok_or_else(|| Error(format!("the PMI message {self} has no valid `{name}`")))
+        value.ok_or_else(|| format!("the PMI message {self} has no valid `{name}`"))
     }
 
     /// Whether a reply reports success. Some launchers leave `rc` out when it is 0.
@@ -72,17 +72,6 @@ impl std::fmt::Display for Message {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{:?}", &self.0.chars().take(120).collect::<String>())
     }
-}
-
-/// Values may hold no space or newline, so bytes travel as hexadecimal digits.
-pub(crate) fn to_hex(bytes: &[u8]) -> String {
-    let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble)]);
-    bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect()
-}
-
-pub(crate) fn from_hex(text: &str) -> Option<Vec<u8>> {
-    let nibble = |digit: &u8| char::from(*digit).to_digit(16).map(|value| value as u8);
-    text.as_bytes().chunks(2).map(|pair| Some(nibble(&pair[0])? << 4 | nibble(pair.get(1)?)?)).collect()
 }
 
 #[cfg(test)]
@@ -104,16 +93,8 @@ mod tests {
 
     #[test]
     fn long_and_foreign_lines_are_refused() {
-        assert!(Lines::default().feed(&[b'x'; MAX_LINE + 1]).unwrap_err().0.contains("limit"));
+        assert!(Lines::default().feed(&[b'x'; MAX_LINE + 1]).unwrap_err().contains("limit"));
         assert!(Lines::default().feed(b"GET / HTTP/1.1\n").is_err());
         assert!(Lines::default().feed(b"cmd=\xff\n").is_err());
-    }
-
-    #[test]
-    fn hex_is_exact() {
-        let bytes: Vec<u8> = (0..=255).collect();
-        assert_eq!(from_hex(&to_hex(&bytes)), Some(bytes));
-        assert_eq!(from_hex("abc"), None);
-        assert_eq!(from_hex("zz"), None);
     }
 }

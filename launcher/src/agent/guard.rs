@@ -17,10 +17,9 @@ use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, wait, waitpid};
 use rustix::stdio::{stderr, stdin, stdout};
 
-use super::Agent;
 use super::processes::{self, numbered_entries};
 use crate::link::Channel;
-use crate::signals;
+use crate::signals::{self, shell_status};
 
 /// Starts the agent of this host. Returns its guard, and the socket that leads to it.
 pub fn fork_local() -> io::Result<(Pid, OwnedFd)> {
@@ -35,11 +34,8 @@ pub fn fork_local() -> io::Result<(Pid, OwnedFd)> {
 
 /// Serves a hub at the other end of the standard input and output, which may be silent for `seconds`.
 pub fn serve_remotely(seconds: Option<u32>) -> ! {
-    finish(|| {
-        let input = stdin().try_clone_to_owned()?;
-        let output = stdout().try_clone_to_owned()?;
-        guard(input, output, seconds.map(|seconds| Duration::from_secs(seconds.into())))
-    })
+    let patience = seconds.map(|seconds| Duration::from_secs(seconds.into()));
+    finish(|| guard(stdin().try_clone_to_owned()?, stdout().try_clone_to_owned()?, patience))
 }
 
 fn guard(input: OwnedFd, output: OwnedFd, patience: Option<Duration>) -> io::Result<i32> {
@@ -56,17 +52,13 @@ fn guard(input: OwnedFd, output: OwnedFd, patience: Option<Duration>) -> io::Res
         signals::follow_parent(guard, Signal::HUP)?;
         let _ = set_child_subreaper(Some(getpid()));
         rustix::thread::set_name(c"shrimpi-agent")?;
-        Agent::new(Channel::to_hub(input, output, patience)?)?.run();
-        return Ok(0);
+        return super::serve(Channel::to_hub(input, output, patience)?).map(|()| 0);
     };
     super::SCHEDULERS.into_iter().for_each(|signal| signals::reset(signal, true));
     let status = rustix::io::retry_on_intr(|| waitpid(Some(agent), WaitOptions::empty()))?;
     // The channel stays open until this is done, so mpiexec returns only to a clean host.
     kill_descendants();
-    let status = status.map(|(_, status)| status);
-    Ok(status
-        .and_then(|status| status.exit_status().or(status.terminating_signal().map(|n| 128 + n)))
-        .unwrap_or(1))
+    Ok(status.map_or(1, |(_, status)| shell_status(status)))
 }
 
 /// A rank's socket with the number of a standard stream would be replaced by that stream as it starts.

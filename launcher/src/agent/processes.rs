@@ -18,13 +18,8 @@ impl Process {
         // Numbered as in proc_pid_stat(5).
         let field = |number: usize| rest.split_whitespace().nth(number - 3)?.parse::<u64>().ok();
         let id = |number| Pid::from_raw(field(number)?.try_into().ok()?);
-        Some(Self {
-            pid: Pid::from_raw(pid)?,
-            name: name.into(),
-            parent: id(4),
-            group: id(5),
-            caught: field(34)?,
-        })
+        let (pid, parent, group) = (Pid::from_raw(pid)?, id(4), id(5));
+        Some(Self { pid, name: name.into(), parent, group, caught: field(34)? })
     }
 
     pub fn catches(&self, signal: i32) -> bool {
@@ -37,6 +32,14 @@ pub fn all() -> impl Iterator<Item = Process> {
     // A /proc from another PID namespace would give numbers that mean other processes here.
     let is_ours = std::fs::read_link("/proc/self").is_ok_and(|link| link.as_os_str() == me.as_str());
     if is_ours { numbered_entries("/proc") } else { Vec::new() }.into_iter().filter_map(Process::read)
+}
+
+/// The file of the MPI library that a process has loaded.
+pub fn mpi_library(pid: Pid) -> Option<String> {
+    let maps = std::fs::read_to_string(format!("/proc/{}/maps", pid.as_raw_pid())).ok()?;
+    let is_mpi =
+        |path: &&str| ["/libmpi.so", "/libmpich.so", "/libmpi_abi.so"].iter().any(|it| path.contains(it));
+    maps.lines().filter_map(|line| Some(&line[line.find('/')?..])).find(is_mpi).map(Into::into)
 }
 
 pub fn numbered_entries(folder: &str) -> Vec<i32> {

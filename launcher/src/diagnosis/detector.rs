@@ -4,8 +4,9 @@
 //! rank is then asked, and is still at the same one, all were at theirs when the question went out.
 //! If as many packets had been received as sent, none was in flight to end any of them.
 
-use crate::notes::Standstill;
+use crate::meeting::notes::Standstill;
 
+#[derive(Default)]
 pub struct Detector {
     latest: Vec<Option<Standstill>>,
     stalled: usize,
@@ -16,7 +17,7 @@ pub struct Detector {
 
 impl Detector {
     pub fn new(size: usize) -> Self {
-        Self { latest: vec![None; size], stalled: 0, finalized: 0, in_flight: 0 }
+        Self { latest: vec![None; size], ..Self::default() }
     }
 
     pub fn update(&mut self, rank: usize, standstill: Option<Standstill>) {

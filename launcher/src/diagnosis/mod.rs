@@ -7,9 +7,9 @@ mod trace;
 use std::time::{Duration, Instant};
 
 use self::detector::Detector;
-use self::trace::Trace;
+pub(crate) use self::trace::Trace;
 use crate::Failure;
-use crate::notes::{Note, Picture, Question};
+use crate::meeting::notes::{Note, Picture, Question};
 use crate::plan::Plan;
 
 /// How long ranks have to answer for a picture. One that waits looks every 100 ms.
@@ -40,8 +40,11 @@ impl Survey {
     }
 }
 
-pub(crate) struct Diagnosis<'a> {
-    plan: &'a Plan,
+#[derive(Default)]
+pub(crate) struct Diagnosis {
+    size: usize,
+    /// Whether the job runs under `--check`.
+    is_checked: bool,
     detector: Detector,
     questions: u64,
     /// Whether the standstills that the detector knows of still last.
@@ -50,24 +53,25 @@ pub(crate) struct Diagnosis<'a> {
     snapshot: Option<(Survey, Instant)>,
     /// How the job ends once that has been shown.
     pub verdict: Option<Failure>,
-    trace: Option<Trace>,
+    pub trace: Option<Trace>,
 }
 
-impl<'a> Diagnosis<'a> {
-    pub fn new(plan: &'a Plan) -> Self {
-        let detector = Detector::new(plan.size);
-        Self { plan, detector, questions: 0, inquest: None, snapshot: None, verdict: None, trace: None }
-    }
-
+impl Diagnosis {
     /// Makes the trace file, if one is wanted.
-    pub fn open(&mut self) -> Result<(), Failure> {
-        self.trace =
-            self.plan.line.trace.as_deref().map(|path| Trace::create(path, self.plan)).transpose()?;
-        Ok(())
+    pub fn new(plan: &Plan) -> Result<Self, Failure> {
+        let (size, is_checked) = (plan.size(), plan.has_on("SHRIMPI_CHECK"));
+        let trace = plan
+            .line
+            .trace
+            .as_deref()
+            .map(|path| Trace::create(path, plan))
+            .transpose()
+            .map_err(Failure::usage)?;
+        Ok(Self { size, is_checked, detector: Detector::new(size), trace, ..Self::default() })
     }
 
     pub fn hear(&mut self, rank: usize, bytes: &[u8]) -> Option<Action> {
-        match postcard::from_bytes(bytes).ok().filter(|_| rank < self.plan.size)? {
+        match postcard::from_bytes(bytes).ok().filter(|_| rank < self.size)? {
             Note::Trace { events } => self.trace.as_mut()?.add(rank, events).err().map(Action::Say),
             Note::Stalled { standstill } => {
                 self.inquest = None;
@@ -88,13 +92,9 @@ impl<'a> Diagnosis<'a> {
                     self.inquest = None;
                     return None;
                 }
-                let is_proven = inquest.add(rank, picture);
-                is_proven.then(|| {
-                    Action::Fail(Failure::new(
-                        1,
-                        report::deadlock(&inquest.pictures, self.plan.has_on("SHRIMPI_CHECK")),
-                    ))
-                })
+                let report =
+                    inquest.add(rank, picture).then(|| report::deadlock(&inquest.pictures, self.is_checked));
+                report.map(|message| Action::Fail(Failure { status: 1, message }))
             }
         }
     }
@@ -108,12 +108,6 @@ impl<'a> Diagnosis<'a> {
         })
     }
 
-    /// The same, for a job that is then to end with `failure`.
-    pub fn end_with_snapshot(&mut self, failure: Failure) -> Option<Action> {
-        self.verdict = Some(failure);
-        self.take_snapshot()
-    }
-
     /// When [`show_snapshot`](Self::show_snapshot) is due.
     pub fn deadline(&self) -> Option<Instant> {
         self.snapshot.as_ref().map(|(_, deadline)| *deadline)
@@ -123,19 +117,14 @@ impl<'a> Diagnosis<'a> {
         let (survey, _) = self.snapshot.take()?;
         let picture = |heading: &str| report::snapshot(heading, &survey.pictures);
         Some(match self.verdict.take() {
-            Some(Failure { status, message }) => Action::Fail(Failure::new(status, picture(&message))),
+            Some(Failure { status, message }) => Action::Fail(Failure { status, message: picture(&message) }),
             None => Action::Say(picture("the job is running")),
         })
     }
 
-    /// Completes the trace, and gives its summary, or why it is incomplete.
-    pub fn finish(&mut self) -> Option<Result<String, Failure>> {
-        Some(self.trace.take()?.finish().map_err(|message| Failure::new(1, message)))
-    }
-
     fn survey(&mut self) -> (Survey, Action) {
         self.questions += 1;
-        let (question, size) = (self.questions, self.plan.size);
+        let (question, size) = (self.questions, self.size);
         let note = postcard::to_stdvec(&Question(question)).expect("a number can be encoded");
         (Survey { question, pictures: vec![None; size], missing: size }, Action::Ask(note))
     }

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::notes::{Picture, Sample, Transfer, Wait};
+use crate::meeting::hardware;
+use crate::meeting::notes::{Picture, Sample, Transfer, Wait};
 
 /// The most lines for the ranks in one call, for unmatched messages, and the most ranks in a list.
 const FEW: usize = 8;
@@ -58,12 +59,11 @@ fn describe(pictures: &[Option<Picture>]) -> Vec<String> {
         lines.push(format!("cycle: {}", names.join(" -> ")));
     }
     let has_finalized = |rank: usize| matches!(pictures.get(rank), Some(Some(it)) if it.has_finalized);
-    let mut forsaken = edges.iter().enumerate().filter_map(|(rank, peers)| {
-        peers.iter().find(|&&peer| peer != rank && has_finalized(peer)).map(|peer| (rank, peer))
-    });
-    lines.extend(
-        forsaken.next().map(|(rank, peer)| format!("rank {rank} waits for rank {peer}, which has finalized")),
-    );
+    let mut waits =
+        edges.iter().enumerate().flat_map(|(rank, peers)| peers.iter().map(move |&it| (rank, it)));
+    if let Some((rank, peer)) = waits.find(|&(rank, peer)| peer != rank && has_finalized(peer)) {
+        lines.push(format!("rank {rank} waits for rank {peer}, which has finalized"));
+    }
     lines.extend(unmatched(pictures));
     lines
 }
@@ -79,19 +79,8 @@ fn states(pictures: &[Option<Picture>]) -> Vec<String> {
     let mut ranks_by_state: HashMap<String, Vec<usize>> = HashMap::new();
     let mut lines_by_call: HashMap<&str, usize> = HashMap::new();
     for (rank, picture) in pictures.iter().enumerate() {
-        let Some(picture) = picture else {
-            let state = "not waiting: computing, testing, or busy with messages".into();
-            ranks_by_state.entry(state).or_default().push(rank);
-            continue;
-        };
-        let waits = picture.waits.iter().map(|wait| {
-            (
-                &*wait.call,
-                if picture.has_finalized { format!("finalized, in {}", wait.call) } else { state(wait) },
-            )
-        });
-        for (call, mut state) in waits.chain(picture.waits.is_empty().then(|| ("", busy(picture)))) {
-            if !ranks_by_state.contains_key(&state) {
+        for (call, mut state) in doings(picture) {
+            if picture.is_some() && !ranks_by_state.contains_key(&state) {
                 let lines = lines_by_call.entry(call).or_default();
                 *lines += 1;
                 if *lines > FEW {
@@ -107,21 +96,25 @@ fn states(pictures: &[Option<Picture>]) -> Vec<String> {
     sorted.into_iter().map(|((_, state), ranks)| format!("{}: {state}", list(ranks))).collect()
 }
 
+/// Each call that a rank waits in, with its state there; or else no call, with what it does.
+fn doings(picture: &Option<Picture>) -> Vec<(&str, String)> {
+    let Some(Picture { waits, has_finalized, call, pending, .. }) = picture else {
+        return vec![("", "not waiting: computing, testing, or busy with messages".into())];
+    };
+    if waits.is_empty() {
+        let doing = call.as_ref().map_or("computing or testing".into(), |call| format!("busy in {call}"));
+        let pending = Some(sample(pending)).filter(|text| !text.is_empty()).unwrap_or("nothing".into());
+        return vec![("", format!("not waiting: {doing}; pending: {pending}"))];
+    }
+    let state =
+        |wait: &Wait| if *has_finalized { format!("finalized, in {}", wait.call) } else { state(wait) };
+    waits.iter().map(|wait| (&*wait.call, state(wait))).collect()
+}
+
 fn state(Wait { call, place, obstacles, others }: &Wait) -> String {
     let others = Vec::from_iter(others.iter().map(|(words, _)| words.as_str())).join("; ");
     let awaited = if others.is_empty() { sample(obstacles) } else { others };
-    if awaited.is_empty() {
-        format!("in {call}{place}")
-    } else {
-        format!("in {call}{place}, waiting for {awaited}")
-    }
-}
-
-/// The state of a rank in which no thread sleeps.
-fn busy(Picture { call, pending, .. }: &Picture) -> String {
-    let doing = call.as_ref().map_or("computing or testing".into(), |call| format!("busy in {call}"));
-    let pending = Some(sample(pending)).filter(|text| !text.is_empty());
-    format!("not waiting: {doing}; pending: {}", pending.as_deref().unwrap_or("nothing"))
+    format!("in {call}{place}{}{awaited}", if awaited.is_empty() { "" } else { ", waiting for " })
 }
 
 fn sample(Sample { shown, more }: &Sample) -> String {
@@ -137,14 +130,11 @@ fn sample(Sample { shown, more }: &Sample) -> String {
 /// "ranks 0-3,7".
 fn list(mut ranks: Vec<usize>) -> String {
     ranks.dedup();
-    let run = |run: &[usize]| match run {
-        [first, .., last] => format!("{first}-{last}"),
-        _ => run[0].to_string(),
-    };
-    let runs: Vec<_> = ranks.chunk_by(|a, b| a + 1 == *b).map(run).collect();
+    let all = hardware::list(&ranks);
+    let runs = Vec::from_iter(all.split(','));
     match runs.len() {
-        _ if ranks.len() == 1 => format!("rank {}", ranks[0]),
-        ..=FEW => format!("ranks {}", runs.join(",")),
+        _ if ranks.len() == 1 => format!("rank {all}"),
+        ..=FEW => format!("ranks {all}"),
         _ => format!("ranks {},... ({} in all)", runs[..FEW].join(","), ranks.len()),
     }
 }
@@ -164,20 +154,16 @@ fn unmatched(pictures: &[Option<Picture>]) -> Vec<String> {
     found.truncate(FEW);
     let mut lines = Vec::new();
     for (miss, rank, message) in &found {
-        lines.push(format!(
-            "unmatched at rank {rank}: a message of {} bytes {}",
-            message.len,
-            message.address()
-        ));
+        let (len, address) = (message.len, message.address());
+        lines.push(format!("unmatched at rank {rank}: a message of {len} bytes {address}"));
         if let Some((differences, receive)) = miss
             && let [difference] = differences[..]
         {
             lines.push(format!("  only its {difference} differs from that of {receive}"));
         }
     }
-    lines.extend(
-        (total > found.len()).then(|| format!("and {} more unmatched messages", total - found.len())),
-    );
+    let more = total - found.len();
+    lines.extend((more > 0).then(|| format!("and {more} more unmatched messages")));
     lines
 }
 

@@ -14,8 +14,7 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-use crate::Failure;
-use crate::notes::{Deed, Event, Transfer};
+use crate::meeting::notes::{Deed, Event, Transfer};
 use crate::plan::Plan;
 
 const OPENING: &str = "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[";
@@ -51,36 +50,34 @@ fn microseconds(nanoseconds: u64) -> String {
 }
 
 impl Trace {
-    pub fn create(path: &Path, plan: &Plan) -> Result<Self, Failure> {
-        let refusal = |cause: String| Failure::usage(format!("--trace {}: {cause}", path.display()));
-        match path.metadata() {
-            Ok(old) if !old.is_file() => return Err(refusal("it is not a regular file".into())),
-            // The name of the trace was left out.
-            Ok(old) if old.permissions().mode() & 0o111 != 0 && path.extension() != Some("json".as_ref()) => {
-                return Err(refusal("it is a program; name the file to write, such as trace.json".into()));
-            }
-            _ => {}
+    pub fn create(path: &Path, plan: &Plan) -> Result<Self, String> {
+        let flag = format!("--trace {}", path.display());
+        if let Ok(old) = path.metadata() {
+            ensure!(old.is_file(), "{flag}: it is not a regular file");
+            // The name of the trace may have been left out.
+            let is_program =
+                old.permissions().mode() & 0o111 != 0 && path.extension() != Some("json".as_ref());
+            ensure!(!is_program, "{flag}: it is a program; name the file to write, such as trace.json");
         }
         let mut trace = Self {
             path: path.into(),
-            file: File::create(path).map_err(|cause| refusal(cause.to_string()))?,
+            file: File::create(path).map_err(|cause| format!("{flag}: {cause}"))?,
             end: 0,
             unwritten: OPENING.into(),
             failure: None,
-            size: plan.size,
+            size: plan.size(),
             open: BTreeMap::new(),
             latest: (0, Instant::now()),
             arrows: 0,
             calls: HashMap::new(),
             pairs: HashMap::new(),
         };
-        for rank in 0..plan.size {
+        for rank in 0..plan.size() {
             trace.name("process_name", (rank, 0), "name", plan.describe(rank).into());
             trace.name("process_sort_index", (rank, 0), "sort_index", rank.into());
             trace.lane((rank, 0));
         }
-        trace.write().map_err(Failure::usage)?;
-        Ok(trace)
+        trace.write().map(|()| trace)
     }
 
     /// Fails once, if the file can take no more.

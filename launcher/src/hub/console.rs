@@ -3,11 +3,11 @@
 //! Whole lines pass at once. An unfinished line is shown when its rank has paused, and that rank
 //! then holds the floor: the others' output waits, for a while, until the line is finished.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::borrow::Cow;
+use std::time::{Duration, Instant};
 
 use super::sink::Sink;
 use crate::link::Stream;
-use crate::plan::Plan;
 
 /// The pause after which an unfinished line counts as a prompt.
 const PAUSE: Duration = Duration::from_millis(50);
@@ -21,8 +21,7 @@ const MAX_HELD: usize = 64 << 20;
 
 /// What one stream of one rank has written and is not yet shown.
 struct Pending {
-    rank: usize,
-    stream: Stream,
+    source: (usize, Stream),
     bytes: Vec<u8>,
     /// The length of the whole lines among `bytes`.
     whole: usize,
@@ -33,13 +32,11 @@ struct Pending {
     closed: bool,
 }
 
-type Prefix<'a> = Box<dyn Fn(usize) -> Vec<u8> + 'a>;
-
 /// mpiexec's standard output and error.
 pub struct Console<'a> {
     pub sink: Sink,
-    /// What starts each line of a rank, if anything does.
-    prefix: Option<Prefix<'a>>,
+    /// What starts each line of a rank.
+    prefix: Box<dyn Fn(usize) -> Vec<u8> + 'a>,
     alone: bool,
     /// In the order of arrival.
     pending: Vec<Pending>,
@@ -50,47 +47,25 @@ pub struct Console<'a> {
 }
 
 impl<'a> Console<'a> {
-    /// Writes to this process's streams.
-    pub fn live(plan: &'a Plan) -> Self {
-        Self::of(Sink::live(), plan)
-    }
-
-    /// Keeps everything for [`into_captured`](Self::into_captured).
-    pub fn captured(plan: &'a Plan) -> Self {
-        Self::of(Sink::captured(), plan)
-    }
-
-    fn of(sink: Sink, plan: &'a Plan) -> Self {
-        let pattern = Some(plan.line.output.prefix()).filter(|pattern| !pattern.is_empty());
-        let prefix = pattern.map(|it| Box::new(move |rank| it.expand(plan, rank, SystemTime::now())) as _);
-        Self::new(sink, prefix, plan.size)
-    }
-
-    fn new(sink: Sink, prefix: Option<Prefix<'a>>, ranks: usize) -> Self {
+    pub fn new(sink: Sink, prefix: impl Fn(usize) -> Vec<u8> + 'a, ranks: usize) -> Self {
+        let prefix = Box::new(prefix);
         Self { sink, prefix, alone: ranks == 1, pending: Vec::new(), floor: None, unfinished: [None; 2] }
-    }
-
-    /// The standard output and error.
-    pub fn into_captured(self) -> [Vec<u8>; 2] {
-        self.sink.into_captured()
     }
 
     /// Takes `bytes` from a rank; none mean that the stream is closed.
     pub fn push(&mut self, rank: usize, stream: Stream, bytes: &[u8], now: Instant) {
-        let at =
-            self.pending.iter().position(|p| (p.rank, p.stream) == (rank, stream)).unwrap_or_else(|| {
-                let bytes = Vec::new();
-                self.pending.push(Pending {
-                    rank,
-                    stream,
-                    bytes,
-                    whole: 0,
-                    due: now,
-                    blocked: None,
-                    closed: false,
-                });
-                self.pending.len() - 1
+        let source = (rank, stream);
+        let at = self.pending.iter().position(|it| it.source == source).unwrap_or_else(|| {
+            self.pending.push(Pending {
+                source,
+                bytes: Vec::new(),
+                whole: 0,
+                due: now,
+                blocked: None,
+                closed: false,
             });
+            self.pending.len() - 1
+        });
         let pending = &mut self.pending[at];
         if let Some(last) = bytes.iter().rposition(|&byte| byte == b'\n') {
             pending.whole = pending.bytes.len() + last + 1;
@@ -121,27 +96,21 @@ impl<'a> Console<'a> {
         let everything = everything || self.pending.iter().map(|p| p.bytes.len()).sum::<usize>() > MAX_HELD;
         let mut waiting = std::mem::take(&mut self.pending);
         // The holder of the floor goes first, since it may give the floor up.
-        waiting.sort_by_key(|pending| self.floor != Some((pending.rank, pending.stream)));
+        waiting.sort_by_key(|pending| self.floor != Some(pending.source));
         waiting.retain_mut(|pending| {
-            let source = Some((pending.rank, pending.stream));
-            let continues = self.floor == source && pending.whole == 0;
-            let length = if everything || continues || pending.due <= now {
-                pending.bytes.len()
-            } else {
-                pending.whole
-            };
-            if length > 0 && self.floor.is_some_and(|(holder, _)| holder != pending.rank) {
+            let has_floor = self.floor == Some(pending.source);
+            let is_due = everything || has_floor && pending.whole == 0 || pending.due <= now;
+            let length = if is_due { pending.bytes.len() } else { pending.whole };
+            if length > 0 && self.floor.is_some_and(|(holder, _)| holder != pending.source.0) {
                 let since = *pending.blocked.get_or_insert(now);
                 if !everything && now < since + HOLD {
                     return true;
                 }
             }
-            self.write(pending.rank, pending.stream, &pending.bytes[..length]);
+            self.write(pending.source, &pending.bytes[..length]);
             pending.bytes.drain(..length);
             (pending.whole, pending.blocked) = (0, None);
-            if pending.closed && self.floor == source {
-                self.floor = None;
-            }
+            self.floor.take_if(|floor| pending.closed && *floor == pending.source);
             !pending.bytes.is_empty()
         });
         self.pending = waiting;
@@ -150,22 +119,13 @@ impl<'a> Console<'a> {
         }
     }
 
-    fn write(&mut self, rank: usize, stream: Stream, bytes: &[u8]) {
+    fn write(&mut self, (rank, stream): (usize, Stream), bytes: &[u8]) {
         let Some(&last) = bytes.last() else { return };
-        if let Some(tag) = self.prefix.as_ref().map(|prefix| prefix(rank)) {
-            let mut continues = self.unfinished[stream as usize] == Some(rank);
-            if !continues {
-                self.end_line(stream);
-            }
-            for line in bytes.split_inclusive(|&byte| byte == b'\n') {
-                if !std::mem::take(&mut continues) {
-                    self.sink.push(stream, &tag);
-                }
-                self.sink.push(stream, line);
-            }
-        } else {
-            self.sink.push(stream, bytes);
+        let (tag, continues) = ((self.prefix)(rank), self.unfinished[stream as usize] == Some(rank));
+        if !tag.is_empty() && !continues {
+            self.end_line(stream);
         }
+        self.sink.push(stream, &tagged(&tag, bytes, continues));
         if last != b'\n' {
             self.unfinished[stream as usize] = Some(rank);
             self.floor = Some((rank, stream));
@@ -183,13 +143,22 @@ impl<'a> Console<'a> {
     }
 }
 
+/// `bytes` with `tag` before each line, but for a first one that `continues`.
+pub fn tagged<'a>(tag: &[u8], bytes: &'a [u8], mut continues: bool) -> Cow<'a, [u8]> {
+    if tag.is_empty() {
+        return bytes.into();
+    }
+    let with_tag = |line| [if std::mem::take(&mut continues) { &[] } else { tag }, line];
+    Vec::from_iter(bytes.split_inclusive(|&byte| byte == b'\n').flat_map(with_tag)).concat().into()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     /// Plays (milliseconds, rank, text), and returns what is shown at `end`.
     fn shown(tagged: bool, script: &[(u64, usize, &str)], end: u64) -> String {
-        let prefix = tagged.then(|| Box::new(|rank| format!("[{rank}] ").into_bytes()) as _);
+        let prefix = |rank| if tagged { format!("[{rank}] ").into() } else { Vec::new() };
         let (mut console, start) = (Console::new(Sink::captured(), prefix, 2), Instant::now());
         let at = |milliseconds| start + Duration::from_millis(milliseconds);
         for &(time, rank, text) in script {
@@ -197,7 +166,7 @@ mod tests {
             console.push(rank, Stream::Out, text.as_bytes(), at(time));
         }
         console.show(at(end), false);
-        let [stdout, _] = console.into_captured();
+        let [stdout, _] = console.sink.captured.unwrap();
         String::from_utf8(stdout).unwrap()
     }
 

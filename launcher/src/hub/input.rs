@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
 
-use crate::link::{CHUNK, Down, Waiter};
+use crate::link::{Down, Waiter};
+use crate::meeting::CHUNK;
 use crate::plan::Plan;
 use crate::tree::Node;
 
@@ -21,18 +22,17 @@ pub struct Input {
 
 impl Input {
     pub fn new(plan: &Plan) -> Self {
-        Self {
-            hosts: plan.readers.iter().cloned().flatten().map(|rank| plan.host_of[rank]).collect(),
-            ..Self::default()
-        }
+        let hosts =
+            plan.job.readers.iter().cloned().flatten().filter_map(|rank| plan.job.layout.host_of(rank));
+        Self { hosts: hosts.collect(), ..Self::default() }
     }
 
-    /// Returns the ticket of the input, if it is to be read.
-    pub fn watch(&mut self, waiter: &mut Waiter<'_>) -> Option<usize> {
+    /// Returns whether the input is to be read.
+    pub fn watch(&mut self, waiter: &mut Waiter<'_>) -> bool {
         self.pause.take_if(|end| *end <= Instant::now());
         waiter.wake_at(self.pause);
         let may_read = self.pause.is_none() && self.unfed == 0 && !self.hosts.is_empty();
-        may_read.then(|| waiter.readable(rustix::stdio::stdin()))
+        may_read.then(|| waiter.readable(rustix::stdio::stdin())).is_some()
     }
 
     pub fn read(&mut self, node: &mut Node) {
@@ -49,7 +49,7 @@ impl Input {
 
     /// No bytes mean the end.
     pub fn pass_on(&mut self, bytes: Vec<u8>, node: &mut Node) {
-        self.hosts.iter().for_each(|&host| node.obey(&Down::Input { host, bytes: bytes.clone() }));
+        self.hosts.iter().for_each(|&host| node.obey(&Down::Input { host, bytes: bytes.clone().into() }));
         self.hosts.retain(|_| !bytes.is_empty());
         self.unfed = self.hosts.len();
     }

@@ -10,16 +10,20 @@ use std::time::Instant;
 use rustix::fs::FileType;
 use rustix::io::Errno;
 
-use crate::link::{CHUNK, Stream, Waiter};
+use crate::link::{Stream, Waiter};
+use crate::meeting::CHUNK;
 
 /// Where output ends up.
+#[derive(Default)]
 pub struct Sink {
     /// One queue for both streams, since they often lead to the same place.
     queue: VecDeque<(Stream, Vec<u8>)>,
-    backlog: usize,
+    /// The number of bytes in it.
+    pub backlog: usize,
     /// For each stream, the most to write at once; 0 once it has failed.
     step: [usize; 2],
-    captured: Option<[Vec<u8>; 2]>,
+    /// The standard output and error, if they are kept and not written.
+    pub captured: Option<[Vec<u8>; 2]>,
 }
 
 fn descriptor(stream: Stream) -> BorrowedFd<'static> {
@@ -35,24 +39,15 @@ impl Sink {
             Ok(stat) if FileType::from_raw_mode(stat.st_mode) == FileType::RegularFile => usize::MAX,
             _ => libc::PIPE_BUF,
         });
-        Self { step, captured: None, ..Self::captured() }
+        Self { step, ..Self::default() }
     }
 
     pub fn captured() -> Self {
-        Self { queue: VecDeque::new(), backlog: 0, step: [0; 2], captured: Some(Default::default()) }
+        Self { captured: Some(Default::default()), ..Self::default() }
     }
 
     pub fn is_live(&self) -> bool {
         self.captured.is_none()
-    }
-
-    pub fn into_captured(self) -> [Vec<u8>; 2] {
-        self.captured.unwrap_or_default()
-    }
-
-    /// The number of bytes that wait to be written.
-    pub fn backlog(&self) -> usize {
-        self.backlog
     }
 
     pub fn push(&mut self, stream: Stream, bytes: &[u8]) {
@@ -71,9 +66,7 @@ impl Sink {
     }
 
     pub fn watch(&self, waiter: &mut Waiter<'_>) {
-        if let Some(&(stream, _)) = self.queue.front() {
-            waiter.writable(descriptor(stream));
-        }
+        self.queue.front().into_iter().for_each(|&(stream, _)| waiter.writable(descriptor(stream)));
     }
 
     /// Writes what fits. After an error, that stream's output is dropped.
@@ -105,5 +98,5 @@ fn has_room(fd: BorrowedFd<'_>) -> bool {
     let mut waiter = Waiter::default();
     waiter.writable(fd);
     waiter.wake_at(Some(Instant::now()));
-    waiter.wait()[0]
+    waiter.wait().has(fd)
 }

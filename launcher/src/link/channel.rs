@@ -1,7 +1,8 @@
 //! Frames over a pair of descriptors, without ever blocking, and with a heartbeat.
 
+use std::collections::BTreeSet;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
@@ -10,7 +11,9 @@ use rustix::net::SendFlags;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{CHUNK, Frames, Greeting, Outbox};
+use super::Greeting;
+use crate::meeting::CHUNK;
+use crate::meeting::codec::{Frames, Outbox};
 
 const BEAT: Duration = Duration::from_millis(500);
 /// A process that has not looked at a channel for this long was stopped, and likely the other end too.
@@ -28,7 +31,9 @@ pub struct Channel {
     spoke: Instant,
     looked: Instant,
     /// How long the other end may be silent. `None` on one host, where a death closes the channel.
-    pub patience: Option<Duration>,
+    patience: Option<Duration>,
+    /// Whether it may be silent for any time meanwhile.
+    pub is_suspended: bool,
 }
 
 impl Channel {
@@ -36,9 +41,9 @@ impl Channel {
     pub fn to_agent(input: OwnedFd, output: OwnedFd, patience: Option<Duration>) -> io::Result<Self> {
         rustix::io::ioctl_fionbio(&input, true)?;
         rustix::io::ioctl_fionbio(&output, true)?;
-        let (greeting, now) = (Some(Greeting::default()), Instant::now());
-        let (frames, outbox) = Default::default();
-        Ok(Self { input, output, greeting, frames, outbox, heard: now, spoke: now, looked: now, patience })
+        let (greeting, [heard, spoke, looked]) = (Some(Greeting::default()), [Instant::now(); 3]);
+        let (frames, outbox, is_suspended) = Default::default();
+        Ok(Self { input, output, greeting, frames, outbox, heard, spoke, looked, patience, is_suspended })
     }
 
     /// An agent's end, which greets.
@@ -80,7 +85,10 @@ impl Channel {
     }
 
     /// Returns the messages that have arrived, or why no more will.
-    pub fn receive<T: DeserializeOwned>(&mut self) -> Result<Vec<T>, Loss> {
+    pub fn receive<T: DeserializeOwned>(&mut self, ready: &Ready) -> Result<Vec<T>, Loss> {
+        if !ready.has(&self.input) && !self.is_overdue() {
+            return Ok(Vec::new());
+        }
         self.look();
         let mut buffer = [std::mem::MaybeUninit::uninit(); CHUNK];
         let mut bytes: &[u8] = match rustix::io::read(&self.input, &mut buffer) {
@@ -108,27 +116,28 @@ impl Channel {
     }
 
     /// Whether the other end has been silent for too long, unless there is something to read.
-    pub fn is_overdue(&self) -> bool {
+    fn is_overdue(&self) -> bool {
         self.deadline().is_some_and(|deadline| deadline <= Instant::now())
     }
 
-    /// Adds what the channel waits for to `waiter`, and returns the ticket of its input.
-    pub fn watch<'a>(&'a self, waiter: &mut Waiter<'a>) -> usize {
+    /// Adds what the channel waits for to `waiter`.
+    pub fn watch<'a>(&'a self, waiter: &mut Waiter<'a>) {
         waiter.wake_at(self.deadline());
-        waiter.wake_at(self.next_beat().or(self.patience.map(|_| self.looked + BEAT)));
+        waiter.wake_at(self.next_beat().or(self.deadline().map(|_| self.looked + BEAT)));
         if !self.outbox.is_empty() {
             waiter.writable(self.output.as_fd());
         }
-        waiter.readable(self.input.as_fd())
+        waiter.readable(self.input.as_fd());
     }
 
     /// A login gets twice the patience, so that ssh's own time-out comes first and gives the cause.
     fn deadline(&self) -> Option<Instant> {
-        self.patience.map(|patience| self.heard + patience * if self.is_open() { 1 } else { 2 })
+        let patience = self.patience.filter(|_| !self.is_suspended)?;
+        Some(self.heard + patience * if self.is_open() { 1 } else { 2 })
     }
 
     fn next_beat(&self) -> Option<Instant> {
-        (self.patience.is_some() && self.is_open() && self.outbox.is_empty()).then(|| self.spoke + BEAT)
+        (self.deadline().is_some() && self.is_open() && self.outbox.is_empty()).then(|| self.spoke + BEAT)
     }
 }
 
@@ -150,10 +159,9 @@ pub struct Waiter<'a> {
 }
 
 impl<'a> Waiter<'a> {
-    /// Wakes when `fd` can be read. The ticket is an index into the result of [`wait`](Self::wait).
-    pub fn readable(&mut self, fd: BorrowedFd<'a>) -> usize {
+    /// Wakes when `fd` can be read.
+    pub fn readable(&mut self, fd: BorrowedFd<'a>) {
         self.fds.push(PollFd::from_borrowed_fd(fd, PollFlags::IN));
-        self.fds.len() - 1
     }
 
     /// Wakes when `fd` can be written.
@@ -167,11 +175,22 @@ impl<'a> Waiter<'a> {
     }
 
     /// Sleeps, and says which descriptors are ready.
-    pub fn wait(mut self) -> Vec<bool> {
+    pub fn wait(mut self) -> Ready {
         let left = self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let timeout = left.and_then(|left| Timespec::try_from(left).ok());
         // An interrupted wait is one in which nothing became ready.
         let _ = rustix::event::poll(&mut self.fds, timeout.as_ref());
-        self.fds.iter().map(|fd| !fd.revents().is_empty()).collect()
+        Ready(
+            self.fds.iter().filter(|fd| !fd.revents().is_empty()).map(|fd| fd.as_fd().as_raw_fd()).collect(),
+        )
+    }
+}
+
+/// The descriptors that have ended a wait.
+pub struct Ready(BTreeSet<RawFd>);
+
+impl Ready {
+    pub fn has(&self, fd: impl AsFd) -> bool {
+        self.0.contains(&fd.as_fd().as_raw_fd())
     }
 }

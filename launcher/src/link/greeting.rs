@@ -1,7 +1,7 @@
 //! The first line that an agent writes.
 
 const MARK: &str = "\0shrimpi agent ";
-pub(crate) const VERSION: &str = shrimpi_meeting::FORMAT;
+const VERSION: &str = shrimpi_meeting::FORMAT;
 /// The most that a login script may print before the agent starts.
 const MAX_BANNER: usize = 1 << 20;
 
@@ -21,9 +21,11 @@ impl Greeting {
     pub fn feed<'a>(&mut self, bytes: &'a [u8]) -> Result<Option<&'a [u8]>, String> {
         for (at, &byte) in bytes.iter().enumerate() {
             self.skipped += 1;
-            if self.skipped > MAX_BANNER {
-                return Err(format!("its login printed more than the limit of {} MiB", MAX_BANNER >> 20));
-            }
+            ensure!(
+                self.skipped <= MAX_BANNER,
+                "its login printed more than the limit of {} MiB",
+                MAX_BANNER >> 20
+            );
             if byte == 0 {
                 self.line.clear();
             }
@@ -31,15 +33,13 @@ impl Greeting {
                 self.line.push(byte);
                 continue;
             }
-            match std::mem::take(&mut self.line).strip_prefix(MARK.as_bytes()) {
-                Some(version) if version == VERSION.as_bytes() => return Ok(Some(&bytes[at + 1..])),
-                Some(version) => {
-                    return Err(format!(
-                        "it has shrimpi version {}, and this host has {VERSION}. Install the same on both",
-                        version[..version.len().min(40)].escape_ascii()
-                    ));
-                }
-                None => {}
+            if let Some(version) = std::mem::take(&mut self.line).strip_prefix(MARK.as_bytes()) {
+                let theirs = version[..version.len().min(40)].escape_ascii();
+                ensure!(
+                    version == VERSION.as_bytes(),
+                    "it has shrimpi version {theirs}, and this host has {VERSION}. Install the same on both"
+                );
+                return Ok(Some(&bytes[at + 1..]));
             }
         }
         Ok(None)

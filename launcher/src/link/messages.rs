@@ -2,15 +2,14 @@
 
 #![allow(missing_docs, reason = "a variant's comment covers its fields")]
 
-use std::ffi::OsString;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
 
-pub use crate::meeting::CHUNK;
+use crate::Failure;
 use crate::meeting::Sum;
 use crate::office::Record;
-pub use crate::pinning::{Binding, Pinning};
 use crate::tree::Brief;
 
 /// While this many bytes wait for [`Down::Taken`], an agent reads no more from its ranks, and says `Taken`
@@ -25,11 +24,7 @@ pub enum Down {
     /// Has the agent start those below it, and answer [`Up::Ready`].
     Brief { brief: Brief },
     /// Standard input for ranks on this host; no bytes mean its end. The next waits for [`Up::Fed`].
-    Input {
-        host: usize,
-        #[serde(with = "serde_bytes")]
-        bytes: Vec<u8>,
-    },
+    Input { host: usize, bytes: ByteBuf },
     /// The parent has dealt with this many bytes of output and notes.
     Taken { bytes: usize },
     /// A PMI entry that some rank put.
@@ -37,10 +32,7 @@ pub enum Down {
     /// Every rank of the job is waiting, and this is their sum.
     Release { sum: Sum },
     /// One packet for every rank's note socket.
-    Note {
-        #[serde(with = "serde_bytes")]
-        bytes: Vec<u8>,
-    },
+    Note { bytes: ByteBuf },
     /// Passes a signal to every rank; SIGUSR1 only to those that catch it.
     Signal { signal: i32 },
     /// Asks the ranks to end, by this signal, and leaves it to a later `Stop` to make them.
@@ -62,18 +54,9 @@ pub enum Up {
     Beat,
     /// What a rank wrote to its standard output or error; no bytes mean that it closed the stream
     /// in the middle of a line.
-    Output {
-        rank: usize,
-        stream: Stream,
-        #[serde(with = "serde_bytes")]
-        bytes: Vec<u8>,
-    },
-    /// One packet from a rank's note socket, which the runtime finds in [`NOTE_FD`](crate::NOTE_FD).
-    Note {
-        rank: usize,
-        #[serde(with = "serde_bytes")]
-        bytes: Vec<u8>,
-    },
+    Output { rank: usize, stream: Stream, bytes: ByteBuf },
+    /// One packet from a rank's note socket, which the runtime finds in [`NOTE_FD`](crate::meeting::NOTE_FD).
+    Note { rank: usize, bytes: ByteBuf },
     /// The ranks on this host have taken the last [`Down::Input`].
     Fed { host: usize, wants_more: bool },
     /// A PMI entry for every host.
@@ -82,13 +65,12 @@ pub enum Up {
     Waiting,
     /// So has the last.
     Arrived { sum: Sum },
-    /// A rank is over. Its last output and notes came before. If it had lost a peer, its failure
-    /// is likely to be only an echo. Of the ranks that end well, only the first is told of.
-    Ended { rank: usize, ending: Ending, lost_peer: bool },
+    /// A rank is over. Its last output and notes came before. Of the ranks that end well, only the first is told of.
+    Ended { rank: usize, fault: Option<Fault> },
     /// A line for the user.
     Say { message: String },
-    /// The job cannot go on, and should end with this exit status.
-    Failed { status: u8, message: String },
+    /// The job cannot go on.
+    Failed(Failure),
     /// An agent was sent this signal, as schedulers send one to every process of a job.
     Interrupted { signal: i32 },
     /// A process catches the signal of [`Down::Interrupt`].
@@ -116,7 +98,7 @@ impl Up {
 }
 
 /// One of a rank's two output streams.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Stream {
     /// Standard output.
     Out,
@@ -124,68 +106,14 @@ pub enum Stream {
     Err,
 }
 
-/// How far a rank got with MPI.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Stage {
-    /// It has not called `MPI_Init`.
-    Outside,
-    /// It is between `MPI_Init` and `MPI_Finalize`.
-    Active,
-    /// It has called `MPI_Finalize`.
-    Finalized,
-}
-
-/// How a rank ended.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Ending {
-    /// By its own exit.
-    Exited { code: i32, stage: Stage },
-    /// By a signal.
-    Killed { signal: i32, stage: Stage },
-    /// By `MPI_Abort` or a fatal error.
-    Aborted { code: i32 },
-}
-
-/// One program of the command line.
-#[derive(Clone, Default, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Program {
-    /// Its name, then its arguments.
-    pub command: Vec<OsString>,
-    /// Variables that the command line sets for it.
-    pub variables: Vec<(OsString, OsString)>,
-    /// The folder that `-wdir` names.
-    pub folder: Option<OsString>,
-    /// The folders in which to look for it before those of `PATH`.
-    pub path: Option<OsString>,
-    /// The only variables that it inherits from mpiexec, beside those of the login and the settings.
-    pub only: Option<Vec<OsString>>,
-    /// Variables that it does not inherit.
-    pub except: Vec<OsString>,
-}
-
-/// All that an agent needs to start its ranks.
+/// How a rank has ended, if not well.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Setup {
-    /// The host, as the user named it.
-    pub host: String,
-    /// Its place among the job's hosts.
-    pub host_index: usize,
-    /// The number of ranks in the job.
-    pub size: usize,
-    /// The number of slots in the job's host list.
-    pub universe_size: usize,
-    /// The host's ranks in rising order, each with the index of its program.
-    pub ranks: Vec<(usize, usize)>,
-    /// The job's programs.
-    pub programs: Vec<Program>,
-    /// Variables to set over the agent's own.
-    pub variables: Vec<(OsString, OsString)>,
-    /// mpiexec's working folder; `None` for an agent that has inherited it.
-    pub folder: Option<OsString>,
-    /// The same relative to the user's home folder, if it is inside.
-    pub folder_in_home: Option<OsString>,
-    /// How to pin the ranks.
-    pub pinning: Pinning,
-    /// The ranks that read mpiexec's input.
-    pub readers: Vec<Range<usize>>,
+pub struct Fault {
+    pub status: i32,
+    /// Such as "exited with status 3".
+    pub what: String,
+    /// Whether it had called `MPI_Finalize`.
+    pub has_finalized: bool,
+    /// Whether it had lost a peer. Its failure is then likely to be only an echo.
+    pub lost_peer: bool,
 }

@@ -7,8 +7,7 @@ mod channel;
 mod greeting;
 mod messages;
 
-pub(crate) use channel::{Channel, Loss, Waiter};
+pub(crate) use channel::{Channel, Loss, Ready, Waiter};
 pub use greeting::Greeting;
 pub use messages::*;
-pub(crate) use shrimpi_meeting::codec::Outbox;
-pub use shrimpi_meeting::codec::{Frames, MAX_FRAME};
+pub use shrimpi_meeting::codec::Frames;

@@ -11,8 +11,10 @@ use super::mapping::Mapping;
 use super::model::{self, Model};
 use super::output::{Output, Pattern};
 use crate::Failure;
-use crate::link::Program;
-use crate::spawning::WORDS;
+use crate::meeting::spawning::WORDS;
+use crate::tree::Program;
+
+const VERSION: &str = concat!("mpiexec (shrimpi) ", env!("CARGO_PKG_VERSION"), "\n");
 
 /// What the user asks of mpiexec.
 #[derive(Debug)]
@@ -31,6 +33,7 @@ pub struct CommandLine {
     pub(super) hosts: Option<Hosts>,
     pub(super) per_host: Option<usize>,
     pub(super) local_only: bool,
+    pub(super) preloads: bool,
     pub(super) universe_size: Option<usize>,
     pub(super) variables: Vec<(OsString, OsString)>,
     /// Names given to `-x` without a value.
@@ -40,7 +43,6 @@ pub struct CommandLine {
     except: Vec<OsString>,
     /// The ranks that get the input, if not rank 0. `None` within stands for all.
     pub(super) readers: Option<Option<Vec<usize>>>,
-    config_file: Option<PathBuf>,
     pub(super) mapping: Mapping,
     pub(super) shows_map: bool,
     pub(crate) is_quiet: bool,
@@ -71,23 +73,22 @@ pub(super) enum Hosts {
     File(PathBuf),
 }
 
+/// Gives the words of a `-configfile`.
+type Reader = fn(&Path) -> Result<Vec<OsString>, String>;
 type Words = std::iter::Peekable<std::vec::IntoIter<OsString>>;
 
 impl Request {
     /// Parses `arguments`, which do not include mpiexec's own name. It reads no file and no variable.
     pub fn parse(arguments: Vec<OsString>) -> Result<Self, Failure> {
-        Self::parse_with(arguments, |_| Err("it cannot be used here".into()))
+        Self::parse_with(arguments, |_| Err("it cannot be used here".into())).map_err(Failure::usage)
     }
 
     /// The same, with the programs of a `-configfile`.
     pub(crate) fn read(arguments: Vec<OsString>) -> Result<Self, Failure> {
-        Self::parse_with(arguments, super::config_file::read)
+        Self::parse_with(arguments, super::config_file::read).map_err(Failure::usage)
     }
 
-    fn parse_with(
-        arguments: Vec<OsString>,
-        read: fn(&Path) -> Result<Vec<OsString>, String>,
-    ) -> Result<Self, Failure> {
+    fn parse_with(arguments: Vec<OsString>, read: Reader) -> Result<Self, String> {
         let (mut line, mut words) = (CommandLine::default(), arguments.into_iter().peekable());
         let mut read = Some(read);
         // Flags before a colon and before any program hold for every part.
@@ -102,14 +103,20 @@ impl Request {
                     part.program.command.extend(words.by_ref().take(count));
                     break;
                 }
-                if let Some(text) = line.take_flag(&word, &mut words, &mut part).map_err(Failure::usage)? {
-                    return Ok(Self::Print(text));
-                }
-                if let Some(path) = line.config_file.take() {
-                    let more = read.take().ok_or("there can be only one".into()).and_then(|read| read(&path));
-                    let more =
-                        more.map_err(|cause| Failure::usage(format!("{}: {cause}", word.display())))?;
-                    words = Vec::from_iter(words.chain(more)).into_iter().peekable();
+                let (written, flag, value) = take_flag(&word, &mut words)?;
+                match flag {
+                    "help" => return Ok(Self::Print(flags::HELP.into())),
+                    "version" => return Ok(Self::Print(VERSION.into())),
+                    "tune" => line.foreign.push(written),
+                    "configfile" => {
+                        let refusal = |cause| format!("{}: {cause}", word.display());
+                        let read = read.take().ok_or_else(|| refusal("there can be only one".into()))?;
+                        let more = read(value.as_ref()).map_err(refusal)?;
+                        words = Vec::from_iter(words.chain(more)).into_iter().peekable();
+                    }
+                    _ => line
+                        .apply(flag, value, &mut words, &mut part)
+                        .map_err(|it| format!("{written}: {it}"))?,
                 }
             }
             part.program.command.extend(std::iter::from_fn(|| words.next_if(|word| word != ":")));
@@ -121,7 +128,7 @@ impl Request {
                 common = Some(part);
             } else {
                 let place = if line.parts.is_empty() { "" } else { " after a colon" };
-                return Err(Failure::usage(format!("no program to run{place}. Usage: mpiexec -n N PROGRAM")));
+                return Err(format!("no program to run{place}. Usage: mpiexec -n N PROGRAM"));
             }
             if is_last {
                 return Ok(Self::Run(Box::new(line)));
@@ -142,42 +149,12 @@ impl CommandLine {
         })
     }
 
-    /// Returns the text to print, if that is all that the flag asks for.
-    fn take_flag(
-        &mut self,
-        word: &OsStr,
-        words: &mut Words,
-        part: &mut Part,
-    ) -> Result<Option<String>, String> {
-        let (written, attached) = split_assignment(word);
-        let written = written.to_string_lossy();
-        let name = written.strip_prefix("--").unwrap_or(&written[1..]);
-        let (flag, form) =
-            flags::find(name).map_err(|hint| format!("unknown flag {}. {hint}", excerpt(&written)))?;
-        let value = match (form.split_once('%'), attached) {
-            (Some((before, after)), attached) => {
-                let own = attached.or_else(|| words.next_if(|word| word != ":"));
-                OsString::from_iter([
-                    before.into(),
-                    own.ok_or_else(|| format!("{written} needs a value"))?,
-                    after.into(),
-                ])
-            }
-            (None, None) => form.into(),
-            (None, Some(_)) => return Err(format!("{written} takes no value")),
-        };
-        match flag {
-            "help" => Ok(Some(flags::HELP.into())),
-            "tune" => {
-                self.foreign.push(written.into());
-                Ok(None)
-            }
-            "version" => Ok(Some(format!("mpiexec (shrimpi) {}\n", env!("CARGO_PKG_VERSION")))),
-            _ => self
-                .apply(flag, value, words, part)
-                .map(|()| None)
-                .map_err(|cause| format!("{written}: {cause}")),
-        }
+    /// The job of a test's `arguments`.
+    #[cfg(test)]
+    pub(crate) fn of(arguments: &str) -> Result<Self, String> {
+        let request = Request::parse(arguments.split_whitespace().map(Into::into).collect());
+        let Request::Run(line) = request.map_err(|failure| failure.message)? else { panic!("not a job") };
+        Ok(*line)
     }
 
     fn apply(
@@ -212,7 +189,6 @@ impl CommandLine {
             "genvall" => self.only = None,
             "envall" => (part.program.only, part.inherits_all) = (None, true),
             "path" => part.program.path = Some(value),
-            "configfile" => self.config_file = Some(value.into()),
             "stdin" if text == "all" => self.readers = Some(None),
             "stdin" if text == "none" => self.readers = Some(Some(Vec::new())),
             "stdin" => self.readers = Some(Some(parse_numbers(&text)?)),
@@ -233,10 +209,10 @@ impl CommandLine {
                 self.variables.push(("SHRIMPI_DEBUG".into(), "1".into()));
             }
             "simulate" => self.model.is_wanted = true,
-            "latency" => self.model.described().latency = model::parse_time(&text)?,
-            "overhead" => self.model.described().overhead = model::parse_time(&text)?,
-            "bandwidth" => self.model.described().bandwidth = model::parse_rate(&text)?,
-            "compute" => self.model.described().compute = model::parse_factor(&text)?,
+            "latency" => self.model.latency = Some(model::parse_time(&text)?),
+            "overhead" => self.model.overhead = Some(model::parse_time(&text)?),
+            "bandwidth" => self.model.bandwidth = Some(model::parse_rate(&text)?),
+            "compute" => self.model.compute = Some(model::parse_factor(&text)?),
             "seed" => {
                 let seed = text.parse().map_err(|_| format!("{} is not a whole number", excerpt(&text)))?;
                 (self.model.is_wanted, self.model.seed) = (true, Some(seed));
@@ -251,16 +227,29 @@ impl CommandLine {
             "fanout" => self.fanout = Some(parse_fanout(&text)?),
             "timeout" => self.time_limit = Some(parse_seconds(&text)?),
             "check" => self.variables.push(("SHRIMPI_CHECK".into(), "1".into())),
-            "preload" => self.variables.push((crate::PRELOAD.into(), "1".into())),
-            "trace" => {
-                self.variables.push((crate::TRACE.into(), "1".into()));
-                self.trace = Some(value.into());
-            }
+            "preload" => self.preloads = true,
+            "trace" => self.trace = Some(value.into()),
             "oversubscribe" => {}
             _ => unreachable!("the help lists -{flag}"),
         }
         Ok(())
     }
+}
+
+/// Returns the flag that `word` begins with as it was written, the one that it stands for, and that one's value.
+fn take_flag(word: &OsStr, words: &mut Words) -> Result<(String, &'static str, OsString), String> {
+    let (written, attached) = split_assignment(word);
+    let written = written.to_string_lossy().into_owned();
+    let name = written.strip_prefix("--").unwrap_or(&written[1..]);
+    let (flag, form) =
+        flags::find(name).map_err(|hint| format!("unknown flag {}. {hint}", excerpt(&written)))?;
+    let Some((before, after)) = form.split_once('%') else {
+        ensure!(attached.is_none(), "{written} takes no value");
+        return Ok((written, flag, form.into()));
+    };
+    let own = attached.or_else(|| words.next_if(|word| word != ":"));
+    let own = own.ok_or_else(|| format!("{written} needs a value"))?;
+    Ok((written, flag, OsString::from_iter([before.into(), own, after.into()])))
 }
 
 fn add_hosts(hosts: &mut Option<Hosts>, list: &str) -> Result<(), String> {
@@ -286,7 +275,7 @@ fn assignment(word: &OsStr, words: &mut Words) -> Result<(OsString, OsString), S
 }
 
 /// Reads a value of `-fanout` or `SHRIMPI_FANOUT`.
-pub fn parse_fanout(text: &str) -> Result<usize, String> {
+pub(super) fn parse_fanout(text: &str) -> Result<usize, String> {
     let most = if text.eq_ignore_ascii_case("all") { Ok(super::MAX_RANKS) } else { parse_count(text) };
     most.map_err(|_| {
         format!("{} is neither `all` nor a number from 1 to {}", excerpt(text), super::MAX_RANKS)
@@ -294,7 +283,7 @@ pub fn parse_fanout(text: &str) -> Result<usize, String> {
 }
 
 /// Reads a value of `-timeout` or `SHRIMPI_GRACE`.
-pub fn parse_seconds(text: &str) -> Result<Duration, String> {
+pub(super) fn parse_seconds(text: &str) -> Result<Duration, String> {
     let seconds = text.parse::<u32>().ok().filter(|&seconds| seconds > 0);
     let seconds =
         seconds.ok_or_else(|| format!("{} is not a whole number of seconds above 0", excerpt(text)))?;

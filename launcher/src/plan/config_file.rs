@@ -3,13 +3,11 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use super::hosts::{self, MAX_HOST_FILE};
+use super::hosts::{self, MAX_HOST_FILE, MAX_MIB};
 
 pub(super) fn read(path: &Path) -> Result<Vec<OsString>, String> {
     let bytes = hosts::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-    if bytes.len() > MAX_HOST_FILE {
-        return Err(format!("{} is over the limit of {} MiB", path.display(), MAX_HOST_FILE >> 20));
-    }
+    ensure!(bytes.len() <= MAX_HOST_FILE, "{} is over the limit of {MAX_MIB} MiB", path.display());
     parse(&hosts::decode(&bytes)).map_err(|cause| format!("{}{cause}", path.display()))
 }
 

@@ -2,12 +2,14 @@
 
 use std::io::Read;
 use std::net::Ipv6Addr;
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use super::MAX_RANKS;
 
-/// The largest host file, in bytes.
-pub const MAX_HOST_FILE: usize = 16 << 20;
+/// The largest host file, in MiB and in bytes.
+pub(super) const MAX_MIB: usize = 16;
+pub(super) const MAX_HOST_FILE: usize = MAX_MIB << 20;
 
 /// One mention of a host.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -51,16 +53,12 @@ pub(super) fn read(path: &Path) -> std::io::Result<Vec<u8>> {
 
 /// Parses the contents of the host file called `file`: a host on each line, as `h`, `h:2`, `h 2` or `h slots=2`.
 pub fn parse_host_file(file: &str, bytes: &[u8]) -> Result<Vec<Entry>, String> {
-    if bytes.len() > MAX_HOST_FILE {
-        return Err(format!("the host file {file} is over the limit of {} MiB", MAX_HOST_FILE >> 20));
-    }
+    ensure!(bytes.len() <= MAX_HOST_FILE, "the host file {file} is over the limit of {MAX_MIB} MiB");
     let mut entries = Vec::new();
     for (index, line) in decode(bytes).lines().enumerate() {
-        let at = |cause: String| format!("{file}:{}: {cause}", index + 1);
-        entries.extend(parse_line(line.split('#').next().unwrap_or_default()).map_err(at)?);
-        if entries.len() > MAX_RANKS {
-            return Err(at(format!("more hosts than the limit of {MAX_RANKS}")));
-        }
+        let (line, number) = (line.split('#').next().unwrap_or_default(), index + 1);
+        entries.extend(parse_line(line).map_err(|cause| format!("{file}:{number}: {cause}"))?);
+        ensure!(entries.len() <= MAX_RANKS, "{file}:{number}: more hosts than the limit of {MAX_RANKS}");
     }
     if entries.is_empty() { Err(format!("the host file {file} names no host")) } else { Ok(entries) }
 }
@@ -132,9 +130,7 @@ fn parse_host(word: &str) -> Result<Entry, String> {
         _ if is_ipv6(rest) => (rest, None),
         _ => rest.split_once(':').map_or((rest, None), |(name, count)| (name, Some(count))),
     };
-    if name.contains(':') && !is_ipv6(name) {
-        return Err(format!("{} is not an IPv6 address", excerpt(name)));
-    }
+    ensure!(!name.contains(':') || is_ipv6(name), "{} is not an IPv6 address", excerpt(name));
     let slots = count.map_or(Ok(1), parse_count)?;
     Ok(Entry { user: user.map(checked_name).transpose()?, ..Entry::new(checked_name(name)?, slots) })
 }
@@ -142,11 +138,9 @@ fn parse_host(word: &str) -> Result<Entry, String> {
 /// A name becomes an argument of ssh, so it must not pass for an option or mean anything to a shell.
 pub(super) fn checked_name(name: &str) -> Result<String, String> {
     let is_plain = name.chars().all(|c| c.is_alphanumeric() || "-._:%@+".contains(c));
-    if is_plain && (1..=255).contains(&name.len()) && !name.starts_with('-') {
-        Ok(name.to_owned())
-    } else {
-        Err(format!("{} is not a valid host or user name", excerpt(name)))
-    }
+    let is_valid = is_plain && (1..=255).contains(&name.len()) && !name.starts_with('-');
+    ensure!(is_valid, "{} is not a valid host or user name", excerpt(name));
+    Ok(name.to_owned())
 }
 
 /// A number of ranks or slots.
@@ -157,24 +151,21 @@ pub(super) fn parse_count(text: &str) -> Result<usize, String> {
 
 /// The numbers of a list such as `0-3,8`, in rising order.
 pub(super) fn parse_numbers(text: &str) -> Result<Vec<usize>, String> {
+    let bad = || format!("{} is not a list such as 0-3,8 of at most {MAX_RANKS} numbers", excerpt(text));
     let mut numbers = Vec::new();
     for word in text.split(',') {
         let (low, high) = word.split_once('-').unwrap_or((word, word));
-        match (low.trim().parse::<usize>(), high.trim().parse()) {
-            (Ok(low), Ok(high)) if low <= high && high - low < MAX_RANKS - numbers.len() => {
-                numbers.extend(low..=high)
-            }
-            _ => {
-                return Err(format!(
-                    "{} is not a list such as 0-3,8 of at most {MAX_RANKS} numbers",
-                    excerpt(text)
-                ));
-            }
-        }
+        numbers.extend(parse_range(low.trim(), high.trim(), MAX_RANKS - numbers.len()).ok_or_else(bad)?);
     }
     numbers.sort_unstable();
     numbers.dedup();
     Ok(numbers)
+}
+
+/// The numbers from `low` to `high`, if there are from one to `room` of them.
+pub(super) fn parse_range(low: &str, high: &str, room: usize) -> Option<RangeInclusive<usize>> {
+    let (low, high): (usize, usize) = (low.parse().ok()?, high.parse().ok()?);
+    (high.checked_sub(low)? < room).then_some(low..=high)
 }
 
 /// The start of `text` in quotes, with control characters made visible.

@@ -1,10 +1,11 @@
 //! The flags and variables that map, rank and bind, in the spellings of Hydra, Intel MPI and Open MPI.
 
 use super::hosts::{excerpt, parse_count, parse_numbers};
-use crate::hardware::Part;
+use crate::meeting::hardware::Part;
 use crate::pinning::{Binding, Pinning, Spread};
 
 const PARTS: &str = "hwthread, core, l1cache, l2cache, l3cache, numa and socket";
+const MODIFIERS: &str = "PE=N, PE-LIST=LIST, SPAN, HWTCPUS and NOOVERSUBSCRIBE";
 
 /// What those flags have asked for.
 #[derive(Clone, Debug, Default)]
@@ -21,20 +22,11 @@ pub(super) struct Mapping {
     pub by_host: bool,
     /// Whether a host may have no more ranks than slots.
     pub is_capped: bool,
-    ranking: Option<Ranking>,
+    /// How the ranks are numbered once each place has its count of them, if the user has said: whether the hosts
+    /// take turns at it, and whether a host's parts do. Otherwise each has its ranks in a row.
+    pub hosts_take_turns: Option<bool>,
+    parts_take_turns: Option<bool>,
     pub reports: bool,
-}
-
-/// How the ranks are numbered, once each place has its count of them.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Ranking {
-    /// A host's in a row.
-    Slot,
-    /// So too those of each of its parts.
-    Fill,
-    /// A host's in a row, and its parts take turns.
-    Parts,
-    Hosts,
 }
 
 fn part_named(word: &str) -> Option<Part> {
@@ -60,9 +52,7 @@ fn lists(text: &str) -> Result<Binding, String> {
         } else {
             lists.extend(numbers.into_iter().map(|cpu| vec![cpu]))
         }
-        if lists.len() > 1 << 16 {
-            return Err("the list is longer than the limit of 65536".into());
-        }
+        ensure!(lists.len() <= 1 << 16, "the list is longer than the limit of 65536");
     }
     Ok(Binding::Lists(lists))
 }
@@ -100,11 +90,9 @@ impl Mapping {
             ["ppr", count, name, ref rest @ ..] => (Some(parse_count(count)?), name, rest),
             _ => (None, words[0], &words[1..]),
         };
-        let part = part_named(name);
-        if part.is_none() && !matches!((name, each), ("node" | "board" | "machine", _) | ("slot" | "", None))
-        {
-            return Err(format!("{} is not one of slot, node, ppr:N:PART, {PARTS}", excerpt(text)));
-        }
+        let (part, shown) = (part_named(name), excerpt(text));
+        let is_whole = matches!((name, each), ("node" | "board" | "machine", _) | ("slot" | "", None));
+        ensure!(part.is_some() || is_whole, "{shown} is not one of slot, node, ppr:N:PART, {PARTS}");
         if !name.is_empty() {
             self.spread = part.map(|part| Spread { part, width: 1, in_turn: each.is_none(), each });
             self.by_host = name == "node" && each.is_none();
@@ -119,12 +107,7 @@ impl Mapping {
                 (_, _, Some(spread)) if word.starts_with(|c: char| c.is_ascii_digit()) => {
                     spread.width = parse_count(word)?
                 }
-                _ => {
-                    return Err(format!(
-                        "{} is not one of PE=N, PE-LIST=LIST, SPAN, HWTCPUS and NOOVERSUBSCRIBE",
-                        excerpt(word)
-                    ));
-                }
+                _ => return Err(format!("{} is not one of {MODIFIERS}", excerpt(word))),
             }
         }
         Ok(each.filter(|_| part.is_none()))
@@ -132,13 +115,13 @@ impl Mapping {
 
     pub fn rank_by(&mut self, text: &str) -> Result<(), String> {
         let text = text.to_ascii_lowercase();
-        self.ranking = Some(match (&*text, part_named(&text)) {
-            ("slot", _) => Ranking::Slot,
-            ("node", _) => Ranking::Hosts,
-            ("fill", _) | (_, Some(Part::Core | Part::Thread)) => Ranking::Fill,
-            (_, Some(_)) => Ranking::Parts,
+        self.parts_take_turns = match (&*text, part_named(&text)) {
+            ("slot" | "node", _) => None,
+            ("fill", _) | (_, Some(Part::Core | Part::Thread)) => Some(false),
+            (_, Some(_)) => Some(true),
             _ => return Err(format!("{} is not one of slot, node, fill, {PARTS}", excerpt(&text))),
-        });
+        };
+        self.hosts_take_turns = Some(text == "node");
         Ok(())
     }
 
@@ -172,11 +155,6 @@ impl Mapping {
             _ => return Err(format!("{} is not one of pin=, domain= and map=", excerpt(name))),
         });
         Ok(())
-    }
-
-    /// Whether the hosts take turns at numbering their ranks, if the user has said.
-    pub fn numbers_by_host(&self) -> Option<bool> {
-        self.ranking.map(|ranking| ranking == Ranking::Hosts)
     }
 
     /// What agents are to do. `variable` gives the ranks' variables, and one that is not followed adds to `notes`.
@@ -213,34 +191,24 @@ impl Mapping {
                 return Err(format!("--map-by asks for {width} CPUs for each rank, and -bind-to for others"));
             }
         };
-        let spread = self.spread.map(|spread| match self.ranking {
-            Some(Ranking::Fill) => Spread { in_turn: false, ..spread },
-            Some(Ranking::Parts) => Spread { in_turn: true, ..spread },
-            _ => spread,
-        });
+        let spread =
+            self.spread.map(|it| Spread { in_turn: self.parts_take_turns.unwrap_or(it.in_turn), ..it });
         let within = self.within.clone().map(|places| (cpu, places));
         let threads = threads.filter(|&count| count > 1 && binding == Binding::Share);
-        Ok(Pinning {
-            within,
-            spread,
-            binding,
-            threads,
-            is_optional: !has_flag && self.within.is_none(),
-            reports: self.reports,
-        })
+        let is_optional = !has_flag && within.is_none();
+        Ok(Pinning { within, spread, binding, threads, is_optional, reports: self.reports })
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use crate::plan::Request;
+    use crate::plan::CommandLine;
 
     /// The CPUs of each rank on the model host. A word with a capital is a variable.
     fn shares(ranks: usize, flags: &str) -> Result<String, String> {
         let (variables, words): (Vec<_>, Vec<_>) =
             flags.split_whitespace().partition(|word| word.starts_with(char::is_uppercase));
-        let request = Request::parse(words.into_iter().chain(["p"]).map(Into::into).collect());
-        let Request::Run(line) = request.map_err(|failure| failure.message)? else { panic!("not a job") };
+        let line = CommandLine::of(&format!("{} p", words.join(" ")))?;
         let variable = |name: &str| {
             variables.iter().find_map(|it| Some(it.strip_prefix(name)?.strip_prefix('=')?.into()))
         };

@@ -7,17 +7,15 @@ use shrimpi_sim::Link;
 use super::hosts::excerpt;
 
 /// What those flags have asked for.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Model {
     pub is_wanted: bool,
-    /// Whether any of the rest was set.
-    pub is_described: bool,
-    pub latency: Duration,
-    pub overhead: Duration,
+    pub latency: Option<Duration>,
+    pub overhead: Option<Duration>,
     /// In bytes a second.
-    pub bandwidth: f64,
+    pub bandwidth: Option<f64>,
     /// The modelled time for a second of a rank's own work.
-    pub compute: f64,
+    pub compute: Option<f64>,
     /// With one, delays are put in at random.
     pub seed: Option<u64>,
     /// How many seeds to try.
@@ -27,35 +25,17 @@ pub(crate) struct Model {
     pub names: Vec<String>,
 }
 
-impl Default for Model {
-    /// [`Link::NETWORK`].
-    fn default() -> Self {
-        let (latency, overhead) = (Duration::from_micros(1), Duration::from_nanos(200));
-        let (is_wanted, is_described, compute, seed, explores, host_of, names) = Default::default();
-        Self {
-            is_wanted,
-            is_described,
-            latency,
-            overhead,
-            bandwidth: 12.5e9,
-            compute,
-            seed,
-            explores,
-            host_of,
-            names,
-        }
-    }
-}
-
 impl Model {
+    /// [`Link::NETWORK`], but for what the flags say.
     pub fn network(&self) -> Link {
-        Link::new(self.latency).overhead(self.overhead).bandwidth(self.bandwidth)
+        Link::new(self.latency.unwrap_or(Duration::from_micros(1)))
+            .overhead(self.overhead.unwrap_or(Duration::from_nanos(200)))
+            .bandwidth(self.bandwidth.unwrap_or(12.5e9))
     }
 
-    /// Itself, to set something in.
-    pub(super) fn described(&mut self) -> &mut Self {
-        self.is_described = true;
-        self
+    /// Whether any flag has given a figure.
+    pub(super) fn is_described(&self) -> bool {
+        self.latency.or(self.overhead).is_some() || self.bandwidth.or(self.compute).is_some()
     }
 }
 

@@ -6,6 +6,8 @@ use std::net::IpAddr;
 use super::command_line::{CommandLine, Hosts};
 use super::hosts::{Entry, read_host_file};
 use super::{Host, MAX_RANKS};
+use crate::meeting::{HOST, hardware, spawning};
+use crate::tree;
 
 /// Where every rank runs.
 pub(super) struct Placement {
@@ -82,15 +84,16 @@ pub(super) fn place(
     line: &CommandLine,
     allocation: Option<Vec<Entry>>,
     own_name: &str,
-    is_local: impl Fn(&Entry) -> bool,
+    is_this_host: fn(&Entry, &str) -> bool,
 ) -> Result<Placement, String> {
+    let is_local = |entry: &Entry| is_this_host(entry, own_name);
     let load = |hosts: &Hosts| match hosts {
         Hosts::List(entries) => Ok(entries.clone()),
         Hosts::File(path) => read_host_file(path),
     };
     let shares_first = line.hosts.is_none() && allocation.is_none();
     let shared = line.hosts.as_ref().or(line.parts[0].hosts.as_ref().filter(|_| shares_first));
-    let slots_here = || if line.mapping.is_capped { crate::hardware::cpus().len() } else { 1 };
+    let slots_here = || if line.mapping.is_capped { hardware::cpus().len() } else { 1 };
     let here = || vec![Entry::new(own_name.into(), slots_here())];
     let has_slots = shared.is_some() || allocation.is_some() || line.per_host.is_some();
     let mut shared = Dealer::new(shared.map(load).transpose()?.or(allocation).unwrap_or_else(here), line);
@@ -102,9 +105,7 @@ pub(super) fn place(
         let mut own = own.map(|entries| Dealer::new(entries, line));
         let dealer = own.as_mut().unwrap_or(&mut shared);
         let ranks = part.ranks.unwrap_or_else(|| dealer.slots());
-        if host_of.len() + ranks > MAX_RANKS {
-            return Err(format!("the job has more ranks than the limit of {MAX_RANKS}"));
-        }
+        ensure!(host_of.len() + ranks <= MAX_RANKS, "the job has more ranks than the limit of {MAX_RANKS}");
         for _ in 0..ranks {
             let entry = dealer.deal()?;
             has_foreign |= entry.has_foreign;
@@ -120,40 +121,33 @@ pub(super) fn place(
             });
             host_of.push(index);
         }
-        if let Some(by_host) = line.mapping.numbers_by_host() {
+        if let Some(by_host) = line.mapping.hosts_take_turns {
             renumber(&mut host_of[program_ends.last().copied().unwrap_or(0)..], by_host);
         }
         program_ends.push(host_of.len());
     }
     // Other hosts know this one only by its own name.
-    let login = |entry: &Entry| match entry.name.starts_with("localhost")
-        || matches!(&*entry.name, "127.0.0.1" | "::1")
-    {
-        true if is_local(entry) => own_name.into(),
-        _ => Host { name: entry.name.clone(), user: entry.user.clone(), is_local: false }.login(),
+    let is_loopback = |name: &str| name.starts_with("localhost") || matches!(name, "127.0.0.1" | "::1");
+    let login = |entry: &Entry| match is_loopback(&entry.name) && is_local(entry) {
+        true => own_name.into(),
+        false => tree::login(entry.user.as_deref(), &entry.name),
     };
     let entries = &shared.entries;
     let free =
         (0..entries.len()).map(|index| (&entries[index], shared.room(index))).filter(|&(_, room)| room > 0);
     let all = entries.iter().take(MOST_SPARE.1).map(|entry| (entry, entry.slots));
-    let is_alone = line.local_only || entries.iter().all(&is_local);
+    let is_alone = line.local_only || entries.iter().all(is_local);
     let spare =
         free.take(MOST_SPARE.0).chain(all).filter(|_| !is_alone).map(|(entry, room)| (login(entry), room));
-    let room = if has_slots { shared.slots() } else { crate::spawning::room_here(host_of.len()) };
-    Ok(Placement {
-        spare: spare.collect(),
-        universe_size: line.universe_size.unwrap_or(room).clamp(host_of.len(), MAX_RANKS),
-        hosts,
-        host_of,
-        program_ends,
-        has_foreign,
-    })
+    let room = if has_slots { shared.slots() } else { spawning::room_here(host_of.len()) };
+    let universe_size = line.universe_size.unwrap_or(room).clamp(host_of.len(), MAX_RANKS);
+    Ok(Placement { spare: spare.collect(), universe_size, hosts, host_of, program_ends, has_foreign })
 }
 
 /// Has the hosts of `line` be those of its model, and every rank run here.
 pub(super) fn model_hosts(line: &mut CommandLine) -> Result<(), String> {
     let is_named = line.hosts.is_some() || line.parts.iter().any(|part| part.hosts.is_some());
-    let Placement { hosts, mut host_of, .. } = place(line, None, "", |_| false)?;
+    let Placement { hosts, mut host_of, .. } = place(line, None, "", |_, _| false)?;
     let mut names = Vec::from_iter(hosts.into_iter().map(|host| host.name));
     if !is_named {
         host_of = (0..host_of.len()).map(|rank| rank / line.per_host.unwrap_or(1)).collect();
@@ -176,9 +170,8 @@ fn renumber(host_of: &mut [usize], by_host: bool) {
 pub(super) fn describe(hosts: &[Host], host_of: &[usize]) -> Vec<String> {
     let mut ranks = vec![Vec::new(); hosts.len()];
     host_of.iter().enumerate().for_each(|(rank, &host)| ranks[host].push(rank));
-    let line = |(host, ranks): (&Host, Vec<usize>)| {
-        format!("{} has ranks {}", host.name, crate::hardware::list(&ranks))
-    };
+    let line =
+        |(host, ranks): (&Host, Vec<usize>)| format!("{} has ranks {}", host.name, hardware::list(&ranks));
     hosts.iter().zip(ranks).map(line).collect()
 }
 
@@ -195,19 +188,17 @@ pub(super) fn is_this_host(entry: &Entry, own_name: &str) -> bool {
     }
     let short = own_name.split('.').next().unwrap_or_default();
     ["localhost", own_name, short].iter().any(|own| own.eq_ignore_ascii_case(&entry.name))
-        || ["SLURMD_NODENAME", crate::HOST].iter().any(|name| variable_is(name, &entry.name))
+        || ["SLURMD_NODENAME", HOST].iter().any(|name| variable_is(name, &entry.name))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::Request;
 
     /// Each rank as its host and the number of its program.
     fn placed(arguments: &str) -> Result<String, String> {
-        let request = Request::parse(arguments.split(' ').map(Into::into).collect());
-        let Request::Run(line) = request.map_err(|failure| failure.message)? else { panic!("not a job") };
-        let placement = place(&line, None, "me", |entry| matches!(&*entry.name, "me" | "localhost"))?;
+        let line = CommandLine::of(arguments)?;
+        let placement = place(&line, None, "me", |entry, _| matches!(&*entry.name, "me" | "localhost"))?;
         let rank = |(rank, &host): (usize, &usize)| {
             let program = placement.program_ends.partition_point(|&end| end <= rank);
             format!("{}/{program}", placement.hosts[host].login())

@@ -1,7 +1,7 @@
 //! The hosts of a Slurm allocation.
 
 use super::MAX_RANKS;
-use super::hosts::{Entry, checked_name, excerpt, parse_count};
+use super::hosts::{Entry, checked_name, excerpt, parse_count, parse_range};
 
 /// The longest name of a node, in bytes.
 const MAX_NAME: usize = 255;
@@ -56,16 +56,10 @@ fn expand(pattern: &str, room: usize) -> Result<Vec<String>, String> {
         for name in &names {
             for range in ranges.split(',') {
                 let (low, high) = range.split_once('-').unwrap_or((range, range));
-                let width = low.len();
-                let (low, high) =
-                    low.parse::<usize>().ok().zip(high.parse::<usize>().ok()).ok_or_else(bad)?;
-                if low > high
-                    || high - low >= room - longer.len()
-                    || name.len() + text.len() + width > MAX_NAME
-                {
-                    return Err(bad());
-                }
-                longer.extend((low..=high).map(|number| format!("{name}{text}{number:0width$}")));
+                let (width, numbers) = (low.len(), parse_range(low, high, room - longer.len()));
+                let numbers =
+                    numbers.filter(|_| name.len() + text.len() + width <= MAX_NAME).ok_or_else(bad)?;
+                longer.extend(numbers.map(|number| format!("{name}{text}{number:0width$}")));
             }
         }
         (names, rest) = (longer, after);

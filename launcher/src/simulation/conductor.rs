@@ -38,8 +38,7 @@ pub fn serve(model: &Model, listener: &UnixListener, total: &AtomicU64) -> io::R
     let size = model.host_of.len();
     let simulator = Simulator::new(size).hosts(|rank| model.host_of[rank]).network(model.network());
     let simulator = model.seed.into_iter().fold(simulator, |it, seed| it.seed(seed).delays(DELAYS));
-    let new = |socket| Rank { socket, then: Then::Wait, is_released: false, is_resting: false };
-    let ranks = gather(model, &simulator, listener)?.into_iter().map(new).collect();
+    let ranks = gather(model, Driven::overheads(&simulator), listener)?;
     let (mut it, before) =
         (Conductor { network: Driven::new(&simulator), ranks, time: 0 }, total.load(Ordering::Relaxed));
     (0..size).for_each(|rank| it.network.schedule(rank, Some(0)));
@@ -56,12 +55,8 @@ pub fn serve(model: &Model, listener: &UnixListener, total: &AtomicU64) -> io::R
     Ok(())
 }
 
-/// Each rank's socket.
-fn gather(
-    model: &Model,
-    simulator: &Simulator,
-    listener: &UnixListener,
-) -> io::Result<Vec<Option<UnixStream>>> {
+/// Waits until every rank has called.
+fn gather(model: &Model, overheads: [u64; 2], listener: &UnixListener) -> io::Result<Vec<Rank>> {
     let mut sockets = Vec::from_iter(model.host_of.iter().map(|_| None));
     let hosts = Vec::from_iter(model.host_of.iter().map(|&host| host as u32));
     while sockets.iter().any(Option::is_none) {
@@ -72,12 +67,12 @@ fn gather(
         let Ok(((format, rank), _)) = read::<(String, usize)>(&socket) else { continue };
         if let Some(place @ None) = sockets.get_mut(rank).filter(|_| format == FORMAT) {
             let (hosts, host_name) = (hosts.clone(), model.names[model.host_of[rank]].clone());
-            let welcome =
-                Welcome { hosts, host_name, overheads: Driven::overheads(simulator), compute: model.compute };
+            let welcome = Welcome { hosts, host_name, overheads, compute: model.compute.unwrap_or(0.) };
             *place = write(&socket, &welcome, &[]).ok().map(|()| socket);
         }
     }
-    Ok(sockets)
+    let new = |socket| Rank { socket, then: Then::Wait, is_released: false, is_resting: false };
+    Ok(sockets.into_iter().map(new).collect())
 }
 
 impl Conductor {
@@ -107,11 +102,9 @@ impl Conductor {
         if then == Then::Knock && has_turn {
             return false;
         }
-        for Packet { peer, time, header: [first, second], payload } in
-            packets.into_iter().filter(|it| it.peer < size)
-        {
+        for Packet { peer, time, header, payload } in packets.into_iter().filter(|it| it.peer < size) {
             self.network.advance(number, time);
-            self.network.send(number, peer, Header(first, second), payload);
+            self.network.send(number, peer, Header(header[0], header[1]), payload);
         }
         self.network.advance(number, time);
         (rank.then, self.time) = (then, self.time.max(time));

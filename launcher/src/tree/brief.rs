@@ -1,5 +1,6 @@
 //! What an agent is told before the job starts, and the shape of the tree that follows from it.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::ops::Range;
 use std::sync::Arc;
@@ -8,8 +9,25 @@ use serde::{Deserialize, Serialize};
 
 use super::names::Names;
 use super::shell::Shell;
-use crate::link::{Pinning, Program, Setup};
 use crate::meeting::Layout;
+use crate::pinning::Pinning;
+
+/// One program of the command line.
+#[derive(Clone, Default, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Program {
+    /// Its name, then its arguments.
+    pub command: Vec<OsString>,
+    /// Variables that the command line sets for it.
+    pub variables: Vec<(OsString, OsString)>,
+    /// The folder that `-wdir` names.
+    pub folder: Option<OsString>,
+    /// The folders in which to look for it before those of `PATH`.
+    pub path: Option<OsString>,
+    /// The only variables that it inherits from mpiexec, beside those of the login and the settings.
+    pub only: Option<Vec<OsString>>,
+    /// Variables that it does not inherit.
+    pub except: Vec<OsString>,
+}
 
 /// What is the same for every agent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,24 +35,50 @@ pub(crate) struct Job {
     /// Tells it from other jobs. It is no secret.
     pub id: u64,
     pub layout: Layout,
+    /// The number of slots in the job's host list.
     pub universe_size: usize,
     pub programs: Vec<Program>,
     /// For each program, the rank after its last.
     pub program_ends: Vec<usize>,
-    pub variables: Vec<(OsString, OsString)>,
-    pub folder: Option<OsString>,
-    pub folder_in_home: Option<OsString>,
+    /// Variables by which mpiexec tells every rank something.
+    pub internal: BTreeMap<OsString, OsString>,
+    /// Whether `-preload` was given.
+    pub preloads: bool,
     pub pinning: Pinning,
+    /// The ranks that read mpiexec's input.
     pub readers: Vec<Range<usize>>,
     pub shell: Shell,
     /// The most agents that one starts.
     pub degree: usize,
 }
 
+impl Job {
+    /// The index of the program that `rank` runs.
+    pub fn program_of(&self, rank: usize) -> usize {
+        self.program_ends.partition_point(|&end| end <= rank)
+    }
+
+    pub fn is_reader(&self, rank: usize) -> bool {
+        self.readers.iter().any(|readers| readers.contains(&rank))
+    }
+}
+
+/// What an agent takes over from mpiexec. Nothing, on mpiexec's own host, where it inherits all this.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Surroundings {
+    /// Variables to set over the agent's own.
+    pub variables: Vec<(OsString, OsString)>,
+    /// The working folder.
+    pub folder: Option<OsString>,
+    /// The same relative to the user's home folder, if it is inside.
+    pub folder_in_home: Option<OsString>,
+}
+
 /// The orders for the agent that heads some hosts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Brief {
     pub(crate) job: Arc<Job>,
+    pub(crate) surroundings: Arc<Surroundings>,
     /// The first is the agent's own.
     pub(crate) hosts: Range<usize>,
     pub(crate) names: Names,
@@ -51,31 +95,18 @@ impl Brief {
     /// The orders for the agents that this one starts.
     pub(crate) fn branches(&self) -> Vec<Self> {
         let mut names = self.names.iter().skip(1);
-        let branch = |hosts: Range<usize>| {
-            let names = Names::new(names.by_ref().take(hosts.len()));
-            Self { job: self.job.clone(), hosts, names, user: self.user.clone() }
+        let branch = |hosts: Range<usize>| Self {
+            names: Names::new(names.by_ref().take(hosts.len())),
+            hosts,
+            ..self.clone()
         };
         split(self.hosts.start + 1..self.hosts.end, self.job.degree).map(branch).collect()
     }
+}
 
-    /// The part that concerns the agent's own ranks.
-    pub(crate) fn setup(&self) -> Setup {
-        let job = &self.job;
-        let with_program = |rank| (rank, job.program_ends.partition_point(|&end| end <= rank));
-        Setup {
-            host: self.name(),
-            host_index: self.hosts.start,
-            size: job.layout.size(),
-            universe_size: job.universe_size,
-            ranks: job.layout.ranks_of(self.hosts.start).map(with_program).collect(),
-            programs: job.programs.clone(),
-            variables: job.variables.clone(),
-            folder: job.folder.clone(),
-            folder_in_home: job.folder_in_home.clone(),
-            pinning: job.pinning.clone(),
-            readers: job.readers.clone(),
-        }
-    }
+/// `user@host`, or `host`.
+pub(crate) fn login(user: Option<&str>, host: &str) -> String {
+    user.map_or_else(|| host.into(), |user| format!("{user}@{host}"))
 }
 
 /// The fewest branches for each agent that reach `hosts` in as few levels as `most` branches would.

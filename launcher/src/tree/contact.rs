@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use rustix::io::Errno;
 use rustix::process::{Pid, WaitId, WaitIdOptions, WaitOptions, WaitStatus, waitid, waitpid};
 
-use super::brief::Brief;
+use super::brief::{Brief, login};
 use super::shell::{self, Launcher, Origin};
-use crate::link::{Channel, Down, Loss, Up, Waiter};
-use crate::{Failure, agent, signals};
+use crate::link::{Channel, Down, Loss, Ready, Up, WINDOW, Waiter};
+use crate::{Failure, signals};
 
 /// How much of the end of ssh's standard error is kept for a message.
 const MAX_COMPLAINT: usize = 1000;
@@ -19,79 +19,64 @@ pub struct Contact {
     /// `None` once the agent is gone.
     pub channel: Option<Channel>,
     brief: Brief,
+    origin: Origin,
     /// Whether the agent has said that it is done.
     done: bool,
     /// Bytes that were taken from the agent, and that it has not been told of.
-    pub taken: usize,
+    taken: usize,
     /// ssh, or this host's guard.
     process: Pid,
     /// How it ended. Its id may then be another process's.
     status: Option<WaitStatus>,
-    /// The name of ssh or of what stands in for it; `None` for this host.
-    launcher: Option<String>,
     stderr: Option<OwnedFd>,
     complaint: Vec<u8>,
 }
 
 impl Contact {
-    /// Begins to start the agent of `brief`, without waiting for it: by a remote shell that `origin` runs,
-    /// or else on this host.
-    pub fn open(brief: Brief, origin: Option<Origin>) -> Result<Self, Failure> {
-        let (name, job) = (brief.name(), brief.job.clone());
-        let launcher = origin.map(|_| job.shell.program().to_string_lossy().into_owned());
-        let started = match origin {
-            None => agent::fork_local().map(|(process, socket)| (process, socket, None)),
-            Some(origin) => {
-                let mut command = job.shell.command(&name, &login(&brief), origin);
-                if origin == Origin::Agent {
-                    shell::imitate_hub(&mut command, &job.variables, job.folder.as_deref());
-                }
-                shell::spawn(command)
-            }
+    /// Begins to start the agent of `brief`, without waiting for it.
+    pub fn open(brief: Brief, origin: Origin) -> Result<Self, Failure> {
+        let (name, shell) = (brief.name(), &brief.job.shell);
+        let failed = |error| match origin {
+            Origin::Fork => failure!(1, "cannot start an agent on {name}: {error}"),
+            _ => failure!(1, "cannot run {} to reach {name}: {error}", shell.program.display()),
         };
-        let opened = started.and_then(|(process, socket, stderr)| {
-            let patience = origin.map(|_| job.shell.patience);
-            let channel = Some(Channel::to_agent(socket.try_clone()?, socket, patience)?);
-            let (launcher, complaint) = (launcher.clone(), Vec::new());
-            Ok(Self {
-                channel,
-                brief,
-                done: false,
-                taken: 0,
-                process,
-                status: None,
-                launcher,
-                stderr,
-                complaint,
-            })
-        });
-        opened.map_err(|error| {
-            let what = launcher.map_or("start an agent on".into(), |name| format!("run {name} to reach"));
-            Failure::new(1, format!("cannot {what} {name}: {error}"))
-        })
+        let (process, socket, stderr) = shell::spawn(&brief, origin).map_err(failed)?;
+        let patience = (origin != Origin::Fork).then_some(shell.patience);
+        let channel = socket.try_clone().and_then(|input| Channel::to_agent(input, socket, patience));
+        let (channel, complaint) = (Some(channel.map_err(failed)?), Vec::new());
+        Ok(Self { channel, brief, origin, done: false, taken: 0, process, status: None, stderr, complaint })
     }
 
-    /// Returns the messages that have come, if the channel `is_ready`, or what its loss means for the job.
+    /// Returns the messages that have come, or one that says what the agent's loss means for the job.
     /// An agent is briefed as soon as it has greeted.
-    pub fn receive(&mut self, is_ready: bool) -> Result<Vec<Up>, Failure> {
-        let Some(channel) = self.channel.as_mut().filter(|channel| is_ready || channel.is_overdue()) else {
-            return Ok(Vec::new());
-        };
-        let was_open = channel.is_open();
-        let messages: Vec<Up> = match channel.receive() {
-            Ok(messages) => messages,
-            Err(_) if self.done => {
+    pub fn receive(&mut self, ready: &Ready) -> Vec<Up> {
+        if self.stderr.as_ref().is_some_and(|fd| ready.has(fd)) {
+            self.listen();
+        }
+        let was_open = self.is_open();
+        let messages = match self.channel.as_mut().map(|channel| channel.receive(ready)) {
+            Some(Ok(messages)) => messages,
+            Some(Err(loss)) if !self.done => return vec![self.lose(loss, was_open)],
+            _ => {
                 self.close(Duration::from_secs(1));
-                return Ok(Vec::new());
+                Vec::new()
             }
-            Err(loss) => return Err(self.lose(loss)),
         };
-        if channel.is_open() && !was_open {
-            channel.send(&Down::Brief { brief: self.brief.clone() });
+        if !was_open && self.is_open() {
+            self.send(&Down::Brief { brief: self.brief.clone() });
         }
         self.done |= messages.contains(&Up::Done);
         self.taken += messages.iter().map(Up::weight).sum::<usize>();
-        Ok(messages)
+        messages
+    }
+
+    /// Writes what was sent. If there `is_room`, the agent may send more output.
+    pub fn flush(&mut self, is_room: bool) {
+        if self.taken >= WINDOW / 4 && is_room {
+            let bytes = std::mem::take(&mut self.taken);
+            self.send(&Down::Taken { bytes });
+        }
+        self.channel.iter_mut().for_each(|channel| channel.flush(&Down::Beat));
     }
 
     /// An agent waits for all its children at once, and so tells each contact.
@@ -112,14 +97,13 @@ impl Contact {
         }
     }
 
-    /// Returns the tickets of the channel and of ssh's standard error.
-    pub fn watch<'a>(&'a self, waiter: &mut Waiter<'a>) -> [Option<usize>; 2] {
-        let channel = self.channel.as_ref().map(|channel| channel.watch(waiter));
-        [channel, self.stderr.as_ref().map(|fd| waiter.readable(fd.as_fd()))]
+    pub fn watch<'a>(&'a self, waiter: &mut Waiter<'a>) {
+        self.channel.iter().for_each(|channel| channel.watch(waiter));
+        self.stderr.iter().for_each(|fd| waiter.readable(fd.as_fd()));
     }
 
     /// Reads ssh's standard error, which is shown only if the host is lost.
-    pub fn listen(&mut self) {
+    fn listen(&mut self) {
         let mut bytes = [0; 4096];
         for _ in 0..32 {
             match self.stderr.as_ref().map(|fd| rustix::io::read(fd, &mut bytes)) {
@@ -132,82 +116,78 @@ impl Contact {
     }
 
     /// Ends the contact, giving its process up to `patience` to exit by itself.
-    pub fn close(&mut self, patience: Duration) -> Option<WaitStatus> {
-        self.channel.take()?;
-        self.status = self.status.or_else(|| self.reap(patience));
-        self.listen();
-        self.stderr = None;
-        self.status
+    pub fn close(&mut self, patience: Duration) {
+        if self.channel.take().is_some() {
+            self.status = self.status.or_else(|| self.reap(patience));
+            self.listen();
+            self.stderr = None;
+        }
     }
 
     fn reap(&self, patience: Duration) -> Option<WaitStatus> {
-        // It stays unreaped, so that its group is still its own. Linux before 5.3 has no descriptor to wait on.
-        let (began, look) =
-            (Instant::now(), WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT);
-        let runs = || matches!(waitid(WaitId::Pid(self.process), look), Ok(None));
-        while self.launcher.is_some() && began.elapsed() < patience && runs() {
-            std::thread::sleep(began.elapsed() / 8 + Duration::from_micros(50));
-        }
         // A guard is never killed: it has seen the channel close, and may still be cleaning up.
-        let mut options = if patience.is_zero() { WaitOptions::NOHANG } else { WaitOptions::empty() };
-        if self.launcher.is_some() {
+        if self.origin != Origin::Fork {
+            // It stays unreaped, so that its group is still its own. Linux before 5.3 has no descriptor to wait on.
+            let look = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+            let began = Instant::now();
+            while began.elapsed() < patience && matches!(waitid(WaitId::Pid(self.process), look), Ok(None)) {
+                std::thread::sleep(began.elapsed() / 8 + Duration::from_micros(50));
+            }
             signals::send_to_group(self.process, libc::SIGKILL);
-            options = WaitOptions::empty();
         }
+        let is_left = self.origin == Origin::Fork && patience.is_zero();
+        let options = if is_left { WaitOptions::NOHANG } else { WaitOptions::empty() };
         waitpid(Some(self.process), options).ok().flatten().map(|(_, status)| status)
     }
 
     /// Closes a contact whose channel has failed, and says what that means for the job.
-    fn lose(&mut self, loss: Loss) -> Failure {
-        let was_open = self.is_open();
-        let status = self.close(Duration::from_secs(matches!(loss, Loss::Closed).into()));
-        let shell = &self.brief.job.shell;
-        let (name, login, seconds) = (self.brief.name(), login(&self.brief), shell.patience.as_secs());
-        let launcher = self.launcher.as_deref().unwrap_or("it");
-        let code = status.and_then(WaitStatus::exit_status);
-        let signal = status.and_then(WaitStatus::terminating_signal);
-        let signal = signal.or(code.filter(|code| (129..160).contains(code)).map(|code| code - 128));
-        let (cause, remedy) = match loss {
-            Loss::Refused(cause) => (cause, String::new()),
-            Loss::Silent if was_open => (
-                format!("it has been silent for {seconds} s"),
-                "The host or the network to it is down. SHRIMPI_HOST_TIMEOUT sets how long to wait".into(),
-            ),
-            Loss::Silent => (
-                format!("{launcher} gave no answer in {} s", 2 * seconds),
-                format!(
-                    "Check that `{launcher} {login} true` returns. SHRIMPI_HOST_TIMEOUT sets how long to wait"
-                ),
-            ),
-            Loss::Closed => match (signal, code) {
-                (Some(signal), _) => {
-                    (format!("its agent was killed by {}", signals::describe(signal)), String::new())
-                }
-                _ if was_open => ("its agent or the connection to it ended".into(), String::new()),
-                _ if self.launcher.is_none() => ("its agent failed".into(), String::new()),
-                (_, Some(126 | 127)) => (
-                    "shrimpi cannot be run there".into(),
-                    format!("Install it on every host as {}", shell.executable.display()),
-                ),
-                _ if matches!(shell.launcher, Launcher::Slurm(_)) => {
-                    (format!("{launcher} failed"), String::new())
-                }
-                _ => (
-                    format!("{launcher} failed"),
-                    format!("Check that `{launcher} {login} true` works without a prompt"),
-                ),
-            },
-        };
-        let opening =
-            if was_open { format!("lost host {name}") } else { format!("cannot start on host {name}") };
-        let complaint = String::from_utf8_lossy(&self.complaint);
-        let details =
-            complaint.lines().chain([remedy.as_str()]).map(str::trim).filter(|line| !line.is_empty());
-        Failure::new(1, details.fold(format!("{opening}: {cause}"), |text, line| text + "\n  " + line))
+    fn lose(&mut self, loss: Loss, was_open: bool) -> Up {
+        let has_greeted = self.is_open();
+        self.close(Duration::from_secs(matches!(loss, Loss::Closed).into()));
+        let (cause, remedy) = self.explain(loss, has_greeted);
+        let opening = if has_greeted { "lost host" } else { "cannot start on host" };
+        let details = format!("{}\n{remedy}", String::from_utf8_lossy(&self.complaint));
+        let details = details.lines().map(str::trim).filter(|line| !line.is_empty());
+        let message = format!("{opening} {}: {cause}", self.brief.name());
+        let message = details.fold(message, |text, line| text + "\n  " + line);
+        if self.origin == Origin::Agent && !was_open {
+            return Up::Unreachable { hosts: self.brief.hosts.clone(), cause: message };
+        }
+        Up::Failed(Failure { status: 1, message })
     }
-}
 
-/// `user@host`, or `host`.
-fn login(brief: &Brief) -> String {
-    brief.user.as_ref().map_or_else(|| brief.name(), |user| format!("{user}@{}", brief.name()))
+    /// The cause of `loss`, and what to try.
+    fn explain(&self, loss: Loss, has_greeted: bool) -> (String, String) {
+        const SETTING: &str = "SHRIMPI_HOST_TIMEOUT sets how long to wait";
+        let shell = &self.brief.job.shell;
+        let (launcher, seconds) = (shell.program.display(), shell.patience.as_secs());
+        let check =
+            format!("Check that `{launcher} {} true`", login(self.brief.user.as_deref(), &self.brief.name()));
+        let code = self.status.map(signals::shell_status);
+        let signal = self.status.and_then(WaitStatus::terminating_signal);
+        let signal = signal.or(code.filter(|code| (129..160).contains(code)).map(|code| code - 128));
+        let no_remedy = String::new();
+        match (loss, signal) {
+            (Loss::Refused(cause), _) => (cause, no_remedy),
+            (Loss::Silent, _) if has_greeted => (
+                format!("it has been silent for {seconds} s"),
+                format!("The host or the network to it is down. {SETTING}"),
+            ),
+            (Loss::Silent, _) => (
+                format!("{launcher} gave no answer in {} s", 2 * seconds),
+                format!("{check} returns. {SETTING}"),
+            ),
+            (_, Some(signal)) => {
+                (format!("its agent was killed by {}", signals::describe(signal)), no_remedy)
+            }
+            _ if has_greeted => ("its agent or the connection to it ended".into(), no_remedy),
+            _ if self.origin == Origin::Fork => ("its agent failed".into(), no_remedy),
+            _ if matches!(code, Some(126 | 127)) => (
+                "shrimpi cannot be run there".into(),
+                format!("Install it on every host as {}", shell.executable.display()),
+            ),
+            _ if shell.launcher == Launcher::Slurm => (format!("{launcher} failed"), no_remedy),
+            _ => (format!("{launcher} failed"), format!("{check} works without a prompt")),
+        }
+    }
 }

@@ -27,9 +27,8 @@ mod names;
 mod node;
 mod shell;
 
-pub(crate) use branches::{Branches, Heard};
-pub use brief::Brief;
-pub(crate) use brief::{Job, degree, split};
+pub(crate) use branches::Branches;
+pub(crate) use brief::{Brief, Job, Program, Surroundings, degree, login, split};
 pub(crate) use names::Names;
 pub(crate) use node::{Node, Way};
-pub(crate) use shell::{Launcher, Shell};
+pub(crate) use shell::{Launcher, Origin, Shell};

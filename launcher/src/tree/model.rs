@@ -7,9 +7,10 @@ use std::mem::take;
 use serde::Serialize;
 
 use super::{Node, Way};
-use crate::link::{Down, Ending, Stage, Up};
+use crate::link::{Down, Up};
 use crate::meeting::{Card, Reply, Request};
-use crate::plan::{self, Briefs, Plan};
+use crate::office::Office;
+use crate::plan::{CommandLine, Plan};
 
 /// mpiexec's number among the stations. That of a host's agent is one more than the host's.
 const HUB: usize = 0;
@@ -17,6 +18,7 @@ const HUB: usize = 0;
 #[derive(Default)]
 struct Station {
     node: Node,
+    office: Office,
     /// With this station's number among that one's branches.
     parent: (usize, usize),
     children: Vec<usize>,
@@ -39,7 +41,7 @@ enum Letter {
 }
 
 struct Model<'a> {
-    briefs: Briefs<'a>,
+    plan: &'a Plan,
     stations: Vec<Station>,
     /// Each with its receiver and the length of its chain.
     mail: VecDeque<(usize, usize, Letter)>,
@@ -52,11 +54,8 @@ struct Model<'a> {
 
 fn plan(hosts: usize, ranks_each: usize) -> Plan {
     let list = Vec::from_iter((0..hosts).map(name)).join(",");
-    let arguments = ["-fanout", "32", "-ppn", &ranks_each.to_string(), "-hosts", &list, "./program"];
-    let Ok(plan::Request::Run(line)) = plan::Request::parse(arguments.map(Into::into).into()) else {
-        panic!("not a job")
-    };
-    Plan::new(*line, |_| Ok(crate::HOST_TIMEOUT)).unwrap()
+    let line = CommandLine::of(&format!("-fanout 32 -ppn {ranks_each} -hosts {list} ./program")).unwrap();
+    Plan::new(line, |_| Ok(crate::HOST_TIMEOUT)).unwrap()
 }
 
 fn name(host: usize) -> String {
@@ -76,27 +75,24 @@ impl<'a> Model<'a> {
     /// Runs a job until every rank has met the others and published its addresses.
     fn start(plan: &'a Plan, can_reach: fn(usize) -> bool) -> Self {
         let stations = (0..=plan.hosts.len()).map(|_| Station::default()).collect();
-        let (briefs, mail) = (Briefs::new(plan), VecDeque::new());
-        let mut model = Self { briefs, stations, mail, can_reach, met: 0, found: 0, exits: 0 };
-        for hosts in model.briefs.ranges() {
-            model.log_in(HUB, model.briefs.of(hosts));
-        }
-        model.stations[HUB].node.hear(Way::Here, Up::Ready);
+        let mut model = Self { plan, stations, mail: VecDeque::new(), can_reach, met: 0, found: 0, exits: 0 };
+        plan.branches().into_iter().for_each(|hosts| model.log_in(HUB, plan.brief(hosts)));
         model.run();
-        assert_eq!(model.met, plan.size);
+        assert_eq!(model.met, plan.size());
         model
     }
 
     fn log_in(&mut self, from: usize, mut brief: super::Brief) {
         // The count should not depend on who runs the test.
         let job = std::sync::Arc::make_mut(&mut brief.job);
-        (job.variables, job.folder, job.folder_in_home) = Default::default();
+        brief.surroundings = Default::default();
         (job.id, job.shell.executable) = (u64::MAX, "/usr/local/bin/mpiexec".into());
         let (to, branch) = (brief.hosts.start + 1, self.stations[from].children.len());
         self.stations[from].node.add_branch(brief.hosts.clone());
         if from != HUB && !(self.can_reach)(to - 1) {
             self.stations[from].children.push(usize::MAX);
-            return self.stations[from].node.give_back(branch, "cannot log in".into());
+            let loss = Up::Unreachable { hosts: brief.hosts, cause: "cannot log in".into() };
+            return self.stations[from].node.hear(Way::Branch(branch), loss);
         }
         self.stations[from].children.push(to);
         self.stations[to].parent = (from, branch);
@@ -122,16 +118,19 @@ impl<'a> Model<'a> {
             match letter {
                 Letter::Up(branch, message) => station.node.hear(Way::Branch(branch), message),
                 Letter::Down(Down::Brief { brief }) => {
-                    station.ranks = brief.setup().ranks.iter().map(|&(rank, _)| rank).collect();
+                    station.ranks = brief.job.layout.ranks_of(at - 1).collect();
                     assert_eq!(brief.name(), name(at - 1));
-                    station.node = Node::new(&brief);
+                    (station.node, station.office) =
+                        (Node::new(at - 1), Office::new(at - 1, brief.job.layout.clone()));
                     brief.branches().into_iter().for_each(|brief| self.log_in(at, brief));
                     self.stations[at].node.hear(Way::Here, Up::Ready);
                 }
                 Letter::Down(order) => {
                     station.node.obey(&order);
-                    if order == Down::Start {
-                        self.show_cards(at);
+                    match order {
+                        Down::Start => self.show_cards(at),
+                        Down::Release { sum } => station.office.release(&sum),
+                        _ => {}
                     }
                 }
             }
@@ -140,38 +139,36 @@ impl<'a> Model<'a> {
     }
 
     fn show_cards(&mut self, at: usize) {
-        let Station { node, ranks, .. } = &mut self.stations[at];
+        let Station { office, ranks, .. } = &mut self.stations[at];
         let card = Card { host_name: name(at - 1), kernel: format!("{at:037}"), ..Card::default() };
         for (local, &rank) in ranks.iter().enumerate() {
             let terms = if rank == 0 { vec![7; 48] } else { Vec::new() };
             let card = Card { cpus: vec![local], ..card.clone() };
-            node.office.as_mut().unwrap().serve(local, Request::Attend { card, terms });
+            office.serve(local, Request::Attend { card, terms });
         }
     }
 
     /// Plays the ranks and mpiexec, and posts what the station has to say.
     fn dispatch(&mut self, at: usize) {
-        let Station { node, ranks, .. } = &mut self.stations[at];
-        node.attend_to_office();
-        if let Some(office) = &mut node.office {
-            for (local, reply) in take(&mut office.replies) {
-                match reply {
-                    Reply::Met(met) => {
-                        let met = met.expect("the cards add up");
-                        assert!(met.tally.terms == [7; 48] && !met.tally.is_crowded);
-                        assert_eq!(met.layout.host_of(ranks[local]), Some(at - 1));
-                        office.serve(local, Request::Publish { addresses: addresses(at - 1, ranks[local]) });
-                        self.met += 1;
-                    }
-                    Reply::Found { peer, host_name, addresses: found } => {
-                        let host = peer / ranks.len();
-                        assert_eq!((host_name, found), (name(host), addresses(host, peer)));
-                        self.found += 1;
-                    }
+        let Station { node, office, ranks, .. } = &mut self.stations[at];
+        office.confer(node);
+        for (local, reply) in take(&mut office.replies) {
+            match reply {
+                Reply::Met(met) => {
+                    let met = met.expect("the cards add up");
+                    assert!(met.tally.terms == [7; 48] && !met.tally.is_crowded);
+                    assert_eq!(met.layout.host_of(ranks[local]), Some(at - 1));
+                    office.serve(local, Request::Publish { addresses: addresses(at - 1, ranks[local]) });
+                    self.met += 1;
+                }
+                Reply::Found { peer, host_name, addresses: found } => {
+                    let host = peer / ranks.len();
+                    assert_eq!((host_name, found), (name(host), addresses(host, peer)));
+                    self.found += 1;
                 }
             }
         }
-        node.attend_to_office();
+        office.confer(node);
         for message in take(&mut node.up) {
             let Station { node, parent: (parent, branch), .. } = &mut self.stations[at];
             match (message, *parent, *branch) {
@@ -179,7 +176,7 @@ impl<'a> Model<'a> {
                 (Up::Ready, ..) => node.obey(&Down::Start),
                 (Up::Arrived { sum }, ..) => node.obey(&Down::Release { sum: sum.conclude() }),
                 (Up::Unreachable { hosts, .. }, ..) => {
-                    hosts.for_each(|host| self.log_in(HUB, self.briefs.of(host..host + 1)))
+                    hosts.for_each(|host| self.log_in(HUB, self.plan.brief(host..host + 1)))
                 }
                 (Up::Ended { .. }, ..) => self.exits += 1,
                 (message, ..) => assert_eq!(message, Up::Waiting),
@@ -197,10 +194,10 @@ impl<'a> Model<'a> {
     fn look_up<P: IntoIterator<Item = usize>>(&mut self, peers: impl Fn(usize) -> P) {
         let mut asked = self.found;
         for at in 1..self.stations.len() {
-            let Station { node, ranks, .. } = &mut self.stations[at];
+            let Station { office, ranks, .. } = &mut self.stations[at];
             for (local, &rank) in ranks.iter().enumerate() {
                 for peer in peers(rank) {
-                    node.office.as_mut().unwrap().serve(local, Request::Ask { peer });
+                    office.serve(local, Request::Ask { peer });
                     asked += 1;
                 }
             }
@@ -214,13 +211,12 @@ impl<'a> Model<'a> {
     fn finish(&mut self) {
         for is_exit in [false, true] {
             for at in 1..self.stations.len() {
-                let Station { node, ranks, .. } = &mut self.stations[at];
-                assert!(!node.office.as_ref().unwrap().is_full(), "the ranks still wait");
+                let Station { node, office, ranks, .. } = &mut self.stations[at];
+                assert!(!office.is_full(), "the ranks still wait");
                 for (local, &rank) in ranks.iter().enumerate() {
-                    let ending = Ending::Exited { code: 0, stage: Stage::Finalized };
                     match is_exit {
-                        false => node.office.as_mut().unwrap().enter_barrier(local),
-                        true => node.hear(Way::Here, Up::Ended { rank, ending, lost_peer: false }),
+                        false => office.enter(local, None),
+                        true => node.hear(Way::Here, Up::Ended { rank, fault: None }),
                     }
                 }
                 self.dispatch(at);
@@ -278,7 +274,7 @@ fn every_rank_is_found_whichever_hosts_mpiexec_has_to_start_itself() {
     let plan = plan(1100, 2);
     for can_reach in [|_| false, |host| host % 7 != 3, |host| host != 1099] as [fn(usize) -> bool; 3] {
         let mut model = Model::start(&plan, can_reach);
-        assert!(model.stations[HUB].children.len() > model.briefs.ranges().len());
+        assert!(model.stations[HUB].children.len() > plan.branches().len());
         model.look_up(|rank| [0, 1, 2, 29, 1000].map(|step| (rank + step) % 2200));
         model.finish();
     }

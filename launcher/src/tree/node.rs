@@ -5,13 +5,12 @@
 //! cross a channel at most once in each direction.
 
 use std::collections::HashMap;
-use std::mem::{replace, take};
+use std::mem::replace;
 use std::ops::Range;
 
-use super::brief::Brief;
-use crate::link::{Down, Ending, Stage, Up};
+use crate::link::{Down, Up};
 use crate::meeting::Sum;
-use crate::office::{Office, Record};
+use crate::office::Record;
 
 /// Where a message comes from or goes.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,9 +30,9 @@ struct Branch {
 #[derive(Default)]
 pub struct Node {
     /// `None` at the root, which is mpiexec.
-    pub office: Option<Office>,
+    host: Option<usize>,
     branches: Vec<Branch>,
-    /// How many of the branches are in use, and how many reports of `Ready` have come.
+    /// How many report here, of the branches and the own host, and how many of them are ready.
     members: usize,
     ready: usize,
     /// Whether `Waiting` has been passed on in this round, and the sum of those who have arrived.
@@ -50,26 +49,20 @@ pub struct Node {
     pub up: Vec<Up>,
     /// What to send to which branch.
     pub down: Vec<(usize, Down)>,
+    /// The addresses that its own host has asked for.
+    pub here: Vec<Record>,
 }
 
 impl Node {
-    /// An agent's. It adds its branches, and then [hears](Self::hear) `Ready` from here. So does the root.
-    pub fn new(brief: &Brief) -> Self {
-        let office = Office::new(brief.hosts.start, brief.job.layout.clone());
-        Self { office: Some(office), ..Self::default() }
+    /// An agent's. It adds its branches, and then [hears](Self::hear) `Ready` from here.
+    pub fn new(host: usize) -> Self {
+        Self { host: Some(host), members: 1, ..Self::default() }
     }
 
     /// The next number of a branch goes to the agent that heads `hosts`.
     pub fn add_branch(&mut self, hosts: Range<usize>) {
         self.branches.push(Branch { hosts, lacks: Vec::new() });
         self.members += 1;
-    }
-
-    /// Leaves to mpiexec the hosts of a branch whose agent did not start.
-    pub fn give_back(&mut self, branch: usize, cause: String) {
-        self.up.push(Up::Unreachable { hosts: take(&mut self.branches[branch].hosts), cause });
-        self.members -= 1;
-        self.check_ready();
     }
 
     /// Takes a message from a branch, or from this host.
@@ -80,24 +73,25 @@ impl Node {
                 self.ready += 1;
                 self.check_ready();
             }
-            Up::Unreachable { ref hosts, .. } => {
-                if let Way::Branch(branch) = from {
-                    self.branches[branch].lacks.push(hosts.clone());
+            Up::Unreachable { hosts, cause } => {
+                self.up.push(Up::Unreachable { hosts: hosts.clone(), cause });
+                let Way::Branch(branch) = from else { return };
+                // If the branch's own agent did not start, nothing more comes from there.
+                if hosts == self.branches[branch].hosts {
+                    self.members -= 1;
+                    self.check_ready();
                 }
-                self.up.push(message);
+                self.branches[branch].lacks.push(hosts);
             }
             Up::Waiting if replace(&mut self.is_waiting, true) => {}
             Up::Arrived { sum } => {
                 self.sum = Some(self.sum.take().into_iter().fold(sum, Sum::plus));
                 self.arrived += 1;
-                if self.arrived == self.members + usize::from(self.office.is_some()) {
+                if self.arrived == self.members {
                     self.up.extend(self.sum.take().map(|sum| Up::Arrived { sum }));
                 }
             }
-            Up::Ended {
-                ending: Ending::Exited { code: 0, stage: Stage::Outside | Stage::Finalized },
-                ..
-            } if replace(&mut self.has_exit, true) => {}
+            Up::Ended { fault: None, .. } if replace(&mut self.has_exit, true) => {}
             Up::Ask { host } => self.ask(from, host),
             Up::Record { meeting, record } => self.learn(meeting, record),
             _ => self.up.push(message),
@@ -122,32 +116,24 @@ impl Node {
                     self.meetings += 1;
                     self.records.clear();
                     self.askers.clear();
+                    self.here.clear();
                 }
-                self.office.iter_mut().for_each(|office| office.release(sum, self.meetings));
             }
             _ => {}
         }
         self.down.extend((0..self.branches.len()).map(|branch| (branch, order.clone())));
     }
 
-    /// Takes in what the office has to say.
-    pub fn attend_to_office(&mut self) {
-        let news = self.office.as_mut().map(|office| take(&mut office.news));
-        news.into_iter().flatten().for_each(|message| self.hear(Way::Here, message));
-    }
-
     fn check_ready(&mut self) {
-        if self.ready == self.members + 1 {
+        if self.ready == self.members {
             self.up.push(Up::Ready);
         }
     }
 
     fn way_to(&self, host: usize) -> Way {
         let holds = |it: &Branch| it.hosts.contains(&host) && !it.lacks.iter().any(|gap| gap.contains(&host));
-        match &self.office {
-            Some(office) if office.host == host => Way::Here,
-            _ => self.branches.iter().position(holds).map_or(Way::Parent, Way::Branch),
-        }
+        let other = if self.host == Some(host) { Way::Here } else { Way::Parent };
+        self.branches.iter().position(holds).map_or(other, Way::Branch)
     }
 
     fn ask(&mut self, from: Way, host: usize) {
@@ -177,10 +163,10 @@ impl Node {
 
     fn answer(&mut self, to: Way, record: Record) {
         let meeting = self.meetings;
-        match (to, &mut self.office) {
-            (Way::Parent, _) => self.up.push(Up::Record { meeting, record }),
-            (Way::Branch(branch), _) => self.down.push((branch, Down::Record { meeting, record })),
-            (Way::Here, office) => office.iter_mut().for_each(|office| office.learn(record.clone())),
+        match to {
+            Way::Parent => self.up.push(Up::Record { meeting, record }),
+            Way::Branch(branch) => self.down.push((branch, Down::Record { meeting, record })),
+            Way::Here => self.here.push(record),
         }
     }
 }

@@ -13,22 +13,26 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, getpid};
 use serde::{Deserialize, Serialize};
 
+use super::brief::{Brief, login};
 use crate::{agent, signals};
 
-/// ssh, or what stands in for it, and its executable.
+/// What reaches other hosts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Launcher {
-    Ssh(OsString),
-    Slurm(OsString),
+    Ssh,
+    Slurm,
     /// Takes a host and a shell command, and no option.
-    Other(OsString),
+    Other,
 }
 
-/// Who runs the remote shell.
+/// Who starts an agent, and how.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Origin {
+    /// mpiexec, on its own host.
+    Fork,
+    /// mpiexec, by a remote shell.
     Hub,
-    /// An agent, whose failure only leaves the host to the hub.
+    /// Another agent, by a remote shell. Its failure only leaves the host to the hub.
     Agent,
 }
 
@@ -36,57 +40,56 @@ pub enum Origin {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Shell {
     pub launcher: Launcher,
+    /// The launcher's executable.
+    pub program: OsString,
     /// The agents' executable, which is mpiexec's.
     pub executable: OsString,
     /// How long a host may be silent.
     pub patience: Duration,
 }
 
-impl Shell {
-    pub fn program(&self) -> &OsStr {
-        let (Launcher::Ssh(program) | Launcher::Slurm(program) | Launcher::Other(program)) = &self.launcher;
-        program
-    }
+fn command(brief: &Brief, origin: Origin) -> Command {
+    let Shell { launcher, program, executable, patience } = &brief.job.shell;
+    let (login, seconds) = (login(brief.user.as_deref(), &brief.name()), patience.as_secs().to_string());
+    let mut shell_line = OsString::from("exec ");
+    shell_line.extend([quote(executable), format!(" {} {seconds}", agent::FLAG).into()]);
+    // A firewall between the hosts should not hold up for long a job that mpiexec can start alone.
+    let connect = patience.as_secs().div_ceil(if origin == Origin::Agent { 5 } else { 1 });
 
-    /// The command that starts the agent of `host`, which ssh knows as `login`.
-    pub fn command(&self, host: &str, login: &str, origin: Origin) -> Command {
-        let seconds = self.patience.as_secs().to_string();
-        let mut shell_line = OsString::from("exec ");
-        shell_line.extend([quote(&self.executable), format!(" {} {seconds}", agent::FLAG).into()]);
-        // A firewall between the hosts should not hold up for long a job that mpiexec can start alone.
-        let connect = self.patience.as_secs().div_ceil(if origin == Origin::Agent { 5 } else { 1 });
-
-        let mut command = Command::new(self.program());
-        match self.launcher {
-            // No terminal, which would mangle frames; and no prompt, since many hosts start at once.
-            Launcher::Ssh(_) => command
-                .args(["-x", "-T", "-o", "BatchMode=yes", "-o", &format!("ConnectTimeout={connect}")])
-                .arg(login)
-                .arg(shell_line),
-            Launcher::Slurm(_) => command
-                .args(["--nodes=1", "--ntasks=1", "--ntasks-per-node=1", "--overlap", "--whole"])
-                .args(["--mpi=none", "--cpu-bind=none", "--unbuffered", "--quiet"])
-                .arg(format!("--nodelist={host}"))
-                .arg(&self.executable)
-                .args([agent::FLAG, &seconds]),
-            Launcher::Other(_) => command.arg(login).arg(shell_line),
-        };
-        command
+    let mut command = Command::new(program);
+    match launcher {
+        // No terminal, which would mangle frames; and no prompt, since many hosts start at once.
+        Launcher::Ssh => command
+            .args(["-x", "-T", "-o", "BatchMode=yes", "-o", &format!("ConnectTimeout={connect}")])
+            .args([login.into(), shell_line]),
+        Launcher::Slurm => command
+            .args(["--nodes=1", "--ntasks=1", "--ntasks-per-node=1", "--overlap", "--whole"])
+            .args(["--mpi=none", "--cpu-bind=none", "--unbuffered", "--quiet"])
+            .arg(format!("--nodelist={}", brief.name()))
+            .arg(executable)
+            .args([agent::FLAG, &seconds]),
+        Launcher::Other => command.arg(login).arg(shell_line),
+    };
+    // It runs as mpiexec's would: with its variables, and in its folder if that is here.
+    if origin == Origin::Agent {
+        command.envs(brief.surroundings.variables.iter().cloned());
+        if let Some(folder) = brief.surroundings.folder.as_ref().filter(|it| Path::new(it).join(".").is_dir())
+        {
+            command.current_dir(folder);
+        }
     }
+    command
 }
 
-/// Has an agent's `command` run as mpiexec's would: with its variables, and in its folder if that is here.
-pub fn imitate_hub(command: &mut Command, variables: &[(OsString, OsString)], folder: Option<&OsStr>) {
-    command.envs(variables.iter().map(|(name, value)| (name, value)));
-    if let Some(folder) = folder.filter(|folder| Path::new(folder).join(".").is_dir()) {
-        command.current_dir(folder);
+/// Starts the agent of `brief`. Returns the remote shell or else the guard, the socket on its standard input
+/// and output, and the shell's standard error.
+pub fn spawn(brief: &Brief, origin: Origin) -> io::Result<(Pid, OwnedFd, Option<OwnedFd>)> {
+    if origin == Origin::Fork {
+        return agent::fork_local().map(|(guard, socket)| (guard, socket, None));
     }
-}
-
-/// Runs a remote shell. Returns it, the socket on its standard input and output, and its standard error.
-pub fn spawn(mut command: Command) -> io::Result<(Pid, OwnedFd, Option<OwnedFd>)> {
     let (ours, theirs) = UnixStream::pair()?;
     let theirs = OwnedFd::from(theirs);
+    let mut command = command(brief, origin);
     // It would make srun put a label on each line of the frames.
     command.env_remove("SLURM_LABELIO");
     // With any of these, srun gives the agent the CPUs of one task, and not the whole host's.

@@ -78,7 +78,7 @@ impl Host {
 }
 
 /// One form for both families.
-pub(crate) fn octets(ip: IpAddr) -> [u8; 16] {
+fn octets(ip: IpAddr) -> [u8; 16] {
     match ip {
         IpAddr::V4(ip) => ip.to_ipv6_mapped().octets(),
         IpAddr::V6(ip) => ip.octets(),

@@ -19,14 +19,6 @@ pub(crate) enum Phase {
     Accepted,
 }
 
-/// How far an attempt has come.
-pub(crate) enum Progress {
-    Waiting,
-    Done,
-    /// The caller only knocked.
-    Knock,
-}
-
 pub(crate) struct Attempt {
     pub socket: OwnedFd,
     /// The listening end.
@@ -37,8 +29,8 @@ pub(crate) struct Attempt {
 }
 
 impl Attempt {
-    /// Goes as far as the bytes that have come allow.
-    pub fn advance(&mut self) -> Result<Progress, Setback> {
+    /// Goes as far as the bytes that have come allow. Returns whether the handshake is done.
+    pub fn advance(&mut self) -> Result<bool, Setback> {
         let mut verdict = Ok(());
         loop {
             // The socket's buffer is all but empty, so it takes these few bytes whole.
@@ -50,15 +42,15 @@ impl Attempt {
             }
             let bytes = &mut [0; GREETING][..self.handshake.wanted()];
             if bytes.is_empty() {
-                return Ok(socket::establish(&self.socket).map(|()| Progress::Done)?);
+                return Ok(socket::establish(&self.socket).map(|()| true)?);
             }
-            let may_knock = self.handshake.peer().is_none() && bytes.len() == GREETING;
+            let may_knock = self.handshake.peer.is_none() && bytes.len() == GREETING;
             verdict = match net::recv(&self.socket, &mut *bytes, RecvFlags::empty()) {
-                Ok((1, _)) if may_knock && bytes[0] == KNOCK => return Ok(Progress::Knock),
-                Err(Errno::CONNRESET) if may_knock => return Ok(Progress::Knock),
+                Ok((1, _)) if may_knock && bytes[0] == KNOCK => return Err(Setback::Knock),
+                Err(Errno::CONNRESET) if may_knock => return Err(Setback::Knock),
                 Ok((0, _)) => Err(Setback::Closed),
                 Ok((count, _)) => self.handshake.feed(&bytes[..count]).map_err(|_| Setback::Stranger),
-                Err(Errno::AGAIN | Errno::INTR) => return Ok(Progress::Waiting),
+                Err(Errno::AGAIN | Errno::INTR) => return Ok(false),
                 Err(errno) => Err(errno.into()),
             };
         }

@@ -12,7 +12,7 @@ const LONGEST_STEP: Duration = Duration::from_millis(500);
 #[derive(Default)]
 pub(crate) struct Clock {
     read: Duration,
-    attended: Duration,
+    pub now: Duration,
 }
 
 impl Clock {
@@ -24,12 +24,8 @@ impl Clock {
         if read == self.read {
             return false;
         }
-        self.attended += read.saturating_sub(self.read).min(LONGEST_STEP);
+        self.now += read.saturating_sub(self.read).min(LONGEST_STEP);
         self.read = read;
         true
-    }
-
-    pub fn now(&self) -> Duration {
-        self.attended
     }
 }

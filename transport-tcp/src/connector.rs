@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io;
-use std::mem::MaybeUninit;
+use std::mem::take;
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
@@ -17,12 +17,13 @@ use shrimpi_core::transport::Job;
 
 use crate::address::Host;
 use crate::apology::Apologies;
-use crate::attempt::{Attempt, Phase, Progress};
-use crate::dial::{Dial, Failure, Setback};
-use crate::handshake::{Handshake, Identity, nonce};
+use crate::attempt::{Attempt, Phase};
+use crate::clock::Clock;
+use crate::dial::{Dial, Setback};
+use crate::handshake::{Handshake, Identity, Nonce, nonce};
 use crate::knock::{self, Knocks};
 use crate::listener::{self, Listener};
-use crate::{Config, NAME, Shortage, socket};
+use crate::{Config, LEAST_PATIENCE, Loss, NAME, Shortage, socket};
 
 /// The most callers that are kept without a valid greeting, and the most accepted in one poll.
 const MOST_UNKNOWN: usize = 32;
@@ -31,8 +32,8 @@ const MOST_WAITING: usize = 4096;
 /// How often a peer that leaves a call unanswered is knocked for. It may have accepted the call just
 /// before it left MPI, and then nothing else wakes its helper thread.
 const REMINDER: Duration = Duration::from_millis(100);
-/// The listener's token in epoll. Attempts count up from the next.
-const LISTENER: u64 = 0;
+/// The listener's token in epoll. Attempts count up from the next, and a link's is its peer's rank.
+pub(crate) const LISTENER: u64 = 1 << 62;
 /// That of the directory's descriptor.
 const DIRECTORY: u64 = knock::TOKEN - 1;
 
@@ -40,19 +41,20 @@ const DIRECTORY: u64 = knock::TOKEN - 1;
 pub(crate) enum Outcome {
     Connected(OwnedFd),
     /// There will be no connection, for this reason.
-    Failed(String),
+    Failed(Loss),
     /// It has given up the connection of its first outcome, if that is still there.
     Withdrawn(Shortage),
 }
 
 pub(crate) struct Connector {
-    job: Job,
+    pub job: Job,
     host: Host,
-    patience: Duration,
+    pub patience: Duration,
     /// Whether this rank may be silent because its queue of callers is full. Its card then has an odd last byte.
     may_overflow: bool,
     listener: Listener,
-    epoll: OwnedFd,
+    /// The set of all the transport's descriptors.
+    pub epoll: OwnedFd,
     /// By token, so oldest first.
     attempts: BTreeMap<u64, Attempt>,
     last_token: u64,
@@ -61,13 +63,13 @@ pub(crate) struct Connector {
     apologies: Apologies,
     /// The peers that have connected or failed to. Each does so once.
     settled: BTreeSet<usize>,
-    outcomes: VecDeque<(usize, Outcome)>,
+    pub outcomes: VecDeque<(usize, Outcome)>,
     /// The peers to dial once their cards have come.
     unlisted: BTreeSet<usize>,
     /// The outcomes of ranks that called before this one knew that they had joined, or had their cards.
     /// So whoever hears of a peer can name its host, and knock there.
     early: Vec<(usize, Outcome)>,
-    now: Duration,
+    pub clock: Clock,
     next_reminder: Duration,
     /// How many callers were dropped without a valid greeting.
     pub strangers: u64,
@@ -78,19 +80,18 @@ impl Connector {
         let host = Host::survey(config.interface.as_deref(), all_local)?;
         let listener = Listener::open(all_local, config.ports.as_ref(), job.rank)?;
         let epoll = socket::new_epoll()?;
-        epoll::add(&epoll, &listener.socket, EventData::new_u64(LISTENER), EventFlags::IN)
-            .map_err(socket::failure)?;
+        let add = |fd, token, flags| epoll::add(&epoll, fd, EventData::new_u64(token), flags);
+        add(listener.socket.as_fd(), LISTENER, EventFlags::IN).map_err(socket::failure)?;
         if let Some(fd) = job.directory.collect() {
             // SAFETY: the directory keeps it open, and `job` keeps the directory.
             let fd = unsafe { BorrowedFd::borrow_raw(fd) };
             // By its edges, or it would be ready for ever once the launcher is gone.
-            epoll::add(&epoll, fd, EventData::new_u64(DIRECTORY), EventFlags::IN | EventFlags::ET)
-                .map_err(socket::failure)?;
+            add(fd, DIRECTORY, EventFlags::IN | EventFlags::ET).map_err(socket::failure)?;
         }
         Ok(Self {
             job: job.clone(),
             host,
-            patience: config.patience,
+            patience: config.patience.max(LEAST_PATIENCE),
             // Each peer may take two places: for its call, and for a knock.
             may_overflow: config.is_unattended && 2 * job.size > listener::queue_length(),
             listener,
@@ -99,12 +100,12 @@ impl Connector {
             last_token: LISTENER,
             dials: BTreeMap::new(),
             knocks: Knocks::default(),
-            apologies: Apologies::new(config.patience / 5),
+            apologies: Apologies::default(),
             settled: BTreeSet::new(),
             outcomes: VecDeque::new(),
             unlisted: BTreeSet::new(),
             early: Vec::new(),
-            now: Duration::ZERO,
+            clock: Clock::default(),
             next_reminder: Duration::ZERO,
             strangers: 0,
         })
@@ -112,11 +113,6 @@ impl Connector {
 
     pub fn card(&self) -> Vec<u8> {
         self.host.card(self.listener.port).into_iter().chain(self.may_overflow.then_some(0)).collect()
-    }
-
-    /// Readable when [`poll`](Self::poll) has work.
-    pub fn fd(&self) -> BorrowedFd<'_> {
-        self.epoll.as_fd()
     }
 
     /// Accepts the callers that wait, and gives the descriptor that the next makes readable.
@@ -136,17 +132,6 @@ impl Connector {
         !self.outcomes.is_empty()
     }
 
-    pub fn next_outcome(&mut self) -> Option<(usize, Outcome)> {
-        self.outcomes.pop_front()
-    }
-
-    /// Goes on with the peers whose cards have come.
-    fn resume(&mut self) {
-        let is_listed = |peer: usize| peer < self.job.size && self.job.directory.request(peer);
-        self.outcomes.extend(self.early.extract_if(.., |(peer, _)| is_listed(*peer)));
-        std::mem::take(&mut self.unlisted).into_iter().for_each(|peer| self.dial(peer));
-    }
-
     /// Sees to it that `peer` has an outcome in time.
     #[cold]
     pub fn dial(&mut self, peer: usize) {
@@ -159,10 +144,10 @@ impl Connector {
         }
         match self.addresses(peer, None) {
             Ok(addresses) => {
-                self.dials.insert(peer, Dial::new(addresses, self.now));
+                self.dials.insert(peer, Dial::new(addresses, self.clock.now));
                 self.pursue(peer);
             }
-            Err(cause) => self.settle(peer, Outcome::Failed(cause)),
+            Err(cause) => self.settle(peer, Outcome::Failed(Loss::Unreachable(cause))),
         }
     }
 
@@ -173,44 +158,48 @@ impl Connector {
         } else {
             // A new call is as good as a knock. One that has got through may have been put aside.
             self.dial(peer);
-            let is_through = |it: &&Attempt| it.phase == Phase::Dialled && it.handshake.peer() == Some(peer);
+            let is_through = |it: &&Attempt| it.phase == Phase::Dialled && it.handshake.peer == Some(peer);
             self.attempts.values().filter(is_through).map(|it| it.address).collect()
         };
-        self.knocks.knock(&self.epoll, peer, &addresses, self.now);
+        self.knocks.knock(&self.epoll, peer, &addresses, self.clock.now);
     }
 
-    /// Ends the connection to `peer`, and tells it if that is for a shortage.
-    pub fn hang_up(&mut self, peer: usize, link: OwnedFd, shortage: Option<Shortage>) {
+    /// Gives `peer` up, and ends the `link` to it if there is one. It is told of a shortage.
+    pub fn hang_up(&mut self, peer: usize, link: Option<OwnedFd>, loss: &Loss) {
         self.knocks.forget(&self.epoll, peer);
-        match shortage {
-            Some(shortage) => self.apologise(peer, shortage, Some(link)),
-            None => socket::close(link),
+        let &Loss::Short(shortage) = loss else { return link.into_iter().for_each(socket::close) };
+        for address in self.addresses(peer, link.as_ref()).unwrap_or_default() {
+            // No answer is read, so there is nothing for a nonce to keep fresh.
+            let mut apology = Handshake::dial(self.identity(Some(shortage)), peer, address, Nonce::default());
+            self.apologies.owed.push_back((address, apology.take_output()));
         }
+        self.apologies.links.extend(link.map(|link| (link, self.clock.now + self.patience / 5)));
+        self.apologies.advance(&mut self.listener, self.clock.now, self.patience / 5);
     }
 
-    /// Serves the sockets that are ready.
-    pub fn poll(&mut self) {
-        for event in socket::ready(&self.epoll, &mut [MaybeUninit::uninit(); 64]) {
-            match event.data.u64() {
-                LISTENER => self.accept(MOST_UNKNOWN),
-                DIRECTORY => {
-                    self.job.directory.collect();
-                    self.resume();
-                }
-                token @ knock::TOKEN.. => self.knocks.advance(&self.epoll, (token - knock::TOKEN) as usize),
-                token => self.advance(token),
+    /// Serves the descriptor that epoll has reported under `token`.
+    pub fn serve(&mut self, token: u64) {
+        match token {
+            LISTENER => self.accept(MOST_UNKNOWN),
+            DIRECTORY => {
+                // Goes on with the peers whose cards have come.
+                self.job.directory.collect();
+                take(&mut self.early).into_iter().for_each(|(peer, outcome)| self.report(peer, outcome));
+                take(&mut self.unlisted).into_iter().for_each(|peer| self.dial(peer));
             }
+            knock::TOKEN.. => self.knocks.advance(&self.epoll, (token - knock::TOKEN) as usize),
+            _ => self.advance(token),
         }
     }
 
     /// Does what has come due.
-    pub fn tick(&mut self, now: Duration) {
-        self.now = now;
+    pub fn tick(&mut self) {
+        let now = self.clock.now;
         // Epoll may have had no room for these.
-        for token in self.find(|it| it.handshake.own_shortage().is_some()) {
+        for token in self.find(|it| it.handshake.me.shortage.is_some()) {
             self.advance(token);
         }
-        let waits = |it: &Attempt| it.phase == Phase::Connecting || it.handshake.peer().is_none();
+        let waits = |it: &Attempt| it.phase == Phase::Connecting || it.handshake.peer.is_none();
         let overdue = now.saturating_sub(self.patience / 5);
         for token in self.find(|it| waits(it) && it.started < overdue) {
             self.abandon(token, Setback::NoAnswer);
@@ -221,13 +210,10 @@ impl Connector {
         if now >= self.next_reminder {
             self.next_reminder = now + REMINDER;
             let is_late = |it: &&Attempt| it.phase == Phase::Dialled && it.started + REMINDER < now;
-            for peer in
-                Vec::from_iter(self.attempts.values().filter(is_late).filter_map(|it| it.handshake.peer()))
-            {
-                self.knock(peer, None);
-            }
+            let late = self.attempts.values().filter(is_late).filter_map(|it| it.handshake.peer);
+            Vec::from_iter(late).into_iter().for_each(|peer| self.knock(peer, None));
         }
-        self.apologies.advance(&mut self.listener, now);
+        self.apologies.advance(&mut self.listener, now, self.patience / 5);
     }
 
     /// Where `peer` may listen. If `link` leads to one of these addresses, that alone.
@@ -241,23 +227,17 @@ impl Connector {
 
     /// Tries the addresses of `peer` that are due, or gives up if there is no hope left.
     fn pursue(&mut self, peer: usize) {
-        while let Some(address) = self.dials.get_mut(&peer).and_then(|dial| dial.next(self.now)) {
+        while let Some(address) = self.dials.get_mut(&peer).and_then(|dial| dial.next(self.clock.now)) {
             if let Err(errno) = self.call(peer, address) {
                 self.setback(peer, address, errno.into());
             }
         }
         // A firewall may let the peer's own call through.
-        if let Some(failure) = self.dials.get(&peer).and_then(Dial::failure)
-            && self.find(|it| it.handshake.peer() == Some(peer)).is_empty()
+        if let Some(loss) = self.dials.get(&peer).and_then(Dial::failure)
+            && self.find(|it| it.handshake.peer == Some(peer)).is_empty()
         {
-            let cause = match failure {
-                Failure::Unreachable(cause) => cause,
-                Failure::Short(shortage) => {
-                    self.apologise(peer, shortage, None);
-                    shortage.to_string()
-                }
-            };
-            self.settle(peer, Outcome::Failed(cause));
+            self.hang_up(peer, None, &loss);
+            self.settle(peer, Outcome::Failed(loss));
         }
     }
 
@@ -268,15 +248,9 @@ impl Connector {
         }?;
         socket::tune(&socket, self.patience)?;
         let handshake = Handshake::dial(self.identity(None), peer, address, nonce()?);
-        self.watch(&socket, EventFlags::OUT)?;
+        self.watch(&socket, socket::CALL)?;
         self.keep(socket, address, Phase::Connecting, handshake);
         Ok(())
-    }
-
-    fn apologise(&mut self, peer: usize, shortage: Shortage, link: Option<OwnedFd>) {
-        let addresses = self.addresses(peer, link.as_ref()).unwrap_or_default();
-        self.apologies.owe(self.identity(Some(shortage)), peer, addresses, link, self.now);
-        self.apologies.advance(&mut self.listener, self.now);
     }
 
     fn accept(&mut self, most: usize) {
@@ -293,7 +267,7 @@ impl Connector {
                         Ok(socket) => drop(self.admit(socket, shortage)),
                         Err(Errno::AGAIN) => break,
                         // The spare descriptor is about to come back.
-                        Err(_) if self.apologies.is_calling() => break,
+                        Err(_) if self.apologies.call.is_some() => break,
                         Err(_) => drop(self.listener.turn_away()),
                     }
                     break;
@@ -319,12 +293,8 @@ impl Connector {
             Ok(()) => shortage,
             Err(errno) => Some(Shortage::of(errno).ok_or(errno)?),
         };
-        self.keep(
-            socket,
-            address,
-            Phase::Accepted,
-            Handshake::accept(self.identity(shortage), address, nonce),
-        );
+        let handshake = Handshake::accept(self.identity(shortage), address, nonce);
+        self.keep(socket, address, Phase::Accepted, handshake);
         self.advance(self.last_token);
         self.shed_unknown(MOST_UNKNOWN);
         Ok(())
@@ -340,11 +310,11 @@ impl Connector {
 
     /// Drops the oldest unknown caller if there are more than `most`, and returns whether there were.
     fn shed_unknown(&mut self, most: usize) -> bool {
-        let unknown = self.find(|it| it.handshake.peer().is_none());
+        let unknown = self.find(|it| it.handshake.peer.is_none());
         if unknown.len() > most {
             // It may have spoken since the last look.
             self.advance(unknown[0]);
-            if self.attempts.get(&unknown[0]).is_some_and(|it| it.handshake.peer().is_none()) {
+            if self.attempts.get(&unknown[0]).is_some_and(|it| it.handshake.peer.is_none()) {
                 self.abandon(unknown[0], Setback::NoAnswer);
             }
         }
@@ -358,8 +328,8 @@ impl Connector {
     }
 
     fn keep(&mut self, socket: OwnedFd, address: SocketAddr, phase: Phase, handshake: Handshake) {
-        self.attempts
-            .insert(self.last_token, Attempt { socket, address, phase, handshake, started: self.now });
+        let attempt = Attempt { socket, address, phase, handshake, started: self.clock.now };
+        self.attempts.insert(self.last_token, attempt);
     }
 
     fn advance(&mut self, token: u64) {
@@ -367,28 +337,17 @@ impl Connector {
         if attempt.phase == Phase::Connecting {
             // If connecting failed, sending the greeting tells why.
             attempt.phase = Phase::Dialled;
-            if let Err(errno) =
-                epoll::modify(&self.epoll, &attempt.socket, EventData::new_u64(token), EventFlags::IN)
-            {
-                return self.abandon(token, errno.into());
-            }
         }
-        let was_unknown = attempt.handshake.peer().is_none();
-        match (attempt.advance(), attempt.handshake.peer()) {
+        let was_unknown = attempt.handshake.peer.is_none();
+        match (attempt.advance(), attempt.handshake.peer) {
             (Err(setback), _) => self.abandon(token, setback),
-            (Ok(Progress::Knock), _) => {
-                drop(self.remove(token).inspect(|it| socket::reset_on_close(&it.socket)))
-            }
-            (Ok(Progress::Done), Some(peer)) => self.conclude(token, peer),
+            (Ok(true), Some(peer)) => self.conclude(token, peer),
             (_, Some(peer)) if self.settled.contains(&peer) => drop(self.remove(token)),
             (_, Some(peer)) if was_unknown => {
                 // A rank calls an address once at a time, so a replayed greeting holds one descriptor.
                 let call = (Phase::Accepted, attempt.address, Some(peer));
-                for other in self.find(|it| (it.phase, it.address, it.handshake.peer()) == call) {
-                    if other != token {
-                        self.remove(other);
-                    }
-                }
+                let twins = self.find(|it| (it.phase, it.address, it.handshake.peer) == call);
+                twins.into_iter().filter(|&twin| twin != token).for_each(|twin| drop(self.remove(twin)));
             }
             _ => {}
         }
@@ -397,18 +356,19 @@ impl Connector {
 
     fn conclude(&mut self, token: u64, peer: usize) {
         let Some(Attempt { socket, handshake, .. }) = self.remove(token) else { return };
-        match (self.settled.contains(&peer), handshake.peers_shortage(), handshake.own_shortage()) {
+        match (self.settled.contains(&peer), handshake.peers_shortage, handshake.me.shortage) {
             (true, Some(shortage), _) => self.report(peer, Outcome::Withdrawn(shortage)),
             (true, None, _) => {}
-            (false, Some(shortage), _) => self.settle(peer, Outcome::Failed(shortage.of_peer())),
-            (false, None, Some(shortage)) => self.settle(peer, Outcome::Failed(shortage.to_string())),
+            (false, Some(shortage), _) => self.settle(peer, Outcome::Failed(Loss::PeerShort(shortage))),
+            (false, None, Some(shortage)) => self.settle(peer, Outcome::Failed(Loss::Short(shortage))),
             (false, None, None) => self.settle(peer, Outcome::Connected(socket)),
         }
     }
 
     fn abandon(&mut self, token: u64, setback: Setback) {
         let Some(attempt) = self.remove(token) else { return };
-        match attempt.handshake.peer() {
+        match attempt.handshake.peer {
+            None if setback == Setback::Knock => socket::reset_on_close(&attempt.socket),
             None => self.strangers += 1,
             Some(_) if attempt.phase == Phase::Accepted => {}
             Some(peer) => self.setback(peer, attempt.address, setback),
@@ -416,23 +376,18 @@ impl Connector {
     }
 
     fn setback(&mut self, peer: usize, address: SocketAddr, setback: Setback) {
-        if let Some(dial) = self.dials.get_mut(&peer) {
-            let is_endless = setback.is_silence()
-                && self.job.directory.card(peer, NAME).is_ok_and(|card| card.len() % 2 == 1);
-            dial.setback(
-                address,
-                setback,
-                self.now,
-                if is_endless { Duration::MAX } else { self.patience * 2 / 5 },
-            );
-        }
+        let Some(dial) = self.dials.get_mut(&peer) else { return };
+        let may_overflow = || self.job.directory.card(peer, NAME).is_ok_and(|card| card.len() % 2 == 1);
+        let is_endless = setback.is_silence() && may_overflow();
+        let patience = if is_endless { Duration::MAX } else { self.patience * 2 / 5 };
+        dial.setback(address, setback, self.clock.now, patience);
     }
 
     fn settle(&mut self, peer: usize, outcome: Outcome) {
         self.settled.insert(peer);
         self.dials.remove(&peer);
         self.knocks.forget(&self.epoll, peer);
-        for token in self.find(|it| it.handshake.peer() == Some(peer)) {
+        for token in self.find(|it| it.handshake.peer == Some(peer)) {
             self.remove(token);
         }
         self.report(peer, outcome);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rustix::io::Errno;
 
-use crate::{Shortage, socket};
+use crate::{Loss, Shortage, socket};
 
 /// The head start of each address over the next.
 const STAGGER: Duration = Duration::from_millis(50);
@@ -19,16 +19,15 @@ pub(crate) enum Setback {
     NoAnswer,
     Closed,
     Stranger,
+    /// The caller only knocked.
+    Knock,
 }
 
 impl Setback {
     /// Whether it may be a short outage, or a rank that sheds connections under a flood.
     fn may_pass(self) -> bool {
-        !matches!(
-            self,
-            Self::Stranger
-                | Self::Failed(Errno::CONNREFUSED | Errno::TIMEDOUT | Errno::AFNOSUPPORT | Errno::MFILE)
-        )
+        let lasting = [Errno::CONNREFUSED, Errno::TIMEDOUT, Errno::AFNOSUPPORT, Errno::MFILE];
+        self != Self::Stranger && !lasting.map(Self::Failed).contains(&self)
     }
 
     /// Whether it may come of a listener whose queue is full.
@@ -42,7 +41,7 @@ impl Setback {
             Self::Failed(errno) => socket::explain(errno),
             Self::NoAnswer => "no answer".into(),
             Self::Closed => "closed by the other end".into(),
-            Self::Stranger => "another program or job answers".into(),
+            Self::Stranger | Self::Knock => "another program or job answers".into(),
         }
     }
 }
@@ -51,14 +50,6 @@ impl From<Errno> for Setback {
     fn from(errno: Errno) -> Self {
         Self::Failed(errno)
     }
-}
-
-/// Why a peer is given up.
-pub(crate) enum Failure {
-    /// This rank has run out of something.
-    Short(Shortage),
-    /// What became of each address.
-    Unreachable(String),
 }
 
 enum State {
@@ -102,20 +93,16 @@ impl Dial {
     }
 
     /// Why the race is lost, once every address has been given up.
-    pub fn failure(&self) -> Option<Failure> {
-        let verdict = |route: &Route| match route.state {
-            State::Failed(setback) => Some(format!("{} ({})", route.address, setback.explain())),
-            _ => None,
-        };
-        let verdicts = self.0.iter().map(verdict).collect::<Option<Vec<_>>>()?;
-        let shortage = |route: &Route| match route.state {
-            State::Failed(Setback::Failed(errno)) => Shortage::of(errno),
-            _ => None,
-        };
-        if let Some(shortage) = self.0.iter().find_map(shortage) {
-            return Some(Failure::Short(shortage));
+    pub fn failure(&self) -> Option<Loss> {
+        let (mut verdicts, mut shortage) = (Vec::new(), None);
+        for route in &self.0 {
+            let State::Failed(setback) = route.state else { return None };
+            if let Setback::Failed(errno) = setback {
+                shortage = shortage.or(Shortage::of(errno));
+            }
+            verdicts.push(format!("{} ({})", route.address, setback.explain()));
         }
-        Some(Failure::Unreachable(match verdicts.is_empty() {
+        let text = match verdicts.is_empty() {
             true => "it has no address but loopback and ones that this host has too. Connect the hosts, \
                      or choose a network that they share with SHRIMPI_IFACE"
                 .into(),
@@ -124,6 +111,7 @@ impl Dial {
                  name them in SHRIMPI_PORT_RANGE, or choose another network with SHRIMPI_IFACE",
                 verdicts.join(", ")
             ),
-        }))
+        };
+        Some(shortage.map_or(Loss::Unreachable(text), Loss::Short))
     }
 }

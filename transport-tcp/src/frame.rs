@@ -8,6 +8,8 @@ use std::ptr::NonNull;
 
 use shrimpi_core::transport::{Flow, Header, Sink};
 
+use crate::{Loss, Shortage};
+
 /// The bytes before a frame's payload.
 pub const HEAD: usize = 20;
 
@@ -26,21 +28,12 @@ pub fn head(header: Header, len: usize) -> [u8; HEAD] {
 }
 
 #[inline]
-fn parse(head: &[u8; HEAD]) -> Result<(Header, usize), Refusal> {
+fn parse(head: &[u8; HEAD]) -> Result<(Header, usize), Loss> {
     let word = |at: usize| u64::from_le_bytes(std::array::from_fn(|i| head[at + i]));
     match word(0) as u32 as usize {
         len @ ..=LONGEST_PAYLOAD => Ok((Header(word(4), word(12)), len)),
-        len => Err(Refusal::TooLong(len)),
+        len => Err(Loss::Garbled(len)),
     }
-}
-
-/// Why a frame cannot be taken in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Refusal {
-    /// It claimed this many bytes, which is more than [`LONGEST_PAYLOAD`].
-    TooLong(usize),
-    /// There is no memory to gather it in.
-    NoMemory,
 }
 
 /// A frame whose payload has come only in part.
@@ -58,7 +51,7 @@ unsafe impl Send for Partial {}
 /// Cuts the stream from one peer into packets. Every call must be given the same sink, whose
 /// landing places it keeps between calls.
 pub struct Decoder {
-    peer: usize,
+    pub(crate) peer: usize,
     head: [u8; HEAD],
     head_len: usize,
     partial: Option<Partial>,
@@ -74,7 +67,7 @@ impl Decoder {
     /// Takes in the next `bytes`, and gives `sink` every packet that they complete. Returns
     /// [`Flow::Stop`] if the sink ever did.
     #[inline]
-    pub fn feed(&mut self, mut bytes: &[u8], sink: &mut dyn Sink) -> Result<Flow, Refusal> {
+    pub fn feed(&mut self, mut bytes: &[u8], sink: &mut dyn Sink) -> Result<Flow, Loss> {
         let mut stop = false;
         while !bytes.is_empty() {
             if let Some(room) = self.room() {
@@ -92,7 +85,7 @@ impl Decoder {
                 } else {
                     let landing = sink.landing(self.peer, header, len);
                     if landing.is_none() {
-                        self.gathered.try_reserve_exact(len).map_err(|_| Refusal::NoMemory)?;
+                        self.gathered.try_reserve_exact(len).map_err(|_| Loss::Short(Shortage::Memory))?;
                     }
                     self.partial = Some(Partial { header, len, have: 0, landing });
                 }

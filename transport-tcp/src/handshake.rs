@@ -7,10 +7,10 @@
 //! lower    -> higher     CHOSEN, on the first connection between the two ranks to get this far
 //! ```
 //!
-//! A proof is an HMAC under the job's secret of the step, both ranks, the nonces so far and the
-//! address that was dialled. So a stranger who is dialled by mistake learns nothing that it can
-//! replay or relay. The last line settles races, among a peer's addresses and between two ranks
-//! that dial each other at once.
+//! A proof is an HMAC under the job's secret of the address and the rank that were dialled, and of
+//! every byte that came before it, with both ranks and the nonces so far. So a stranger who is dialled
+//! by mistake learns nothing that it can replay or relay, and no step's proof serves for another. The
+//! last line settles races, among a peer's addresses and between two ranks that dial each other at once.
 //!
 //! A greeting may name a [`Shortage`] in the top byte of its rank. It is then the last word: its
 //! author has given the other rank up for good, so a replay of it tells no lie.
@@ -22,7 +22,6 @@ use rustix::io::Errno;
 use rustix::rand::{GetRandomFlags, getrandom};
 
 use crate::Shortage;
-use crate::address::octets;
 
 /// The last byte is the version of this protocol and of the frames.
 const MAGIC: [u8; 8] = *b"shrimpi\x01";
@@ -53,18 +52,12 @@ pub struct Identity {
     pub shortage: Option<Shortage>,
 }
 
-impl Identity {
-    fn word(&self) -> u64 {
-        self.rank as u64 | self.shortage.map_or(0, |it| it as u64) << RANK_BITS
-    }
-}
-
 /// The other end is not the rank of this job that it should be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stranger;
 
-/// The message that comes next. Its number also keeps one step's proof from serving for another.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// The message that comes next.
+#[derive(Clone, Copy)]
 enum Step {
     Greeting,
     Answer,
@@ -75,14 +68,15 @@ enum Step {
 
 /// One end of a handshake.
 pub struct Handshake {
-    me: Identity,
-    dialled: SocketAddr,
-    /// The dialler's, then the acceptor's, as greetings give them.
-    ranks: [u64; 2],
-    nonces: [Nonce; 2],
-    peer: Option<usize>,
-    peers_shortage: Option<Shortage>,
+    pub(crate) me: Identity,
+    nonce: Nonce,
+    /// The rank that was dialled, or that a valid greeting named.
+    pub(crate) peer: Option<usize>,
+    /// What a valid greeting said that the peer has run out of.
+    pub(crate) peers_shortage: Option<Shortage>,
     step: Step,
+    /// What the next proof is of.
+    transcript: Vec<u8>,
     input: Vec<u8>,
     output: Vec<u8>,
 }
@@ -90,41 +84,17 @@ pub struct Handshake {
 impl Handshake {
     /// The end that has connected to `address`, hoping for `peer`.
     pub fn dial(me: Identity, peer: usize, address: SocketAddr, nonce: Nonce) -> Self {
-        let (ranks, nonces) = ([me.word(), peer as u64], [nonce, Nonce::default()]);
-        let mut this =
-            Self { ranks, nonces, peer: Some(peer), step: Step::Answer, ..Self::accept(me, address, nonce) };
-        this.greet(Step::Greeting, nonce);
+        let callee = Self::accept(Identity { rank: peer, ..me }, address, nonce);
+        let mut this = Self { me, peer: Some(peer), step: Step::Answer, ..callee };
+        this.greet();
         this
     }
 
     /// The end that has accepted a connection to `address`.
     pub fn accept(me: Identity, address: SocketAddr, nonce: Nonce) -> Self {
-        Self {
-            me,
-            dialled: address,
-            ranks: [0, me.rank as u64],
-            nonces: [Nonce::default(), nonce],
-            peer: None,
-            peers_shortage: None,
-            step: Step::Greeting,
-            input: Vec::new(),
-            output: Vec::new(),
-        }
-    }
-
-    /// The rank that was dialled, or that a valid greeting named.
-    pub fn peer(&self) -> Option<usize> {
-        self.peer
-    }
-
-    /// What this end has run out of.
-    pub fn own_shortage(&self) -> Option<Shortage> {
-        self.me.shortage
-    }
-
-    /// What a valid greeting said that the peer has run out of.
-    pub fn peers_shortage(&self) -> Option<Shortage> {
-        self.peers_shortage
+        let transcript = format!("{} {} {} ", address.ip().to_canonical(), address.port(), me.rank).into();
+        let (input, output) = Default::default();
+        Self { me, nonce, peer: None, peers_shortage: None, step: Step::Greeting, transcript, input, output }
     }
 
     /// How many bytes the next message still lacks: at most [`GREETING`]. At zero the caller must drop
@@ -159,19 +129,18 @@ impl Handshake {
         self.step = match self.step {
             Step::Greeting => {
                 // Any wrong byte tells a rank of another job to stop trying this address.
-                self.read_greeting(&message, 0).inspect_err(|_| self.output.push(0))?;
+                self.read_greeting(&message).inspect_err(|_| self.output.push(0))?;
                 if self.peers_shortage.is_none() {
-                    self.ranks[1] = self.me.word();
-                    self.greet(Step::Answer, self.nonces[1]);
+                    self.greet();
                 }
                 if self.peers_shortage.or(self.me.shortage).is_some() { Step::Done } else { Step::Proof }
             }
             Step::Answer => {
-                self.read_greeting(&message, 1)?;
+                self.read_greeting(&message)?;
                 if self.peers_shortage.is_some() {
                     Step::Done
                 } else {
-                    self.output.extend(self.proof(Step::Proof));
+                    self.prove(&[]);
                     self.choose()
                 }
             }
@@ -185,20 +154,18 @@ impl Handshake {
         Ok(())
     }
 
-    fn greet(&mut self, step: Step, nonce: Nonce) {
-        self.output = [&MAGIC[..], &self.me.word().to_le_bytes(), &nonce, &self.proof(step)].concat();
+    fn greet(&mut self) {
+        let word = self.me.rank as u64 | self.me.shortage.map_or(0, |it| it as u64) << RANK_BITS;
+        self.prove(&[&MAGIC[..], &word.to_le_bytes(), &self.nonce].concat());
     }
 
-    /// Checks the greeting of the dialler (`side` 0) or the acceptor (1).
-    fn read_greeting(&mut self, message: &[u8], side: usize) -> Result<(), Stranger> {
-        let (rank, rest) = message[MAGIC.len()..].split_first_chunk().ok_or(Stranger)?;
-        let (nonce, proof) = rest.split_first_chunk().ok_or(Stranger)?;
-        let word = u64::from_le_bytes(*rank);
+    fn read_greeting(&mut self, message: &[u8]) -> Result<(), Stranger> {
+        let word = u64::from_le_bytes(*message[MAGIC.len()..].first_chunk().ok_or(Stranger)?);
         let rank = usize::try_from(word % (1 << RANK_BITS)).map_err(|_| Stranger)?;
         require(rank != self.me.rank && self.peer.is_none_or(|peer| peer == rank))?;
-        (self.ranks[side], self.nonces[side]) = (word, *nonce);
-        self.check(proof)?;
-        (self.peer, self.peers_shortage) = (Some(rank), Shortage::from_number((word >> RANK_BITS) as u8));
+        self.check(message)?;
+        self.peer = Some(rank);
+        self.peers_shortage = Shortage::ALL.into_iter().find(|&it| it as u64 == word >> RANK_BITS);
         Ok(())
     }
 
@@ -210,22 +177,18 @@ impl Handshake {
         Step::Done
     }
 
-    fn transcript(&self, step: Step) -> Vec<u8> {
-        let known = if step == Step::Greeting { 1 } else { 2 };
-        let mut text = [&MAGIC[..], &[step as u8], &octets(self.dialled.ip())].concat();
-        text.extend(self.dialled.port().to_le_bytes());
-        text.extend(self.ranks.iter().flat_map(|rank| rank.to_le_bytes()));
-        text.extend(self.nonces[..known].as_flattened());
-        text
+    /// Says `words`, and then their proof.
+    fn prove(&mut self, words: &[u8]) {
+        let message = [words, &HMAC::mac([&self.transcript, words].concat(), self.me.secret)].concat();
+        self.transcript.extend(&message);
+        self.output.extend(message);
     }
 
-    fn proof(&self, step: Step) -> [u8; PROOF] {
-        HMAC::mac(self.transcript(step), self.me.secret)
-    }
-
-    fn check(&self, proof: &[u8]) -> Result<(), Stranger> {
-        let proof = proof.try_into().map_err(|_| Stranger)?;
-        require(HMAC::verify(self.transcript(self.step), self.me.secret, proof))
+    /// Checks a message that ends in its proof.
+    fn check(&mut self, message: &[u8]) -> Result<(), Stranger> {
+        self.transcript.extend(message);
+        let (text, proof) = self.transcript.split_last_chunk::<PROOF>().ok_or(Stranger)?;
+        require(HMAC::verify(text, self.me.secret, proof))
     }
 }
 
@@ -293,14 +256,14 @@ mod tests {
         refuser.feed(&dialler.take_output()).unwrap();
         dialler.feed(&refuser.take_output()).unwrap();
         for mut told in [acceptor, dialler] {
-            assert_eq!((told.peers_shortage(), told.wanted()), (Some(Shortage::Memory), 0));
+            assert_eq!((told.peers_shortage, told.wanted()), (Some(Shortage::Memory), 0));
             assert_eq!(told.take_output(), []);
         }
 
         let [mut dialler, mut acceptor] = pair(1, 2);
         let mut altered = dialler.take_output();
         altered[MAGIC.len() + 7] = Shortage::Memory as u8;
-        assert_eq!((acceptor.feed(&altered), acceptor.peers_shortage()), (Err(Stranger), None));
+        assert_eq!((acceptor.feed(&altered), acceptor.peers_shortage), (Err(Stranger), None));
     }
 
     #[test]

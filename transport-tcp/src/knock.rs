@@ -9,7 +9,7 @@ use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
 use std::time::Duration;
 
-use rustix::event::epoll::{self, EventData, EventFlags};
+use rustix::event::epoll::{self, EventData};
 use rustix::io::Errno;
 
 use crate::socket;
@@ -59,7 +59,7 @@ impl Knocks {
         knock.close(epoll);
         let socket = socket::connect(addresses[knock.count as usize % addresses.len()]).and_then(|socket| {
             socket::reset_on_close(&socket);
-            epoll::add(epoll, &socket, token(peer), EventFlags::OUT).map(|()| socket)
+            epoll::add(epoll, &socket, EventData::new_u64(TOKEN | peer as u64), socket::CALL).map(|()| socket)
         });
         *knock = Knock { socket: socket.ok(), has_spoken: false, made: now, count: knock.count + 1 };
         self.advance(epoll, peer);
@@ -75,10 +75,8 @@ impl Knocks {
             }
             return;
         }
-        match socket::send(socket, &[KNOCK])
-            .and_then(|_| epoll::modify(epoll, socket, token(peer), EventFlags::IN))
-        {
-            Ok(()) => knock.has_spoken = true,
+        match socket::send(socket, &[KNOCK]) {
+            Ok(_) => knock.has_spoken = true,
             Err(Errno::AGAIN) => {}
             Err(_) => _ = knock.close(epoll),
         }
@@ -92,8 +90,4 @@ impl Knocks {
     pub fn make_way(&mut self, epoll: &OwnedFd) -> bool {
         self.0.values_mut().any(|knock| knock.close(epoll))
     }
-}
-
-fn token(peer: usize) -> EventData {
-    EventData::new_u64(TOKEN | peer as u64)
 }

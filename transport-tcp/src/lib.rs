@@ -15,9 +15,9 @@ pub mod handshake;
 mod knock;
 mod link;
 mod listener;
+mod loss;
 mod pace;
 pub mod port;
-mod shortage;
 mod socket;
 mod transport;
 
@@ -27,7 +27,7 @@ use std::time::Duration;
 use shrimpi_core::transport::Job;
 use shrimpi_core::{Result, above_streams, error};
 
-pub use shortage::Shortage;
+pub use loss::{Loss, Shortage};
 pub use transport::Tcp;
 
 /// The transport's name, under which its cards are published.
@@ -70,10 +70,8 @@ pub fn parse_ports(text: &str) -> Result<RangeInclusive<u16>> {
 /// Starts to listen, and returns the transport with the card that its peers must find in the job's
 /// directory under [`NAME`]. With `all_local` it listens on the loopback interface only.
 pub fn open(job: &Job, config: &Config, all_local: bool) -> Result<(Tcp, Vec<u8>)> {
-    let config = &Config { patience: config.patience.max(LEAST_PATIENCE), ..config.clone() };
-    let opened = above_streams(|| connector::Connector::open(job, config, all_local)).and_then(|connector| {
-        let card = connector.card();
-        Ok((Tcp::new(job, config, connector)?, card))
-    });
-    opened.map_err(|cause| error!(Other, "{} cannot use TCP: {cause}", job.describe(job.rank)))
+    let connector = above_streams(|| connector::Connector::open(job, config, all_local))
+        .map_err(|cause| error!(Other, "{} cannot use TCP: {cause}", job.describe(job.rank)))?;
+    let card = connector.card();
+    Ok((Tcp::new(connector), card))
 }

@@ -10,8 +10,8 @@ use rustix::io::Errno;
 use rustix::net::{self, RecvFlags, SendAncillaryBuffer, SendFlags};
 use shrimpi_core::transport::{Flow, Header, Payload, Sink, Urgency};
 
-use crate::frame::{self, Decoder, HEAD, Refusal};
-use crate::{Shortage, socket};
+use crate::frame::{self, Decoder, HEAD};
+use crate::{Loss, socket};
 
 /// Up to this size, copying a payload behind its head is cheaper than a gathering write.
 const COPIED: usize = 4 << 10;
@@ -22,32 +22,6 @@ const HELD: usize = 60 << 10;
 /// The most reads from one peer in one poll.
 const READS: usize = 16;
 
-/// Why a connection is of no more use.
-pub(crate) enum Broken {
-    Closed,
-    Failed(Errno),
-    Silent,
-    /// A frame claimed this many bytes.
-    Garbled(usize),
-    Short(Shortage),
-    PeerShort(Shortage),
-}
-
-impl From<Errno> for Broken {
-    fn from(errno: Errno) -> Self {
-        Shortage::of(errno).map_or(Self::Failed(errno), Self::Short)
-    }
-}
-
-impl From<Refusal> for Broken {
-    fn from(refusal: Refusal) -> Self {
-        match refusal {
-            Refusal::TooLong(len) => Self::Garbled(len),
-            Refusal::NoMemory => Self::Short(Shortage::Memory),
-        }
-    }
-}
-
 /// What the links of a rank have done.
 #[derive(Default)]
 pub(crate) struct Counters {
@@ -57,7 +31,6 @@ pub(crate) struct Counters {
 }
 
 pub(crate) struct Link {
-    peer: usize,
     pub socket: OwnedFd,
     decoder: Decoder,
     /// Frames that were taken; from `sent` on, the socket has yet to take them.
@@ -65,7 +38,7 @@ pub(crate) struct Link {
     sent: usize,
     /// The socket refused bytes. Nothing is written until epoll reports room, which it does only
     /// when there is plenty: so few packets are cut short and copied.
-    full: bool,
+    pub is_full: bool,
     /// There was no memory for bytes that had to be held. The link stays full until it is given up.
     pub is_starved: bool,
     /// A write failed. What the peer sent before is still read, and then the link is broken.
@@ -79,12 +52,11 @@ pub(crate) struct Link {
 impl Link {
     pub fn new(peer: usize, socket: OwnedFd, now: Duration) -> Self {
         Self {
-            peer,
             socket,
             decoder: Decoder::new(peer),
             outbox: Vec::new(),
             sent: 0,
-            full: false,
+            is_full: false,
             is_starved: false,
             write_error: None,
             watched: EventFlags::empty(),
@@ -95,16 +67,12 @@ impl Link {
     /// Whether the link holds bytes, or waits for room.
     #[inline]
     pub fn is_busy(&self) -> bool {
-        self.full || self.holds_bytes()
+        self.is_full || self.holds_bytes()
     }
 
     #[inline]
     pub fn holds_bytes(&self) -> bool {
         !self.outbox.is_empty()
-    }
-
-    pub fn is_full(&self) -> bool {
-        self.full
     }
 
     /// Takes the whole packet, or none of it.
@@ -116,7 +84,7 @@ impl Link {
         urgency: Urgency,
         counters: &mut Counters,
     ) -> bool {
-        if self.full || self.write_error.is_some() {
+        if self.is_full || self.write_error.is_some() {
             return false;
         }
         let head = frame::head(header, payload.len());
@@ -139,7 +107,7 @@ impl Link {
     fn reserve(&mut self, len: usize) -> bool {
         let fits = self.outbox.try_reserve(len).is_ok();
         if !fits {
-            (self.is_starved, self.full) = (true, true);
+            (self.is_starved, self.is_full) = (true, true);
         }
         fits
     }
@@ -151,8 +119,8 @@ impl Link {
         let result =
             net::sendmsg(&self.socket, &parts, &mut SendAncillaryBuffer::default(), SendFlags::NOSIGNAL);
         let of_frame = self.wrote(result, counters);
-        self.full = self.write_error.is_none() && of_frame < head.len() + payload.len();
-        if of_frame > 0 && self.full && self.reserve(HEAD + payload.len() - of_frame) {
+        self.is_full = self.write_error.is_none() && of_frame < head.len() + payload.len();
+        if of_frame > 0 && self.is_full && self.reserve(HEAD + payload.len() - of_frame) {
             self.outbox.extend_from_slice(&head[of_frame.min(HEAD)..]);
             self.outbox.extend_from_slice(&payload[of_frame.saturating_sub(HEAD)..]);
             counters.tail_bytes += self.outbox.len() as u64;
@@ -167,7 +135,7 @@ impl Link {
             let result = socket::send(&self.socket, &self.outbox[self.sent..]);
             self.wrote(result, counters);
         }
-        self.full = self.holds_bytes();
+        self.is_full = self.holds_bytes();
     }
 
     /// Drops from the outbox what a write took, and returns how much it took beyond that.
@@ -192,7 +160,7 @@ impl Link {
 
     /// Reads what has come and hands it to `sink`. Returns `None` if nothing had.
     #[inline]
-    pub fn receive(&mut self, staging: &mut [u8], sink: &mut dyn Sink) -> Result<Option<Flow>, Broken> {
+    pub fn receive(&mut self, staging: &mut [u8], sink: &mut dyn Sink) -> Result<Option<Flow>, Loss> {
         for reads in 0..READS {
             // Inside a long payload, read the rest into its place, and of the next frame only the head,
             // so that its payload can go to its own place too. Short frames would take a read each.
@@ -204,7 +172,7 @@ impl Link {
                 }
             };
             let count = match result {
-                Ok(0) => return Err(self.write_error.map_or(Broken::Closed, Broken::Failed)),
+                Ok(0) => return Err(self.write_error.map_or(Loss::Closed, Loss::Failed)),
                 Ok(count) => count,
                 Err(Errno::AGAIN | Errno::INTR) => return Ok((reads > 0).then_some(Flow::Continue)),
                 Err(errno) => return Err(errno.into()),
@@ -227,8 +195,8 @@ impl Link {
     pub fn watch(&mut self, epoll: &OwnedFd, input: bool) -> Result<(), Errno> {
         let mut wanted = EventFlags::empty();
         wanted.set(EventFlags::IN, input);
-        wanted.set(EventFlags::OUT, self.full);
-        let token = EventData::new_u64(self.peer as u64);
+        wanted.set(EventFlags::OUT, self.is_full);
+        let token = EventData::new_u64(self.decoder.peer as u64);
         match self.watched {
             before if before == wanted => {}
             before if before.is_empty() => epoll::add(epoll, &self.socket, token, wanted)?,
@@ -237,12 +205,6 @@ impl Link {
         }
         self.watched = wanted;
         Ok(())
-    }
-
-    /// Frees everything but the socket.
-    pub fn dismantle(self, epoll: &OwnedFd) -> OwnedFd {
-        let _ = epoll::delete(epoll, &self.socket);
-        self.socket
     }
 
     /// For how long the peer's kernel has sent nothing. Also gives back memory that is not in use.

@@ -7,6 +7,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::time::Duration;
 
+use rustix::event::epoll::EventFlags;
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, epoll, eventfd, poll};
 use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, SendFlags, SocketFlags, SocketType, sockopt};
@@ -16,6 +17,9 @@ use shrimpi_core::above_streams;
 use crate::Shortage;
 
 const FLAGS: SocketFlags = SocketFlags::NONBLOCK.union(SocketFlags::CLOEXEC);
+
+/// What a call is watched for: first its connecting, then each answer. By edges, since it stays writable.
+pub(crate) const CALL: EventFlags = EventFlags::IN.union(EventFlags::OUT).union(EventFlags::ET);
 
 /// Starts to connect. The socket turns writable when that has ended, well or badly.
 pub(crate) fn connect(address: SocketAddr) -> Result<OwnedFd, Errno> {

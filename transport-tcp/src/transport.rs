@@ -4,22 +4,20 @@
 //! its sender a wake-up call for every segment. So the peers that spoke last are *hot*: their
 //! sockets are read directly, and leave the set if they go on speaking.
 
-use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, RawFd};
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
-use rustix::event::epoll::{self, EventData, EventFlags};
-use shrimpi_core::transport::{Flow, Header, Job, Limits, Payload, Sink, Transport, Urgency, Wake};
-use shrimpi_core::{Error, error};
+use rustix::event::epoll::{self, EventFlags};
+use shrimpi_core::error;
+use shrimpi_core::transport::{Flow, Header, Limits, Payload, Sink, Transport, Urgency, Wake};
 
-use crate::clock::Clock;
-use crate::connector::{Connector, Outcome};
+use crate::connector::{Connector, LISTENER, Outcome};
 use crate::frame::LONGEST_PAYLOAD;
-use crate::link::{Broken, Counters, Link};
+use crate::link::{Counters, Link};
 use crate::pace::Pace;
-use crate::{Config, NAME, Shortage, socket};
+use crate::{Loss, NAME, Shortage, socket};
 
 /// A round trip before the data pays only for messages longer than this.
 const EAGER: usize = 256 << 10;
@@ -33,8 +31,6 @@ const STREAK: u32 = 16;
 const POLLS_PER_EPOLL: u32 = 64;
 /// How often links are checked for silence.
 const INSPECTION: Duration = Duration::from_secs(1);
-/// The connector's token in epoll. A link's is its peer's rank.
-const CONNECTOR: u64 = u64::MAX;
 
 struct Hot {
     peer: usize,
@@ -43,10 +39,7 @@ struct Hot {
 
 /// One rank's end of the TCP transport. Made by [`open`](crate::open).
 pub struct Tcp {
-    job: Job,
-    patience: Duration,
     connector: Connector,
-    epoll: OwnedFd,
     /// By peer.
     links: FxHashMap<usize, Box<Link>>,
     /// The latest speaker first.
@@ -55,24 +48,17 @@ pub struct Tcp {
     busy: Vec<usize>,
     staging: Box<[u8]>,
     polls_since_epoll: u32,
-    /// How many threads sleep on `epoll`. While any does, it must show all that other threads cause.
+    /// How many threads sleep on the epoll set. While any does, it must show all that other threads cause.
     sleepers: u32,
     pace: Pace,
-    clock: Clock,
     next_inspection: Duration,
     counters: Counters,
 }
 
 impl Tcp {
-    pub(crate) fn new(job: &Job, config: &Config, connector: Connector) -> io::Result<Self> {
-        let epoll = socket::new_epoll()?;
-        epoll::add(&epoll, connector.fd(), EventData::new_u64(CONNECTOR), EventFlags::IN)
-            .map_err(socket::failure)?;
-        Ok(Self {
-            job: job.clone(),
-            patience: config.patience,
+    pub(crate) fn new(connector: Connector) -> Self {
+        Self {
             connector,
-            epoll,
             links: FxHashMap::default(),
             hot: Vec::new(),
             busy: Vec::new(),
@@ -80,10 +66,9 @@ impl Tcp {
             polls_since_epoll: POLLS_PER_EPOLL,
             sleepers: 0,
             pace: Pace::default(),
-            clock: Clock::default(),
             next_inspection: Duration::ZERO,
             counters: Counters::default(),
-        })
+        }
     }
 
     /// Starts to connect to `peer`, as the first packet for it would.
@@ -104,11 +89,11 @@ impl Tcp {
             let peer = self.busy[index];
             let Some(link) = self.links.get_mut(&peer) else { continue };
             if link.is_starved {
-                self.lose(peer, Broken::Short(Shortage::Memory), sink);
+                self.lose(peer, Loss::Short(Shortage::Memory), sink);
                 moved = true;
                 continue;
             }
-            if !link.is_full() {
+            if !link.is_full {
                 link.flush(&mut self.counters);
                 moved = true;
             }
@@ -123,8 +108,8 @@ impl Tcp {
     /// Reads from `peer`. Returns `None` if nothing had come.
     #[inline]
     fn receive(&mut self, peer: usize, sink: &mut dyn Sink) -> Option<Flow> {
-        self.links.get_mut(&peer)?.receive(&mut self.staging, sink).unwrap_or_else(|broken| {
-            self.lose(peer, broken, sink);
+        self.links.get_mut(&peer)?.receive(&mut self.staging, sink).unwrap_or_else(|loss| {
+            self.lose(peer, loss, sink);
             Some(Flow::Continue)
         })
     }
@@ -152,20 +137,16 @@ impl Tcp {
     fn read_ready(&mut self, sink: &mut dyn Sink) -> bool {
         self.polls_since_epoll = 0;
         let mut moved = false;
-        for &epoll::Event { flags, data, .. } in socket::ready(&self.epoll, &mut [MaybeUninit::uninit(); 64])
-        {
-            if data.u64() == CONNECTOR {
-                self.connector.poll();
+        let room = &mut [MaybeUninit::uninit(); 64];
+        for &epoll::Event { flags, data, .. } in socket::ready(&self.connector.epoll, room) {
+            if data.u64() >= LISTENER {
+                self.connector.serve(data.u64());
                 // A handshake has several steps: look again at the next poll.
                 self.polls_since_epoll = POLLS_PER_EPOLL;
                 continue;
             }
             let peer = data.u64() as usize;
-            if let Some(link) = self.links.get_mut(&peer).filter(|_| flags.contains(EventFlags::OUT)) {
-                link.flush(&mut self.counters);
-                if !link.is_busy() {
-                    self.busy.retain(|&other| other != peer);
-                }
+            if flags.contains(EventFlags::OUT) && self.write(peer, Link::flush).is_some() {
                 self.watch(peer, sink);
                 moved = true;
             }
@@ -191,69 +172,50 @@ impl Tcp {
     #[inline]
     fn watch(&mut self, peer: usize, sink: &mut dyn Sink) {
         let read_directly = self.hot.iter().any(|hot| hot.peer == peer && hot.streak >= STREAK);
-        if let Some(Err(errno)) =
-            self.links.get_mut(&peer).map(|link| link.watch(&self.epoll, !read_directly))
-        {
+        let Some(link) = self.links.get_mut(&peer) else { return };
+        if let Err(errno) = link.watch(&self.connector.epoll, !read_directly) {
             self.lose(peer, errno.into(), sink);
         }
     }
 
     #[cold]
     fn adopt_outcomes(&mut self, sink: &mut dyn Sink) {
-        while let Some((peer, outcome)) = self.connector.next_outcome() {
+        while let Some((peer, outcome)) = self.connector.outcomes.pop_front() {
             match outcome {
                 Outcome::Connected(socket) => {
-                    self.links.insert(peer, Box::new(Link::new(peer, socket, self.clock.now())));
+                    self.links.insert(peer, Box::new(Link::new(peer, socket, self.connector.clock.now)));
                     self.watch(peer, sink);
                     self.heat(peer, sink);
                 }
-                Outcome::Failed(cause) => {
-                    sink.lost(peer, self.error("cannot connect by TCP to", peer, &cause))
-                }
-                Outcome::Withdrawn(shortage) => self.lose(peer, Broken::PeerShort(shortage), sink),
+                Outcome::Failed(loss) => self.report(peer, "cannot connect by TCP to", loss, sink),
+                Outcome::Withdrawn(shortage) => self.lose(peer, Loss::PeerShort(shortage), sink),
             }
         }
     }
 
     #[cold]
     fn tick(&mut self, sink: &mut dyn Sink) {
-        let now = self.clock.now();
-        self.connector.tick(now);
+        let (now, patience) = (self.connector.clock.now, self.connector.patience);
+        self.connector.tick();
         if now >= self.next_inspection {
             self.next_inspection = now + INSPECTION;
             for peer in Vec::from_iter(self.links.keys().copied()) {
-                if self.links.get_mut(&peer).is_some_and(|link| link.inspect(now) >= self.patience) {
-                    self.lose(peer, Broken::Silent, sink);
+                if self.links.get_mut(&peer).is_some_and(|link| link.inspect(now) >= patience) {
+                    self.lose(peer, Loss::Silent(patience.as_secs()), sink);
                 }
             }
         }
     }
 
     #[cold]
-    fn lose(&mut self, peer: usize, broken: Broken, sink: &mut dyn Sink) {
-        let Some(link) = self.links.remove(&peer) else { return };
-        let shortage = if let Broken::Short(shortage) = broken { Some(shortage) } else { None };
-        self.connector.hang_up(peer, link.dismantle(&self.epoll), shortage);
+    fn lose(&mut self, peer: usize, loss: Loss, sink: &mut dyn Sink) {
+        // Everything but the socket is freed first, for memory may be what is short.
+        let Some(socket) = self.links.remove(&peer).map(|link| link.socket) else { return };
+        let _ = epoll::delete(&self.connector.epoll, &socket);
+        self.connector.hang_up(peer, Some(socket), &loss);
         self.hot.retain(|hot| hot.peer != peer);
         self.busy.retain(|&other| other != peer);
-        let cause = match broken {
-            Broken::Closed => "the other end closed it. That rank has probably ended; see its output".into(),
-            Broken::Failed(errno) => {
-                format!("{}. See whether that rank has ended, or its host is cut off", socket::explain(errno))
-            }
-            Broken::Silent => format!(
-                "its host has been silent for {} s. Check that host and the network",
-                self.patience.as_secs()
-            ),
-            Broken::Short(shortage) => shortage.to_string(),
-            Broken::PeerShort(shortage) => shortage.of_peer(),
-            Broken::Garbled(len) => {
-                format!(
-                    "it sent a frame of {len} bytes, and the limit is {LONGEST_PAYLOAD}. The stream is corrupt"
-                )
-            }
-        };
-        sink.lost(peer, self.error("lost its TCP connection to", peer, &cause));
+        self.report(peer, "lost its TCP connection to", loss, sink);
     }
 
     /// Has `write` use the link to `peer`, if there is one, and keeps track of whether that is busy.
@@ -262,9 +224,9 @@ impl Tcp {
         let link = self.links.get_mut(&peer)?;
         let was_busy = link.is_busy();
         let result = write(link, &mut self.counters);
-        if link.is_full() && self.sleepers > 0 {
+        if link.is_full && self.sleepers > 0 {
             // No poll may come before there is room. The next one repeats this, and reports a failure.
-            let _ = link.watch(&self.epoll, true);
+            let _ = link.watch(&self.connector.epoll, true);
         }
         match (was_busy, link.is_busy()) {
             (false, true) => self.busy.push(peer),
@@ -274,13 +236,10 @@ impl Tcp {
         Some(result)
     }
 
-    fn error(&self, what: &str, peer: usize, cause: &str) -> Error {
-        error!(
-            ProcAborted,
-            "{} {what} {}: {cause}",
-            self.job.describe(self.job.rank),
-            self.job.describe(peer)
-        )
+    fn report(&self, peer: usize, what: &str, loss: Loss, sink: &mut dyn Sink) {
+        let job = &self.connector.job;
+        let (near, far) = (job.describe(job.rank), job.describe(peer));
+        sink.lost(peer, error!(ProcAborted, "{near} {what} {far}: {loss}"));
     }
 }
 
@@ -297,18 +256,17 @@ impl Transport for Tcp {
 
     fn try_send(&mut self, peer: usize, header: Header, payload: &Payload<'_>, urgency: Urgency) -> bool {
         assert!(payload.len() <= LONGEST_PAYLOAD, "a packet is over the transport's limit");
-        self.write(peer, |link, counters| link.send(header, payload, urgency, counters)).unwrap_or_else(
-            || {
-                self.connect(peer);
-                false
-            },
-        )
+        let taken = self.write(peer, |link, counters| link.send(header, payload, urgency, counters));
+        if taken.is_none() {
+            self.connect(peer);
+        }
+        taken == Some(true)
     }
 
     fn poll(&mut self, sink: &mut dyn Sink) -> bool {
         self.pace.poll();
         let flushed = !self.busy.is_empty() && self.flush_all(sink);
-        let ticked = self.clock.advance();
+        let ticked = self.connector.clock.advance();
         self.polls_since_epoll = if ticked { POLLS_PER_EPOLL } else { self.polls_since_epoll + 1 };
         let heard = self.read_hot(sink);
         let mut moved = flushed || heard;
@@ -336,20 +294,20 @@ impl Transport for Tcp {
     }
 
     fn flush(&mut self, peer: usize) {
-        self.write(peer, |link, counters| (!link.is_full()).then(|| link.flush(counters)));
+        self.write(peer, |link, counters| (!link.is_full).then(|| link.flush(counters)));
     }
 
     fn arm(&mut self) -> Wake {
         self.sleepers += 1;
         self.polls_since_epoll = POLLS_PER_EPOLL;
         self.hot.iter_mut().for_each(|hot| hot.streak = 0);
-        let mut wake = Wake::Readable(self.epoll.as_raw_fd());
+        let mut wake = Wake::Readable(self.connector.epoll.as_raw_fd());
         for peer in self.hot.iter().map(|hot| hot.peer).chain(self.busy.iter().copied()) {
             let Some(link) = self.links.get_mut(&peer) else { continue };
-            if link.is_starved || link.holds_bytes() && !link.is_full() {
+            if link.is_starved || link.holds_bytes() && !link.is_full {
                 return Wake::Now;
             }
-            if link.watch(&self.epoll, true).is_err() {
+            if link.watch(&self.connector.epoll, true).is_err() {
                 wake = Wake::Unknown;
             }
         }

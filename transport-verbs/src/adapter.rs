@@ -10,13 +10,13 @@ use memmap2::{MmapMut, MmapRaw};
 use rustix::event::epoll;
 
 use crate::sys::{Access, Completion, Device, QueuePair, Queues, Region, Span};
-use crate::wire::Frame;
+use crate::wire::Prefix;
 
 /// The longest payload of a packet.
 pub const PACKET: usize = 8192;
 /// The distance between buffers. Each frame ends where its buffer does, so payloads are aligned.
 const STRIDE: usize = PACKET + 64;
-const FRAME: usize = Frame::PREFIX + PACKET;
+const FRAME: usize = Prefix::LEN + PACKET;
 /// Receive buffers for each peer beyond its window: at most two credit frames are on their way.
 const RESERVE: usize = 2;
 /// Marks the id of a receive. Its low bits are the buffer's number, and the others tell [`Inbox`]es apart.

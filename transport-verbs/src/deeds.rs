@@ -4,6 +4,8 @@
 //! elsewhere they may still be crossing the peer's bus. But a READ or an atomic is answered only after
 //! the writes before it. So deeds are posted in order, each *answer* ends all that were posted by then,
 //! and writes that no answer follows get a trailing read.
+//!
+//! The fetches of offered messages are reads too. A link keeps them in a second [`Deeds`].
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -33,7 +35,7 @@ pub struct Piece {
     _region: Option<Arc<Region>>,
 }
 
-/// What a link allows its deeds. Its fetches may have as many reads under way again, and as long.
+/// What a link allows its deeds, and as much again its fetches.
 #[derive(Clone, Copy, Default)]
 pub struct Share {
     /// Places in the send queue.

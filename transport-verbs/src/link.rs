@@ -8,15 +8,13 @@ use std::fmt;
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::net::SocketAddr;
-use std::ops::Range;
-use std::sync::Arc;
 
 use shrimpi_core::transport::{Flow, Header, Payload};
 
 use crate::adapter::{Adapter, Inbox};
-use crate::deeds::{Deeds, Piece, Share};
-use crate::sys::{Completion, Connector, Operation, Place, QueuePair, Region, Span, Verb};
-use crate::wire::{Endpoint, Frame, Terms};
+use crate::deeds::{Deeds, Order, Piece, Share};
+use crate::sys::{Completion, Connector, Operation, Place, QueuePair, Span, Verb};
+use crate::wire::{Endpoint, Prefix, Terms};
 
 const DEPTH: usize = 128;
 /// At least one request in this many is signalled.
@@ -24,19 +22,9 @@ const SIGNAL_EVERY: usize = 16;
 
 /// A request that has not been seen to complete, with what it holds.
 enum Work {
-    Send {
-        len: usize,
-        buffer: Option<Span>,
-    },
-    Probe {
-        len: usize,
-    },
-    /// One piece of a fetch of `len` bytes. The last piece has the token.
-    Read {
-        len: usize,
-        token: Option<u32>,
-        _target: Arc<Region>,
-    },
+    Send { len: usize, buffer: Option<Span> },
+    Probe { len: usize },
+    Fetch(Piece),
     Deed(Piece),
 }
 
@@ -44,18 +32,10 @@ impl fmt::Display for Work {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Send { len, .. } => write!(f, "a SEND of {len} bytes"),
-            Self::Probe { len } | Self::Read { len, .. } => write!(f, "an RDMA READ of {len} bytes"),
-            Self::Deed(piece) => write!(f, "{} of {} bytes", piece.name, piece.bytes.len()),
+            Self::Probe { len } => write!(f, "an RDMA READ of {len} bytes"),
+            Self::Fetch(it) | Self::Deed(it) => write!(f, "{} of {} bytes", it.name, it.bytes.len()),
         }
     }
-}
-
-/// A transfer from a peer's offer.
-pub struct Fetch {
-    pub into: Range<usize>,
-    pub target: Arc<Region>,
-    pub from: Place,
-    pub token: u32,
 }
 
 pub struct Link {
@@ -75,10 +55,9 @@ pub struct Link {
     /// The id of the first of `posted`.
     retired: u64,
     unsignalled: usize,
-    fetches: VecDeque<Fetch>,
-    /// How much of the first of `fetches` has been asked for.
-    requested: usize,
-    reads: usize,
+    fetches: Deeds,
+    /// Those of the fetches that have not ended, in order.
+    tokens: VecDeque<u32>,
     pub deeds: Deeds,
     /// How many probes have yet to complete.
     pub probes: usize,
@@ -119,9 +98,8 @@ impl Link {
             // Its own range of ids, in case the device hands a closed link's number out again.
             retired: ours.nonce >> 2,
             unsignalled: 0,
-            fetches: VecDeque::new(),
-            requested: 0,
-            reads: 0,
+            fetches: Deeds::default(),
+            tokens: VecDeque::new(),
             deeds: Deeds::default(),
             probes: 0,
             is_leaving: false,
@@ -147,6 +125,7 @@ impl Link {
             max_inline: self.pair.max_inline,
             max_len: self.ours.max_read.min(theirs.max_read) as usize,
         };
+        self.fetches.share = self.deeds.share;
         let [near, far] = &self.ends;
         if !near.managed {
             return self.pair.connect(&self.ends, self.mtu, &self.ours, &theirs);
@@ -183,7 +162,7 @@ impl Link {
             match work {
                 Work::Send { buffer, .. } => adapter.free.extend(buffer),
                 Work::Deed(piece) => adapter.bounces.extend(piece.bounce),
-                Work::Probe { .. } | Work::Read { .. } => {}
+                Work::Probe { .. } | Work::Fetch(_) => {}
             }
         }
     }
@@ -246,11 +225,12 @@ impl Link {
         let start = std::ptr::with_exposed_provenance_mut(buffer.address);
         // SAFETY: a free buffer is the adapter's own memory, which no request holds.
         let bytes = unsafe { std::slice::from_raw_parts_mut(start, buffer.len as usize) };
-        let (prefix, body) = bytes[..Frame::PREFIX + payload.len()].split_at_mut(Frame::PREFIX);
-        prefix.copy_from_slice(&Frame::prefix(header, std::mem::take(&mut self.owed)));
+        let (prefix, body) = bytes[..Prefix::LEN + payload.len()].split_at_mut(Prefix::LEN);
+        let credits = std::mem::take(&mut self.owed);
+        prefix.copy_from_slice(&Prefix { header: [header.0, header.1], credits }.encode());
         payload.copy_to(body);
         self.credits -= 1;
-        let span = Span { len: (Frame::PREFIX + body.len()) as u32, ..buffer };
+        let span = Span { len: (Prefix::LEN + body.len()) as u32, ..buffer };
         let is_inline = span.len as usize <= self.pair.max_inline;
         let work = Work::Send { len: body.len(), buffer: adapter.free.pop_if(|_| !is_inline) };
         let wants_buffer_back = !is_inline && adapter.is_short_of_buffers();
@@ -271,13 +251,13 @@ impl Link {
         let start = std::ptr::with_exposed_provenance(buffer.address);
         // SAFETY: the completion gave the buffer back, and its block lives as long as the link.
         let bytes = unsafe { std::slice::from_raw_parts(start, completion.len.min(buffer.len) as usize) };
-        let flow = match (completion.failure(), Frame::decode(bytes)) {
-            (None, Some(Frame::Packet { header, credits, payload })) => {
+        let flow = match (completion.failure(), Prefix::decode(bytes)) {
+            (None, Some((Prefix { header: [first, second], credits }, payload))) => {
                 self.owed += 1;
                 self.earn(credits);
-                Ok(deliver(header, payload))
+                Ok(deliver(Header(first, second), payload))
             }
-            (None, Some(Frame::Credit)) => {
+            (None, None) if bytes.is_empty() => {
                 self.earn(self.theirs.window / 2);
                 Ok(Flow::Continue)
             }
@@ -299,8 +279,10 @@ impl Link {
         self.credits = self.credits.saturating_add(credits).min(self.theirs.window);
     }
 
-    pub fn fetch(&mut self, fetch: Fetch) {
-        self.fetches.push_back(fetch);
+    /// Starts a read from a peer's offer, into registered memory.
+    pub fn fetch(&mut self, order: Order, token: u32) {
+        self.fetches.push(order);
+        self.tokens.push_back(token);
         self.advance();
     }
 
@@ -314,17 +296,17 @@ impl Link {
             return None;
         }
         self.retired = completion.id + 1;
-        let mut fetched = None;
+        let fetched = self.fetches.ended;
         for work in self.posted.drain(..=place) {
             match work {
                 Work::Send { buffer, .. } => adapter.free.extend(buffer),
                 Work::Probe { .. } => self.probes -= 1,
-                Work::Read { token, .. } => (self.reads, fetched) = (self.reads - 1, token),
+                Work::Fetch(piece) => self.fetches.retire(piece, &mut adapter.bounces),
                 Work::Deed(piece) => self.deeds.retire(piece, &mut adapter.bounces),
             }
         }
         self.advance();
-        fetched
+        if self.fetches.ended > fetched { self.tokens.pop_front() } else { None }
     }
 
     /// Posts the credit frames and the reads that are due, as far as there is room.
@@ -334,27 +316,13 @@ impl Link {
             self.owed -= self.ours.window / 2;
             self.post(Operation::default(), Work::Send { len: 0, buffer: None }, false);
         }
-        while !self.fetches.is_empty() && self.reads < self.deeds.share.answers && self.has_room() {
-            self.read_piece();
+        // A fetch has a registration, and so needs no bounce buffers.
+        while self.fetches.is_busy()
+            && self.has_room()
+            && let Some((operation, piece)) = self.fetches.next(&mut Vec::new())
+        {
+            self.post(operation, Work::Fetch(piece), true);
         }
-    }
-
-    fn read_piece(&mut self) {
-        let (fetch, offset) = (&self.fetches[0], self.requested);
-        let len = fetch.into.len();
-        let piece = (len - offset).min(self.deeds.share.max_len);
-        let span =
-            Span { address: fetch.into.start + offset, len: piece as u32, key: fetch.target.local_key };
-        let place = Place { address: fetch.from.address.wrapping_add(offset as u64), ..fetch.from };
-        let token = (offset + piece == len).then_some(fetch.token);
-        let work = Work::Read { len, token, _target: fetch.target.clone() };
-        self.requested += piece;
-        if token.is_some() {
-            self.fetches.pop_front();
-            self.requested = 0;
-        }
-        self.reads += 1;
-        self.post(Operation { span, remote: Some((Verb::Read, place)), is_inline: false }, work, true);
     }
 
     fn has_room(&self) -> bool {

@@ -15,7 +15,6 @@ use crate::deeds::Order;
 use crate::exposures::{Exposures, Pass};
 use crate::fabric::{Fabric, Peer};
 use crate::host::Host;
-use crate::link::Fetch;
 use crate::offers::{Offers, Ticket};
 use crate::sys::{self, Place, Verb};
 use crate::{Config, Event, NAME, Ports};
@@ -193,11 +192,9 @@ impl Transport for Verbs {
         let access = sys::Access::for_reading_into(&self.fabric.host.devices[link.adapter()]);
         let wish = Wish { adapter: link.adapter(), bytes: addresses(into), access };
         // SAFETY: only this fetch writes through the region, to bytes that the caller lends until it ends.
-        let Some(target) = (unsafe { self.fabric.host.register(wish) }) else {
-            return false;
-        };
-        let from = Place { address: ticket.address, key: ticket.key };
-        link.fetch(Fetch { into: addresses(into), target, from, token });
+        let region @ Some(_) = (unsafe { self.fabric.host.register(wish) }) else { return false };
+        let place = Place { address: ticket.address, key: ticket.key };
+        link.fetch(Order { verb: Verb::Read, bytes: addresses(into), place, region }, token);
         self.fabric.examine(peer);
         true
     }

@@ -1,15 +1,12 @@
 //! Whatever decodes as an RDMA frame, card or control message encodes to the same bytes.
 #![no_main]
 
-use shrimpi_verbs::wire::{Card, Control, Frame};
+use shrimpi_verbs::wire::{Card, Control, Prefix};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    match Frame::decode(input) {
-        Some(Frame::Packet { header, credits, payload }) => {
-            assert_eq!([&Frame::prefix(header, credits), payload].concat(), input);
-        }
-        Some(Frame::Credit) => assert!(input.is_empty()),
-        None => assert!(input.len() < Frame::PREFIX),
+    match Prefix::decode(input) {
+        Some((prefix, payload)) => assert_eq!([&prefix.encode(), payload].concat(), input),
+        None => assert!(input.len() < Prefix::LEN),
     }
     if let Some(card) = Card::decode(input) {
         assert_eq!(card.encode(), input, "{card}");

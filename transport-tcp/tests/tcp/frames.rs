@@ -4,7 +4,8 @@ use std::ptr::NonNull;
 
 use shrimpi_core::Error;
 use shrimpi_core::transport::{Flow, Header, Sink};
-use shrimpi_tcp::frame::{Decoder, LONGEST_PAYLOAD, Refusal, head};
+use shrimpi_tcp::Loss;
+use shrimpi_tcp::frame::{Decoder, LONGEST_PAYLOAD, head};
 
 /// Keeps every packet, and gives a place to those with an odd header.
 #[derive(Default)]
@@ -56,7 +57,7 @@ fn a_stream_may_be_cut_anywhere() {
 fn a_length_over_the_limit_is_refused_before_any_memory_is_sought() {
     for len in [LONGEST_PAYLOAD + 1, u32::MAX as usize] {
         let mut sink = Packets::default();
-        assert_eq!(Decoder::new(0).feed(&head(Header(1, 1), len), &mut sink), Err(Refusal::TooLong(len)));
+        assert_eq!(Decoder::new(0).feed(&head(Header(1, 1), len), &mut sink), Err(Loss::Garbled(len)));
         assert!(sink.place.is_empty());
     }
 }

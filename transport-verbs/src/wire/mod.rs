@@ -9,51 +9,34 @@ pub use card::{Card, Endpoint, Kind, Lane};
 pub use control::{Control, Fault, FaultKind, Route, Terms};
 use serde::de::DeserializeOwned;
 use serde::{Serialize, Serializer};
-use shrimpi_core::transport::Header;
 
 /// The most bytes of text in a card or a letter.
 const MAX_TEXT: usize = 1500;
 
-/// What one send on a queue pair carries.
-#[derive(Debug, PartialEq, Eq)]
-pub enum Frame<'a> {
-    /// No bytes at all: half a window of credits comes back.
-    Credit,
-    /// A packet of the engine's.
-    Packet {
-        /// The engine's header.
-        header: Header,
-        /// The credits that come back with it.
-        credits: u32,
-        /// The engine's payload.
-        payload: &'a [u8],
-    },
-}
-
-#[derive(Clone, Copy, Pod, Zeroable)]
+/// How a frame, which is what one send on a queue pair carries, starts. The engine's payload follows.
+/// A frame with no bytes at all is no packet: with it, half a window of credits comes back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C, packed)]
-struct Prefix {
-    header: [u64; 2],
-    credits: u32,
+pub struct Prefix {
+    /// The engine's header.
+    pub header: [u64; 2],
+    /// The credits that come back with the packet.
+    pub credits: u32,
 }
 
-impl<'a> Frame<'a> {
-    /// The number of bytes before a packet's payload.
-    pub const PREFIX: usize = size_of::<Prefix>();
+impl Prefix {
+    /// Its number of bytes.
+    pub const LEN: usize = size_of::<Self>();
 
-    /// The bytes before a packet's payload.
-    pub fn prefix(header: Header, credits: u32) -> [u8; Frame::PREFIX] {
-        bytemuck::cast(Prefix { header: [header.0, header.1], credits })
+    /// Its bytes.
+    pub fn encode(self) -> [u8; Self::LEN] {
+        bytemuck::cast(self)
     }
 
-    /// The frame that `bytes` hold.
-    pub fn decode(bytes: &'a [u8]) -> Option<Self> {
-        if bytes.is_empty() {
-            return Some(Self::Credit);
-        }
-        let (prefix, payload) = bytes.split_first_chunk::<{ Frame::PREFIX }>()?;
-        let Prefix { header: [first, second], credits } = bytemuck::cast(*prefix);
-        Some(Self::Packet { header: Header(first, second), credits, payload })
+    /// The prefix of `frame`, and the payload.
+    pub fn decode(frame: &[u8]) -> Option<(Self, &[u8])> {
+        let (prefix, payload) = frame.split_first_chunk::<{ Self::LEN }>()?;
+        Some((bytemuck::cast(*prefix), payload))
     }
 }
 
@@ -112,9 +95,8 @@ mod tests {
         for message in messages() {
             assert_eq!(Control::decode(&message.encode()), Some(message));
         }
-        let bytes = [&Frame::prefix(Header(1, u64::MAX), 9)[..], b"body"].concat();
-        let packet = Frame::Packet { header: Header(1, u64::MAX), credits: 9, payload: b"body" };
-        assert_eq!(Frame::decode(&bytes), Some(packet));
+        let prefix = Prefix { header: [1, u64::MAX], credits: 9 };
+        assert_eq!(Prefix::decode(&[&prefix.encode()[..], b"body"].concat()), Some((prefix, &b"body"[..])));
     }
 
     #[test]
@@ -127,7 +109,7 @@ mod tests {
         for message in messages() {
             assert!(wrong(message.encode()).all(|bytes| Control::decode(&bytes).is_none()));
         }
-        assert!((1..Frame::PREFIX).all(|len| Frame::decode(&vec![0; len]).is_none()));
+        assert!((1..Prefix::LEN).all(|len| Prefix::decode(&vec![0; len]).is_none()));
     }
 
     #[test]

@@ -5,8 +5,6 @@ use std::ffi::{OsStr, OsString};
 use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use shrimpi::dynamic::port::{self, Port};
@@ -14,28 +12,24 @@ use shrimpi::dynamic::spawn::{Program, spawn};
 use shrimpi::dynamic::{names, take_parent};
 use shrimpi_core::error;
 
-use crate::comm::CommObject;
 use crate::comm::create::derive;
-use crate::environment::process;
-use crate::errors::handler::HandlerSlot;
-use crate::lock::lock;
+
 use crate::pointer::strings;
 use crate::prelude::*;
 
-/// The handle of the intercommunicator to the parent, or 0. Such handles are alike in both ABIs.
+/// The handle of the intercommunicator to the parent, or 0.
 static PARENT: AtomicU32 = AtomicU32::new(0);
 /// As in MPICH.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(180);
 static PORTS: Mutex<BTreeMap<String, Arc<Port>>> = Mutex::new(BTreeMap::new());
 
-pub(crate) fn define_parent() -> Result<()> {
-    let define =
-        |core| MPI_Comm::<Mpich>::new(CommObject::new(core, HandlerSlot::default(), "MPI_COMM_PARENT"));
+pub fn define_parent() -> Result {
+    let define = |core| MPI_Comm::new(CommObject::new(core, HandlerSlot::default(), "MPI_COMM_PARENT"));
     PARENT.store(take_parent().map(define).transpose()?.map_or(0, |it| it.bits() as u32), Relaxed);
     Ok(())
 }
 
-pub(crate) fn forget_if_parent<A: Abi>(comm: MPI_Comm<A>) {
+pub fn forget_if_parent(comm: MPI_Comm) {
     let _ = PARENT.compare_exchange(comm.bits() as u32, 0, Relaxed, Relaxed);
 }
 
@@ -44,14 +38,8 @@ fn of_root(error: Error) -> shrimpi_core::Error {
     error!(Arg, "{}", error.message())
 }
 
-fn program<A: Abi>(
-    command: In<c_char>,
-    argv: Out<Text>,
-    maxprocs: c_int,
-    info: MPI_Info<A>,
-) -> Result<Program> {
-    let ranks = usize::try_from(maxprocs).ok().filter(|&ranks| ranks > 0);
-    let ranks = ranks.ok_or_else(|| fail!(MPI_ERR_ARG, "{maxprocs} processes cannot be spawned"))?;
+fn program(command: In<c_char>, argv: Out<Text>, maxprocs: c_int, info: MPI_Info) -> Result<Program> {
+    ensure!(maxprocs > 0, MPI_ERR_ARG, "{maxprocs} processes cannot be spawned");
     let command = [vec![command.bytes()?], strings(argv)?].concat();
     let (info, mut flags) = (info.optional()?, Vec::new());
     let hint = |key| info.and_then(|info| info.value(key)).map(OsString::from_vec);
@@ -64,64 +52,57 @@ fn program<A: Abi>(
     let lines = hint("env").unwrap_or_default();
     let variables = lines.as_bytes().split(|&byte| byte == b'\n').filter(|line| line.contains(&b'='));
     flags.extend(variables.map(|line| OsStr::from_bytes(line).into()).chain(path).map(|it| ("-env", it)));
-    Ok(Program {
-        command: command.into_iter().map(|word| OsStr::from_bytes(word).into()).collect(),
-        ranks,
-        flags,
-    })
+    let command = command.into_iter().map(|word| OsStr::from_bytes(word).into()).collect();
+    Ok(Program { command, ranks: maxprocs as usize, flags })
 }
 
-fn start<A: Abi>(
+fn start(
     programs: impl FnOnce() -> Result<Vec<Program>>,
-    (root, comm): (c_int, MPI_Comm<A>),
-    intercomm: Out<MPI_Comm<A>>,
+    (root, comm): (c_int, MPI_Comm),
+    intercomm: Out<MPI_Comm>,
     codes: Out<c_int>,
-) -> Result<()> {
+) -> Result {
     let (process, mut count) = (process()?, 0);
-    let outcome = derive(comm, Handle::null(), intercomm, |core| {
+    let outcome = derive(comm, MPI_INFO_NULL, intercomm, |core| {
         let programs =
             || programs().map_err(of_root).inspect(|all| count = all.iter().map(|it| it.ranks).sum());
         spawn(process, core, root as usize, programs).inspect(|inter| count = inter.peers().size())
     });
     // `MPI_ERRCODES_IGNORE` is null. After a failure, only the root knows how many there are.
-    codes
-        .slice(count)
-        .into_iter()
-        .for_each(|codes| codes.fill(outcome.as_ref().map_or(A::int(MPI_ERR_SPAWN), |()| 0)));
+    let code = if outcome.is_ok() { MPI_SUCCESS } else { MPI_ERR_SPAWN };
+    codes.slice(count).into_iter().for_each(|codes| codes.fill(code));
     outcome
 }
 
 /// Starts a job, and gives the intercommunicator to it.
-pub fn MPI_Comm_spawn<A: Abi>(
+pub fn MPI_Comm_spawn(
     command: In<c_char>,
     argv: Out<Text>,
     maxprocs: c_int,
-    info: MPI_Info<A>,
+    info: MPI_Info,
     root: c_int,
-    comm: MPI_Comm<A>,
-    intercomm: New<MPI_Comm<A>>,
+    comm: MPI_Comm,
+    intercomm: New<MPI_Comm>,
     array_of_errcodes: Out<c_int>,
-) -> Result<()> {
+) -> Result {
     start(|| Ok(vec![program(command, argv, maxprocs, info)?]), (root, comm), intercomm, array_of_errcodes)
 }
 
 /// The same, with several programs.
-pub fn MPI_Comm_spawn_multiple<A: Abi>(
+pub fn MPI_Comm_spawn_multiple(
     count: c_int,
     array_of_commands: Out<Text>,
     array_of_argv: Out<Out<Text>>,
     array_of_maxprocs: In<c_int>,
-    array_of_info: In<MPI_Info<A>>,
+    array_of_info: In<MPI_Info>,
     root: c_int,
-    comm: MPI_Comm<A>,
-    intercomm: New<MPI_Comm<A>>,
+    comm: MPI_Comm,
+    intercomm: New<MPI_Comm>,
     array_of_errcodes: Out<c_int>,
-) -> Result<()> {
+) -> Result {
     let programs = || {
-        let count = usize::try_from(count)
-            .ok()
-            .filter(|&count| count > 0)
-            .ok_or_else(|| fail!(MPI_ERR_ARG, "there are {count} programs"))?;
+        ensure!(count > 0, MPI_ERR_ARG, "there are {count} programs");
+        let count = count as usize;
         let (commands, maxprocs, infos) =
             (array_of_commands.slice(count)?, array_of_maxprocs.slice(count)?, array_of_info.slice(count)?);
         let argv = |index: usize| array_of_argv.slice(count).map_or(Out::NULL, |all| all[index]);
@@ -133,93 +114,77 @@ pub fn MPI_Comm_spawn_multiple<A: Abi>(
 }
 
 /// The intercommunicator to the job that has spawned this one, until that is freed. Otherwise `MPI_COMM_NULL`.
-pub fn MPI_Comm_get_parent<A: Abi>(parent: New<MPI_Comm<A>>) -> Result<()> {
+pub fn MPI_Comm_get_parent(parent: New<MPI_Comm>) -> Result {
     // A session may still be meeting it.
     let bits = process().map_or(0, |_| PARENT.load(Relaxed));
-    parent.set(if bits == 0 { Handle::null() } else { Handle::from_bits(bits) })
+    parent.set(if bits == 0 { Handle::NULL } else { Handle::from_bits(bits) })
 }
 
 /// Opens a port. Its name holds a secret, and whoever knows the name can connect.
-pub fn MPI_Open_port<A: Abi>(info: MPI_Info<A>, port_name: Out<c_char>) -> Result<()> {
+pub fn MPI_Open_port(info: MPI_Info, port_name: Out<c_char>) -> Result {
     let port = Port::open(info.optional().and(process())?, false)?;
-    port_name.set_text(&port.name, A::int(MPI_MAX_PORT_NAME))?;
+    port_name.set_text(&port.name, MPI_MAX_PORT_NAME)?;
     lock(&PORTS).insert(port.name.clone(), port.into());
     Ok(())
 }
 
 /// Closes a port.
-pub fn MPI_Close_port(port_name: In<c_char>) -> Result<()> {
+pub fn MPI_Close_port(port_name: In<c_char>) -> Result {
     let port = lock(&PORTS).remove(&*port_name.text()?);
     port.map(drop).ok_or_else(|| fail!(MPI_ERR_PORT, "this process has no open port of that name"))
 }
 
 /// Waits for another group to connect to a port of the root's.
-pub fn MPI_Comm_accept<A: Abi>(
+pub fn MPI_Comm_accept(
     port_name: In<c_char>,
-    _info: MPI_Info<A>,
+    _info: MPI_Info,
     root: c_int,
-    comm: MPI_Comm<A>,
-    newcomm: New<MPI_Comm<A>>,
-) -> Result<()> {
+    comm: MPI_Comm,
+    newcomm: New<MPI_Comm>,
+) -> Result {
     let port = || {
         let port = lock(&PORTS).get(&*port_name.text().map_err(of_root)?).cloned();
         port.ok_or_else(|| error!(Port, "the root has no open port of that name"))
     };
     let process = process()?;
-    derive(comm, Handle::null(), newcomm, |core| port::accept(process, core, root as usize, port))
+    derive(comm, MPI_INFO_NULL, newcomm, |core| port::accept(process, core, root as usize, port))
 }
 
 /// Waits for the group that has a port to accept, for the seconds in the hint `timeout`. 0 is for ever.
-pub fn MPI_Comm_connect<A: Abi>(
+pub fn MPI_Comm_connect(
     port_name: In<c_char>,
-    info: MPI_Info<A>,
+    info: MPI_Info,
     root: c_int,
-    comm: MPI_Comm<A>,
-    newcomm: New<MPI_Comm<A>>,
-) -> Result<()> {
-    let seconds =
-        |text: Vec<u8>| Duration::try_from_secs_f64(str::from_utf8(&text).ok()?.trim().parse().ok()?).ok();
-    let timeout =
-        info.find().and_then(|info| info.value("timeout")).and_then(seconds).or(Some(CONNECT_TIMEOUT));
-    let timeout = timeout.filter(|timeout| !timeout.is_zero());
+    comm: MPI_Comm,
+    newcomm: New<MPI_Comm>,
+) -> Result {
+    let seconds = info.find().and_then(|info| Duration::try_from_secs_f64(info.parsed("timeout")?).ok());
+    let timeout = Some(seconds.unwrap_or(CONNECT_TIMEOUT)).filter(|timeout| !timeout.is_zero());
     let (process, port) = (process()?, || Ok((port_name.text().map_err(of_root)?.into(), timeout)));
-    derive(comm, Handle::null(), newcomm, |core| port::connect(process, core, root as usize, port))
+    derive(comm, MPI_INFO_NULL, newcomm, |core| port::connect(process, core, root as usize, port))
 }
 
 /// The intercommunicator to the process at the other end of a connected socket.
-pub fn MPI_Comm_join<A: Abi>(fd: c_int, intercomm: New<MPI_Comm<A>>) -> Result<()> {
+pub fn MPI_Comm_join(fd: c_int, intercomm: New<MPI_Comm>) -> Result {
     // SAFETY: the program keeps it open for the call. Any other number but -1 only makes system calls fail.
     let socket = (fd >= 0).then(|| unsafe { BorrowedFd::borrow_raw(fd) });
     let socket = socket.ok_or_else(|| fail!(MPI_ERR_ARG, "{fd} is not a descriptor"))?;
-    let errhandler =
-        MPI_Comm::<A>::of(MPI_COMM_SELF).find().map(|it| it.errhandler.clone()).unwrap_or_default();
+    let errhandler = MPI_COMM_SELF.find().map(|it| it.errhandler.clone()).unwrap_or_default();
     intercomm.checked()?.create(CommObject::new(port::join(process()?, socket)?, errhandler, ""))
 }
 
 /// Publishes a port's name for this user's jobs.
-pub fn MPI_Publish_name<A: Abi>(
-    service_name: In<c_char>,
-    info: MPI_Info<A>,
-    port_name: In<c_char>,
-) -> Result<()> {
+pub fn MPI_Publish_name(service_name: In<c_char>, info: MPI_Info, port_name: In<c_char>) -> Result {
     Ok(names::publish(info.optional().and(process())?, service_name.bytes()?, port_name.bytes()?)?)
 }
 
 /// Withdraws one.
-pub fn MPI_Unpublish_name<A: Abi>(
-    service_name: In<c_char>,
-    info: MPI_Info<A>,
-    _port_name: In<c_char>,
-) -> Result<()> {
+pub fn MPI_Unpublish_name(service_name: In<c_char>, info: MPI_Info, _port_name: In<c_char>) -> Result {
     Ok(names::withdraw(info.optional().and(process())?, service_name.bytes()?)?)
 }
 
 /// The port's name that has been published for a service.
-pub fn MPI_Lookup_name<A: Abi>(
-    service_name: In<c_char>,
-    info: MPI_Info<A>,
-    port_name: Out<c_char>,
-) -> Result<()> {
+pub fn MPI_Lookup_name(service_name: In<c_char>, info: MPI_Info, port_name: Out<c_char>) -> Result {
     let name = names::look_up(info.optional().and(process())?, service_name.bytes()?)?;
-    port_name.set_text(name, A::int(MPI_MAX_PORT_NAME)).map(drop)
+    port_name.set_text(name, MPI_MAX_PORT_NAME).map(drop)
 }

@@ -3,58 +3,51 @@
 use shrimpi_core::comm::SendBuffer;
 use shrimpi_core::group::{Group, Likeness};
 
-use crate::environment::running;
 use crate::prelude::*;
 
 /// What an `MPI_Group` names.
 pub struct GroupObject {
-    /// The group itself.
     pub core: Group,
     /// The buffer of the session that it stems from.
-    pub(crate) session: Option<SendBuffer>,
+    pub session: Option<SendBuffer>,
 }
 
-crate::handle::object!(GroupObject, "group", MPI_GROUP_NULL, MPI_ERR_GROUP);
-
-impl<A: Abi> Out<MPI_Group<A>> {
+impl Out<MPI_Group> {
     /// Stores a handle for `core`. Every group with no members is `MPI_GROUP_EMPTY`.
-    pub(crate) fn hand_over(self, core: Group, session: &Option<SendBuffer>) -> Result<()> {
-        if core.size() == 0 {
-            self.set(Handle::of(MPI_GROUP_EMPTY))
-        } else {
-            self.create(GroupObject { core, session: session.clone() })
-        }
+    pub fn hand_over(self, core: Group, session: &Option<SendBuffer>) -> Result {
+        let object = (core.size() > 0).then(|| GroupObject { core, session: session.clone() });
+        object.map_or_else(|| self.set(MPI_GROUP_EMPTY), |object| self.create(object))
     }
 
     /// The same for what `make` makes of `group`.
-    fn derive(self, group: MPI_Group<A>, make: impl FnOnce(&Group) -> Result<Group>) -> Result<()> {
+    fn derive(self, group: MPI_Group, make: impl FnOnce(&Group) -> Result<Group>) -> Result {
         let GroupObject { core, session } = group.get()?;
         self.hand_over(make(core)?, session)
     }
 }
 
 /// The constant for `likeness`.
-pub(crate) fn likeness<A: Abi>(likeness: Likeness) -> c_int {
-    A::int(match likeness {
+pub fn likeness(likeness: Likeness) -> c_int {
+    match likeness {
         Likeness::Identical => MPI_IDENT,
         Likeness::Congruent => MPI_CONGRUENT,
         Likeness::Similar => MPI_SIMILAR,
         Likeness::Unequal => MPI_UNEQUAL,
-    })
+    }
 }
 
 /// `rank`, or the constant that stands for none.
-pub(crate) fn rank_or<A: Abi>(rank: Option<usize>, none: Constant) -> c_int {
-    rank.map_or(A::int(none), |rank| rank as c_int)
+pub fn rank_or(rank: Option<usize>, none: c_int) -> c_int {
+    rank.map_or(none, |rank| rank as c_int)
 }
 
 /// The length of an array argument.
-pub(crate) fn length(len: c_int) -> Result<usize> {
+pub fn length(len: c_int) -> Result<usize> {
     usize::try_from(len).map_err(|_| fail!(MPI_ERR_ARG, "an array cannot have {len} items"))
 }
 
 /// An array of ranks or sizes. A negative one becomes one that the core refuses, and names.
-pub(crate) fn numbers(array: In<c_int>, len: c_int) -> Result<impl Iterator<Item = usize>> {
+pub fn numbers(array: In<c_int>, len: c_int) -> Result<impl Iterator<Item = usize>> {
     Ok(array.slice(length(len)?)?.iter().map(|&number| number as usize))
 }
 
@@ -79,111 +72,84 @@ fn expand(ranges: Out<[c_int; 3]>, len: c_int) -> Result<impl Iterator<Item = us
 }
 
 /// The number of members.
-pub fn MPI_Group_size<A: Abi>(group: MPI_Group<A>, size: Out<c_int>) -> Result<()> {
+pub fn MPI_Group_size(group: MPI_Group, size: Out<c_int>) -> Result {
     size.set(group.get()?.core.size() as c_int)
 }
 
 /// This process's rank in a group, or `MPI_UNDEFINED`.
-pub fn MPI_Group_rank<A: Abi>(group: MPI_Group<A>, rank: Out<c_int>) -> Result<()> {
+pub fn MPI_Group_rank(group: MPI_Group, rank: Out<c_int>) -> Result {
     let (group, me) = (&group.get()?.core, running()?.rank());
-    rank.set(rank_or::<A>(group.rank_of(me), MPI_UNDEFINED))
+    rank.set(rank_or(group.rank_of(me), MPI_UNDEFINED))
 }
 
 /// The ranks in one group of some members of another.
-pub fn MPI_Group_translate_ranks<A: Abi>(
-    group1: MPI_Group<A>,
+pub fn MPI_Group_translate_ranks(
+    group1: MPI_Group,
     n: c_int,
     ranks1: In<c_int>,
-    group2: MPI_Group<A>,
+    group2: MPI_Group,
     ranks2: Out<c_int>,
-) -> Result<()> {
+) -> Result {
     let (from, to) = (&group1.get()?.core, &group2.get()?.core);
     let translate = |&rank: &c_int| match rank {
-        rank if rank == A::int(MPI_PROC_NULL) => Ok(rank),
-        rank => Ok(rank_or::<A>(to.rank_of(from.member(rank as usize)?), MPI_UNDEFINED)),
+        MPI_PROC_NULL => Ok(rank),
+        rank => Ok(rank_or(to.rank_of(from.member(rank as usize)?), MPI_UNDEFINED)),
     };
     // Collected first: programs pass one array as both, and an error should change nothing.
-    let ranks = ranks1.slice(length(n)?)?.iter().map(translate).collect::<Result<Vec<_>>>()?;
-    ranks2.slice(ranks.len()).map(|out| out.copy_from_slice(&ranks))
+    ranks2.store(&ranks1.slice(length(n)?)?.iter().map(translate).collect::<Result<Vec<_>>>()?)
 }
 
 /// How alike two groups are.
-pub fn MPI_Group_compare<A: Abi>(
-    group1: MPI_Group<A>,
-    group2: MPI_Group<A>,
-    result: Out<c_int>,
-) -> Result<()> {
-    result.set(likeness::<A>(group1.get()?.core.compare(&group2.get()?.core)))
+pub fn MPI_Group_compare(group1: MPI_Group, group2: MPI_Group, result: Out<c_int>) -> Result {
+    result.set(likeness(group1.get()?.core.compare(&group2.get()?.core)))
 }
 
 /// The members of the first group, then the rest of those of the second.
-pub fn MPI_Group_union<A: Abi>(
-    group1: MPI_Group<A>,
-    group2: MPI_Group<A>,
-    newgroup: New<MPI_Group<A>>,
-) -> Result<()> {
+pub fn MPI_Group_union(group1: MPI_Group, group2: MPI_Group, newgroup: New<MPI_Group>) -> Result {
     newgroup.derive(group1, |core| Ok(core.union(&group2.get()?.core)))
 }
 
 /// The members of the first group that are in the second.
-pub fn MPI_Group_intersection<A: Abi>(
-    group1: MPI_Group<A>,
-    group2: MPI_Group<A>,
-    newgroup: New<MPI_Group<A>>,
-) -> Result<()> {
+pub fn MPI_Group_intersection(group1: MPI_Group, group2: MPI_Group, newgroup: New<MPI_Group>) -> Result {
     newgroup.derive(group1, |core| Ok(core.intersection(&group2.get()?.core)))
 }
 
 /// The members of the first group that are not in the second.
-pub fn MPI_Group_difference<A: Abi>(
-    group1: MPI_Group<A>,
-    group2: MPI_Group<A>,
-    newgroup: New<MPI_Group<A>>,
-) -> Result<()> {
+pub fn MPI_Group_difference(group1: MPI_Group, group2: MPI_Group, newgroup: New<MPI_Group>) -> Result {
     newgroup.derive(group1, |core| Ok(core.difference(&group2.get()?.core)))
 }
 
 /// The members that have these ranks, in this order.
-pub fn MPI_Group_incl<A: Abi>(
-    group: MPI_Group<A>,
-    n: c_int,
-    ranks: In<c_int>,
-    newgroup: New<MPI_Group<A>>,
-) -> Result<()> {
+pub fn MPI_Group_incl(group: MPI_Group, n: c_int, ranks: In<c_int>, newgroup: New<MPI_Group>) -> Result {
     newgroup.derive(group, |core| Ok(core.include(numbers(ranks, n)?)?))
 }
 
 /// The members that have none of these ranks.
-pub fn MPI_Group_excl<A: Abi>(
-    group: MPI_Group<A>,
-    n: c_int,
-    ranks: In<c_int>,
-    newgroup: New<MPI_Group<A>>,
-) -> Result<()> {
+pub fn MPI_Group_excl(group: MPI_Group, n: c_int, ranks: In<c_int>, newgroup: New<MPI_Group>) -> Result {
     newgroup.derive(group, |core| Ok(core.exclude(numbers(ranks, n)?)?))
 }
 
 /// The members in these ranges of ranks, in this order.
-pub fn MPI_Group_range_incl<A: Abi>(
-    group: MPI_Group<A>,
+pub fn MPI_Group_range_incl(
+    group: MPI_Group,
     n: c_int,
     ranges: Out<[c_int; 3]>,
-    newgroup: New<MPI_Group<A>>,
-) -> Result<()> {
+    newgroup: New<MPI_Group>,
+) -> Result {
     newgroup.derive(group, |core| Ok(core.include(expand(ranges, n)?)?))
 }
 
 /// The members in none of these ranges of ranks.
-pub fn MPI_Group_range_excl<A: Abi>(
-    group: MPI_Group<A>,
+pub fn MPI_Group_range_excl(
+    group: MPI_Group,
     n: c_int,
     ranges: Out<[c_int; 3]>,
-    newgroup: New<MPI_Group<A>>,
-) -> Result<()> {
+    newgroup: New<MPI_Group>,
+) -> Result {
     newgroup.derive(group, |core| Ok(core.exclude(expand(ranges, n)?)?))
 }
 
 /// Frees a group. `MPI_GROUP_EMPTY` is allowed, since constructors return it.
-pub fn MPI_Group_free<A: Abi>(group: Out<MPI_Group<A>>) -> Result<()> {
-    if group.get()?.is(MPI_GROUP_EMPTY) { group.set(Handle::null()) } else { group.free().map(drop) }
+pub fn MPI_Group_free(group: Out<MPI_Group>) -> Result {
+    if group.get()? == MPI_GROUP_EMPTY { group.set(Handle::NULL) } else { group.free().map(drop) }
 }

@@ -1,34 +1,50 @@
 //! Handles: what C programs hold in place of our objects.
 
 use std::marker::PhantomData;
+use std::sync::atomic::AtomicUsize;
 
-use crate::constants::Constant;
+pub use crate::comm::CommObject;
+pub use crate::datatype::TypeObject;
+pub use crate::environment::session::SessionObject;
+pub use crate::errors::handler::ErrhandlerObject;
+pub use crate::file::FileObject;
+pub use crate::group::GroupObject;
+pub use crate::info::InfoObject;
+pub use crate::op::OpObject;
+pub use crate::p2p::probe::MessageObject;
+use crate::prelude::*;
+pub use crate::request::RequestObject;
 use crate::table::{self, Table};
-use crate::{Abi, Error, Out, Result, environment, fail};
+pub use crate::window::WinObject;
 
 /// Something that C programs name by a handle.
 pub trait Object: Send + Sync + Sized + 'static {
+    /// The integer that has its handle's layout.
+    type Bits: Copy + Eq + From<u32> + Into<u64> + Send + Sync;
+    /// A number below 16 that sets its handles apart.
+    const KIND: u32;
     /// What error messages call it.
     const NOUN: &'static str;
-    /// Its null handle.
-    const NULL: Constant;
+    /// Its null handle, with its name.
+    const NULL: (Handle<Self>, &'static str);
     /// The class of the error that a bad handle raises.
-    const CLASS: Constant;
-    /// A number below 16 that sets its handles apart. By default it is the one in the null handle.
-    const KIND: u32 = (Self::NULL.mpich >> 26) as u32;
+    const CLASS: c_int;
 
     /// Where the objects are kept.
     fn table() -> &'static Table<Self>;
 }
 
-/// Makes a type an [`Object`], with a table of its own.
-macro_rules! object {
-    ($type:ty, $noun:literal, $null:ident, $class:ident $(, $kind:literal)?) => {
+/// Makes each type an [`Object`], with a table of its own, and names its handle.
+macro_rules! objects {
+    ($($handle:ident: $bits:ty = $type:ty, $kind:literal, $noun:literal, $null:ident, $class:ident;)*) => {$(
+        pub type $handle = Handle<$type>;
+
         impl Object for $type {
+            type Bits = $bits;
+            const KIND: u32 = $kind;
             const NOUN: &str = $noun;
-            const NULL: Constant = $null;
-            const CLASS: Constant = $class;
-            $(const KIND: u32 = $kind;)?
+            const NULL: ($handle, &str) = ($null, stringify!($null));
+            const CLASS: c_int = $class;
 
             #[inline(always)]
             fn table() -> &'static Table<Self> {
@@ -36,33 +52,60 @@ macro_rules! object {
                 &TABLE
             }
         }
-    };
+    )*};
 }
-pub(crate) use object;
 
-/// A handle as ABI `A` lays it out. It may hold any bits; [`Handle::get`] checks them.
+#[cfg(standard_abi)]
+type Bits = u64;
+#[cfg(not(standard_abi))]
+type Bits = u32;
+
+objects! {
+    MPI_Comm: Bits = CommObject, 1, "communicator", MPI_COMM_NULL, MPI_ERR_COMM;
+    MPI_Group: Bits = GroupObject, 2, "group", MPI_GROUP_NULL, MPI_ERR_GROUP;
+    MPI_Datatype: Bits = TypeObject, 3, "datatype", MPI_DATATYPE_NULL, MPI_ERR_TYPE;
+    // The standard had no class for handlers before 4.1, and programs expect this one.
+    MPI_Errhandler: Bits = ErrhandlerObject, 5, "error handler", MPI_ERRHANDLER_NULL, MPI_ERR_ARG;
+    MPI_Op: Bits = OpObject, 6, "reduction", MPI_OP_NULL, MPI_ERR_OP;
+    MPI_Info: Bits = InfoObject, 7, "info object", MPI_INFO_NULL, MPI_ERR_INFO;
+    MPI_Win: Bits = WinObject, 8, "window", MPI_WIN_NULL, MPI_ERR_WIN;
+    MPI_File: u64 = FileObject, 9, "file", MPI_FILE_NULL, MPI_ERR_FILE;
+    MPI_Request: Bits = RequestObject, 11, "request", MPI_REQUEST_NULL, MPI_ERR_REQUEST;
+    MPI_Message: Bits = MessageObject, 12, "message", MPI_MESSAGE_NULL, MPI_ERR_REQUEST;
+    MPI_Session: Bits = SessionObject, 14, "session", MPI_SESSION_NULL, MPI_ERR_SESSION;
+}
+
+/// A handle. It may hold any bits; [`Handle::get`] checks them.
 #[repr(transparent)]
-pub struct Handle<A: Abi, T>(A::Handle, PhantomData<fn() -> T>);
+pub struct Handle<T: Object>(T::Bits, PhantomData<fn() -> T>);
 
-impl<A: Abi, T> Clone for Handle<A, T> {
+impl<T: Object> Clone for Handle<T> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<A: Abi, T> Copy for Handle<A, T> {}
+impl<T: Object> Copy for Handle<T> {}
 
-impl<A: Abi, T> PartialEq for Handle<A, T> {
+impl<T: Object> PartialEq for Handle<T> {
     fn eq(&self, other: &Self) -> bool {
         self.0 == other.0
     }
 }
 
-impl<A: Abi, T> Handle<A, T> {
+impl<T: Object> Handle<T> {
+    /// The null handle.
+    pub const NULL: Self = T::NULL.0;
+
+    /// One that the ABI defines.
+    pub const fn predefined(bits: T::Bits) -> Self {
+        Self(bits, PhantomData)
+    }
+
     /// The handle with these bits.
     #[inline(always)]
     pub fn from_bits(bits: u32) -> Self {
-        Self(A::handle(bits), PhantomData)
+        Self(bits.into(), PhantomData)
     }
 
     /// Its bits. Those of a valid handle fit in 32.
@@ -71,36 +114,15 @@ impl<A: Abi, T> Handle<A, T> {
         self.0.into()
     }
 
-    /// A predefined handle.
-    #[inline(always)]
-    pub fn of(constant: Constant) -> Self {
-        Self::from_bits(A::value(constant) as u32)
-    }
-
-    /// Whether it is this predefined handle.
-    #[inline(always)]
-    pub fn is(self, constant: Constant) -> bool {
-        self == Self::of(constant)
-    }
-
     /// Whether, if it is valid at all, it is predefined.
     #[inline(always)]
     pub fn is_predefined(self) -> bool {
         table::is_predefined(self.bits() as u32)
     }
-}
 
-impl<A: Abi, T: Object> Handle<A, T> {
-    /// The null handle.
-    #[inline(always)]
-    pub fn null() -> Self {
-        Self::of(T::NULL)
-    }
-
-    /// Whether it is the null handle.
     #[inline(always)]
     pub fn is_null(self) -> bool {
-        self.is(T::NULL)
+        self == Self::NULL
     }
 
     /// A new handle for `object`.
@@ -110,8 +132,8 @@ impl<A: Abi, T: Object> Handle<A, T> {
     }
 
     /// Makes a predefined handle name `object`.
-    pub fn define(constant: Constant, object: T) {
-        T::table().define(A::value(constant) as u32, object);
+    pub fn define(self, object: T) {
+        T::table().define(self.bits() as u32, object);
     }
 
     /// The object. It must not be used after the handle is freed; an operation that outlasts the
@@ -119,6 +141,11 @@ impl<A: Abi, T: Object> Handle<A, T> {
     #[inline(always)]
     pub fn get<'call>(self) -> Result<&'call T> {
         self.find().ok_or_else(|| self.invalid())
+    }
+
+    /// The same, where the null handle is allowed.
+    pub fn optional<'call>(self) -> Result<Option<&'call T>> {
+        (!self.is_null()).then(|| self.get()).transpose()
     }
 
     /// The object, as from [`Handle::get`], if there is one.
@@ -141,29 +168,27 @@ impl<A: Abi, T: Object> Handle<A, T> {
     /// Why it names nothing.
     #[cold]
     #[inline(never)]
-    pub(crate) fn invalid(self) -> Error {
+    pub fn invalid(self) -> Error {
         let (noun, bits) = (T::NOUN, self.bits());
-        match environment::running() {
-            _ if self.is_null() => Error::new(T::CLASS, format_args!("the {noun} is {}", T::NULL.name)),
+        match running() {
+            _ if self.is_null() => Error::new(T::CLASS, format!("the {noun} is {}", T::NULL.1)),
             Err(error) => error,
-            Ok(_) => {
-                Error::new(T::CLASS, format_args!("{bits:#x} names no {noun}; was it freed, or never set?"))
-            }
+            Ok(_) => Error::new(T::CLASS, format!("{bits:#x} names no {noun}; was it freed, or never set?")),
         }
     }
 }
 
-impl<A: Abi, T: Object> Out<Handle<A, T>> {
+impl<T: Object> Out<Handle<T>> {
     /// Stores a new handle for `object`.
     #[inline(always)]
-    pub fn create(self, object: T) -> Result<()> {
+    pub fn create(self, object: T) -> Result {
         self.checked()?.set(Handle::new(object)?)
     }
 
     /// Stores the null handle, if there is a place for it.
     #[cold]
     pub fn clear(self) {
-        let _ = self.set(Handle::null());
+        let _ = self.set(Handle::NULL);
     }
 
     /// The same, unless the place holds a valid handle.
@@ -178,16 +203,42 @@ impl<A: Abi, T: Object> Out<Handle<A, T>> {
     /// Ends the handle, leaves the null handle in its place, and returns its object.
     pub fn free(self) -> Result<T> {
         let object = self.get()?.remove()?;
-        self.set(Handle::null())?;
-        Ok(object)
+        self.set(Handle::NULL).map(|()| object)
     }
 }
 
 #[cold]
 fn no_room(noun: &str) -> Error {
-    fail!(
-        MPI_ERR_NO_MEM,
-        "no room for another {noun} (the limit is {}); free those not in use",
-        table::CAPACITY
-    )
+    let limit = table::CAPACITY;
+    fail!(MPI_ERR_NO_MEM, "no room for another {noun} (the limit is {limit}); free those not in use")
+}
+
+/// An object whose handle must stay valid after the program has freed it, as it will be passed back.
+pub trait Counted: Object {
+    /// One for the program, and one for each other [`Kept`].
+    fn references(&self) -> &AtomicUsize;
+}
+
+/// One of those references. A handle that names no object needs none.
+pub struct Kept<T: Counted>(pub Handle<T>);
+
+impl<T: Counted> Kept<T> {
+    /// One more.
+    pub fn new(handle: Handle<T>) -> Self {
+        handle.find().map(|object| object.references().fetch_add(1, Relaxed));
+        Self(handle)
+    }
+
+    /// A closure that calls this captures the reference, and not just the handle.
+    pub fn handle(&self) -> Handle<T> {
+        self.0
+    }
+}
+
+impl<T: Counted> Drop for Kept<T> {
+    fn drop(&mut self) {
+        if self.0.find().is_some_and(|object| object.references().fetch_sub(1, AcqRel) == 1) {
+            T::table().remove(self.0.bits());
+        }
+    }
 }

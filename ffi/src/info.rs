@@ -3,42 +3,44 @@
 use std::env;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::sync::Mutex;
+use std::str::FromStr;
 
-use crate::lock::lock;
 use crate::prelude::*;
 
 /// The longest key. The standard allows no more, and the standard ABI's constant counts the terminator.
 const LONGEST_KEY: usize = 255;
-const LONGEST_VALUE: usize = MPI_MAX_INFO_VAL.standard as usize;
+const LONGEST_VALUE: usize = MPI_MAX_INFO_VAL as usize;
 
 /// What an `MPI_Info` names: keys with values, in the order that they were first set.
 #[derive(Default)]
 pub struct InfoObject(Mutex<Vec<(Vec<u8>, Vec<u8>)>>);
 
-crate::handle::object!(InfoObject, "info object", MPI_INFO_NULL, MPI_ERR_INFO);
-
 impl InfoObject {
     /// One with these keys and values.
-    pub(crate) fn of(entries: impl IntoIterator<Item = (impl AsRef<[u8]>, impl AsRef<[u8]>)>) -> Self {
+    pub fn of(entries: impl IntoIterator<Item = (impl AsRef<[u8]>, impl AsRef<[u8]>)>) -> Self {
         let info = Self::default();
         entries.into_iter().for_each(|(key, value)| info.set(key, value));
         info
     }
 
     /// The value of `key`.
-    pub(crate) fn value(&self, key: impl AsRef<[u8]>) -> Option<Vec<u8>> {
+    pub fn value(&self, key: impl AsRef<[u8]>) -> Option<Vec<u8>> {
         lock(&self.0).iter().find(|(name, _)| name == key.as_ref()).map(|(_, value)| value.clone())
     }
 
+    /// The same, if it is a `T`, with or without space around it.
+    pub fn parsed<T: FromStr>(&self, key: &str) -> Option<T> {
+        str::from_utf8(&self.value(key)?).ok()?.trim().parse().ok()
+    }
+
     /// The keys and their values, with anything that is not UTF-8 replaced.
-    pub(crate) fn texts(&self) -> Vec<(String, String)> {
+    pub fn texts(&self) -> Vec<(String, String)> {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         lock(&self.0).iter().map(|(key, value)| (text(key), text(value))).collect()
     }
 
     /// Sets `key` to as much of `value` as a value can hold.
-    pub(crate) fn set(&self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) {
+    pub fn set(&self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) {
         let (key, value) = (key.as_ref(), value.as_ref().iter().copied().take(LONGEST_VALUE).collect());
         let mut entries = lock(&self.0);
         match entries.iter_mut().find(|(name, _)| name == key) {
@@ -48,7 +50,7 @@ impl InfoObject {
     }
 
     /// What can be known of how this process was started without asking the launcher.
-    pub(crate) fn of_process() -> Self {
+    pub fn of_process() -> Self {
         let (info, system, mut words) = (Self::default(), rustix::system::uname(), env::args_os());
         if let Some(command) = words.next() {
             info.set("command", command.as_bytes());
@@ -65,13 +67,6 @@ impl InfoObject {
     }
 }
 
-impl<A: Abi> MPI_Info<A> {
-    /// The object, where `MPI_INFO_NULL` is allowed.
-    pub(crate) fn optional<'call>(self) -> Result<Option<&'call InfoObject>> {
-        (!self.is_null()).then(|| self.get()).transpose()
-    }
-}
-
 fn checked_key<'call>(key: In<c_char>) -> Result<&'call [u8]> {
     match key.bytes() {
         Ok(key) if (1..=LONGEST_KEY).contains(&key.len()) => Ok(key),
@@ -80,48 +75,44 @@ fn checked_key<'call>(key: In<c_char>) -> Result<&'call [u8]> {
 }
 
 /// Looks `key` up, says in `flag` whether it is there, and if so passes its value to `found`.
-fn look_up<A: Abi>(
-    info: MPI_Info<A>,
+fn look_up(
+    info: MPI_Info,
     key: In<c_char>,
     flag: Out<c_int>,
-    found: impl FnOnce(Vec<u8>) -> Result<()>,
-) -> Result<()> {
+    found: impl FnOnce(Vec<u8>) -> Result,
+) -> Result {
     let value = info.get()?.value(checked_key(key)?);
     flag.set(value.is_some().into())?;
     value.map_or(Ok(()), found)
 }
 
-pub(crate) fn checked_room(room: c_int) -> Result<c_int> {
+pub fn checked_room(room: c_int) -> Result<c_int> {
     if room < 0 { Err(fail!(MPI_ERR_ARG, "a buffer cannot hold {room} characters")) } else { Ok(room) }
 }
 
 /// Makes an empty info object.
-pub fn MPI_Info_create<A: Abi>(info: New<MPI_Info<A>>) -> Result<()> {
+pub fn MPI_Info_create(info: New<MPI_Info>) -> Result {
     info.create(InfoObject::default())
 }
 
 /// Makes one like `MPI_INFO_ENV`, with the keys that are known before `MPI_Init`.
-pub fn MPI_Info_create_env<A: Abi>(
-    _argc: c_int,
-    _argv: *mut *mut c_char,
-    info: New<MPI_Info<A>>,
-) -> Result<()> {
+pub fn MPI_Info_create_env(_argc: c_int, _argv: *mut *mut c_char, info: New<MPI_Info>) -> Result {
     info.create(InfoObject::of_process())
 }
 
 /// Copies an info object.
-pub fn MPI_Info_dup<A: Abi>(info: MPI_Info<A>, newinfo: New<MPI_Info<A>>) -> Result<()> {
+pub fn MPI_Info_dup(info: MPI_Info, newinfo: New<MPI_Info>) -> Result {
     let entries = lock(&info.get()?.0).clone();
     newinfo.create(InfoObject(Mutex::new(entries)))
 }
 
 /// Frees an info object.
-pub fn MPI_Info_free<A: Abi>(info: Out<MPI_Info<A>>) -> Result<()> {
+pub fn MPI_Info_free(info: Out<MPI_Info>) -> Result {
     info.free().map(drop)
 }
 
 /// Gives a key a value.
-pub fn MPI_Info_set<A: Abi>(info: MPI_Info<A>, key: In<c_char>, value: In<c_char>) -> Result<()> {
+pub fn MPI_Info_set(info: MPI_Info, key: In<c_char>, value: In<c_char>) -> Result {
     let (info, key) = (info.get()?, checked_key(key)?);
     let value = value.bytes().ok().filter(|value| value.len() <= LONGEST_VALUE);
     let refusal = || fail!(MPI_ERR_INFO_VALUE, "a value must have at most {LONGEST_VALUE} characters");
@@ -130,23 +121,21 @@ pub fn MPI_Info_set<A: Abi>(info: MPI_Info<A>, key: In<c_char>, value: In<c_char
 }
 
 /// Removes a key.
-pub fn MPI_Info_delete<A: Abi>(info: MPI_Info<A>, key: In<c_char>) -> Result<()> {
+pub fn MPI_Info_delete(info: MPI_Info, key: In<c_char>) -> Result {
     let (mut entries, key) = (lock(&info.get()?.0), checked_key(key)?);
     let place = entries.iter().position(|(name, _)| name == key);
-    entries.remove(
-        place.ok_or_else(|| fail!(MPI_ERR_INFO_NOKEY, "there is no key \"{}\"", key.escape_ascii()))?,
-    );
-    Ok(())
+    let place = place.ok_or_else(|| fail!(MPI_ERR_INFO_NOKEY, "there is no key \"{}\"", key.escape_ascii()));
+    place.map(|place| drop(entries.remove(place)))
 }
 
 /// As much of a value as fits in `buflen` bytes, and how many the whole of it needs.
-pub fn MPI_Info_get_string<A: Abi>(
-    info: MPI_Info<A>,
+pub fn MPI_Info_get_string(
+    info: MPI_Info,
     key: In<c_char>,
     buflen: Out<c_int>,
     value: Out<c_char>,
     flag: Out<c_int>,
-) -> Result<()> {
+) -> Result {
     let room = checked_room(buflen.get()?)?;
     look_up(info, key, flag, |text| {
         value.set_text(&text, room).and_then(|_| buflen.set(text.len() as c_int + 1))
@@ -154,41 +143,41 @@ pub fn MPI_Info_get_string<A: Abi>(
 }
 
 /// Up to `valuelen` characters of a value, and a terminator after them.
-pub fn MPI_Info_get<A: Abi>(
-    info: MPI_Info<A>,
+pub fn MPI_Info_get(
+    info: MPI_Info,
     key: In<c_char>,
     valuelen: c_int,
     value: Out<c_char>,
     flag: Out<c_int>,
-) -> Result<()> {
+) -> Result {
     let room = checked_room(valuelen)?.saturating_add(1);
     look_up(info, key, flag, |text| value.set_text(text, room).map(drop))
 }
 
 /// The number of characters in a value.
-pub fn MPI_Info_get_valuelen<A: Abi>(
-    info: MPI_Info<A>,
+pub fn MPI_Info_get_valuelen(
+    info: MPI_Info,
     key: In<c_char>,
     valuelen: Out<c_int>,
     flag: Out<c_int>,
-) -> Result<()> {
+) -> Result {
     look_up(info, key, flag, |text| valuelen.set(text.len() as c_int))
 }
 
 /// The number of keys.
-pub fn MPI_Info_get_nkeys<A: Abi>(info: MPI_Info<A>, nkeys: Out<c_int>) -> Result<()> {
+pub fn MPI_Info_get_nkeys(info: MPI_Info, nkeys: Out<c_int>) -> Result {
     nkeys.set(lock(&info.get()?.0).len() as c_int)
 }
 
 /// One of the keys, counting from 0.
-pub fn MPI_Info_get_nthkey<A: Abi>(info: MPI_Info<A>, n: c_int, key: Out<c_char>) -> Result<()> {
+pub fn MPI_Info_get_nthkey(info: MPI_Info, n: c_int, key: Out<c_char>) -> Result {
     let entries = lock(&info.get()?.0);
     let missing = || fail!(MPI_ERR_ARG, "there is no key number {n} among {}", entries.len());
     key.set_text(&entries.get(n as usize).ok_or_else(missing)?.0, LONGEST_KEY as c_int + 1).map(drop)
 }
 
 /// The sizes of the integer types that the standard ABI leaves to the platform.
-pub fn MPI_Abi_get_info<A: Abi>(info: New<MPI_Info<A>>) -> Result<()> {
+pub fn MPI_Abi_get_info(info: New<MPI_Info>) -> Result {
     let keys = ["mpi_aint_size", "mpi_count_size", "mpi_offset_size"];
     info.create(InfoObject::of(keys.map(|key| (key, size_of::<MPI_Count>().to_string()))))
 }

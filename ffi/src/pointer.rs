@@ -3,10 +3,10 @@
 //! what makes these methods safe; a null pointer is caught, and gives `MPI_ERR_ARG`.
 
 use std::borrow::Cow;
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::CStr;
 use std::slice;
 
-use crate::{Error, Result, fail};
+use crate::prelude::*;
 
 /// `const T *`: a value, an array or a string that the function reads.
 #[repr(transparent)]
@@ -30,6 +30,38 @@ pub type OutPointer = Out<*mut c_void>;
 
 /// A `char *` that the function only reads.
 pub type Text = Out<c_char>;
+
+/// `const void *`: data, as other arguments describe it. It lasts for as long as the operation on it.
+#[repr(transparent)]
+#[derive(Clone, Copy, PartialEq)]
+pub struct Buf(*const c_void);
+
+/// `void *`: the same, for a function that writes it.
+pub type BufMut = Buf;
+
+impl Buf {
+    #[inline(always)]
+    pub fn address(self) -> *mut u8 {
+        self.0.cast_mut().cast()
+    }
+
+    /// The data that lies so many `bytes` on, where the function's arguments place it.
+    #[inline(always)]
+    pub fn offset(self, bytes: isize) -> Self {
+        Self(self.0.wrapping_byte_offset(bytes))
+    }
+
+    #[inline(always)]
+    pub fn is_in_place(self) -> bool {
+        self.0 == MPI_IN_PLACE
+    }
+
+    /// Whether it is null or a special pointer. Those of both ABIs lie from -2 to 2, so one comparison tells.
+    #[inline(always)]
+    pub fn is_special(self) -> bool {
+        self.0.addr().wrapping_add(2) <= 4
+    }
+}
 
 #[cold]
 fn null_argument() -> Error {
@@ -98,7 +130,7 @@ impl<T: Copy> Out<T> {
     }
 
     /// The bits that lie there, which the caller may never have set.
-    pub(crate) fn leftover(self) -> Option<T> {
+    pub fn leftover(self) -> Option<T> {
         // SAFETY: not null, and the caller's promise covers one item. The memory is C's, so a volatile
         // load gives whatever it holds; and this is used only for handles, which may hold any bits.
         self.checked().ok().map(|place| unsafe { place.0.read_volatile() })
@@ -106,10 +138,15 @@ impl<T: Copy> Out<T> {
 
     /// Stores the result.
     #[inline(always)]
-    pub fn set(self, value: T) -> Result<()> {
+    pub fn set(self, value: T) -> Result {
         // SAFETY: not null, and the caller's promise covers one item.
         unsafe { self.checked()?.0.write(value) };
         Ok(())
+    }
+
+    /// Stores an array.
+    pub fn store(self, values: &[T]) -> Result {
+        self.slice(values.len()).map(|out| out.copy_from_slice(values))
     }
 
     /// The one value, to change in place.
@@ -148,18 +185,15 @@ impl Out<c_char> {
     }
 }
 
-impl<T> Out<T> {
-    /// An untyped argument.
-    ///
-    /// # Safety
-    /// It is the C caller's, whose promise covers the bytes that are used.
-    pub(crate) unsafe fn untyped(start: *const c_void) -> Self {
-        Self(start.cast_mut().cast())
+impl<T> From<Buf> for Out<T> {
+    /// For a function that says what its untyped argument holds.
+    fn from(buf: Buf) -> Self {
+        Self(buf.0.cast_mut().cast())
     }
 }
 
 /// The strings of an `argv`, which ends with a null pointer. Null is an empty one.
-pub(crate) fn strings<'call>(list: Out<Text>) -> Result<Vec<&'call [u8]>> {
+pub fn strings<'call>(list: Out<Text>) -> Result<Vec<&'call [u8]>> {
     // SAFETY: the caller's promise covers the pointers up to the null one.
     let at = |index| list.checked().ok().map(|list| unsafe { list.0.add(index).read() });
     (0..).map_while(at).take_while(|text| !text.0.is_null()).map(|text| In(text.0).bytes()).collect()

@@ -18,7 +18,7 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 
-use crate::lock::lock;
+use shrimpi_core::lock;
 
 const INDEX_BITS: u32 = 23;
 const INDEX_MASK: u32 = (1 << INDEX_BITS) - 1;
@@ -204,7 +204,6 @@ pub fn is_predefined(handle: u32) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::constants::all_constants;
 
     #[test]
     fn stale_and_foreign_handles_find_nothing() {
@@ -239,9 +238,6 @@ mod tests {
 
     #[test]
     fn predefined_handles_lie_below_the_others() {
-        let is_handle = |c_type: &str| c_type.starts_with("MPI_") && !c_type.ends_with(['*']);
-        for constant in all_constants().filter(|c| is_handle(c.c_type) && c.c_type != "MPI_Offset") {
-            assert!(is_predefined(constant.mpich as u32) && is_predefined(constant.standard as u32));
-        }
+        assert!(crate::constants::handles::ALL.iter().all(|it| is_predefined(it.value as u32)));
     }
 }

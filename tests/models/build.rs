@@ -49,7 +49,7 @@ const FILES: [(&str, &[(&str, &str)]); 10] = [
             ("CHUNK: usize = 128", "CHUNK: usize = 2"),
             ("FIRST_INDEX: u32 = 0x2400", "FIRST_INDEX: u32 = 2"),
             ("use std::sync::Mutex", "use loom::sync::Mutex"),
-            ("use crate::lock::lock", "use crate::locks::lock"),
+            ("use shrimpi_core::lock", "use crate::locks::lock"),
             ("pub const fn new", "pub fn new"),
         ],
     ),

@@ -2,7 +2,7 @@
 
 use shrimpi_exports::{Function, Module, Parameter};
 
-use crate::constants::{Constant, all_constants};
+use crate::{Constant, all_constants};
 
 const ORIGIN: &str =
     "Include <mpi.h>, not this file.\n * `cargo run -p shrimpi-exports` writes it from ffi/src.";
@@ -10,7 +10,7 @@ const ORIGIN: &str =
 /// The prototypes, which both ABIs share.
 pub fn functions(modules: &[Module]) -> String {
     let mut text = format!("/* The functions that shrimpi implements. {ORIGIN} */\n");
-    for module in modules.iter().filter(|module| !module.functions.is_empty()) {
+    for module in modules {
         text += &format!("\n/* {}. */\n", module.summary.replace('`', "").replace("*/", "* /"));
         text.extend(module.functions.iter().map(prototype));
     }
@@ -55,20 +55,14 @@ pub fn type_tags(modules: &[Module]) -> String {
     }
     text.push('\n');
     for Function { name, parameters, .. } in modules.iter().flat_map(|module| &module.functions) {
-        let is_data = |it: &Parameter| {
-            it.rust_type.ends_with("c_void") && (it.name.contains("buf") || it.name.ends_with("_addr"))
-        };
+        let is_data = |it: &Parameter| it.rust_type.starts_with("Buf");
         // The packed side of these has no datatype.
         let is_packed = |it: &Parameter| {
             name.contains("Pack") && it.name == "outbuf" || name.contains("Unpack") && it.name == "inbuf"
         };
         for (at, _) in parameters.iter().enumerate().filter(|(_, it)| is_data(it) && !is_packed(it)) {
-            let mut datatypes = parameters
-                .iter()
-                .enumerate()
-                .skip(at)
-                .filter(|(_, it)| it.rust_type.contains("MPI_Datatype"));
-            if let Some((tag, _)) = datatypes.next().filter(|(_, it)| it.rust_type.starts_with("MPI_")) {
+            let tag = (at..parameters.len()).find(|&it| parameters[it].rust_type.contains("MPI_Datatype"));
+            if let Some(tag) = tag.filter(|&it| parameters[it].rust_type == "MPI_Datatype") {
                 text += &format!("SHRIMPI_TAGGED({name}, {}, {})\n", at + 1, tag + 1);
             }
         }
@@ -106,7 +100,7 @@ fn prototype(function: &Function) -> String {
     let parameters: Vec<_> = function.parameters.iter().map(declare).collect();
     let parameters = if parameters.is_empty() { "void".to_owned() } else { parameters.join(", ") };
     let output = c_type(function.output.as_deref().unwrap_or("c_int"), function.large);
-    format!("SHRIMPI_FUNCTION({output}, {}, ({parameters}))\n", function.name)
+    format!("SHRIMPI_FUNCTION({output}, {}, ({parameters}))\n", function.name).replace("Kind", function.kind)
 }
 
 /// How C spells a Rust type, in a function's plain or `large` form.
@@ -128,7 +122,8 @@ fn c_type(rust: &str, large: bool) -> String {
         "c_char" => "char",
         "c_void" => "void",
         "f64" => "double",
-        "OutPointer" => "void *",
+        "Buf" => "const void *",
+        "BufMut" | "OutPointer" => "void *",
         "Text" => "char *",
         name if name.starts_with("MPI_") => name,
         _ => panic!("C has no name for the type {rust}"),

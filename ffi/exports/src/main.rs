@@ -1,21 +1,46 @@
-//! Rewrites the committed files that follow from the source of `shrimpi-ffi`: the prototypes, the
+//! Rewrites the committed files that follow from the source of `shrimpi-c`: the prototypes, the
 //! constants of each ABI, and the manual's list of functions. A test fails while any is stale.
 
-#[path = "../../src/constants/mod.rs"]
-#[allow(unused)]
-mod constants;
 mod header;
 mod manual;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use shrimpi_exports::{ffi_folder, modules};
+/// A row of the tables in `ffi/src/constants`.
+struct Constant {
+    name: &'static str,
+    c_type: &'static str,
+    mpich: i64,
+    standard: i64,
+}
+
+macro_rules! constants {
+    ($_make:path; $($c_type:literal as $_type:ty { $($name:ident = $mpich:literal, $standard:literal $(, $_meaning:literal)?;)* })*) => {
+        pub const ALL: &[crate::Constant] =
+            &[$($(crate::Constant { name: stringify!($name), c_type: $c_type, mpich: $mpich, standard: $standard },)*)*];
+    };
+}
+
+#[path = "../../src/constants"]
+mod tables {
+    pub mod classes;
+    pub mod handles;
+    pub mod tools;
+    pub mod values;
+}
+
+fn all_constants() -> impl Iterator<Item = &'static Constant> {
+    [tables::handles::ALL, tables::values::ALL, tables::classes::ALL, tables::tools::ALL]
+        .into_iter()
+        .flatten()
+}
 
 /// Each file, with what it should hold.
 fn files() -> io::Result<[(PathBuf, String); 5]> {
-    let (include, modules) = (ffi_folder().join("include/shrimpi"), modules());
-    let page = ffi_folder().join("../docs/functions.md");
+    let ffi = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let (include, modules) = (ffi.join("include/shrimpi"), shrimpi_exports::modules(&ffi.join("src")));
+    let page = ffi.join("../docs/functions.md");
     let manual = manual::page(&fs::read_to_string(&page)?, &modules);
     Ok([
         (include.join("functions.h"), header::functions(&modules)),

@@ -8,10 +8,11 @@ const MARKER: &str = "<!-- `cargo run -p shrimpi-exports` writes the rest of thi
 pub fn page(current: &str, modules: &[Module]) -> String {
     let (introduction, _) = current.split_once(MARKER).expect("docs/functions.md has its marker");
     let mut text = format!("{introduction}{MARKER}\n## Supported\n\n| Topic | Functions |\n| --- | --- |\n");
-    for Module { summary, functions, .. } in modules.iter().filter(|module| !module.functions.is_empty()) {
+    for Module { summary, functions, .. } in modules {
         let mut names = String::new();
         for function in functions {
-            names += &if function.large { "[`_c`]".to_owned() } else { format!(" `{}`", function.name) };
+            let is_second = function.large && function.name.ends_with("_c");
+            names += &if is_second { "[`_c`]".to_owned() } else { format!(" `{}`", function.name) };
         }
         text += &format!("| {summary} |{names} |\n");
     }

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::mem;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{OnceLock, Weak};
 
-use crate::lock::lock;
 use crate::prelude::*;
 
 /// A callback whose signature depends on the ABI and on the kind of object.
@@ -28,7 +27,7 @@ pub fn set_proxies(id: c_int, proxies: (CopyProxy, DeleteProxy)) {
 /// What `MPI_COMM_DUP_FN` and its like are in the standard ABI, where they are not functions.
 const DUP_FN: usize = 1;
 /// Between the predefined keys of the two ABIs. They are used in turn, so that a stale one is caught.
-const IDS: Range<c_int> = 1024..MPI_KEYVAL_INVALID.mpich as c_int;
+const IDS: Range<c_int> = 1024..0x2400_0000;
 
 /// What an attribute holds: an address from C, or an integer from Fortran.
 #[derive(Clone, PartialEq)]
@@ -68,33 +67,21 @@ struct Keys {
 static KEYS: Mutex<Keys> = Mutex::new(Keys { next: IDS.start, known: BTreeMap::new() });
 
 impl Key {
-    /// Makes a key for objects of type `T`.
-    pub fn create<T: Object>(
-        copy: Callback,
-        delete: Callback,
-        state: *mut c_void,
-        keyval: Out<c_int>,
-    ) -> Result<()> {
-        let (keyval, mut keys) = (keyval.checked()?, lock(&KEYS));
+    /// Makes a key for the kind of object that is called `noun`, and returns its number.
+    pub fn create(noun: &'static str, copy: Callback, delete: Callback, state: usize) -> Result<c_int> {
+        let mut keys = lock(&KEYS);
         let id = (keys.next..IDS.end).chain(IDS).find(|id| !keys.known.contains_key(id));
         let id = id.ok_or_else(|| fail!(MPI_ERR_NO_MEM, "no room for another key; free those not in use"))?;
-        let key = Arc::new(Self {
-            id,
-            noun: T::NOUN,
-            copy,
-            delete,
-            state: state.expose_provenance(),
-            proxies: OnceLock::new(),
-        });
+        let key = Arc::new(Self { id, noun, copy, delete, state, proxies: OnceLock::new() });
         keys.known.insert(id, (Arc::downgrade(&key), Some(key)));
         keys.next = id + 1;
-        keyval.set(id)
+        Ok(id)
     }
 
     /// The key `id`, which must be one that the program made for objects of type `T`.
-    pub fn find<A: Abi, T: Object>(id: c_int) -> Result<Arc<Self>> {
+    pub fn find<T: Object>(id: c_int) -> Result<Arc<Self>> {
         let key = lock(&KEYS).known.get(&id).and_then(|(key, _)| key.upgrade());
-        match (key, super::predefined::name::<A>(id)) {
+        match (key, super::predefined::name(id)) {
             (Some(key), _) if key.noun == T::NOUN => Ok(key),
             (Some(key), _) => Err(fail!(MPI_ERR_KEYVAL, "the key is for a {}, not a {}", key.noun, T::NOUN)),
             (None, Some(name)) => Err(fail!(MPI_ERR_KEYVAL, "{name} can only be read, from a communicator")),
@@ -102,16 +89,13 @@ impl Key {
         }
     }
 
-    /// Ends the program's reference to a key.
-    pub fn free<A: Abi, T: Object>(keyval: Out<c_int>) -> Result<()> {
-        let key = Self::find::<A, T>(keyval.get()?)?;
-        // `key` outlives the lock, so this is not the last reference.
-        lock(&KEYS).known.entry(key.id).and_modify(|(_, programs)| *programs = None);
-        keyval.set(A::int(MPI_KEYVAL_INVALID))
+    /// Ends the program's reference to it. The caller's outlives the lock, so that is not the last.
+    pub fn free(&self) {
+        lock(&KEYS).known.entry(self.id).and_modify(|(_, programs)| *programs = None);
     }
 
     /// The value that a duplicate of `object` is to have, if any.
-    pub fn copy<A: Abi, T>(&self, object: Handle<A, T>, value: &Value) -> Result<Option<Value>> {
+    pub fn copy<T: Object>(&self, object: Handle<T>, value: &Value) -> Result<Option<Value>> {
         let Some(callback) = self.copy else { return Ok(None) };
         if callback as usize == DUP_FN {
             return Ok(Some(value.clone()));
@@ -120,7 +104,7 @@ impl Key {
         let (word, mut copy, mut keep) = (value.word(proxies.is_some()), 0, 0);
         // SAFETY: the program gave a copy callback for this kind of object, and a pointer is passed as a word.
         let code = unsafe {
-            let callback = mem::transmute::<unsafe extern "C" fn(), CopyFn<Handle<A, T>>>(callback);
+            let callback = mem::transmute::<unsafe extern "C" fn(), CopyFn<Handle<T>>>(callback);
             match proxies {
                 None => callback(object, self.id, self.state, word, &mut copy, &mut keep),
                 Some((proxy, _)) => {
@@ -128,30 +112,21 @@ impl Key {
                 }
             }
         };
-        let copy = if copy == word {
-            value.clone()
-        } else {
-            Value::new(copy, value.is_integer && proxies.is_some())
-        };
+        let is_integer = value.is_integer && proxies.is_some();
+        let copy = if copy == word { value.clone() } else { Value::new(copy, is_integer) };
         Error::from_callback(code).map(|()| (keep != 0).then_some(copy))
     }
 
     /// Tells the program that `object` is to lose `value`.
-    pub fn delete<A: Abi, T>(&self, object: Handle<A, T>, value: &Value) -> Result<()> {
+    pub fn delete<T: Object>(&self, object: Handle<T>, value: &Value) -> Result {
         let Some(callback) = self.delete else { return Ok(()) };
+        let (kind, bits) = (value.is_integer.into(), object.bits() as c_int);
         // SAFETY: the program gave a delete callback for this kind of object, and a pointer is passed as a word.
         Error::from_callback(unsafe {
-            let callback = mem::transmute::<unsafe extern "C" fn(), DeleteFn<Handle<A, T>>>(callback);
+            let callback = mem::transmute::<unsafe extern "C" fn(), DeleteFn<Handle<T>>>(callback);
             match self.proxies.get() {
                 None => callback(object, self.id, value.word(false), self.state),
-                Some((_, proxy)) => proxy(
-                    self.delete,
-                    object.bits() as c_int,
-                    self.id,
-                    value.is_integer.into(),
-                    *value.word,
-                    self.state,
-                ),
+                Some((_, proxy)) => proxy(self.delete, bits, self.id, kind, *value.word, self.state),
             }
         })
     }

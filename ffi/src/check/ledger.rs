@@ -7,11 +7,10 @@ use std::sync::{Arc, Mutex};
 
 use shrimpi::start::REMARKS;
 use shrimpi::start::place::Trail;
-use shrimpi_core::Buffer;
+use shrimpi_core::{Buffer, lock};
 
 use super::shadow::Shadow;
 use crate::environment::joined;
-use crate::lock::lock;
 
 /// The most pieces of a buffer that are compared with others, and the most accesses of an epoch that are followed.
 const MOST_RUNS: usize = 1 << 20;

@@ -4,7 +4,6 @@
 //! A function says which buffers it `reads` and `writes`, and its exported symbol wraps it in a [`Watch`].
 //! Unless the process is watched, each of these is one test of a flag.
 
-mod collectives;
 mod ledger;
 mod objects;
 mod sanitizer;
@@ -14,15 +13,13 @@ mod tripwire;
 
 use std::cell::{Cell, RefCell};
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 
-use shrimpi_core::{Buffer, Runtime};
+use shrimpi_core::Runtime;
 
-pub(crate) use self::collectives::collective;
 use self::ledger::{Key, Use};
 use self::shadow::Shadow;
 use crate::prelude::*;
-use crate::request::{self, RequestObject};
+use crate::request;
 
 static IS_WATCHED: AtomicBool = AtomicBool::new(false);
 static IS_CHECKED: AtomicBool = AtomicBool::new(false);
@@ -34,13 +31,13 @@ thread_local! {
     static IS_WRAPPED: Cell<bool> = const { Cell::new(false) };
 }
 
-pub(crate) fn start(runtime: &Runtime) {
+pub fn start(runtime: &Runtime) {
     IS_CHECKED.store(runtime.is_checked(), Relaxed);
     IS_WATCHED.store(runtime.is_checked() || sanitizer::is_present(), Relaxed);
 }
 
 /// At `MPI_Finalize`.
-pub(crate) fn finish() {
+pub fn finish() {
     if IS_CHECKED.load(Relaxed) {
         objects::warn_of_leaks();
         ledger::remark_on_leftovers();
@@ -55,19 +52,20 @@ pub fn is_watched() -> bool {
 
 /// The call will read `buffer`.
 #[inline(always)]
-pub(crate) fn reads(buffer: Buffer) -> Buffer {
+pub fn reads(buffer: Buffer) -> Buffer {
     if is_watched() { note(buffer, false) } else { buffer }
 }
 
 /// The call will write it.
 #[inline(always)]
-pub(crate) fn writes(buffer: Buffer) -> Buffer {
+pub fn writes(buffer: Buffer) -> Buffer {
     if is_watched() { note(buffer, true) } else { buffer }
 }
 
+/// The same for a process that is known to be watched.
 #[cold]
 #[inline(never)]
-fn note(buffer: Buffer, is_write: bool) -> Buffer {
+pub fn note(buffer: Buffer, is_write: bool) -> Buffer {
     sanitizer::inspect(&buffer, is_write);
     if IS_CHECKED.load(Relaxed) && !buffer.is_empty() {
         USES.with_borrow_mut(|uses| uses.push(Use { buffer: buffer.clone(), is_write, shadow: None }));
@@ -77,7 +75,7 @@ fn note(buffer: Buffer, is_write: bool) -> Buffer {
 
 /// Where a non-blocking receive is to put what the call has said that it [`writes`]. The program gets it at the wait.
 #[inline(always)]
-pub(crate) fn withhold(buffer: Buffer) -> Buffer {
+pub fn withhold(buffer: Buffer) -> Buffer {
     #[cold]
     #[inline(never)]
     fn shade(buffer: Buffer) -> Buffer {
@@ -90,14 +88,14 @@ pub(crate) fn withhold(buffer: Buffer) -> Buffer {
 }
 
 /// Ends the watch on a request that gets another handle. What is returned must run once its operation has ended.
-pub(crate) fn release<A: Abi>(request: MPI_Request<A>) -> impl Fn() + Send + Sync + 'static {
+pub fn release(request: MPI_Request) -> impl Fn() + Send + Sync + 'static {
     let left = is_watched().then(|| ledger::release(Key::Request(request.bits()))).flatten();
-    let left = std::sync::Mutex::new(left);
-    move || drop(crate::lock::lock(&left).take())
+    let left = Mutex::new(left);
+    move || drop(lock(&left).take())
 }
 
 /// Whether a receive that the program frees has to be followed to its end.
-pub(crate) fn withholds<A: Abi>(request: MPI_Request<A>) -> bool {
+pub fn withholds(request: MPI_Request) -> bool {
     is_watched() && ledger::has_shadow(Key::Request(request.bits()))
 }
 
@@ -109,13 +107,6 @@ pub struct Watch {
     /// The operations that it may complete: each with its place among the arguments, and its number.
     awaited: Vec<(usize, Key, u64)>,
     _caller: Option<threads::Caller>,
-}
-
-/// The `count` requests at `first`, if there are such.
-fn handles<'call, A: Abi>(first: *const c_void, count: c_int) -> &'call [MPI_Request<A>] {
-    // SAFETY: the program has passed them so.
-    let all = unsafe { Out::<MPI_Request<A>>::untyped(first) }.slice(count.max(0) as usize);
-    all.map_or(&[], |all| all)
 }
 
 impl Watch {
@@ -136,13 +127,11 @@ impl Watch {
         Self { name, outer: USES.take(), awaited: Vec::new(), _caller }
     }
 
-    /// For one that may complete the `count` requests at `first`.
-    pub fn completing<A: Abi>(name: &'static str, first: *const c_void, count: c_int) -> Self {
-        let keys = handles::<A>(first, count).iter().map(|handle| Key::Request(handle.bits())).enumerate();
-        Self {
-            awaited: keys.filter_map(|(at, key)| Some((at, key, ledger::number(key)?))).collect(),
-            ..Self::new(name)
-        }
+    /// For one that may complete `requests`.
+    pub fn completing(name: &'static str, requests: &[MPI_Request]) -> Self {
+        let keys = requests.iter().map(|handle| Key::Request(handle.bits())).enumerate();
+        let awaited = keys.filter_map(|(at, key)| Some((at, key, ledger::number(key)?))).collect();
+        Self { awaited, ..Self::new(name) }
     }
 
     /// What the call has used.
@@ -157,7 +146,7 @@ impl Watch {
     }
 
     /// The call has made a request.
-    pub fn started<A: Abi>(mut self, is_ok: bool, request: Out<MPI_Request<A>>) {
+    pub fn started(mut self, is_ok: bool, request: Out<MPI_Request>) {
         let Some(handle) = request.get().ok().filter(|handle| is_ok && !handle.is_predefined()) else {
             return self.ended(is_ok);
         };
@@ -170,46 +159,39 @@ impl Watch {
     }
 
     /// The call has started persistent requests.
-    pub fn restarted<A: Abi>(mut self, is_ok: bool, first: *const c_void, count: c_int) {
+    pub fn restarted(mut self, is_ok: bool, requests: &[MPI_Request]) {
         self.uses();
-        handles::<A>(first, count)
-            .iter()
-            .filter(|_| is_ok)
-            .for_each(|handle| ledger::restart(Key::Request(handle.bits())));
+        requests.iter().filter(|_| is_ok).for_each(|handle| ledger::restart(Key::Request(handle.bits())));
     }
 
     /// The call has returned, and these are its requests now.
-    pub fn completed<A: Abi>(mut self, first: *const c_void, count: c_int) {
+    pub fn completed(mut self, requests: &[MPI_Request]) {
         self.uses();
-        let (handles, only_looks) =
-            (handles::<A>(first, count), self.name.starts_with("MPI_Request_get_status"));
+        let only_looks = self.name.starts_with("MPI_Request_get_status");
         for (at, key, number) in self.awaited {
-            let is_over = handles[at].find().and_then(RequestObject::operation).is_none();
-            if is_over || only_looks && request::is_complete(handles[at]) {
+            let is_over = requests[at].find().and_then(RequestObject::operation).is_none();
+            if is_over || only_looks && request::is_complete(requests[at]) {
                 ledger::end(key, Some(number), self.name);
             }
         }
     }
 
     /// The call has accessed a window.
-    pub fn accessed<A: Abi>(mut self, is_ok: bool, win: MPI_Win<A>) {
+    pub fn accessed(mut self, is_ok: bool, win: MPI_Win) {
         let uses = self.uses();
         is_ok.then(|| ledger::lend(Key::Window(win.bits()), self.name, uses));
     }
 
     /// The call has completed some accesses to it.
-    pub fn synchronised<A: Abi>(mut self, win: MPI_Win<A>) {
+    pub fn synchronised(mut self, win: MPI_Win) {
         self.uses();
         ledger::end(Key::Window(win.bits()), None, self.name);
     }
 
     /// The call has made an object.
-    pub fn made<A: Abi, T: Object>(mut self, is_ok: bool, new: Out<Handle<A, T>>) {
+    pub fn made<T: Object>(mut self, is_ok: bool, new: Out<Handle<T>>) {
         self.uses();
-        let handle = new
-            .get()
-            .ok()
-            .filter(|it| is_ok && IS_CHECKED.load(Relaxed) && !it.is_predefined() && !it.is_null());
+        let handle = new.get().ok().filter(|it| is_ok && IS_CHECKED.load(Relaxed) && !it.is_predefined());
         handle.into_iter().for_each(|handle| objects::note::<T>(handle.bits(), self.name));
     }
 }

@@ -1,13 +1,11 @@
 //! The objects that a program makes, to warn of those that it never frees.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 
 use shrimpi::start::place::Trail;
 
-use crate::Object;
 use crate::environment::say;
-use crate::lock::lock;
+use crate::prelude::*;
 
 /// The most places that one rank lists, and the most objects that it looks up for them.
 const FEW: (usize, usize) = (8, 256);

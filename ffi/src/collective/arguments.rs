@@ -1,10 +1,8 @@
-//! The ways in which C names a collective's root and buffers.
-//!
-//! The functions that make buffers are unsafe as [`buffer`] is.
+//! The ways in which C names a collective's root and blocks.
 
 use shrimpi_core::collective::{Blocks, Root};
-use shrimpi_core::{Buffer, Comm};
 
+use crate::buffer::FIRST_PAGE;
 use crate::prelude::*;
 
 /// A checked root, and what it means for this process's buffers.
@@ -20,92 +18,88 @@ pub struct Rooted<'call> {
 
 impl Rooted<'_> {
     #[inline(always)]
-    pub fn new<A: Abi>(root: c_int, comm: MPI_Comm<A>) -> Result<Self> {
-        let (comm, root) = (&comm.get()?.core, Self::root::<A>(root));
+    pub fn new(root: c_int, comm: MPI_Comm) -> Result<Self> {
+        let root = match root {
+            MPI_ROOT => Root::Here,
+            MPI_PROC_NULL => Root::Elsewhere,
+            // A negative rank becomes a huge one, which the check refuses.
+            rank => Root::Rank(rank as usize),
+        };
+        let comm = &comm.get()?.core;
         root.check(comm)?;
         Ok(Self { comm, root, is_root: root.is_here(comm), takes_part: matches!(root, Root::Rank(_)) })
     }
 
-    #[inline(always)]
-    fn root<A: Abi>(root: c_int) -> Root {
-        match root {
-            _ if root == A::int(MPI_ROOT) => Root::Here,
-            _ if root == A::int(MPI_PROC_NULL) => Root::Elsewhere,
-            // A negative rank becomes a huge one, which the check refuses.
-            rank => Root::Rank(rank as usize),
-        }
-    }
-
     /// This process's own data, which may be in place.
     #[inline(always)]
-    pub unsafe fn own<A: Abi>(
-        self,
-        base: *const c_void,
-        count: impl Integer,
-        datatype: MPI_Datatype<A>,
-    ) -> Result<Option<Buffer>> {
-        // SAFETY: the caller's promise.
-        if self.takes_part { unsafe { optional(base, count, datatype) } } else { Ok(Some(Buffer::empty())) }
+    pub fn own(self, items: Items) -> Result<Option<Buffer>> {
+        if self.takes_part { items.optional() } else { Ok(Some(Buffer::empty())) }
     }
 
-    /// The root's even blocks.
+    /// The root's blocks.
     #[inline(always)]
-    pub unsafe fn even<A: Abi>(
-        self,
-        base: *const c_void,
-        count: impl Integer,
-        datatype: MPI_Datatype<A>,
-    ) -> Result<Blocks> {
-        if !self.is_root {
-            return Ok(Blocks::even(Buffer::empty(), 0));
-        }
-        // SAFETY: the caller's promise.
-        unsafe { even(base, count, datatype, self.comm.peers().size()) }
-    }
-
-    /// The root's blocks of a `v` form.
-    #[inline(always)]
-    pub unsafe fn varying<A: Abi, C: Count>(
-        self,
-        base: *const c_void,
-        places: (In<C>, In<Displacement<C>>),
-        datatype: MPI_Datatype<A>,
-    ) -> Result<Blocks> {
-        // SAFETY: the caller's promise.
-        unsafe { varying(base, places, datatype, if self.is_root { self.comm.peers().size() } else { 0 }) }
+    pub fn blocks(self, all: impl Many) -> Result<Blocks> {
+        if self.is_root { all.blocks(self.comm.peers().size()) } else { Ok(all.none()) }
     }
 }
 
-/// `None` if `base` is `MPI_IN_PLACE`, which makes the arguments that describe it meaningless.
-#[inline(always)]
-pub fn unless_in_place<A: Abi, T>(
-    base: *const c_void,
-    make: impl FnOnce() -> Result<T>,
-) -> Result<Option<T>> {
-    if A::is(base, MPI_IN_PLACE) { Ok(None) } else { make().map(Some) }
+/// The arguments that describe a block for each peer. [`Items`] describe each of consecutive blocks.
+pub trait Many: Copy {
+    fn base(self) -> Buf;
+
+    /// The first `count` of them.
+    fn blocks(self, count: usize) -> Result<Blocks>;
+
+    /// What stands for them where they do not count.
+    #[inline(always)]
+    fn none(self) -> Blocks {
+        Blocks::listed([])
+    }
+
+    /// How many items of which datatype lie before this rank's block.
+    #[inline(always)]
+    fn before_own(self, _: &Comm) -> (i64, MPI_Datatype) {
+        (0, Handle::NULL)
+    }
+
+    /// Whether a rank's `own` buffer is the one for all the blocks, or its own block in that.
+    #[inline(always)]
+    fn seem_to_hold(self, own: Buf, comm: &Comm) -> bool {
+        let (items, datatype) = self.before_own(comm);
+        let extent = datatype.find().map_or(0, |datatype| datatype.core.extent());
+        own.is_same(self.base()) || own.is_same(self.base().offset(extent.wrapping_mul(items as isize)))
+    }
 }
 
-/// A buffer that may be in place.
-#[inline(always)]
-pub unsafe fn optional<A: Abi>(
-    base: *const c_void,
-    count: impl Integer,
-    datatype: MPI_Datatype<A>,
-) -> Result<Option<Buffer>> {
-    // SAFETY: the caller's promise.
-    if A::is(base, MPI_IN_PLACE) { Ok(None) } else { unsafe { buffer(base, count, datatype) }.map(Some) }
+impl Many for Items {
+    #[inline(always)]
+    fn base(self) -> Buf {
+        self.0
+    }
+
+    #[inline(always)]
+    fn blocks(self, count: usize) -> Result<Blocks> {
+        let each = self.1.count()?;
+        let whole = whole(self.0, each.checked_mul(count), self.2)?;
+        let len = each.wrapping_mul(whole.datatype().size());
+        Ok(Blocks::even(whole, len))
+    }
+
+    #[inline(always)]
+    fn none(self) -> Blocks {
+        Blocks::even(Buffer::empty(), 0)
+    }
+
+    #[inline(always)]
+    fn before_own(self, comm: &Comm) -> (i64, MPI_Datatype) {
+        (self.1.wrapping_mul(comm.rank() as i64), self.2)
+    }
 }
 
 /// `total` items, unless the counts that make it up have overflowed.
 #[inline(always)]
-pub unsafe fn whole<A: Abi>(
-    base: *const c_void,
-    total: Option<usize>,
-    datatype: MPI_Datatype<A>,
-) -> Result<Buffer> {
-    let total = total.and_then(|total| isize::try_from(total).ok()).ok_or_else(too_many)?;
-    // SAFETY: the caller's promise.
-    unsafe { buffer(base, total, datatype) }
+pub fn whole(base: Buf, total: Option<usize>, datatype: MPI_Datatype) -> Result<Buffer> {
+    Items(base, total.and_then(MPI_Count::fitting).ok_or_else(too_many)?, datatype).buffer()
 }
 
 #[cold]
@@ -113,67 +107,56 @@ fn too_many() -> Error {
     fail!(MPI_ERR_COUNT, "the counts add up to more than memory holds")
 }
 
-/// `blocks` consecutive blocks of `count` items.
-#[inline(always)]
-pub unsafe fn even<A: Abi>(
-    base: *const c_void,
-    count: impl Integer,
-    datatype: MPI_Datatype<A>,
-    blocks: usize,
-) -> Result<Blocks> {
-    let count = count.count()?;
-    // SAFETY: the caller's promise.
-    let whole = unsafe { whole(base, count.checked_mul(blocks), datatype) }?;
-    let len = count.wrapping_mul(whole.datatype().size());
-    Ok(Blocks::even(whole, len))
-}
-
 /// The blocks of a `v` form: a count for each, and a displacement in items.
-#[inline(always)]
-pub unsafe fn varying<A: Abi, C: Count>(
-    base: *const c_void,
-    (counts, displacements): (In<C>, In<Displacement<C>>),
-    datatype: MPI_Datatype<A>,
-    blocks: usize,
-) -> Result<Blocks> {
-    let (counts, displacements) = (counts.slice(blocks)?, displacements.slice(blocks)?);
-    Blocks::try_listed(blocks, |block| {
-        let offset = datatype.committed()?.extent().wrapping_mul(displacements[block].wide() as isize);
-        // SAFETY: the caller's promise.
-        unsafe { displaced(base, offset, counts[block], datatype) }
-    })
+#[derive(Clone, Copy)]
+pub struct Varying<C: Count>(pub Buf, pub In<C>, pub In<Displacement<C>>, pub MPI_Datatype);
+
+impl<C: Count> Many for Varying<C> {
+    #[inline(always)]
+    fn base(self) -> Buf {
+        self.0
+    }
+
+    #[inline(always)]
+    fn blocks(self, count: usize) -> Result<Blocks> {
+        let (counts, displacements, datatype) = (self.1.slice(count)?, self.2.slice(count)?, self.3);
+        Blocks::try_listed(count, |block| {
+            let offset = datatype.committed()?.extent().wrapping_mul(displacements[block].wide() as isize);
+            displaced(Items(self.0, counts[block].into(), datatype), offset)
+        })
+    }
+
+    #[inline(always)]
+    fn before_own(self, comm: &Comm) -> (i64, MPI_Datatype) {
+        let own = self.2.slice(comm.peers().size()).ok().and_then(|all| all.get(comm.rank()));
+        (own.map_or(0, |own| own.wide()), self.3)
+    }
 }
 
 /// The blocks of a `w` form: a count for each, a displacement in bytes, and a datatype.
-pub unsafe fn typed<A: Abi, C: Count>(
-    base: *const c_void,
-    (counts, displacements): (In<C>, In<impl Integer>),
-    datatypes: In<MPI_Datatype<A>>,
-    blocks: usize,
-) -> Result<Blocks> {
-    let (counts, displacements) = (counts.slice(blocks)?, displacements.slice(blocks)?);
-    let datatypes = datatypes.slice(blocks)?;
-    Blocks::try_listed(blocks, |block| match counts[block].wide() {
-        // Programs leave the datatype of an empty block null.
-        0 => Ok(Buffer::empty()),
-        // SAFETY: the caller's promise.
-        count => unsafe { displaced(base, displacements[block].wide() as isize, count, datatypes[block]) },
-    })
+#[derive(Clone, Copy)]
+pub struct Typed<C, D>(pub Buf, pub In<C>, pub In<D>, pub In<MPI_Datatype>);
+
+impl<C: Count, D: Integer> Many for Typed<C, D> {
+    fn base(self) -> Buf {
+        self.0
+    }
+
+    fn blocks(self, count: usize) -> Result<Blocks> {
+        let (counts, offsets, datatypes) = (self.1.slice(count)?, self.2.slice(count)?, self.3.slice(count)?);
+        Blocks::try_listed(count, |block| match counts[block].into() {
+            // Programs leave the datatype of an empty block null.
+            0 => Ok(Buffer::empty()),
+            count => displaced(Items(self.0, count, datatypes[block]), offsets[block].wide() as isize),
+        })
+    }
 }
 
 #[inline(always)]
-unsafe fn displaced<A: Abi>(
-    base: *const c_void,
-    offset: isize,
-    count: impl Integer,
-    datatype: MPI_Datatype<A>,
-) -> Result<Buffer> {
-    // SAFETY: the caller's promise; the first buffer is only made for its check.
-    unsafe {
-        // An offset would hide a special pointer. After `MPI_BOTTOM`, a large one is an address.
-        if A::is(base, MPI_IN_PLACE) || base.is_null() && offset < 4096 {
-            buffer(base, count, datatype)?;
-        }
-        buffer(base.wrapping_byte_offset(offset), count, datatype)
+fn displaced(items @ Items(base, count, datatype): Items, offset: isize) -> Result<Buffer> {
+    // An offset would hide a special pointer. After `MPI_BOTTOM`, a large one is an address.
+    if base.is_in_place() || base.address().is_null() && offset < FIRST_PAGE {
+        items.buffer()?;
     }
+    Items(base.offset(offset), count, datatype).buffer()
 }

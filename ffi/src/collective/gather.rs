@@ -1,129 +1,56 @@
 //! Gathers.
 
-use shrimpi_core::collective::{Allgather, Collective, Gather};
+use shrimpi_core::collective::{Allgather, Gather};
 
-use super::alias::{before_even, before_varying, guarded, same_or_within};
-use super::arguments::{Rooted, even, optional, varying};
-use crate::prelude::*;
+pub use super::*;
+
+#[inline(always)]
+fn gather(send: Items, all: impl Many, rooted: Rooted) -> Result<Gather> {
+    guarded(
+        rooted.is_root && all.seem_to_hold(send.0, rooted.comm),
+        Remedy::SendInPlace,
+        rooted.comm,
+        #[inline(always)]
+        move || Ok(Gather { send: rooted.own(send)?, receive: rooted.blocks(all)?, root: rooted.root }),
+    )
+}
+
+#[inline(always)]
+fn allgather(send: Items, all: impl Many, comm: &Comm) -> Result<Allgather> {
+    guarded(
+        all.seem_to_hold(send.0, comm),
+        Remedy::SendInPlace,
+        comm,
+        #[inline(always)]
+        move || Ok(Allgather { send: send.optional()?, receive: all.blocks(comm.peers().size())? }),
+    )
+}
 
 /// Collects a block from every rank at the root.
 #[inline(always)]
-pub unsafe fn MPI_Gather<A: Abi, C: Count>(
-    sendbuf: *const c_void,
-    sendcount: C,
-    sendtype: MPI_Datatype<A>,
-    recvbuf: *mut c_void,
-    recvcount: C,
-    recvtype: MPI_Datatype<A>,
-    root: c_int,
-    comm: MPI_Comm<A>,
-) -> Result<impl Collective> {
-    let rooted = Rooted::new(root, comm)?;
-    let suspect =
-        rooted.is_root && same_or_within(sendbuf, recvbuf, before_even(recvcount, rooted.comm), recvtype);
-    guarded(
-        suspect,
-        rooted.comm,
-        #[inline(always)]
-        move || {
-            // SAFETY: the caller vouches for both buffers.
-            let (send, receive) = unsafe {
-                (rooted.own(sendbuf, sendcount, sendtype)?, rooted.even(recvbuf, recvcount, recvtype)?)
-            };
-            Ok(Gather { send, receive, root: rooted.root })
-        },
-    )
+pub fn MPI_Gather(send: Items, recv: Items, root: c_int, comm: MPI_Comm) -> Result<impl Collective> {
+    gather(send, recv, Rooted::new(root, comm)?)
 }
 
 /// Collects blocks of different lengths at the root.
 #[inline(always)]
-pub unsafe fn MPI_Gatherv<A: Abi, C: Count>(
-    sendbuf: *const c_void,
-    sendcount: C,
-    sendtype: MPI_Datatype<A>,
-    recvbuf: *mut c_void,
-    recvcounts: In<C>,
-    displs: In<Displacement<C>>,
-    recvtype: MPI_Datatype<A>,
+pub fn MPI_Gatherv<C: Count>(
+    send: Items,
+    all: Varying<C>,
     root: c_int,
-    comm: MPI_Comm<A>,
+    comm: MPI_Comm,
 ) -> Result<impl Collective> {
-    let rooted = Rooted::new(root, comm)?;
-    let suspect =
-        rooted.is_root && same_or_within(sendbuf, recvbuf, before_varying(displs, rooted.comm), recvtype);
-    guarded(
-        suspect,
-        rooted.comm,
-        #[inline(always)]
-        move || {
-            // SAFETY: the caller vouches for both buffers.
-            let (send, receive) = unsafe {
-                (
-                    rooted.own(sendbuf, sendcount, sendtype)?,
-                    rooted.varying(recvbuf, (recvcounts, displs), recvtype)?,
-                )
-            };
-            Ok(Gather { send, receive, root: rooted.root })
-        },
-    )
+    gather(send, all, Rooted::new(root, comm)?)
 }
 
 /// Collects a block from every rank at every rank.
 #[inline(always)]
-pub unsafe fn MPI_Allgather<A: Abi, C: Count>(
-    sendbuf: *const c_void,
-    sendcount: C,
-    sendtype: MPI_Datatype<A>,
-    recvbuf: *mut c_void,
-    recvcount: C,
-    recvtype: MPI_Datatype<A>,
-    comm: MPI_Comm<A>,
-) -> Result<impl Collective> {
-    let comm = &comm.get()?.core;
-    let blocks = comm.peers().size();
-    let suspect = same_or_within(sendbuf, recvbuf, before_even(recvcount, comm), recvtype);
-    guarded(
-        suspect,
-        comm,
-        #[inline(always)]
-        move || {
-            // SAFETY: the caller vouches for both buffers.
-            let (send, receive) = unsafe {
-                (optional(sendbuf, sendcount, sendtype)?, even(recvbuf, recvcount, recvtype, blocks)?)
-            };
-            Ok(Allgather { send, receive })
-        },
-    )
+pub fn MPI_Allgather(send: Items, recv: Items, comm: MPI_Comm) -> Result<impl Collective> {
+    allgather(send, recv, &comm.get()?.core)
 }
 
 /// Collects blocks of different lengths at every rank.
 #[inline(always)]
-pub unsafe fn MPI_Allgatherv<A: Abi, C: Count>(
-    sendbuf: *const c_void,
-    sendcount: C,
-    sendtype: MPI_Datatype<A>,
-    recvbuf: *mut c_void,
-    recvcounts: In<C>,
-    displs: In<Displacement<C>>,
-    recvtype: MPI_Datatype<A>,
-    comm: MPI_Comm<A>,
-) -> Result<impl Collective> {
-    let comm = &comm.get()?.core;
-    let blocks = comm.peers().size();
-    let suspect = same_or_within(sendbuf, recvbuf, before_varying(displs, comm), recvtype);
-    guarded(
-        suspect,
-        comm,
-        #[inline(always)]
-        move || {
-            // SAFETY: the caller vouches for both buffers.
-            let (send, receive) = unsafe {
-                (
-                    optional(sendbuf, sendcount, sendtype)?,
-                    varying(recvbuf, (recvcounts, displs), recvtype, blocks)?,
-                )
-            };
-            Ok(Allgather { send, receive })
-        },
-    )
+pub fn MPI_Allgatherv<C: Count>(send: Items, all: Varying<C>, comm: MPI_Comm) -> Result<impl Collective> {
+    allgather(send, all, &comm.get()?.core)
 }

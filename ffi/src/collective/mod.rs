@@ -8,45 +8,41 @@ pub mod gather;
 pub mod neighbour;
 pub mod reduce;
 pub mod scatter;
+mod uses;
 
-use shrimpi_core::collective::Collective;
+pub use shrimpi_core::collective::Collective;
 
+use self::alias::{Remedy, guarded};
+use self::arguments::{Many, Rooted};
+pub use self::arguments::{Typed, Varying};
 use crate::prelude::*;
-use crate::{check, request};
+use crate::request::{persistent, started};
 
 /// The communicator of `call`, which is about to use its buffers.
 #[inline(always)]
-fn used<'call, A: Abi>(call: &impl Collective, comm: MPI_Comm<A>) -> Result<&'call shrimpi_core::Comm> {
+fn used<'call>(call: &impl Collective, comm: MPI_Comm) -> Result<&'call Comm> {
     let comm = &comm.get()?.core;
     if check::is_watched() && call.check(comm).is_ok() {
-        check::collective(call, comm);
+        uses::visit(call, comm, &mut |buffer, is_write| drop(check::note(buffer, is_write)));
     }
     Ok(comm)
 }
 
 /// The blocking form.
 #[inline(always)]
-pub fn run<A: Abi>(call: impl Collective, comm: MPI_Comm<A>) -> Result<()> {
+pub fn run(call: impl Collective, comm: MPI_Comm) -> Result {
     Ok(used(&call, comm)?.run(&call)?)
 }
 
 /// The non-blocking form.
 #[inline(always)]
-pub fn start<A: Abi>(call: impl Collective, comm: MPI_Comm<A>, request: New<MPI_Request<A>>) -> Result<()> {
-    request.checked()?.set(request::started(comm, used(&call, comm)?.start_apart(call)?)?)
+pub fn start(call: impl Collective, comm: MPI_Comm, request: New<MPI_Request>) -> Result {
+    request.checked()?.set(started(|| Origin::of(comm), used(&call, comm)?.start_apart(call)?)?)
 }
 
 /// The persistent form. No hint makes a difference to it.
-pub fn prepare<A: Abi>(
-    call: impl Collective,
-    comm: MPI_Comm<A>,
-    info: MPI_Info<A>,
-    request: New<MPI_Request<A>>,
-) -> Result<()> {
-    if !info.is_null() {
-        info.get()?;
-    }
-    let request = request.checked()?;
+pub fn prepare(call: impl Collective, comm: MPI_Comm, info: MPI_Info, request: New<MPI_Request>) -> Result {
+    let request = info.optional().and(request.checked())?;
     let prepared = used(&call, comm)?.persistent(call)?;
-    request.set(request::persistent(comm, move || Ok(prepared.start()))?)
+    request.create(persistent(comm, None, move || Ok(prepared.start())))
 }

@@ -1,159 +1,61 @@
 //! Collectives among neighbours.
 
-use shrimpi_core::collective::{Collective, Neighbours, Outgoing};
+use shrimpi_core::collective::{Neighbours, Outgoing};
 
-use super::alias::{guarded, same};
-use super::arguments::{even, typed, varying};
-use crate::prelude::*;
+pub use super::*;
 
-/// Sends one block to all neighbours.
+/// The call that sends from `sendbuf` what `send` makes for so many neighbours.
 #[inline(always)]
-pub unsafe fn MPI_Neighbor_allgather<A: Abi, C: Count>(
-    sendbuf: *const c_void,
-    sendcount: C,
-    sendtype: MPI_Datatype<A>,
-    recvbuf: *mut c_void,
-    recvcount: C,
-    recvtype: MPI_Datatype<A>,
-    comm: MPI_Comm<A>,
-) -> Result<impl Collective> {
+fn neighbours(
+    sendbuf: Buf,
+    recv: impl Many,
+    comm: MPI_Comm,
+    send: impl Fn(usize) -> Result<Outgoing> + Copy,
+) -> Result<Neighbours> {
     let comm = &comm.get()?.core;
     let edges = comm.neighbours()?;
     guarded(
-        same(sendbuf, recvbuf),
+        sendbuf.is_same(recv.base()),
+        Remedy::Separate,
         comm,
         #[inline(always)]
-        move || {
-            // SAFETY: the caller vouches for both buffers.
-            let (send, receive) = unsafe {
-                (buffer(sendbuf, sendcount, sendtype)?, even(recvbuf, recvcount, recvtype, edges.indegree)?)
-            };
-            Ok(Neighbours { send: Outgoing::Same(send), receive })
-        },
+        move || Ok(Neighbours { send: send(edges.outdegree)?, receive: recv.blocks(edges.indegree)? }),
     )
+}
+
+/// Sends one block to all neighbours.
+pub fn MPI_Neighbor_allgather(send: Items, recv: Items, comm: MPI_Comm) -> Result<impl Collective> {
+    neighbours(send.0, recv, comm, move |_| send.buffer().map(Outgoing::Same))
 }
 
 /// Sends one block to all neighbours, whose own blocks differ in length.
-#[inline(always)]
-pub unsafe fn MPI_Neighbor_allgatherv<A: Abi, C: Count>(
-    sendbuf: *const c_void,
-    sendcount: C,
-    sendtype: MPI_Datatype<A>,
-    recvbuf: *mut c_void,
-    recvcounts: In<C>,
-    displs: In<Displacement<C>>,
-    recvtype: MPI_Datatype<A>,
-    comm: MPI_Comm<A>,
+pub fn MPI_Neighbor_allgatherv<C: Count>(
+    send: Items,
+    all: Varying<C>,
+    comm: MPI_Comm,
 ) -> Result<impl Collective> {
-    let comm = &comm.get()?.core;
-    let edges = comm.neighbours()?;
-    guarded(
-        same(sendbuf, recvbuf),
-        comm,
-        #[inline(always)]
-        move || {
-            // SAFETY: the caller vouches for both buffers.
-            let (send, receive) = unsafe {
-                (
-                    buffer(sendbuf, sendcount, sendtype)?,
-                    varying(recvbuf, (recvcounts, displs), recvtype, edges.indegree)?,
-                )
-            };
-            Ok(Neighbours { send: Outgoing::Same(send), receive })
-        },
-    )
+    neighbours(send.0, all, comm, move |_| send.buffer().map(Outgoing::Same))
 }
 
 /// Sends each neighbour a block.
-#[inline(always)]
-pub unsafe fn MPI_Neighbor_alltoall<A: Abi, C: Count>(
-    sendbuf: *const c_void,
-    sendcount: C,
-    sendtype: MPI_Datatype<A>,
-    recvbuf: *mut c_void,
-    recvcount: C,
-    recvtype: MPI_Datatype<A>,
-    comm: MPI_Comm<A>,
-) -> Result<impl Collective> {
-    let comm = &comm.get()?.core;
-    let edges = comm.neighbours()?;
-    guarded(
-        same(sendbuf, recvbuf),
-        comm,
-        #[inline(always)]
-        move || {
-            // SAFETY: the caller vouches for both buffers.
-            let (send, receive) = unsafe {
-                (
-                    even(sendbuf, sendcount, sendtype, edges.outdegree)?,
-                    even(recvbuf, recvcount, recvtype, edges.indegree)?,
-                )
-            };
-            Ok(Neighbours { send: Outgoing::Each(send), receive })
-        },
-    )
+pub fn MPI_Neighbor_alltoall(send: Items, recv: Items, comm: MPI_Comm) -> Result<impl Collective> {
+    neighbours(send.0, recv, comm, move |count| send.blocks(count).map(Outgoing::Each))
 }
 
 /// Sends the neighbours blocks of different lengths.
-#[inline(always)]
-pub unsafe fn MPI_Neighbor_alltoallv<A: Abi, C: Count>(
-    sendbuf: *const c_void,
-    sendcounts: In<C>,
-    sdispls: In<Displacement<C>>,
-    sendtype: MPI_Datatype<A>,
-    recvbuf: *mut c_void,
-    recvcounts: In<C>,
-    rdispls: In<Displacement<C>>,
-    recvtype: MPI_Datatype<A>,
-    comm: MPI_Comm<A>,
+pub fn MPI_Neighbor_alltoallv<C: Count>(
+    send: Varying<C>,
+    recv: Varying<C>,
+    comm: MPI_Comm,
 ) -> Result<impl Collective> {
-    let comm = &comm.get()?.core;
-    let edges = comm.neighbours()?;
-    guarded(
-        same(sendbuf, recvbuf),
-        comm,
-        #[inline(always)]
-        move || {
-            // SAFETY: the caller vouches for both buffers.
-            let (send, receive) = unsafe {
-                (
-                    varying(sendbuf, (sendcounts, sdispls), sendtype, edges.outdegree)?,
-                    varying(recvbuf, (recvcounts, rdispls), recvtype, edges.indegree)?,
-                )
-            };
-            Ok(Neighbours { send: Outgoing::Each(send), receive })
-        },
-    )
+    neighbours(send.0, recv, comm, move |count| send.blocks(count).map(Outgoing::Each))
 }
 
 /// Sends the neighbours blocks of different datatypes.
-#[inline(always)]
-pub unsafe fn MPI_Neighbor_alltoallw<A: Abi, C: Count>(
-    sendbuf: *const c_void,
-    sendcounts: In<C>,
-    sdispls: In<MPI_Aint>,
-    sendtypes: In<MPI_Datatype<A>>,
-    recvbuf: *mut c_void,
-    recvcounts: In<C>,
-    rdispls: In<MPI_Aint>,
-    recvtypes: In<MPI_Datatype<A>>,
-    comm: MPI_Comm<A>,
+pub fn MPI_Neighbor_alltoallw<C: Count>(
+    send: Typed<C, MPI_Aint>,
+    recv: Typed<C, MPI_Aint>,
+    comm: MPI_Comm,
 ) -> Result<impl Collective> {
-    let comm = &comm.get()?.core;
-    let edges = comm.neighbours()?;
-    guarded(
-        same(sendbuf, recvbuf),
-        comm,
-        #[inline(always)]
-        move || {
-            // SAFETY: the caller vouches for both buffers.
-            let (send, receive) = unsafe {
-                (
-                    typed(sendbuf, (sendcounts, sdispls), sendtypes, edges.outdegree)?,
-                    typed(recvbuf, (recvcounts, rdispls), recvtypes, edges.indegree)?,
-                )
-            };
-            Ok(Neighbours { send: Outgoing::Each(send), receive })
-        },
-    )
+    neighbours(send.0, recv, comm, move |count| send.blocks(count).map(Outgoing::Each))
 }

@@ -1,143 +1,111 @@
 //! Collective reductions.
 
-use shrimpi_core::Buffer;
-use shrimpi_core::collective::{Allreduce, Blocks, Collective, Reduce, ReduceScatter, Root, Scan};
+use shrimpi_core::collective::{Allreduce, Blocks, Reduce, ReduceScatter, Root, Scan};
 use shrimpi_core::datatype::Basic;
 use shrimpi_core::op::Op;
 
-use super::alias::check_vectors;
-use super::arguments::{Rooted, even, optional, whole};
-use crate::prelude::*;
+use super::arguments::whole;
+pub use super::*;
 
-/// A reduction's input, unless it is in place, and its output.
-#[inline(always)]
-unsafe fn vectors<A: Abi>(
-    sendbuf: *const c_void,
-    recvbuf: *mut c_void,
-    count: impl Integer,
-    datatype: MPI_Datatype<A>,
-    comm: MPI_Comm<A>,
-) -> Result<(Option<Buffer>, Buffer)> {
-    // SAFETY: the caller's promise.
-    let (send, receive) = unsafe { (optional(sendbuf, count, datatype)?, buffer(recvbuf, count, datatype)?) };
-    check_vectors((sendbuf, recvbuf), receive.len(), comm)?;
-    Ok((send, receive))
+/// A reduction's input and output, and the count and datatype of both.
+#[derive(Clone, Copy)]
+pub struct Vectors(pub Buf, pub BufMut, pub MPI_Count, pub MPI_Datatype);
+
+impl Vectors {
+    #[inline(always)]
+    fn at(self, base: Buf) -> Items {
+        Items(base, self.2, self.3)
+    }
+
+    /// Where the input is.
+    #[inline(always)]
+    fn input(self) -> Buf {
+        if self.0.is_in_place() { self.1 } else { self.0 }
+    }
+
+    /// The buffer at `base`, unless the two are one. They have one datatype, and so would meet at their first item.
+    #[inline(always)]
+    fn apart(self, base: Buf, comm: MPI_Comm) -> Result<Buffer> {
+        let buffer = self.at(base).buffer()?;
+        if self.0.is_same(self.1) && !buffer.is_empty() {
+            return Err(Remedy::SendInPlace.error(&comm.get()?.core));
+        }
+        Ok(buffer)
+    }
+
+    /// The input, unless it is in place, and the output.
+    #[inline(always)]
+    fn both(self, comm: MPI_Comm) -> Result<(Option<Buffer>, Buffer)> {
+        Ok((self.at(self.0).optional()?, self.apart(self.1, comm)?))
+    }
+
+    /// The buffer for this rank's block of a scattered result, unless that is in place.
+    #[inline(always)]
+    fn share(self, comm: MPI_Comm) -> Result<Option<Buffer>> {
+        let (send, receive) = self.both(comm)?;
+        Ok(send.map(|_| receive))
+    }
 }
 
 /// Combines all ranks' vectors at the root.
 #[inline(always)]
-pub unsafe fn MPI_Reduce<A: Abi, C: Count>(
-    sendbuf: *const c_void,
-    recvbuf: *mut c_void,
-    count: C,
-    datatype: MPI_Datatype<A>,
-    op: MPI_Op<A>,
-    root: c_int,
-    comm: MPI_Comm<A>,
-) -> Result<impl Collective> {
+pub fn MPI_Reduce(vectors: Vectors, op: MPI_Op, root: c_int, comm: MPI_Comm) -> Result<impl Collective> {
     let rooted = Rooted::new(root, comm)?;
-    // SAFETY: the caller vouches for the buffers that count on this rank.
-    let (send, receive) = unsafe {
-        match (rooted.is_root, rooted.takes_part) {
-            (true, true) => vectors(sendbuf, recvbuf, count, datatype, comm)?,
-            (true, false) => (Some(Buffer::empty()), buffer(recvbuf, count, datatype)?),
-            (false, _) => (rooted.own(sendbuf, count, datatype)?, Buffer::empty()),
-        }
+    let (send, receive) = match (rooted.is_root, rooted.takes_part) {
+        (true, true) => vectors.both(comm)?,
+        (true, false) => (Some(Buffer::empty()), vectors.at(vectors.1).buffer()?),
+        (false, _) => (rooted.own(vectors.at(vectors.0))?, Buffer::empty()),
     };
     let reducer = match rooted.root {
         // A bystander's datatype and operation need not go together.
         Root::Elsewhere => Op::BOR.bind(&Basic::Byte.into())?,
-        _ => op.bind(datatype)?,
+        _ => op.bind(vectors.3)?,
     };
     Ok(Reduce { send, receive, reducer, root: rooted.root })
 }
 
 /// Combines all ranks' vectors at every rank.
 #[inline(always)]
-pub unsafe fn MPI_Allreduce<A: Abi, C: Count>(
-    sendbuf: *const c_void,
-    recvbuf: *mut c_void,
-    count: C,
-    datatype: MPI_Datatype<A>,
-    op: MPI_Op<A>,
-    comm: MPI_Comm<A>,
-) -> Result<impl Collective> {
-    // SAFETY: the caller vouches for both buffers.
-    let (send, receive) = unsafe { vectors(sendbuf, recvbuf, count, datatype, comm) }?;
-    Ok(Allreduce { send, receive, reducer: op.bind(datatype)? })
+pub fn MPI_Allreduce(vectors: Vectors, op: MPI_Op, comm: MPI_Comm) -> Result<impl Collective> {
+    let (send, receive) = vectors.both(comm)?;
+    Ok(Allreduce { send, receive, reducer: op.bind(vectors.3)? })
 }
 
 /// Combines the vectors of the ranks up to each.
 #[inline(always)]
-pub unsafe fn MPI_Scan<A: Abi, C: Count>(
-    sendbuf: *const c_void,
-    recvbuf: *mut c_void,
-    count: C,
-    datatype: MPI_Datatype<A>,
-    op: MPI_Op<A>,
-    comm: MPI_Comm<A>,
-) -> Result<impl Collective> {
-    // SAFETY: the caller vouches for both buffers.
-    let (send, receive) = unsafe { vectors(sendbuf, recvbuf, count, datatype, comm) }?;
-    Ok(Scan { send, receive, reducer: op.bind(datatype)?, exclusive: false })
+pub fn MPI_Scan(vectors: Vectors, op: MPI_Op, comm: MPI_Comm) -> Result<impl Collective> {
+    let (send, receive) = vectors.both(comm)?;
+    Ok(Scan { send, receive, reducer: op.bind(vectors.3)?, exclusive: false })
 }
 
 /// Combines the vectors of the ranks before each.
 #[inline(always)]
-pub unsafe fn MPI_Exscan<A: Abi, C: Count>(
-    sendbuf: *const c_void,
-    recvbuf: *mut c_void,
-    count: C,
-    datatype: MPI_Datatype<A>,
-    op: MPI_Op<A>,
-    comm: MPI_Comm<A>,
-) -> Result<impl Collective> {
-    let has_no_result = comm.get()?.core.rank() == 0 && !A::is(sendbuf, MPI_IN_PLACE);
-    // SAFETY: the caller vouches for the buffers that count on this rank.
-    let (send, receive) = unsafe {
-        match has_no_result {
-            true => {
-                let send = buffer(sendbuf, count, datatype)?;
-                // It would do no harm here. But the other ranks refuse it, and this one must keep in step.
-                check_vectors((sendbuf, recvbuf), send.len(), comm)?;
-                (Some(send), Buffer::empty())
-            }
-            false => vectors(sendbuf, recvbuf, count, datatype, comm)?,
-        }
+pub fn MPI_Exscan(vectors: Vectors, op: MPI_Op, comm: MPI_Comm) -> Result<impl Collective> {
+    let (send, receive) = if comm.get()?.core.rank() == 0 && !vectors.0.is_in_place() {
+        // With no result, one buffer would do no harm. But the other ranks refuse it, and this one must keep in step.
+        (Some(vectors.apart(vectors.0, comm)?), Buffer::empty())
+    } else {
+        vectors.both(comm)?
     };
-    Ok(Scan { send, receive, reducer: op.bind(datatype)?, exclusive: true })
+    Ok(Scan { send, receive, reducer: op.bind(vectors.3)?, exclusive: true })
 }
 
 /// Combines all ranks' vectors, and gives each rank an equal block of the result.
 #[inline(always)]
-pub unsafe fn MPI_Reduce_scatter_block<A: Abi, C: Count>(
-    sendbuf: *const c_void,
-    recvbuf: *mut c_void,
-    recvcount: C,
-    datatype: MPI_Datatype<A>,
-    op: MPI_Op<A>,
-    comm: MPI_Comm<A>,
-) -> Result<impl Collective> {
-    let blocks = comm.get()?.core.size();
-    // SAFETY: the caller vouches for both buffers.
-    let (send, receive) = unsafe {
-        (
-            even(input::<A>(sendbuf, recvbuf), recvcount, datatype, blocks)?,
-            share(sendbuf, recvbuf, recvcount, datatype, comm)?,
-        )
-    };
-    Ok(ReduceScatter { send, receive, reducer: op.bind(datatype)? })
+pub fn MPI_Reduce_scatter_block(shares: Vectors, op: MPI_Op, comm: MPI_Comm) -> Result<impl Collective> {
+    let send = shares.at(shares.input()).blocks(comm.get()?.core.size())?;
+    Ok(ReduceScatter { send, receive: shares.share(comm)?, reducer: op.bind(shares.3)? })
 }
 
 /// Combines all ranks' vectors, and gives the ranks blocks of different lengths.
 #[inline(always)]
-pub unsafe fn MPI_Reduce_scatter<A: Abi, C: Count>(
-    sendbuf: *const c_void,
-    recvbuf: *mut c_void,
+pub fn MPI_Reduce_scatter<C: Count>(
+    sendbuf: Buf,
+    recvbuf: BufMut,
     recvcounts: In<C>,
-    datatype: MPI_Datatype<A>,
-    op: MPI_Op<A>,
-    comm: MPI_Comm<A>,
+    datatype: MPI_Datatype,
+    op: MPI_Op,
+    comm: MPI_Comm,
 ) -> Result<impl Collective> {
     let core = &comm.get()?.core;
     let (counts, mut total) = (recvcounts.slice(core.size())?, Some(0usize));
@@ -145,34 +113,9 @@ pub unsafe fn MPI_Reduce_scatter<A: Abi, C: Count>(
         let count = count.count()?;
         total = total.and_then(|total| total.checked_add(count));
     }
-    // SAFETY: the caller vouches for both buffers.
-    let (vector, receive) = unsafe {
-        (
-            whole(input::<A>(sendbuf, recvbuf), total, datatype)?,
-            share(sendbuf, recvbuf, counts[core.rank()], datatype, comm)?,
-        )
-    };
+    let own = Vectors(sendbuf, recvbuf, counts[core.rank()].into(), datatype);
+    let (vector, receive) = (whole(own.input(), total, datatype)?, own.share(comm)?);
     let item = vector.datatype().size();
     let send = Blocks::packed(vector, counts.iter().map(|count| count.wide() as usize * item));
     Ok(ReduceScatter { send, receive, reducer: op.bind(datatype)? })
-}
-
-/// Where the vector of a reduce-scatter is.
-#[inline(always)]
-fn input<A: Abi>(sendbuf: *const c_void, recvbuf: *mut c_void) -> *const c_void {
-    if A::is(sendbuf, MPI_IN_PLACE) { recvbuf } else { sendbuf }
-}
-
-/// The buffer for this rank's block of its result, unless that is in place.
-#[inline(always)]
-unsafe fn share<A: Abi>(
-    sendbuf: *const c_void,
-    recvbuf: *mut c_void,
-    count: impl Integer,
-    datatype: MPI_Datatype<A>,
-    comm: MPI_Comm<A>,
-) -> Result<Option<Buffer>> {
-    // SAFETY: the caller's promise.
-    let (send, receive) = unsafe { vectors(sendbuf, recvbuf, count, datatype, comm) }?;
-    Ok(send.map(|_| receive))
 }

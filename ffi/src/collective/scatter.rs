@@ -1,183 +1,87 @@
 //! Barrier, broadcast, scatters and all-to-all.
 
-use shrimpi_core::Buffer;
-use shrimpi_core::collective::{Alltoall, Barrier, Bcast, Collective, Root, Scatter};
+use shrimpi_core::collective::{Alltoall, Barrier, Bcast, Root, Scatter};
 
-use super::alias::{before_even, before_varying, guarded, same, same_or_within};
-use super::arguments::{Rooted, even, typed, unless_in_place, varying};
-use crate::prelude::*;
+pub use super::*;
+
+#[inline(always)]
+fn scatter(all: impl Many, recv: Items, rooted: Rooted) -> Result<Scatter> {
+    guarded(
+        rooted.is_root && all.seem_to_hold(recv.0, rooted.comm),
+        Remedy::ReceiveInPlace,
+        rooted.comm,
+        #[inline(always)]
+        move || Ok(Scatter { send: rooted.blocks(all)?, receive: rooted.own(recv)?, root: rooted.root }),
+    )
+}
+
+#[inline(always)]
+fn alltoall<M: Many>(send: M, recv: M, comm: &Comm) -> Result<Alltoall> {
+    let count = comm.peers().size();
+    guarded(
+        send.base().is_same(recv.base()),
+        Remedy::SendInPlace,
+        comm,
+        #[inline(always)]
+        move || {
+            let send = if send.base().is_in_place() { None } else { Some(send.blocks(count)?) };
+            Ok(Alltoall { send, receive: recv.blocks(count)? })
+        },
+    )
+}
 
 /// Waits until every rank has called it.
 #[inline(always)]
-pub fn MPI_Barrier<A: Abi>(_comm: MPI_Comm<A>) -> Result<impl Collective> {
+pub fn MPI_Barrier(_comm: MPI_Comm) -> Result<impl Collective> {
     Ok(Barrier)
 }
 
 /// Copies the root's buffer to every rank.
 #[inline(always)]
-pub unsafe fn MPI_Bcast<A: Abi, C: Count>(
-    buf: *mut c_void,
-    count: C,
-    datatype: MPI_Datatype<A>,
-    root: c_int,
-    comm: MPI_Comm<A>,
-) -> Result<impl Collective> {
+pub fn MPI_Bcast(received: Items, root: c_int, comm: MPI_Comm) -> Result<impl Collective> {
     let root = Rooted::new(root, comm)?.root;
-    if root == Root::Elsewhere {
-        return Ok(Bcast { buffer: Buffer::empty(), root });
-    }
-    // SAFETY: the caller vouches for the buffer.
-    Ok(Bcast { buffer: unsafe { buffer(buf, count, datatype) }?, root })
+    Ok(Bcast { buffer: if root == Root::Elsewhere { Buffer::empty() } else { received.buffer()? }, root })
 }
 
 /// Gives every rank a block of the root's.
 #[inline(always)]
-pub unsafe fn MPI_Scatter<A: Abi, C: Count>(
-    sendbuf: *const c_void,
-    sendcount: C,
-    sendtype: MPI_Datatype<A>,
-    recvbuf: *mut c_void,
-    recvcount: C,
-    recvtype: MPI_Datatype<A>,
-    root: c_int,
-    comm: MPI_Comm<A>,
-) -> Result<impl Collective> {
-    let rooted = Rooted::new(root, comm)?;
-    let suspect =
-        rooted.is_root && same_or_within(recvbuf, sendbuf, before_even(sendcount, rooted.comm), sendtype);
-    guarded(
-        suspect,
-        rooted.comm,
-        #[inline(always)]
-        move || {
-            // SAFETY: the caller vouches for both buffers.
-            let (send, receive) = unsafe {
-                (rooted.even(sendbuf, sendcount, sendtype)?, rooted.own(recvbuf, recvcount, recvtype)?)
-            };
-            Ok(Scatter { send, receive, root: rooted.root })
-        },
-    )
+pub fn MPI_Scatter(send: Items, recv: Items, root: c_int, comm: MPI_Comm) -> Result<impl Collective> {
+    scatter(send, recv, Rooted::new(root, comm)?)
 }
 
 /// Gives the ranks blocks of different lengths.
 #[inline(always)]
-pub unsafe fn MPI_Scatterv<A: Abi, C: Count>(
-    sendbuf: *const c_void,
-    sendcounts: In<C>,
-    displs: In<Displacement<C>>,
-    sendtype: MPI_Datatype<A>,
-    recvbuf: *mut c_void,
-    recvcount: C,
-    recvtype: MPI_Datatype<A>,
+pub fn MPI_Scatterv<C: Count>(
+    parts: Varying<C>,
+    recv: Items,
     root: c_int,
-    comm: MPI_Comm<A>,
+    comm: MPI_Comm,
 ) -> Result<impl Collective> {
-    let rooted = Rooted::new(root, comm)?;
-    let suspect =
-        rooted.is_root && same_or_within(recvbuf, sendbuf, before_varying(displs, rooted.comm), sendtype);
-    guarded(
-        suspect,
-        rooted.comm,
-        #[inline(always)]
-        move || {
-            // SAFETY: the caller vouches for both buffers.
-            let (send, receive) = unsafe {
-                (
-                    rooted.varying(sendbuf, (sendcounts, displs), sendtype)?,
-                    rooted.own(recvbuf, recvcount, recvtype)?,
-                )
-            };
-            Ok(Scatter { send, receive, root: rooted.root })
-        },
-    )
+    scatter(parts, recv, Rooted::new(root, comm)?)
 }
 
 /// Sends a block from every rank to every rank.
 #[inline(always)]
-pub unsafe fn MPI_Alltoall<A: Abi, C: Count>(
-    sendbuf: *const c_void,
-    sendcount: C,
-    sendtype: MPI_Datatype<A>,
-    recvbuf: *mut c_void,
-    recvcount: C,
-    recvtype: MPI_Datatype<A>,
-    comm: MPI_Comm<A>,
-) -> Result<impl Collective> {
-    let comm = &comm.get()?.core;
-    let blocks = comm.peers().size();
-    guarded(
-        same(sendbuf, recvbuf),
-        comm,
-        #[inline(always)]
-        move || {
-            // SAFETY: the caller vouches for the buffer.
-            let send =
-                unless_in_place::<A, _>(sendbuf, || unsafe { even(sendbuf, sendcount, sendtype, blocks) })?;
-            // SAFETY: likewise.
-            let receive = unsafe { even(recvbuf, recvcount, recvtype, blocks) }?;
-            Ok(Alltoall { send, receive })
-        },
-    )
+pub fn MPI_Alltoall(send: Items, recv: Items, comm: MPI_Comm) -> Result<impl Collective> {
+    alltoall(send, recv, &comm.get()?.core)
 }
 
 /// Sends blocks of different lengths from every rank to every rank.
 #[inline(always)]
-pub unsafe fn MPI_Alltoallv<A: Abi, C: Count>(
-    sendbuf: *const c_void,
-    sendcounts: In<C>,
-    sdispls: In<Displacement<C>>,
-    sendtype: MPI_Datatype<A>,
-    recvbuf: *mut c_void,
-    recvcounts: In<C>,
-    rdispls: In<Displacement<C>>,
-    recvtype: MPI_Datatype<A>,
-    comm: MPI_Comm<A>,
+pub fn MPI_Alltoallv<C: Count>(
+    send: Varying<C>,
+    recv: Varying<C>,
+    comm: MPI_Comm,
 ) -> Result<impl Collective> {
-    let comm = &comm.get()?.core;
-    let blocks = comm.peers().size();
-    guarded(
-        same(sendbuf, recvbuf),
-        comm,
-        #[inline(always)]
-        move || {
-            // SAFETY: the caller vouches for the buffer.
-            let send = unless_in_place::<A, _>(sendbuf, || unsafe {
-                varying(sendbuf, (sendcounts, sdispls), sendtype, blocks)
-            })?;
-            // SAFETY: likewise.
-            let receive = unsafe { varying(recvbuf, (recvcounts, rdispls), recvtype, blocks) }?;
-            Ok(Alltoall { send, receive })
-        },
-    )
+    alltoall(send, recv, &comm.get()?.core)
 }
 
 /// Sends blocks of different datatypes from every rank to every rank.
 #[inline(always)]
-pub unsafe fn MPI_Alltoallw<A: Abi, C: Count>(
-    sendbuf: *const c_void,
-    sendcounts: In<C>,
-    sdispls: In<Displacement<C>>,
-    sendtypes: In<MPI_Datatype<A>>,
-    recvbuf: *mut c_void,
-    recvcounts: In<C>,
-    rdispls: In<Displacement<C>>,
-    recvtypes: In<MPI_Datatype<A>>,
-    comm: MPI_Comm<A>,
+pub fn MPI_Alltoallw<C: Count>(
+    send: Typed<C, Displacement<C>>,
+    recv: Typed<C, Displacement<C>>,
+    comm: MPI_Comm,
 ) -> Result<impl Collective> {
-    let comm = &comm.get()?.core;
-    let blocks = comm.peers().size();
-    guarded(
-        same(sendbuf, recvbuf),
-        comm,
-        #[inline(always)]
-        move || {
-            // SAFETY: the caller vouches for the buffer.
-            let send = unless_in_place::<A, _>(sendbuf, || unsafe {
-                typed(sendbuf, (sendcounts, sdispls), sendtypes, blocks)
-            })?;
-            // SAFETY: likewise.
-            let receive = unsafe { typed(recvbuf, (recvcounts, rdispls), recvtypes, blocks) }?;
-            Ok(Alltoall { send, receive })
-        },
-    )
+    alltoall(send, recv, &comm.get()?.core)
 }

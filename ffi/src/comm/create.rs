@@ -3,65 +3,52 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use shrimpi::dynamic::port::connect_groups;
-use shrimpi_core::Comm;
+
 use shrimpi_core::comm::Context;
 
-use super::CommObject;
 use crate::attribute;
-use crate::environment::process;
-use crate::errors::handler::HandlerSlot;
-use crate::group::GroupObject;
+use crate::hints::{self, Hinted};
 use crate::prelude::*;
 
 /// Stores a handle for what `make` makes of `parent`, with the parent's error handler and the
 /// hints of `info`.
-pub(crate) fn derive<A: Abi, Made: Into<Option<Comm>>>(
-    parent: MPI_Comm<A>,
-    info: MPI_Info<A>,
-    newcomm: Out<MPI_Comm<A>>,
+pub fn derive<Made: Into<Option<Comm>>>(
+    parent: MPI_Comm,
+    info: MPI_Info,
+    newcomm: Out<MPI_Comm>,
     make: impl FnOnce(&Comm) -> shrimpi_core::Result<Made>,
-) -> Result<()> {
+) -> Result {
     let (parent, info, newcomm) = (parent.get()?, info.optional()?, newcomm.checked()?);
-    let Some(core) = make(&parent.core)?.into() else { return newcomm.set(Handle::null()) };
-    let object = CommObject {
-        session: parent.session.clone(),
-        ..CommObject::new(core, parent.errhandler.clone(), "")
-    };
-    object.hints.update(info);
+    let Some(core) = make(&parent.core)?.into() else { return newcomm.set(Handle::NULL) };
+    let mut object = CommObject::new(core, parent.errhandler.clone(), "");
+    object.session = parent.session.clone();
+    hints::take(&object.hints, CommObject::KEYS, info);
     newcomm.create(object)
 }
 
 /// A copy of a communicator, with its topology and such attributes as their callbacks copy.
-pub fn MPI_Comm_dup<A: Abi>(comm: MPI_Comm<A>, newcomm: NewOrKept<MPI_Comm<A>>) -> Result<()> {
-    MPI_Comm_dup_with_info(comm, Handle::null(), newcomm)
+pub fn MPI_Comm_dup(comm: MPI_Comm, newcomm: NewOrKept<MPI_Comm>) -> Result {
+    MPI_Comm_dup_with_info(comm, MPI_INFO_NULL, newcomm)
 }
 
 /// The same, with hints.
-pub fn MPI_Comm_dup_with_info<A: Abi>(
-    comm: MPI_Comm<A>,
-    info: MPI_Info<A>,
-    newcomm: NewOrKept<MPI_Comm<A>>,
-) -> Result<()> {
+pub fn MPI_Comm_dup_with_info(comm: MPI_Comm, info: MPI_Info, newcomm: NewOrKept<MPI_Comm>) -> Result {
     derive(comm, info, newcomm, Comm::dup)?;
     attribute::inherit(comm, newcomm)
 }
 
 /// Starts an `MPI_Comm_dup`. The attributes are copied at once.
-pub fn MPI_Comm_idup<A: Abi>(
-    comm: MPI_Comm<A>,
-    newcomm: NewOrKept<MPI_Comm<A>>,
-    request: New<MPI_Request<A>>,
-) -> Result<()> {
-    MPI_Comm_idup_with_info(comm, Handle::null(), newcomm, request)
+pub fn MPI_Comm_idup(comm: MPI_Comm, newcomm: NewOrKept<MPI_Comm>, request: New<MPI_Request>) -> Result {
+    MPI_Comm_idup_with_info(comm, MPI_INFO_NULL, newcomm, request)
 }
 
 /// The same, with hints.
-pub fn MPI_Comm_idup_with_info<A: Abi>(
-    comm: MPI_Comm<A>,
-    info: MPI_Info<A>,
-    newcomm: NewOrKept<MPI_Comm<A>>,
-    request: New<MPI_Request<A>>,
-) -> Result<()> {
+pub fn MPI_Comm_idup_with_info(
+    comm: MPI_Comm,
+    info: MPI_Info,
+    newcomm: NewOrKept<MPI_Comm>,
+    request: New<MPI_Request>,
+) -> Result {
     let (parent, request) = (comm.get()?, request.checked()?);
     let mut started = None;
     let made = derive(comm, info, newcomm, |core| Ok(started.insert(core.idup()).0.clone()));
@@ -69,119 +56,105 @@ pub fn MPI_Comm_idup_with_info<A: Abi>(
     // The other ranks count on this one's part, even if it has no use for the result.
     made.and_then(|()| attribute::inherit(comm, newcomm))
         .inspect_err(|_| parent.core.runtime().lock().requests.release(operation))?;
-    request
-        .set(crate::request::started(comm, operation).inspect_err(|_| drop(super::MPI_Comm_free(newcomm)))?)
+    let handle = crate::request::started(|| Origin::of(comm), operation);
+    request.set(handle.inspect_err(|_| drop(super::MPI_Comm_free(newcomm)))?)
 }
 
 /// The ranks that give the same colour, ordered by key.
-pub fn MPI_Comm_split<A: Abi>(
-    comm: MPI_Comm<A>,
-    color: c_int,
-    key: c_int,
-    newcomm: NewOrKept<MPI_Comm<A>>,
-) -> Result<()> {
-    if color < 0 && color != A::int(MPI_UNDEFINED) {
-        return Err(fail!(MPI_ERR_ARG, "the colour {color} is negative, and not MPI_UNDEFINED"));
-    }
-    derive(comm, Handle::null(), newcomm, |core| core.split(color.try_into().ok(), key.into()))
+pub fn MPI_Comm_split(comm: MPI_Comm, color: c_int, key: c_int, newcomm: NewOrKept<MPI_Comm>) -> Result {
+    ensure!(
+        color >= 0 || color == MPI_UNDEFINED,
+        MPI_ERR_ARG,
+        "the colour {color} is negative, and not MPI_UNDEFINED"
+    );
+    derive(comm, MPI_INFO_NULL, newcomm, |core| core.split(color.try_into().ok(), key.into()))
 }
 
 /// The ranks of a group. Every rank of the parent takes part.
-pub fn MPI_Comm_create<A: Abi>(
-    comm: MPI_Comm<A>,
-    group: MPI_Group<A>,
-    newcomm: NewOrKept<MPI_Comm<A>>,
-) -> Result<()> {
+pub fn MPI_Comm_create(comm: MPI_Comm, group: MPI_Group, newcomm: NewOrKept<MPI_Comm>) -> Result {
     let group = &group.get()?.core;
-    derive(comm, Handle::null(), newcomm, |core| core.create(group))
+    derive(comm, MPI_INFO_NULL, newcomm, |core| core.create(group))
 }
 
 /// The ranks of a group. Only they take part.
-pub fn MPI_Comm_create_group<A: Abi>(
-    comm: MPI_Comm<A>,
-    group: MPI_Group<A>,
+pub fn MPI_Comm_create_group(
+    comm: MPI_Comm,
+    group: MPI_Group,
     tag: c_int,
-    newcomm: NewOrKept<MPI_Comm<A>>,
-) -> Result<()> {
+    newcomm: NewOrKept<MPI_Comm>,
+) -> Result {
     let group = &group.get()?.core;
-    derive(comm, Handle::null(), newcomm, |core| core.create_group(group, tag))
+    derive(comm, MPI_INFO_NULL, newcomm, |core| core.create_group(group, tag))
 }
 
 /// The intercommunicator between the ranks of two communicators.
-pub fn MPI_Intercomm_create<A: Abi>(
-    local_comm: MPI_Comm<A>,
+pub fn MPI_Intercomm_create(
+    local_comm: MPI_Comm,
     local_leader: c_int,
-    peer_comm: MPI_Comm<A>,
+    peer_comm: MPI_Comm,
     remote_leader: c_int,
     tag: c_int,
-    newintercomm: NewOrKept<MPI_Comm<A>>,
-) -> Result<()> {
+    newintercomm: NewOrKept<MPI_Comm>,
+) -> Result {
     let peer = peer_comm.find().map(|peer| (&peer.core, remote_leader as usize));
     let (process, leader) = (process()?, local_leader as usize);
-    derive(local_comm, Handle::null(), newintercomm, |core| connect_groups(process, core, leader, peer, tag))
+    derive(local_comm, MPI_INFO_NULL, newintercomm, |core| connect_groups(process, core, leader, peer, tag))
 }
 
 /// The intracommunicator of an intercommunicator's two groups.
-pub fn MPI_Intercomm_merge<A: Abi>(
-    intercomm: MPI_Comm<A>,
-    high: c_int,
-    newintracomm: NewOrKept<MPI_Comm<A>>,
-) -> Result<()> {
-    derive(intercomm, Handle::null(), newintracomm, |core| core.merge(high != 0))
+pub fn MPI_Intercomm_merge(intercomm: MPI_Comm, high: c_int, newintracomm: NewOrKept<MPI_Comm>) -> Result {
+    derive(intercomm, MPI_INFO_NULL, newintracomm, |core| core.merge(high != 0))
 }
 
 /// Stores a handle for what `make` makes of the communicator of `group`, given a tag that stands for
 /// `stringtag`. The group, in the world's context and with the program's handler, stands in for a parent.
-fn from_group<A: Abi>(
-    (function, group): (&str, MPI_Group<A>),
-    (stringtag, info, errhandler): (In<c_char>, MPI_Info<A>, MPI_Errhandler<A>),
-    newcomm: Out<MPI_Comm<A>>,
+fn from_group(
+    (name, group): (Name, MPI_Group),
+    (stringtag, info, errhandler): (In<c_char>, MPI_Info, MPI_Errhandler),
+    newcomm: Out<MPI_Comm>,
     make: impl FnOnce(Comm, c_int) -> shrimpi_core::Result<Comm>,
-) -> Result<()> {
-    let slot = HandlerSlot::of::<A, CommObject>(errhandler)?;
+) -> Result {
+    let slot = HandlerSlot::of::<CommObject>(errhandler)?;
     let create = || {
         let (GroupObject { core: group, session }, runtime) = (group.get()?, process()?.world().runtime());
         let tag =
             BuildHasherDefault::<DefaultHasher>::new().hash_one(stringtag.bytes()?) as c_int & c_int::MAX;
         let Some(core) = Comm::assemble(runtime, Context::WORLD, group.clone(), None) else {
-            return newcomm.set(Handle::null());
+            return newcomm.set(Handle::NULL);
         };
-        let stand_in = MPI_Comm::<A>::new(CommObject {
-            session: session.clone(),
-            ..CommObject::new(core, slot.clone(), "")
-        })?;
+        let stand_in = CommObject { session: session.clone(), ..CommObject::new(core, slot.clone(), "") };
+        let stand_in = MPI_Comm::new(stand_in)?;
         let made = |parent: &Comm| parent.create_group(group, tag)?.map(|comm| make(comm, tag)).transpose();
         derive(stand_in, info, newcomm, made).and(stand_in.remove().map(drop))
     };
-    create().map_err(|error| error.raised_for::<A, CommObject>(function, &slot))
+    create().map_err(|error| error.raised_for::<CommObject>(name, &slot))
 }
 
 /// The ranks of a group, with no parent.
-pub fn MPI_Comm_create_from_group<A: Abi>(
-    group: MPI_Group<A>,
+pub fn MPI_Comm_create_from_group(
+    group: MPI_Group,
     stringtag: In<c_char>,
-    info: MPI_Info<A>,
-    errhandler: MPI_Errhandler<A>,
-    newcomm: NewOrKept<MPI_Comm<A>>,
-) -> Result<()> {
-    from_group(("MPI_Comm_create_from_group", group), (stringtag, info, errhandler), newcomm, |comm, _| {
-        Ok(comm)
-    })
+    info: MPI_Info,
+    errhandler: MPI_Errhandler,
+    newcomm: NewOrKept<MPI_Comm>,
+    name: Name,
+) -> Result {
+    from_group((name, group), (stringtag, info, errhandler), newcomm, |comm, _| Ok(comm))
 }
 
 /// The intercommunicator between two groups, with no parent.
-pub fn MPI_Intercomm_create_from_groups<A: Abi>(
-    local_group: MPI_Group<A>,
+pub fn MPI_Intercomm_create_from_groups(
+    local_group: MPI_Group,
     local_leader: c_int,
-    remote_group: MPI_Group<A>,
+    remote_group: MPI_Group,
     remote_leader: c_int,
     stringtag: In<c_char>,
-    info: MPI_Info<A>,
-    errhandler: MPI_Errhandler<A>,
-    newintercomm: NewOrKept<MPI_Comm<A>>,
-) -> Result<()> {
-    if local_group.is(MPI_GROUP_EMPTY) || remote_group.is(MPI_GROUP_EMPTY) {
-        return newintercomm.set(Handle::null());
+    info: MPI_Info,
+    errhandler: MPI_Errhandler,
+    newintercomm: NewOrKept<MPI_Comm>,
+) -> Result {
+    if local_group == MPI_GROUP_EMPTY || remote_group == MPI_GROUP_EMPTY {
+        return newintercomm.set(Handle::NULL);
     }
     let (process, call) = (process()?, ("MPI_Intercomm_create_from_groups", local_group));
     from_group(call, (stringtag, info, errhandler), newintercomm, |comm, tag| {

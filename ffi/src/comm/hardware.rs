@@ -1,11 +1,9 @@
 //! Splitting by hardware.
 
 use shrimpi::start::hardware::Part;
-use shrimpi_core::Comm;
 
 use super::create::derive;
 use crate::environment::session::pset;
-use crate::info::InfoObject;
 use crate::prelude::*;
 
 const HINT: &str = "mpi_hw_resource_type";
@@ -42,30 +40,29 @@ fn unguided(comm: &Comm, key: i64, hints: Option<&InfoObject>) -> shrimpi_core::
 
 /// The ranks that share a host or a part of one, ordered by key. One that is not bound to such a part gets
 /// `MPI_COMM_NULL`.
-pub fn MPI_Comm_split_type<A: Abi>(
-    comm: MPI_Comm<A>,
+pub fn MPI_Comm_split_type(
+    comm: MPI_Comm,
     split_type: c_int,
     key: c_int,
-    info: MPI_Info<A>,
-    newcomm: NewOrKept<MPI_Comm<A>>,
-) -> Result<()> {
-    let (hints, key, is) = (info.optional()?, key.into(), |constant| split_type == A::int(constant));
+    info: MPI_Info,
+    newcomm: NewOrKept<MPI_Comm>,
+) -> Result {
+    let (hints, key) = (info.optional()?, key.into());
     let hint = |name| hints.and_then(|hints| hints.value(name));
-    let resource = if is(MPI_COMM_TYPE_HW_UNGUIDED) {
-        return derive(comm, info, newcomm, |core| unguided(core, key, hints));
-    } else if let Some(name) = hint("mpi_pset_name").filter(|_| is(MPI_COMM_TYPE_RESOURCE_GUIDED)) {
-        let colour = pset(&name).ok().and_then(|members| members.job_rank(0)).map(|first| first as u32);
-        return derive(comm, info, newcomm, |core| core.split(colour, key));
-    } else if is(MPI_COMM_TYPE_HW_GUIDED) || is(MPI_COMM_TYPE_RESOURCE_GUIDED) {
-        let wanted = hint(HINT).unwrap_or_default();
-        let wanted = wanted.strip_prefix(PROVIDER.as_bytes()).unwrap_or(&wanted);
-        RESOURCES
-            .iter()
-            .find(|(_, names)| names.iter().any(|name| wanted.eq_ignore_ascii_case(name.as_bytes())))
-    } else if is(MPI_COMM_TYPE_SHARED) || is(MPI_UNDEFINED) {
-        RESOURCES.first().filter(|_| is(MPI_COMM_TYPE_SHARED))
-    } else {
-        return Err(fail!(MPI_ERR_ARG, "{split_type} is no MPI_COMM_TYPE constant, nor MPI_UNDEFINED"));
+    let resource = match (split_type, hint("mpi_pset_name")) {
+        (MPI_COMM_TYPE_HW_UNGUIDED, _) => return derive(comm, info, newcomm, |it| unguided(it, key, hints)),
+        (MPI_COMM_TYPE_RESOURCE_GUIDED, Some(name)) => {
+            let colour = pset(&name).ok().and_then(|members| members.job_rank(0)).map(|first| first as u32);
+            return derive(comm, info, newcomm, |core| core.split(colour, key));
+        }
+        (MPI_COMM_TYPE_HW_GUIDED | MPI_COMM_TYPE_RESOURCE_GUIDED, _) => {
+            let wanted = hint(HINT).unwrap_or_default();
+            let wanted = wanted.strip_prefix(PROVIDER.as_bytes()).unwrap_or(&wanted);
+            RESOURCES.iter().find(|it| it.1.iter().any(|name| wanted.eq_ignore_ascii_case(name.as_bytes())))
+        }
+        (MPI_COMM_TYPE_SHARED, _) => RESOURCES.first(),
+        (MPI_UNDEFINED, _) => None,
+        _ => return Err(fail!(MPI_ERR_ARG, "{split_type} is no MPI_COMM_TYPE constant, nor MPI_UNDEFINED")),
     };
     derive(comm, info, newcomm, |core| match (core.split_by_host(resource.is_some(), key)?, resource) {
         (Some(host), Some((Some(part), _))) => host.split(part.own(), key),
@@ -74,7 +71,7 @@ pub fn MPI_Comm_split_type<A: Abi>(
 }
 
 /// The kinds of hardware that `MPI_Comm_split_type` can split by, and whether this process is on just one.
-pub fn MPI_Get_hw_resource_info<A: Abi>(hw_info: New<MPI_Info<A>>) -> Result<()> {
+pub fn MPI_Get_hw_resource_info(hw_info: New<MPI_Info>) -> Result {
     let entry = |(part, names): (Option<Part>, &[&str])| {
         ([PROVIDER, names[0]].concat(), part.is_none_or(|it| it.own().is_some()).to_string())
     };

@@ -1,7 +1,7 @@
 //! Predefined handles: the value in the MPICH ABI, then in the standard ABI.
 
-constants! {
-    "MPI_Op" {
+constants! { Handle::predefined;
+    "MPI_Op" as MPI_Op {
         MPI_OP_NULL = 0x1800_0000, 0x20;
         MPI_SUM = 0x5800_0003, 0x21;
         MPI_MIN = 0x5800_0002, 0x22;
@@ -18,42 +18,42 @@ constants! {
         MPI_REPLACE = 0x5800_000d, 0x3c;
         MPI_NO_OP = 0x5800_000e, 0x3d;
     }
-    "MPI_Comm" {
+    "MPI_Comm" as MPI_Comm {
         MPI_COMM_NULL = 0x0400_0000, 0x100;
         MPI_COMM_WORLD = 0x4400_0000, 0x101;
         MPI_COMM_SELF = 0x4400_0001, 0x102;
     }
-    "MPI_Group" {
+    "MPI_Group" as MPI_Group {
         MPI_GROUP_NULL = 0x0800_0000, 0x108;
         MPI_GROUP_EMPTY = 0x4800_0000, 0x109;
     }
-    "MPI_Win" {
+    "MPI_Win" as MPI_Win {
         MPI_WIN_NULL = 0x2000_0000, 0x110;
     }
-    "MPI_File" {
+    "MPI_File" as MPI_File {
         MPI_FILE_NULL = 0x0, 0x118;
     }
-    "MPI_Session" {
+    "MPI_Session" as MPI_Session {
         MPI_SESSION_NULL = 0x3800_0000, 0x120;
     }
-    "MPI_Message" {
+    "MPI_Message" as MPI_Message {
         MPI_MESSAGE_NULL = 0x2c00_0000, 0x128;
         MPI_MESSAGE_NO_PROC = 0x6c00_0000, 0x129;
     }
-    "MPI_Info" {
+    "MPI_Info" as MPI_Info {
         MPI_INFO_NULL = 0x1c00_0000, 0x130;
         MPI_INFO_ENV = 0x5c00_0001, 0x131;
     }
-    "MPI_Errhandler" {
+    "MPI_Errhandler" as MPI_Errhandler {
         MPI_ERRHANDLER_NULL = 0x1400_0000, 0x140;
         MPI_ERRORS_ARE_FATAL = 0x5400_0000, 0x141;
         MPI_ERRORS_ABORT = 0x5400_0003, 0x142;
         MPI_ERRORS_RETURN = 0x5400_0001, 0x143;
     }
-    "MPI_Request" {
+    "MPI_Request" as MPI_Request {
         MPI_REQUEST_NULL = 0x2c00_0000, 0x180;
     }
-    "MPI_Datatype" {
+    "MPI_Datatype" as MPI_Datatype {
         MPI_DATATYPE_NULL = 0x0c00_0000, 0x200;
         MPI_AINT = 0x4c00_0843, 0x201;
         MPI_COUNT = 0x4c00_0845, 0x202;

@@ -1,50 +1,49 @@
 //! Every constant of the C interface, with its value in each ABI. The headers are written from
 //! these tables.
 
-/// A constant of the C interface. The values of the two ABIs collide, so there is no default one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Constant {
-    /// Its name in C.
+#![allow(dead_code, ambiguous_glob_reexports, reason = "some are only for the headers")]
+
+use crate::handle::{Handle, Object};
+
+/// A row of a table, for what goes by names.
+pub struct Named {
     pub name: &'static str,
-    /// Its type in C.
-    pub c_type: &'static str,
-    /// Its value in the MPICH ABI.
-    pub mpich: i64,
-    /// Its value in the standard ABI.
-    pub standard: i64,
+    /// In this ABI.
+    pub value: i64,
+    /// Of an error class.
+    pub meaning: &'static str,
 }
 
-/// Declares each row as a [`Constant`], and `ALL` as the list of them.
+/// Declares each row as a constant that `$make` makes of its value, and `ALL` as the list of them.
 macro_rules! constants {
-    ($($c_type:literal { $($name:ident = $mpich:literal, $standard:literal;)* })*) => {
-        $($(
-            #[doc = concat!("The `", $c_type, "` of this name in C.")]
-            pub const $name: super::Constant = super::Constant {
-                name: stringify!($name),
-                c_type: $c_type,
-                mpich: $mpich,
-                standard: $standard,
-            };
-        )*)*
+    ($make:path; $($_c_type:literal as $type:ty { $($name:ident = $mpich:literal, $standard:literal $(, $meaning:literal)?;)* })*) => {
+        #[allow(unused_imports)]
+        use crate::prelude::*;
 
-        /// Every constant of this table.
-        pub(super) const ALL: &[super::Constant] = &[$($($name,)*)*];
+        $($(pub const $name: $type = $make(either($mpich, $standard) as _);)*)*
+
+        pub const ALL: &[Named] =
+            &[$($(Named { name: stringify!($name), value: either($mpich, $standard), meaning: concat!($($meaning)?) },)*)*];
     };
 }
 
-mod classes;
-mod handles;
-mod tools;
-mod values;
+pub mod classes;
+pub mod handles;
+pub mod tools;
+pub mod values;
 
 pub use {classes::*, handles::*, tools::*, values::*};
 
-/// Every constant.
-pub fn all_constants() -> impl Iterator<Item = &'static Constant> {
-    [handles::ALL, values::ALL, classes::ALL, tools::ALL].into_iter().flatten()
-}
-
-/// The predefined error classes.
-pub const ERROR_CLASSES: &[Constant] = classes::ALL;
 /// The codes of the tool interface, which come first in their table.
-pub const TOOL_ERRORS: &[Constant] = tools::ALL.split_at(18).0;
+pub const TOOL_ERRORS: &[Named] = tools::ALL.split_at(18).0;
+
+/// Pairs each constant with its name.
+macro_rules! named {
+    ($($name:ident),*) => { [$(($name, stringify!($name))),*] };
+}
+pub(crate) use named;
+
+/// The predefined handle of this name, if both ABIs have one.
+pub fn handle_named<T: Object>(name: &str) -> Option<Handle<T>> {
+    handles::ALL.iter().find(|it| it.name == name).map(|it| Handle::from_bits(it.value as u32))
+}

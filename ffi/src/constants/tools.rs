@@ -1,7 +1,7 @@
 //! Numbers of the tool interface: the value in the MPICH ABI, then in the standard ABI.
 
-constants! {
-    "int" {
+constants! { std::convert::identity;
+    "int" as c_int {
         MPI_T_ERR_CANNOT_INIT = 61, 1001;
         MPI_T_ERR_NOT_ACCESSIBLE = 79, 1002;
         MPI_T_ERR_NOT_INITIALIZED = 60, 1003;

@@ -1,7 +1,7 @@
 //! Numbers and special pointers: the value in the MPICH ABI, then in the standard ABI.
 
-constants! {
-    "int" {
+constants! { std::convert::identity;
+    "int" as c_int {
         MPI_VERSION = 4, 5;
         MPI_SUBVERSION = 1, 0;
         MPI_MAX_DATAREP_STRING = 128, 128;
@@ -105,25 +105,25 @@ constants! {
         MPI_WIN_CREATE_FLAVOR = 0x6600_0007, 604;
         MPI_WIN_MODEL = 0x6600_0009, 605;
     }
-    "void *" {
+    "void *" as *const c_void {
         MPI_BOTTOM = 0, 0;
         MPI_IN_PLACE = -1, 1;
         MPI_BUFFER_AUTOMATIC = -2, 2;
     }
-    "char **" {
+    "char **" as *const c_void {
         MPI_ARGV_NULL = 0, 0;
     }
-    "char ***" {
+    "char ***" as *const c_void {
         MPI_ARGVS_NULL = 0, 0;
     }
-    "int *" {
+    "int *" as *const c_void {
         MPI_ERRCODES_IGNORE = 0, 0;
     }
-    "MPI_Status *" {
+    "MPI_Status *" as *const c_void {
         MPI_STATUS_IGNORE = 1, 0;
         MPI_STATUSES_IGNORE = 1, 0;
     }
-    "MPI_Offset" {
+    "MPI_Offset" as MPI_Offset {
         MPI_DISPLACEMENT_CURRENT = -54278278, -1;
     }
 }

@@ -1,45 +1,42 @@
 //! Decoding datatypes. Each one keeps the arguments of its constructor as C gave them.
 
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use shrimpi_core::datatype::{Datatype, Recipe, Unit};
 
-use shrimpi_core::datatype::{Datatype, Recipe};
-
-use super::TypeObject;
+use super::Types;
 use crate::prelude::*;
 
 /// The arguments of a constructor, in the arrays that `MPI_Type_get_contents` returns (MPI 4.1 §5.1.13).
 ///
 /// A constructor passes each argument through here in the standard's order, and gets it back checked.
-pub(crate) struct Arguments {
-    combiner: Constant,
+pub struct Arguments {
+    combiner: c_int,
     /// Whether the constructor was a `_c` form, whose counts and displacements go in `large_counts`.
     large: bool,
-    integers: Vec<c_int>,
+    pub integers: Vec<c_int>,
     addresses: Vec<MPI_Aint>,
     large_counts: Vec<MPI_Count>,
     datatypes: Vec<Ingredient>,
 }
 
 /// A datatype that was an argument. The program may since have freed the handle of a derived one.
-pub(crate) enum Ingredient {
-    Predefined(u32),
+pub enum Ingredient {
+    Predefined(MPI_Datatype),
     Derived(Datatype, Arc<Arguments>),
 }
 
 impl Ingredient {
-    pub fn of<A: Abi>(handle: MPI_Datatype<A>) -> Result<Self> {
+    pub fn of(handle: MPI_Datatype) -> Result<Self> {
         let TypeObject { core, arguments, .. } = handle.get()?;
         Ok(match arguments {
             Some(arguments) if core.as_basic().is_none() => Self::Derived(core.clone(), arguments.clone()),
-            _ => Self::Predefined(handle.bits() as u32),
+            _ => Self::Predefined(handle),
         })
     }
 
     /// A handle for the program, which frees that of a derived datatype.
-    pub fn handle<A: Abi>(&self) -> Result<MPI_Datatype<A>> {
+    pub fn handle(&self) -> Result<MPI_Datatype> {
         match self {
-            Self::Predefined(bits) => Ok(Handle::from_bits(*bits)),
+            Self::Predefined(handle) => Ok(*handle),
             Self::Derived(core, arguments) => {
                 // The standard leaves open whether it is committed; programs that assume so then work.
                 let object = TypeObject::new(core.clone(), Some(arguments.clone()));
@@ -51,7 +48,7 @@ impl Ingredient {
 }
 
 impl Arguments {
-    pub fn new<C: Count>(combiner: Constant) -> Self {
+    pub fn new<C: Count>(combiner: c_int) -> Self {
         let (integers, addresses, large_counts, datatypes) = Default::default();
         Self { combiner, large: C::LARGE, integers, addresses, large_counts, datatypes }
     }
@@ -62,24 +59,29 @@ impl Arguments {
         value
     }
 
-    /// An argument that is an `int` or an `MPI_Count`.
-    pub fn number(&mut self, value: impl Count) -> isize {
-        if self.large {
-            self.large_counts.push(value.wide());
-        } else {
-            self.integers.push(value.wide() as c_int);
+    /// An argument that is an `MPI_Count` in a `_c` form, and otherwise an `int` or, for bytes, an `MPI_Aint`.
+    pub fn number(&mut self, value: impl Integer, unit: Unit) -> isize {
+        match unit {
+            _ if self.large => self.large_counts.push(value.wide()),
+            Unit::Items => self.integers.push(value.wide() as c_int),
+            Unit::Bytes => self.addresses.push(value.wide() as MPI_Aint),
         }
         value.wide() as isize
     }
 
+    /// An array of those.
+    pub fn numbers(&mut self, values: &[impl Integer], unit: Unit) -> Vec<isize> {
+        values.iter().map(|value| self.number(*value, unit)).collect()
+    }
+
     /// A [`number`](Self::number) of blocks.
     pub fn count(&mut self, value: impl Count) -> Result<usize> {
-        self.number(value).count()
+        self.number(value, Unit::Items).count()
     }
 
     /// A [`number`](Self::number) that cannot be negative, which errors call `what`.
     pub fn natural(&mut self, value: impl Count, what: &str) -> Result<usize> {
-        natural(self.number(value), what)
+        natural(self.number(value, Unit::Items), what)
     }
 
     /// An array of [`natural`](Self::natural) numbers.
@@ -87,24 +89,20 @@ impl Arguments {
         values.iter().map(|value| self.natural(*value, what)).collect()
     }
 
-    /// An argument that is an `MPI_Aint` or an `MPI_Count`.
-    pub fn address(&mut self, value: AintOrCount) -> isize {
-        if self.large {
-            self.large_counts.push(value.wide());
-        } else {
-            self.addresses.push(value);
-        }
-        value
-    }
-
-    pub fn datatype<A: Abi>(&mut self, handle: MPI_Datatype<A>) -> Result<Datatype> {
+    pub fn datatype(&mut self, handle: MPI_Datatype) -> Result<Datatype> {
         self.datatypes.push(Ingredient::of(handle)?);
         Ok(handle.get()?.core.clone())
     }
 
     /// Makes the datatype that these arguments asked for.
-    pub fn create<A: Abi>(self, recipe: Recipe, newtype: NewOrKept<MPI_Datatype<A>>) -> Result<()> {
+    pub fn create(self, recipe: Recipe, newtype: NewOrKept<MPI_Datatype>) -> Result {
         newtype.create(TypeObject::new(Datatype::new(recipe)?, Some(Arc::new(self))))
+    }
+
+    /// The same, with the old datatype as the last argument.
+    pub fn derive(mut self, Types(old, new): Types, recipe: impl FnOnce(Datatype) -> Recipe) -> Result {
+        let old = self.datatype(old)?;
+        self.create(recipe(old), new)
     }
 
     fn lengths(&self) -> [usize; 4] {
@@ -113,98 +111,89 @@ impl Arguments {
 }
 
 /// `value`; `MPI_ERR_ARG` if it is negative.
-pub(super) fn natural(value: impl Integer, what: &str) -> Result<usize> {
+pub fn natural(value: impl Integer, what: &str) -> Result<usize> {
     usize::try_from(value.wide()).map_err(|_| fail!(MPI_ERR_ARG, "the {what} {value} is negative"))
 }
 
 /// The arguments of `datatype`, if it has any, for a function of the form that `C` stands for.
-fn arguments<'call, A: Abi, C: Count>(datatype: MPI_Datatype<A>) -> Result<Option<&'call Arguments>> {
-    match datatype.get()?.arguments.as_deref() {
-        Some(arguments) if arguments.large && !C::LARGE => {
-            Err(fail!(MPI_ERR_TYPE, "the datatype was made by a _c function; use this function's _c form"))
-        }
-        arguments => Ok(arguments),
-    }
+fn arguments<'call, C: Count>(datatype: MPI_Datatype) -> Result<Option<&'call Arguments>> {
+    let arguments = datatype.get()?.arguments.as_deref();
+    let fits = C::LARGE || arguments.is_none_or(|it| !it.large);
+    ensure!(fits, MPI_ERR_TYPE, "the datatype was made by a _c function; use this function's _c form");
+    Ok(arguments)
 }
 
-fn envelope<A: Abi, C: Count>(
-    datatype: MPI_Datatype<A>,
-    lengths: [Option<Out<C>>; 4],
-    combiner: Out<c_int>,
-) -> Result<()> {
-    let arguments = arguments::<A, C>(datatype)?;
+fn envelope<C: Count>(datatype: MPI_Datatype, lengths: [Option<Out<C>>; 4], combiner: Out<c_int>) -> Result {
+    let arguments = arguments::<C>(datatype)?;
     for (out, length) in lengths.into_iter().zip(arguments.map_or([0; 4], Arguments::lengths)) {
         out.map_or(Ok(()), |out| out.set(C::exactly(length)?))?;
     }
-    combiner.set(A::int(arguments.map_or(MPI_COMBINER_NAMED, |arguments| arguments.combiner)))
+    combiner.set(arguments.map_or(MPI_COMBINER_NAMED, |arguments| arguments.combiner))
 }
 
 /// Which constructor made a datatype, and how many arguments of each kind it had.
-pub fn MPI_Type_get_envelope<A: Abi>(
-    datatype: MPI_Datatype<A>,
+pub fn MPI_Type_get_envelope(
+    datatype: MPI_Datatype,
     num_integers: Out<c_int>,
     num_addresses: Out<c_int>,
     num_datatypes: Out<c_int>,
     combiner: Out<c_int>,
-) -> Result<()> {
+) -> Result {
     envelope(datatype, [Some(num_integers), Some(num_addresses), None, Some(num_datatypes)], combiner)
 }
 
 /// As [`MPI_Type_get_envelope`], for any datatype.
-pub fn MPI_Type_get_envelope_c<A: Abi>(
-    datatype: MPI_Datatype<A>,
+pub fn MPI_Type_get_envelope_c(
+    datatype: MPI_Datatype,
     num_integers: Out<MPI_Count>,
     num_addresses: Out<MPI_Count>,
     num_large_counts: Out<MPI_Count>,
     num_datatypes: Out<MPI_Count>,
     combiner: Out<c_int>,
-) -> Result<()> {
+) -> Result {
     envelope(datatype, [num_integers, num_addresses, num_large_counts, num_datatypes].map(Some), combiner)
 }
 
 /// Writes all the arguments but the large counts, and returns those.
-fn contents<'call, A: Abi, C: Count>(
-    datatype: MPI_Datatype<A>,
+fn contents<'call, C: Count>(
+    datatype: MPI_Datatype,
     room: [C; 4],
     integers: Out<c_int>,
     addresses: Out<MPI_Aint>,
-    datatypes: Out<MPI_Datatype<A>>,
+    datatypes: Out<MPI_Datatype>,
 ) -> Result<&'call [MPI_Count]> {
-    let Some(arguments) = arguments::<A, C>(datatype)? else {
+    let Some(arguments) = arguments::<C>(datatype)? else {
         return Err(fail!(MPI_ERR_TYPE, "{} is predefined, and has no contents", datatype.get()?.core));
     };
     let kinds = ["integers", "addresses", "large counts", "datatypes"];
     for ((room, needed), kind) in room.into_iter().zip(arguments.lengths()).zip(kinds) {
-        if natural(room, "length of an array")? < needed {
-            return Err(fail!(MPI_ERR_ARG, "the datatype has {needed} {kind}, and there is room for {room}"));
-        }
+        let fits = natural(room, "length of an array")? >= needed;
+        ensure!(fits, MPI_ERR_ARG, "the datatype has {needed} {kind}, and there is room for {room}");
     }
-    integers.slice(arguments.integers.len())?.copy_from_slice(&arguments.integers);
-    addresses.slice(arguments.addresses.len())?.copy_from_slice(&arguments.addresses);
-    for (out, ingredient) in datatypes.slice(arguments.datatypes.len())?.iter_mut().zip(&arguments.datatypes)
-    {
-        *out = ingredient.handle()?;
-    }
+    integers.store(&arguments.integers)?;
+    addresses.store(&arguments.addresses)?;
+    let datatypes = datatypes.slice(arguments.datatypes.len())?.iter_mut();
+    datatypes.zip(&arguments.datatypes).try_for_each(|(out, it)| it.handle().map(|handle| *out = handle))?;
     Ok(&arguments.large_counts)
 }
 
 /// The arguments that a datatype was made from. The caller frees the derived datatypes among them.
-pub fn MPI_Type_get_contents<A: Abi>(
-    datatype: MPI_Datatype<A>,
+pub fn MPI_Type_get_contents(
+    datatype: MPI_Datatype,
     max_integers: c_int,
     max_addresses: c_int,
     max_datatypes: c_int,
     integers: Out<c_int>,
     addresses: Out<MPI_Aint>,
-    datatypes: Out<MPI_Datatype<A>>,
-) -> Result<()> {
+    datatypes: Out<MPI_Datatype>,
+) -> Result {
     contents(datatype, [max_integers, max_addresses, 0, max_datatypes], integers, addresses, datatypes)
         .map(drop)
 }
 
 /// As [`MPI_Type_get_contents`], for any datatype.
-pub fn MPI_Type_get_contents_c<A: Abi>(
-    datatype: MPI_Datatype<A>,
+pub fn MPI_Type_get_contents_c(
+    datatype: MPI_Datatype,
     max_integers: MPI_Count,
     max_addresses: MPI_Count,
     max_large_counts: MPI_Count,
@@ -212,9 +201,8 @@ pub fn MPI_Type_get_contents_c<A: Abi>(
     integers: Out<c_int>,
     addresses: Out<MPI_Aint>,
     large_counts: Out<MPI_Count>,
-    datatypes: Out<MPI_Datatype<A>>,
-) -> Result<()> {
+    datatypes: Out<MPI_Datatype>,
+) -> Result {
     let room = [max_integers, max_addresses, max_large_counts, max_datatypes];
-    let counts = contents(datatype, room, integers, addresses, datatypes)?;
-    large_counts.slice(counts.len()).map(|out| out.copy_from_slice(counts))
+    large_counts.store(contents(datatype, room, integers, addresses, datatypes)?)
 }

@@ -7,173 +7,132 @@ use crate::prelude::*;
 
 const LENGTH: &str = "block length";
 
-/// A stride or a displacement. Its type tells what it counts, and where it is kept.
-trait Distance: Copy {
-    const UNIT: Unit;
-
-    fn record(self, arguments: &mut Arguments) -> isize;
-}
-
-impl<C: Count> Distance for C {
-    const UNIT: Unit = Unit::Items;
-
-    fn record(self, arguments: &mut Arguments) -> isize {
-        arguments.number(self)
-    }
-}
-
-impl Distance for AintOrCount {
-    const UNIT: Unit = Unit::Bytes;
-
-    fn record(self, arguments: &mut Arguments) -> isize {
-        arguments.address(self)
-    }
-}
-
-fn distances(arguments: &mut Arguments, values: In<impl Distance>, count: usize) -> Result<Vec<isize>> {
-    Ok(values.slice(count)?.iter().map(|value| value.record(arguments)).collect())
-}
+/// What a constructor builds on, and the place for what it makes.
+#[derive(Clone, Copy)]
+pub struct Types(pub MPI_Datatype, pub NewOrKept<MPI_Datatype>);
 
 /// Items one after another.
-pub fn MPI_Type_contiguous<A: Abi, C: Count>(
-    count: C,
-    oldtype: MPI_Datatype<A>,
-    newtype: NewOrKept<MPI_Datatype<A>>,
-) -> Result<()> {
+pub fn MPI_Type_contiguous<C: Count>(count: C, types: Types) -> Result {
     let mut arguments = Arguments::new::<C>(MPI_COMBINER_CONTIGUOUS);
-    let recipe = Recipe::Contiguous { count: arguments.count(count)?, old: arguments.datatype(oldtype)? };
-    arguments.create(recipe, newtype)
+    let count = arguments.count(count)?;
+    arguments.derive(types, |old| Recipe::Contiguous { count, old })
 }
 
-fn vector<A: Abi, C: Count, D: Distance>(
-    combiner: Constant,
-    (count, length, stride): (C, C, D),
-    (oldtype, newtype): (MPI_Datatype<A>, NewOrKept<MPI_Datatype<A>>),
-) -> Result<()> {
-    let mut arguments = Arguments::new::<C>(combiner);
+fn vector<C: Count>(unit: Unit, count: C, length: C, stride: impl Integer, types: Types) -> Result {
+    let mut arguments =
+        Arguments::new::<C>(if unit == Unit::Bytes { MPI_COMBINER_HVECTOR } else { MPI_COMBINER_VECTOR });
     let (count, length) = (arguments.count(count)?, arguments.natural(length, LENGTH)?);
-    let (stride, old) = (stride.record(&mut arguments), arguments.datatype(oldtype)?);
-    arguments.create(Recipe::Vector { count, length, stride, unit: D::UNIT, old }, newtype)
+    let stride = arguments.number(stride, unit);
+    arguments.derive(types, |old| Recipe::Vector { count, length, stride, unit, old })
 }
 
 /// Equal blocks, a number of items apart.
-pub fn MPI_Type_vector<A: Abi, C: Count>(
-    count: C,
-    blocklength: C,
-    stride: C,
-    oldtype: MPI_Datatype<A>,
-    newtype: NewOrKept<MPI_Datatype<A>>,
-) -> Result<()> {
-    vector(MPI_COMBINER_VECTOR, (count, blocklength, stride), (oldtype, newtype))
+pub fn MPI_Type_vector<C: Count>(count: C, blocklength: C, stride: C, types: Types) -> Result {
+    vector(Unit::Items, count, blocklength, stride, types)
 }
 
 /// Equal blocks, a number of bytes apart.
-pub fn MPI_Type_create_hvector<A: Abi, C: Count>(
+#[doc(alias = "MPI_Type_hvector")]
+pub fn MPI_Type_create_hvector<C: Count>(
     count: C,
     blocklength: C,
     stride: AintOrCount,
-    oldtype: MPI_Datatype<A>,
-    newtype: NewOrKept<MPI_Datatype<A>>,
-) -> Result<()> {
-    vector(MPI_COMBINER_HVECTOR, (count, blocklength, stride), (oldtype, newtype))
+    types: Types,
+) -> Result {
+    vector(Unit::Bytes, count, blocklength, stride, types)
 }
 
-fn indexed<A: Abi, C: Count, D: Distance>(
-    combiner: Constant,
-    (count, lengths, displacements): (C, In<C>, In<D>),
-    (oldtype, newtype): (MPI_Datatype<A>, NewOrKept<MPI_Datatype<A>>),
-) -> Result<()> {
-    let mut arguments = Arguments::new::<C>(combiner);
+fn indexed<C: Count>(unit: Unit, count: C, lengths: In<C>, places: In<impl Integer>, types: Types) -> Result {
+    let mut arguments =
+        Arguments::new::<C>(if unit == Unit::Bytes { MPI_COMBINER_HINDEXED } else { MPI_COMBINER_INDEXED });
     let count = arguments.count(count)?;
     let lengths = arguments.naturals(lengths.slice(count)?, LENGTH)?;
-    let (displacements, old) =
-        (distances(&mut arguments, displacements, count)?, arguments.datatype(oldtype)?);
-    arguments.create(Recipe::Indexed { lengths, displacements, unit: D::UNIT, old }, newtype)
+    let displacements = arguments.numbers(places.slice(count)?, unit);
+    arguments.derive(types, |old| Recipe::Indexed { lengths, displacements, unit, old })
 }
 
 /// Blocks of any lengths, at displacements in items.
-pub fn MPI_Type_indexed<A: Abi, C: Count>(
+pub fn MPI_Type_indexed<C: Count>(
     count: C,
     blocklengths: In<C>,
     displacements: In<C>,
-    oldtype: MPI_Datatype<A>,
-    newtype: NewOrKept<MPI_Datatype<A>>,
-) -> Result<()> {
-    indexed(MPI_COMBINER_INDEXED, (count, blocklengths, displacements), (oldtype, newtype))
+    types: Types,
+) -> Result {
+    indexed(Unit::Items, count, blocklengths, displacements, types)
 }
 
 /// Blocks of any lengths, at displacements in bytes.
-pub fn MPI_Type_create_hindexed<A: Abi, C: Count>(
+#[doc(alias = "MPI_Type_hindexed")]
+pub fn MPI_Type_create_hindexed<C: Count>(
     count: C,
     blocklengths: In<C>,
     displacements: In<AintOrCount>,
-    oldtype: MPI_Datatype<A>,
-    newtype: NewOrKept<MPI_Datatype<A>>,
-) -> Result<()> {
-    indexed(MPI_COMBINER_HINDEXED, (count, blocklengths, displacements), (oldtype, newtype))
+    types: Types,
+) -> Result {
+    indexed(Unit::Bytes, count, blocklengths, displacements, types)
 }
 
-fn indexed_block<A: Abi, C: Count, D: Distance>(
-    combiner: Constant,
-    (count, length, displacements): (C, C, In<D>),
-    (oldtype, newtype): (MPI_Datatype<A>, NewOrKept<MPI_Datatype<A>>),
-) -> Result<()> {
+fn indexed_block<C: Count>(
+    unit: Unit,
+    count: C,
+    length: C,
+    places: In<impl Integer>,
+    types: Types,
+) -> Result {
+    let combiner = if unit == Unit::Bytes { MPI_COMBINER_HINDEXED_BLOCK } else { MPI_COMBINER_INDEXED_BLOCK };
     let mut arguments = Arguments::new::<C>(combiner);
     let (count, length) = (arguments.count(count)?, arguments.natural(length, LENGTH)?);
-    let (displacements, old) =
-        (distances(&mut arguments, displacements, count)?, arguments.datatype(oldtype)?);
-    arguments.create(Recipe::IndexedBlock { length, displacements, unit: D::UNIT, old }, newtype)
+    let displacements = arguments.numbers(places.slice(count)?, unit);
+    arguments.derive(types, |old| Recipe::IndexedBlock { length, displacements, unit, old })
 }
 
 /// Equal blocks, at displacements in items.
-pub fn MPI_Type_create_indexed_block<A: Abi, C: Count>(
+pub fn MPI_Type_create_indexed_block<C: Count>(
     count: C,
     blocklength: C,
     displacements: In<C>,
-    oldtype: MPI_Datatype<A>,
-    newtype: NewOrKept<MPI_Datatype<A>>,
-) -> Result<()> {
-    indexed_block(MPI_COMBINER_INDEXED_BLOCK, (count, blocklength, displacements), (oldtype, newtype))
+    types: Types,
+) -> Result {
+    indexed_block(Unit::Items, count, blocklength, displacements, types)
 }
 
 /// Equal blocks, at displacements in bytes.
-pub fn MPI_Type_create_hindexed_block<A: Abi, C: Count>(
+pub fn MPI_Type_create_hindexed_block<C: Count>(
     count: C,
     blocklength: C,
     displacements: In<AintOrCount>,
-    oldtype: MPI_Datatype<A>,
-    newtype: NewOrKept<MPI_Datatype<A>>,
-) -> Result<()> {
-    indexed_block(MPI_COMBINER_HINDEXED_BLOCK, (count, blocklength, displacements), (oldtype, newtype))
+    types: Types,
+) -> Result {
+    indexed_block(Unit::Bytes, count, blocklength, displacements, types)
 }
 
 /// Blocks of any lengths and types, at displacements in bytes.
-pub fn MPI_Type_create_struct<A: Abi, C: Count>(
+#[doc(alias = "MPI_Type_struct")]
+pub fn MPI_Type_create_struct<C: Count>(
     count: C,
     blocklengths: In<C>,
     displacements: In<AintOrCount>,
-    types: In<MPI_Datatype<A>>,
-    newtype: NewOrKept<MPI_Datatype<A>>,
-) -> Result<()> {
+    types: In<MPI_Datatype>,
+    newtype: NewOrKept<MPI_Datatype>,
+) -> Result {
     let mut arguments = Arguments::new::<C>(MPI_COMBINER_STRUCT);
     let count = arguments.count(count)?;
     let lengths = arguments.naturals(blocklengths.slice(count)?, LENGTH)?;
-    let displacements = distances(&mut arguments, displacements, count)?;
+    let displacements = arguments.numbers(displacements.slice(count)?, Unit::Bytes);
     let types = types.slice(count)?.iter().map(|old| arguments.datatype(*old)).collect::<Result<_>>()?;
     arguments.create(Recipe::Struct { lengths, displacements, types }, newtype)
 }
 
 /// The same data with another lower bound and extent.
-pub fn MPI_Type_create_resized<A: Abi, C: Count>(
-    oldtype: MPI_Datatype<A>,
+pub fn MPI_Type_create_resized<C: Count>(
+    oldtype: MPI_Datatype,
     lb: AintOrCount,
     extent: AintOrCount,
-    newtype: NewOrKept<MPI_Datatype<A>>,
-) -> Result<()> {
+    newtype: NewOrKept<MPI_Datatype>,
+) -> Result {
     let mut arguments = Arguments::new::<C>(MPI_COMBINER_RESIZED);
-    let (lb, extent) = (arguments.address(lb), arguments.address(extent));
-    let recipe = Recipe::Resized { lb, extent, old: arguments.datatype(oldtype)? };
-    arguments.create(recipe, newtype)
+    arguments.numbers(&[lb, extent], Unit::Bytes);
+    arguments.derive(Types(oldtype, newtype), |old| Recipe::Resized { lb, extent, old })
 }
 
 fn dimensions(ndims: c_int) -> Result<usize> {
@@ -181,48 +140,47 @@ fn dimensions(ndims: c_int) -> Result<usize> {
     positive.ok_or_else(|| fail!(MPI_ERR_DIMS, "an array has one dimension or more, not {ndims}"))
 }
 
-fn array_order<A: Abi>(order: c_int) -> Result<Order> {
+fn array_order(order: c_int) -> Result<Order> {
     match order {
-        _ if order == A::int(MPI_ORDER_C) => Ok(Order::C),
-        _ if order == A::int(MPI_ORDER_FORTRAN) => Ok(Order::Fortran),
+        MPI_ORDER_C => Ok(Order::C),
+        MPI_ORDER_FORTRAN => Ok(Order::Fortran),
         _ => Err(fail!(MPI_ERR_ARG, "the order {order} is neither MPI_ORDER_C nor MPI_ORDER_FORTRAN")),
     }
 }
 
 /// A box within a multidimensional array.
-pub fn MPI_Type_create_subarray<A: Abi, C: Count>(
+pub fn MPI_Type_create_subarray<C: Count>(
     ndims: c_int,
     sizes: In<C>,
     subsizes: In<C>,
     starts: In<C>,
     order: c_int,
-    oldtype: MPI_Datatype<A>,
-    newtype: NewOrKept<MPI_Datatype<A>>,
-) -> Result<()> {
+    types: Types,
+) -> Result {
     let mut arguments = Arguments::new::<C>(MPI_COMBINER_SUBARRAY);
     let ndims = dimensions(arguments.integer(ndims))?;
     let sizes = arguments.naturals(sizes.slice(ndims)?, "array size")?;
     let lengths = arguments.naturals(subsizes.slice(ndims)?, "subarray size")?;
     let starts = arguments.naturals(starts.slice(ndims)?, "subarray start")?;
     let axes = (0..ndims).map(|i| SubarrayAxis { size: sizes[i], length: lengths[i], start: starts[i] });
-    let (order, old) = (array_order::<A>(arguments.integer(order))?, arguments.datatype(oldtype)?);
-    arguments.create(Recipe::Subarray { axes: axes.collect(), order, old }, newtype)
+    let order = array_order(arguments.integer(order))?;
+    arguments.derive(types, |old| Recipe::Subarray { axes: axes.collect(), order, old })
 }
 
-fn grid_axis<A: Abi>(size: usize, distrib: c_int, darg: c_int, psize: c_int) -> Result<GridAxis> {
+fn grid_axis(size: usize, distrib: c_int, darg: c_int, psize: c_int) -> Result<GridAxis> {
     let distribution = match distrib {
-        _ if distrib == A::int(MPI_DISTRIBUTE_BLOCK) => Distribution::Block,
-        _ if distrib == A::int(MPI_DISTRIBUTE_CYCLIC) => Distribution::Cyclic,
-        _ if distrib == A::int(MPI_DISTRIBUTE_NONE) => Distribution::None,
+        MPI_DISTRIBUTE_BLOCK => Distribution::Block,
+        MPI_DISTRIBUTE_CYCLIC => Distribution::Cyclic,
+        MPI_DISTRIBUTE_NONE => Distribution::None,
         _ => return Err(fail!(MPI_ERR_ARG, "{distrib} is not MPI_DISTRIBUTE_BLOCK, _CYCLIC or _NONE")),
     };
-    let given = distribution != Distribution::None && darg != A::int(MPI_DISTRIBUTE_DFLT_DARG);
+    let given = distribution != Distribution::None && darg != MPI_DISTRIBUTE_DFLT_DARG;
     let block = given.then(|| natural(darg, LENGTH)).transpose()?;
     Ok(GridAxis { size, distribution, block, ranks: natural(psize, "grid size")? })
 }
 
 /// The part of a distributed array that one rank holds.
-pub fn MPI_Type_create_darray<A: Abi, C: Count>(
+pub fn MPI_Type_create_darray<C: Count>(
     size: c_int,
     rank: c_int,
     ndims: c_int,
@@ -231,22 +189,17 @@ pub fn MPI_Type_create_darray<A: Abi, C: Count>(
     dargs: In<c_int>,
     psizes: In<c_int>,
     order: c_int,
-    oldtype: MPI_Datatype<A>,
-    newtype: NewOrKept<MPI_Datatype<A>>,
-) -> Result<()> {
+    types: Types,
+) -> Result {
     let mut arguments = Arguments::new::<C>(MPI_COMBINER_DARRAY);
     let ranks = natural(arguments.integer(size), "number of ranks")?;
-    let rank = usize::try_from(arguments.integer(rank))
-        .map_err(|_| fail!(MPI_ERR_RANK, "rank {rank} is negative"))?;
+    ensure!(arguments.integer(rank) >= 0, MPI_ERR_RANK, "rank {rank} is negative");
     let ndims = dimensions(arguments.integer(ndims))?;
     let sizes = arguments.naturals(gsizes.slice(ndims)?, "array size")?;
     let (distribs, dargs, psizes) = (distribs.slice(ndims)?, dargs.slice(ndims)?, psizes.slice(ndims)?);
-    for value in [distribs, dargs, psizes].concat() {
-        arguments.integer(value);
-    }
-    let axes = (0..ndims)
-        .map(|i| grid_axis::<A>(sizes[i], distribs[i], dargs[i], psizes[i]))
-        .collect::<Result<_>>()?;
-    let (order, old) = (array_order::<A>(arguments.integer(order))?, arguments.datatype(oldtype)?);
-    arguments.create(Recipe::Darray { ranks, rank, axes, order, old }, newtype)
+    arguments.integers.extend([distribs, dargs, psizes].concat());
+    let axes =
+        (0..ndims).map(|i| grid_axis(sizes[i], distribs[i], dargs[i], psizes[i])).collect::<Result<_>>()?;
+    let order = array_order(arguments.integer(order))?;
+    arguments.derive(types, |old| Recipe::Darray { ranks, rank: rank as usize, axes, order, old })
 }

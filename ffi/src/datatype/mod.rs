@@ -1,23 +1,19 @@
-//! Datatypes: life cycle, names and sizes.
+//! Datatypes: life cycle and sizes.
 
 pub mod contents;
 pub mod create;
-mod handles;
-pub mod legacy;
+
 pub mod pack;
 pub mod predefined;
 
-use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex};
 
 use contents::Arguments;
-pub(crate) use handles::{define, handle};
-use shrimpi_core::datatype::{Datatype, Recipe};
+pub use create::Types;
+use shrimpi_core::datatype::{Basic, Datatype, Recipe};
 
-use crate::attribute::{self, Attributes};
+use crate::attribute::{self, Cached, Holder};
 use crate::environment::{joined, say};
-use crate::lock::lock;
 use crate::prelude::*;
 
 /// What an `MPI_Datatype` names.
@@ -25,31 +21,53 @@ pub struct TypeObject {
     /// The datatype itself. For a buffer's type use [`Handle::committed`], which checks it.
     pub core: Datatype,
     committed: AtomicBool,
-    /// One for the program, and one for each [`Kept`].
+    /// A pending reduction has one, as it will pass the handle to a callback.
     references: AtomicUsize,
     /// What its constructor was given, unless it has a name in the standard.
     arguments: Option<Arc<Arguments>>,
-    name: Mutex<Vec<u8>>,
-    pub(crate) attributes: Attributes,
+    cached: Cached,
 }
-
-crate::handle::object!(TypeObject, "datatype", MPI_DATATYPE_NULL, MPI_ERR_TYPE);
 
 impl TypeObject {
     fn new(core: Datatype, arguments: Option<Arc<Arguments>>) -> Self {
         let name = core.as_basic().filter(|_| arguments.is_none()).map_or("", |basic| basic.name());
-        Self {
-            committed: core.as_basic().is_some().into(),
-            references: 1.into(),
-            name: Mutex::new(name.into()),
-            attributes: Attributes::default(),
-            core,
-            arguments,
-        }
+        let committed = core.as_basic().is_some().into();
+        Self { core, committed, references: 1.into(), arguments, cached: Cached::named(name) }
     }
 }
 
-impl<A: Abi> MPI_Datatype<A> {
+impl Holder for TypeObject {
+    fn cached(&self) -> &Cached {
+        &self.cached
+    }
+}
+
+impl Counted for TypeObject {
+    fn references(&self) -> &AtomicUsize {
+        &self.references
+    }
+}
+
+/// The handle of `basic`, if this ABI has one.
+pub fn handle(basic: Basic) -> Option<MPI_Datatype> {
+    let mpich_only = match basic {
+        Basic::Lb => 0x4c00_0010,
+        Basic::Ub => 0x4c00_0011,
+        // mpi4py sends NumPy's `float16` as this.
+        Basic::Float16 => 0x4c00_0246,
+        _ => return handle_named(basic.name()),
+    };
+    (!IS_STANDARD).then(|| Handle::from_bits(mpich_only))
+}
+
+/// Makes the predefined handles valid.
+pub fn define() {
+    for basic in Basic::ALL {
+        handle(basic).inspect(|handle| handle.define(TypeObject::new(basic.into(), None)));
+    }
+}
+
+impl MPI_Datatype {
     /// The datatype, if it may describe a buffer. The same limits on its life hold as for [`Handle::get`].
     #[inline(always)]
     pub fn committed<'call>(self) -> Result<&'call Datatype> {
@@ -63,30 +81,8 @@ fn uncommitted() -> Error {
     fail!(MPI_ERR_TYPE, "the datatype is not committed; call MPI_Type_commit on it first")
 }
 
-/// Keeps a handle valid after `MPI_Type_free`, for a pending reduction that will pass it to a callback.
-pub(crate) struct Kept<A: Abi>(MPI_Datatype<A>);
-
-impl<A: Abi> Kept<A> {
-    pub(crate) fn new(datatype: MPI_Datatype<A>) -> Result<Self> {
-        datatype.get()?.references.fetch_add(1, Relaxed);
-        Ok(Self(datatype))
-    }
-
-    pub(crate) fn handle(&self) -> MPI_Datatype<A> {
-        self.0
-    }
-}
-
-impl<A: Abi> Drop for Kept<A> {
-    fn drop(&mut self) {
-        if self.0.find().is_some_and(|object| object.references.fetch_sub(1, AcqRel) == 1) {
-            TypeObject::table().remove(self.0.bits());
-        }
-    }
-}
-
 /// Makes a datatype ready to describe buffers.
-pub fn MPI_Type_commit<A: Abi>(datatype: Out<MPI_Datatype<A>>) -> Result<()> {
+pub fn MPI_Type_commit(datatype: Out<MPI_Datatype>) -> Result {
     let object = datatype.get()?.get()?;
     if !object.committed.swap(true, Relaxed) && joined().is_some_and(|it| it.world().is_checked()) {
         warn_of_bounds(&object.core);
@@ -97,25 +93,21 @@ pub fn MPI_Type_commit<A: Abi>(datatype: Out<MPI_Datatype<A>>) -> Result<()> {
 /// A struct takes its bounds from its resized members alone, if it has any (MPI 4.1 §5.1.7). MPICH
 /// counts the others too, so a program may work there and overlap its items here.
 fn warn_of_bounds(datatype: &Datatype) {
-    let (bounds, data) = ((datatype.lb(), datatype.extent()), (datatype.true_lb(), datatype.true_extent()));
-    let is_outside = datatype.size() > 0 && (data.0 < bounds.0 || data.0 + data.1 > bounds.0 + bounds.1);
+    let Some(recipe) = datatype.recipe().filter(|it| !matches!(it, Recipe::Resized { .. })) else { return };
+    let (lb, ub) = (datatype.lb(), datatype.lb() + datatype.extent());
+    let (start, end) = (datatype.true_lb(), datatype.true_lb() + datatype.true_extent());
     let is_plain = |member: &Datatype| member.size() > 0 && !has_bounds(member);
-    match datatype.recipe() {
-        None | Some(Recipe::Resized { .. }) => {}
-        Some(recipe)
-            if is_outside && recipe.types().iter().any(is_plain) && recipe.types().iter().any(has_bounds) =>
-        {
-            say(&format!(
-                "warning: MPI_Type_commit: a struct has the bounds of its resized members, bytes {} to {}, and data from {} \
-             to {}; give it bounds of its own with MPI_Type_create_resized",
-                bounds.0,
-                bounds.0 + bounds.1,
-                data.0,
-                data.0 + data.1
-            ))
-        }
-        Some(recipe) => recipe.types().iter().for_each(warn_of_bounds),
+    if datatype.size() > 0
+        && (start < lb || end > ub)
+        && recipe.types().iter().any(is_plain)
+        && recipe.types().iter().any(has_bounds)
+    {
+        return say(&format!(
+            "warning: MPI_Type_commit: a struct has the bounds of its resized members, bytes {lb} to {ub}, and \
+             data from {start} to {end}; give it bounds of its own with MPI_Type_create_resized"
+        ));
     }
+    recipe.types().iter().for_each(warn_of_bounds);
 }
 
 fn has_bounds(datatype: &Datatype) -> bool {
@@ -126,16 +118,15 @@ fn has_bounds(datatype: &Datatype) -> bool {
 }
 
 /// A copy of a datatype, committed if the original is.
-pub fn MPI_Type_dup<A: Abi>(oldtype: MPI_Datatype<A>, newtype: NewOrKept<MPI_Datatype<A>>) -> Result<()> {
-    let mut arguments = Arguments::new::<c_int>(MPI_COMBINER_DUP);
-    let recipe = Recipe::Dup { old: arguments.datatype(oldtype)? };
-    arguments.create(recipe, newtype)?;
+pub fn MPI_Type_dup(types: Types) -> Result {
+    let Types(oldtype, newtype) = types;
+    Arguments::new::<c_int>(MPI_COMBINER_DUP).derive(types, |old| Recipe::Dup { old })?;
     newtype.get()?.get()?.committed.store(oldtype.get()?.committed.load(Relaxed), Relaxed);
     attribute::inherit(oldtype, newtype)
 }
 
 /// Frees a derived datatype. Operations and other datatypes that use it are not affected.
-pub fn MPI_Type_free<A: Abi>(datatype: Out<MPI_Datatype<A>>) -> Result<()> {
+pub fn MPI_Type_free(datatype: Out<MPI_Datatype>) -> Result {
     let handle = datatype.get()?;
     if let Some(basic) = handle.get()?.core.as_basic() {
         return Err(fail!(MPI_ERR_TYPE, "{} is predefined, and cannot be freed", basic.name()));
@@ -143,68 +134,62 @@ pub fn MPI_Type_free<A: Abi>(datatype: Out<MPI_Datatype<A>>) -> Result<()> {
     attribute::clear(handle)?;
     // This gives up the program's own reference.
     drop(Kept(handle));
-    datatype.set(Handle::null())
-}
-
-/// Names a datatype.
-pub fn MPI_Type_set_name<A: Abi>(datatype: MPI_Datatype<A>, type_name: In<c_char>) -> Result<()> {
-    let name = type_name.bytes()?.to_vec();
-    *lock(&datatype.get()?.name) = name;
-    Ok(())
-}
-
-/// The name of a datatype, cut to `MPI_MAX_OBJECT_NAME`.
-pub fn MPI_Type_get_name<A: Abi>(
-    datatype: MPI_Datatype<A>,
-    type_name: Out<c_char>,
-    resultlen: Out<c_int>,
-) -> Result<()> {
-    let name =
-        if datatype.is_null() { MPI_DATATYPE_NULL.name.into() } else { lock(&datatype.get()?.name).clone() };
-    resultlen.set(type_name.set_text(name, A::int(MPI_MAX_OBJECT_NAME))?)
+    datatype.set(Handle::NULL)
 }
 
 /// The bytes of data in one item.
-pub fn MPI_Type_size<A: Abi, C: Count>(datatype: MPI_Datatype<A>, size: Out<C>) -> Result<()> {
+#[doc(alias = "MPI_Type_size_x")]
+pub fn MPI_Type_size<C: Count>(datatype: MPI_Datatype, size: Out<C>) -> Result {
     size.set(C::or_undefined(datatype.get()?.core.size()))
 }
 
 /// Where an item begins, and the distance to the next.
-pub fn MPI_Type_get_extent<A: Abi>(
-    datatype: MPI_Datatype<A>,
-    lb: Out<AintOrCount>,
-    extent: Out<AintOrCount>,
-) -> Result<()> {
+#[doc(alias = "MPI_Type_get_extent_x")]
+pub fn MPI_Type_get_extent(datatype: MPI_Datatype, lb: Out<AintOrCount>, extent: Out<AintOrCount>) -> Result {
     let core = &datatype.get()?.core;
     lb.set(core.lb()).and(extent.set(core.extent()))
 }
 
 /// Where an item's data begins, and how far it reaches.
-pub fn MPI_Type_get_true_extent<A: Abi>(
-    datatype: MPI_Datatype<A>,
+#[doc(alias = "MPI_Type_get_true_extent_x")]
+pub fn MPI_Type_get_true_extent(
+    datatype: MPI_Datatype,
     true_lb: Out<AintOrCount>,
     true_extent: Out<AintOrCount>,
-) -> Result<()> {
+) -> Result {
     let core = &datatype.get()?.core;
     true_lb.set(core.true_lb()).and(true_extent.set(core.true_extent()))
 }
 
+/// The extent alone. MPI 3.0 removed this and the next two, which programs built for MPICH still use.
+pub fn MPI_Type_extent(datatype: MPI_Datatype, extent: Out<MPI_Aint>) -> Result {
+    extent.set(datatype.get()?.core.extent())
+}
+
+/// The lower bound alone.
+pub fn MPI_Type_lb(datatype: MPI_Datatype, displacement: Out<MPI_Aint>) -> Result {
+    displacement.set(datatype.get()?.core.lb())
+}
+
+/// The upper bound.
+pub fn MPI_Type_ub(datatype: MPI_Datatype, displacement: Out<MPI_Aint>) -> Result {
+    datatype.get().and_then(|it| displacement.set(it.core.lb() + it.core.extent()))
+}
+
 /// How many basic elements arrived.
-pub fn MPI_Get_elements<A: Abi, C: Count>(
-    status: In<MPI_Status<A>>,
-    datatype: MPI_Datatype<A>,
-    count: Out<C>,
-) -> Result<()> {
+#[doc(alias = "MPI_Get_elements_x")]
+pub fn MPI_Get_elements<C: Count>(status: In<MPI_Status>, datatype: MPI_Datatype, count: Out<C>) -> Result {
     let elements = datatype.get()?.core.elements(status.status()?.bytes());
     count.set(elements.map_or_else(C::undefined, C::or_undefined))
 }
 
 /// Sets what `MPI_Get_elements` will say.
-pub fn MPI_Status_set_elements<A: Abi, C: Count>(
-    status: Out<MPI_Status<A>>,
-    datatype: MPI_Datatype<A>,
+#[doc(alias = "MPI_Status_set_elements_x")]
+pub fn MPI_Status_set_elements<C: Count>(
+    status: Out<MPI_Status>,
+    datatype: MPI_Datatype,
     count: C,
-) -> Result<()> {
+) -> Result {
     let core = &datatype.get()?.core;
     let bytes = core.bytes_of_elements(count.count()?);
     let bytes = bytes.ok_or_else(|| fail!(MPI_ERR_COUNT, "no message holds {count} elements of {core}"))?;
@@ -212,8 +197,13 @@ pub fn MPI_Status_set_elements<A: Abi, C: Count>(
 }
 
 /// The displacement of `location` from `MPI_BOTTOM`.
-pub fn MPI_Get_address(location: *const c_void, address: Out<MPI_Aint>) -> Result<()> {
+pub fn MPI_Get_address(location: *const c_void, address: Out<MPI_Aint>) -> Result {
     address.set(location.expose_provenance().cast_signed())
+}
+
+/// The same in MPI 1.
+pub fn MPI_Address(location: *mut c_void, address: Out<MPI_Aint>) -> Result {
+    MPI_Get_address(location, address)
 }
 
 /// An address plus a displacement.

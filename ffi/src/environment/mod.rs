@@ -7,25 +7,25 @@ pub mod session;
 
 use std::io::Write;
 use std::ptr;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+
 use std::sync::atomic::{AtomicBool, AtomicPtr};
-use std::sync::{Mutex, Once, OnceLock};
+use std::sync::{Once, OnceLock};
 
 use shrimpi::start::Process;
 use shrimpi::start::place::{self, Trail};
 use shrimpi_core::Runtime;
 
 use crate::prelude::*;
-use crate::{attribute, check, comm, datatype, dynamic, op, request, window};
+use crate::{attribute, comm, datatype, dynamic, op, request};
 
-const LEVELS: [Constant; 4] =
-    [MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED, MPI_THREAD_MULTIPLE];
+const LEVELS: [(c_int, &str); 4] =
+    named!(MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED, MPI_THREAD_MULTIPLE);
 
 /// The rank, from the first `MPI_Init` or session on. It outlives them, so that no reference to it can
 /// dangle, and so that a later session finds it.
 static PROCESS: OnceLock<Result<&Process>> = OnceLock::new();
 /// From `MPI_Init` on: the level of thread support, and the thread that called it.
-static WORLD: OnceLock<(c_int, libc::pthread_t)> = OnceLock::new();
+static WORLD: OnceLock<((c_int, &str), libc::pthread_t)> = OnceLock::new();
 static PREPARED: Once = Once::new();
 /// Whether Rust code has made `WORLD`, so that a library's own `MPI_Init` is still to come.
 static IS_LENT: AtomicBool = AtomicBool::new(false);
@@ -40,7 +40,7 @@ pub fn running() -> Result<&'static Runtime> {
 }
 
 #[inline(always)]
-pub(crate) fn runtime() -> Option<&'static Runtime> {
+pub fn runtime() -> Option<&'static Runtime> {
     // SAFETY: a pointer stored there is to a runtime that `PROCESS` keeps for ever.
     unsafe { RUNTIME.load(Acquire).as_ref() }
 }
@@ -54,7 +54,7 @@ fn wake() -> Result<&'static Runtime> {
 }
 
 /// The rank, likewise. After a session's start, this waits until it has joined its job.
-pub(crate) fn process() -> Result<&'static Process> {
+pub fn process() -> Result<&'static Process> {
     if !has_world() && !session::any() {
         return Err(no_world());
     }
@@ -62,12 +62,12 @@ pub(crate) fn process() -> Result<&'static Process> {
 }
 
 /// The rank, if it has joined its job. It may have finalized.
-pub(crate) fn joined() -> Option<&'static Process> {
+pub fn joined() -> Option<&'static Process> {
     PROCESS.get()?.as_ref().ok().copied()
 }
 
 /// Whether the rank has read its settings, or is about to.
-pub(crate) fn has_begun() -> bool {
+pub fn has_begun() -> bool {
     PREPARED.is_completed()
 }
 
@@ -77,15 +77,12 @@ fn has_world() -> bool {
 
 #[cold]
 fn no_world() -> Error {
-    fail!(
-        MPI_ERR_OTHER,
-        "called {}",
-        if FINALIZED.load(Acquire) { "after MPI_Finalize" } else { "before MPI_Init" }
-    )
+    let when = if FINALIZED.load(Acquire) { "after MPI_Finalize" } else { "before MPI_Init" };
+    fail!(MPI_ERR_OTHER, "called {when}")
 }
 
 /// Reports an error that no handler takes, and ends the job.
-pub(crate) fn fatal(report: &str) -> ! {
+pub fn fatal(report: &str) -> ! {
     joined().inspect(|process| process.await_first_cause());
     end_job(report, 1)
 }
@@ -105,7 +102,7 @@ fn end_job(report: &str, code: c_int) -> ! {
 }
 
 /// Writes a line in one piece, so that those of several ranks do not mix.
-pub(crate) fn say(report: &str) {
+pub fn say(report: &str) {
     let who = joined().map(|process| format!("rank {} on {}: ", process.world().rank(), process.host_name()));
     let _ = std::io::stderr().write_all(format!("shrimpi: {}{report}\n", who.unwrap_or_default()).as_bytes());
 }
@@ -114,22 +111,22 @@ pub(crate) fn say(report: &str) {
 ///
 /// # Safety
 /// If `is_serial`, the program makes one call at a time from now on.
-unsafe fn prepare<A: Abi>(is_serial: bool) {
+unsafe fn prepare(is_serial: bool) {
     PREPARED.call_once(|| {
         unbuffer_stdout();
-        datatype::define::<A>();
-        op::define::<A>();
-        comm::define::<A>();
+        datatype::define();
+        op::define();
+        comm::define();
     });
     // SAFETY: the caller's promise.
     unsafe { request::start(is_serial) };
 }
 
 /// Joins the job, once. That waits for every rank to get so far.
-fn join<A: Abi>(is_threaded: bool) -> Result<&'static Process> {
+fn join(is_threaded: bool) -> Result<&'static Process> {
     let start = || {
         let process = Process::start_as(is_threaded)?;
-        attribute::predefined::define::<A>(process);
+        attribute::predefined::define(process);
         check::start(process.world().runtime());
         dynamic::define_parent()?;
         Ok(process)
@@ -138,59 +135,52 @@ fn join<A: Abi>(is_threaded: bool) -> Result<&'static Process> {
 }
 
 /// Starts MPI for one thread.
-pub fn MPI_Init<A: Abi>(_argc: Out<c_int>, _argv: Out<*mut *mut c_char>) -> Result<()> {
-    init::<A>(A::int(MPI_THREAD_SINGLE))
+pub fn MPI_Init(_argc: Out<c_int>, _argv: Out<*mut *mut c_char>) -> Result {
+    init(MPI_THREAD_SINGLE)
 }
 
 /// Starts MPI. Every level of thread support is provided as required.
-pub fn MPI_Init_thread<A: Abi>(
+pub fn MPI_Init_thread(
     _argc: Out<c_int>,
     _argv: Out<*mut *mut c_char>,
     required: c_int,
     provided: Out<c_int>,
-) -> Result<()> {
-    let level = thread_level::<A>(required);
-    init::<A>(level)?;
+) -> Result {
+    init(required)?;
     // MPICH forgives a null pointer here, and programs have come to rely on it.
-    provided.checked().map_or(Ok(()), |provided| provided.set(level))
+    provided.checked().map_or(Ok(()), |provided| provided.set(thread_level(required).0))
 }
 
-/// The lowest level that is at least as `required`, or else the highest.
-pub(crate) fn thread_level<A: Abi>(required: c_int) -> c_int {
-    LEVELS.map(A::int).into_iter().find(|&level| level >= required).unwrap_or(A::int(MPI_THREAD_MULTIPLE))
+/// The lowest level that is at least as `required`, or else the highest, with its name.
+pub fn thread_level(required: c_int) -> (c_int, &'static str) {
+    LEVELS.into_iter().find(|level| level.0 >= required).unwrap_or(LEVELS[3])
 }
 
-fn init<A: Abi>(thread_level: c_int) -> Result<()> {
+fn init(required: c_int) -> Result {
     static STARTING: Mutex<()> = Mutex::new(());
     let _alone = STARTING.lock();
     if IS_LENT.swap(false, AcqRel) {
         return Ok(());
     }
-    if WORLD.get().is_some() {
-        return Err(fail!(
-            MPI_ERR_OTHER,
-            "MPI_Init can be called only once in a process; sessions can be started again"
-        ));
-    }
-    let is_threaded = thread_level == A::int(MPI_THREAD_MULTIPLE);
+    let rule = "MPI_Init can be called only once in a process; sessions can be started again";
+    ensure!(WORLD.get().is_none(), MPI_ERR_OTHER, "{rule}");
+    let is_threaded = thread_level(required).0 == MPI_THREAD_MULTIPLE;
     // SAFETY: below `MPI_THREAD_MULTIPLE` the program makes one call at a time, until it starts a session.
-    unsafe { prepare::<A>(!is_threaded && !session::any()) };
-    comm::start::<A>(join::<A>(is_threaded)?);
-    WORLD.get_or_init(|| (thread_level, this_thread()));
+    unsafe { prepare(!is_threaded && !session::any()) };
+    comm::start(join(is_threaded)?);
+    WORLD.get_or_init(|| (thread_level(required), this_thread()));
     wake().map(drop)
 }
 
 /// The name of the level of thread support, and whether this is the main thread; unless sessions have their own.
-pub(crate) fn threading() -> Option<(&'static str, bool)> {
-    let &(level, main) = WORLD.get().filter(|_| !session::any())?;
-    let name = LEVELS.iter().find(|it| [it.mpich, it.standard].contains(&level.into()))?.name;
-    Some((name, main == this_thread()))
+pub fn threading() -> Option<(&'static str, bool)> {
+    WORLD.get().filter(|_| !session::any()).map(|&((_, name), main)| (name, main == this_thread()))
 }
 
 /// Starts MPI on behalf of Rust code, unless it is running.
-pub fn lend<A: Abi>() -> Result<()> {
-    static ONCE: OnceLock<Result<()>> = OnceLock::new();
-    let start = || init::<A>(A::int(MPI_THREAD_MULTIPLE)).map(|()| IS_LENT.store(true, Release));
+pub fn lend() -> Result {
+    static ONCE: OnceLock<Result> = OnceLock::new();
+    let start = || init(MPI_THREAD_MULTIPLE).map(|()| IS_LENT.store(true, Release));
     ONCE.get_or_init(|| if WORLD.get().is_none() { start() } else { Ok(()) }).clone()?;
     running().map(drop)
 }
@@ -211,9 +201,9 @@ fn unbuffer_stdout() {
 }
 
 /// Ends MPI, once every rank has called it and what they have sent is delivered.
-pub fn MPI_Finalize<A: Abi>() -> Result<()> {
+pub fn MPI_Finalize() -> Result {
     let process = has_world().then(process).ok_or_else(no_world)??;
-    comm::finish::<A>()?;
+    comm::finish()?;
     check::finish();
     // Rust code that has started the process goes on, and finalizes it at exit.
     (!process.is_rust).then(|| process.finalize()).transpose()?;
@@ -221,13 +211,13 @@ pub fn MPI_Finalize<A: Abi>() -> Result<()> {
     RUNTIME.store(ptr::null_mut(), Release);
     // With no objects left, a late call fails at its look-up, and no other call pays for a check.
     for comm in [MPI_COMM_WORLD, MPI_COMM_SELF] {
-        std::mem::forget(comm::CommObject::table().remove(A::value(comm) as u64));
+        std::mem::forget(CommObject::table().remove(comm.bits()));
     }
     if session::any() {
         process.restart_helper();
     } else {
-        forget_all::<comm::CommObject>();
-        forget_all::<window::WinObject>();
+        forget_all::<CommObject>();
+        forget_all::<WinObject>();
     }
     Ok(())
 }
@@ -237,27 +227,27 @@ fn forget_all<T: Object>() {
 }
 
 /// Ends the whole job, whatever the communicator, with `code` as its exit status.
-pub fn MPI_Abort<A: Abi>(_comm: MPI_Comm<A>, errorcode: c_int) -> Result<()> {
+pub fn MPI_Abort(_comm: MPI_Comm, errorcode: c_int) -> Result {
     end_job(&format!("the program called MPI_Abort with code {errorcode}"), errorcode)
 }
 
 /// Whether MPI has been started, even if it has since ended.
-pub fn MPI_Initialized(flag: Out<c_int>) -> Result<()> {
+pub fn MPI_Initialized(flag: Out<c_int>) -> Result {
     flag.set(WORLD.get().is_some().into())
 }
 
 /// Whether MPI has ended.
-pub fn MPI_Finalized(flag: Out<c_int>) -> Result<()> {
+pub fn MPI_Finalized(flag: Out<c_int>) -> Result {
     flag.set(FINALIZED.load(Acquire).into())
 }
 
 /// The level of thread support.
-pub fn MPI_Query_thread(provided: Out<c_int>) -> Result<()> {
-    provided.set(WORLD.get().ok_or_else(no_world)?.0)
+pub fn MPI_Query_thread(provided: Out<c_int>) -> Result {
+    provided.set(WORLD.get().ok_or_else(no_world)?.0.0)
 }
 
 /// Whether this thread started MPI.
-pub fn MPI_Is_thread_main(flag: Out<c_int>) -> Result<()> {
+pub fn MPI_Is_thread_main(flag: Out<c_int>) -> Result {
     flag.set((WORLD.get().ok_or_else(no_world)?.1 == this_thread()).into())
 }
 

@@ -1,25 +1,14 @@
 //! Error handlers.
 
 use std::mem::{self, ManuallyDrop};
-use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Mutex, OnceLock};
 
-use crate::comm::CommObject;
-use crate::environment::{self, session::SessionObject};
-use crate::file::FileObject;
-use crate::lock::lock;
+use crate::environment;
 use crate::prelude::*;
-use crate::window::WinObject;
 
-/// A handler of the program's. It gets pointers to a communicator's handle and to a code.
-pub type MPI_Comm_errhandler_function = Option<Callback>;
-/// The same for a window.
-pub type MPI_Win_errhandler_function = Option<Callback>;
-/// The same for a file.
-pub type MPI_File_errhandler_function = Option<Callback>;
-/// The same for a session.
-pub type MPI_Session_errhandler_function = Option<Callback>;
+/// A handler of the program's. It gets pointers to an object's handle and to a code.
+pub type MPI_Kind_errhandler_function = Option<Callback>;
 type Callback = unsafe extern "C" fn(*mut c_void, *mut c_int, ...);
 /// It gets the address of a handle, and the code.
 type Closure = dyn Fn(*mut c_void, &mut c_int) + Send + Sync;
@@ -32,9 +21,8 @@ pub trait Handled: Object {
     fn errhandler(&self) -> &HandlerSlot;
 }
 
-/// What `MPI_Comm_create_errhandler` and its like make. Its handle must come back unchanged from
-/// `MPI_Comm_get_errhandler`, so it lasts until the program and every object have let go.
-pub struct UserHandler {
+/// What `MPI_Comm_create_errhandler` and its like make. The predefined handlers have no object.
+pub struct ErrhandlerObject {
     function: Box<Closure>,
     /// The program's own function, if it gave one.
     original: Option<Callback>,
@@ -45,139 +33,70 @@ pub struct UserHandler {
     references: AtomicUsize,
 }
 
-impl UserHandler {
+impl ErrhandlerObject {
     /// One for objects of type `T`.
     pub fn new<T: Handled>(function: impl Fn(*mut c_void, &mut c_int) + Send + Sync + 'static) -> Self {
-        Self {
-            function: Box::new(function),
-            original: None,
-            wrapper: OnceLock::new(),
-            noun: T::NOUN,
-            references: AtomicUsize::new(1),
-        }
+        let (function, wrapper) = (Box::new(function), OnceLock::new());
+        Self { function, original: None, wrapper, noun: T::NOUN, references: 1.into() }
     }
 }
 
-static USER_HANDLERS: Table<UserHandler> = Table::new();
-
-impl Object for UserHandler {
-    const NOUN: &str = "error handler";
-    const NULL: Constant = MPI_ERRHANDLER_NULL;
-    // The standard had no class for handlers before 4.1, and programs expect this one.
-    const CLASS: Constant = MPI_ERR_ARG;
-
-    fn table() -> &'static Table<Self> {
-        &USER_HANDLERS
+impl Counted for ErrhandlerObject {
+    fn references(&self) -> &AtomicUsize {
+        &self.references
     }
 }
 
-/// One of the references that a [`UserHandler`] counts. Such handles are alike in both ABIs.
-struct Reference(MPI_Errhandler<Mpich>);
+type Handler = Kept<ErrhandlerObject>;
 
-impl Clone for Reference {
-    fn clone(&self) -> Self {
-        if let Ok(handler) = self.0.get() {
-            handler.references.fetch_add(1, Relaxed);
-        }
-        Self(self.0)
-    }
-}
-
-impl Drop for Reference {
-    fn drop(&mut self) {
-        if self.0.get().is_ok_and(|handler| handler.references.fetch_sub(1, AcqRel) == 1) {
-            USER_HANDLERS.remove(self.0.bits());
-        }
-    }
-}
-
-#[derive(Clone, Default)]
-enum Handler {
-    #[default]
-    Fatal,
-    Abort,
-    Return,
-    User(Reference),
-}
-
-impl Handler {
-    /// The handler that the program's `handle` names. Dropping it would end the program's reference.
-    fn borrow<A: Abi>(handle: MPI_Errhandler<A>) -> Result<ManuallyDrop<Self>> {
-        Ok(ManuallyDrop::new(if handle.is(MPI_ERRORS_ARE_FATAL) {
-            Self::Fatal
-        } else if handle.is(MPI_ERRORS_ABORT) {
-            Self::Abort
-        } else if handle.is(MPI_ERRORS_RETURN) {
-            Self::Return
-        } else {
-            handle.get()?;
-            Self::User(Reference(Handle::from_bits(handle.bits() as u32)))
-        }))
-    }
-
-    /// Hands this reference over to the program.
-    fn into_handle<A: Abi>(self) -> MPI_Errhandler<A> {
-        match self {
-            Self::Fatal => Handle::of(MPI_ERRORS_ARE_FATAL),
-            Self::Abort => Handle::of(MPI_ERRORS_ABORT),
-            Self::Return => Handle::of(MPI_ERRORS_RETURN),
-            Self::User(reference) => Handle::from_bits(ManuallyDrop::new(reference).0.bits() as u32),
-        }
-    }
+/// The object of a valid handler, unless that is predefined.
+fn checked<'call>(handle: MPI_Errhandler) -> Result<Option<&'call ErrhandlerObject>> {
+    let is_predefined = [MPI_ERRORS_ARE_FATAL, MPI_ERRORS_ABORT, MPI_ERRORS_RETURN].contains(&handle);
+    (!is_predefined).then(|| handle.get()).transpose()
 }
 
 /// An object's error handler. A new communicator takes a clone of its parent's.
-#[derive(Default)]
 pub struct HandlerSlot {
     handler: Mutex<Handler>,
     /// Whether the handler is `MPI_ERRORS_RETURN`, for [`Origin`] to read without the lock.
     returns: AtomicBool,
 }
 
+/// The handler of `MPI_FILE_NULL`, of which a new file takes a clone.
+pub static OF_FILES: HandlerSlot =
+    HandlerSlot { handler: Mutex::new(Kept(MPI_ERRORS_RETURN)), returns: AtomicBool::new(true) };
+
 impl HandlerSlot {
-    /// The handler of `MPI_FILE_NULL`, of which a new file takes a clone.
-    pub fn of_files() -> &'static Self {
-        static SLOT: HandlerSlot =
-            HandlerSlot { handler: Mutex::new(Handler::Return), returns: AtomicBool::new(true) };
-        &SLOT
+    fn new(handler: Handler) -> Self {
+        Self { returns: (handler.0 == MPI_ERRORS_RETURN).into(), handler: handler.into() }
     }
 
-    /// Takes the handler that the program names, which must be fit for objects of type `T`.
-    fn assign<A: Abi, T: Object>(&self, errhandler: MPI_Errhandler<A>) -> Result<()> {
-        let handler = Handler::borrow(errhandler)?;
-        if let Some(UserHandler { noun, .. }) = errhandler.find().filter(|it| it.noun != T::NOUN) {
-            return Err(fail!(MPI_ERR_ARG, "the error handler is for a {noun}, not a {}", T::NOUN));
-        }
-        self.set(Handler::clone(&handler));
-        Ok(())
-    }
-
-    /// One with the handler that the program names for an object of type `T`.
-    pub(crate) fn of<A: Abi, T: Object>(errhandler: MPI_Errhandler<A>) -> Result<Self> {
-        let slot = Self::default();
-        slot.assign::<A, T>(errhandler).map(|()| slot)
+    /// One with the handler that the program names, which must be fit for objects of type `T`.
+    pub fn of<T: Object>(errhandler: MPI_Errhandler) -> Result<Self> {
+        let noun = checked(errhandler)?.map_or(T::NOUN, |it| it.noun);
+        ensure!(noun == T::NOUN, MPI_ERR_ARG, "the error handler is for a {noun}, not a {}", T::NOUN);
+        Ok(Self::new(Kept::new(errhandler)))
     }
 
     /// As [`invoke`], for an object that has no handle: not yet, or no longer.
-    pub(super) fn invoke_for_null<A: Abi, T: Object>(&self, code: c_int, report: &str) -> c_int {
-        call::<A>((A::value(T::NULL) as u32, self.get()), T::KIND == FileObject::KIND, code, report)
+    pub(super) fn invoke_for_null<T: Object>(&self, code: c_int, report: &str) -> c_int {
+        call((Handle::<T>::NULL.bits(), self.get()), code, report)
     }
 
     fn get(&self) -> Handler {
-        lock(&self.handler).clone()
+        Kept::new(lock(&self.handler).0)
     }
+}
 
-    fn set(&self, handler: Handler) {
-        self.returns.store(matches!(handler, Handler::Return), Relaxed);
-        drop(mem::replace(&mut *lock(&self.handler), handler));
+impl Default for HandlerSlot {
+    fn default() -> Self {
+        Self::new(Kept(MPI_ERRORS_ARE_FATAL))
     }
 }
 
 impl Clone for HandlerSlot {
     fn clone(&self) -> Self {
-        let slot = Self::default();
-        slot.set(self.get());
-        slot
+        Self::new(self.get())
     }
 }
 
@@ -197,204 +116,102 @@ impl Origin {
 
     /// The object that `handle` names, if any.
     #[inline(always)]
-    pub fn of<A: Abi, T: Handled>(handle: Handle<A, T>) -> Self {
+    pub fn of<T: Handled>(handle: Handle<T>) -> Self {
         let nothing = Self { is_file: T::KIND == FileObject::KIND, ..Self::default() };
         handle.find().map_or(nothing, |object| Self::new(handle, object))
     }
 
     /// The same, for a caller that has looked `handle` up.
     #[inline(always)]
-    pub fn new<A: Abi, T: Handled>(handle: Handle<A, T>, object: &T) -> Self {
+    pub fn new<T: Handled>(handle: Handle<T>, object: &T) -> Self {
         let (returns, is_file) = (object.errhandler().returns.load(Relaxed), T::KIND == FileObject::KIND);
         Self { handle: handle.bits() as u32, returns, is_file }
     }
 }
 
 /// The handler for an error of `origin`, and the bits of the handle to pass it.
-fn choose<A: Abi>(origin: Origin) -> (u32, Handler) {
-    fn of<T: Handled>(bits: u32) -> Option<(u32, Handler)> {
-        Some((bits, Handle::<Mpich, T>::from_bits(bits).find()?.errhandler().get()))
+fn choose(origin: Origin) -> (u64, Handler) {
+    fn of<T: Handled>(bits: u32) -> Option<(u64, Handler)> {
+        Some((bits.into(), Handle::<T>::from_bits(bits).find()?.errhandler().get()))
     }
-    let comm = |constant| of::<CommObject>(A::value(constant) as u32);
+    let comm = |comm: MPI_Comm| of::<CommObject>(comm.bits() as u32);
     (of::<CommObject>(origin.handle).or_else(|| of::<WinObject>(origin.handle)))
         .or_else(|| of::<FileObject>(origin.handle).or_else(|| of::<SessionObject>(origin.handle)))
-        .or_else(|| origin.returns.then_some((0, Handler::Return)))
-        .or_else(|| origin.is_file.then(|| (A::value(MPI_FILE_NULL) as u32, HandlerSlot::of_files().get())))
+        .or_else(|| origin.returns.then_some((0, Kept(MPI_ERRORS_RETURN))))
+        .or_else(|| origin.is_file.then(|| (MPI_FILE_NULL.bits(), OF_FILES.get())))
         // An error with no object belongs to `MPI_COMM_SELF` since MPI 4, and belonged to
         // `MPI_COMM_WORLD` before. A program that has set a handler on either one means that one.
-        .or_else(|| comm(MPI_COMM_SELF).filter(|(_, handler)| !matches!(handler, Handler::Fatal)))
+        .or_else(|| comm(MPI_COMM_SELF).filter(|(_, handler)| handler.0 != MPI_ERRORS_ARE_FATAL))
         .or_else(|| comm(MPI_COMM_WORLD))
         .or_else(|| SessionObject::table().handles().find_map(of::<SessionObject>))
-        .unwrap_or((0, Handler::Fatal))
+        .unwrap_or((0, Kept(MPI_ERRORS_ARE_FATAL)))
 }
 
 /// Calls the handler for `code`, and returns the code. A fatal handler prints `report`.
-pub(super) fn invoke<A: Abi>(origin: Option<Origin>, code: c_int, report: &str) -> c_int {
-    let origin = origin.unwrap_or_default();
-    call::<A>(choose::<A>(origin), origin.is_file, code, report)
+pub(super) fn invoke(origin: Option<Origin>, code: c_int, report: &str) -> c_int {
+    call(choose(origin.unwrap_or_default()), code, report)
 }
 
-fn call<A: Abi>((bits, handler): (u32, Handler), is_file: bool, mut code: c_int, report: &str) -> c_int {
-    match handler {
-        Handler::Fatal | Handler::Abort => environment::fatal(report),
-        Handler::Return => {}
-        Handler::User(reference) => {
-            let (mut file, mut other) = (MPI_File::<A>::from_bits(bits), A::handle(bits));
-            let handle = if is_file { (&raw mut file).cast() } else { (&raw mut other).cast() };
-            let Some(UserHandler { function, original, wrapper, noun, .. }) = reference.0.find() else {
-                return code;
-            };
-            let kind =
-                [FileObject::NOUN, WinObject::NOUN].iter().position(|it| it == noun).map_or(0, |it| it + 1);
-            match wrapper.get().zip(*original) {
-                // SAFETY: the binding gave this wrapper for this function.
-                Some((wrapper, original)) => unsafe { wrapper(kind as c_int, handle, &mut code, original) },
-                None => function(handle, &mut code),
-            }
-        }
+fn call((mut bits, handler): (u64, Handler), mut code: c_int, report: &str) -> c_int {
+    const { assert!(cfg!(target_endian = "little"), "a handle of either width is read from `bits`") };
+    let handle = (&raw mut bits).cast();
+    let Some(ErrhandlerObject { function, original, wrapper, noun, .. }) = handler.0.find() else {
+        return if handler.0 == MPI_ERRORS_RETURN { code } else { environment::fatal(report) };
+    };
+    let kind = [FileObject::NOUN, WinObject::NOUN].iter().position(|it| it == noun).map_or(0, |it| it + 1);
+    match wrapper.get().zip(*original) {
+        // SAFETY: the binding gave this wrapper for this function.
+        Some((wrapper, original)) => unsafe { wrapper(kind as c_int, handle, &mut code, original) },
+        None => function(handle, &mut code),
     }
     code
 }
 
-fn create<A: Abi, T: Handled>(function: Option<Callback>, errhandler: New<MPI_Errhandler<A>>) -> Result<()> {
-    let function = function.ok_or_else(|| fail!(MPI_ERR_ARG, "the handler's function is null"))?;
-    // SAFETY: the program gave this function for such calls.
-    let handler = UserHandler::new::<T>(move |handle, code| unsafe { function(handle, code) });
-    errhandler.create(UserHandler { original: Some(function), ..handler })
+fn slot_of<'call, T: Handled>(object: Handle<T>) -> Result<&'call HandlerSlot> {
+    if T::KIND == FileObject::KIND && object.is_null() {
+        Ok(&OF_FILES)
+    } else {
+        object.get().map(T::errhandler)
+    }
 }
 
-/// Calls the handler of `origin` on behalf of `function`, for a code of the program's.
-fn pass<A: Abi>(function: &str, origin: Origin, code: c_int) -> Result<()> {
-    invoke::<A>(Some(origin), code, &format!("{function}: {}", super::codes::describe::<A>(code)));
+/// Makes an error handler from a function.
+#[doc(alias = "MPI_Errhandler_create")]
+pub fn MPI_Kind_create_errhandler<T: Handled>(
+    kind_errhandler_fn: MPI_Kind_errhandler_function,
+    errhandler: New<MPI_Errhandler>,
+) -> Result {
+    let function = kind_errhandler_fn.ok_or_else(|| fail!(MPI_ERR_ARG, "the handler's function is null"))?;
+    // SAFETY: the program gave this function for such calls.
+    let handler = ErrhandlerObject::new::<T>(move |handle, code| unsafe { function(handle, code) });
+    errhandler.create(ErrhandlerObject { original: Some(function), ..handler })
+}
+
+/// Sets an object's error handler.
+#[doc(alias = "MPI_Errhandler_set")]
+pub fn MPI_Kind_set_errhandler<T: Handled>(object: Handle<T>, errhandler: MPI_Errhandler) -> Result {
+    let (slot, new) = (slot_of(object)?, HandlerSlot::of::<T>(errhandler)?);
+    slot.returns.store(errhandler == MPI_ERRORS_RETURN, Relaxed);
+    mem::swap(&mut *lock(&slot.handler), &mut *lock(&new.handler));
     Ok(())
 }
 
-fn slot_of<'call, A: Abi>(file: MPI_File<A>) -> Result<&'call HandlerSlot> {
-    if file.is_null() { Ok(HandlerSlot::of_files()) } else { file.get().map(Handled::errhandler) }
+/// A new reference to an object's error handler.
+#[doc(alias = "MPI_Errhandler_get")]
+pub fn MPI_Kind_get_errhandler<T: Handled>(object: Handle<T>, errhandler: New<MPI_Errhandler>) -> Result {
+    errhandler.checked()?.set(ManuallyDrop::new(slot_of(object)?.get()).handle())
 }
 
-/// Makes an error handler for communicators from a function.
-pub fn MPI_Comm_create_errhandler<A: Abi>(
-    comm_errhandler_fn: MPI_Comm_errhandler_function,
-    errhandler: New<MPI_Errhandler<A>>,
-) -> Result<()> {
-    create::<A, CommObject>(comm_errhandler_fn, errhandler)
-}
-
-/// Sets a communicator's error handler.
-pub fn MPI_Comm_set_errhandler<A: Abi>(comm: MPI_Comm<A>, errhandler: MPI_Errhandler<A>) -> Result<()> {
-    comm.get()?.errhandler().assign::<A, CommObject>(errhandler)
-}
-
-/// A new reference to a communicator's error handler.
-pub fn MPI_Comm_get_errhandler<A: Abi>(comm: MPI_Comm<A>, errhandler: New<MPI_Errhandler<A>>) -> Result<()> {
-    errhandler.checked()?.set(comm.get()?.errhandler().get().into_handle())
-}
-
-/// Calls a communicator's error handler.
-pub fn MPI_Comm_call_errhandler<A: Abi>(comm: MPI_Comm<A>, errorcode: c_int) -> Result<()> {
-    comm.get()?;
-    pass::<A>("MPI_Comm_call_errhandler", Origin::of(comm), errorcode)
-}
-
-/// Makes an error handler for windows from a function.
-pub fn MPI_Win_create_errhandler<A: Abi>(
-    win_errhandler_fn: MPI_Win_errhandler_function,
-    errhandler: New<MPI_Errhandler<A>>,
-) -> Result<()> {
-    create::<A, WinObject>(win_errhandler_fn, errhandler)
-}
-
-/// Sets a window's error handler.
-pub fn MPI_Win_set_errhandler<A: Abi>(win: MPI_Win<A>, errhandler: MPI_Errhandler<A>) -> Result<()> {
-    win.get()?.errhandler().assign::<A, WinObject>(errhandler)
-}
-
-/// A new reference to a window's error handler.
-pub fn MPI_Win_get_errhandler<A: Abi>(win: MPI_Win<A>, errhandler: New<MPI_Errhandler<A>>) -> Result<()> {
-    errhandler.checked()?.set(win.get()?.errhandler().get().into_handle())
-}
-
-/// Calls a window's error handler.
-pub fn MPI_Win_call_errhandler<A: Abi>(win: MPI_Win<A>, errorcode: c_int) -> Result<()> {
-    win.get()?;
-    pass::<A>("MPI_Win_call_errhandler", Origin::of(win), errorcode)
-}
-
-/// Makes an error handler for files from a function.
-pub fn MPI_File_create_errhandler<A: Abi>(
-    file_errhandler_fn: MPI_File_errhandler_function,
-    errhandler: New<MPI_Errhandler<A>>,
-) -> Result<()> {
-    create::<A, FileObject>(file_errhandler_fn, errhandler)
-}
-
-/// Sets a file's error handler.
-pub fn MPI_File_set_errhandler<A: Abi>(file: MPI_File<A>, errhandler: MPI_Errhandler<A>) -> Result<()> {
-    slot_of(file)?.assign::<A, FileObject>(errhandler)
-}
-
-/// A new reference to a file's error handler.
-pub fn MPI_File_get_errhandler<A: Abi>(file: MPI_File<A>, errhandler: New<MPI_Errhandler<A>>) -> Result<()> {
-    errhandler.checked()?.set(slot_of(file)?.get().into_handle())
-}
-
-/// Calls a file's error handler.
-pub fn MPI_File_call_errhandler<A: Abi>(fh: MPI_File<A>, errorcode: c_int) -> Result<()> {
-    slot_of(fh)?;
-    pass::<A>("MPI_File_call_errhandler", Origin::of(fh), errorcode)
-}
-
-/// Makes an error handler for sessions from a function.
-pub fn MPI_Session_create_errhandler<A: Abi>(
-    session_errhandler_fn: MPI_Session_errhandler_function,
-    errhandler: New<MPI_Errhandler<A>>,
-) -> Result<()> {
-    create::<A, SessionObject>(session_errhandler_fn, errhandler)
-}
-
-/// Sets a session's error handler.
-pub fn MPI_Session_set_errhandler<A: Abi>(
-    session: MPI_Session<A>,
-    errhandler: MPI_Errhandler<A>,
-) -> Result<()> {
-    session.get()?.errhandler().assign::<A, SessionObject>(errhandler)
-}
-
-/// A new reference to a session's error handler.
-pub fn MPI_Session_get_errhandler<A: Abi>(
-    session: MPI_Session<A>,
-    errhandler: New<MPI_Errhandler<A>>,
-) -> Result<()> {
-    errhandler.checked()?.set(session.get()?.errhandler().get().into_handle())
-}
-
-/// Calls a session's error handler.
-pub fn MPI_Session_call_errhandler<A: Abi>(session: MPI_Session<A>, errorcode: c_int) -> Result<()> {
-    session.get()?;
-    pass::<A>("MPI_Session_call_errhandler", Origin::of(session), errorcode)
+/// Calls an object's error handler.
+pub fn MPI_Kind_call_errhandler<T: Handled>(object: Handle<T>, errorcode: c_int, name: Name) -> Result {
+    slot_of(object)?;
+    invoke(Some(Origin::of(object)), errorcode, &format!("{name}: {}", super::codes::describe(errorcode)));
+    Ok(())
 }
 
 /// Ends the program's reference to an error handler.
-pub fn MPI_Errhandler_free<A: Abi>(errhandler: Out<MPI_Errhandler<A>>) -> Result<()> {
-    drop(ManuallyDrop::into_inner(Handler::borrow(errhandler.get()?)?));
-    errhandler.set(Handle::null())
-}
-
-/// `MPI_Comm_create_errhandler`, by its name in MPI 1.
-pub fn MPI_Errhandler_create<A: Abi>(
-    comm_errhandler_fn: MPI_Comm_errhandler_function,
-    errhandler: New<MPI_Errhandler<A>>,
-) -> Result<()> {
-    MPI_Comm_create_errhandler(comm_errhandler_fn, errhandler)
-}
-
-/// `MPI_Comm_set_errhandler`, by its name in MPI 1.
-pub fn MPI_Errhandler_set<A: Abi>(comm: MPI_Comm<A>, errhandler: MPI_Errhandler<A>) -> Result<()> {
-    MPI_Comm_set_errhandler(comm, errhandler)
-}
-
-/// `MPI_Comm_get_errhandler`, by its name in MPI 1.
-pub fn MPI_Errhandler_get<A: Abi>(comm: MPI_Comm<A>, errhandler: New<MPI_Errhandler<A>>) -> Result<()> {
-    MPI_Comm_get_errhandler(comm, errhandler)
+pub fn MPI_Errhandler_free(errhandler: Out<MPI_Errhandler>) -> Result {
+    checked(errhandler.get()?)?;
+    drop(Kept(errhandler.get()?));
+    errhandler.set(Handle::NULL)
 }

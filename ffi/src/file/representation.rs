@@ -2,24 +2,21 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
 
 use shrimpi_core::datatype::Basic;
 use shrimpi_core::error;
 use shrimpi_file::{External32, Memory, Representation, Way};
 
-use crate::lock::lock;
 use crate::prelude::*;
 
 /// Converts elements: `(userbuf, datatype, count, filebuf, position, state)`.
-pub type MPI_Datarep_conversion_function<A> = Option<Conversion<A, c_int>>;
+pub type MPI_Datarep_conversion_function = Option<Conversion<c_int>>;
 /// The same with a large count.
-pub type MPI_Datarep_conversion_function_c<A> = Option<Conversion<A, MPI_Count>>;
+pub type MPI_Datarep_conversion_function_c = Option<Conversion<MPI_Count>>;
 /// Gives the size of a predefined datatype in a file.
-pub type MPI_Datarep_extent_function<A> =
-    Option<unsafe extern "C" fn(MPI_Datatype<A>, *mut MPI_Aint, usize) -> c_int>;
-type Conversion<A, C> =
-    unsafe extern "C" fn(*mut u8, MPI_Datatype<A>, C, *mut u8, MPI_Offset, usize) -> c_int;
+pub type MPI_Datarep_extent_function =
+    Option<unsafe extern "C" fn(MPI_Datatype, *mut MPI_Aint, usize) -> c_int>;
+type Conversion<C> = unsafe extern "C" fn(*mut u8, MPI_Datatype, C, *mut u8, MPI_Offset, usize) -> c_int;
 
 static REGISTERED: Mutex<BTreeMap<Vec<u8>, Arc<dyn Representation>>> = Mutex::new(BTreeMap::new());
 
@@ -35,17 +32,17 @@ pub(super) fn find(name: &[u8]) -> Result<Option<Arc<dyn Representation>>> {
     }
 }
 
-struct Registered<A: Abi, C> {
+struct Registered<C> {
     /// For reading, and for writing. With none, bytes are copied as they are.
-    conversions: [Option<Conversion<A, C>>; 2],
-    extent: MPI_Datarep_extent_function<A>,
+    conversions: [Option<Conversion<C>>; 2],
+    extent: MPI_Datarep_extent_function,
     /// The address of the program's state, which only its own functions read.
     state: usize,
 }
 
-impl<A: Abi, C: Count> Representation for Registered<A, C> {
+impl<C: Count> Representation for Registered<C> {
     fn size_of(&self, basic: Basic) -> shrimpi_core::Result<usize> {
-        let (mut size, call) = (0, self.extent.zip(crate::datatype::handle::<A>(basic)));
+        let (mut size, call) = (0, self.extent.zip(crate::datatype::handle(basic)));
         // SAFETY: the program gave this function for this state, and the size is writable.
         match call.map(|(extent, datatype)| unsafe { extent(datatype, &raw mut size, self.state) }) {
             Some(0) if size > 0 => Ok(size.cast_unsigned()),
@@ -81,44 +78,36 @@ impl<A: Abi, C: Count> Representation for Registered<A, C> {
     }
 }
 
-fn register<A: Abi, C: Count>(name: In<c_char>, registered: Registered<A, C>) -> Result<()> {
-    let (name, longest) = (name.bytes()?, A::int(MPI_MAX_DATAREP_STRING) as usize - 1);
-    if registered.extent.is_none() || !(1..=longest).contains(&name.len()) {
-        return Err(fail!(
-            MPI_ERR_ARG,
-            "give a function for extents, and a name of 1 to {longest} characters"
-        ));
-    } else if find(name).is_ok() {
-        return Err(fail!(
-            MPI_ERR_DUP_DATAREP,
-            "there is a representation \"{}\" already",
-            name.escape_ascii()
-        ));
-    }
+fn register<C: Count>(name: In<c_char>, registered: Registered<C>) -> Result {
+    let (name, longest) = (name.bytes()?, MPI_MAX_DATAREP_STRING as usize - 1);
+    let is_whole = registered.extent.is_some() && (1..=longest).contains(&name.len());
+    ensure!(is_whole, MPI_ERR_ARG, "give a function for extents, and a name of 1 to {longest} characters");
+    let shown = name.escape_ascii();
+    ensure!(find(name).is_err(), MPI_ERR_DUP_DATAREP, "there is a representation \"{shown}\" already");
     lock(&REGISTERED).insert(name.into(), Arc::new(registered));
     Ok(())
 }
 
 /// Gives a name to the program's own way of storing numbers.
-pub fn MPI_Register_datarep<A: Abi>(
+pub fn MPI_Register_datarep(
     datarep: In<c_char>,
-    read_conversion_fn: MPI_Datarep_conversion_function<A>,
-    write_conversion_fn: MPI_Datarep_conversion_function<A>,
-    dtype_file_extent_fn: MPI_Datarep_extent_function<A>,
+    read_conversion_fn: MPI_Datarep_conversion_function,
+    write_conversion_fn: MPI_Datarep_conversion_function,
+    dtype_file_extent_fn: MPI_Datarep_extent_function,
     extra_state: *mut c_void,
-) -> Result<()> {
+) -> Result {
     let (conversions, state) = ([read_conversion_fn, write_conversion_fn], extra_state.expose_provenance());
     register(datarep, Registered { conversions, extent: dtype_file_extent_fn, state })
 }
 
 /// The same, with functions that take a large count.
-pub fn MPI_Register_datarep_c<A: Abi>(
+pub fn MPI_Register_datarep_c(
     datarep: In<c_char>,
-    read_conversion_fn: MPI_Datarep_conversion_function_c<A>,
-    write_conversion_fn: MPI_Datarep_conversion_function_c<A>,
-    dtype_file_extent_fn: MPI_Datarep_extent_function<A>,
+    read_conversion_fn: MPI_Datarep_conversion_function_c,
+    write_conversion_fn: MPI_Datarep_conversion_function_c,
+    dtype_file_extent_fn: MPI_Datarep_extent_function,
     extra_state: *mut c_void,
-) -> Result<()> {
+) -> Result {
     let (conversions, state) = ([read_conversion_fn, write_conversion_fn], extra_state.expose_provenance());
     register(datarep, Registered { conversions, extent: dtype_file_extent_fn, state })
 }

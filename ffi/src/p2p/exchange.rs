@@ -1,108 +1,67 @@
 //! Sending and receiving at once.
+//!
+//! `MPI_Sendrecv` hands its [`Exchange`] to [`run`], and `MPI_Isendrecv` to [`start`].
 
 use shrimpi_core::comm::{Incoming, Outgoing, Pattern, Swap};
 
-use super::{incoming, outgoing, post};
+pub use super::Address;
 use crate::prelude::*;
+use crate::request::started;
 use crate::status::report;
 
-/// Sends and receives.
-#[inline]
-pub unsafe fn MPI_Sendrecv<A: Abi, C: Count>(
-    sendbuf: *const c_void,
-    sendcount: C,
-    sendtype: MPI_Datatype<A>,
-    dest: c_int,
-    sendtag: c_int,
-    recvbuf: *mut c_void,
-    recvcount: C,
-    recvtype: MPI_Datatype<A>,
-    source: c_int,
-    recvtag: c_int,
-    comm: MPI_Comm<A>,
-    status: Out<MPI_Status<A>>,
-) -> Result<()> {
-    let (comm, wanted) = (&comm.get()?.core, status.wanted()?);
-    // SAFETY: the program leaves both buffers to us for the call.
-    let (sent, received) =
-        unsafe { (buffer(sendbuf, sendcount, sendtype)?, buffer(recvbuf, recvcount, recvtype)?) };
-    let (outgoing, incoming) = (outgoing::<A>(sent, dest, sendtag), incoming::<A>(received, source, recvtag));
+/// A send and a receive. The receive has no items if it replaces those of the send.
+pub struct Exchange((Items, Address), (Option<Items>, Address));
+
+impl Exchange {
+    /// Its two ends, and whether they have one buffer.
+    #[inline(always)]
+    fn ends(self) -> Result<(Outgoing, Incoming, bool)> {
+        let Self((send, to), (recv, from)) = self;
+        let (sent, received) = (send.buffer()?, recv.unwrap_or(send).buffer()?);
+        Ok((to.outgoing(sent), from.incoming(received), recv.is_none()))
+    }
+}
+
+/// The blocking form.
+#[inline(always)]
+pub fn run(exchange: Exchange, comm: MPI_Comm, status: Out<MPI_Status>) -> Result {
+    let (comm, wanted, (outgoing, incoming, replace)) =
+        (&comm.get()?.core, status.wanted()?, exchange.ends()?);
     let status = match (outgoing.to, incoming.pattern) {
-        (Some(to), Some(Pattern { from, tag })) => {
-            comm.sendrecv((&outgoing.buffer, to, sendtag), (incoming.buffer, from, tag))?
+        (Some(to), Some(Pattern { from, tag })) if !replace => {
+            comm.sendrecv((&outgoing.buffer, to, outgoing.tag), (incoming.buffer, from, tag))?
         }
-        _ => Swap::start(comm, outgoing, incoming, false)?.wait(),
+        _ => Swap::start(comm, outgoing, incoming, replace)?.wait(),
     };
     report(status, wanted)
 }
 
-/// Starts a send and a receive.
-pub unsafe fn MPI_Isendrecv<A: Abi, C: Count>(
-    sendbuf: *const c_void,
-    sendcount: C,
-    sendtype: MPI_Datatype<A>,
-    dest: c_int,
-    sendtag: c_int,
-    recvbuf: *mut c_void,
-    recvcount: C,
-    recvtype: MPI_Datatype<A>,
-    source: c_int,
-    recvtag: c_int,
-    comm: MPI_Comm<A>,
-    request: New<MPI_Request<A>>,
-) -> Result<()> {
-    // SAFETY: the program leaves both buffers to us until the request is complete.
-    let (sent, received) =
-        unsafe { (buffer(sendbuf, sendcount, sendtype)?, buffer(recvbuf, recvcount, recvtype)?) };
-    let (outgoing, incoming) = (outgoing::<A>(sent, dest, sendtag), incoming::<A>(received, source, recvtag));
-    post_exchange(comm, outgoing, incoming, false, request)
+/// The non-blocking form.
+pub fn start(exchange: Exchange, comm: MPI_Comm, request: New<MPI_Request>) -> Result {
+    let ((outgoing, incoming, replace), core) = (exchange.ends()?, &comm.get()?.core);
+    request
+        .checked()?
+        .set(started(|| Origin::of(comm), Swap::start(core, outgoing, incoming, replace)?.detach())?)
+}
+
+/// Sends and receives.
+#[inline(always)]
+pub fn MPI_Sendrecv(
+    send: Items,
+    send_to: Address,
+    recv: Items,
+    recv_from: Address,
+    _comm: MPI_Comm,
+) -> Exchange {
+    Exchange((send, send_to), (Some(recv), recv_from))
 }
 
 /// Sends a buffer and receives into it.
-pub unsafe fn MPI_Sendrecv_replace<A: Abi, C: Count>(
-    buf: *mut c_void,
-    count: C,
-    datatype: MPI_Datatype<A>,
-    dest: c_int,
-    sendtag: c_int,
-    source: c_int,
-    recvtag: c_int,
-    comm: MPI_Comm<A>,
-    status: Out<MPI_Status<A>>,
-) -> Result<()> {
-    let (comm, wanted) = (&comm.get()?.core, status.wanted()?);
-    // SAFETY: the program leaves the buffer to us for the call.
-    let both = unsafe { buffer(buf, count, datatype) }?;
-    let (outgoing, incoming) =
-        (outgoing::<A>(both.clone(), dest, sendtag), incoming::<A>(both, source, recvtag));
-    report(Swap::start(comm, outgoing, incoming, true)?.wait(), wanted)
-}
-
-/// Starts to send a buffer and to receive into it.
-pub unsafe fn MPI_Isendrecv_replace<A: Abi, C: Count>(
-    buf: *mut c_void,
-    count: C,
-    datatype: MPI_Datatype<A>,
-    dest: c_int,
-    sendtag: c_int,
-    source: c_int,
-    recvtag: c_int,
-    comm: MPI_Comm<A>,
-    request: New<MPI_Request<A>>,
-) -> Result<()> {
-    // SAFETY: the program leaves the buffer to us until the request is complete.
-    let both = unsafe { buffer(buf, count, datatype) }?;
-    let (outgoing, incoming) =
-        (outgoing::<A>(both.clone(), dest, sendtag), incoming::<A>(both, source, recvtag));
-    post_exchange(comm, outgoing, incoming, true, request)
-}
-
-fn post_exchange<A: Abi>(
-    comm: MPI_Comm<A>,
-    outgoing: Outgoing,
-    incoming: Incoming,
-    replace: bool,
-    request: Out<MPI_Request<A>>,
-) -> Result<()> {
-    post(comm, request, |comm| Ok(Swap::start(&comm.core, outgoing, incoming, replace)?.detach()))
+pub fn MPI_Sendrecv_replace(
+    received: Items,
+    send_to: Address,
+    recv_from: Address,
+    _comm: MPI_Comm,
+) -> Exchange {
+    Exchange((received, send_to), (None, recv_from))
 }

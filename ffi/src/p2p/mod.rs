@@ -8,43 +8,35 @@ pub mod receive;
 pub mod send;
 
 use shrimpi_core::comm::{Incoming, Outgoing, Pattern};
-use shrimpi_core::{Buffer, Request};
 
-use crate::check;
-use crate::comm::CommObject;
 use crate::prelude::*;
 
-/// A negative rank becomes a huge one, which the core refuses.
-#[inline(always)]
-fn outgoing<A: Abi>(buffer: Buffer, to: c_int, tag: c_int) -> Outgoing {
-    let to = (to != A::int(MPI_PROC_NULL)).then_some(to as usize);
-    Outgoing { buffer: if to.is_some() { check::reads(buffer) } else { buffer }, to, tag }
-}
+/// A rank and a tag. A negative rank becomes a huge one, which the core refuses.
+#[derive(Clone, Copy)]
+pub struct Address(pub c_int, pub c_int);
 
-/// `None` for `MPI_PROC_NULL`.
-#[inline(always)]
-fn pattern<A: Abi>(from: c_int, tag: c_int) -> Option<Pattern> {
-    (from != A::int(MPI_PROC_NULL)).then_some(Pattern {
-        from: (from != A::int(MPI_ANY_SOURCE)).then_some(from as usize),
-        tag: (tag != A::int(MPI_ANY_TAG)).then_some(tag),
-    })
-}
+impl Address {
+    #[inline(always)]
+    fn rank(self) -> Option<usize> {
+        (self.0 != MPI_PROC_NULL).then_some(self.0 as usize)
+    }
 
-#[inline(always)]
-fn incoming<A: Abi>(buffer: Buffer, from: c_int, tag: c_int) -> Incoming {
-    let pattern = pattern::<A>(from, tag);
-    Incoming { buffer: if pattern.is_some() { check::writes(buffer) } else { buffer }, pattern }
-}
+    #[inline(always)]
+    fn outgoing(self, buffer: Buffer) -> Outgoing {
+        let to = self.rank();
+        Outgoing { buffer: if to.is_some() { check::reads(buffer) } else { buffer }, to, tag: self.1 }
+    }
 
-/// Starts an operation on `comm` and stores its request.
-#[inline(always)]
-fn post<A: Abi>(
-    comm: MPI_Comm<A>,
-    request: Out<MPI_Request<A>>,
-    start: impl FnOnce(&CommObject) -> Result<Request>,
-) -> Result<()> {
-    let (object, request) = (comm.get()?, request.place()?);
-    *request =
-        crate::request::started_at(|| crate::errors::handler::Origin::new(comm, object), start(object)?)?;
-    Ok(())
+    /// `None` for `MPI_PROC_NULL`.
+    #[inline(always)]
+    fn pattern(self) -> Option<Pattern> {
+        let from = (self.0 != MPI_ANY_SOURCE).then_some(self.rank()?);
+        Some(Pattern { from, tag: (self.1 != MPI_ANY_TAG).then_some(self.1) })
+    }
+
+    #[inline(always)]
+    fn incoming(self, buffer: Buffer) -> Incoming {
+        let pattern = self.pattern();
+        Incoming { buffer: if pattern.is_some() { check::writes(buffer) } else { buffer }, pattern }
+    }
 }

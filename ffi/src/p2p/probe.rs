@@ -1,13 +1,11 @@
 //! Probing, and receiving what a matched probe has found.
 
 use shrimpi_core::comm::{Incoming, Pattern};
-use shrimpi_core::{Buffer, Message, Request, Status};
+use shrimpi_core::{Message, Request, Status};
 
-use super::pattern;
-use crate::environment::running;
-use crate::errors::handler::Origin;
+pub use super::Address;
 use crate::prelude::*;
-use crate::request::started_at;
+use crate::request::started;
 use crate::status::report;
 
 /// What an `MPI_Message` names.
@@ -16,33 +14,19 @@ pub struct MessageObject {
     origin: Origin,
 }
 
-// The null handle is that of requests in the MPICH ABI; this number is no other kind's.
-crate::handle::object!(MessageObject, "message", MPI_MESSAGE_NULL, MPI_ERR_REQUEST, 12);
-
 /// Waits for a message.
-pub fn MPI_Probe<A: Abi>(
-    source: c_int,
-    tag: c_int,
-    comm: MPI_Comm<A>,
-    status: Out<MPI_Status<A>>,
-) -> Result<()> {
+pub fn MPI_Probe(from: Address, comm: MPI_Comm, status: Out<MPI_Status>) -> Result {
     let (comm, wanted) = (&comm.get()?.core, status.wanted()?);
-    match pattern::<A>(source, tag) {
+    match from.pattern() {
         Some(Pattern { from, tag }) => report(comm.probe(from, tag)?, wanted),
         None => report(Status::NOBODY, wanted),
     }
 }
 
 /// Looks for a message.
-pub fn MPI_Iprobe<A: Abi>(
-    source: c_int,
-    tag: c_int,
-    comm: MPI_Comm<A>,
-    flag: Out<c_int>,
-    status: Out<MPI_Status<A>>,
-) -> Result<()> {
+pub fn MPI_Iprobe(from: Address, comm: MPI_Comm, flag: Out<c_int>, status: Out<MPI_Status>) -> Result {
     let (comm, wanted) = (&comm.get()?.core, status.wanted()?);
-    let found = match pattern::<A>(source, tag) {
+    let found = match from.pattern() {
         Some(Pattern { from, tag }) => comm.iprobe(from, tag)?,
         None => Some(Status::NOBODY),
     };
@@ -51,42 +35,40 @@ pub fn MPI_Iprobe<A: Abi>(
 }
 
 /// Waits for a message, and sets it aside for `MPI_Mrecv`.
-pub fn MPI_Mprobe<A: Abi>(
-    source: c_int,
-    tag: c_int,
-    comm: MPI_Comm<A>,
-    message: New<MPI_Message<A>>,
-    status: Out<MPI_Status<A>>,
-) -> Result<()> {
-    claim(pattern::<A>(source, tag), comm, true, message, status).map(drop)
+pub fn MPI_Mprobe(
+    from: Address,
+    comm: MPI_Comm,
+    message: New<MPI_Message>,
+    status: Out<MPI_Status>,
+) -> Result {
+    claim(from, comm, true, message, status).map(drop)
 }
 
 /// Looks for a message, and sets it aside for `MPI_Mrecv`.
-pub fn MPI_Improbe<A: Abi>(
-    source: c_int,
-    tag: c_int,
-    comm: MPI_Comm<A>,
+pub fn MPI_Improbe(
+    from: Address,
+    comm: MPI_Comm,
     flag: Out<c_int>,
-    message: New<MPI_Message<A>>,
-    status: Out<MPI_Status<A>>,
-) -> Result<()> {
-    flag.checked()?.set(claim(pattern::<A>(source, tag), comm, false, message, status)?.into())
+    message: New<MPI_Message>,
+    status: Out<MPI_Status>,
+) -> Result {
+    flag.checked()?.set(claim(from, comm, false, message, status)?.into())
 }
 
 /// Sets a message aside, and returns whether there was one.
-fn claim<A: Abi>(
-    pattern: Option<Pattern>,
-    comm: MPI_Comm<A>,
+fn claim(
+    from: Address,
+    comm: MPI_Comm,
     wait: bool,
-    handle: Out<MPI_Message<A>>,
-    status: Out<MPI_Status<A>>,
+    handle: Out<MPI_Message>,
+    status: Out<MPI_Status>,
 ) -> Result<bool> {
     let (object, wanted) = (comm.get()?, status.wanted()?);
-    let Some(Pattern { from, tag }) = pattern else {
-        handle.set(Handle::of(MPI_MESSAGE_NO_PROC))?;
+    let Some(Pattern { from, tag }) = from.pattern() else {
+        handle.set(MPI_MESSAGE_NO_PROC)?;
         return report(Status::NOBODY, wanted).map(|()| true);
     };
-    handle.set(Handle::null())?;
+    handle.set(Handle::NULL)?;
     let found = if wait { Some(object.core.mprobe(from, tag)?) } else { object.core.improbe(from, tag)? };
     let Some(message) = found else { return Ok(false) };
     report(message.status(), wanted)?;
@@ -94,42 +76,26 @@ fn claim<A: Abi>(
 }
 
 /// Starts to receive a message that was set aside, and ends its handle.
-fn start<A: Abi>(buffer: Result<Buffer>, handle: Out<MPI_Message<A>>) -> Result<(Request, Origin)> {
-    let runtime = running()?;
-    if handle.get()?.is(MPI_MESSAGE_NO_PROC) {
+fn start(received: Items, handle: Out<MPI_Message>) -> Result<(Request, Origin)> {
+    let (runtime, buffer) = (running()?, received.buffer());
+    if handle.get()? == MPI_MESSAGE_NO_PROC {
         buffer?;
-        handle.set(Handle::null())?;
+        handle.set(Handle::NULL)?;
         return Ok((Incoming::from_nobody(runtime), Origin::default()));
     }
     let origin = handle.get()?.get()?.origin;
-    let buffer = crate::check::writes(buffer.map_err(|error| error.at(origin))?);
+    let buffer = check::writes(buffer.map_err(|error| error.at(origin))?);
     Ok((runtime.receive_message(handle.free()?.message, buffer), origin))
 }
 
 /// Receives a message that was set aside.
-pub unsafe fn MPI_Mrecv<A: Abi, C: Count>(
-    buf: *mut c_void,
-    count: C,
-    datatype: MPI_Datatype<A>,
-    message: Out<MPI_Message<A>>,
-    status: Out<MPI_Status<A>>,
-) -> Result<()> {
-    let wanted = status.wanted()?;
-    // SAFETY: the program leaves the buffer to us for the call.
-    let (operation, origin) = start(unsafe { buffer(buf, count, datatype) }, message)?;
+pub fn MPI_Mrecv(received: Items, message: Out<MPI_Message>, status: Out<MPI_Status>) -> Result {
+    let (wanted, (operation, origin)) = (status.wanted()?, start(received, message)?);
     report(running()?.wait(operation), wanted).map_err(|error| error.at(origin))
 }
 
 /// Starts to receive a message that was set aside.
-pub unsafe fn MPI_Imrecv<A: Abi, C: Count>(
-    buf: *mut c_void,
-    count: C,
-    datatype: MPI_Datatype<A>,
-    message: Out<MPI_Message<A>>,
-    request: New<MPI_Request<A>>,
-) -> Result<()> {
-    let request = request.checked()?;
-    // SAFETY: the program leaves the buffer to us until the request is complete.
-    let (operation, origin) = start(unsafe { buffer(buf, count, datatype) }, message)?;
-    request.set(started_at(|| origin, operation)?)
+pub fn MPI_Imrecv(received: Items, message: Out<MPI_Message>, request: New<MPI_Request>) -> Result {
+    let (request, (operation, origin)) = (request.checked()?, start(received, message)?);
+    request.set(started(|| origin, operation)?)
 }

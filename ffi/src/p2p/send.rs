@@ -4,117 +4,52 @@
 //! functions for it: `MPI_Send` hands that to [`run`], `MPI_Isend` to [`start`], and `MPI_Send_init`
 //! to [`prepare`].
 
-use shrimpi_core::comm::{self, Outgoing, Prepared};
+use shrimpi_core::comm::{Mode, Outgoing, Prepared};
 
-use super::{buffered, outgoing, post};
-use crate::comm::CommObject;
+pub use super::Address;
 use crate::prelude::*;
+use crate::request::{persistent, started};
 
 /// A send that has yet to be started.
 pub struct Sending(Mode, Outgoing);
 
-#[derive(Clone, Copy)]
-enum Mode {
-    Standard,
-    Synchronous,
-    Ready,
-    Buffered,
-}
-
-impl Mode {
-    #[inline(always)]
-    fn on(self, comm: &CommObject) -> comm::Mode {
-        match self {
-            // The standard lets a ready send be a standard one.
-            Self::Standard | Self::Ready => comm::Mode::Standard,
-            Self::Synchronous => comm::Mode::Synchronous,
-            Self::Buffered => comm::Mode::Buffered(buffered::places(comm)),
-        }
-    }
-}
-
 /// The blocking form.
 #[inline(always)]
-pub fn run<A: Abi>(Sending(mode, outgoing): Sending, comm: MPI_Comm<A>) -> Result<()> {
-    let comm = comm.get()?;
-    Ok(outgoing.run(&comm.core, &mode.on(comm))?)
+pub fn run(Sending(mode, outgoing): Sending, comm: MPI_Comm) -> Result {
+    Ok(outgoing.run(&comm.get()?.core, &mode)?)
 }
 
 /// The non-blocking form.
 #[inline(always)]
-pub fn start<A: Abi>(
-    Sending(mode, outgoing): Sending,
-    comm: MPI_Comm<A>,
-    request: Out<MPI_Request<A>>,
-) -> Result<()> {
-    post(
-        comm,
-        request,
-        #[inline(always)]
-        |comm| Ok(outgoing.start(&comm.core, &mode.on(comm))?),
-    )
+pub fn start(Sending(mode, outgoing): Sending, comm: MPI_Comm, request: New<MPI_Request>) -> Result {
+    let (object, request) = (comm.get()?, request.checked()?);
+    request.set(started(|| Origin::new(comm, object), outgoing.start(&object.core, &mode)?)?)
 }
 
 /// The persistent form.
-pub fn prepare<A: Abi>(
-    Sending(mode, outgoing): Sending,
-    comm: MPI_Comm<A>,
-    request: Out<MPI_Request<A>>,
-) -> Result<()> {
-    let object = comm.get()?;
-    let send = Prepared::send(&object.core, outgoing, mode.on(object))?;
-    request.checked()?.set(crate::request::persistent(comm, move || Ok(send.start()?))?)
+pub fn prepare(Sending(mode, outgoing): Sending, comm: MPI_Comm, request: New<MPI_Request>) -> Result {
+    let send = Prepared::send(&comm.get()?.core, outgoing, mode)?;
+    request.create(persistent(comm, None, move || Ok(send.start()?)))
 }
 
 /// A send in standard mode.
 #[inline(always)]
-pub unsafe fn MPI_Send<A: Abi, C: Count>(
-    buf: *const c_void,
-    count: C,
-    datatype: MPI_Datatype<A>,
-    dest: c_int,
-    tag: c_int,
-    _comm: MPI_Comm<A>,
-) -> Result<Sending> {
-    // SAFETY: the program keeps the buffer readable for as long as the send is active.
-    Ok(Sending(Mode::Standard, outgoing::<A>(unsafe { buffer(buf, count, datatype) }?, dest, tag)))
+pub fn MPI_Send(data: Items, to: Address, _comm: MPI_Comm) -> Result<Sending> {
+    Ok(Sending(Mode::Standard, to.outgoing(data.buffer()?)))
 }
 
 /// A send in synchronous mode.
-pub unsafe fn MPI_Ssend<A: Abi, C: Count>(
-    buf: *const c_void,
-    count: C,
-    datatype: MPI_Datatype<A>,
-    dest: c_int,
-    tag: c_int,
-    _comm: MPI_Comm<A>,
-) -> Result<Sending> {
-    // SAFETY: the program keeps the buffer readable for as long as the send is active.
-    Ok(Sending(Mode::Synchronous, outgoing::<A>(unsafe { buffer(buf, count, datatype) }?, dest, tag)))
+pub fn MPI_Ssend(data: Items, to: Address, _comm: MPI_Comm) -> Result<Sending> {
+    Ok(Sending(Mode::Synchronous, to.outgoing(data.buffer()?)))
 }
 
-/// A send in ready mode.
-pub unsafe fn MPI_Rsend<A: Abi, C: Count>(
-    buf: *const c_void,
-    count: C,
-    datatype: MPI_Datatype<A>,
-    dest: c_int,
-    tag: c_int,
-    _comm: MPI_Comm<A>,
-) -> Result<Sending> {
-    // SAFETY: the program keeps the buffer readable for as long as the send is active.
-    Ok(Sending(Mode::Ready, outgoing::<A>(unsafe { buffer(buf, count, datatype) }?, dest, tag)))
+/// A send in ready mode, which the standard lets be a standard one.
+pub fn MPI_Rsend(data: Items, to: Address, comm: MPI_Comm) -> Result<Sending> {
+    MPI_Send(data, to, comm)
 }
 
 /// A send in buffered mode.
-pub unsafe fn MPI_Bsend<A: Abi, C: Count>(
-    buf: *const c_void,
-    count: C,
-    datatype: MPI_Datatype<A>,
-    dest: c_int,
-    tag: c_int,
-    _comm: MPI_Comm<A>,
-) -> Result<Sending> {
-    // SAFETY: the program keeps the buffer readable for as long as the send is active.
-    Ok(Sending(Mode::Buffered, outgoing::<A>(unsafe { buffer(buf, count, datatype) }?, dest, tag)))
+pub fn MPI_Bsend(data: Items, to: Address, comm: MPI_Comm) -> Result<Sending> {
+    let outgoing = to.outgoing(data.buffer()?);
+    Ok(Sending(Mode::Buffered(super::buffered::places(comm.get()?)), outgoing))
 }

@@ -1,48 +1,23 @@
 //! Waiting and testing.
 
-use shrimpi_core::{Engine, Runtime};
+use shrimpi_core::Engine;
 
 use super::finish::{Outcomes, Then, active, finish, report_empty, sweep, wait};
-use crate::environment::running;
 use crate::prelude::*;
 
-/// How long a call goes on making progress.
-#[derive(Clone, Copy)]
-enum Patience {
-    Wait,
-    Test,
-}
-
-impl Patience {
-    /// `ready` looks at `count` requests.
-    fn until<T>(
-        self,
-        runtime: &Runtime,
-        count: usize,
-        ready: impl FnMut(&mut Engine) -> Option<T>,
-    ) -> Option<T> {
-        runtime.among(count, matches!(self, Self::Wait), ready)
-    }
-}
-
 /// Checks every handle, and tells whether any request is active.
-fn any_active<A: Abi>(requests: &[MPI_Request<A>]) -> Result<bool> {
+fn any_active(requests: &[MPI_Request]) -> Result<bool> {
     requests.iter().try_fold(false, |any, &request| Ok(active(request)?.is_some() || any))
 }
 
 /// Whether a checked request is complete, or `None` if it is null or inactive.
 #[inline(always)]
-fn is_done<A: Abi>(engine: &Engine, request: MPI_Request<A>) -> Option<bool> {
+fn is_done(engine: &Engine, request: MPI_Request) -> Option<bool> {
     Some(engine.requests.is_done(request.find()?.operation()?))
 }
 
 /// Finds one complete request. Returns whether there is nothing more to wait for.
-fn any<A: Abi>(
-    (patience, then): (Patience, Then),
-    requests: &mut [MPI_Request<A>],
-    index: &mut c_int,
-    status: Out<MPI_Status<A>>,
-) -> Result<bool> {
+fn any(then: Then, requests: &mut [MPI_Request], index: &mut c_int, status: Out<MPI_Status>) -> Result<bool> {
     let (runtime, wanted) = (running()?, status.wanted()?);
     *index = c_int::undefined();
     let is_complete = |engine: &Engine, index: usize| is_done(engine, requests[index]) == Some(true);
@@ -51,8 +26,9 @@ fn any<A: Abi>(
             report_empty(wanted);
             return Ok(true);
         }
-        None => patience
-            .until(runtime, requests.len(), |engine| (0..requests.len()).find(|&it| is_complete(engine, it))),
+        None => runtime.among(requests.len(), then == Then::Wait, |engine| {
+            (0..requests.len()).find(|&it| is_complete(engine, it))
+        }),
         found => found,
     };
     let Some(found) = found else { return Ok(false) };
@@ -61,12 +37,13 @@ fn any<A: Abi>(
 }
 
 /// Finds every complete request.
-fn some<A: Abi>(
-    (patience, then): (Patience, Then),
-    requests: &mut [MPI_Request<A>],
-    (done, indices): (Out<c_int>, Out<c_int>),
-    statuses: Out<MPI_Status<A>>,
-) -> Result<()> {
+fn some(
+    then: Then,
+    requests: &mut [MPI_Request],
+    done: Out<c_int>,
+    indices: Out<c_int>,
+    statuses: Out<MPI_Status>,
+) -> Result {
     let runtime = running()?;
     done.set(c_int::undefined())?;
     if !any_active(requests)? {
@@ -78,64 +55,44 @@ fn some<A: Abi>(
         let found = indices.iter_mut().zip(complete).map(|(place, (index, _))| *place = index).count();
         (found > 0).then_some(found)
     };
-    if matches!(patience, Patience::Wait) {
+    if then == Then::Wait {
         // A request that is complete already must not hide those whose last bytes have arrived.
         runtime.try_once(|_| Some(()));
     }
-    let found = patience.until(runtime, requests.len(), gather).unwrap_or(0);
+    let found = runtime.among(requests.len(), then == Then::Wait, gather).unwrap_or(0);
     done.set(found as c_int)?;
-    let mut outcomes = Outcomes::default();
-    for (n, &index) in indices[..found].iter().enumerate() {
-        outcomes.add(
-            then.apply(runtime, &mut requests[index as usize], statuses.get_mut(n)),
-            statuses.get_mut(n),
-        );
-    }
-    outcomes.result()
+    then.apply_to(runtime, requests, indices[..found].iter().map(|&index| index as usize), statuses)
 }
 
 /// Tests whether every request is complete, and does nothing to any unless so.
-fn all<A: Abi>(
-    then: Then,
-    requests: &mut [MPI_Request<A>],
-    flag: Out<c_int>,
-    statuses: Out<MPI_Status<A>>,
-) -> Result<()> {
+fn all(then: Then, requests: &mut [MPI_Request], flag: Out<c_int>, statuses: Out<MPI_Status>) -> Result {
     let (runtime, statuses) = (running()?, statuses.wanted_array(requests.len())?);
     any_active(requests)?;
     let none_pending = |engine: &mut Engine| {
         requests.iter().all(|&request| is_done(engine, request) != Some(false)).then_some(())
     };
-    if Patience::Test.until(runtime, requests.len(), none_pending).is_none() {
+    if runtime.among(requests.len(), false, none_pending).is_none() {
         return flag.set(0);
     }
     flag.set(1)?;
-    let mut outcomes = Outcomes::default();
-    for (n, request) in requests.iter_mut().enumerate() {
-        outcomes.add(then.apply(runtime, request, statuses.get_mut(n)), statuses.get_mut(n));
-    }
-    outcomes.result()
+    then.apply_to(runtime, requests, 0..requests.len(), statuses)
 }
 
 /// Runs `test` and stores its answer. The flag is set too when the request is complete, but failed.
-fn flagged(flag: Out<c_int>, test: impl FnOnce() -> Result<bool>) -> Result<()> {
+fn flagged(flag: Out<c_int>, test: impl FnOnce() -> Result<bool>) -> Result {
     flag.set(1)?;
     flag.set(test()?.into())
 }
 
 /// Waits for a request.
 #[inline]
-pub fn MPI_Wait<A: Abi>(request: Out<MPI_Request<A>>, status: Out<MPI_Status<A>>) -> Result<()> {
+pub fn MPI_Wait(request: Out<MPI_Request>, status: Out<MPI_Status>) -> Result {
     wait(running()?, request.place()?, status.wanted()?)?
 }
 
 /// Waits for every request.
 #[inline]
-pub fn MPI_Waitall<A: Abi>(
-    count: c_int,
-    requests: Out<MPI_Request<A>>,
-    statuses: Out<MPI_Status<A>>,
-) -> Result<()> {
+pub fn MPI_Waitall(count: c_int, requests: Out<MPI_Request>, statuses: Out<MPI_Status>) -> Result {
     let (runtime, count) = (running()?, count.count()?);
     let (requests, statuses) = (requests.slice(count)?, statuses.wanted_array(count)?);
     let (mut next, mut outcomes) = (0, Outcomes::default());
@@ -149,7 +106,7 @@ pub fn MPI_Waitall<A: Abi>(
         let outcome = match swept {
             Err(error) => Err(error),
             Ok(()) if outcomes.peer_is_lost() && is_done(&runtime.lock(), *request) == Some(false) => {
-                Error::from_callback(A::int(MPI_ERR_PENDING))
+                Error::from_callback(MPI_ERR_PENDING)
             }
             Ok(()) => wait(runtime, request, statuses.get_mut(next))?,
         };
@@ -160,33 +117,29 @@ pub fn MPI_Waitall<A: Abi>(
 }
 
 /// Waits for one of the requests.
-pub fn MPI_Waitany<A: Abi>(
+pub fn MPI_Waitany(
     count: c_int,
-    requests: Out<MPI_Request<A>>,
+    requests: Out<MPI_Request>,
     index: Out<c_int>,
-    status: Out<MPI_Status<A>>,
-) -> Result<()> {
-    any((Patience::Wait, Then::Finish), requests.slice(count.count()?)?, index.place()?, status).map(drop)
+    status: Out<MPI_Status>,
+) -> Result {
+    any(Then::Wait, requests.slice(count.count()?)?, index.place()?, status).map(drop)
 }
 
 /// Waits for at least one of the requests.
-pub fn MPI_Waitsome<A: Abi>(
+pub fn MPI_Waitsome(
     incount: c_int,
-    requests: Out<MPI_Request<A>>,
+    requests: Out<MPI_Request>,
     outcount: Out<c_int>,
     indices: Out<c_int>,
-    statuses: Out<MPI_Status<A>>,
-) -> Result<()> {
-    some((Patience::Wait, Then::Finish), requests.slice(incount.count()?)?, (outcount, indices), statuses)
+    statuses: Out<MPI_Status>,
+) -> Result {
+    some(Then::Wait, requests.slice(incount.count()?)?, outcount, indices, statuses)
 }
 
 /// Finishes a request if it is complete.
 #[inline]
-pub fn MPI_Test<A: Abi>(
-    request: Out<MPI_Request<A>>,
-    flag: Out<c_int>,
-    status: Out<MPI_Status<A>>,
-) -> Result<()> {
+pub fn MPI_Test(request: Out<MPI_Request>, flag: Out<c_int>, status: Out<MPI_Status>) -> Result {
     let (runtime, handle, wanted) = (running()?, request.place()?, status.wanted()?);
     flagged(flag, || {
         let Some((object, operation)) = active(*handle)? else {
@@ -200,88 +153,70 @@ pub fn MPI_Test<A: Abi>(
 }
 
 /// Finishes the requests if all are complete.
-pub fn MPI_Testall<A: Abi>(
+pub fn MPI_Testall(
     count: c_int,
-    requests: Out<MPI_Request<A>>,
+    requests: Out<MPI_Request>,
     flag: Out<c_int>,
-    statuses: Out<MPI_Status<A>>,
-) -> Result<()> {
-    all(Then::Finish, requests.slice(count.count()?)?, flag, statuses)
+    statuses: Out<MPI_Status>,
+) -> Result {
+    all(Then::Test, requests.slice(count.count()?)?, flag, statuses)
 }
 
 /// Finishes one of the requests if any is complete.
-pub fn MPI_Testany<A: Abi>(
+pub fn MPI_Testany(
     count: c_int,
-    requests: Out<MPI_Request<A>>,
+    requests: Out<MPI_Request>,
     index: Out<c_int>,
     flag: Out<c_int>,
-    status: Out<MPI_Status<A>>,
-) -> Result<()> {
-    flagged(flag, || {
-        any((Patience::Test, Then::Finish), requests.slice(count.count()?)?, index.place()?, status)
-    })
+    status: Out<MPI_Status>,
+) -> Result {
+    flagged(flag, || any(Then::Test, requests.slice(count.count()?)?, index.place()?, status))
 }
 
 /// Finishes those of the requests that are complete.
-pub fn MPI_Testsome<A: Abi>(
+pub fn MPI_Testsome(
     incount: c_int,
-    requests: Out<MPI_Request<A>>,
+    requests: Out<MPI_Request>,
     outcount: Out<c_int>,
     indices: Out<c_int>,
-    statuses: Out<MPI_Status<A>>,
-) -> Result<()> {
-    some((Patience::Test, Then::Finish), requests.slice(incount.count()?)?, (outcount, indices), statuses)
+    statuses: Out<MPI_Status>,
+) -> Result {
+    some(Then::Test, requests.slice(incount.count()?)?, outcount, indices, statuses)
 }
 
 /// `MPI_Test`, leaving the request as it is.
-pub fn MPI_Request_get_status<A: Abi>(
-    request: MPI_Request<A>,
-    flag: Out<c_int>,
-    status: Out<MPI_Status<A>>,
-) -> Result<()> {
-    flagged(flag, || any((Patience::Test, Then::Look), &mut [request], &mut 0, status))
+pub fn MPI_Request_get_status(request: MPI_Request, flag: Out<c_int>, status: Out<MPI_Status>) -> Result {
+    flagged(flag, || any(Then::Look, &mut [request], &mut 0, status))
 }
 
 /// `MPI_Testall`, leaving the requests as they are.
-pub fn MPI_Request_get_status_all<A: Abi>(
+pub fn MPI_Request_get_status_all(
     count: c_int,
-    requests: In<MPI_Request<A>>,
+    requests: In<MPI_Request>,
     flag: Out<c_int>,
-    statuses: Out<MPI_Status<A>>,
-) -> Result<()> {
+    statuses: Out<MPI_Status>,
+) -> Result {
     all(Then::Look, &mut requests.slice(count.count()?)?.to_vec(), flag, statuses)
 }
 
 /// `MPI_Testany`, leaving the requests as they are.
-pub fn MPI_Request_get_status_any<A: Abi>(
+pub fn MPI_Request_get_status_any(
     count: c_int,
-    requests: In<MPI_Request<A>>,
+    requests: In<MPI_Request>,
     index: Out<c_int>,
     flag: Out<c_int>,
-    status: Out<MPI_Status<A>>,
-) -> Result<()> {
-    flagged(flag, || {
-        any(
-            (Patience::Test, Then::Look),
-            &mut requests.slice(count.count()?)?.to_vec(),
-            index.place()?,
-            status,
-        )
-    })
+    status: Out<MPI_Status>,
+) -> Result {
+    flagged(flag, || any(Then::Look, &mut requests.slice(count.count()?)?.to_vec(), index.place()?, status))
 }
 
 /// `MPI_Testsome`, leaving the requests as they are.
-pub fn MPI_Request_get_status_some<A: Abi>(
+pub fn MPI_Request_get_status_some(
     incount: c_int,
-    requests: In<MPI_Request<A>>,
+    requests: In<MPI_Request>,
     outcount: Out<c_int>,
     indices: Out<c_int>,
-    statuses: Out<MPI_Status<A>>,
-) -> Result<()> {
-    some(
-        (Patience::Test, Then::Look),
-        &mut requests.slice(incount.count()?)?.to_vec(),
-        (outcount, indices),
-        statuses,
-    )
+    statuses: Out<MPI_Status>,
+) -> Result {
+    some(Then::Look, &mut requests.slice(incount.count()?)?.to_vec(), outcount, indices, statuses)
 }

@@ -1,21 +1,17 @@
 //! What becomes of a request whose operation is complete.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use shrimpi_core::{Engine, Request, Runtime, Status};
 
-use super::{INACTIVE, REQUESTS, RequestObject, SENT, Special, destroy};
+use super::{INACTIVE, SENT, Special, destroy};
 use crate::prelude::*;
 use crate::status::report;
 
 /// The place for a status, unless the program ignores it.
-pub(super) type Wanted<'a, A> = Option<&'a mut MPI_Status<A>>;
+pub(super) type Wanted<'a> = Option<&'a mut MPI_Status>;
 
 /// The request and its operation, unless it is null or inactive.
 #[inline(always)]
-pub(super) fn active<'call, A: Abi>(
-    handle: MPI_Request<A>,
-) -> Result<Option<(&'call RequestObject, Request)>> {
+pub(super) fn active<'call>(handle: MPI_Request) -> Result<Option<(&'call RequestObject, Request)>> {
     match handle.find() {
         Some(object) => Ok(object.operation().map(|operation| (object, operation))),
         None if handle.is_null() => Ok(None),
@@ -25,7 +21,7 @@ pub(super) fn active<'call, A: Abi>(
 
 /// Reports a request that is null or inactive.
 #[inline(always)]
-pub(super) fn report_empty<A: Abi>(wanted: Wanted<A>) {
+pub(super) fn report_empty(wanted: Wanted) {
     if let Some(wanted) = wanted {
         *wanted = MPI_Status::empty();
     }
@@ -35,14 +31,14 @@ pub(super) fn report_empty<A: Abi>(wanted: Wanted<A>) {
 /// that is not complete, and the error of one that has failed, with `next` left on either. Also
 /// stops at a request that needs more care: one that is null, invalid or inactive, or has callbacks.
 #[inline(always)]
-pub(super) fn sweep<A: Abi>(
+pub(super) fn sweep(
     engine: &mut Engine,
-    (requests, statuses): (&mut [MPI_Request<A>], &mut [MPI_Status<A>]),
+    (requests, statuses): (&mut [MPI_Request], &mut [MPI_Status]),
     next: &mut usize,
-) -> Option<Result<()>> {
+) -> Option<Result> {
     while let Some(handle) = requests.get_mut(*next) {
-        if *handle == Handle::from_bits(SENT) {
-            *handle = Handle::null();
+        if *handle == SENT {
+            *handle = Handle::NULL;
             report_empty(statuses.get_mut(*next));
         } else {
             let Some(object) = handle.find().filter(|object| object.callbacks().is_none()) else { break };
@@ -63,13 +59,9 @@ pub(super) fn sweep<A: Abi>(
 
 /// Waits for a request and finishes it. The outer error is a bad handle, the inner one the operation's.
 #[inline(always)]
-pub(super) fn wait<A: Abi>(
-    runtime: &Runtime,
-    handle: &mut MPI_Request<A>,
-    wanted: Wanted<A>,
-) -> Result<Result<()>> {
-    if *handle == Handle::from_bits(SENT) {
-        *handle = Handle::null();
+pub(super) fn wait(runtime: &Runtime, handle: &mut MPI_Request, wanted: Wanted) -> Result<Result> {
+    if *handle == SENT {
+        *handle = Handle::NULL;
         return Ok(report(Status::default(), wanted));
     }
     let Some((object, operation)) = active(*handle)? else {
@@ -81,43 +73,57 @@ pub(super) fn wait<A: Abi>(
 
 /// Reports the `status` that was taken from a request's operation, and frees or deactivates the request.
 #[inline(always)]
-pub(super) fn finish<A: Abi>(
-    handle: &mut MPI_Request<A>,
+pub(super) fn finish(
+    handle: &mut MPI_Request,
     object: &RequestObject,
     status: Status,
-    wanted: Wanted<A>,
-) -> Result<()> {
+    wanted: Wanted,
+) -> Result {
     let origin = object.origin;
     match object.special.as_deref() {
-        None if handle.is_predefined() => *handle = Handle::null(),
+        None if handle.is_predefined() => *handle = Handle::NULL,
         // An ordinary request owns nothing, so there is nothing to drop.
-        None => std::mem::forget(REQUESTS.remove(std::mem::replace(handle, Handle::null()).bits())),
+        None => {
+            std::mem::forget(RequestObject::table().remove(std::mem::replace(handle, Handle::NULL).bits()))
+        }
         Some(Special::Persistent(..)) => object.operation.store(INACTIVE, Relaxed),
         Some(Special::Generalized(callbacks)) => {
             let queried = callbacks.query(wanted);
-            return destroy(std::mem::replace(handle, Handle::null())).and(queried);
+            return destroy(std::mem::replace(handle, Handle::NULL)).and(queried);
         }
     }
     report(status, wanted).map_err(|error| error.at(origin))
 }
 
-/// What a call does with a request that it has found complete.
-#[derive(Clone, Copy)]
+/// What a call does about its requests.
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Then {
-    /// As the Wait and Test families do.
-    Finish,
-    /// As the `MPI_Request_get_status` family does.
+    /// It waits for them, and finishes them.
+    Wait,
+    /// It finishes those that are complete.
+    Test,
+    /// It only reports them, as the `MPI_Request_get_status` family does.
     Look,
 }
 
 impl Then {
-    /// Does it, to a valid request that is complete, null or inactive.
-    pub fn apply<A: Abi>(
+    /// Does it to the `chosen` requests, with a status for each.
+    pub fn apply_to(
         self,
         runtime: &Runtime,
-        handle: &mut MPI_Request<A>,
-        wanted: Wanted<A>,
-    ) -> Result<()> {
+        requests: &mut [MPI_Request],
+        chosen: impl Iterator<Item = usize>,
+        statuses: &mut [MPI_Status],
+    ) -> Result {
+        let mut outcomes = Outcomes::default();
+        for (n, index) in chosen.enumerate() {
+            outcomes.add(self.apply(runtime, &mut requests[index], statuses.get_mut(n)), statuses.get_mut(n));
+        }
+        outcomes.result()
+    }
+
+    /// Does it to a valid request that is complete, null or inactive.
+    pub fn apply(self, runtime: &Runtime, handle: &mut MPI_Request, wanted: Wanted) -> Result {
         let (Self::Look, Some((object, operation))) = (self, active(*handle)?) else {
             return wait(runtime, handle, wanted)?;
         };
@@ -138,9 +144,9 @@ pub(super) struct Outcomes {
 impl Outcomes {
     /// Notes one, and puts its code in its status.
     #[inline(always)]
-    pub fn add<A: Abi>(&mut self, outcome: Result<()>, wanted: Wanted<A>) {
+    pub fn add(&mut self, outcome: Result, wanted: Wanted) {
         if let Some(status) = wanted {
-            *status.field(MPI_F_ERROR) = outcome.as_ref().map_or_else(Error::code::<A>, |()| 0);
+            *status.field(MPI_F_ERROR) = outcome.as_ref().map_or_else(Error::code, |()| 0);
         }
         if let Err(error) = outcome {
             self.first_failure.get_or_insert(error);
@@ -155,7 +161,7 @@ impl Outcomes {
 
     /// The call's own result.
     #[inline(always)]
-    pub fn result(self) -> Result<()> {
+    pub fn result(self) -> Result {
         self.first_failure.map_or(Ok(()), |error| Err(error.in_status()))
     }
 }

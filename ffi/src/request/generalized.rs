@@ -1,13 +1,10 @@
 //! Generalized requests.
 
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 
 use shrimpi_core::Status;
 
-use super::{RequestObject, Special, destroy};
-use crate::environment::running;
-use crate::errors::handler::Origin;
+use super::{Special, destroy};
 use crate::prelude::*;
 
 /// Fills in the status that its second argument points to.
@@ -35,7 +32,7 @@ impl Callbacks {
     ///
     /// # Safety
     /// The function is this request's, and `more` is what it takes in its language.
-    unsafe fn call(&self, function: Option<*const ()>, more: Option<usize>) -> Result<()> {
+    unsafe fn call(&self, function: Option<*const ()>, more: Option<usize>) -> Result {
         type Function = unsafe extern "C" fn(usize, usize, usize) -> c_int;
         let (Some(function), mut code) = (function, 0) else { return Ok(()) };
         let result = (&raw mut code).expose_provenance();
@@ -47,8 +44,8 @@ impl Callbacks {
         Error::from_callback(if self.is_fortran.load(Relaxed) { code } else { returned })
     }
 
-    pub fn query<A: Abi>(&self, wanted: Option<&mut MPI_Status<A>>) -> Result<()> {
-        let mut status = MPI_Status::<A>::empty();
+    pub fn query(&self, wanted: Option<&mut MPI_Status>) -> Result {
+        let mut status = MPI_Status::empty();
         // SAFETY: it takes a status, which both languages lay out alike.
         let outcome =
             unsafe { self.call(self.query.map(|it| it as _), Some((&raw mut status).expose_provenance())) };
@@ -58,18 +55,15 @@ impl Callbacks {
         outcome
     }
 
-    pub fn free(&self) -> Result<()> {
+    pub fn free(&self) -> Result {
         // SAFETY: it takes nothing more.
         unsafe { self.call(self.free.map(|it| it as _), None) }
     }
 
-    pub fn cancel(&self, complete: bool) -> Result<()> {
+    pub fn cancel(&self, complete: bool) -> Result {
         let flag = c_int::from(complete);
-        let flag = if self.is_fortran.load(Relaxed) {
-            (&raw const flag).expose_provenance()
-        } else {
-            complete.into()
-        };
+        let address = (&raw const flag).expose_provenance();
+        let flag = if self.is_fortran.load(Relaxed) { address } else { complete.into() };
         // SAFETY: it takes the flag so.
         unsafe { self.call(self.cancel.map(|it| it as _), Some(flag)) }
     }
@@ -80,13 +74,13 @@ impl Callbacks {
 }
 
 /// Makes a request that the program completes.
-pub fn MPI_Grequest_start<A: Abi>(
+pub fn MPI_Grequest_start(
     query_fn: MPI_Grequest_query_function,
     free_fn: MPI_Grequest_free_function,
     cancel_fn: MPI_Grequest_cancel_function,
     extra_state: *mut c_void,
-    request: New<MPI_Request<A>>,
-) -> Result<()> {
+    request: New<MPI_Request>,
+) -> Result {
     let request = request.checked()?;
     let callbacks = Callbacks {
         query: query_fn,
@@ -97,20 +91,17 @@ pub fn MPI_Grequest_start<A: Abi>(
         is_fortran: false.into(),
     };
     let operation = running()?.lock().requests.add_external();
-    request.create(RequestObject::new(
-        Some(operation),
-        Origin::default(),
-        Some(Special::Generalized(callbacks)),
-    ))
+    let special = Special::Generalized(callbacks);
+    request.create(RequestObject::new(Some(operation), Origin::default(), Some(special)))
 }
 
 /// Says that the callbacks of a generalized request are Fortran subroutines.
-pub fn mark_as_fortran<A: Abi>(request: MPI_Request<A>) {
+pub fn mark_as_fortran(request: MPI_Request) {
     request.find().and_then(RequestObject::callbacks).inspect(|it| it.is_fortran.store(true, Relaxed));
 }
 
 /// Completes a generalized request.
-pub fn MPI_Grequest_complete<A: Abi>(request: MPI_Request<A>) -> Result<()> {
+pub fn MPI_Grequest_complete(request: MPI_Request) -> Result {
     let object = request.get()?;
     let (Some(callbacks), Some(operation)) = (object.callbacks(), object.operation()) else {
         return Err(fail!(MPI_ERR_REQUEST, "the request is not from MPI_Grequest_start"));

@@ -5,22 +5,17 @@ mod finish;
 pub mod generalized;
 
 use std::cell::UnsafeCell;
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 
 use shrimpi_core::Request;
 use shrimpi_partition::Partitioned;
 
 use self::generalized::Callbacks;
-use crate::check;
-use crate::environment::running;
-use crate::errors::handler::Origin;
 use crate::prelude::*;
 
 /// The handle of every send that was complete when it returned, which so takes no slot of its own.
 /// Its index is a predefined handle's, so it is never freed; its other bits are no constant's.
-const SENT: u32 = 0x2c80_0001;
+const SENT: MPI_Request = Handle::predefined(0x2c80_0001);
 /// The operation of a persistent request that is not started.
 const INACTIVE: u64 = u64::MAX;
 
@@ -28,7 +23,7 @@ const INACTIVE: u64 = u64::MAX;
 pub struct RequestObject {
     /// The engine's request, or `INACTIVE`. Atomic, as one thread may cancel while another waits.
     operation: AtomicU64,
-    pub(crate) origin: Origin,
+    pub origin: Origin,
     /// Nothing for an ordinary request, which so costs no allocation.
     special: Option<Box<Special>>,
 }
@@ -44,19 +39,6 @@ struct Starter(UnsafeCell<Box<dyn FnMut() -> Result<Request> + Send>>);
 // SAFETY: only `MPI_Start` reaches inside, and no two threads may start one request at once.
 unsafe impl Sync for Starter {}
 
-static REQUESTS: Table<RequestObject> = Table::new();
-
-impl Object for RequestObject {
-    const NOUN: &str = "request";
-    const NULL: Constant = MPI_REQUEST_NULL;
-    const CLASS: Constant = MPI_ERR_REQUEST;
-
-    #[inline(always)]
-    fn table() -> &'static Table<Self> {
-        &REQUESTS
-    }
-}
-
 impl RequestObject {
     #[inline(always)]
     fn new(operation: Option<Request>, origin: Origin, special: Option<Special>) -> Self {
@@ -65,25 +47,20 @@ impl RequestObject {
     }
 
     #[inline(always)]
-    pub(crate) fn operation(&self) -> Option<Request> {
+    pub fn operation(&self) -> Option<Request> {
         Some(self.operation.load(Relaxed)).filter(|&raw| raw != INACTIVE).map(Request::from_raw)
     }
 
     /// Its callbacks, if it is a generalized request.
     #[inline(always)]
     fn callbacks(&self) -> Option<&Callbacks> {
-        match self.special.as_deref()? {
-            Special::Generalized(callbacks) => Some(callbacks),
-            Special::Persistent(..) => None,
-        }
+        let Special::Generalized(callbacks) = self.special.as_deref()? else { return None };
+        Some(callbacks)
     }
 
-    pub(crate) fn partitioned(&self) -> Option<&Arc<Partitioned>> {
-        if let Special::Persistent(_, partitioned) = self.special.as_deref()? {
-            partitioned.as_ref()
-        } else {
-            None
-        }
+    pub fn partitioned(&self) -> Option<&Arc<Partitioned>> {
+        let Special::Persistent(_, partitioned) = self.special.as_deref()? else { return None };
+        partitioned.as_ref()
     }
 }
 
@@ -91,27 +68,18 @@ impl RequestObject {
 ///
 /// # Safety
 /// If `serial`, the program never makes two calls at once.
-pub(crate) unsafe fn start(serial: bool) {
-    REQUESTS.define(SENT, RequestObject::new(Some(Request::DONE), Origin::default(), None));
+pub unsafe fn start(serial: bool) {
+    SENT.define(RequestObject::new(Some(Request::DONE), Origin::default(), None));
     // SAFETY: the caller's promise.
-    unsafe { REQUESTS.assume_serial(serial) };
+    unsafe { RequestObject::table().assume_serial(serial) };
 }
 
-/// A handle for an operation that has been started on `comm`. Check the pointer that is to hold it
-/// before starting anything: `request.checked()?.set(started(comm, …?)?)`.
+/// A handle for an operation that has been started. Check the pointer that is to hold it
+/// before starting anything: `request.checked()?.set(started(…?)?)`.
 #[inline(always)]
-pub fn started<A: Abi>(comm: MPI_Comm<A>, operation: Request) -> Result<MPI_Request<A>> {
-    started_at(|| Origin::of(comm), operation)
-}
-
-/// The same, for a caller that has the communicator at hand, or has none.
-#[inline(always)]
-pub(crate) fn started_at<A: Abi>(
-    origin: impl FnOnce() -> Origin,
-    operation: Request,
-) -> Result<MPI_Request<A>> {
+pub fn started(origin: impl FnOnce() -> Origin, operation: Request) -> Result<MPI_Request> {
     if operation == Request::DONE {
-        return Ok(Handle::from_bits(SENT));
+        return Ok(SENT);
     }
     Handle::new(RequestObject::new(Some(operation), origin(), None)).inspect_err(|_| take_back(operation))
 }
@@ -127,30 +95,24 @@ fn take_back(operation: Request) {
     }
 }
 
-/// A handle for a persistent request on `comm`. Each `MPI_Start` calls `start`, which owns clones of
-/// whatever it needs, since the program may free their handles.
-pub fn persistent<A: Abi>(
-    comm: MPI_Comm<A>,
+/// A persistent request on `comm`, which may be an `end` of a partitioned message. Each `MPI_Start` calls
+/// `start`, which owns clones of whatever it needs, since the program may free their handles.
+pub fn persistent(
+    comm: MPI_Comm,
+    end: Option<Arc<Partitioned>>,
     start: impl FnMut() -> Result<Request> + Send + 'static,
-) -> Result<MPI_Request<A>> {
+) -> RequestObject {
     let starter = Starter(UnsafeCell::new(Box::new(start)));
-    Handle::new(RequestObject::new(None, Origin::of(comm), Some(Special::Persistent(starter, None))))
-}
-
-/// A handle for either end of a partitioned message.
-pub(crate) fn partitioned<A: Abi>(comm: MPI_Comm<A>, end: Arc<Partitioned>) -> Result<MPI_Request<A>> {
-    let kept = Some(end.clone());
-    let starter = Starter(UnsafeCell::new(Box::new(move || Ok(end.start()))));
-    Handle::new(RequestObject::new(None, Origin::of(comm), Some(Special::Persistent(starter, kept))))
+    RequestObject::new(None, Origin::of(comm), Some(Special::Persistent(starter, end)))
 }
 
 /// Has a new request call `before` at each start, if it is persistent, and `after` as its operation ends.
 /// It gets another handle, and can no longer be cancelled.
-pub fn enclose<A: Abi>(
-    request: Out<MPI_Request<A>>,
+pub fn enclose(
+    request: Out<MPI_Request>,
     before: impl Fn() + Send + 'static,
     after: impl Fn() + Send + Sync + 'static,
-) -> Result<()> {
+) -> Result {
     if request.get()?.is_predefined() {
         after();
         return Ok(());
@@ -173,18 +135,18 @@ pub fn enclose<A: Abi>(
 
 /// Starts a persistent request.
 #[inline]
-pub fn MPI_Start<A: Abi>(request: Out<MPI_Request<A>>) -> Result<()> {
+pub fn MPI_Start(request: Out<MPI_Request>) -> Result {
     restart(request.get()?.get()?)
 }
 
 /// Starts persistent requests, in order.
 #[inline]
-pub fn MPI_Startall<A: Abi>(count: c_int, requests: Out<MPI_Request<A>>) -> Result<()> {
+pub fn MPI_Startall(count: c_int, requests: Out<MPI_Request>) -> Result {
     requests.slice(count.count()?)?.iter().try_for_each(|request| restart(request.get()?))
 }
 
 #[inline]
-fn restart(request: &RequestObject) -> Result<()> {
+fn restart(request: &RequestObject) -> Result {
     running()?;
     let operation = match request.special.as_deref() {
         // SAFETY: see `Starter`.
@@ -201,13 +163,13 @@ fn restart(request: &RequestObject) -> Result<()> {
 }
 
 /// Whether waiting for `request` would return at once. It makes no progress.
-pub fn is_complete<A: Abi>(request: MPI_Request<A>) -> bool {
+pub fn is_complete(request: MPI_Request) -> bool {
     let operation = request.find().and_then(RequestObject::operation).zip(running().ok());
     operation.is_none_or(|(operation, runtime)| runtime.lock().requests.is_done(operation))
 }
 
 /// Asks that a send or a receive be cancelled. The request must still be completed.
-pub fn MPI_Cancel<A: Abi>(request: Out<MPI_Request<A>>) -> Result<()> {
+pub fn MPI_Cancel(request: Out<MPI_Request>) -> Result {
     let (request, runtime) = (request.get()?.get()?, running()?);
     let Some(operation) = request.operation() else { return Ok(()) };
     if let Some(callbacks) = request.callbacks() {
@@ -219,7 +181,7 @@ pub fn MPI_Cancel<A: Abi>(request: Out<MPI_Request<A>>) -> Result<()> {
 }
 
 /// Gives a request up. Its operation goes on.
-pub fn MPI_Request_free<A: Abi>(request: Out<MPI_Request<A>>) -> Result<()> {
+pub fn MPI_Request_free(request: Out<MPI_Request>) -> Result {
     if check::withholds(request.get()?) {
         let place = shrimpi::start::place::Trail::here();
         crate::environment::say(&format!(
@@ -230,7 +192,7 @@ pub fn MPI_Request_free<A: Abi>(request: Out<MPI_Request<A>>) -> Result<()> {
     let (handle, runtime) = (request.get()?, running()?);
     check::release(handle)();
     let object = handle.get()?;
-    request.set(Handle::null())?;
+    request.set(Handle::NULL)?;
     object.partitioned().inspect(|it| it.free());
     if let Some(operation) = object.operation() {
         let mut engine = runtime.lock();
@@ -246,7 +208,7 @@ pub fn MPI_Request_free<A: Abi>(request: Out<MPI_Request<A>>) -> Result<()> {
 }
 
 /// Ends a handle that has no operation left.
-fn destroy<A: Abi>(handle: MPI_Request<A>) -> Result<()> {
+fn destroy(handle: MPI_Request) -> Result {
     if handle.is_predefined() {
         return Ok(());
     }

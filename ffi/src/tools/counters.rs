@@ -1,20 +1,19 @@
 //! Performance variables. They are the numbers that `SHRIMPI_STATS` prints, and the early messages.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 
+pub use super::Told;
 use super::{find, item, refusal, tell, tell_text};
-use crate::lock::lock;
 use crate::prelude::*;
 
 /// The value of `MPI_T_PVAR_ALL_HANDLES`. The MPICH ABI reads it from a variable, so we choose it.
 pub const ALL_HANDLES: usize = 1;
 
 /// A counter runs from its start on, and can be set. A level is always read as it is.
-const COUNTER: Constant = MPI_T_PVAR_CLASS_COUNTER;
-const LEVEL: Constant = MPI_T_PVAR_CLASS_LEVEL;
+const COUNTER: c_int = MPI_T_PVAR_CLASS_COUNTER;
+const LEVEL: c_int = MPI_T_PVAR_CLASS_LEVEL;
 
-pub(super) const ALL: &[(&str, Constant, &str)] = &[
+pub(super) const ALL: &[(&str, c_int, &str)] = &[
     ("early_messages", LEVEL, "Messages that have arrived, and that no receive has matched"),
     ("shm_messages", COUNTER, "Messages sent through shared memory"),
     ("shm_bytes", COUNTER, "Bytes in those"),
@@ -49,10 +48,8 @@ impl Meter {
         if self.index == 0 {
             return runtime.lock().unmatched().count() as u64;
         }
-        shrimpi::start::counters(runtime)
-            .into_iter()
-            .find(|(name, _)| name == ALL[self.index].0)
-            .map_or(0, |it| it.1)
+        let all = shrimpi::start::counters(runtime);
+        all.into_iter().find(|(name, _)| name == ALL[self.index].0).map_or(0, |it| it.1)
     }
 
     fn read(&self) -> u64 {
@@ -90,12 +87,7 @@ fn meters<T>(
 }
 
 /// [Sets](Meter::set) a counter, or all of a session's. A level is refused with `class`.
-fn change(
-    session: usize,
-    handle: usize,
-    class: Constant,
-    (value, runs): (Option<u64>, Option<bool>),
-) -> Result<()> {
+fn change(session: usize, handle: usize, class: c_int, (value, runs): (Option<u64>, Option<bool>)) -> Result {
     let is_level = meters(session, |meters| {
         let chosen =
             meters.iter_mut().filter(|(own, it)| [**own, ALL_HANDLES].contains(&handle) && !it.is_level());
@@ -106,66 +98,49 @@ fn change(
 }
 
 /// The number of performance variables.
-pub fn MPI_T_pvar_get_num(num_pvar: Out<c_int>) -> Result<()> {
+pub fn MPI_T_pvar_get_num(num_pvar: Out<c_int>) -> Result {
     num_pvar.set(ALL.len() as c_int)
 }
 
 /// Describes one.
-pub fn MPI_T_pvar_get_info<A: Abi>(
+pub fn MPI_T_pvar_get_info(
     pvar_index: c_int,
-    name: Out<c_char>,
-    name_len: Out<c_int>,
+    name: Told,
     verbosity: Out<c_int>,
     var_class: Out<c_int>,
-    datatype: Out<MPI_Datatype<A>>,
+    datatype: Out<MPI_Datatype>,
     enumtype: Out<MPI_T_enum>,
-    desc: Out<c_char>,
-    desc_len: Out<c_int>,
+    desc: Told,
     bind: Out<c_int>,
     readonly: Out<c_int>,
     continuous: Out<c_int>,
     atomic: Out<c_int>,
-) -> Result<()> {
+) -> Result {
     let &(own, class, help) = item(ALL, pvar_index)?;
-    tell_text(own, (name, name_len));
-    tell_text(help, (desc, desc_len));
-    tell(
-        [verbosity, var_class, bind]
-            .into_iter()
-            .zip([MPI_T_VERBOSITY_USER_BASIC, class, MPI_T_BIND_NO_OBJECT].map(A::int)),
-    );
-    tell([
-        (readonly, (class == LEVEL).into()),
-        (continuous, (class == LEVEL).into()),
-        (atomic, (class != LEVEL).into()),
-    ]);
-    tell([(datatype, Handle::of(MPI_UNSIGNED_LONG_LONG))]);
+    tell_text(own, name);
+    tell_text(help, desc);
+    let is_level = c_int::from(class == LEVEL);
+    tell([(verbosity, MPI_T_VERBOSITY_USER_BASIC), (var_class, class), (bind, MPI_T_BIND_NO_OBJECT)]);
+    tell([(readonly, is_level), (continuous, is_level), (atomic, 1 - is_level)]);
+    tell([(datatype, MPI_UNSIGNED_LONG_LONG)]);
     tell([(enumtype, 0)]);
     Ok(())
 }
 
 /// The one of a name and a class.
-pub fn MPI_T_pvar_get_index<A: Abi>(
-    name: In<c_char>,
-    var_class: c_int,
-    pvar_index: Out<c_int>,
-) -> Result<()> {
-    find(
-        ALL.iter().map(|&(own, class, _)| if A::int(class) == var_class { own } else { "\0" }),
-        name,
-        pvar_index,
-    )
+pub fn MPI_T_pvar_get_index(name: In<c_char>, var_class: c_int, pvar_index: Out<c_int>) -> Result {
+    find(ALL.iter().map(|&(own, class, _)| if class == var_class { own } else { "\0" }), name, pvar_index)
 }
 
 /// Makes a set of handles, which measure apart from all others.
-pub fn MPI_T_pvar_session_create(session: Out<MPI_T_pvar_session>) -> Result<()> {
+pub fn MPI_T_pvar_session_create(session: Out<MPI_T_pvar_session>) -> Result {
     session.set(fresh())?;
     lock(&SESSIONS).1.insert(session.get()?, BTreeMap::new());
     Ok(())
 }
 
 /// Frees one, with its handles.
-pub fn MPI_T_pvar_session_free(session: Out<MPI_T_pvar_session>) -> Result<()> {
+pub fn MPI_T_pvar_session_free(session: Out<MPI_T_pvar_session>) -> Result {
     lock(&SESSIONS).1.remove(&session.get()?).ok_or_else(|| refusal(MPI_T_ERR_INVALID_SESSION))?;
     session.set(0)
 }
@@ -177,7 +152,7 @@ pub fn MPI_T_pvar_handle_alloc(
     _obj_handle: *mut c_void,
     handle: Out<MPI_T_pvar_handle>,
     count: Out<c_int>,
-) -> Result<()> {
+) -> Result {
     let (since, number) = ((item(ALL, pvar_index)?.1 == LEVEL).then_some(0), fresh());
     meters(session, |meters| {
         Some(meters.insert(number, Meter { index: pvar_index as usize, counted: 0, since }))
@@ -186,57 +161,42 @@ pub fn MPI_T_pvar_handle_alloc(
 }
 
 /// Frees such a handle.
-pub fn MPI_T_pvar_handle_free(session: MPI_T_pvar_session, handle: Out<MPI_T_pvar_handle>) -> Result<()> {
+pub fn MPI_T_pvar_handle_free(session: MPI_T_pvar_session, handle: Out<MPI_T_pvar_handle>) -> Result {
     meters(session, |meters| meters.remove(&handle.get().ok()?)).and_then(|_| handle.set(0))
 }
 
 /// Starts a counter.
-pub fn MPI_T_pvar_start(session: MPI_T_pvar_session, handle: MPI_T_pvar_handle) -> Result<()> {
+pub fn MPI_T_pvar_start(session: MPI_T_pvar_session, handle: MPI_T_pvar_handle) -> Result {
     change(session, handle, MPI_T_ERR_PVAR_NO_STARTSTOP, (None, Some(true)))
 }
 
 /// Stops one.
-pub fn MPI_T_pvar_stop(session: MPI_T_pvar_session, handle: MPI_T_pvar_handle) -> Result<()> {
+pub fn MPI_T_pvar_stop(session: MPI_T_pvar_session, handle: MPI_T_pvar_handle) -> Result {
     change(session, handle, MPI_T_ERR_PVAR_NO_STARTSTOP, (None, Some(false)))
 }
 
 /// Sets one to zero.
-pub fn MPI_T_pvar_reset(session: MPI_T_pvar_session, handle: MPI_T_pvar_handle) -> Result<()> {
+pub fn MPI_T_pvar_reset(session: MPI_T_pvar_session, handle: MPI_T_pvar_handle) -> Result {
     change(session, handle, MPI_T_ERR_PVAR_NO_WRITE, (Some(0), None))
 }
 
 /// Sets one.
-pub unsafe fn MPI_T_pvar_write(
-    session: MPI_T_pvar_session,
-    handle: MPI_T_pvar_handle,
-    buf: *const c_void,
-) -> Result<()> {
+pub fn MPI_T_pvar_write(session: MPI_T_pvar_session, handle: MPI_T_pvar_handle, buf: Buf) -> Result {
     meters(session, |meters| meters.get(&handle).map(drop))?;
-    // SAFETY: it holds a value of the variable's type.
-    change(session, handle, MPI_T_ERR_PVAR_NO_WRITE, (Some(unsafe { Out::untyped(buf) }.get()?), None))
+    change(session, handle, MPI_T_ERR_PVAR_NO_WRITE, (Some(Out::from(buf).get()?), None))
 }
 
 /// A variable's value.
-pub unsafe fn MPI_T_pvar_read(
-    session: MPI_T_pvar_session,
-    handle: MPI_T_pvar_handle,
-    buf: *mut c_void,
-) -> Result<()> {
-    // SAFETY: it has room for a value of the variable's type.
-    unsafe { Out::untyped(buf) }.set(meters(session, |meters| meters.get(&handle).map(Meter::read))?)
+pub fn MPI_T_pvar_read(session: MPI_T_pvar_session, handle: MPI_T_pvar_handle, buf: BufMut) -> Result {
+    Out::from(buf).set(meters(session, |meters| meters.get(&handle).map(Meter::read))?)
 }
 
 /// A counter's value, which then starts again from zero.
-pub unsafe fn MPI_T_pvar_readreset(
-    session: MPI_T_pvar_session,
-    handle: MPI_T_pvar_handle,
-    buf: *mut c_void,
-) -> Result<()> {
+pub fn MPI_T_pvar_readreset(session: MPI_T_pvar_session, handle: MPI_T_pvar_handle, buf: BufMut) -> Result {
     let take = |meter: &mut Meter| {
         let value = (!meter.is_level()).then(|| meter.read());
         meter.counted = meter.counted.wrapping_sub(value.unwrap_or(0));
         value.ok_or_else(|| refusal(MPI_T_ERR_PVAR_NO_WRITE))
     };
-    // SAFETY: it has room for a value of the variable's type.
-    unsafe { Out::untyped(buf) }.checked()?.set(meters(session, |meters| meters.get_mut(&handle).map(take))??)
+    Out::from(buf).checked()?.set(meters(session, |meters| meters.get_mut(&handle).map(take))??)
 }

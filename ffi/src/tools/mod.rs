@@ -8,13 +8,12 @@ pub mod settings;
 
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 
 use crate::prelude::*;
 
 /// Its handles are numbers from 1 on, in the room of a pointer.
 pub mod handles {
-    #![allow(missing_docs, reason = "each is the C type of that name")]
+
     pub type MPI_T_enum = usize;
     pub type MPI_T_cvar_handle = usize;
     pub type MPI_T_pvar_session = usize;
@@ -38,18 +37,16 @@ const CATEGORIES: [(&str, &str); 2] = [
 ];
 
 /// Runs the `body` of the function `name`, and gives its code.
-pub fn call<A: Abi>(name: &str, body: impl FnOnce() -> Result<()>) -> c_int {
+pub fn call(name: &str, body: impl FnOnce() -> Result) -> c_int {
     if USERS.load(Relaxed) == 0 && name != "MPI_T_init_thread" {
-        return A::int(MPI_T_ERR_NOT_INITIALIZED);
+        return MPI_T_ERR_NOT_INITIALIZED;
     }
-    let class = |error: Error| {
-        TOOL_ERRORS.iter().copied().find(|&class| error.is(class)).unwrap_or(MPI_T_ERR_INVALID)
-    };
-    body().map_or_else(|error| A::int(class(error)), |()| 0)
+    let class = |error: Error| TOOL_ERRORS.iter().map(|it| it.value as c_int).find(|&class| error.is(class));
+    body().map_or_else(|error| class(error).unwrap_or(MPI_T_ERR_INVALID), |()| 0)
 }
 
 /// The program sees only the class.
-fn refusal(class: Constant) -> Error {
+fn refusal(class: c_int) -> Error {
     Error::new(class, "")
 }
 
@@ -58,11 +55,10 @@ fn item<T>(list: &[T], index: c_int) -> Result<&T> {
 }
 
 /// Stores the place of `name` among `names`.
-fn find<'a>(mut names: impl Iterator<Item = &'a str>, name: In<c_char>, index: Out<c_int>) -> Result<()> {
+fn find<'a>(mut names: impl Iterator<Item = &'a str>, name: In<c_char>, index: Out<c_int>) -> Result {
     let name = name.bytes()?;
-    index
-        .set(names.position(|it| it.as_bytes() == name).ok_or_else(|| refusal(MPI_T_ERR_INVALID_NAME))?
-            as c_int)
+    let found = names.position(|it| it.as_bytes() == name);
+    index.set(found.ok_or_else(|| refusal(MPI_T_ERR_INVALID_NAME))? as c_int)
 }
 
 /// Stores each value for which the program has given a place.
@@ -70,8 +66,11 @@ fn tell<T: Copy>(answers: impl IntoIterator<Item = (Out<T>, T)>) {
     answers.into_iter().for_each(|(place, value)| _ = place.set(value));
 }
 
+/// The place for a text, and for its room.
+pub struct Told(pub Out<c_char>, pub Out<c_int>);
+
 /// Stores as much of a text as fits, and the room that it has taken. Given none, that is all it would take.
-fn tell_text(text: &str, (place, room): (Out<c_char>, Out<c_int>)) {
+fn tell_text(text: &str, Told(place, room): Told) {
     let stored = room.get().ok().filter(|&room| room > 0).and_then(|room| place.set_text(text, room).ok());
     tell([(room, stored.unwrap_or(text.len() as c_int) + 1)]);
 }
@@ -83,82 +82,75 @@ fn members(cat_index: c_int) -> Result<[Range<c_int>; 2]> {
         .map(|&count| [0, 1].map(|kind| 0..if kind == cat_index { count as c_int } else { 0 }))
 }
 
-fn list(members: Range<c_int>, len: c_int, indices: Out<c_int>) -> Result<()> {
-    indices
-        .slice(len.count()?.min(members.len()))?
-        .iter_mut()
-        .zip(members)
-        .for_each(|(place, index)| *place = index);
-    Ok(())
+fn list(members: Range<c_int>, len: c_int, indices: Out<c_int>) -> Result {
+    indices.store(&Vec::from_iter(members.take(len.count()?)))
 }
 
 /// Opens the interface. Every level of thread support is provided as required.
-pub fn MPI_T_init_thread<A: Abi>(required: c_int, provided: Out<c_int>) -> Result<()> {
-    tell([(provided, crate::environment::thread_level::<A>(required))]);
+pub fn MPI_T_init_thread(required: c_int, provided: Out<c_int>) -> Result {
+    tell([(provided, crate::environment::thread_level(required).0)]);
     USERS.fetch_add(1, Relaxed);
     Ok(())
 }
 
 /// Closes it, once that has been done as often as it was opened.
-pub fn MPI_T_finalize() -> Result<()> {
+pub fn MPI_T_finalize() -> Result {
     (USERS.fetch_sub(1, Relaxed) == 1).then(counters::forget_all);
     Ok(())
 }
 
 /// The number of categories.
-pub fn MPI_T_category_get_num(num_cat: Out<c_int>) -> Result<()> {
+pub fn MPI_T_category_get_num(num_cat: Out<c_int>) -> Result {
     num_cat.set(CATEGORIES.len() as c_int)
 }
 
 /// Describes a category.
 pub fn MPI_T_category_get_info(
     cat_index: c_int,
-    name: Out<c_char>,
-    name_len: Out<c_int>,
-    desc: Out<c_char>,
-    desc_len: Out<c_int>,
+    name: Told,
+    desc: Told,
     num_cvars: Out<c_int>,
     num_pvars: Out<c_int>,
     num_categories: Out<c_int>,
-) -> Result<()> {
+) -> Result {
     let (category, [cvars, pvars]) = (item(&CATEGORIES, cat_index)?, members(cat_index)?);
-    tell_text(category.0, (name, name_len));
-    tell_text(category.1, (desc, desc_len));
+    tell_text(category.0, name);
+    tell_text(category.1, desc);
     tell([(num_cvars, cvars.end), (num_pvars, pvars.end), (num_categories, 0)]);
     Ok(())
 }
 
 /// The category of a name.
-pub fn MPI_T_category_get_index(name: In<c_char>, cat_index: Out<c_int>) -> Result<()> {
+pub fn MPI_T_category_get_index(name: In<c_char>, cat_index: Out<c_int>) -> Result {
     find(CATEGORIES.iter().map(|it| it.0), name, cat_index)
 }
 
 /// A category's control variables.
-pub fn MPI_T_category_get_cvars(cat_index: c_int, len: c_int, indices: Out<c_int>) -> Result<()> {
+pub fn MPI_T_category_get_cvars(cat_index: c_int, len: c_int, indices: Out<c_int>) -> Result {
     list(members(cat_index)?[0].clone(), len, indices)
 }
 
 /// Its performance variables.
-pub fn MPI_T_category_get_pvars(cat_index: c_int, len: c_int, indices: Out<c_int>) -> Result<()> {
+pub fn MPI_T_category_get_pvars(cat_index: c_int, len: c_int, indices: Out<c_int>) -> Result {
     list(members(cat_index)?[1].clone(), len, indices)
 }
 
 /// The categories in it, which are none.
-pub fn MPI_T_category_get_categories(cat_index: c_int, len: c_int, indices: Out<c_int>) -> Result<()> {
+pub fn MPI_T_category_get_categories(cat_index: c_int, len: c_int, indices: Out<c_int>) -> Result {
     members(cat_index).and_then(|_| list(0..0, len, indices))
 }
 
 /// Its kinds of event, which are none.
-pub fn MPI_T_category_get_events(cat_index: c_int, len: c_int, indices: Out<c_int>) -> Result<()> {
+pub fn MPI_T_category_get_events(cat_index: c_int, len: c_int, indices: Out<c_int>) -> Result {
     MPI_T_category_get_categories(cat_index, len, indices)
 }
 
 /// The number of those.
-pub fn MPI_T_category_get_num_events(cat_index: c_int, num_events: Out<c_int>) -> Result<()> {
+pub fn MPI_T_category_get_num_events(cat_index: c_int, num_events: Out<c_int>) -> Result {
     members(cat_index).and_then(|_| num_events.set(0))
 }
 
 /// A number that would change with the categories. They never do.
-pub fn MPI_T_category_changed(update_number: Out<c_int>) -> Result<()> {
+pub fn MPI_T_category_changed(update_number: Out<c_int>) -> Result {
     update_number.set(0)
 }

@@ -19,78 +19,71 @@ fn grid(ndims: c_int, dims: In<c_int>, periods: In<c_int>) -> Result<Cartesian> 
 }
 
 /// The grid of `comm`, if arrays of `maxdims` items can describe it.
-fn grid_within<'call, A: Abi>(comm: MPI_Comm<A>, maxdims: c_int) -> Result<&'call Cartesian> {
+fn grid_within<'call>(comm: MPI_Comm, maxdims: c_int) -> Result<&'call Cartesian> {
     let grid = comm.get()?.core.grid()?;
-    match grid.axes().len() as c_int {
-        ndims if ndims > maxdims => {
-            Err(fail!(MPI_ERR_ARG, "the grid has {ndims} dimensions, and maxdims is {maxdims}"))
-        }
-        _ => Ok(grid),
-    }
+    let ndims = grid.axes().len() as c_int;
+    ensure!(ndims <= maxdims, MPI_ERR_ARG, "the grid has {ndims} dimensions, and maxdims is {maxdims}");
+    Ok(grid)
 }
 
 /// Fills in the zeroes of `dims` to make the most even grid of `nnodes` ranks.
-pub fn MPI_Dims_create(nnodes: c_int, ndims: c_int, dims: Out<c_int>) -> Result<()> {
+pub fn MPI_Dims_create(nnodes: c_int, ndims: c_int, dims: Out<c_int>) -> Result {
     let mut lengths: Vec<_> = dims.slice(dimensions(ndims)?)?.iter().map(|&len| len as usize).collect();
     balance(nnodes as usize, &mut lengths)?;
     store(dims, ndims, lengths.into_iter())
 }
 
 /// Arranges a communicator's first ranks as a grid.
-pub fn MPI_Cart_create<A: Abi>(
-    comm_old: MPI_Comm<A>,
+pub fn MPI_Cart_create(
+    comm_old: MPI_Comm,
     ndims: c_int,
     dims: In<c_int>,
     periods: In<c_int>,
     reorder: c_int,
-    comm_cart: New<MPI_Comm<A>>,
-) -> Result<()> {
+    comm_cart: New<MPI_Comm>,
+) -> Result {
     let grid = grid(ndims, dims, periods)?;
-    derive(comm_old, Handle::null(), comm_cart, |core| settle(core.with_grid(grid)?, reorder))
+    derive(comm_old, MPI_INFO_NULL, comm_cart, |core| settle(core.with_grid(grid)?, reorder))
 }
 
 /// The rank that `MPI_Cart_create` would give this process, or `MPI_UNDEFINED`.
-pub fn MPI_Cart_map<A: Abi>(
-    comm: MPI_Comm<A>,
+pub fn MPI_Cart_map(
+    comm: MPI_Comm,
     ndims: c_int,
     dims: In<c_int>,
     periods: In<c_int>,
     newrank: Out<c_int>,
-) -> Result<()> {
+) -> Result {
     // A grid with an empty dimension cannot be created, but programs do ask for their place in it.
     let core = &comm.get()?.core;
     if dims.slice(dimensions(ndims)?)?.iter().min() == Some(&0) {
-        return newrank.set(rank_or::<A>(core.place_among(0)?, MPI_UNDEFINED));
+        return newrank.set(rank_or(core.place_among(0)?, MPI_UNDEFINED));
     }
     let grid = grid(ndims, dims, periods)?;
     core.place_among(grid.size())?;
-    map::<A>(core, Topology::Cartesian(grid), newrank)
+    map(core, Topology::Cartesian(grid), newrank)
 }
 
 /// The slice of a grid through this rank. With no dimension left, each rank is a grid of its own.
-pub fn MPI_Cart_sub<A: Abi>(
-    comm: MPI_Comm<A>,
-    remain_dims: In<c_int>,
-    newcomm: New<MPI_Comm<A>>,
-) -> Result<()> {
+pub fn MPI_Cart_sub(comm: MPI_Comm, remain_dims: In<c_int>, newcomm: New<MPI_Comm>) -> Result {
     let remain = remain_dims.slice(comm.get()?.core.grid()?.axes().len())?;
     let keep: Vec<_> = remain.iter().map(|&flag| flag != 0).collect();
-    derive(comm, Handle::null(), newcomm, |core| core.subgrid(&keep))
+    derive(comm, MPI_INFO_NULL, newcomm, |core| core.subgrid(&keep))
 }
 
 /// The number of a grid's dimensions.
-pub fn MPI_Cartdim_get<A: Abi>(comm: MPI_Comm<A>, ndims: Out<c_int>) -> Result<()> {
+pub fn MPI_Cartdim_get(comm: MPI_Comm, ndims: Out<c_int>) -> Result {
     ndims.set(comm.get()?.core.grid()?.axes().len() as c_int)
 }
 
 /// A grid's dimensions, and this process's coordinates.
-pub fn MPI_Cart_get<A: Abi>(
-    comm: MPI_Comm<A>,
+pub fn MPI_Cart_get(
+    comm: MPI_Comm,
     maxdims: c_int,
     dims: Out<c_int>,
     periods: Out<c_int>,
     coords: Out<c_int>,
-) -> Result<()> {
+) -> Result {
     let axes = grid_within(comm, maxdims)?.axes();
     store(dims, maxdims, axes.iter().map(|axis| axis.len))?;
     store(periods, maxdims, axes.iter().map(|axis| axis.periodic.into()))?;
@@ -98,32 +91,27 @@ pub fn MPI_Cart_get<A: Abi>(
 }
 
 /// The coordinates of a rank.
-pub fn MPI_Cart_coords<A: Abi>(
-    comm: MPI_Comm<A>,
-    rank: c_int,
-    maxdims: c_int,
-    coords: Out<c_int>,
-) -> Result<()> {
+pub fn MPI_Cart_coords(comm: MPI_Comm, rank: c_int, maxdims: c_int, coords: Out<c_int>) -> Result {
     store(coords, maxdims, grid_within(comm, maxdims)?.coordinates(rank as usize)?.into_iter())
 }
 
 /// The rank at some coordinates.
-pub fn MPI_Cart_rank<A: Abi>(comm: MPI_Comm<A>, coords: In<c_int>, rank: Out<c_int>) -> Result<()> {
+pub fn MPI_Cart_rank(comm: MPI_Comm, coords: In<c_int>, rank: Out<c_int>) -> Result {
     let grid = comm.get()?.core.grid()?;
     let coordinates: Vec<_> = coords.slice(grid.axes().len())?.iter().map(|&at| at as isize).collect();
     rank.set(grid.rank(&coordinates)? as c_int)
 }
 
 /// The ranks `disp` steps before and after this one in a dimension; `MPI_PROC_NULL` past an edge.
-pub fn MPI_Cart_shift<A: Abi>(
-    comm: MPI_Comm<A>,
+pub fn MPI_Cart_shift(
+    comm: MPI_Comm,
     direction: c_int,
     disp: c_int,
     rank_source: Out<c_int>,
     rank_dest: Out<c_int>,
-) -> Result<()> {
+) -> Result {
     let core = &comm.get()?.core;
     let [before, after] = core.grid()?.shift(core.rank(), direction as usize, disp as isize)?;
-    rank_source.set(rank_or::<A>(before, MPI_PROC_NULL))?;
-    rank_dest.set(rank_or::<A>(after, MPI_PROC_NULL))
+    rank_source.set(rank_or(before, MPI_PROC_NULL))?;
+    rank_dest.set(rank_or(after, MPI_PROC_NULL))
 }

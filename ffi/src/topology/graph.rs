@@ -17,67 +17,63 @@ fn graph(nnodes: c_int, index: In<c_int>, edges: In<c_int>) -> Result<Graph> {
 }
 
 /// Arranges a communicator's first ranks as a graph that each of them describes in full.
-pub fn MPI_Graph_create<A: Abi>(
-    comm_old: MPI_Comm<A>,
+pub fn MPI_Graph_create(
+    comm_old: MPI_Comm,
     nnodes: c_int,
     index: In<c_int>,
     edges: In<c_int>,
     reorder: c_int,
-    comm_graph: New<MPI_Comm<A>>,
-) -> Result<()> {
+    comm_graph: New<MPI_Comm>,
+) -> Result {
     comm_old.get()?.core.place_among(length(nnodes)?)?;
     let graph = graph(nnodes, index, edges)?;
-    derive(comm_old, Handle::null(), comm_graph, |core| settle(core.with_graph(graph)?, reorder))
+    derive(comm_old, MPI_INFO_NULL, comm_graph, |core| settle(core.with_graph(graph)?, reorder))
 }
 
 /// The rank that `MPI_Graph_create` would give this process, or `MPI_UNDEFINED`.
-pub fn MPI_Graph_map<A: Abi>(
-    comm: MPI_Comm<A>,
+pub fn MPI_Graph_map(
+    comm: MPI_Comm,
     nnodes: c_int,
     index: In<c_int>,
     edges: In<c_int>,
     newrank: Out<c_int>,
-) -> Result<()> {
+) -> Result {
     comm.get()?.core.place_among(length(nnodes)?)?;
-    map::<A>(&comm.get()?.core, Topology::Graph(graph(nnodes, index, edges)?), newrank)
+    map(&comm.get()?.core, Topology::Graph(graph(nnodes, index, edges)?), newrank)
 }
 
 /// The numbers of a graph's ranks and edges.
-pub fn MPI_Graphdims_get<A: Abi>(comm: MPI_Comm<A>, nnodes: Out<c_int>, nedges: Out<c_int>) -> Result<()> {
+pub fn MPI_Graphdims_get(comm: MPI_Comm, nnodes: Out<c_int>, nedges: Out<c_int>) -> Result {
     let graph = comm.get()?.core.graph()?;
     nnodes.set(graph.ends().len() as c_int)?;
     nedges.set(graph.edges().len() as c_int)
 }
 
 /// The arrays that a graph was made from.
-pub fn MPI_Graph_get<A: Abi>(
-    comm: MPI_Comm<A>,
+pub fn MPI_Graph_get(
+    comm: MPI_Comm,
     maxindex: c_int,
     maxedges: c_int,
     index: Out<c_int>,
     edges: Out<c_int>,
-) -> Result<()> {
+) -> Result {
     let graph = comm.get()?.core.graph()?;
     store(index, maxindex, graph.ends().iter().copied())?;
     store(edges, maxedges, graph.edges().iter().copied())
 }
 
 /// The number of a rank's neighbours.
-pub fn MPI_Graph_neighbors_count<A: Abi>(
-    comm: MPI_Comm<A>,
-    rank: c_int,
-    nneighbors: Out<c_int>,
-) -> Result<()> {
+pub fn MPI_Graph_neighbors_count(comm: MPI_Comm, rank: c_int, nneighbors: Out<c_int>) -> Result {
     nneighbors.set(comm.get()?.core.graph()?.neighbours_of(rank as usize)?.len() as c_int)
 }
 
 /// A rank's neighbours.
-pub fn MPI_Graph_neighbors<A: Abi>(
-    comm: MPI_Comm<A>,
+pub fn MPI_Graph_neighbors(
+    comm: MPI_Comm,
     rank: c_int,
     maxneighbors: c_int,
     neighbors: Out<c_int>,
-) -> Result<()> {
+) -> Result {
     store(neighbors, maxneighbors, comm.get()?.core.graph()?.neighbours_of(rank as usize)?.iter().copied())
 }
 
@@ -88,9 +84,8 @@ fn is_weighted(weights: *const c_void) -> bool {
 /// The edges that lead to or from `degree` of `ranks`.
 fn links(degree: c_int, ranks: In<c_int>, weights: In<c_int>) -> Result<Vec<Link>> {
     let mut links: Vec<_> = numbers(ranks, degree)?.map(|rank| Link { rank, weight: 1 }).collect();
-    if weights.address().addr() == MPI_WEIGHTS_EMPTY && degree > 0 {
-        return Err(fail!(MPI_ERR_ARG, "the weights of {degree} edges are MPI_WEIGHTS_EMPTY"));
-    }
+    let is_empty = weights.address().addr() == MPI_WEIGHTS_EMPTY;
+    ensure!(!is_empty || degree == 0, MPI_ERR_ARG, "the weights of {degree} edges are MPI_WEIGHTS_EMPTY");
     if is_weighted(weights.address()) {
         for (&weight, link) in weights.slice(links.len())?.iter().zip(&mut links) {
             link.weight =
@@ -101,18 +96,18 @@ fn links(degree: c_int, ranks: In<c_int>, weights: In<c_int>) -> Result<Vec<Link
 }
 
 /// Arranges a communicator's ranks as a graph, of which each names its own edges.
-pub fn MPI_Dist_graph_create_adjacent<A: Abi>(
-    comm_old: MPI_Comm<A>,
+pub fn MPI_Dist_graph_create_adjacent(
+    comm_old: MPI_Comm,
     indegree: c_int,
     sources: In<c_int>,
     sourceweights: In<c_int>,
     outdegree: c_int,
     destinations: In<c_int>,
     destweights: In<c_int>,
-    info: MPI_Info<A>,
+    info: MPI_Info,
     reorder: c_int,
-    comm_dist_graph: New<MPI_Comm<A>>,
-) -> Result<()> {
+    comm_dist_graph: New<MPI_Comm>,
+) -> Result {
     let adjacency = Adjacency {
         sources: links(indegree, sources, sourceweights)?,
         destinations: links(outdegree, destinations, destweights)?,
@@ -122,17 +117,17 @@ pub fn MPI_Dist_graph_create_adjacent<A: Abi>(
 }
 
 /// Arranges a communicator's ranks as a graph, of which any rank may name any edge.
-pub fn MPI_Dist_graph_create<A: Abi>(
-    comm_old: MPI_Comm<A>,
+pub fn MPI_Dist_graph_create(
+    comm_old: MPI_Comm,
     n: c_int,
     sources: In<c_int>,
     degrees: In<c_int>,
     destinations: In<c_int>,
     weights: In<c_int>,
-    info: MPI_Info<A>,
+    info: MPI_Info,
     reorder: c_int,
-    comm_dist_graph: New<MPI_Comm<A>>,
-) -> Result<()> {
+    comm_dist_graph: New<MPI_Comm>,
+) -> Result {
     let add = |total: c_int, &degree: &c_int| total.checked_add(degree).filter(|_| degree >= 0);
     let total = degrees.slice(length(n)?)?.iter().try_fold(0, add);
     let total =
@@ -146,12 +141,12 @@ pub fn MPI_Dist_graph_create<A: Abi>(
 }
 
 /// The numbers of edges that lead to and from this rank.
-pub fn MPI_Dist_graph_neighbors_count<A: Abi>(
-    comm: MPI_Comm<A>,
+pub fn MPI_Dist_graph_neighbors_count(
+    comm: MPI_Comm,
     indegree: Out<c_int>,
     outdegree: Out<c_int>,
     weighted: Out<c_int>,
-) -> Result<()> {
+) -> Result {
     let adjacency = comm.get()?.core.adjacency()?;
     indegree.set(c_int::exactly(adjacency.sources.len())?)?;
     outdegree.set(c_int::exactly(adjacency.destinations.len())?)?;
@@ -159,15 +154,15 @@ pub fn MPI_Dist_graph_neighbors_count<A: Abi>(
 }
 
 /// The edges that lead to and from this rank, in the order of a neighbourhood collective's blocks.
-pub fn MPI_Dist_graph_neighbors<A: Abi>(
-    comm: MPI_Comm<A>,
+pub fn MPI_Dist_graph_neighbors(
+    comm: MPI_Comm,
     maxindegree: c_int,
     sources: Out<c_int>,
     sourceweights: Out<c_int>,
     maxoutdegree: c_int,
     destinations: Out<c_int>,
     destweights: Out<c_int>,
-) -> Result<()> {
+) -> Result {
     let adjacency = comm.get()?.core.adjacency()?;
     for (links, room, ranks, weights) in [
         (&adjacency.sources, maxindegree, sources, sourceweights),

@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 
 use shrimpi::__private::{core_of, from_core};
 use shrimpi::{Comm, Error, ErrorClass, Result};
-use shrimpi_ffi::Mpich;
-use shrimpi_ffi::comm::{lend, take_back};
-use shrimpi_ffi::prelude::MPI_Comm;
+
+use crate::comm::{free, lend};
+use crate::prelude::MPI_Comm;
 
 /// A communicator as C code knows it. Dropping it frees the handle, so keep it while a library may use that.
 #[derive(Debug)]
@@ -22,11 +22,12 @@ impl Handle {
 
 impl Drop for Handle {
     fn drop(&mut self) {
-        take_back(MPI_Comm::<Mpich>::from_bits(self.0 as u32));
+        // That is refused if it is the world's, or if MPI has ended.
+        let _ = free(MPI_Comm::from_bits(self.0 as u32));
     }
 }
 
-fn failed(error: shrimpi_ffi::Error) -> Error {
+fn failed(error: crate::errors::Error) -> Error {
     Error::new(ErrorClass::Comm, error.message())
 }
 
@@ -54,21 +55,21 @@ fn require_one_runtime() -> Result<()> {
 pub fn init() -> Result<Comm> {
     require_one_runtime()?;
     let world = shrimpi::init()?;
-    shrimpi_ffi::environment::lend::<Mpich>().map(|()| world).map_err(failed)
+    crate::environment::lend().map(|()| world).map_err(failed)
 }
 
 /// The same communicator for C, and not a duplicate: messages and collectives of both languages match. It
 /// calls [`init`].
 pub fn to_c(comm: &Comm) -> Result<Handle> {
     init()?;
-    lend::<Mpich>(core_of(comm)).map(|handle| Handle(handle.bits() as c_int)).map_err(failed)
+    lend(core_of(comm)).map(|handle| Handle(handle.bits() as c_int)).map_err(failed)
 }
 
 /// The communicator that C code calls `handle`. It lasts even if that is freed.
 pub fn from_c(handle: c_int) -> Result<Comm> {
     require_one_runtime()?;
-    shrimpi_ffi::environment::running().map_err(failed)?;
-    Ok(from_core(MPI_Comm::<Mpich>::from_bits(handle as u32).get().map_err(failed)?.core.clone()))
+    crate::environment::running().map_err(failed)?;
+    Ok(from_core(MPI_Comm::from_bits(handle as u32).get().map_err(failed)?.core.clone()))
 }
 
 /// Has every program that runs on this library start with the parts of a [`shrimpi::Builder`], as in

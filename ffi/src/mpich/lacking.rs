@@ -1,23 +1,18 @@
 //! The extensions of MPICH and Intel that shrimpi lacks. Each raises `MPI_ERR_UNSUPPORTED_OPERATION`,
 //! and says so once on standard error. No header declares them, so a build does not find them.
 
-#![allow(non_snake_case)]
-
-use std::ffi::c_int;
 use std::sync::Once;
 
-use shrimpi_ffi::Mpich;
-use shrimpi_ffi::errors::lacking;
-use shrimpi_ffi::prelude::MPI_Comm;
-
-use crate::bindings::export;
+use super::bindings::export;
+use crate::errors::lacking;
+use crate::prelude::*;
 
 /// Their errors go to the handler of their first argument, if that `is_comm`.
 macro_rules! lacking {
     (is_comm = $is_comm:literal: $($name:ident)*) => {$(const _: () = {
         static ONCE: Once = Once::new();
         export! {
-            fn $name(first: MPI_Comm<Mpich>) -> c_int {
+            fn $name(first: MPI_Comm) -> c_int {
                 lacking(stringify!($name), $is_comm.then_some(first), &ONCE)
             }
         }

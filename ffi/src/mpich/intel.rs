@@ -2,9 +2,8 @@
 
 use std::ffi::CStr;
 
-use shrimpi_ffi::attribute::functions::MPI_Comm_get_attr;
-use shrimpi_ffi::prelude::*;
-use shrimpi_ffi::{Call, Mpich as A, Origin, call};
+use crate::errors::call;
+use crate::prelude::*;
 
 /// Defines variables that hold the addresses of Fortran's special objects.
 macro_rules! addresses {
@@ -62,14 +61,14 @@ extern "C" fn mpirinitf_() {
 
 #[unsafe(no_mangle)]
 extern "C" fn MPII_Comm_get_attr_fort(
-    comm: MPI_Comm<A>,
+    comm: MPI_Comm,
     keyval: c_int,
     value: OutPointer,
     flag: Out<c_int>,
     kind: c_int,
 ) -> c_int {
-    let get = || crate::bindings::get_attribute(comm, (keyval, value, flag, kind), MPI_Comm_get_attr);
-    call::<A>(&Call("MPI_Comm_get_attr"), || Some(Origin::of(comm)), get)
+    let get = || super::bindings::get(comm, keyval, (value, flag, kind));
+    call(&Call("MPI_Comm_get_attr"), || Some(Origin::of(comm)), get)
 }
 
 /// A reduction of `mpi_f08` is called as one in C is.
@@ -84,7 +83,7 @@ extern "C" fn MPIR_Err_create_code(_: c_int, _: c_int, _: usize, _: c_int, class
 
 #[unsafe(no_mangle)]
 extern "C" fn MPIR_Err_return_comm(_: usize, _: usize, code: c_int) -> c_int {
-    call::<A>(&Call("Intel's Fortran library"), || None, || Error::from_callback(code))
+    call(&Call("Intel's Fortran library"), || None, || Error::from_callback(code))
 }
 
 #[unsafe(no_mangle)]

@@ -1,0 +1,226 @@
+//! The C functions that one definition stands for. `docs/architecture.md` gives the rules.
+
+/// The parameters that are several in C, and those. The type is a tuple struct of them.
+const GROUPS: &[(&str, &str)] = &[
+    ("data: Items", "buf: Buf, count: C, datatype: MPI_Datatype"),
+    ("received: Items", "buf: BufMut, count: C, datatype: MPI_Datatype"),
+    ("send: Items", "sendbuf: Buf, sendcount: C, sendtype: MPI_Datatype"),
+    ("recv: Items", "recvbuf: BufMut, recvcount: C, recvtype: MPI_Datatype"),
+    ("input: Items", "inbuf: Buf, incount: C, datatype: MPI_Datatype"),
+    ("output: Items", "outbuf: BufMut, outcount: C, datatype: MPI_Datatype"),
+    ("origin: Items", "origin_addr: Buf, origin_count: C, origin_datatype: MPI_Datatype"),
+    ("fetched: Items", "origin_addr: BufMut, origin_count: C, origin_datatype: MPI_Datatype"),
+    ("result: Items", "result_addr: BufMut, result_count: C, result_datatype: MPI_Datatype"),
+    (
+        "target: There",
+        "target_rank: c_int, target_disp: MPI_Aint, target_count: C, target_datatype: MPI_Datatype",
+    ),
+    ("to: Address", "dest: c_int, tag: c_int"),
+    ("from: Address", "source: c_int, tag: c_int"),
+    ("send_to: Address", "dest: c_int, sendtag: c_int"),
+    ("recv_from: Address", "source: c_int, recvtag: c_int"),
+    ("vectors: Vectors", "sendbuf: Buf, recvbuf: BufMut, count: C, datatype: MPI_Datatype"),
+    ("shares: Vectors", "sendbuf: Buf, recvbuf: BufMut, recvcount: C, datatype: MPI_Datatype"),
+    (
+        "send: Varying<C>",
+        "sendbuf: Buf, sendcounts: In<C>, sdispls: In<Displacement<C>>, sendtype: MPI_Datatype",
+    ),
+    (
+        "recv: Varying<C>",
+        "recvbuf: BufMut, recvcounts: In<C>, rdispls: In<Displacement<C>>, recvtype: MPI_Datatype",
+    ),
+    (
+        "parts: Varying<C>",
+        "sendbuf: Buf, sendcounts: In<C>, displs: In<Displacement<C>>, sendtype: MPI_Datatype",
+    ),
+    (
+        "all: Varying<C>",
+        "recvbuf: BufMut, recvcounts: In<C>, displs: In<Displacement<C>>, recvtype: MPI_Datatype",
+    ),
+    ("send: Typed<C,D>", "sendbuf: Buf, sendcounts: In<C>, sdispls: In<D>, sendtypes: In<MPI_Datatype>"),
+    ("recv: Typed<C,D>", "recvbuf: BufMut, recvcounts: In<C>, rdispls: In<D>, recvtypes: In<MPI_Datatype>"),
+    ("types: Types", "oldtype: MPI_Datatype, newtype: NewOrKept<MPI_Datatype>"),
+    ("name: Told", "name: Out<c_char>, name_len: Out<c_int>"),
+    ("desc: Told", "desc: Out<c_char>, desc_len: Out<c_int>"),
+];
+
+const REQUEST: &str = "request: New<MPI_Request>";
+const STATUS: &str = "status: Out<MPI_Status>";
+
+/// For the definitions that only describe an operation: what they return, and for each form its driver, its
+/// name and its further parameters. In a name, `*` stands for the operation's.
+const DRIVERS: &[(&str, &str, &str, &[&str])] = &[
+    ("Result<impl Collective>", "run", "*", &[]),
+    ("Result<impl Collective>", "start", "I*", &[REQUEST]),
+    ("Result<impl Collective>", "prepare", "*_init", &["info: MPI_Info", REQUEST]),
+    ("Result<Sending>", "run", "*", &[]),
+    ("Result<Sending>", "start", "I*", &[REQUEST]),
+    ("Result<Sending>", "prepare", "*_init", &[REQUEST]),
+    ("Exchange", "run", "*", &[STATUS]),
+    ("Exchange", "start", "I*", &[REQUEST]),
+    ("Transfer", "run", "*", &[]),
+    ("Transfer", "start", "R*", &[REQUEST]),
+    ("Access", "run", "*", &[STATUS]),
+    ("Access", "start", "i*", &[REQUEST]),
+    ("Access", "run_all", "*_all", &[STATUS]),
+    ("Access", "begin", "*_all_begin", &[]),
+    ("Access", "start_all", "i*_all", &[REQUEST]),
+];
+
+/// Each kind of object: how functions name it, how parameters do, and which traits it has.
+const KINDS: [(&str, &str, &str); 11] = [
+    ("Comm", "comm", "Object Handled Holder Hinted Buffered"),
+    ("Errhandler", "errhandler", "Object"),
+    ("File", "file", "Object Handled"),
+    ("Group", "group", "Object"),
+    ("Info", "info", "Object"),
+    ("Message", "message", "Object"),
+    ("Op", "op", "Object"),
+    ("Request", "request", "Object"),
+    ("Session", "session", "Object Handled Buffered"),
+    ("Type", "datatype", "Object Holder"),
+    ("Win", "win", "Object Handled Holder Hinted"),
+];
+
+/// A `fn MPI_*`, as text.
+pub struct Definition {
+    pub name: String,
+    pub aliases: Vec<String>,
+    pub generics: Vec<String>,
+    pub parameters: Vec<String>,
+    pub output: String,
+}
+
+/// One form of a definition.
+#[derive(Clone, Default)]
+pub struct Function {
+    /// Its name in C.
+    pub name: String,
+    /// Whether its counts are `MPI_Count`.
+    pub large: bool,
+    /// What `Kind` stands for in it, such as `Comm`.
+    pub kind: &'static str,
+    /// Its parameters in C.
+    pub parameters: Vec<Parameter>,
+    /// The Rust type of its result, unless that is an error code.
+    pub output: Option<String>,
+    /// The Rust expression that does it, with the arguments `a0`, `a1` and so on.
+    pub call: String,
+}
+
+/// A parameter of a [`Function`].
+#[derive(Clone)]
+pub struct Parameter {
+    /// Its name.
+    pub name: String,
+    /// Its Rust type, such as `Out<MPI_Comm>`.
+    pub rust_type: String,
+}
+
+impl Definition {
+    pub fn forms(&self) -> Vec<Function> {
+        let mut forms = self.plain().driven(&self.output);
+        forms.extend(self.aliases.iter().map(|name| Function { name: name.clone(), ..self.plain() }));
+        if self.name.contains("_access") {
+            forms = ["read", "write"].iter().flat_map(|way| forms.iter().map(|it| it.of_way(way))).collect();
+        }
+        if let Some(bound) = self.generics.iter().find_map(|it| it.strip_prefix("T:")) {
+            let kinds = KINDS.into_iter().filter(|(.., traits)| traits.contains(bound));
+            forms = kinds
+                .flat_map(|(kind, object, _)| forms.iter().map(move |it| it.of_kind(kind, object)))
+                .collect();
+            // The old names are those of communicators.
+            forms.retain(|it| it.name.contains(it.kind) || it.kind == "Comm");
+        }
+        let is_count = |word: &str| ["C", "AintOrCount"].contains(&word);
+        let widths = |form: Function| {
+            if self.aliases.contains(&form.name) {
+                vec![Function { large: form.name.ends_with("_x"), ..form }]
+            } else if form.parameters.iter().any(|it| it.rust_type.split(['<', '>']).any(is_count)) {
+                vec![form.clone(), Function { name: form.name.clone() + "_c", large: true, ..form }]
+            } else {
+                vec![form]
+            }
+        };
+        forms.into_iter().flat_map(widths).collect()
+    }
+
+    /// The form that calls it and no more.
+    fn plain(&self) -> Function {
+        let output = Some(self.output.clone()).filter(|output| output != "Result");
+        let mut form = Function { name: self.name.clone(), output, ..Function::default() };
+        let arguments = Vec::from_iter(self.parameters.iter().map(|parameter| form.take(parameter)));
+        let generics = Vec::from_iter(self.generics.iter().map(|it| &it[..1]));
+        Function {
+            call: format!("{}::<{}>({})", self.name, generics.join(", "), arguments.join(", ")),
+            ..form
+        }
+    }
+}
+
+impl Function {
+    /// Adds what `parameter` is in C, and returns the argument for it.
+    fn take(&mut self, parameter: &str) -> String {
+        let (name, rust_type) = parameter.split_once(": ").expect("a parameter has a type");
+        // The displacements of a `w` form have either type.
+        let (family, displacement) = parameter.split_once(',').unwrap_or((parameter, ""));
+        if let Some((_, members)) = GROUPS.iter().find(|(group, _)| group.trim_end_matches(",D>") == family) {
+            let members = members.replace("<D>", &format!("<{displacement}"));
+            let arguments: String = members.split(", ").map(|it| self.take(it) + ".into(), ").collect();
+            return format!("{}({arguments})", rust_type.split('<').next().unwrap_or_default());
+        } else if ["Way", "Name"].contains(&rust_type) {
+            return rust_type.to_uppercase();
+        }
+        self.parameters.push(Parameter { name: name.into(), rust_type: rust_type.into() });
+        format!("a{}", self.parameters.len() - 1)
+    }
+
+    /// Its form for each driver of `output`, or else itself.
+    fn driven(self, output: &str) -> Vec<Self> {
+        let is_subject = |it: &Parameter| ["MPI_Comm", "MPI_Win", "MPI_File"].contains(&&*it.rust_type);
+        let (chapter, stem) =
+            self.name.split_at(if output == "Access" { "MPI_File_".len() } else { "MPI_".len() });
+        let mut forms = Vec::new();
+        for (_, driver, pattern, more) in DRIVERS.iter().filter(|(of, ..)| *of == output) {
+            let stem = if pattern.starts_with('*') { stem.into() } else { stem.to_lowercase() };
+            let name = format!("{chapter}{}", pattern.replace('*', &stem).replace("_shared_all", "_ordered"));
+            let subject = self.parameters.iter().position(is_subject).expect("an operation has a subject");
+            let mut form = Self { name, output: None, ..self.clone() };
+            let more: String = more.iter().map(|parameter| form.take(parameter) + ", ").collect();
+            let tried = if output.starts_with("Result") { "?" } else { "" };
+            form.call = format!("{driver}({}{tried}, a{subject}, {more})", self.call);
+            forms.push(form);
+        }
+        forms.retain(|form| form.name != "MPI_File_iaccess_ordered");
+        if forms.is_empty() { vec![self] } else { forms }
+    }
+
+    /// Its form that reads a file, or writes one.
+    fn of_way(&self, way: &str) -> Self {
+        let (variant, buffer) = if way == "read" { ("Way::Read", "BufMut") } else { ("Way::Write", "Buf") };
+        let (name, call) = (self.name.replace("access", way), self.call.replace("WAY", variant));
+        let mut form = Self { name, call, ..self.clone() };
+        for parameter in &mut form.parameters {
+            parameter.rust_type = parameter.rust_type.replace("Buf", buffer);
+        }
+        form
+    }
+
+    /// Its form for one kind of object.
+    fn of_kind(&self, kind: &'static str, object: &str) -> Self {
+        let handle = format!("MPI_{}", kind.replace("Type", "Datatype"));
+        let mut form = Self { name: self.name.replace("Kind", kind), kind, ..self.clone() };
+        form.output = form.output.map(|output| output.replace("Handle<T>", &handle));
+        // The standard's own irregularity.
+        let object = if form.name == "MPI_File_call_errhandler" { "fh" } else { object };
+        let is_of_old_keys = ["MPI_Attr", "MPI_Keyval"].iter().any(|start| form.name.starts_with(start));
+        for Parameter { name, rust_type } in &mut form.parameters {
+            if is_of_old_keys {
+                *name = name.replace("kind_", "").replace("_attr_", "_");
+            }
+            *name = name.replace("object", object).replace("kind", &kind.to_lowercase());
+            *rust_type = rust_type.replace("Handle<T>", &handle);
+        }
+        form
+    }
+}

@@ -1,14 +1,13 @@
 //! A rank moves its own pieces, a batch at a time. Small ones that lie close together are read as one
 //! stretch, and written through a mapping where that is safe. A stretch is never written back.
 
-use std::slice;
+use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 use shrimpi_core::{Buffer, Result};
 
 use crate::Way;
 use crate::disk::{Disk, REACH, Sharing};
 use crate::hints::{Choice, Hints};
-use crate::team::lend;
 use crate::view::{Piece, View};
 
 /// The most pieces that are listed at a time.
@@ -20,40 +19,39 @@ const NEAR: (usize, usize) = (4 << 10, 64 << 10);
 /// Fewer pieces do not repay a mapping.
 const MANY: usize = 16;
 
-/// Moves `buffer` to or from the stream at byte `start`. Returns how many bytes that were.
-pub fn transfer(
-    disk: &Disk,
-    view: &View,
-    hints: &Hints,
-    way: Way,
-    start: usize,
-    buffer: &Buffer,
-) -> Result<usize> {
+/// Stored bytes that are to be moved to or from a stream.
+pub struct Slab<'a> {
+    pub disk: &'a Disk,
+    pub view: &'a View,
+    pub hints: &'a Hints,
+    pub way: Way,
+    /// The byte of the stream at which the buffer begins.
+    pub start: usize,
+    pub buffer: Buffer,
+}
+
+/// Moves a slab. Returns how many bytes that were.
+pub fn transfer(&Slab { disk, view, hints, way, start, ref buffer }: &Slab) -> Result<usize> {
     let (mut pieces, mut stage, mut done) = (Vec::new(), Vec::new(), 0);
     while done < buffer.len() {
         let most = (buffer.len() - done).min(if buffer.as_ptr().is_some() { usize::MAX } else { STAGE });
-        let part = buffer.slice(done, view.list(start + done..start + done + most, BATCH, &mut pieces));
-        stage.resize(if part.as_ptr().is_some() { 0 } else { part.len() }, 0);
-        let moved = match (way, part.as_ptr()) {
-            (Way::Read, Some(at)) => {
-                // SAFETY: the part has one byte or more, which its maker keeps writable and to this call alone.
-                read(disk, hints, &pieces, unsafe { slice::from_raw_parts_mut(at, part.len()) })
-            }
-            (Way::Write, Some(at)) => {
-                // SAFETY: the part has one byte or more, which its maker keeps readable and unchanged.
-                write(disk, hints, &pieces, unsafe { slice::from_raw_parts(at, part.len()) })
-            }
+        let len = view.list(start + done..start + done + most, BATCH, &mut pieces);
+        stage.resize(if buffer.as_ptr().is_some() { 0 } else { len }, 0);
+        let moved = match (way, buffer.slice(done, len).as_ptr()) {
+            // SAFETY: these are one byte or more, which the buffer's maker keeps writable and to this call alone.
+            (Way::Read, Some(at)) => read(disk, hints, &pieces, unsafe { from_raw_parts_mut(at, len) }),
+            // SAFETY: these are one byte or more, which the buffer's maker keeps readable and unchanged.
+            (Way::Write, Some(at)) => write(disk, hints, &pieces, unsafe { from_raw_parts(at, len) }),
             (Way::Read, None) => {
-                read(disk, hints, &pieces, &mut stage).inspect(|&len| part.write(0, &stage[..len]))
+                read(disk, hints, &pieces, &mut stage).inspect(|&found| buffer.write(done, &stage[..found]))
             }
             (Way::Write, None) => {
-                // SAFETY: the stage is lent for this copy alone.
-                unsafe { lend(&raw mut stage[..]) }.copy_from(&part)?;
+                buffer.payload(done, len).copy_to(&mut stage);
                 write(disk, hints, &pieces, &stage)
             }
         }?;
         done += moved;
-        if moved < part.len() {
+        if moved < len {
             break;
         }
     }

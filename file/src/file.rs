@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use shrimpi_core::collective::Scan;
 use shrimpi_core::datatype::Datatype;
 use shrimpi_core::op::Op;
-use shrimpi_core::{Comm, Error, Request, Result, error};
+use shrimpi_core::{Comm, Error, Request, Result, ensure, error, lock};
 
 use crate::disk::{self, Disk, Sharing};
 use crate::gather::Plan;
@@ -18,18 +18,7 @@ use crate::shared::SharedPointer;
 use crate::team::{agree, all_give, all_succeed, first_does, lend, on_words};
 use crate::transfer::{Settings, Site, Transfer};
 use crate::view::View;
-use crate::{Hints, Layout, Memory, Mode, Way, gather, lock};
-
-/// Where in the view a read or a write begins.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
-    /// At this position.
-    At(i64),
-    /// At the rank's own pointer.
-    Own,
-    /// At the shared pointer. In a collective call, the ranks follow each other in order.
-    Shared,
-}
+use crate::{Access, Hints, Layout, Mode, Place, Way, gather};
 
 /// What a seek counts from.
 #[derive(Clone, Copy, Debug)]
@@ -38,14 +27,6 @@ pub enum Whence {
     Start,
     Current,
     End,
-}
-
-/// The arguments of a read or a write.
-#[allow(missing_docs, reason = "their types say all")]
-pub struct Access {
-    pub way: Way,
-    pub place: Place,
-    pub memory: Memory,
 }
 
 /// A file that the ranks of a communicator have opened together.
@@ -68,12 +49,12 @@ impl File {
     pub fn open(comm: &Comm, arguments: Result<(&Path, Mode, Hints)>) -> Result<Self> {
         comm.require_intra()?;
         let (comm, several_hosts) = (comm.dup()?, comm.host_count() > 1);
-        let number = arguments.clone().and_then(|(_, mode, _)| mode.checked()).map(Mode::number);
+        let number = arguments.clone().and_then(|(_, mode, _)| mode.number());
         let (name, mode, hints) = all_give(&comm, number, "modes").and(arguments)?;
         let (hints, mut first) = (hints.with_site_hints(), None);
         let open = |mode| Disk::open(name, mode, hints.permissions, several_hosts);
         if mode.create {
-            first_does(&comm, || open(mode).map(|disk| first = Some(disk)).and(Ok(0)))?;
+            first_does(&comm, || open(mode).map(|disk| first = Some(disk)))?;
         }
         // The others may create it too, as their hosts may have cached that there is no such file.
         let disk = first.map_or_else(|| open(Mode { exclusive: false, ..mode }), Ok);
@@ -101,7 +82,7 @@ impl File {
         let path = disk.path.clone();
         let closed = all_succeed(&comm, disk.close());
         // Not before all have closed it: NFS would keep it under another name.
-        let delete = || first_does(&comm, || disk::delete(&path).and(Ok(0))).map(drop);
+        let delete = || first_does(&comm, || disk::delete(&path));
         closed.and(if self.mode.delete_on_close { delete() } else { Ok(()) })
     }
 
@@ -145,7 +126,7 @@ impl File {
         let size = all_give(self.drain(), allowed.and(natural(size, "size")), "sizes")?;
         let settle = || if self.site.is_cached { self.site.settle() } else { Ok(()) };
         settle()?;
-        first_does(self.comm(), || change(&self.site.disk, size).and(Ok(0)))?;
+        first_does(self.comm(), || change(&self.site.disk, size))?;
         settle()
     }
 
@@ -259,27 +240,25 @@ impl File {
 impl File {
     /// Reads or writes.
     pub fn run(&self, access: Access) -> Result<usize> {
-        let place = access.place;
-        let transfer = self.place(place, self.prepare(access)?)?;
-        self.give_back(place, &transfer, transfer.run(&self.site.disk))
+        let transfer = self.place(self.prepare(access)?)?;
+        self.give_back(&transfer, transfer.run(&self.site.disk))
     }
 
     /// The same, collectively.
     pub fn run_all(&self, access: Result<Access>) -> Result<usize> {
         self.together.drain(self.comm().runtime());
-        let place = access.as_ref().map_or(Place::At(0), |access| access.place);
         let transfer = match access.and_then(|access| self.prepare(access)) {
-            Ok(transfer) if place == Place::Shared => self.place_in_order(transfer)?,
-            transfer => transfer.and_then(|transfer| self.place(place, transfer)),
+            Ok(transfer) if transfer.access.place == Place::Shared => self.place_in_order(transfer)?,
+            transfer => transfer.and_then(|transfer| self.place(transfer)),
         };
         let outcome = Transfer::run_all(transfer.as_ref().map_err(Error::clone), &self.site);
-        self.give_back(place, &transfer?, outcome)
+        self.give_back(&transfer?, outcome)
     }
 
     /// Starts to read or write.
     pub fn start(&self, access: Access) -> Result<Request> {
-        let (transfer, site, runtime) =
-            (self.place(access.place, self.prepare(access)?)?, self.site.clone(), self.comm().runtime());
+        let transfer = self.place(self.prepare(access)?)?;
+        let (site, runtime) = (self.site.clone(), self.comm().runtime());
         if transfer.is_quick(&site.disk) || transfer.calls_back() {
             return Ok(lane::finished(runtime, transfer.run(&site.disk)));
         }
@@ -288,11 +267,9 @@ impl File {
 
     /// The same, collectively, and not at the shared pointer.
     pub fn start_all(&self, access: Result<Access>) -> Result<Request> {
-        let (transfer, runtime) = (
-            access.and_then(|access| self.place(access.place, self.prepare(access)?)),
-            self.comm().runtime(),
-        );
-        let (refusal, site) = (transfer.as_ref().err().cloned(), self.site.clone());
+        let transfer = access.and_then(|access| self.place(self.prepare(access)?));
+        let (site, runtime) = (self.site.clone(), self.comm().runtime());
+        let refusal = transfer.as_ref().err().cloned();
         let calls_back = transfer.as_ref().is_ok_and(Transfer::calls_back);
         let work = move || Transfer::run_all(transfer.as_ref().map_err(Error::clone), &site);
         if calls_back {
@@ -305,13 +282,9 @@ impl File {
 
     /// Begins a split collective call, and does all its work.
     pub fn begin(&self, access: Result<Access>) -> Result<()> {
-        if lock(&self.split).as_ref().is_some_and(|(_, outcome)| outcome.is_ok()) {
-            return Err(error!(
-                Io,
-                "a split collective call on {} has not ended; end it first",
-                self.path().display()
-            ));
-        }
+        let is_free = lock(&self.split).as_ref().is_none_or(|(_, outcome)| outcome.is_err());
+        let path = self.path().display();
+        ensure!(is_free, Io, "a split collective call on {path} has not ended; end it first");
         let way = access.as_ref().ok().map(|access| access.way);
         let outcome = self.run_all(access);
         *lock(&self.split) = way.map(|way| (way, outcome.clone()));
@@ -320,27 +293,23 @@ impl File {
 
     /// Ends it.
     pub fn end(&self, way: Way) -> Result<usize> {
-        let begun = lock(&self.split).take_if(|(begun, _)| *begun == way);
-        begun
-            .ok_or_else(|| {
-                error!(Io, "no such split collective call has begun on {}", self.path().display())
-            })?
-            .1
+        let (begun, path) = (lock(&self.split).take_if(|(begun, _)| *begun == way), self.path().display());
+        begun.ok_or_else(|| error!(Io, "no such split collective call has begun on {path}"))?.1
     }
 
-    fn prepare(&self, Access { way, place, memory }: Access) -> Result<Transfer> {
-        self.mode.allow(way, self.path())?;
-        if place != Place::Shared {
+    fn prepare(&self, access: Access) -> Result<Transfer> {
+        self.mode.allow(access.way, self.path())?;
+        if access.place != Place::Shared {
             self.mode.allow_seeking()?;
         }
         let settings = lock(&self.settings).clone();
-        Transfer::new(way, memory, settings)
+        Transfer::new(access, settings)
     }
 
     /// Finds the place of an access, and moves its pointer past it.
-    fn place(&self, place: Place, transfer: Transfer) -> Result<Transfer> {
+    fn place(&self, transfer: Transfer) -> Result<Transfer> {
         let step = transfer.positions().len();
-        match place {
+        match transfer.access.place {
             Place::At(position) => transfer.at(natural(position, "offset")?),
             Place::Own => {
                 let placed = transfer.at(self.position.fetch_add(step, Relaxed));
@@ -360,13 +329,12 @@ impl File {
         let receive = unsafe { lend(&raw mut sum[..]) };
         comm.run(&Scan { send: None, receive, reducer: on_words(Op::SUM), exclusive: false })?;
         let first = if comm.rank() + 1 == comm.size() { self.shared.advance(sum[0]) } else { Ok(0) };
-        let [first] = agree(comm, first.map(|first| [first]))?;
-        Ok(transfer.at(first.saturating_add(sum[0] - step)))
+        Ok(transfer.at(agree(comm, first)?.saturating_add(sum[0] - step)))
     }
 
     /// Leaves the rank's own pointer after what was really moved, unless another thread has moved it on.
-    fn give_back(&self, place: Place, transfer: &Transfer, outcome: Result<usize>) -> Result<usize> {
-        if place == Place::Own {
+    fn give_back(&self, transfer: &Transfer, outcome: Result<usize>) -> Result<usize> {
+        if transfer.access.place == Place::Own {
             let reached = transfer.position_after(*outcome.as_ref().unwrap_or(&0));
             let _ = self.position.compare_exchange(transfer.positions().end, reached, Relaxed, Relaxed);
         }

@@ -27,16 +27,10 @@ mod team;
 mod transfer;
 mod view;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use disk::delete;
-pub use file::{Access, File, Place, Whence};
+pub use file::{File, Whence};
 pub use hints::Hints;
 pub use mode::{Mode, Way};
 pub use representation::{External32, Memory, Representation};
+pub use transfer::{Access, Place};
 pub use view::Layout;
-
-/// A panic ends the job, so nothing is ever found half changed.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -1,6 +1,6 @@
 //! What may be done with an open file (MPI 4.1 §14.2.1).
 
-use shrimpi_core::{Result, error};
+use shrimpi_core::{Result, ensure, error};
 
 /// Whether data comes from the file or goes to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,21 +24,14 @@ pub struct Mode {
 }
 
 impl Mode {
-    pub(crate) fn checked(self) -> Result<Self> {
-        if !self.writes && (self.create || self.exclusive) {
-            Err(error!(Amode, "MPI_MODE_RDONLY cannot go with MPI_MODE_CREATE or MPI_MODE_EXCL"))
-        } else if self.reads && self.writes && self.sequential {
-            Err(error!(Amode, "MPI_MODE_RDWR cannot go with MPI_MODE_SEQUENTIAL"))
-        } else {
-            Ok(self)
-        }
-    }
-
-    /// A number that differs between any two modes.
-    pub(crate) fn number(self) -> usize {
+    /// A number that differs between any two modes, if this is a valid one.
+    pub(crate) fn number(self) -> Result<usize> {
         let Self { reads, writes, create, exclusive, delete_on_close, append, sequential } = self;
+        let is_sound = writes || !(create || exclusive);
+        ensure!(is_sound, Amode, "MPI_MODE_RDONLY cannot go with MPI_MODE_CREATE or MPI_MODE_EXCL");
+        ensure!(!(reads && writes && sequential), Amode, "MPI_MODE_RDWR cannot go with MPI_MODE_SEQUENTIAL");
         let flags = [reads, writes, create, exclusive, delete_on_close, append, sequential];
-        flags.into_iter().fold(0, |number, flag| 2 * number + usize::from(flag))
+        Ok(flags.into_iter().fold(0, |number, flag| 2 * number + usize::from(flag)))
     }
 
     pub(crate) fn allow(self, way: Way, path: &std::path::Path) -> Result<()> {
@@ -51,12 +44,8 @@ impl Mode {
     }
 
     pub(crate) fn allow_seeking(self) -> Result<()> {
-        if self.sequential {
-            return Err(error!(
-                UnsupportedOperation,
-                "a file opened with MPI_MODE_SEQUENTIAL is only read or written at its shared pointer"
-            ));
-        }
+        let rule = "is only read or written at its shared pointer";
+        ensure!(!self.sequential, UnsupportedOperation, "a file opened with MPI_MODE_SEQUENTIAL {rule}");
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use shrimpi_core::datatype::{Basic, Datatype, Recipe};
-use shrimpi_core::{Buffer, Error, ErrorClass, Result, error};
+use shrimpi_core::{Buffer, Error, ErrorClass, Result, ensure};
 
 use crate::Way;
 use crate::team::lend;
@@ -19,12 +19,8 @@ pub struct Memory {
 impl Memory {
     /// Copies `part` of the packed form to or from `bytes`, which must be as many.
     pub fn copy(&self, way: Way, part: Range<usize>, bytes: &mut [u8]) -> Result<()> {
-        if part.len() != bytes.len() {
-            return Err(error!(
-                Conversion,
-                "the representation changes sizes, but has no function to convert"
-            ));
-        }
+        let is_alike = part.len() == bytes.len();
+        ensure!(is_alike, Conversion, "the representation changes sizes, but has no function to convert");
         // SAFETY: the bytes are lent for this copy alone.
         let (part, bytes) = (self.buffer.slice(part.start, part.len()), unsafe { lend(&raw mut *bytes) });
         if way == Way::Read { part.copy_from(&bytes) } else { bytes.copy_from(&part) }

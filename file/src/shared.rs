@@ -5,9 +5,8 @@
 
 use std::sync::{Arc, Mutex};
 
-use shrimpi_core::{Comm, Request, Result, SendMode, Status};
+use shrimpi_core::{Buffer, Comm, Request, Result, SendMode, Status, lock};
 
-use crate::lock;
 use crate::team::{lend, tag};
 
 pub struct SharedPointer {
@@ -64,15 +63,11 @@ impl SharedPointer {
         let era = lock(&self.era);
         let (question, mut answer) = ([era.0, step], [0]);
         if self.comm.rank() == 0 {
-            answer[0] = self.counter.add(question);
-        } else {
-            // SAFETY: both are lent for one blocking call.
-            let (question, answer) = unsafe { (lend(&question), lend(&raw mut answer[..])) };
-            _ = self
-                .comm
-                .sendrecv((&question, 0, tag::QUESTION), (answer, Some(0), Some(tag::ANSWER)))?
-                .ok()?;
+            return Ok(era.1.saturating_add(self.counter.add(question)));
         }
+        // SAFETY: both are lent for one blocking call.
+        let (from, into) = unsafe { (lend(&question), lend(&raw mut answer[..])) };
+        _ = self.comm.sendrecv((&from, 0, tag::QUESTION), (into, Some(0), Some(tag::ANSWER)))?.ok()?;
         Ok(era.1.saturating_add(answer[0]))
     }
 
@@ -86,7 +81,7 @@ impl SharedPointer {
 impl Drop for SharedPointer {
     fn drop(&mut self) {
         if let Some(server) = self.server.filter(|_| !std::thread::panicking())
-            && self.comm.send(&shrimpi_core::Buffer::empty(), 0, tag::QUESTION).is_ok()
+            && self.comm.send(&Buffer::empty(), 0, tag::QUESTION).is_ok()
         {
             _ = self.comm.runtime().wait(server);
         }

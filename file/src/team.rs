@@ -1,10 +1,10 @@
 //! How the ranks of a file come to one view of a call, and of its failure.
 
-use bytemuck::Pod;
+use bytemuck::{Pod, bytes_of, cast_slice, cast_slice_mut, pod_read_unaligned};
 use shrimpi_core::collective::{Allreduce, Bcast, Root};
 use shrimpi_core::datatype::{Basic, Datatype};
 use shrimpi_core::op::{Op, Reducer};
-use shrimpi_core::{Buffer, Comm, Error, ErrorClass, Result, error};
+use shrimpi_core::{Buffer, Comm, Error, ErrorClass, Result, ensure};
 
 /// The tags of the messages on a file's own communicator.
 pub mod tag {
@@ -51,38 +51,36 @@ pub fn on_words(op: Op) -> Reducer {
 
 /// The greatest of each of the ranks' words; `!word` finds the least. If any rank has an error, all
 /// get one: their own, or else that of the first such rank. No rank returns before all have called.
-pub fn agree<const N: usize>(comm: &Comm, words: Result<[usize; N]>) -> Result<[usize; N]> {
-    let mut all = vec![0; N + 1];
+pub fn agree<T: Pod>(comm: &Comm, words: Result<T>) -> Result<T> {
+    let mut all = vec![0; 1 + size_of::<T>() / size_of::<usize>()];
     match &words {
-        Ok(words) => all[..N].copy_from_slice(words),
-        Err(_) => all[N] = !comm.rank(),
+        Ok(words) => cast_slice_mut(&mut all[1..]).copy_from_slice(bytes_of(words)),
+        Err(_) => all[0] = !comm.rank(),
     }
     // SAFETY: the call ends before `all` is used again.
     let receive = unsafe { lend(&raw mut all[..]) };
     comm.run(&Allreduce { send: None, receive, reducer: on_words(Op::MAX) })?;
-    if all[N] == 0 {
-        return Ok(std::array::from_fn(|i| all[i]));
+    match all[0] {
+        0 => Ok(pod_read_unaligned(cast_slice(&all[1..]))),
+        first => spread(comm, !first, words.as_ref().err()).and_then(|error| words.and(Err(error))),
     }
-    let first = spread(comm, !all[N], words.as_ref().err())?;
-    words.and(Err(first))
 }
 
 /// Succeeds if all ranks have.
 pub fn all_succeed<T>(comm: &Comm, outcome: Result<T>) -> Result<T> {
-    agree(comm, outcome.as_ref().map(|_| []).map_err(Error::clone)).and(outcome)
+    agree(comm, outcome.as_ref().map(drop).map_err(Error::clone)).and(outcome)
 }
 
 /// Succeeds if all ranks give the same `value`, which errors call `what`.
 pub fn all_give(comm: &Comm, value: Result<usize>, what: &str) -> Result<usize> {
-    match agree(comm, value.map(|value| [value, !value]))? {
-        [most, least] if most == !least => Ok(most),
-        _ => Err(error!(NotSame, "the ranks give different {what}; all must give the same")),
-    }
+    let [most, least] = agree(comm, value.map(|value| [value, !value]))?;
+    ensure!(most == !least, NotSame, "the ranks give different {what}; all must give the same");
+    Ok(most)
 }
 
 /// Has rank 0 alone do `work`, and tells all how it went.
-pub fn first_does(comm: &Comm, work: impl FnOnce() -> Result<usize>) -> Result<usize> {
-    Ok(agree(comm, if comm.rank() == 0 { work().map(|word| [word]) } else { Ok([0]) })?[0])
+pub fn first_does<T: Pod>(comm: &Comm, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    agree(comm, if comm.rank() == 0 { work() } else { Ok(T::zeroed()) })
 }
 
 /// The error of rank `root`.
@@ -95,9 +93,6 @@ fn spread(comm: &Comm, root: usize, own: Option<&Error>) -> Result<Error> {
     note.resize(libc::PATH_MAX as usize + 512, 0);
     // SAFETY: the call ends before `note` is used again.
     comm.run(&Bcast { buffer: unsafe { lend(&raw mut note[..]) }, root: Root::Rank(root) })?;
-    let text = String::from_utf8_lossy(&note[1..]);
-    Ok(Error::new(
-        CLASSES[usize::from(note[0])],
-        format_args!("on rank {root}: {}", text.trim_end_matches('\0')),
-    ))
+    let (class, text) = (CLASSES[usize::from(note[0])], String::from_utf8_lossy(&note[1..]));
+    Ok(Error::new(class, format_args!("on rank {root}: {}", text.trim_end_matches('\0'))))
 }

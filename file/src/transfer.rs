@@ -5,19 +5,39 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use shrimpi_core::{Buffer, Comm, Error, Result, error};
+use shrimpi_core::{Comm, Result, ensure};
 
+use crate::direct::{self, Slab};
 use crate::disk::{Disk, Sharing};
-use crate::gather::{Gather, Plan};
+use crate::gather::{self, Plan};
 use crate::representation::grain;
 use crate::team::{all_succeed, lend};
 use crate::view::View;
-use crate::{Hints, Memory, Way, direct};
+use crate::{Hints, Memory, Way};
 
 /// About how many bytes are converted at a time.
 const SLAB: usize = 4 << 20;
 /// So many bytes in one piece of a local file move sooner than a thread wakes.
 const QUICK: usize = 32 << 10;
+
+/// Where in the view a read or a write begins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// At this position.
+    At(i64),
+    /// At the rank's own pointer.
+    Own,
+    /// At the shared pointer. In a collective call, the ranks follow each other in order.
+    Shared,
+}
+
+/// The arguments of a read or a write.
+#[allow(missing_docs, reason = "their types say all")]
+pub struct Access {
+    pub way: Way,
+    pub place: Place,
+    pub memory: Memory,
+}
 
 /// What all the transfers of an open file have in common.
 pub struct Site {
@@ -48,8 +68,7 @@ pub struct Settings {
 }
 
 pub struct Transfer {
-    pub way: Way,
-    memory: Memory,
+    pub access: Access,
     settings: Settings,
     /// The size of the least that is converted at a time: in memory, and in the file.
     grain: (usize, usize),
@@ -59,25 +78,18 @@ pub struct Transfer {
 
 impl Transfer {
     /// One at the start of the view.
-    pub fn new(way: Way, memory: Memory, settings: Settings) -> Result<Self> {
-        let (view, buffer) = (&settings.view, &memory.buffer);
+    pub fn new(access: Access, settings: Settings) -> Result<Self> {
+        let (view, buffer) = (&settings.view, &access.memory.buffer);
         let grain = match view.representation.as_ref().filter(|_| !buffer.is_empty()) {
             Some(_) => (grain(buffer.datatype()).size(), view.stored(&grain(buffer.datatype()))?.size()),
             None => (1, 1),
         };
         let (len, unit) = ((buffer.len() / grain.0).saturating_mul(grain.1), view.unit);
-        if !len.is_multiple_of(unit) {
-            return Err(error!(
-                Type,
-                "{len} bytes are not a whole number of the view's etypes, of {unit} bytes"
-            ));
-        } else if view.is_empty() && way == Way::Write && len > 0 {
-            return Err(error!(
-                Arg,
-                "the view is empty, so {len} bytes have no place in it; give a count of 0"
-            ));
-        }
-        Ok(Self { way, bytes: 0..if view.is_empty() { 0 } else { len }, grain, memory, settings })
+        let is_whole = len.is_multiple_of(unit);
+        ensure!(is_whole, Type, "{len} bytes are not a whole number of the view's etypes, of {unit} bytes");
+        let has_place = !view.is_empty() || access.way == Way::Read || len == 0;
+        ensure!(has_place, Arg, "the view is empty, so {len} bytes have no place in it; give a count of 0");
+        Ok(Self { bytes: 0..if view.is_empty() { 0 } else { len }, grain, access, settings })
     }
 
     /// The same, at `position`.
@@ -108,16 +120,10 @@ impl Transfer {
 
     /// Does it alone. Returns how many bytes of memory it has moved.
     pub fn run(&self, disk: &Disk) -> Result<usize> {
-        let Settings { view, hints, is_atomic } = &self.settings;
-        let work = || {
-            self.in_slabs(|start, slab, goes_on| {
-                Ok((direct::transfer(disk, view, hints, self.way, start, slab?), goes_on))
-            })
-        };
-        if *is_atomic && !self.bytes.is_empty() {
-            disk.atomically(self.way, view.span(&self.bytes), work)
-        } else {
-            work()
+        let work = || self.in_slabs(disk, |slab, goes_on| Ok((direct::transfer(slab?), goes_on)));
+        match self.settings.is_atomic && !self.bytes.is_empty() {
+            true => disk.atomically(self.access.way, self.settings.view.span(&self.bytes), work),
+            false => work(),
         }
     }
 
@@ -129,57 +135,48 @@ impl Transfer {
             // Aggregators would mix the ranks' writes.
             _ => return Plan::decline(comm, transfer.as_ref().err()).and(transfer)?.run(disk),
         };
-        let (Settings { view, hints, .. }, way) = (&this.settings, this.way);
-        this.in_slabs(|start, slab, goes_on| {
-            let part = slab.map(|buffer| Gather { comm, disk, view, hints, way, start, buffer });
-            let plan = Plan::agree(comm, site.is_local, part.as_ref().map_err(Error::clone), goes_on)?;
-            let part = part?;
+        this.in_slabs(disk, |slab, goes_on| {
+            let (plan, slab) = (Plan::agree(comm, site.is_local, slab.clone(), goes_on)?, slab?);
             if !plan.gathers {
-                return Ok((direct::transfer(disk, view, hints, way, start, part.buffer), plan.goes_on));
+                return Ok((direct::transfer(slab), plan.goes_on));
             }
             // A rank must find what it wrote itself, whichever host's cache that went through.
-            let settle = || if site.is_cached { site.settle() } else { Ok(()) };
-            site.has_gathered.fetch_or(way == Way::Write, Relaxed);
-            let moved = settle().and_then(|()| all_succeed(comm, part.run(&plan)))?;
-            if way == Way::Write {
-                settle()?;
-            }
-            Ok((Ok(moved), plan.goes_on))
+            let settle = |is_needed| if is_needed && site.is_cached { site.settle() } else { Ok(()) };
+            site.has_gathered.fetch_or(slab.way == Way::Write, Relaxed);
+            let moved = settle(true).and_then(|()| all_succeed(comm, gather::transfer(comm, slab, &plan)))?;
+            settle(slab.way == Way::Write).map(|()| (Ok(moved), plan.goes_on))
         })
     }
 
-    /// Calls `step` with each slab of stored bytes, its start in the stream, and whether more follow.
-    /// Without conversion the one slab is the memory itself. A step gives its outcome, and whether
-    /// another must follow for any rank's sake; after a failure, that is given the error.
+    /// Calls `step` with each slab, and whether more follow. Without conversion the one slab is the
+    /// memory itself. A step gives its outcome, and whether another must follow for any rank's sake;
+    /// after a failure, that is given the error.
     fn in_slabs(
         &self,
-        mut step: impl FnMut(usize, Result<&Buffer>, bool) -> Result<(Result<usize>, bool)>,
+        disk: &Disk,
+        mut step: impl FnMut(Result<&Slab>, bool) -> Result<(Result<usize>, bool)>,
     ) -> Result<usize> {
-        let (representation, (in_memory, in_file)) = (self.settings.view.representation.as_ref(), self.grain);
+        let (&Access { way, ref memory, .. }, Settings { view, hints, .. }) = (&self.access, &self.settings);
+        let (representation, (in_memory, in_file)) = (view.representation.as_ref(), self.grain);
         let most = if representation.is_some() { SLAB.next_multiple_of(in_file) } else { usize::MAX };
         let (mut left, mut stored, mut outcome) = (0..self.bytes.len(), Vec::new(), Ok(()));
-        let convert = |way, start: usize, stored: &mut [u8]| {
+        let convert = |now, start: usize, stored: &mut [u8]| {
             let (first, count) = (start / in_file, stored.len() / in_file);
-            representation.filter(|_| way == self.way && count > 0).map_or(Ok(()), |it| {
-                it.convert(
-                    way,
-                    &self.memory,
-                    first * in_memory..(first + count) * in_memory,
-                    &mut stored[..count * in_file],
-                )
-            })
+            let Some(it) = representation.filter(|_| now == way && count > 0) else { return Ok(()) };
+            let part = first * in_memory..(first + count) * in_memory;
+            it.convert(way, memory, part, &mut stored[..count * in_file])
         };
         loop {
             let len = left.len().min(most);
             stored.resize(if representation.is_some() { len } else { 0 }, 0);
             outcome = outcome.and_then(|()| convert(Way::Write, left.start, &mut stored));
-            let slab = match representation {
+            let buffer = match representation {
                 // SAFETY: a step is done with its slab when it returns.
                 Some(_) => unsafe { lend(&raw mut stored[..]) },
-                None => self.memory.buffer.slice(left.start, len),
+                None => memory.buffer.slice(left.start, len),
             };
-            let (moved, goes_on) =
-                step(self.bytes.start + left.start, outcome.map(|()| &slab), len < left.len())?;
+            let slab = Slab { disk, view, hints, way, start: self.bytes.start + left.start, buffer };
+            let (moved, goes_on) = step(outcome.map(|()| &slab), len < left.len())?;
             outcome = moved.and_then(|moved| {
                 stored.truncate(moved);
                 convert(Way::Read, left.start, &mut stored)?;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use shrimpi_core::datatype::{Basic, Datatype, Runs};
-use shrimpi_core::{Result, error};
+use shrimpi_core::{Result, ensure, error};
 
 use crate::Representation;
 
@@ -45,13 +45,12 @@ impl View {
     pub fn new(layout: &Layout, displacement: usize, writes: bool) -> Result<Self> {
         let mut view = Self { displacement, representation: layout.representation.clone(), ..Self::whole() };
         let (etype, tile) = (view.stored(&layout.etype)?, view.stored(&layout.filetype)?);
-        if !tile.size().is_multiple_of(etype.size()) {
-            let (tile, etype) = (tile.size(), etype.size());
-            return Err(error!(Type, "a filetype of {tile} bytes is not made of etypes of {etype} bytes"));
-        }
+        let (size, unit) = (tile.size(), etype.size());
+        let is_whole = size.is_multiple_of(unit);
+        ensure!(is_whole, Type, "a filetype of {size} bytes is not made of etypes of {unit} bytes");
         check_order(&etype, "etype", writes)?;
         view.is_disjoint = check_order(&tile, "filetype", writes)?;
-        Ok(Self { unit: etype.size().max(1), tile, ..view })
+        Ok(Self { unit: unit.max(1), tile, ..view })
     }
 
     /// `datatype` as it is stored.
@@ -160,11 +159,8 @@ fn check_order(datatype: &Datatype, name: &str, writes: bool) -> Result<bool> {
         (start, end) = (last, end.max(last + len.cast_signed()));
         Continue(())
     });
-    if rises.is_break() {
-        Err(error!(Io, "the displacements of the {name} are negative or decrease; sort them"))
-    } else if writes && !is_disjoint {
-        Err(error!(Io, "the {name} has a byte twice, which only a file opened with MPI_MODE_RDONLY allows"))
-    } else {
-        Ok(is_disjoint)
-    }
+    ensure!(rises.is_continue(), Io, "the displacements of the {name} are negative or decrease; sort them");
+    let is_fit = is_disjoint || !writes;
+    ensure!(is_fit, Io, "the {name} has a byte twice, which only a file opened with MPI_MODE_RDONLY allows");
+    Ok(is_disjoint)
 }

@@ -4,10 +4,10 @@
 //! as a message would be. From then on, each of the sender's partitions is a message in that context,
 //! with its number as its tag. The receiver may cut the same bytes otherwise.
 
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use shrimpi_core::comm::Context;
-use shrimpi_core::{Buffer, Comm, Request, Result, SendMode, Status, error};
+use shrimpi_core::{Buffer, Comm, Request, Result, SendMode, Status, ensure, error, lock};
 
 /// Either end. It is started as often as the other.
 pub struct Partitioned {
@@ -55,19 +55,10 @@ impl Partitioned {
         let (terms, round) = Default::default();
         let this =
             Arc::new(Self { comm: comm.clone(), buffer, partitions, peer, tag, is_sender, terms, round });
-        if let Some(peer) = peer {
-            let greeting = comm.runtime().spawn(false, this.clone().greet(peer));
-            if is_sender {
-                comm.runtime().lock().requests.release(greeting)
-            } else {
-                this.round().greeting = Some(greeting)
-            }
-        }
+        lock(&this.round).greeting = peer.map(|peer| comm.runtime().spawn(false, this.clone().greet(peer)));
+        // A sender never waits for its greeting.
+        is_sender.then(|| this.free());
         Ok(this)
-    }
-
-    fn round(&self) -> MutexGuard<'_, Round> {
-        self.round.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The bytes in each of its own partitions.
@@ -78,13 +69,9 @@ impl Partitioned {
     async fn greet(self: Arc<Self>, peer: usize) -> Status {
         let (runtime, aside) = (self.comm.runtime(), self.comm.aside_twin());
         let mut words = Box::new([Context::fresh(runtime).0, self.partitions as u64, self.len() as u64]);
+        let (group, remote) = (aside.group(), aside.remote().ok());
         let terms = |[context, partitions, len]: [u64; 3]| {
-            let channel = Comm::assemble(
-                runtime,
-                Context(context),
-                aside.group().clone(),
-                aside.remote().ok().cloned(),
-            );
+            let channel = Comm::assemble(runtime, Context(context), group.clone(), remote.cloned());
             Terms { channel: channel.expect("a member"), partitions: partitions as usize, len: len as usize }
         };
         self.is_sender.then(|| self.terms.set(Ok(terms(*words))));
@@ -104,14 +91,11 @@ impl Partitioned {
         let runtime = self.comm.runtime();
         if self.is_sender && self.partitions > 0 {
             let request = runtime.lock().requests.add_external();
-            *self.round() = Round {
-                greeting: None,
-                messages: vec![None; self.partitions],
-                unready: Some((request, self.partitions)),
-            };
+            let (messages, unready) = (vec![None; self.partitions], Some((request, self.partitions)));
+            *lock(&self.round) = Round { greeting: None, messages, unready };
             return request;
         }
-        let (this, greeting) = (self.clone(), std::mem::take(&mut *self.round()).greeting);
+        let (this, greeting) = (self.clone(), std::mem::take(&mut *lock(&self.round)).greeting);
         runtime.spawn(false, async move {
             // How it has ended is in the terms.
             let _ = this.comm.runtime().completion(greeting.unwrap_or(Request::DONE)).await;
@@ -127,15 +111,9 @@ impl Partitioned {
             channel.irecv(self.buffer.slice(start, end - start), Some(peer), Some(index as i32)).map(Some)
         };
         let messages = (0..partitions).map(post).collect::<Result<Vec<_>>>()?;
-        self.round().messages.clone_from(&messages);
-        let error = self.finish(messages).await.error;
-        Ok(Status {
-            source: peer as u32,
-            tag: self.tag,
-            len: room.min(partitions * len),
-            cancelled: false,
-            error,
-        })
+        lock(&self.round).messages.clone_from(&messages);
+        let len = room.min(partitions * len);
+        Ok(Status { source: peer as u32, tag: self.tag, len, ..self.finish(messages).await })
     }
 
     async fn finish(&self, messages: Vec<Option<Request>>) -> Status {
@@ -147,19 +125,16 @@ impl Partitioned {
     }
 
     fn check(&self, is_sender: bool, partition: usize) -> Result<()> {
-        match partition as isize {
-            _ if is_sender != self.is_sender => {
-                Err(error!(Request, "the call is for the other end of a partitioned message"))
-            }
-            _ if partition < self.partitions => Ok(()),
-            number => Err(error!(Arg, "there is no partition {number} among {}", self.partitions)),
-        }
+        let (is_ours, number) = (is_sender == self.is_sender, partition as isize);
+        ensure!(is_ours, Request, "the call is for the other end of a partitioned message");
+        ensure!(partition < self.partitions, Arg, "there is no partition {number} among {}", self.partitions);
+        Ok(())
     }
 
     /// Sends a partition. Any thread may call it.
     pub fn ready(self: &Arc<Self>, partition: usize) -> Result<()> {
         self.check(true, partition)?;
-        let mut round = self.round();
+        let mut round = lock(&self.round);
         let Some((request, unready)) = round.unready.filter(|_| round.messages[partition].is_none()) else {
             return Err(error!(
                 Request,
@@ -197,7 +172,7 @@ impl Partitioned {
             terms => (self.len().max(1), terms.map_or(1, |it| it.len)),
         };
         let covering = partition * own / theirs..((partition + 1) * own).div_ceil(theirs);
-        let messages = self.round().messages.get(covering).map(<[_]>::to_vec);
+        let messages = lock(&self.round).messages.get(covering).map(<[_]>::to_vec);
         let has_arrived = |engine: &mut shrimpi_core::Engine| {
             let is_done = |message: &Option<Request>| message.is_none_or(|it| engine.requests.is_done(it));
             (is_done(&request) || messages.is_some_and(|it| it.iter().all(is_done))).then_some(())
@@ -207,7 +182,7 @@ impl Partitioned {
 
     /// Gives up a request that is never to be started again.
     pub fn free(&self) {
-        let greeting = self.round().greeting.take();
+        let greeting = lock(&self.round).greeting.take();
         greeting.into_iter().for_each(|greeting| self.comm.runtime().lock().requests.release(greeting));
     }
 }

@@ -8,7 +8,7 @@ use shrimpi_core::{Buffer, Error, Locked, Request, Result, error};
 
 use crate::epoch::Epoch;
 use crate::layout;
-use crate::link::{Body, ONE_PACKET};
+use crate::link::{Body, Link, ONE_PACKET};
 use crate::packet::{Code, Packet};
 use crate::plan::{Action, Plan, Target};
 use crate::site::{Member, Way};
@@ -62,7 +62,8 @@ impl Window {
 
     #[inline(never)]
     fn begin(&self, target: Target<'_>, action: Action<'_>, is_watched: bool) -> Result<Request> {
-        let (Target { rank, displacement, count, datatype }, plan) = (target, Plan::new(target, action)?);
+        let Target { rank, displacement, count, datatype } = target;
+        let mut plan = Plan::new(target, action, is_watched)?;
         let mut engine = self.comm.runtime().lock();
         let site = self.site(&mut engine);
         if !site.member(rank)?.right.is_open() && !site.epoch.use_fence() {
@@ -78,100 +79,69 @@ impl Window {
         if let Way::Direct(memory) = way {
             // SAFETY: the items are inside the member's memory, which is mapped while the window lasts.
             let there = unsafe { Buffer::new(memory.wrapping_offset(offset), count, datatype) }?;
-            plan.carry_out(site, rank, &there.slice(0, plan.len));
+            plan.carry_out(site, &there.slice(0, plan.len));
             return Ok(Request::DONE);
         }
         // A dynamic window's target checks all of a long access before it writes any.
-        let place = run.filter(|_| self.flavor != Flavor::Dynamic || plan.len <= ONE_PACKET).ok_or(offset);
-        match (way, place, action) {
-            (Way::LastResort(_), Ok(start), Action::Put(buffer) | Action::Get(buffer))
-                if plan.len > LONG && self.desk(&mut engine).is_away(rank, LONG) =>
-            {
-                drop(engine);
-                self.copy_long(target, start, plan, buffer, is_watched)
-            }
-            _ => self.dispatch(engine, target, place, plan, is_watched),
+        let run = run.filter(|_| self.flavor != Flavor::Dynamic || plan.len <= ONE_PACKET);
+        let (slot, word, is_aimed) = (member.slot, run.unwrap_or(offset) as u64, run.is_none());
+        plan.packet = Packet { slot, word, is_aimed, ..plan.packet };
+        if let (Way::LastResort(key), Some(_), Action::Put(_) | Action::Get(_)) = (way, run, action)
+            && plan.len > LONG
+            && self.desk(&mut engine).is_away(rank, LONG)
+        {
+            drop(engine);
+            return self.copy_long(key, plan);
         }
+        self.dispatch(engine, plan)
     }
 
-    /// Puts or gets `buffer` by system calls for as long as its target is away, and the rest by packets.
+    /// Puts or gets by system calls for as long as the target is away, and the rest by packets.
     #[inline(never)]
-    fn copy_long(
-        &self,
-        target: Target<'_>,
-        start: isize,
-        plan: Plan<'_>,
-        buffer: &Buffer,
-        is_watched: bool,
-    ) -> Result<Request> {
-        fn part_of<'a>(plan: Plan<'a>, part: &'a Buffer) -> Plan<'a> {
-            let action =
-                if matches!(plan.action, Action::Put(_)) { Action::Put(part) } else { Action::Get(part) };
-            Plan { action, len: part.len(), ..plan }
-        }
-        let mut done = 0;
-        while done < plan.len {
-            let part = buffer.slice(done, LONG.min(plan.len - done));
-            let copy = |desk: &mut Desk<'_>| {
-                desk.is_away(target.rank, LONG)
-                    && desk.copy_across(target.rank, start as usize + done, part_of(plan, &part)).is_some()
-            };
+    fn copy_long(&self, key: Key, plan: Plan<'_>) -> Result<Request> {
+        for done in (0..plan.len).step_by(LONG) {
+            let rest = plan.operand.slice(done, plan.len - done);
+            let part = rest.slice(0, rest.len().min(LONG));
+            let (rank, part) = (plan.target.rank, plan.part(done, &part));
+            let copy =
+                |desk: &mut Desk<'_>| desk.is_away(rank, LONG) && desk.copy_across(key, part).is_some();
             if !self.at_desk(copy) {
-                break;
+                return self.dispatch(self.comm.runtime().lock(), plan.part(done, &rest));
             }
-            done += part.len();
             self.poll();
         }
-        let rest = Some(buffer.slice(done, plan.len - done)).filter(|rest| !rest.is_empty());
-        let Some(rest) = rest else { return Ok(Request::DONE) };
-        self.dispatch(
-            self.comm.runtime().lock(),
-            target,
-            Ok(start + done as isize),
-            part_of(plan, &rest),
-            is_watched,
-        )
+        Ok(Request::DONE)
     }
 
-    /// Hands an access to its member's link: one to a run of bytes at an offset, or else to the target's items at one.
+    /// Hands an access to its member's link.
     #[inline(always)]
-    fn dispatch(
-        &self,
-        mut engine: Locked<'_>,
-        target: Target<'_>,
-        place: Result<isize, isize>,
-        plan: Plan<'_>,
-        is_watched: bool,
-    ) -> Result<Request> {
-        let (mut desk, rank) = (self.desk(&mut engine), target.rank);
+    fn dispatch(&self, mut engine: Locked<'_>, plan: Plan<'_>) -> Result<Request> {
+        let (mut desk, rank, packet) = (self.desk(&mut engine), plan.target.rank, plan.packet);
         let Member { peer, way, .. } = desk.site.members[rank];
         if let Some(error) = desk.parts.wire.loss(peer) {
             return Err(error.clone());
         }
-        let is_started = match (way, place) {
-            (Way::Adapter(key), Ok(start)) => desk.start_deed(rank, key, start as usize, plan).is_some(),
-            (Way::LastResort(_), Ok(start)) if desk.is_away(rank, plan.len) => {
-                match desk.copy_across(rank, start as usize, plan) {
-                    Some(_) => return Ok(Request::DONE),
-                    None => false,
-                }
+        let is_started = match way {
+            _ if packet.is_aimed => false,
+            Way::Adapter(key) => desk.start_deed(key, plan).is_some(),
+            Way::LastResort(key) if desk.is_away(rank, plan.len) && desk.copy_across(key, plan).is_some() => {
+                return Ok(Request::DONE);
             }
             _ => false,
         };
         desk.site.touch(rank);
-        if !is_started {
-            desk.order(target, place, plan, is_watched);
-        }
         let Desk { links, parts, .. } = desk;
         let link = links.engage(peer);
+        if !is_started {
+            order(link, plan);
+        }
         link.vigil.is_patient = false;
-        let is_write = matches!(plan.action, Action::Put(_) | Action::Accumulate(.., None));
-        let may_wait = is_write && !is_watched && !is_started && link.has_room();
+        let may_wait = packet.is_write() && !packet.is_watched && !is_started && link.has_room();
         let is_behind = !may_wait && {
             link.pump(parts.wire, parts.requests, peer, false);
             link.has_orders()
         };
-        let is_pending = is_watched && link.is_open_ended();
+        let is_pending = packet.is_watched && !link.has_passed(link.mark());
         let request = if is_pending { link.request(parts.requests) } else { Request::DONE };
         if link.is_full() {
             drop(engine);
@@ -196,18 +166,16 @@ impl Desk<'_> {
             && (len > SHORT || matches!(self.site.epoch, Epoch::Locked(_) | Epoch::LockedAll))
     }
 
-    /// Does a put or a get at `offset` by a system call, if it can.
+    /// Does a put or a get of one run by a system call, if it can.
     #[inline(never)]
-    fn copy_across(&mut self, rank: usize, offset: usize, plan: Plan<'_>) -> Option<()> {
-        let Member { peer, way: Way::LastResort(key), control, .. } = self.site.members[rank] else {
-            return None;
-        };
+    fn copy_across(&mut self, key: Key, plan: Plan<'_>) -> Option<()> {
+        let Member { peer, control, .. } = self.site.members[plan.target.rank];
         let (link, pulse) =
             (self.links.at(peer), || control.map_or(0, |control| control.pulse.load(Relaxed)));
         link.is_trailing &= !link.is_settled();
         let (deed, before) = (plan.deed(false).filter(|_| !link.is_trailing)?, pulse());
         // SAFETY: the bytes are inside the member's memory, and such a deed ends in the call.
-        unsafe { self.parts.wire.remote(peer)?.start(peer, key, offset, deed) }?;
+        unsafe { self.parts.wire.remote(peer)?.start(peer, key, plan.packet.word as usize, deed) }?;
         let after = pulse();
         // It is back if it has polled since the last such call, or has made one itself.
         link.vigil.is_away &= link.vigil.pulse.replace(after).unwrap_or(before) == after;
@@ -215,11 +183,11 @@ impl Desk<'_> {
         Some(())
     }
 
-    /// Has an adapter start an access at `offset`, if it can.
+    /// Has an adapter start an access to one run, if it can.
     #[inline(never)]
-    fn start_deed(&mut self, rank: usize, key: Key, offset: usize, plan: Plan<'_>) -> Option<()> {
-        let Member { peer, has_atomics, base, .. } = self.site.members[rank];
-        let link = self.links.at(peer);
+    fn start_deed(&mut self, key: Key, plan: Plan<'_>) -> Option<()> {
+        let Member { peer, has_atomics, base, .. } = self.site.members[plan.target.rank];
+        let (link, offset) = (self.links.at(peer), plan.packet.word as usize);
         // Accumulates keep their order, so an atomic deed overtakes none.
         let deed = plan.deed(has_atomics && (base + offset).is_multiple_of(8) && link.is_settled())?;
         // SAFETY: the bytes are inside the member's memory, and the buffers last until the link has passed them.
@@ -227,25 +195,21 @@ impl Desk<'_> {
         link.begun(number, matches!(deed, Deed::Add { .. } | Deed::Swap { .. }));
         Some(())
     }
+}
 
-    /// Queues the packets of an access.
-    #[inline(always)]
-    fn order(&mut self, target: Target<'_>, place: Result<isize, isize>, plan: Plan<'_>, is_watched: bool) {
-        let Member { peer, slot, .. } = self.site.members[target.rank];
-        let (link, (packet, body, result)) = (self.links.engage(peer), plan.order());
-        if let Err(offset) = place {
-            if link.layout.as_ref() != Some(target.datatype) {
-                let description = Body::Own(layout::encode(target.datatype).into());
-                link.order(Packet::new(Code::Layout, slot, 0), description, None);
-                link.layout = Some(target.datatype.clone());
-            }
-            link.order(
-                Packet::new(Code::Aim, slot, offset as u64),
-                Body::of(&target.count.to_ne_bytes()),
-                None,
-            );
+/// Queues the packets of an access. One that is not to a run of bytes first tells of its items.
+#[inline(always)]
+fn order(link: &mut Link, plan: Plan<'_>) {
+    let Plan { target: Target { count, datatype, .. }, mut packet, .. } = plan;
+    if packet.is_aimed {
+        if link.layout.as_ref() != Some(datatype) {
+            let description = Body::Own(layout::encode(datatype).into());
+            link.order(Packet::new(Code::Layout, packet.slot, 0), description, None);
+            link.layout = Some(datatype.clone());
         }
-        let (word, is_aimed) = (place.unwrap_or(0) as u64, place.is_err());
-        link.order(Packet { slot, word, is_aimed, is_watched, ..packet }, body, result);
+        let offset = std::mem::take(&mut packet.word);
+        link.order(Packet::new(Code::Aim, packet.slot, offset), Body::of(&count.to_ne_bytes()), None);
     }
+    let (body, result) = plan.order();
+    link.order(packet, body, result);
 }

@@ -5,28 +5,28 @@ use std::sync::atomic::Ordering::SeqCst;
 use shrimpi_core::group::Group;
 use shrimpi_core::{Result, error};
 
-use crate::epoch::{Epoch, Ranks, Right};
+use crate::epoch::{Depth, Epoch, Ranks, Right};
 use crate::packet::Code;
-use crate::site::{Member, Signal, Site, Wait, Way};
-use crate::wait::{Depth, Goals};
+use crate::site::{Member, Site, Wait, Way};
+use crate::wait::Goals;
 use crate::window::{Desk, Flavor, Window};
 
 impl Site {
     /// Gives `signal` in shared memory to those of `group` that no packet must reach first. Returns those
     /// that need a packet, each with its code.
     #[inline(always)]
-    fn flag(&self, group: &[usize], signal: Signal, code: Code) -> smallvec::SmallVec<[(usize, Code); 2]> {
+    fn flag(&self, group: &[usize], signal: Code) -> smallvec::SmallVec<[(usize, Code); 2]> {
         let mut rest = smallvec::SmallVec::new();
         for &rank in group {
             let Member { way, counts, control, .. } = &self.members[rank];
-            match counts.zip(*control).filter(|_| signal == Signal::Post || matches!(way, Way::Direct(_))) {
+            match counts.zip(*control).filter(|_| signal == Code::Post || matches!(way, Way::Direct(_))) {
                 Some(([_, ours], control)) => {
                     ours[signal as usize].fetch_add(1, SeqCst);
                     if control.drowsy.load(SeqCst) != 0 {
                         rest.push((rank, Code::Nudge));
                     }
                 }
-                None => rest.push((rank, code)),
+                None => rest.push((rank, signal)),
             }
         }
         rest
@@ -34,7 +34,7 @@ impl Site {
 
     /// Takes one `signal` of each member of `group`, once all from `next` on have given one. Fails if one is lost.
     #[inline(always)]
-    pub fn hear(&mut self, group: &[usize], next: &mut usize, signal: Signal) -> Option<Result<()>> {
+    pub fn hear(&mut self, group: &[usize], next: &mut usize, signal: Code) -> Option<Result<()>> {
         while let Some(member) = group.get(*next).map(|&rank| &self.members[rank]) {
             if !member.has_given(signal) {
                 return self.loss.as_ref().filter(|_| member.is_lost).cloned().map(Err);
@@ -47,10 +47,10 @@ impl Site {
 }
 
 impl Window {
-    /// Gives `signal`, whose packet has `code`, to each member of `group`. If it `waits`, all have left on return.
+    /// Gives `signal` to each member of `group`. If it `waits`, all have left on return.
     #[inline(always)]
-    fn announce(&self, group: &[usize], (signal, code): (Signal, Code), waits: bool) -> Result<()> {
-        let rest = self.with(|site| site.flag(group, signal, code));
+    fn announce(&self, group: &[usize], signal: Code, waits: bool) -> Result<()> {
+        let rest = self.with(|site| site.flag(group, signal));
         if rest.is_empty() { Ok(()) } else { self.send_signals(&rest, waits) }
     }
 
@@ -59,7 +59,7 @@ impl Window {
         let (mut engine, mut goals) = (self.comm.runtime().lock(), Goals::new());
         let mut desk = self.desk(&mut engine);
         for &(rank, code) in packets {
-            desk.tell(rank, code, 0);
+            desk.tell(rank, code, self.comm.rank() as u64);
             goals.push(desk.send(rank));
         }
         if !waits {
@@ -81,7 +81,7 @@ impl Window {
                 // Only an answer brings a complaint in time, and an adapter would overtake the packets.
                 let may_trail = self.flavor != Flavor::Dynamic && !matches!(member.way, Way::Adapter(_));
                 member.is_touched = !(may_trail && link.only_writes());
-                link.is_trailing |= !member.is_touched && link.is_unconfirmed();
+                link.is_trailing |= !member.is_touched && link.is_unconfirmed;
                 member.is_touched
             });
             touched.is_empty()
@@ -91,7 +91,7 @@ impl Window {
 
     /// Waits for one `signal` from each member of `group`.
     #[inline(always)]
-    fn await_signals(&self, wait: Wait, group: &[usize], signal: Signal) -> Result<()> {
+    fn await_signals(&self, wait: Wait, group: &[usize], signal: Code) -> Result<()> {
         let mut next = 0;
         self.wait_for(wait, |site| site.hear(group, &mut next, signal))
     }
@@ -112,8 +112,8 @@ impl Window {
         let settled = if is_touched { self.during(Wait::Fence, settle) } else { Ok(()) };
         if is_pair {
             let other = [1 - self.comm.rank()];
-            let announced = self.announce(&other, (Signal::Fence, Code::Fence), true);
-            return settled.and(announced).and(self.await_signals(Wait::Fence, &other, Signal::Fence));
+            let announced = self.announce(&other, Code::Fence, true);
+            return settled.and(announced).and(self.await_signals(Wait::Fence, &other, Code::Fence));
         }
         self.barrier(Wait::Fence)?;
         if is_checked {
@@ -128,10 +128,8 @@ impl Window {
     fn ranks(&self, group: &Group) -> Result<Ranks> {
         let mut ranks = Ranks::new();
         for peer in group.members() {
-            let rank = self.comm.group().rank_of(peer);
-            ranks.push(
-                rank.ok_or_else(|| error!(Group, "rank {} of the group is not in the window", ranks.len()))?,
-            );
+            let (rank, index) = (self.comm.group().rank_of(peer), ranks.len());
+            ranks.push(rank.ok_or_else(|| error!(Group, "rank {index} of the group is not in the window"))?);
         }
         Ok(ranks)
     }
@@ -140,7 +138,7 @@ impl Window {
     pub fn post(&self, group: &Group, is_known: bool) -> Result<()> {
         let group = self.ranks(group)?;
         self.with(|site| site.require_unexposed().map(|()| site.exposure = Some(Ranks::from_slice(&group))))?;
-        if is_known { Ok(()) } else { self.announce(&group, (Signal::Post, Code::Post), false) }
+        if is_known { Ok(()) } else { self.announce(&group, Code::Post, false) }
     }
 
     /// Begins to access `group`, once each has posted; or at once if that `is_known`.
@@ -152,7 +150,7 @@ impl Window {
             site.epoch = Epoch::Started(Ranks::from_slice(&group));
             Result::<_>::Ok(())
         })?;
-        if is_known { Ok(()) } else { self.await_signals(Wait::Posts, &group, Signal::Post) }
+        if is_known { Ok(()) } else { self.await_signals(Wait::Posts, &group, Code::Post) }
     }
 
     /// Ends the epoch of [`start`](Self::start).
@@ -167,7 +165,7 @@ impl Window {
             Ok((group, !site.touched.is_empty()))
         })?;
         let settled = if is_touched { self.settle_before_signal() } else { Ok(()) };
-        settled.and(self.announce(&group, (Signal::Complete, Code::Complete), true))
+        settled.and(self.announce(&group, Code::Complete, true))
     }
 
     /// Ends the exposure of [`post`](Self::post) once all its origins have completed, and returns true.
@@ -176,12 +174,10 @@ impl Window {
         let group = self.with(|site| site.exposure.as_deref().map(Ranks::from_slice));
         let group =
             group.ok_or_else(|| error!(RmaSync, "the window is not exposed; call MPI_Win_post first"))?;
+        let test = |site: &mut Site| site.hear(&group, &mut 0, Code::Complete);
         let outcome = match waits {
-            true => Some(self.await_signals(Wait::Completes, &group, Signal::Complete)),
-            false => self
-                .comm
-                .runtime()
-                .try_once(|engine| self.site(engine).hear(&group, &mut 0, Signal::Complete)),
+            true => Some(self.await_signals(Wait::Completes, &group, Code::Complete)),
+            false => self.comm.runtime().try_once(|engine| test(self.site(engine))),
         };
         let Some(outcome) = outcome else { return Ok(false) };
         self.with(|site| {

@@ -13,7 +13,8 @@ pub const LONGEST: usize = 960;
 const HEADER: usize = size_of::<Header>();
 
 pub struct Batch {
-    len: usize,
+    /// The bytes in use.
+    pub len: usize,
     bytes: [u8; LONGEST],
 }
 
@@ -27,16 +28,6 @@ impl Batch {
     #[inline(always)]
     pub fn bytes(&self) -> &[u8] {
         &self.bytes[..self.len]
-    }
-
-    #[inline(always)]
-    pub fn len(&self) -> usize {
-        self.len
-    }
-
-    #[inline(always)]
-    pub fn clear(&mut self) {
-        self.len = 0;
     }
 
     /// Adds a packet, if it is short and the batch then has at most `room` bytes.

@@ -6,6 +6,12 @@ use std::ops::ControlFlow;
 
 use rangemap::RangeSet;
 use shrimpi_core::Buffer;
+use shrimpi_core::datatype::Datatype;
+use shrimpi_core::op::Builtin;
+
+use crate::epoch::Depth;
+use crate::packet::{Code, Packet};
+use crate::site::Site;
 
 /// What an access does to its bytes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,16 +20,6 @@ pub enum Touch {
     Get,
     /// An accumulate, with the signature of its elements, and whether it only reads them.
     Update(u64, bool),
-}
-
-/// Which of an origin's accesses a flush ends.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Ending {
-    /// None: the target's own call will.
-    Nothing,
-    /// All but its puts, which may still be on their way.
-    Answered,
-    All,
 }
 
 impl Touch {
@@ -36,7 +32,7 @@ impl Touch {
     }
 
     /// What it is called beside `other`.
-    pub fn name(self, other: Self) -> &'static str {
+    fn name(self, other: Self) -> &'static str {
         match (self, other) {
             (Self::Put, _) => "a put",
             (Self::Get, _) => "a get",
@@ -47,20 +43,25 @@ impl Touch {
 }
 
 /// The addresses that each origin has touched in each way.
-#[derive(Default)]
-pub struct Log(BTreeMap<(usize, Touch), RangeSet<usize>>);
+pub type Log = BTreeMap<(usize, Touch), RangeSet<usize>>;
 
-impl Log {
-    /// Gives an earlier access that this one conflicts with, and the first address of both. Otherwise
-    /// this one is noted, if it `lasts`.
-    pub fn add(
-        &mut self,
-        origin: usize,
-        touch: Touch,
-        bytes: &Buffer,
-        lasts: bool,
-    ) -> Option<(usize, Touch, usize)> {
-        let rivals: Vec<_> = self.0.iter().filter(|((_, other), _)| touch.conflicts_with(*other)).collect();
+/// Forgets those accesses of `origin` that a flush to `depth` ends.
+pub fn end(log: &mut Log, origin: usize, depth: Depth) {
+    let least = |touch| if touch == Touch::Put { Depth::Remote } else { Depth::Local };
+    log.retain(|&(by, touch), _| by != origin || depth < least(touch));
+}
+
+impl Site {
+    /// Notes an access of `peer` to these `bytes`, and describes its conflict with an earlier one.
+    #[cold]
+    pub fn audit(&mut self, peer: usize, packet: Packet, bytes: &Buffer) -> Option<String> {
+        let (log, element) = (self.log.as_mut()?, Datatype::basic(packet.element));
+        let touch = match packet.code {
+            Code::Put => Touch::Put,
+            Code::Get => Touch::Get,
+            _ => Touch::Update(element.signature(element.size())?, packet.op == Builtin::NoOp),
+        };
+        let rivals: Vec<_> = log.iter().filter(|((_, other), _)| touch.conflicts_with(*other)).collect();
         let found = bytes.runs(|start, len| {
             let run = start.addr()..start.addr() + len;
             rivals.iter().try_for_each(|&(&(origin, other), set)| match set.overlapping(&run).next() {
@@ -68,22 +69,21 @@ impl Log {
                 None => ControlFlow::Continue(()),
             })
         });
-        if lasts {
-            let set = self.0.entry((origin, touch)).or_default();
+        // An origin that has had its answer knows that the access is over.
+        if !packet.is_watched || packet.is_write() {
+            let set = log.entry((peer, touch)).or_default();
             let _: ControlFlow<()> = bytes.runs(|start, len| {
                 set.insert(start.addr()..start.addr() + len);
                 ControlFlow::Continue(())
             });
         }
-        found.break_value()
-    }
-
-    pub fn end(&mut self, origin: usize, ending: Ending) {
-        let least = |touch| if touch == Touch::Put { Ending::All } else { Ending::Answered };
-        self.0.retain(|&(by, touch), _| by != origin || ending < least(touch));
-    }
-
-    pub fn clear(&mut self) {
-        self.0.clear();
+        let (rival, other, address) = found.break_value()?;
+        let (first, second, place) = (other.name(touch), touch.name(other), self.regions.describe(address));
+        Some(format!(
+            "{first} by rank {rival} and {second} by rank {peer} conflict at its {place} of {}: both are \
+             in one epoch. Put a flush or another synchronisation between them, or use accumulates of one \
+             datatype for both",
+            self.title(),
+        ))
     }
 }

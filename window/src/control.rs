@@ -1,4 +1,5 @@
-//! The words of one member of a window that its host's ranks share. Each row is a cache line.
+//! The words of one member of a window that its host's ranks share. Each row has two cache lines, as
+//! CPUs fetch them in pairs.
 //!
 //! ```text
 //! | tickets  served  sleepers |   the window's lock
@@ -8,33 +9,20 @@
 //! | visitors | × 8                and counting the short ones, by their origins
 //! ```
 
-use std::ops::Deref;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
+use crossbeam_utils::CachePadded;
+
 const STRIPES: usize = 8;
-
-/// Two lines, as CPUs fetch them in pairs.
-#[derive(Default)]
-#[repr(align(128))]
-pub struct Line<T>(T);
-
-impl<T> Deref for Line<T> {
-    type Target = T;
-
-    #[inline(always)]
-    fn deref(&self) -> &T {
-        &self.0
-    }
-}
 
 /// Zeroes make one.
 #[derive(Default)]
 #[repr(C)]
 pub struct Control {
-    pub lock: Line<Lock>,
-    pub drowsy: Line<AtomicU32>,
-    pub pulse: Line<AtomicU32>,
+    pub lock: CachePadded<Lock>,
+    pub drowsy: CachePadded<AtomicU32>,
+    pub pulse: CachePadded<AtomicU32>,
     pub gate: Gate,
 }
 
@@ -101,8 +89,8 @@ impl Lock {
 /// atomic instructions. A long one *sweeps* alone, with vector instructions.
 #[derive(Default)]
 pub struct Gate {
-    is_swept: Line<AtomicBool>,
-    visitors: [Line<AtomicU32>; STRIPES],
+    is_swept: CachePadded<AtomicBool>,
+    visitors: [CachePadded<AtomicU32>; STRIPES],
 }
 
 /// The right to accumulate, until it is dropped. Its holder must be brief, and wait for nothing.

@@ -1,5 +1,6 @@
 //! Which calls a window allows at one rank now (MPI 4.1 §12.5).
 
+use bytemuck::CheckedBitPattern;
 use shrimpi_core::{Error, Result, error};
 use smallvec::SmallVec;
 
@@ -22,6 +23,18 @@ pub enum Epoch {
     /// So many members are locked, or about to be.
     Locked(usize),
     LockedAll,
+}
+
+/// How far accesses are to be completed, in rising order of those that a checked job then takes for ended.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, CheckedBitPattern)]
+#[repr(u64)]
+pub enum Depth {
+    /// They have had their effect, and the target's own call ends them.
+    Fenced,
+    /// Their buffers are free. Puts may still be on their way.
+    Local,
+    /// They have had their effect.
+    Remote,
 }
 
 /// What this rank may do to one member, outside a fence epoch.
@@ -55,18 +68,6 @@ impl Epoch {
             Self::LockedAll => "MPI_Win_unlock_all",
         };
         Err(error!(RmaSync, "an access epoch is still open on the window; end it with {ending} first"))
-    }
-
-    /// Fails unless some member is locked.
-    #[inline(always)]
-    pub fn require_passive(&self) -> Result<()> {
-        match self {
-            Self::Locked(_) | Self::LockedAll => Ok(()),
-            _ => Err(error!(
-                RmaSync,
-                "no rank of the window is locked; call MPI_Win_lock or MPI_Win_lock_all first"
-            )),
-        }
     }
 
     /// Whether it is a fence's, which an access then uses.

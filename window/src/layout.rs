@@ -5,101 +5,107 @@
 
 use std::collections::HashMap;
 
+use shrimpi_core::Buffer;
 use shrimpi_core::datatype::{Basic, Datatype, Distribution, GridAxis, Order, Recipe, SubarrayAxis, Unit};
+
+use crate::packet::{Code, Packet, length};
+use crate::site::Site;
 
 const UNITS: [Unit; 2] = [Unit::Items, Unit::Bytes];
 const ORDERS: [Order; 2] = [Order::C, Order::Fortran];
 const DISTRIBUTIONS: [Distribution; 3] = [Distribution::Block, Distribution::Cyclic, Distribution::None];
 
+/// What an origin has said of its accesses that are not one run of bytes.
+#[derive(Default)]
+pub struct Aim {
+    /// A description that has not been read yet.
+    description: Vec<u8>,
+    datatype: Option<Datatype>,
+    /// The last `Aim`: at which window, where, and the bytes if they are inside the window.
+    pub slot: u32,
+    pub offset: u64,
+    pub bytes: Option<Buffer>,
+}
+
+impl Aim {
+    /// Takes a `Layout` or an `Aim`, if it makes sense.
+    pub fn take(&mut self, site: Option<&Site>, packet: Packet, payload: &[u8]) -> Option<()> {
+        if packet.code == Code::Layout {
+            return (packet.word == self.description.len() as u64).then(|| self.description.extend(payload));
+        }
+        if !self.description.is_empty() {
+            self.datatype = decode(&std::mem::take(&mut self.description));
+        }
+        let (count, datatype) = (length(payload)?, self.datatype.as_ref()?);
+        (self.slot, self.offset) = (packet.slot, packet.word);
+        self.bytes = site.and_then(|it| it.regions.find(packet.word, count, datatype));
+        Some(())
+    }
+}
+
 /// The description of `datatype`.
 pub fn encode(datatype: &Datatype) -> Vec<u8> {
-    let mut writer = Writer::default();
-    let whole = writer.add(datatype);
-    writer.words.push(whole);
-    bytemuck::cast_slice(&writer.words).to_vec()
+    let mut words = Vec::new();
+    let whole = write(datatype, &mut words, &mut HashMap::new());
+    words.push(whole);
+    bytemuck::cast_slice(&words).to_vec()
 }
 
-#[derive(Default)]
-struct Writer {
-    words: Vec<usize>,
-    /// The derived types so far are numbered after the predefined ones.
-    numbers: HashMap<*const Recipe, usize>,
-}
-
-impl Writer {
-    /// Gives the number of `datatype`.
-    fn add(&mut self, datatype: &Datatype) -> usize {
-        let Some(recipe) = datatype.recipe() else { return datatype.as_basic().map_or(0, |it| it as usize) };
-        if let Some(&number) = self.numbers.get(&std::ptr::from_ref(recipe)) {
-            return number;
+/// Gives the number of `datatype`. The derived types that are `known` so far follow the predefined ones.
+/// A new one is written as four lists: its parts, its recipe's number with the plain arguments, and two more.
+fn write(datatype: &Datatype, words: &mut Vec<usize>, known: &mut HashMap<*const Recipe, usize>) -> usize {
+    let Some(recipe) = datatype.recipe() else { return datatype.as_basic().map_or(0, |it| it as usize) };
+    if let Some(&number) = known.get(&std::ptr::from_ref(recipe)) {
+        return number;
+    }
+    let parts: Vec<_> = recipe.types().iter().map(|part| write(part, words, known)).collect();
+    let grid = |it: &GridAxis| [it.size, it.distribution as usize, it.block.unwrap_or(!0), it.ranks];
+    let (plain, sizes, places): (&[usize], &[usize], &[isize]) = match recipe {
+        Recipe::Dup { .. } => (&[0], &[], &[]),
+        Recipe::Contiguous { count, .. } => (&[1, *count], &[], &[]),
+        Recipe::Vector { count, length, stride, unit, .. } => {
+            (&[2, *count, *length, *stride as usize, *unit as usize], &[], &[])
         }
-        let parts: Vec<_> = recipe.types().iter().map(|part| self.add(part)).collect();
-        self.list(parts);
-        self.describe(recipe);
-        let number = Basic::ALL.len() + self.numbers.len();
-        self.numbers.insert(recipe, number);
-        number
+        Recipe::Indexed { lengths, displacements, unit, .. } => {
+            (&[3, *unit as usize], lengths, displacements)
+        }
+        Recipe::IndexedBlock { length, displacements, unit, .. } => {
+            (&[4, *length, *unit as usize], &[], displacements)
+        }
+        Recipe::Struct { lengths, displacements, .. } => (&[5], lengths, displacements),
+        Recipe::Subarray { axes, order, .. } => {
+            let sizes = axes.iter().flat_map(|it| [it.size, it.length, it.start]);
+            (&[6, *order as usize], &Vec::from_iter(sizes), &[])
+        }
+        Recipe::Darray { ranks, rank, axes, order, .. } => {
+            (&[7, *ranks, *rank, *order as usize], &Vec::from_iter(axes.iter().flat_map(grid)), &[])
+        }
+        Recipe::Resized { lb, extent, .. } => (&[8, *lb as usize, *extent as usize], &[], &[]),
+    };
+    for list in [&parts[..], plain, sizes, bytemuck::cast_slice(places)] {
+        words.push(list.len());
+        words.extend(list);
     }
-
-    fn list(&mut self, items: impl IntoIterator<Item = usize, IntoIter: ExactSizeIterator>) {
-        let items = items.into_iter();
-        self.words.push(items.len());
-        self.words.extend(items);
-    }
-
-    /// Writes a recipe's number with its plain arguments, and then two lists.
-    fn describe(&mut self, recipe: &Recipe) {
-        let (axes, none): (Vec<usize>, &[_]);
-        none = &[];
-        let (plain, sizes, places): (&[usize], &[usize], &[isize]) = match recipe {
-            Recipe::Dup { .. } => (&[0], &[], none),
-            Recipe::Contiguous { count, .. } => (&[1, *count], &[], none),
-            Recipe::Vector { count, length, stride, unit, .. } => {
-                (&[2, *count, *length, *stride as usize, *unit as usize], &[], none)
-            }
-            Recipe::Indexed { lengths, displacements, unit, .. } => {
-                (&[3, *unit as usize], lengths, displacements)
-            }
-            Recipe::IndexedBlock { length, displacements, unit, .. } => {
-                (&[4, *length, *unit as usize], &[], displacements)
-            }
-            Recipe::Struct { lengths, displacements, .. } => (&[5], lengths, displacements),
-            Recipe::Subarray { axes: all, order, .. } => {
-                axes = all.iter().flat_map(|it| [it.size, it.length, it.start]).collect();
-                (&[6, *order as usize], &axes, none)
-            }
-            Recipe::Darray { ranks, rank, axes: all, order, .. } => {
-                let words =
-                    |it: &GridAxis| [it.size, it.distribution as usize, it.block.unwrap_or(!0), it.ranks];
-                axes = all.iter().flat_map(words).collect();
-                (&[7, *ranks, *rank, *order as usize], &axes, none)
-            }
-            Recipe::Resized { lb, extent, .. } => (&[8, *lb as usize, *extent as usize], &[], none),
-        };
-        [plain, sizes, bytemuck::cast_slice(places)].into_iter().for_each(|it| self.list(it.iter().copied()));
-    }
+    let number = Basic::ALL.len() + known.len();
+    *known.entry(recipe).or_insert(number)
 }
 
 /// The datatype that `bytes` describe, if they make sense.
-pub fn decode(bytes: &[u8]) -> Option<Datatype> {
+fn decode(bytes: &[u8]) -> Option<Datatype> {
     let words: Vec<_> = bytes.as_chunks().0.iter().map(|&word| usize::from_ne_bytes(word)).collect();
     let (&whole, mut words) = words.split_last()?;
-    let mut types: Vec<_> = Basic::ALL.map(Datatype::basic).into();
+    let mut known: Vec<_> = Basic::ALL.map(Datatype::basic).into();
     while !words.is_empty() {
-        let mut list = || words.split_off_first().and_then(|&len| words.split_off(..len));
-        let parts = list()?.iter().map(|&number| types.get(number).cloned()).collect::<Option<_>>()?;
-        let recipe = recipe(parts, list()?, list()?, bytemuck::cast_slice(list()?).to_vec())?;
-        types.push(Datatype::new(recipe).ok()?);
+        known.push(Datatype::new(read(&mut words, &known)?).ok()?);
     }
-    types.get(whole).cloned()
+    known.get(whole).cloned()
 }
 
-fn recipe(
-    types: Vec<Datatype>,
-    plain: &[usize],
-    sizes: &[usize],
-    displacements: Vec<isize>,
-) -> Option<Recipe> {
+/// Takes the first recipe off `words`.
+fn read(words: &mut &[usize], known: &[Datatype]) -> Option<Recipe> {
+    let mut list = || words.split_off_first().and_then(|&len| words.split_off(..len));
+    let types: Vec<_> = list()?.iter().map(|&number| known.get(number).cloned()).collect::<Option<_>>()?;
+    let (plain, sizes, displacements) = (list()?, list()?, bytemuck::cast_slice(list()?).to_vec());
     if plain == [5] {
         return Some(Recipe::Struct { lengths: sizes.to_vec(), displacements, types });
     }
@@ -114,17 +120,13 @@ fn recipe(
         [4, length, unit] => Recipe::IndexedBlock { length, displacements, unit: *UNITS.get(unit)?, old },
         [6, order] => {
             let axis = |&[size, length, start]: &[usize; 3]| SubarrayAxis { size, length, start };
-            Recipe::Subarray {
-                axes: sizes.as_chunks().0.iter().map(axis).collect(),
-                order: *ORDERS.get(order)?,
-                old,
-            }
+            let axes = sizes.as_chunks().0.iter().map(axis).collect();
+            Recipe::Subarray { axes, order: *ORDERS.get(order)?, old }
         }
         [7, ranks, rank, order] => {
             let axis = |&[size, distribution, block, ranks]: &[usize; 4]| {
-                let (distribution, block) =
-                    (*DISTRIBUTIONS.get(distribution)?, (block != !0).then_some(block));
-                Some(GridAxis { size, distribution, block, ranks })
+                let block = (block != !0).then_some(block);
+                Some(GridAxis { size, distribution: *DISTRIBUTIONS.get(distribution)?, block, ranks })
             };
             let axes = sizes.as_chunks().0.iter().map(axis).collect::<Option<_>>()?;
             Recipe::Darray { ranks, rank, axes, order: *ORDERS.get(order)?, old }

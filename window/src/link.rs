@@ -19,6 +19,7 @@ use shrimpi_core::{Buffer, Error, Request, Result, error};
 use smallvec::SmallVec;
 
 use crate::batch::{self, Batch};
+use crate::layout::Aim;
 use crate::packet::{Code, Packet};
 use crate::vigil::Vigil;
 
@@ -101,7 +102,7 @@ pub struct Link {
     /// The number of the last order.
     last: u64,
     /// Whether some order writes, and no question has followed it.
-    is_unconfirmed: bool,
+    pub is_unconfirmed: bool,
     /// Whether an epoch has ended with such an order, which a deed must not overtake.
     pub is_trailing: bool,
     /// The transport's numbers: of the last deed, of the last atomic one, and how far all have ended.
@@ -111,8 +112,9 @@ pub struct Link {
     requests: VecDeque<(Mark, Request)>,
     /// Accesses outside a window: its slot, the order's number if that is known, and where.
     refusals: Vec<(u32, u64, u64)>,
-    /// The datatype that the peer has last been sent.
+    /// The datatype that the peer has last been sent, and what it has said of its own.
     pub layout: Option<Datatype>,
+    pub aim: Aim,
     pub vigil: Vigil,
     /// Whether [`Links`](crate::links::Links) has it among the busy ones.
     pub is_listed: bool,
@@ -183,31 +185,13 @@ impl Link {
     /// Whether the batch takes another short order, and so may wait for one.
     #[inline(always)]
     pub fn has_room(&self) -> bool {
-        self.orders.is_empty() && self.batch.len() + size_of::<Header>() + 8 <= ONE_PACKET + self.room
-    }
-
-    #[inline(always)]
-    fn send_batch(&mut self, wire: &mut Wire, peer: usize, urgency: Urgency) -> bool {
-        if !wire.try_send(peer, Packet::new(Code::Batch, 0, 0).encode(), &self.batch.bytes().into(), urgency)
-        {
-            return false;
-        }
-        // A peer's limits are known once it has taken a packet.
-        (self.batched, self.room) = (0, wire.piece(peer, 0).min(batch::LONGEST) - ONE_PACKET);
-        self.batch.clear();
-        wire.is_flushed(peer);
-        true
+        self.orders.is_empty() && self.batch.len + size_of::<Header>() + 8 <= ONE_PACKET + self.room
     }
 
     /// Notes that the transport has begun the deed of this number.
     pub fn begun(&mut self, deed: u64, is_atomic: bool) {
         self.deed = self.deed.max(deed);
         self.atomic = if is_atomic { self.deed } else { self.atomic };
-    }
-
-    #[inline(always)]
-    pub fn is_unconfirmed(&self) -> bool {
-        self.is_unconfirmed
     }
 
     #[inline(always)]
@@ -230,16 +214,11 @@ impl Link {
         !self.is_unconfirmed && self.has_passed(Mark { order: self.last, deed: self.atomic })
     }
 
-    /// Whether some buffer of this rank is still in use.
-    pub fn is_open_ended(&self) -> bool {
-        !self.has_passed(self.mark())
-    }
-
     /// Whether it needs polls here.
     #[inline(always)]
     pub fn is_busy(&self) -> bool {
-        self.batch.len() | self.orders.len() | self.answers.len() | self.due.len() | self.requests.len() != 0
-            || self.ended < self.deed
+        self.batch.len | self.orders.len() | self.answers.len() | self.due.len() | self.requests.len() != 0
+            || self.has_deeds()
     }
 
     /// Whether it needs polls at the peer.
@@ -283,25 +262,32 @@ impl Link {
     /// Sends what there is room for, and completes what has passed. Returns whether that was anything. Unless it `is_urgent`, the caller polls before it relies on the batch.
     #[inline(always)]
     pub fn pump(&mut self, wire: &mut Wire, requests: &mut Requests, peer: usize, is_urgent: bool) -> bool {
-        (self.batch.len() | self.orders.len() | self.answers.len() | self.requests.len() != 0
-            || self.ended < self.deed)
+        (self.batch.len | self.orders.len() | self.answers.len() | self.requests.len() != 0
+            || self.has_deeds())
             && self.work(wire, requests, peer, is_urgent)
     }
 
     #[inline(never)]
     fn work(&mut self, wire: &mut Wire, requests: &mut Requests, peer: usize, is_urgent: bool) -> bool {
         let mut moved = false;
-        if self.ended < self.deed {
+        if self.has_deeds() {
             let ended = wire.remote(peer).map_or(self.deed, |remote| remote.ended(peer));
             moved = std::mem::replace(&mut self.ended, ended) != ended;
         }
-        if self.batch.len() != 0 {
+        if self.batch.len != 0 {
             let urgency = if is_urgent { Urgency::Now } else { wire.urgency(peer) };
-            moved |= self.send_batch(wire, peer, urgency);
+            let (header, bytes) = (Packet::new(Code::Batch, 0, 0).encode(), self.batch.bytes());
+            if wire.try_send(peer, header, &bytes.into(), urgency) {
+                // A peer's limits are known once it has taken a packet.
+                self.room = wire.piece(peer, 0).min(batch::LONGEST) - ONE_PACKET;
+                (self.batched, self.batch.len, moved) = (0, 0, true);
+                wire.is_flushed(peer);
+            }
         }
-        let mut turn = if self.batch.len() == 0 { TURN } else { 0 };
+        let mut turn = if self.batch.len == 0 { TURN } else { 0 };
         while turn > 0
-            && let Some(len) = self.send_answer(wire, peer).or_else(|| self.send_order(wire, peer))
+            && let Some(len) =
+                self.send_piece(wire, peer, true).or_else(|| self.send_piece(wire, peer, false))
         {
             (turn, moved) = (turn.saturating_sub(len), true);
         }
@@ -316,27 +302,11 @@ impl Link {
         moved
     }
 
-    /// Sends a piece of the first answer, and gives the length of all of it.
+    /// Sends a piece of the first answer if it `is_answer`, and else of the first order. Gives the length of all of it.
     #[inline(always)]
-    fn send_answer(&mut self, wire: &mut Wire, peer: usize) -> Option<usize> {
-        let is_last = self.answers.len() == 1;
-        let Parcel { packet, body, sent, .. } = self.answers.front_mut()?;
-        let len = wire.piece(peer, body.len()).min(PIECE).min(body.len() - *sent);
-        let (whole, is_whole) = (body.len(), *sent + len == body.len());
-        let urgency = if is_last && is_whole { Urgency::Now } else { Urgency::Soon };
-        if !wire.try_send(peer, packet.encode(), &body.payload(*sent, len), urgency) {
-            return None;
-        }
-        *sent += len;
-        wire.is_flushed(peer);
-        is_whole.then(|| self.answers.pop_front());
-        Some(whole)
-    }
-
-    /// Likewise for the first order.
-    #[inline(always)]
-    fn send_order(&mut self, wire: &mut Wire, peer: usize) -> Option<usize> {
-        let Parcel { packet, body, result, sent, number } = self.orders.front_mut()?;
+    fn send_piece(&mut self, wire: &mut Wire, peer: usize, is_answer: bool) -> Option<usize> {
+        let queue = if is_answer { &mut self.answers } else { &mut self.orders };
+        let (is_last, Parcel { packet, body, result, sent, number }) = (queue.len() == 1, queue.front_mut()?);
         let (code, is_read) = (packet.code, packet.code == Code::Fetch && packet.op == Builtin::NoOp);
         let is_update = matches!(code, Code::Update | Code::Fetch | Code::Swap);
         if is_update && (self.ended < self.atomic || self.fetching > FETCHING) {
@@ -348,6 +318,7 @@ impl Link {
         let stated = len.to_ne_bytes();
         let payload = if is_read { stated[..].into() } else { body.payload(*sent, len) };
         let urgency = match code {
+            _ if is_answer && !(is_last && *sent + len == whole) => Urgency::Soon,
             Code::Put | Code::Update | Code::Layout | Code::Aim => Urgency::Soon,
             Code::Get | Code::Fetch | Code::Swap => wire.urgency(peer),
             _ => Urgency::Now,
@@ -356,7 +327,7 @@ impl Link {
         if !wire.try_send(peer, piece.encode(), &payload, urgency) {
             return None;
         }
-        if urgency == Urgency::Now {
+        if is_answer || urgency == Urgency::Now {
             wire.is_flushed(peer);
         }
         if packet.is_question() {
@@ -369,7 +340,7 @@ impl Link {
         }
         *sent += len;
         if *sent == whole {
-            self.orders.pop_front();
+            queue.pop_front();
         }
         Some(whole)
     }
@@ -382,8 +353,7 @@ impl Link {
             self.refuse(packet, 0);
             return Some(());
         }
-        let Due { number, into, filled, weight } = self.due.front_mut()?;
-        let (number, weight) = (*number, *weight);
+        let Due { number, ref into, ref mut filled, weight } = *self.due.front_mut()?;
         if packet.code == Code::Refusal {
             self.refuse(packet, number);
         } else if let Some(into) = into {
@@ -425,9 +395,9 @@ impl Link {
     /// Forgets a window that is `ours` here and `theirs` at the peer. What that still reads of it is refused.
     pub fn close(&mut self, ours: u32, theirs: u32) {
         self.refusals.retain(|refusal| refusal.0 != theirs);
-        for answer in
-            self.answers.iter_mut().filter(|it| matches!(it.body, Body::Lent(_)) && it.packet.slot == ours)
-        {
+        self.aim.bytes.take_if(|_| self.aim.slot == ours);
+        let reads_it = |it: &&mut Parcel| matches!(it.body, Body::Lent(_)) && it.packet.slot == ours;
+        for answer in self.answers.iter_mut().filter(reads_it) {
             (answer.packet.code, answer.body, answer.sent) = (Code::Refusal, Body::of(&[]), 0);
         }
     }
@@ -435,8 +405,6 @@ impl Link {
     /// Drops everything, as the peer is lost.
     pub fn lose(&mut self, requests: &mut Requests, error: &Error) {
         let lost = std::mem::replace(self, Self { is_listed: self.is_listed, ..Self::default() });
-        lost.requests
-            .into_iter()
-            .for_each(|(_, request)| requests.complete(request, Err(error.clone()).into()));
+        lost.requests.iter().for_each(|it| requests.complete(it.1, Err(error.clone()).into()));
     }
 }

@@ -63,10 +63,8 @@ impl Links {
     /// Drops all that is under way with `peer`, and the link itself.
     pub fn lose(&mut self, requests: &mut Requests, peer: usize, error: &shrimpi_core::Error) {
         self.listed.retain(|&other| other != peer);
-        self.all
-            .get_mut(peer)
-            .and_then(Option::take)
-            .into_iter()
-            .for_each(|mut link| link.lose(requests, error));
+        if let Some(mut link) = self.all.get_mut(peer).and_then(Option::take) {
+            link.lose(requests, error);
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! The memory that a window brings itself.
 
-use std::alloc::{Layout, alloc_zeroed, dealloc};
 use std::fs;
+use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::path::Path;
 use std::ptr::NonNull;
@@ -59,16 +59,11 @@ impl Drop for Common {
 
 /// A System V segment, for ranks that must share memory although no transport of theirs does. The kernel
 /// frees it with its last user.
-pub struct Segment(NonNull<u8>);
-
-// SAFETY: a mapping belongs to the process, not to a thread.
-unsafe impl Send for Segment {}
-// SAFETY: likewise.
-unsafe impl Sync for Segment {}
+pub struct Segment(NonZeroUsize);
 
 impl Segment {
     /// A new one, with its number. Linux lets others attach a segment that is marked for removal.
-    pub fn new(len: usize) -> Option<(u64, Self)> {
+    pub fn new(len: usize) -> Option<(u64, Box<dyn Plot>)> {
         // SAFETY: neither call takes memory of ours.
         unsafe {
             let id = Some(libc::shmget(libc::IPC_PRIVATE, len, 0o600)).filter(|&id| id >= 0)?;
@@ -78,16 +73,17 @@ impl Segment {
         }
     }
 
-    pub fn attach(number: u64) -> Option<Self> {
+    pub fn attach(number: u64) -> Option<Box<dyn Plot>> {
         // SAFETY: the kernel chooses the address, so nothing that exists is replaced.
         let start = unsafe { libc::shmat(number as _, std::ptr::null(), 0) };
-        NonNull::new(start.cast()).filter(|_| start as isize != -1).map(Self)
+        let address = NonZeroUsize::new(start.expose_provenance()).filter(|_| start as isize != -1)?;
+        Some(Box::new(Self(address)))
     }
 }
 
 impl Plot for Segment {
     fn start(&self) -> NonNull<u8> {
-        self.0
+        NonNull::with_exposed_provenance(self.0)
     }
 
     // The kernel has accounted for all of it already.
@@ -101,30 +97,16 @@ impl Plot for Segment {
 impl Drop for Segment {
     fn drop(&mut self) {
         // SAFETY: this is what was attached, and whoever points into it holds this value.
-        unsafe { libc::shmdt(self.0.as_ptr().cast()) };
+        unsafe { libc::shmdt(self.start().as_ptr().cast()) };
     }
 }
 
-/// Zeroed memory of this process alone.
-pub struct Private(NonNull<u8>, Layout);
-
-impl Private {
-    pub fn new(len: usize, align: usize) -> Option<Self> {
-        let layout = Layout::from_size_align(len.max(1), align).ok()?;
-        // SAFETY: the layout is not empty.
-        Some(Self(NonNull::new(unsafe { alloc_zeroed(layout) })?, layout))
-    }
-
-    pub fn start(&self) -> *mut u8 {
-        self.0.as_ptr()
-    }
-}
-
-impl Drop for Private {
-    fn drop(&mut self) {
-        // SAFETY: it was allocated so.
-        unsafe { dealloc(self.0.as_ptr(), self.1) }
-    }
+/// Gives `len` zeroes at a multiple of `align` in an empty `room`, which is of this process alone.
+pub fn private(room: &mut Vec<u8>, len: usize, align: usize) -> Option<*mut u8> {
+    room.try_reserve_exact(len.checked_add(align)?).ok()?;
+    let gap = room.as_ptr().addr().wrapping_neg() % align;
+    room.resize(gap + len, 0);
+    Some(room.as_mut_ptr().wrapping_add(gap))
 }
 
 /// The most bytes that this process can touch without being killed for it, as far as it can tell: what the

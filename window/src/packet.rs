@@ -15,10 +15,19 @@ use shrimpi_core::transport::Header;
 /// The engine's number for this protocol.
 pub const KIND: u8 = FIRST_FREE_KIND + 1;
 
-/// What a packet asks or tells. In an access, the word is where it begins.
+/// What a packet asks or tells. In an access, the word is where it begins. The first four are
+/// *signals*, which a member counts by their numbers; their word is the sender's rank in the window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, CheckedBitPattern)]
 #[repr(u8)]
 pub enum Code {
+    /// Its sender has granted its lock.
+    Grant,
+    /// It has opened its window to this rank.
+    Post,
+    /// It has ended its accesses.
+    Complete,
+    /// It has come to a fence, in a window of two.
+    Fence,
     /// Stores the payload.
     Put,
     /// Answers with as many bytes as the payload says.
@@ -33,20 +42,12 @@ pub enum Code {
     Layout,
     /// Lays as many items of the last such datatype as the payload says over the window, at the word.
     Aim,
-    /// Is answered once all before it is done. In a checked job, the word has the kinds of access that end.
+    /// Is answered once all before it is done. The word is a [`Depth`](crate::epoch::Depth).
     Flush,
     /// Asks for the lock, and is answered at once. The payload is the origin's slot.
     Lock,
     /// Gives it back, and is answered. In both, the word is 1 for an exclusive lock.
     Unlock,
-    /// Its sender has granted its lock.
-    Grant,
-    /// It has opened its window to this rank.
-    Post,
-    /// It has ended its accesses.
-    Complete,
-    /// It has come to a fence, in a window of two.
-    Fence,
     /// A lock in shared memory has been given back. It is answered.
     Wake,
     /// A signal in shared memory has been given.
@@ -78,15 +79,8 @@ pub struct Packet {
 impl Packet {
     #[inline(always)]
     pub fn new(code: Code, slot: u32, word: u64) -> Self {
-        Self {
-            code,
-            slot,
-            word,
-            op: Builtin::Replace,
-            element: Basic::Byte,
-            is_aimed: false,
-            is_watched: false,
-        }
+        let (op, element) = (Builtin::Replace, Basic::Byte);
+        Self { code, slot, word, op, element, is_aimed: false, is_watched: false }
     }
 
     /// Whether it changes the window, with no answer to tell of that.

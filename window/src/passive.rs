@@ -4,15 +4,15 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::fence;
 
-use shrimpi_core::{Result, error};
+use shrimpi_core::{Result, ensure, error};
 
 use crate::control::{LockKind, Ticket};
-use crate::epoch::{Epoch, Right};
+use crate::epoch::{Depth, Epoch, Right};
 use crate::link::Body;
 use crate::packet::{Code, Packet};
 use crate::quick::Shortcut;
-use crate::site::{Member, Signal, Site, Wait};
-use crate::wait::{Depth, Goals};
+use crate::site::{Member, Site, Wait};
+use crate::wait::Goals;
 use crate::window::Window;
 
 /// A lock that is asked for, with its ticket if it is on this host.
@@ -90,7 +90,7 @@ impl Window {
         self.wait_for(Wait::Lock(rank, kind), |site| {
             let granted = match site.members[rank].control.zip(ticket) {
                 Some((control, ticket)) => control.lock.is_due(ticket).then_some(Ok(())),
-                None => site.hear(&[rank], &mut 0, Signal::Grant),
+                None => site.hear(&[rank], &mut 0, Code::Grant),
             };
             // Any member may be the one that holds it.
             let outcome = granted.or_else(|| site.loss.clone().map(Err))?;
@@ -104,15 +104,14 @@ impl Window {
         // Whether some member sleeps and the window is served, if the lock has been given back.
         let released = self.with(|site| {
             let Member { right, is_touched, control, .. } = *site.member(rank)?;
-            if !right.is_open() || !matches!(site.epoch, Epoch::Locked(_)) {
-                return Err(error!(RmaSync, "rank {rank} of the window is not locked by MPI_Win_lock"));
-            }
+            let is_locked = right.is_open() && matches!(site.epoch, Epoch::Locked(_));
+            ensure!(is_locked, RmaSync, "rank {rank} of the window is not locked by MPI_Win_lock");
             self.shortcuts[rank].set_locked(false);
             let (Right::Locked(kind), Some(control), false) = (right, control, is_touched) else {
                 return Ok(None);
             };
             site.forget_lock(rank);
-            Ok(Some((control.lock.release(kind), site.is_served)))
+            Result::<_>::Ok(Some((control.lock.release(kind), site.is_served)))
         })?;
         let Some((has_sleepers, is_served)) = released else {
             return self.finish(rank..rank + 1, |site| site.forget_lock(rank));
@@ -124,9 +123,8 @@ impl Window {
 
     /// The same for [`lock_all`](Self::lock_all).
     pub fn unlock_all(&self) -> Result<()> {
-        if !self.with(|site| site.epoch == Epoch::LockedAll) {
-            return Err(error!(RmaSync, "the window is not locked by MPI_Win_lock_all"));
-        }
+        let is_locked = self.with(|site| site.epoch == Epoch::LockedAll);
+        ensure!(is_locked, RmaSync, "the window is not locked by MPI_Win_lock_all");
         self.shortcuts.iter().for_each(|shortcut| shortcut.set_locked(false));
         self.finish(0..self.comm.size(), |site| {
             site.members.iter_mut().for_each(|member| member.right = Right::None);
@@ -195,7 +193,9 @@ impl Window {
     #[inline(never)]
     fn flush_links(&self, only: Option<usize>, is_local: bool) -> Result<()> {
         let (is_touched, is_served) = self.with(|site| {
-            site.epoch.require_passive()?;
+            let advice = "call MPI_Win_lock or MPI_Win_lock_all first";
+            let is_locked = matches!(site.epoch, Epoch::Locked(_) | Epoch::LockedAll);
+            ensure!(is_locked, RmaSync, "no rank of the window is locked; {advice}");
             let is_touched = match only {
                 Some(rank) if site.member(rank)?.right.is_open() => site.members[rank].is_touched,
                 Some(rank) => return Err(error!(RmaSync, "rank {rank} of the window is not locked")),
@@ -208,11 +208,8 @@ impl Window {
         if is_local || !is_touched {
             self.give_way_as(is_served);
         }
-        if is_touched {
-            self.settle(only, if is_local { Depth::Local } else { Depth::Remote })
-        } else {
-            Ok(())
-        }
+        let depth = if is_local { Depth::Local } else { Depth::Remote };
+        if is_touched { self.settle(only, depth) } else { Ok(()) }
     }
 
     /// Orders this rank's own loads and stores with the accesses of others (`MPI_Win_sync`).

@@ -1,18 +1,17 @@
 //! All of a rank's windows, as the engine sees them. The rank's first window adds this protocol.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use shrimpi_core::engine::{Lanes, Parts, Protocol, Requests};
+use shrimpi_core::engine::{Lanes, Parts, Protocol};
 use shrimpi_core::transport::Header;
 use shrimpi_core::{Engine, Error, Runtime};
+use slab::Slab;
 
 use crate::batch;
 use crate::control::Control;
 use crate::links::Links;
 use crate::packet::{Code, KIND, Packet};
-use crate::serve::{Aim, Service};
 use crate::site::{Guarded, Shared, Site};
 
 /// How long a peer may owe a service before it gets a knock: where that is cheap, and where it is not.
@@ -22,32 +21,29 @@ const CROWDED: Duration = Duration::from_millis(1);
 /// The same for one that is bound to come to a fence. Its helper would only take time from its work.
 const FENCING: Duration = Duration::from_millis(50);
 
+#[derive(Default)]
 pub struct Windows {
     /// By slot.
-    sites: Vec<Option<Arc<Guarded>>>,
-    free: Vec<u32>,
+    pub sites: Slab<Arc<Guarded>>,
     pub links: Links,
-    aims: BTreeMap<usize, Aim>,
     /// The windows in which this rank shows its polls, one at each poll, and whose turn it is.
     hearts: Vec<(u32, Shared<Control>)>,
     turn: usize,
     /// How many windows this rank has made.
     made: u64,
-    runtime: Weak<Runtime>,
+    pub runtime: Weak<Runtime>,
 }
 
-// SAFETY: its pointers are into its own sites.
-unsafe impl Send for Windows {}
-
 impl Windows {
-    /// Sees to it that the engine of `runtime` has the protocol.
-    pub fn install(runtime: &Arc<Runtime>) {
+    /// The number of the window that this rank is about to make. The first gives the engine the protocol.
+    pub fn count(runtime: &Arc<Runtime>) -> u64 {
         let mut engine = runtime.lock();
         if engine.protocol::<Self>().is_none() {
-            let (sites, free, links, aims, hearts, turn, made) = Default::default();
-            let runtime = Arc::downgrade(runtime);
-            engine.add_protocol(KIND, Self { sites, free, links, aims, hearts, turn, made, runtime });
+            engine.add_protocol(KIND, Self { runtime: Arc::downgrade(runtime), ..Self::default() });
         }
+        let made = &mut Self::of(&mut engine).0.made;
+        *made += 1;
+        *made
     }
 
     #[inline(always)]
@@ -57,80 +53,41 @@ impl Windows {
 
     /// Gives `site` a slot. If it `shows_polls`, its neighbours choose their way to it by those.
     pub fn insert(&mut self, site: Site, shows_polls: bool) -> (u32, Arc<Guarded>) {
-        let slot = self.free.pop().unwrap_or_else(|| {
-            self.sites.push(None);
-            self.sites.len() as u32 - 1
-        });
+        let slot = self.sites.vacant_key() as u32;
         self.hearts.extend(shows_polls.then(|| (slot, site.control())));
-        (slot, self.sites[slot as usize].insert(Arc::new(Guarded::new(site))).clone())
-    }
-
-    /// The number of the window that this rank is about to make.
-    pub fn count(&mut self) -> u64 {
-        self.made += 1;
-        self.made
+        (slot, self.sites.vacant_entry().insert(Arc::new(Guarded::new(site))).clone())
     }
 
     /// Takes a site out, after which nothing reaches its memory.
     pub fn close(&mut self, slot: u32, parts: Parts<'_>) {
-        let guarded = self.sites[slot as usize].take().expect("a window has its site");
+        let guarded = self.sites.remove(slot as usize);
         // SAFETY: the protocol is borrowed.
         let site = unsafe { guarded.open() };
         self.hearts.retain(|heart| heart.0 != slot);
-        self.free.push(slot);
-        for &(peer, key) in &site.holdings.keys {
+        for &(peer, key) in &site.keys {
             parts.wire.remote(peer).into_iter().for_each(|remote| remote.conceal(key));
         }
         // Only after a failure is any member still at work here.
         for member in &site.members {
-            self.aims.get_mut(&member.peer).filter(|aim| aim.slot == slot).map(|aim| aim.target.1.take());
             self.links.find(member.peer).into_iter().for_each(|link| link.close(slot, member.slot));
         }
-    }
-
-    /// Does what a packet asks, if it makes sense.
-    #[inline(always)]
-    fn serve(&mut self, requests: &mut Requests, peer: usize, packet: Packet, payload: &[u8]) -> Option<()> {
-        // SAFETY: the protocol is borrowed.
-        let site = self.sites.get(packet.slot as usize).and_then(|it| Some(unsafe { it.as_ref()?.open() }));
-        let links = &mut self.links;
-        match packet.code {
-            Code::Answer | Code::Refusal | Code::Complaint => {
-                requests.stir();
-                links.at(peer).hear(packet, payload)
-            }
-            Code::Layout | Code::Aim => {
-                self.aims.entry(peer).or_default().take(site.as_deref(), packet, payload)
-            }
-            Code::Put | Code::Get | Code::Update | Code::Fetch | Code::Swap => {
-                let object = |finding: String| _ = self.runtime.upgrade().inspect(|it| it.object(&finding));
-                let aim = || self.aims.entry(peer).or_default().target.clone();
-                Service { site, links, peer, packet, payload }.access(aim, object)
-            }
-            _ => Service { site, links, peer, packet, payload }.signal(requests),
-        }
-    }
-
-    fn sites(&self) -> impl Iterator<Item = &Guarded> {
-        self.sites.iter().flatten().map(|site| &**site)
     }
 }
 
 impl Protocol for Windows {
     fn deliver(&mut self, parts: Parts<'_, Lanes>, peer: usize, header: Header, payload: &[u8]) {
-        let mut serve = |packet: Packet| {
-            let mut rest = payload;
-            while packet.code == Code::Batch && !rest.is_empty() {
+        let mut serve = || {
+            let (packet, mut rest) = (Packet::decode(header)?, payload);
+            if packet.code != Code::Batch {
+                return self.serve(parts.requests, peer, packet, payload);
+            }
+            while !rest.is_empty() {
                 let (packet, payload) = batch::next(&mut rest)?;
                 self.serve(parts.requests, peer, packet, payload)?;
             }
-            if packet.code == Code::Batch {
-                Some(())
-            } else {
-                self.serve(parts.requests, peer, packet, payload)
-            }
+            Some(())
         };
-        if Packet::decode(header).and_then(&mut serve).is_none() {
+        if serve().is_none() {
             parts.wire.distrust(peer);
         }
     }
@@ -170,7 +127,7 @@ impl Protocol for Windows {
     fn lose(&mut self, parts: Parts<'_>, peer: usize, error: &Error) {
         self.links.lose(parts.requests, peer, error);
         // SAFETY: the protocol is borrowed.
-        for site in self.sites().map(|site| unsafe { site.open() }) {
+        for site in self.sites.iter().map(|(_, site)| unsafe { site.open() }) {
             if let Some(member) = site.members.iter_mut().find(|member| member.peer == peer) {
                 member.is_lost = true;
                 site.loss.get_or_insert_with(|| error.clone());
@@ -184,7 +141,7 @@ impl Protocol for Windows {
 
     fn obstacles(&self) -> Vec<(String, Vec<usize>)> {
         // SAFETY: only the holder of the engine's lock has the protocol, and each site is read in its turn.
-        let sites = || self.sites().map(|site| &*unsafe { site.open() });
+        let sites = || self.sites.iter().map(|(_, site)| &*unsafe { site.open() });
         let held: Vec<_> = sites().filter_map(|site| site.describe_locks()).take(3).collect();
         let held =
             if held.is_empty() { String::new() } else { format!(", and holding {}", held.join(" and ")) };

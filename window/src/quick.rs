@@ -14,6 +14,9 @@ use crate::site::{Member, Site, Way};
 use crate::update::{Update, copy, is_word};
 use crate::window::{Desk, Window};
 
+/// A member, and a displacement there.
+type Place = (usize, isize);
+
 /// A member as a put, a get or a flush finds it without the engine's lock.
 pub struct Shortcut {
     memory: *mut u8,
@@ -59,7 +62,7 @@ impl Site {
     /// The offset of `len` bytes of a member, and the way to it, if they may be accessed now. A dynamic window
     /// has none.
     #[inline(always)]
-    fn admit(&mut self, (rank, displacement): (usize, isize), len: usize) -> Option<(usize, Way)> {
+    fn admit(&mut self, (rank, displacement): Place, len: usize) -> Option<(usize, Way)> {
         let member = self.members.get(rank)?;
         let offset = inside(displacement, len, (member.size, member.unit))?;
         (member.right.is_open() || self.epoch.use_fence()).then_some((offset, member.way))
@@ -72,15 +75,13 @@ impl Window {
     /// # Safety
     /// `local` is valid for that until the access is complete.
     #[inline(always)]
-    pub unsafe fn try_copy(&self, place: (usize, isize), local: *mut u8, len: usize, is_put: bool) -> bool {
+    pub unsafe fn try_copy(&self, place: Place, local: *mut u8, len: usize, is_put: bool) -> bool {
         let shortcut = self.shortcuts.get(place.0).filter(|it| it.is_open());
         let there =
             shortcut.and_then(|it| Some(it.memory.wrapping_add(inside(place.1, len, (it.size, it.unit))?)));
         // SAFETY: the caller's promise; and a member's memory is mapped while the window lasts.
         unsafe {
-            let Some(there) = there else {
-                return self.try_copy_locked(place.0, place.1, local, len, is_put);
-            };
+            let Some(there) = there else { return self.try_copy_locked(place, local, len, is_put) };
             if is_put { copy(local, there, len) } else { copy(there, local, len) }.is_some()
         }
     }
@@ -88,18 +89,11 @@ impl Window {
     /// # Safety
     /// As for [`try_copy`](Self::try_copy).
     #[inline(never)]
-    unsafe fn try_copy_locked(
-        &self,
-        rank: usize,
-        displacement: isize,
-        local: *mut u8,
-        len: usize,
-        is_put: bool,
-    ) -> bool {
+    unsafe fn try_copy_locked(&self, place: Place, local: *mut u8, len: usize, is_put: bool) -> bool {
         let mut engine = self.comm.runtime().lock();
         // SAFETY: as there.
         unsafe {
-            match self.site(&mut engine).admit((rank, displacement), len) {
+            match self.site(&mut engine).admit(place, len) {
                 Some((offset, Way::Direct(memory))) => {
                     let (from, to) =
                         if is_put { (local, memory.add(offset)) } else { (memory.add(offset), local) };
@@ -107,7 +101,7 @@ impl Window {
                 }
                 Some((offset, _)) if len <= SHORT => {
                     let packet = Packet::new(if is_put { Code::Put } else { Code::Get }, 0, offset as u64);
-                    self.try_batch(&mut engine, rank, packet, (local, local), len)
+                    self.try_batch(&mut engine, place.0, packet, (local, local), len)
                 }
                 _ => false,
             }
@@ -122,7 +116,7 @@ impl Window {
     #[inline(never)]
     pub unsafe fn try_update(
         &self,
-        place: (usize, isize),
+        place: Place,
         (op, datatype): (Builtin, &Datatype),
         operand: *const u8,
         old: *mut u8,

@@ -4,22 +4,23 @@ use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
 
 use shrimpi_core::datatype::Datatype;
-use shrimpi_core::{Buffer, Result, error};
+use shrimpi_core::{Buffer, Result, ensure, error};
 
-type Table = BTreeMap<usize, usize>;
-
-pub enum Regions {
-    /// Offsets count from the start of this range of addresses.
-    Fixed(Range<usize>),
-    /// Offsets are addresses. The ends of what is attached, by their starts; and the starts of the
-    /// regions of no size, each with how often it is attached.
-    Attached(Table, Table),
+/// In a dynamic window offsets are addresses.
+#[derive(Default)]
+pub struct Regions {
+    /// In any other, they count from the start of this range of addresses.
+    pub fixed: Option<Range<usize>>,
+    /// The ends of what is attached, by their starts.
+    ends: BTreeMap<usize, usize>,
+    /// The starts of the regions of no size, each with how often it is attached.
+    empty: BTreeMap<usize, usize>,
 }
 
 impl Regions {
     #[inline(always)]
     fn address(&self, offset: u64) -> usize {
-        (if let Self::Fixed(range) = self { range.start } else { 0 }).wrapping_add(offset as usize)
+        self.fixed.as_ref().map_or(0, |range| range.start).wrapping_add(offset as usize)
     }
 
     /// `len` bytes at `offset`, if they are inside.
@@ -42,32 +43,29 @@ impl Regions {
         };
         // One access may reach over several regions, and the gaps between them.
         let is_inside = self.hold(base.wrapping_add_signed(span.start), span.len())
-            || matches!(self, Self::Attached(..)) && buffer.runs(stray).is_continue();
+            || self.fixed.is_none() && buffer.runs(stray).is_continue();
         is_inside.then_some(buffer)
     }
 
     #[inline(always)]
     fn hold(&self, mut start: usize, len: usize) -> bool {
         let Some(end) = start.checked_add(len) else { return false };
-        match self {
-            Self::Fixed(range) => range.start <= start && end <= range.end,
-            Self::Attached(ends, _) => {
-                while let Some((_, &next)) =
-                    ends.range(..=start).next_back().filter(|it| start < end.min(*it.1))
-                {
-                    start = next;
-                }
-                start >= end
-            }
+        if let Some(range) = &self.fixed {
+            return range.start <= start && end <= range.end;
         }
+        while let Some((_, &next)) = self.ends.range(..=start).next_back().filter(|it| start < end.min(*it.1))
+        {
+            start = next;
+        }
+        start >= end
     }
 
     pub fn attach(&mut self, start: usize, len: usize) -> Result<()> {
-        let (ends, empty) = self.tables()?;
+        self.require_dynamic()?;
         let end = start.checked_add(len).filter(|_| start != 0 || len == 0);
         let end = end.ok_or_else(|| error!(RmaAttach, "there is no memory of {len} bytes at {start:#x}"))?;
-        match ends.range(..end).next_back() {
-            _ if len == 0 => *empty.entry(start).or_default() += 1,
+        match self.ends.range(..end).next_back() {
+            _ if len == 0 => *self.empty.entry(start).or_default() += 1,
             Some((&other, &last)) if last > start => {
                 return Err(error!(
                     RmaAttach,
@@ -75,34 +73,32 @@ impl Regions {
                     last - other
                 ));
             }
-            _ => _ = ends.insert(start, end),
+            _ => _ = self.ends.insert(start, end),
         }
         Ok(())
     }
 
     pub fn detach(&mut self, start: usize) -> Result<()> {
-        let (ends, empty) = self.tables()?;
-        match empty.remove(&start) {
+        self.require_dynamic()?;
+        match self.empty.remove(&start) {
             Some(1) => {}
-            Some(times) => _ = empty.insert(start, times - 1),
-            None if ends.remove(&start).is_some() => {}
+            Some(times) => _ = self.empty.insert(start, times - 1),
+            None if self.ends.remove(&start).is_some() => {}
             None => return Err(error!(RmaAttach, "no memory that is attached begins at {start:#x}")),
         }
         Ok(())
     }
 
-    fn tables(&mut self) -> Result<(&mut Table, &mut Table)> {
-        match self {
-            Self::Attached(ends, empty) => Ok((ends, empty)),
-            Self::Fixed(_) => Err(error!(RmaFlavor, "the window is not from MPI_Win_create_dynamic")),
-        }
+    fn require_dynamic(&self) -> Result<()> {
+        ensure!(self.fixed.is_none(), RmaFlavor, "the window is not from MPI_Win_create_dynamic");
+        Ok(())
     }
 
     /// What origins call `address`.
     pub fn describe(&self, address: usize) -> String {
-        match self {
-            Self::Fixed(range) => format!("byte {}", address - range.start),
-            Self::Attached(..) => format!("address {address:#x}"),
+        match &self.fixed {
+            Some(range) => format!("byte {}", address - range.start),
+            None => format!("address {address:#x}"),
         }
     }
 }

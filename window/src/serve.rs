@@ -1,65 +1,72 @@
 //! What a target does with the packets of one origin. It believes none of their bounds.
 
 use shrimpi_core::Buffer;
-use shrimpi_core::datatype::Datatype;
 use shrimpi_core::engine::Requests;
 use shrimpi_core::op::Builtin;
 use smallvec::SmallVec;
 
-use crate::conflict::{Ending, Touch};
+use crate::conflict;
 use crate::control::LockKind;
-use crate::layout;
+use crate::layout::Aim;
 use crate::link::Body;
-use crate::links::Links;
 use crate::packet::{Code, Packet, length};
-use crate::site::{Signal, Site};
+use crate::protocol::Windows;
+use crate::site::Site;
 use crate::update::Update;
 
-/// What an origin has said of its accesses that are not one run of bytes.
-#[derive(Default)]
-pub struct Aim {
-    /// A description that has not been read yet.
-    description: Vec<u8>,
-    datatype: Option<Datatype>,
-    /// The last `Aim`: at which window, where, and the bytes if they are inside the window.
-    pub slot: u32,
-    pub target: (u64, Option<Buffer>),
-}
-
-impl Aim {
-    /// Takes a `Layout` or an `Aim`, if it makes sense.
-    pub fn take(&mut self, site: Option<&Site>, packet: Packet, payload: &[u8]) -> Option<()> {
-        if packet.code == Code::Layout {
-            return (packet.word == self.description.len() as u64).then(|| self.description.extend(payload));
+impl Windows {
+    /// Does what a packet asks, if it makes sense. An order for a window that is gone is only answered.
+    #[inline(always)]
+    pub fn serve(
+        &mut self,
+        requests: &mut Requests,
+        peer: usize,
+        packet: Packet,
+        payload: &[u8],
+    ) -> Option<()> {
+        let (Packet { code, slot, word, .. }, links) = (packet, &mut self.links);
+        // SAFETY: the protocol is borrowed.
+        let site = self.sites.get(slot as usize).map(|site| unsafe { site.open() });
+        match code {
+            Code::Answer | Code::Refusal | Code::Complaint => {
+                requests.stir();
+                return links.at(peer).hear(packet, payload);
+            }
+            Code::Layout | Code::Aim => return links.at(peer).aim.take(site.as_deref(), packet, payload),
+            Code::Put | Code::Get | Code::Update | Code::Fetch | Code::Swap => {
+                return self.access(site, peer, packet, payload);
+            }
+            _ if packet.is_question() => links.engage(peer).acknowledge(Packet::new(Code::Answer, 0, 0)),
+            _ => {}
         }
-        if !self.description.is_empty() {
-            self.datatype = layout::decode(&std::mem::take(&mut self.description));
+        let Some(site) = site else { return Some(()) };
+        let kind = if word == 1 { LockKind::Exclusive } else { LockKind::Shared };
+        match code {
+            Code::Flush => {
+                let depth = bytemuck::checked::try_cast(word).ok()?;
+                site.log.iter_mut().for_each(|log| conflict::end(log, peer, depth));
+            }
+            Code::Unlock => _ = site.control().lock.release(kind).then(|| site.wake(links, requests)),
+            Code::Grant | Code::Post | Code::Complete | Code::Fence => {
+                site.members.get_mut(word as usize).filter(|member| member.peer == peer)?.note(code, 1);
+                requests.stir();
+            }
+            _ => {
+                if code == Code::Lock {
+                    let slot = u32::from_ne_bytes(payload.try_into().ok()?);
+                    site.listen(Some(site.rank), true);
+                    site.petitions.push((peer, site.control().lock.ask(kind), slot));
+                }
+                site.grant(links);
+                requests.stir();
+            }
         }
-        let (count, datatype) = (length(payload)?, self.datatype.as_ref()?);
-        self.slot = packet.slot;
-        self.target = (packet.word, site.and_then(|it| it.regions.find(packet.word, count, datatype)));
         Some(())
     }
-}
 
-/// One packet at its target.
-pub struct Service<'a> {
-    pub site: Option<&'a mut Site>,
-    pub links: &'a mut Links,
-    pub peer: usize,
-    pub packet: Packet,
-    pub payload: &'a [u8],
-}
-
-impl Service<'_> {
-    /// Serves an access, if it makes sense. `object` gets what a checked job has to say of it.
     #[inline(always)]
-    pub fn access(
-        self,
-        aim: impl FnOnce() -> (u64, Option<Buffer>),
-        object: impl FnOnce(String),
-    ) -> Option<()> {
-        let Self { site, links, peer, packet, payload } = self;
+    fn access(&mut self, site: Option<&mut Site>, peer: usize, packet: Packet, payload: &[u8]) -> Option<()> {
+        let links = &mut self.links;
         let (Packet { code, word, op, element, .. }, unit) = (packet, packet.unit());
         let len = match code {
             Code::Get => length(payload)?,
@@ -68,15 +75,9 @@ impl Service<'_> {
             _ => payload.len(),
         };
         (unit == 1 || len == unit || len.checked_rem(unit)? == 0).then_some(())?;
-        let (offset, there) = match packet.is_aimed.then(aim) {
-            Some((offset, Some(all))) => (
-                offset,
-                Some(
-                    ((word as usize).checked_add(len)? <= all.len())
-                        .then(|| all.slice(word as usize, len))?,
-                ),
-            ),
-            Some(refused) => refused,
+        let (offset, there) = match packet.is_aimed.then(|| &links.at(peer).aim) {
+            Some(Aim { bytes: Some(all), .. }) if len > all.len().checked_sub(word as usize)? => return None,
+            Some(aim) => (aim.offset, aim.bytes.as_ref().map(|all| all.slice(word as usize, len))),
             None => (word, site.as_ref().and_then(|site| site.regions.find_bytes(word, len))),
         };
         let Some((site, there)) = site.zip(there) else {
@@ -84,8 +85,10 @@ impl Service<'_> {
             links.engage(peer).acknowledge(Packet::new(code, packet.slot, offset));
             return Some(());
         };
-        if site.log.is_some() {
-            audit(site, peer, packet, &there).map(object);
+        if site.log.is_some()
+            && let Some((finding, runtime)) = site.audit(peer, packet, &there).zip(self.runtime.upgrade())
+        {
+            runtime.object(&finding);
         }
         let answer = Packet::new(Code::Answer, packet.slot, 0);
         // SAFETY: they are only read, and not after this call.
@@ -113,65 +116,4 @@ impl Service<'_> {
         }
         Some(())
     }
-
-    /// Serves any other order, if it makes sense. One for a window that is gone is only answered.
-    #[inline(always)]
-    pub fn signal(self, requests: &mut Requests) -> Option<()> {
-        let Self { site, links, peer, packet, payload } = self;
-        if packet.is_question() {
-            links.engage(peer).acknowledge(Packet::new(Code::Answer, 0, 0));
-        }
-        let Some(site) = site else { return Some(()) };
-        let kind = if packet.word == 1 { LockKind::Exclusive } else { LockKind::Shared };
-        let signal = match packet.code {
-            Code::Flush => {
-                let ending = *[Ending::Nothing, Ending::Answered, Ending::All].get(packet.word as usize)?;
-                site.log.iter_mut().for_each(|log| log.end(peer, ending));
-                return Some(());
-            }
-            Code::Unlock => {
-                site.control().lock.release(kind).then(|| site.wake(links, requests));
-                return Some(());
-            }
-            Code::Lock => {
-                let grant = Packet::new(Code::Grant, u32::from_ne_bytes(payload.try_into().ok()?), 0);
-                site.listen(Some(site.rank), true);
-                site.petitions.push((peer, site.control().lock.ask(kind), grant));
-                None
-            }
-            Code::Grant => Some(Signal::Grant),
-            Code::Post => Some(Signal::Post),
-            Code::Complete => Some(Signal::Complete),
-            Code::Fence => Some(Signal::Fence),
-            _ => None,
-        };
-        match signal {
-            Some(signal) => site.members[site.group.rank_of(peer)?].note(signal, 1),
-            None => site.grant(links),
-        }
-        requests.stir();
-        Some(())
-    }
-}
-
-/// Notes an access in a checked job, and describes its conflict with an earlier one.
-#[cold]
-fn audit(site: &mut Site, peer: usize, packet: Packet, there: &Buffer) -> Option<String> {
-    let element = Datatype::basic(packet.element);
-    let touch = match packet.code {
-        Code::Put => Touch::Put,
-        Code::Get => Touch::Get,
-        _ => Touch::Update(element.signature(element.size())?, packet.op == Builtin::NoOp),
-    };
-    // An origin that has had its answer knows that the access is over.
-    let lasts = !packet.is_watched || packet.is_write();
-    let (rival, other, address) = site.log.as_mut()?.add(peer, touch, there, lasts)?;
-    Some(format!(
-        "{} by rank {rival} and {} by rank {peer} conflict at its {} of {}: both are in one epoch. \
-         Put a flush or another synchronisation between them, or use accumulates of one datatype for both",
-        other.name(touch),
-        touch.name(other),
-        site.regions.describe(address),
-        site.title(),
-    ))
 }

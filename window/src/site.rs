@@ -1,44 +1,25 @@
 //! One window at one rank. All of it is behind the engine's lock.
 
 use std::cell::UnsafeCell;
-use std::ptr::NonNull;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
 
 use shrimpi_core::engine::Requests;
-use shrimpi_core::group::Group;
 use shrimpi_core::transport::remote::Key;
-use shrimpi_core::{Error, Result, error};
+use shrimpi_core::{Error, Result, ensure};
 
 use crate::conflict::Log;
 use crate::control::{Control, LockKind, Ticket};
 use crate::epoch::{Epoch, Ranks, Right};
 use crate::links::Links;
-use crate::memory::{Common, Private};
+use crate::memory::Common;
 use crate::packet::{Code, Packet};
 use crate::regions::Regions;
 use crate::update::Door;
 
-/// Atomics that last as long as the site that holds this.
-pub struct Shared<T>(pub NonNull<T>);
-
-impl<T> Clone for Shared<T> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<T> Copy for Shared<T> {}
-
-impl<T: Sync> std::ops::Deref for Shared<T> {
-    type Target = T;
-
-    #[inline(always)]
-    fn deref(&self) -> &T {
-        // SAFETY: it lies in memory of the site, or of the window that a caller borrows.
-        unsafe { self.0.as_ref() }
-    }
-}
+/// Atomics in memory that a site holds. They last as long as it does, and so no copy may outlive it.
+pub type Shared<T> = &'static T;
 
 /// A site that its window and the protocol both reach.
 pub struct Guarded(UnsafeCell<Site>);
@@ -95,7 +76,7 @@ pub struct Member {
     /// Whether it is in `Site::touched`.
     pub is_touched: bool,
     pub is_lost: bool,
-    /// By [`Signal`], how many it has sent in packets, less all that calls have taken.
+    /// By their codes, how many signals it has sent in packets, less all that calls have taken.
     pub signals: [u32; 4],
     /// How many it has given this rank in shared memory, and this rank to it.
     pub counts: Option<[Shared<[AtomicU32; 4]>; 2]>,
@@ -104,24 +85,15 @@ pub struct Member {
 impl Member {
     /// Whether it has given a `signal` that no call has taken.
     #[inline(always)]
-    pub fn has_given(&self, signal: Signal) -> bool {
+    pub fn has_given(&self, signal: Code) -> bool {
         let shared = self.counts.map_or(0, |[theirs, _]| theirs[signal as usize].load(SeqCst));
         self.signals[signal as usize].wrapping_add(shared) != 0
     }
 
     #[inline(always)]
-    pub fn note(&mut self, signal: Signal, more: i32) {
+    pub fn note(&mut self, signal: Code, more: i32) {
         self.signals[signal as usize] = self.signals[signal as usize].wrapping_add_signed(more);
     }
-}
-
-/// What one member tells another.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Signal {
-    Grant,
-    Post,
-    Complete,
-    Fence,
 }
 
 /// What a thread waits for.
@@ -134,25 +106,14 @@ pub enum Wait {
     Free,
 }
 
-/// What a site keeps alive.
-pub struct Holdings {
-    pub common: Option<Common>,
-    pub private: Option<Private>,
-    /// For a member with no plot.
-    pub control: Box<Control>,
-    /// Its exposures, each with a peer of the transport that made it.
-    pub keys: Vec<(usize, Key)>,
-}
-
+#[derive(Default)]
 pub struct Site {
     /// What reports call it, unless the program names it.
     pub label: String,
     pub name: Option<String>,
-    pub group: Group,
     pub rank: usize,
     pub members: Vec<Member>,
-    /// The members with a control here, and this one's place among how many on its host.
-    pub locals: Vec<usize>,
+    /// This member's place among how many on its host.
     pub place: (usize, usize),
     pub regions: Regions,
     pub epoch: Epoch,
@@ -160,8 +121,8 @@ pub struct Site {
     pub exposure: Option<Ranks>,
     /// The members whose links may carry an access that is not complete.
     pub touched: Vec<usize>,
-    /// Those who have asked by packet for the lock, in order, each with its grant.
-    pub petitions: Vec<(usize, Ticket, Packet)>,
+    /// Those who have asked by packet for the lock, in order, each with its slot.
+    pub petitions: Vec<(usize, Ticket, u32)>,
     pub waits: Vec<Wait>,
     /// Whether other members need this rank's polls, or its CPU.
     pub is_served: bool,
@@ -170,7 +131,11 @@ pub struct Site {
     pub log: Option<Log>,
     /// Why some member is lost.
     pub loss: Option<Error>,
-    pub holdings: Holdings,
+    /// Its exposures, each with a peer of the transport that made it.
+    pub keys: Vec<(usize, Key)>,
+    /// Its host's plot; and for a member with none, its new memory and its control.
+    pub common: Option<Common>,
+    pub private: (Vec<u8>, Arc<Control>),
 }
 
 // SAFETY: its pointers are to memory that it holds, or that the program keeps valid, for any thread.
@@ -180,9 +145,15 @@ impl Site {
     #[inline(always)]
     pub fn member(&mut self, rank: usize) -> Result<&mut Member> {
         let size = self.members.len();
-        self.members
-            .get_mut(rank)
-            .ok_or_else(|| error!(Rank, "a window of {size} ranks has no rank {}", rank as isize))
+        ensure!(rank < size, Rank, "a window of {size} ranks has no rank {}", rank as isize);
+        Ok(&mut self.members[rank])
+    }
+
+    #[inline]
+    pub fn require_unexposed(&self) -> Result<()> {
+        let is_closed = self.exposure.is_none();
+        ensure!(is_closed, RmaSync, "the window is exposed by MPI_Win_post; call MPI_Win_wait first");
+        Ok(())
     }
 
     #[inline(always)]
@@ -193,12 +164,8 @@ impl Site {
     /// The door to a member that has a control here.
     #[inline(always)]
     pub fn door(&self, rank: usize) -> Door<'_> {
-        let Member { control, has_atomics, .. } = &self.members[rank];
-        Door {
-            gate: &control.as_ref().expect("it is on this host").gate,
-            place: self.place,
-            has_atomics: *has_atomics,
-        }
+        let Member { control, has_atomics, .. } = self.members[rank];
+        Door { gate: &control.expect("it is on this host").gate, place: self.place, has_atomics }
     }
 
     /// Notes that an access to `rank` has gone to its link.
@@ -221,8 +188,8 @@ impl Site {
     #[cold]
     pub fn wake(&mut self, links: &mut Links, requests: &mut Requests) {
         requests.stir();
-        let others = self.locals.iter().filter(|&&rank| rank != self.rank).map(|&rank| &self.members[rank]);
-        for member in others.filter(|it| it.control.is_some_and(|control| control.drowsy.load(SeqCst) != 0)) {
+        let dozes = |it: &&Member| it.control.is_some_and(|control| control.drowsy.load(SeqCst) != 0);
+        for member in self.members[..self.rank].iter().chain(&self.members[self.rank + 1..]).filter(dozes) {
             links.engage(member.peer).signal(Code::Wake, member.slot, 0);
         }
         self.grant(links);
@@ -233,8 +200,8 @@ impl Site {
         let control = self.control();
         let due = self.petitions.iter().take_while(|(_, ticket, _)| control.lock.is_due(*ticket)).count();
         (0..due).for_each(|_| self.listen(Some(self.rank), false));
-        for (peer, _, grant) in self.petitions.drain(..due) {
-            links.engage(peer).acknowledge(grant);
+        for (peer, _, slot) in self.petitions.drain(..due) {
+            links.engage(peer).acknowledge(Packet::new(Code::Grant, slot, self.rank as u64));
         }
     }
 
@@ -245,7 +212,7 @@ impl Site {
 
     /// What `wait` is for, and the ranks of the job that are known to hold it up.
     pub fn describe(&self, wait: Wait) -> (String, Vec<usize>) {
-        let silent = |group: &[usize], signal: Signal| {
+        let silent = |group: &[usize], signal: Code| {
             let members = group.iter().map(|&rank| &self.members[rank]);
             Vec::from_iter(members.filter(|it| !it.has_given(signal)).map(|it| it.peer))
         };
@@ -254,8 +221,8 @@ impl Site {
                 let kind = if kind == LockKind::Shared { "a shared" } else { "the exclusive" };
                 (format!("{kind} lock at rank {}", self.members[rank].peer), Vec::new())
             }
-            (Wait::Posts, Epoch::Started(group), _) => ("MPI_Win_post".into(), silent(group, Signal::Post)),
-            (Wait::Completes, _, Some(group)) => ("MPI_Win_complete".into(), silent(group, Signal::Complete)),
+            (Wait::Posts, Epoch::Started(group), _) => ("MPI_Win_post".into(), silent(group, Code::Post)),
+            (Wait::Completes, _, Some(group)) => ("MPI_Win_complete".into(), silent(group, Code::Complete)),
             (Wait::Free, ..) => ("all to call MPI_Win_free".into(), Vec::new()),
             _ if self.members.len() == 2 => ("MPI_Win_fence".into(), vec![self.members[1 - self.rank].peer]),
             _ => ("all to call MPI_Win_fence".into(), Vec::new()),

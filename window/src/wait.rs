@@ -7,8 +7,7 @@ use shrimpi_core::Result;
 use shrimpi_core::collective::Barrier;
 use smallvec::SmallVec;
 
-use crate::conflict::Ending;
-use crate::epoch::Ranks;
+use crate::epoch::{Depth, Ranks};
 use crate::link::Mark;
 use crate::packet::Code;
 use crate::site::{Member, Site, Wait};
@@ -20,17 +19,6 @@ const CALLS_PER_POLL: u8 = 64;
 const GLANCES: u32 = 100;
 /// A wait so long is soon to be a sleep.
 const BRIEFLY: Duration = Duration::from_millis(1);
-
-/// How far accesses are to be completed.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Depth {
-    /// Their buffers are free.
-    Local,
-    /// They have had their effect, and the target's own call ends them.
-    Fenced,
-    /// They have had their effect.
-    Remote,
-}
 
 /// Members, each with what its link must pass.
 pub type Goals = SmallVec<[(usize, Mark); 4]>;
@@ -58,14 +46,9 @@ impl Desk<'_> {
     pub fn conclude(&mut self, rank: usize, depth: Depth) {
         let Member { peer, is_touched, .. } = self.site.members[rank];
         let (link, is_checked) = (self.links.at(peer), self.site.log.is_some());
-        let (is_needed, ending) = match depth {
-            _ if !is_touched => return,
-            Depth::Local => (is_checked, Ending::Answered),
-            Depth::Fenced => (link.is_unconfirmed(), Ending::Nothing),
-            Depth::Remote => (link.is_unconfirmed() || is_checked, Ending::All),
-        };
-        if is_needed {
-            self.tell(rank, Code::Flush, if is_checked { ending as u64 } else { 0 });
+        let is_needed = depth != Depth::Local && link.is_unconfirmed || depth != Depth::Fenced && is_checked;
+        if is_touched && is_needed {
+            self.tell(rank, Code::Flush, depth as u64);
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU8;
 
 use shrimpi_core::collective::Barrier;
 use shrimpi_core::engine::Parts;
-use shrimpi_core::{Comm, Engine, Result, Status, error};
+use shrimpi_core::{Comm, Engine, Result, Status};
 
 use crate::links::Links;
 use crate::protocol::Windows;
@@ -137,15 +137,6 @@ impl Window {
             Status::default()
         });
         runtime.lock().requests.release(task);
-    }
-}
-
-impl Site {
-    pub(crate) fn require_unexposed(&self) -> Result<()> {
-        match self.exposure {
-            Some(_) => Err(error!(RmaSync, "the window is exposed by MPI_Win_post; call MPI_Win_wait first")),
-            None => Ok(()),
-        }
     }
 }
 

@@ -5,9 +5,8 @@
 //! as when the disk is full or the file was cut short, the kernel's copy just stops.
 
 use std::fs::File;
-use std::ptr;
 
-use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
+use memmap2::{MmapOptions, MmapRaw};
 
 use crate::view::Piece;
 
@@ -19,54 +18,34 @@ const LEN: usize = 2 * REACH;
 /// It is kept between writes, for its page faults cost more than the copy.
 #[derive(Default)]
 pub struct Mapping {
-    /// The offset in the file and the address, of `LEN` bytes.
-    place: Option<(usize, usize)>,
+    /// `LEN` bytes, with their offset in the file.
+    place: Option<(MmapRaw, usize)>,
     is_refused: bool,
 }
 
 impl Mapping {
     /// Copies `bytes` to rising `pieces`, one or more, which lie within the file. Returns whether all went.
     pub fn write(&mut self, file: &File, pieces: &[Piece], mut bytes: &[u8]) -> bool {
-        let span = pieces[0].start..pieces[pieces.len() - 1].end;
-        let Some((offset, address)) = self.cover(file, span) else { return false };
-        let vector =
-            |address, iov_len| libc::iovec { iov_base: ptr::with_exposed_provenance_mut(address), iov_len };
+        let (start, end) = (pieces[0].start, pieces[pieces.len() - 1].end);
+        assert!(end - start <= REACH);
+        if !self.is_refused && self.place.as_ref().is_none_or(|&(_, at)| start < at || end > at + LEN) {
+            let offset = start / REACH * REACH;
+            let map = MmapOptions::new().offset(offset as u64).len(LEN).map_raw(file);
+            *self = Self { is_refused: map.is_err(), place: map.ok().map(|map| (map, offset)) };
+        }
+        let (Some((map, offset)), false) = (&self.place, self.is_refused) else { return false };
+        let vector = |base: *const u8, iov_len| libc::iovec { iov_base: base.cast_mut().cast(), iov_len };
+        let target = |piece: &Piece| vector(map.as_ptr().wrapping_add(piece.start - offset), piece.len());
         pieces.chunks(libc::UIO_MAXIOV as usize).all(|pieces| {
-            let targets: Vec<_> =
-                pieces.iter().map(|it| vector(address + (it.start - offset), it.len())).collect();
-            let source =
-                bytes.split_off(..pieces.iter().map(Piece::len).sum()).expect("bytes for each piece");
-            let source = vector(source.as_ptr().expose_provenance(), source.len());
+            let targets = Vec::from_iter(pieces.iter().map(target));
+            let len = pieces.iter().map(Piece::len).sum();
+            let source = vector(bytes.split_off(..len).expect("bytes for each piece").as_ptr(), len);
             // SAFETY: the targets lie in the mapping, to which there is no reference, and the source is only read.
             let copied = unsafe {
                 libc::process_vm_readv(libc::getpid(), targets.as_ptr(), targets.len() as _, &source, 1, 0)
             };
             self.is_refused = copied < 0;
-            copied == source.iov_len.cast_signed()
+            copied == len.cast_signed()
         })
-    }
-
-    fn cover(&mut self, file: &File, span: Piece) -> Option<(usize, usize)> {
-        assert!(span.len() <= REACH);
-        if !self.is_refused
-            && self.place.is_none_or(|(offset, _)| span.start < offset || span.end > offset + LEN)
-        {
-            let (offset, rights) = (span.start / REACH * REACH, ProtFlags::READ | ProtFlags::WRITE);
-            // SAFETY: the kernel chooses the address, so nothing is replaced.
-            let address =
-                unsafe { mmap(ptr::null_mut(), LEN, rights, MapFlags::SHARED, file, offset as u64) };
-            let place = address.ok().map(|address| (offset, address.expose_provenance()));
-            *self = Self { place, is_refused: place.is_none() };
-        }
-        self.place.filter(|_| !self.is_refused)
-    }
-}
-
-impl Drop for Mapping {
-    fn drop(&mut self) {
-        if let Some((_, address)) = self.place {
-            // SAFETY: it is this value's own mapping, to which there is no reference.
-            let _ = unsafe { munmap(ptr::with_exposed_provenance_mut(address), LEN) };
-        }
     }
 }

@@ -17,10 +17,10 @@ use mapping::Mapping;
 pub use mapping::REACH;
 use rustix::fs::{Advice, AtFlags, OFlags, StatxFlags};
 use rustix::io::{Errno, retry_on_intr};
-use shrimpi_core::{Result, above_streams};
+use shrimpi_core::{Result, above_streams, lock};
 
 use crate::view::Piece;
-use crate::{Mode, Way, lock};
+use crate::{Mode, Way};
 
 /// When a write shows to other ranks, in rising order of the care that it takes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -168,8 +168,8 @@ impl Disk {
 
     /// Sends what this rank has written to the storage device.
     pub fn flush(&self) -> Result<()> {
-        match self.is_dirty.swap(false, Relaxed).then(|| retry_on_intr(|| rustix::fs::fdatasync(&self.file)))
-        {
+        let store = || retry_on_intr(|| rustix::fs::fdatasync(&self.file));
+        match self.is_dirty.swap(false, Relaxed).then(store) {
             // The second is a special file, which stores nothing.
             None | Some(Err(Errno::INVAL)) => Ok(()),
             Some(outcome) => self.check("store", outcome),

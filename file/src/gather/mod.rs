@@ -17,10 +17,9 @@ use shrimpi_core::collective::{Alltoall, Blocks};
 use shrimpi_core::{Buffer, Comm, Result, SendMode};
 use window::{Row, Window};
 
-use crate::disk::Disk;
+use crate::Way;
+use crate::direct::Slab;
 use crate::team::{lend, tag};
-use crate::view::View;
-use crate::{Hints, Way};
 
 /// The most rows that a rank sends in a round. If one has more, the windows are halved.
 const MOST_ROWS: usize = 256 << 10;
@@ -49,85 +48,67 @@ struct Share {
     bytes: Range<usize>,
 }
 
-/// One rank's part in a gathered call.
-pub struct Gather<'a> {
-    pub comm: &'a Comm,
-    pub disk: &'a Disk,
-    pub view: &'a View,
-    pub hints: &'a Hints,
-    pub way: Way,
-    /// The byte of the stream at which the buffer begins.
-    pub start: usize,
-    pub buffer: &'a Buffer,
+/// One rank's part in the rounds of a gathered call.
+struct Round<'a> {
+    comm: &'a Comm,
+    slab: &'a Slab<'a>,
+    /// The size of a window.
+    width: usize,
+    shares: Vec<Share>,
+    rows: Vec<Row>,
 }
 
-impl Gather<'_> {
-    /// Returns how many of this rank's bytes were moved. A failure of the disk is known only to its
-    /// aggregator, which goes on with the exchange so that nobody hangs.
-    pub fn run(&self, plan: &Plan) -> Result<usize> {
-        let aggregators = aggregators(self.comm, &plan.hints);
-        let mut width = plan.width(aggregators.len());
-        let (mut left, mut from) = (self.start..self.start + self.buffer.len(), plan.span.start);
-        let (mut window, mut rows, mut outcome) = (Window::default(), Vec::new(), Ok(self.buffer.len()));
-        while from != DONE {
-            let shares = self.divide(left.clone(), from / width, width, &aggregators, &mut rows);
-            let notices = self.announce(shares.as_deref(), &left)?;
-            let next = notices.iter().map(|notice| notice.next).min().unwrap_or(DONE);
-            let Some(shares) = shares.filter(|_| next != TOO_MANY) else {
-                width /= 2;
-                continue;
-            };
-            self.exchange(&shares, &rows, &mut outcome, |has_failed| {
-                self.serve(&notices, width, &mut window, has_failed)
-            });
-            (left.start, from) = (shares.last().map_or(left.start, |share| share.bytes.end), next);
+/// Moves a slab, and returns how many bytes that were. A failure of the disk is known only to its
+/// aggregator, which goes on with the exchange so that nobody hangs.
+pub fn transfer(comm: &Comm, slab: &Slab, plan: &Plan) -> Result<usize> {
+    let aggregators = aggregators(comm, &plan.hints);
+    let (mut left, mut from) = (slab.start..slab.start + slab.buffer.len(), plan.span.start);
+    let (mut window, mut outcome) = (Window::default(), Ok(slab.buffer.len()));
+    let mut round = Round { comm, slab, width: plan.width(aggregators.len()), shares: vec![], rows: vec![] };
+    while from != DONE {
+        let next = round.divide(left.clone(), from, &aggregators);
+        let notices = round.announce(next)?;
+        match notices.iter().map(|notice| notice.next).min().unwrap_or(DONE) {
+            TOO_MANY => round.width /= 2,
+            next => {
+                outcome = round.exchange(&notices, &mut window, outcome);
+                (left.start, from) = (round.shares.last().map_or(left.start, |share| share.bytes.end), next);
+            }
         }
-        outcome
     }
+    outcome
+}
 
-    /// Cuts what the round from window `first` on has of the bytes that are `left`; unless the rows are too many.
-    fn divide(
-        &self,
-        mut left: Range<usize>,
-        first: usize,
-        width: usize,
-        aggregators: &[usize],
-        rows: &mut Vec<Row>,
-    ) -> Option<Vec<Share>> {
-        let (mut shares, most) = (Vec::new(), MOST_ROWS.max(aggregators.len()));
+impl Round<'_> {
+    /// Cuts what the round at offset `from` has of the bytes that are `left`. Returns the `next` of its notices.
+    fn divide(&mut self, mut left: Range<usize>, from: usize, aggregators: &[usize]) -> usize {
+        let Self { slab: Slab { view, .. }, width, ref mut shares, ref mut rows, .. } = *self;
+        shares.clear();
         rows.clear();
-        while !left.is_empty()
-            && let index = self.view.offset_of(left.start) / width
-            && index < first + aggregators.len()
-        {
-            let (base, before) = (index * width, rows.len());
-            let bytes =
-                left.start..self.view.first_from(base + width, left.start..left.end.min(left.start + width));
-            let listed = self.view.runs(bytes.clone(), |offset, runs| {
+        while !left.is_empty() {
+            let (next, before) = (view.offset_of(left.start), rows.len());
+            let (index, base) = (next / width, next / width * width);
+            if index >= from / width + aggregators.len() {
+                return next;
+            }
+            let end = view.first_from(base + width, left.start..left.end.min(left.start + width));
+            let listed = view.runs(left.start..end, |offset, runs| {
                 rows.push(Row::new(offset - base, runs));
-                if rows.len() > most { Break(()) } else { Continue(()) }
+                if rows.len() > MOST_ROWS.max(aggregators.len()) { Break(()) } else { Continue(()) }
             });
-            listed.continue_value()?;
-            left.start = bytes.end;
-            shares.push(Share {
-                aggregator: aggregators[index % aggregators.len()],
-                rows: before..rows.len(),
-                bytes,
-            });
+            let Continue(()) = listed else { return TOO_MANY };
+            let aggregator = aggregators[index % aggregators.len()];
+            shares.push(Share { aggregator, rows: before..rows.len(), bytes: left.start..end });
+            left.start = end;
         }
-        Some(shares)
+        DONE
     }
 
     /// Tells each rank of its share, and returns what each has told this one.
-    fn announce(&self, shares: Option<&[Share]>, left: &Range<usize>) -> Result<Vec<Notice>> {
-        let next = match shares.map(|shares| shares.last().map_or(left.start, |share| share.bytes.end)) {
-            Some(byte) if byte < left.end => self.view.offset_of(byte),
-            Some(_) => DONE,
-            None => TOO_MANY,
-        };
+    fn announce(&self, next: usize) -> Result<Vec<Notice>> {
         let mut notices = vec![Notice { next, ..Notice::default() }; self.comm.size()];
-        for Share { aggregator, rows, bytes } in shares.unwrap_or_default() {
-            let Range { start, end } = self.view.span(bytes);
+        for Share { aggregator, rows, bytes } in &self.shares {
+            let Range { start, end } = self.slab.view.span(bytes);
             notices[*aggregator] = Notice { rows: rows.len(), bytes: bytes.len(), start, end, next };
         }
         // SAFETY: the call ends before `notices` is used again.
@@ -135,51 +116,43 @@ impl Gather<'_> {
         self.comm.run(&Alltoall { send: None, receive }).map(|()| notices)
     }
 
-    /// Starts this rank's messages, has it `serve` the others, and waits. Updates the call's `outcome`.
-    fn exchange(
-        &self,
-        shares: &[Share],
-        rows: &[Row],
-        outcome: &mut Result<usize>,
-        serve: impl FnOnce(bool) -> Result<()>,
-    ) {
-        let send = |buffer: &Buffer, to, tag| self.comm.isend(buffer, to, tag, SendMode::Standard);
-        let start = |share: &Share| {
-            let part = self.buffer.slice(share.bytes.start - self.start, share.bytes.len());
+    /// Starts this rank's messages, serves the others, and waits. Returns the call's `outcome`, updated.
+    fn exchange(&self, notices: &[Notice], window: &mut Window, outcome: Result<usize>) -> Result<usize> {
+        let Self { comm, slab: Slab { way, start, buffer, .. }, shares, .. } = self;
+        let send = |buffer: &Buffer, to, tag| comm.isend(buffer, to, tag, SendMode::Standard);
+        let post = |Share { aggregator, rows, bytes }: &Share| {
+            let part = buffer.slice(bytes.start - start, bytes.len());
             // SAFETY: the rows are only read, and this function waits for every request.
-            let places = send(&unsafe { lend(&rows[share.rows.clone()]) }, share.aggregator, tag::ROWS);
-            let bytes = match self.way {
-                Way::Read => self.comm.irecv(part, Some(share.aggregator), Some(tag::BYTES_READ)),
-                Way::Write => send(&part, share.aggregator, tag::BYTES_TO_WRITE),
+            let places = send(&unsafe { lend(&self.rows[rows.clone()]) }, *aggregator, tag::ROWS);
+            let bytes = match way {
+                Way::Read => comm.irecv(part, Some(*aggregator), Some(tag::BYTES_READ)),
+                Way::Write => send(&part, *aggregator, tag::BYTES_TO_WRITE),
             };
             [places, bytes].map(|request| request.expect("the rank and the tag are valid"))
         };
-        let requests: Vec<_> = shares.iter().map(start).collect();
-        let served = serve(outcome.is_err());
-        *outcome = outcome.clone().and_then(|moved| served.map(|()| moved));
-        for (share, requests) in shares.iter().zip(requests) {
-            let [places, bytes] = requests.map(|request| self.comm.runtime().wait(request).ok());
-            *outcome = outcome.clone().and_then(|moved| match (self.way, places.and(bytes)?.len) {
-                (Way::Read, found) if found < share.bytes.len() => {
-                    Ok(moved.min(share.bytes.start - self.start + found))
-                }
+        let requests: Vec<_> = shares.iter().map(post).collect();
+        let served = self.serve(notices, window, outcome.is_err());
+        let mut outcome = outcome.and_then(|moved| served.map(|()| moved));
+        for (Share { bytes, .. }, requests) in shares.iter().zip(requests) {
+            let [places, status] = requests.map(|request| comm.runtime().wait(request).ok());
+            outcome = outcome.and_then(|moved| match (way, places.and(status)?.len) {
+                (Way::Read, found) if found < bytes.len() => Ok(moved.min(bytes.start - start + found)),
                 _ => Ok(moved),
             });
         }
+        outcome
     }
 
     /// Does this rank's window for all who have a share in it. If the call `has_failed`, the disk is left alone.
-    fn serve(&self, notices: &[Notice], width: usize, window: &mut Window, has_failed: bool) -> Result<()> {
+    fn serve(&self, notices: &[Notice], window: &mut Window, has_failed: bool) -> Result<()> {
+        let Slab { disk, hints, way, .. } = *self.slab;
         let clients = || notices.iter().enumerate().filter(|(_, notice)| notice.rows > 0);
         let Some(start) = clients().map(|(_, notice)| notice.start).min() else { return Ok(()) };
         let end = clients().fold(start, |end, (_, notice)| end.max(notice.end));
-        window.open(start / width * width, start..end);
-        let mut outcome = if self.way == Way::Read && !has_failed { window.load(self.disk) } else { Ok(()) };
-        for (rank, notice) in clients() {
-            outcome = outcome.and(self.serve_one(rank, notice, window));
-        }
-        outcome?;
-        if self.way == Way::Write && !has_failed { window.store(self.disk, self.hints) } else { Ok(()) }
+        window.open(start / self.width * self.width, start..end);
+        let loaded = if way == Way::Read && !has_failed { window.load(disk) } else { Ok(()) };
+        clients().map(|(rank, notice)| self.serve_one(rank, notice, window)).fold(loaded, Result::and)?;
+        if way == Way::Write && !has_failed { window.store(disk, hints) } else { Ok(()) }
     }
 
     fn serve_one(&self, rank: usize, notice: &Notice, window: &mut Window) -> Result<()> {
@@ -187,7 +160,7 @@ impl Gather<'_> {
         // SAFETY: each buffer is lent for one blocking call.
         unsafe {
             _ = self.comm.recv(lend(&raw mut *rows), Some(rank), Some(tag::ROWS))?.ok()?;
-            if self.way == Way::Read {
+            if self.slab.way == Way::Read {
                 return self.comm.send(&lend(window.take()), rank, tag::BYTES_READ);
             }
             _ = self.comm.recv(lend(&raw mut *bytes), Some(rank), Some(tag::BYTES_TO_WRITE))?.ok()?;

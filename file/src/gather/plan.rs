@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use shrimpi_core::{Comm, Error, Result};
 
-use super::Gather;
+use crate::direct::Slab;
 use crate::hints::{Choice, Hints};
 use crate::team::agree;
 use crate::view::Piece;
@@ -13,7 +13,9 @@ use crate::view::Piece;
 const LARGE: (usize, usize) = (32 << 10, 1 << 20);
 /// A rank judges its pieces by the first so many.
 const SAMPLE: usize = 32;
-const WORDS: usize = 8;
+
+/// What a rank says of its call, and its hints.
+type Words = [[usize; 4]; 2];
 
 /// What the ranks have agreed. Where their hints differ, the greatest value counts.
 pub struct Plan {
@@ -25,10 +27,10 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Takes this rank's part, or why it has none, and whether it `goes_on` afterwards.
-    pub fn agree(comm: &Comm, is_local: bool, part: Result<&Gather>, goes_on: bool) -> Result<Self> {
+    /// Takes this rank's slab, or why it has none, and whether it `goes_on` afterwards.
+    pub fn agree(comm: &Comm, is_local: bool, slab: Result<&Slab>, goes_on: bool) -> Result<Self> {
         let large = if is_local { LARGE.0 } else { LARGE.1 };
-        let words: Result<[_; WORDS]> = part.map(|Gather { view, hints, way, start, buffer, .. }| {
+        let words: Result<Words> = slab.map(|Slab { view, hints, way, start, buffer, .. }| {
             let bytes = *start..start + buffer.len();
             let span = if bytes.is_empty() { Range { start: usize::MAX, end: 0 } } else { view.span(&bytes) };
             let mut sample = Vec::with_capacity(SAMPLE);
@@ -39,18 +41,10 @@ impl Plan {
                 choice => choice,
             };
             let Hints { aggregators, aggregators_per_host, window, stripe, .. } = **hints;
-            [
-                choice as usize,
-                goes_on.into(),
-                !span.start,
-                span.end,
-                aggregators,
-                aggregators_per_host,
-                window,
-                stripe,
-            ]
+            let call = [choice as usize, goes_on.into(), !span.start, span.end];
+            [call, [aggregators, aggregators_per_host, window, stripe]]
         });
-        let [choice, goes_on, start, end, aggregators, aggregators_per_host, window, stripe] =
+        let [[choice, goes_on, start, end], [aggregators, aggregators_per_host, window, stripe]] =
             agree(comm, words)?;
         let span = !start..end;
         // A server is also spared many small requests for one stretch.
@@ -62,7 +56,7 @@ impl Plan {
 
     /// Takes part in [`agree`](Self::agree) for a rank that has an `error`, or among ranks that all go alone.
     pub fn decline(comm: &Comm, error: Option<&Error>) -> Result<()> {
-        agree(comm, error.cloned().map_or(Ok([0; WORDS]), Err)).map(drop)
+        agree(comm, error.cloned().map_or(Ok(Words::default()), Err)).map(drop)
     }
 
     /// The size of a window: an even share if that fits, and whole stripes if one does.

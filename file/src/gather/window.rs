@@ -9,36 +9,27 @@ use crate::direct::{self, BATCH};
 use crate::disk::Disk;
 use crate::view::Piece;
 
-/// Evenly spaced pieces of a window, as they travel.
+/// Evenly spaced pieces of a window, as they travel: their start, length, stride and count.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub struct Row {
-    start: u32,
-    len: u32,
-    stride: u32,
-    count: u32,
-}
+pub struct Row([u32; 4]);
 
 impl Row {
     /// Rising `runs` from `start` in their window on.
     pub fn new(start: usize, runs: Runs) -> Self {
-        Self {
-            start: start as u32,
-            len: runs.len as u32,
-            stride: runs.stride as u32,
-            count: runs.count as u32,
-        }
+        Self([start as u32, runs.len as u32, runs.stride as u32, runs.count as u32])
     }
 
     /// Visits the start and the length of each piece. The commonest lengths get a loop of their own,
     /// in which a copy is one instruction.
     #[inline(always)]
     fn each(self, mut visit: impl FnMut(usize, usize)) {
-        let starts = (0..self.count as usize).map(|i| self.start as usize + i * self.stride as usize);
-        match self.len {
+        let [first, len, stride, count] = self.0.map(|number| number as usize);
+        let starts = (0..count).map(|i| first + i * stride);
+        match len {
             4 => starts.for_each(|start| visit(start, 4)),
             8 => starts.for_each(|start| visit(start, 8)),
-            len => starts.for_each(|start| visit(start, len as usize)),
+            _ => starts.for_each(|start| visit(start, len)),
         }
     }
 }

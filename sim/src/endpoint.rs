@@ -113,7 +113,7 @@ impl Port {
             self.landings += 1;
             return Flow::Continue;
         }
-        let Packet { payload, landing, .. } = network.receive(peer, rank);
+        let Packet { payload, landing, .. } = network.take_packet(peer, rank);
         if landing { sink.landed(peer, header, len) } else { sink.deliver(peer, header, &payload) }
     }
 
@@ -190,7 +190,7 @@ impl Transport for Endpoint {
     fn skip(&mut self, peer: usize) {
         let mut network = lock(&self.network);
         network.nodes[self.port.rank].take_event().expect("a packet was peeked at");
-        network.receive(peer, self.port.rank);
+        network.take_packet(peer, self.port.rank);
     }
 
     fn is_flushed(&self, peer: usize) -> bool {

@@ -24,6 +24,7 @@
 //! other except through messages. A rank's communicators work only in that rank's own code.
 
 mod adapter;
+mod builder;
 pub mod conformance;
 mod driven;
 mod endpoint;
@@ -37,9 +38,9 @@ mod tests;
 
 use std::sync::Arc;
 
-#[doc(hidden)]
-pub use driven::Driven;
 pub use model::Link;
+#[doc(hidden)]
+pub use network::Network as Driven;
 pub use outcome::{Cost, Failure, Outcome};
 pub use scheduler::{Rank, with_current_rank};
 
@@ -48,17 +49,18 @@ use shrimpi_core::collective::Algorithms;
 /// A job to simulate.
 #[derive(Clone)]
 #[must_use]
+#[expect(missing_docs, reason = "the method of each field's name describes it")]
 pub struct Simulator {
-    hosts: Arc<[u32]>,
-    seed: u64,
-    chaos: bool,
-    network: Link,
-    memory: Link,
-    eager_limit: Option<usize>,
+    pub hosts: Arc<[u32]>,
+    pub seed: u64,
+    pub chaos: bool,
+    pub network: Link,
+    pub memory: Link,
+    pub eager_limit: Option<usize>,
+    pub stack_size: usize,
     early_bytes: Option<usize>,
     delays: Option<model::Time>,
     algorithms: Algorithms,
-    stack_size: usize,
 }
 
 impl Simulator {
@@ -82,31 +84,7 @@ impl Simulator {
         }
     }
 
-    /// Places each rank on the host that `host_of(rank)` names, such as `|rank| rank / 8`.
-    pub fn hosts(self, mut host_of: impl FnMut(usize) -> usize) -> Self {
-        let mut numbers = std::collections::HashMap::new();
-        let number = |rank| {
-            let next = numbers.len() as u32;
-            *numbers.entry(host_of(rank)).or_insert(next)
-        };
-        Self { hosts: (0..self.hosts.len()).map(number).collect(), ..self }
-    }
-
-    /// The link between hosts; by default [`Link::NETWORK`]. A host's ranks share its bandwidth, in
-    /// each direction.
-    pub fn network(self, network: Link) -> Self {
-        Self { network, ..self }
-    }
-
-    /// The link between the ranks of a host; by default [`Link::MEMORY`].
-    pub fn memory(self, memory: Link) -> Self {
-        Self { memory, ..self }
-    }
-
-    /// Makes a message of more than `bytes` wait for its receive, which costs a round trip.
-    pub fn eager_limit(self, bytes: usize) -> Self {
-        Self { eager_limit: Some(bytes), ..self }
-    }
+    builder!(Rank);
 
     /// The memory that a rank gives to messages whose receives are not yet posted. With 0 every send
     /// waits for its receive, so that a program which counts on buffering deadlocks.
@@ -119,26 +97,8 @@ impl Simulator {
         Self { algorithms, ..self }
     }
 
-    /// The seed of every random choice: the order of ranks that are ready at the same time, the
-    /// links' [`jitter`](Link::jitter), and [`chaos`](Self::chaos). By default 0.
-    pub fn seed(self, seed: u64) -> Self {
-        Self { seed, ..self }
-    }
-
     /// Puts in random delays everywhere: mostly short ones, and now and then up to `most`.
     pub fn delays(self, most: std::time::Duration) -> Self {
         Self { delays: Some(model::nanoseconds(most)), ..self }
-    }
-
-    /// Makes the network as awkward as the rules allow, to find bugs. The seed chooses its limits,
-    /// its ways of moving bulk data, how much is buffered (perhaps nothing), long delays, and times
-    /// when it is full. The modelled times and rounds then mean nothing.
-    pub fn chaos(self) -> Self {
-        Self { chaos: true, ..self }
-    }
-
-    /// The size of each rank's stack; by default 1 MiB. Only what is used takes memory.
-    pub fn stack_size(self, bytes: usize) -> Self {
-        Self { stack_size: bytes, ..self }
     }
 }

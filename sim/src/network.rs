@@ -96,20 +96,21 @@ impl Node {
     }
 }
 
-pub(super) struct Network {
-    pub limits: Limits,
-    pub quirks: Quirks,
-    pub nodes: Vec<Node>,
+/// The model of a job's network.
+pub struct Network {
+    pub(super) limits: Limits,
+    pub(super) quirks: Quirks,
+    pub(super) nodes: Vec<Node>,
     /// By sender and receiver. An empty one is removed.
-    pub channels: HashMap<(usize, usize), Channel>,
+    pub(super) channels: HashMap<(usize, usize), Channel>,
     /// What is on offer.
-    pub regions: HashMap<u64, Region>,
+    pub(super) regions: HashMap<u64, Region>,
     /// The windows that adapters reach.
-    pub exposed: HashMap<u64, NonNull<[u8]>>,
+    pub(super) exposed: HashMap<u64, NonNull<[u8]>>,
     /// How many ranks have yet to return.
-    pub unfinished: usize,
+    pub(super) unfinished: usize,
     /// Failed tests, by any rank, since anything else happened.
-    pub futile_tests: u64,
+    pub(super) futile_tests: u64,
     simulator: Simulator,
     random: Rng,
     /// When each rank's way to its own host is free, and then each host's way to the others.
@@ -130,6 +131,7 @@ unsafe impl Send for Network {}
 pub(super) type Shared = Arc<Mutex<Network>>;
 
 impl Network {
+    /// No rank has a turn yet.
     pub fn new(simulator: &Simulator) -> Self {
         let size = simulator.hosts.len();
         let mut random = Rng::with_seed(simulator.seed);
@@ -157,24 +159,24 @@ impl Network {
         }
     }
 
-    pub fn happens(&mut self, odds: Odds) -> bool {
+    pub(super) fn happens(&mut self, odds: Odds) -> bool {
         odds != 0 && Odds::from(self.random.u8(..)) < odds
     }
 
     /// A random delay: mostly short, now and then long.
-    pub fn delay(&mut self) -> Time {
+    pub(super) fn delay(&mut self) -> Time {
         let most = self.quirks.delay;
         if most == 0 { 0 } else { self.random.u64(..=most) >> self.random.u32(..12) }
     }
 
     /// A number that was not given before.
-    pub fn serial(&mut self) -> u64 {
+    pub(super) fn serial(&mut self) -> u64 {
         self.serial += 1;
         self.serial
     }
 
     /// Whether neither rank is cut off.
-    pub fn joins(&self, one: usize, other: usize) -> bool {
+    pub(super) fn joins(&self, one: usize, other: usize) -> bool {
         !self.nodes[one].cut && !self.nodes[other].cut
     }
 
@@ -184,12 +186,12 @@ impl Network {
     }
 
     /// Keeps `rank` busy for `time`.
-    pub fn spend(&mut self, rank: usize, time: Time) {
+    pub(super) fn spend(&mut self, rank: usize, time: Time) {
         self.nodes[rank].clock = self.nodes[rank].clock.saturating_add(time);
     }
 
     /// Puts a packet on its way.
-    pub fn transmit(&mut self, from: usize, to: usize, packet: Packet) {
+    pub(super) fn transmit(&mut self, from: usize, to: usize, packet: Packet) {
         let (link, hosts) = (self.link(from, to), &self.simulator.hosts);
         let (host, transfer) = (hosts[to], link.transfer(packet.payload.len()));
         let is_remote = host != hosts[from];
@@ -223,7 +225,7 @@ impl Network {
     }
 
     /// Takes the packet that has arrived out of its channel.
-    pub fn receive(&mut self, from: usize, to: usize) -> Packet {
+    pub(super) fn take_packet(&mut self, from: usize, to: usize) -> Packet {
         let channel = self.channels.get_mut(&(from, to)).expect("an arrival has a channel");
         let (_, packet) = channel.packets.pop_front().expect("an arrival has a packet");
         let refused = std::mem::take(&mut channel.refused);
@@ -246,7 +248,7 @@ impl Network {
         }
     }
 
-    pub fn post(&mut self, rank: usize, time: Time, event: Event) {
+    pub(super) fn post(&mut self, rank: usize, time: Time, event: Event) {
         self.futile_tests = 0;
         let serial = self.serial();
         self.nodes[rank].events.insert((time, serial), event);
@@ -256,13 +258,13 @@ impl Network {
     }
 
     /// Posts an event for `rank` a random while after its present.
-    pub fn post_soon(&mut self, rank: usize, event: Event) {
+    pub(super) fn post_soon(&mut self, rank: usize, event: Event) {
         let time = self.nodes[rank].clock.saturating_add(self.delay()).saturating_add(1);
         self.post(rank, time, event);
     }
 
     /// Gives `rank` its next turn at its next event, whenever it has one.
-    pub fn wait(&mut self, rank: usize) {
+    pub(super) fn wait(&mut self, rank: usize) {
         if let Some((time, _)) = self.nodes[rank].next_event() {
             self.queue(rank, time.max(self.nodes[rank].clock));
         }
@@ -270,7 +272,7 @@ impl Network {
     }
 
     /// Gives `rank` its next turn after `time`, whatever happens meanwhile.
-    pub fn pause(&mut self, rank: usize, time: Time) {
+    pub(super) fn pause(&mut self, rank: usize, time: Time) {
         let end = self.nodes[rank].clock.saturating_add(time).saturating_add(self.delay());
         self.queue(rank, end);
     }
@@ -299,7 +301,7 @@ impl Network {
     }
 
     /// Cuts `rank` off. It loses every peer at once, and they lose it after its last packets.
-    pub fn cut(&mut self, rank: usize) {
+    pub(super) fn cut(&mut self, rank: usize) {
         if std::mem::replace(&mut self.nodes[rank].cut, true) {
             return;
         }

@@ -118,22 +118,17 @@ struct Seat {
     started_in_panic: bool,
 }
 
-/// Dropped only by a panic that leaves a wait. That frees the buffers of the operations which were
-/// waited for, and the program may catch it and go on; so they all fail first.
-struct Evict<'a>(&'a Seat);
-
-impl Drop for Evict<'_> {
-    fn drop(&mut self) {
-        let Seat { network, rank, runtime, .. } = self.0;
-        let Some(runtime) = runtime.get().and_then(Weak::upgrade) else { return };
-        self.0.fail_all();
-        while !lock(network).nodes[*rank].events.is_empty() {
+impl Seat {
+    /// A panic that leaves a wait frees the buffers of the operations which were waited for, and the
+    /// program may catch it and go on; so they all fail first.
+    fn evict(&self) {
+        let Some(runtime) = self.runtime.get().and_then(Weak::upgrade) else { return };
+        self.fail_all();
+        while !lock(&self.network).nodes[self.rank].events.is_empty() {
             runtime.try_once(|_| Some(()));
         }
     }
-}
 
-impl Seat {
     /// Has every operation of this rank fail at its next polls.
     fn fail_all(&self) {
         let mut network = lock(&self.network);
@@ -142,7 +137,7 @@ impl Seat {
     }
 
     fn idle(&self, waits: bool) {
-        let evict = Evict(self);
+        let on_panic = scopeguard::guard(self, Self::evict);
         self.step_aside(|network, rank| {
             if waits {
                 network.wait(rank);
@@ -151,7 +146,7 @@ impl Seat {
                 network.pause(rank, TEST);
             }
         });
-        std::mem::forget(evict);
+        scopeguard::ScopeGuard::into_inner(on_panic);
     }
 
     /// Lets other ranks run, once `until` has arranged this rank's next turn.
@@ -175,18 +170,6 @@ impl Seat {
 }
 
 impl Simulator {
-    /// Runs `main` on every rank, until all have returned.
-    ///
-    /// # Panics
-    /// With the [`Failure`], if [`try_run`](Self::try_run) would give one.
-    #[track_caller]
-    pub fn run<T>(&self, main: impl Fn(&Rank) -> T) -> Outcome<T> {
-        match self.try_run(main) {
-            Ok(outcome) => outcome,
-            Err(failure) => panic!("{failure}"),
-        }
-    }
-
     /// Runs `main` on every rank, until all have returned, one has panicked, or none can go on.
     /// After a failure the other ranks' stacks are unwound.
     pub fn try_run<T>(&self, main: impl Fn(&Rank) -> T) -> Result<Outcome<T>, Failure> {

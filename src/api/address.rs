@@ -16,43 +16,27 @@ pub struct Source(
     pub(super) Option<Option<usize>>,
 );
 
-impl From<usize> for Source {
-    #[inline]
-    fn from(rank: usize) -> Self {
-        Self(Some(Some(rank)))
-    }
-}
-
-impl From<Option<usize>> for Source {
-    #[inline]
-    fn from(rank: Option<usize>) -> Self {
-        Self(rank.map(Some))
-    }
-}
-
-impl From<Any> for Source {
-    #[inline]
-    fn from(_: Any) -> Self {
-        Self(Some(None))
-    }
-}
-
 /// Which tag to receive: an `i32` that is not negative, or [`Any`].
 #[derive(Clone, Copy, Debug)]
 pub struct Tag(pub(super) Option<i32>);
 
-impl From<i32> for Tag {
-    #[inline]
-    fn from(tag: i32) -> Self {
-        Self(Some(tag))
-    }
+macro_rules! conversions {
+    ($($given:tt: $kind:ty => $address:ident($inner:expr),)*) => {$(
+        impl From<$kind> for $address {
+            #[inline]
+            fn from($given: $kind) -> Self {
+                Self($inner)
+            }
+        }
+    )*};
 }
 
-impl From<Any> for Tag {
-    #[inline]
-    fn from(_: Any) -> Self {
-        Self(None)
-    }
+conversions! {
+    rank: usize => Source(Some(Some(rank))),
+    rank: Option<usize> => Source(rank.map(Some)),
+    _: Any => Source(Some(None)),
+    tag: i32 => Tag(Some(tag)),
+    _: Any => Tag(None),
 }
 
 /// What was received. A send, a collective, a cancelled receive and one from nobody have no message:

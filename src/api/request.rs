@@ -1,7 +1,6 @@
 //! Non-blocking operations that own their buffers.
 
 use std::mem::{self, ManuallyDrop};
-use std::ptr::NonNull;
 use std::sync::Arc;
 
 use shrimpi_core::{Call, Engine, Result, error};
@@ -29,24 +28,15 @@ type Start<B> = dyn for<'a> FnMut(&Scope<'a>, &'a mut B) -> Result<()> + Send;
 pub struct Request<B: Send + 'static> {
     /// Not truly `'static`: what it has started borrows from `buffers`.
     scope: Scope<'static>,
-    /// Only `into_buffer` and `drop` take it.
-    buffers: Option<Pinned<B>>,
+    /// One `B`, until `into_buffer` or `drop` takes it. Unlike a box, a vector makes no claim to be the
+    /// only way to its contents.
+    buffers: Vec<B>,
     start: Box<Start<B>>,
     is_active: bool,
 }
 
-/// A box that makes no claim to be the only way to its contents.
-struct Pinned<B>(NonNull<B>);
-
-// SAFETY: as for a `Box`.
-unsafe impl<B: Send> Send for Pinned<B> {}
-
-impl<B> Drop for Pinned<B> {
-    fn drop(&mut self) {
-        // SAFETY: it came from a box, and is dropped only when no operation uses it.
-        drop(unsafe { Box::from_raw(self.0.as_ptr()) });
-    }
-}
+// The buffers do not move with it.
+impl<B: Send + 'static> Unpin for Request<B> {}
 
 impl Comm {
     /// Starts to send `data`, which the request owns (`MPI_Isend`).
@@ -91,8 +81,7 @@ impl Comm {
         buffers: B,
         start: impl for<'a> FnMut(&Scope<'a>, &'a mut B) -> Result<()> + Send + 'static,
     ) -> Request<B> {
-        let buffers = Some(Pinned(NonNull::from(Box::leak(Box::new(buffers)))));
-        Request { scope: Scope::new(self), buffers, start: Box::new(start), is_active: false }
+        Request { scope: Scope::new(self), buffers: vec![buffers], start: Box::new(start), is_active: false }
     }
 }
 
@@ -101,17 +90,13 @@ impl<B: Send + 'static> Request<B> {
         self.start().map(|()| self)
     }
 
-    fn buffers(&self) -> NonNull<B> {
-        self.buffers.as_ref().expect("they are taken only at the end").0
-    }
-
     /// Starts it again, with the buffers as they are now. If it is still active, it waits first.
     pub fn start(&mut self) -> Result<()> {
         self.wait()?;
         self.is_active = true;
         // SAFETY: nothing uses the buffers now. `start` must work for any lifetime, so it cannot keep
         // this reference except in the scope, and they are not touched again until that has waited.
-        let buffers = unsafe { self.buffers().as_mut() };
+        let buffers = unsafe { &mut *self.buffers.as_mut_ptr() };
         (self.start)(&self.scope, buffers).inspect_err(|_| self.cancel())
     }
 
@@ -142,17 +127,13 @@ impl<B: Send + 'static> Request<B> {
     /// The buffers, once it is complete: this waits.
     pub fn buffer(&mut self) -> Result<&mut B> {
         self.wait()?;
-        // SAFETY: nothing uses them until `start`, which needs this borrow to end.
-        Ok(unsafe { self.buffers().as_mut() })
+        Ok(&mut self.buffers[0])
     }
 
     /// Gives the buffers back, once it is complete: this waits.
     pub fn into_buffer(mut self) -> Result<B> {
         self.wait()?;
-        let buffers = self.buffers();
-        mem::forget(self.buffers.take());
-        // SAFETY: it came from a box, and nothing else uses or frees it.
-        Ok(*unsafe { Box::from_raw(buffers.as_ptr()) })
+        Ok(self.buffers.remove(0))
     }
 }
 
@@ -166,7 +147,8 @@ impl<B: Send + 'static> Drop for Request<B> {
             runtime.lock().cancel(receive.request);
         }
         // Leaked if the task never ends.
-        let (mut held, keeper) = (ManuallyDrop::new((started, self.buffers.take())), runtime.clone());
+        let (mut held, keeper) =
+            (ManuallyDrop::new((started, mem::take(&mut self.buffers))), runtime.clone());
         let task = runtime.spawn(true, async move {
             for started in &mut held.0 {
                 drop(keeper.completion(started.request).await);

@@ -50,42 +50,7 @@ impl Simulator {
         Self { core: sim::Simulator::new(ranks), algorithms: Vec::new(), choices: String::new() }
     }
 
-    /// Places each rank on the host that `host_of(rank)` names, such as `|rank| rank / 8`.
-    pub fn hosts(self, host_of: impl FnMut(usize) -> usize) -> Self {
-        Self { core: self.core.hosts(host_of), ..self }
-    }
-
-    /// The link between hosts, whose bandwidth a host's ranks share; by default [`Link::NETWORK`].
-    pub fn network(self, link: Link) -> Self {
-        Self { core: self.core.network(link), ..self }
-    }
-
-    /// The link between the ranks of a host; by default [`Link::MEMORY`].
-    pub fn memory(self, link: Link) -> Self {
-        Self { core: self.core.memory(link), ..self }
-    }
-
-    /// Makes a message of more than `bytes` wait for its receive, which costs a round trip. By
-    /// default none does.
-    pub fn eager_limit(self, bytes: usize) -> Self {
-        Self { core: self.core.eager_limit(bytes), ..self }
-    }
-
-    /// The seed of every random choice; by default 0.
-    pub fn seed(self, seed: u64) -> Self {
-        Self { core: self.core.seed(seed), ..self }
-    }
-
-    /// Makes the network as awkward as the rules allow, differently for each seed, to find bugs: long
-    /// delays, full queues, perhaps no buffering. The modelled times and rounds then mean nothing.
-    pub fn chaos(self) -> Self {
-        Self { core: self.core.chaos(), ..self }
-    }
-
-    /// The size of each rank's stack; by default 1 MiB.
-    pub fn stack_size(self, bytes: usize) -> Self {
-        Self { core: self.core.stack_size(bytes), ..self }
-    }
+    sim::builder!(Rank<'_>, core);
 
     /// Chooses among the built-in algorithms and those given so far, as `SHRIMPI_ALGORITHMS` does: `"allreduce=doubling"`.
     pub fn choose(mut self, list: &str) -> crate::Result<Self> {
@@ -105,19 +70,7 @@ impl Simulator {
         self
     }
 
-    /// Runs `main` on every rank, until all have returned.
-    ///
-    /// # Panics
-    /// If a rank does, or the ranks deadlock.
-    #[track_caller]
-    pub fn run<T>(&self, main: impl Fn(&Rank<'_>) -> T) -> Outcome<T> {
-        match self.try_run(main) {
-            Ok(outcome) => outcome,
-            Err(failure) => panic!("{failure}"),
-        }
-    }
-
-    /// Likewise, but a panic or a deadlock is an error.
+    /// As [`run`](Self::run), but a panic or a deadlock is an error.
     pub fn try_run<T>(&self, main: impl Fn(&Rank<'_>) -> T) -> Result<Outcome<T>, Failure> {
         let simulator = self.core.clone().algorithms(self.chosen().expect("each choice has been checked"));
         simulator.try_run(|core| main(&Rank { world: Comm { core: (**core).clone() }, core }))

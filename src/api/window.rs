@@ -16,6 +16,7 @@
 
 use std::marker::PhantomData;
 
+use scopeguard::{ScopeGuard, guard};
 use shrimpi_core::op::Builtin;
 use shrimpi_core::{Call, Result};
 use shrimpi_window::{self as raw, Action, LockKind, Memory, Target};
@@ -30,8 +31,8 @@ const NO_BOOLS: &str = "a window cannot hold `bool`s; use `u8`";
 ///
 /// Dropping it does not wait. This rank's items stay open until every rank has dropped it.
 pub struct Window<T: Data> {
-    /// Until it is dropped.
-    raw: Option<raw::Window>,
+    /// Dropping it abandons the window.
+    raw: ScopeGuard<raw::Window, fn(raw::Window)>,
     comm: Comm,
     items: PhantomData<T>,
 }
@@ -98,39 +99,24 @@ impl Comm {
         let memory = Memory::New(len.saturating_mul(size_of::<T>()), align_of::<T>());
         // SAFETY: the memory is the window's own.
         let open = |comm: &_| unsafe { raw::Window::new(comm, memory, size_of::<T>().max(1)) };
-        let raw = Some(self.call(&Call("MPI_Win_allocate"), open)?);
+        let raw = guard(self.call(&Call("MPI_Win_allocate"), open)?, raw::Window::abandon as fn(_));
         Ok(Window { raw, comm: self.clone(), items: PhantomData })
     }
 }
 
-/// Ends an epoch that a panic leaves, as far as that needs no other rank's call.
-struct Unwinding<'a, F: FnOnce()>(&'a raw::Window, Option<F>);
-
-impl<F: FnOnce()> Drop for Unwinding<'_, F> {
-    fn drop(&mut self) {
-        self.1.take().into_iter().for_each(|end| end());
-        // Whatever has become of the epoch, no access outlasts the borrow of its buffer.
-        self.0.drain();
-    }
-}
-
 impl<T: Data> Window<T> {
-    fn raw(&self) -> &raw::Window {
-        self.raw.as_ref().expect("it has not been dropped")
-    }
-
     fn call(&self, call: &'static Call, body: impl FnOnce(&raw::Window) -> Result<()>) -> Result<()> {
-        self.comm.call(call, |_| body(self.raw()))
+        self.comm.call(call, |_| body(&self.raw))
     }
 
     /// The number of items at `rank`.
     pub fn len(&self, rank: usize) -> Result<usize> {
-        self.raw().memory(rank).map(|(size, unit, _)| size / unit)
+        self.raw.memory(rank).map(|(size, unit, _)| size / unit)
     }
 
     /// Has reports of deadlocks and conflicts call it `name`.
     pub fn set_name(&self, name: &str) {
-        self.raw().set_name(name);
+        self.raw.set_name(name);
     }
 
     /// Runs `body` while no other rank has a lock of `rank`, which alone it may access (`MPI_Win_lock`).
@@ -172,7 +158,7 @@ impl<T: Data> Window<T> {
     ) -> Result<R> {
         let group = |ranks: &[usize]| self.comm.core.group().include(ranks.iter().copied());
         let (origins, targets) = (group(origins)?, group(targets)?);
-        self.raw().require_idle()?;
+        self.raw.require_idle()?;
         self.call(&Call("MPI_Win_post"), |raw| raw.post(&origins, false))?;
         self.call(&Call("MPI_Win_start"), |raw| raw.start(&targets, false))?;
         self.run(body, false, || {
@@ -188,17 +174,14 @@ impl<T: Data> Window<T> {
         is_passive: bool,
         end: impl Fn() -> Result<()>,
     ) -> Result<R> {
-        let mut guard = Unwinding(self.raw(), is_passive.then_some(|| drop(end())));
+        // Whatever becomes of the epoch, no access outlasts the borrow of its buffer.
+        let _drains = guard(&*self.raw, raw::Window::drain);
+        // A panic ends the epoch as far as that needs no other rank's call.
+        let on_panic = guard((), |()| drop(is_passive.then(&end)));
         let output = body(&Epoch { window: self, borrows: PhantomData });
-        guard.1 = None;
+        ScopeGuard::into_inner(on_panic);
         let ended = end();
         output.and_then(|output| ended.map(|()| output))
-    }
-}
-
-impl<T: Data> Drop for Window<T> {
-    fn drop(&mut self) {
-        self.raw.take().into_iter().for_each(raw::Window::abandon);
     }
 }
 

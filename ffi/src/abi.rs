@@ -16,6 +16,8 @@ pub type MPI_Fint = c_int;
 pub type AintOrCount = isize;
 /// `int` in a function's plain form and `MPI_Aint` in its `_c` form.
 pub type Displacement<C> = <C as Count>::Displacement;
+/// A parameter that only a function's `_c` form has.
+pub type Large<T> = Option<T>;
 /// The `...` of a C function that never reads it.
 pub type Variadic = usize;
 

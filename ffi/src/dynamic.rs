@@ -56,11 +56,12 @@ fn program(command: In<c_char>, argv: Out<Text>, maxprocs: c_int, info: MPI_Info
     Ok(Program { command, ranks: maxprocs as usize, flags })
 }
 
+/// The root and the communicator that spawn, and the places for the result and for each process's error code.
+pub struct Parents(pub c_int, pub MPI_Comm, pub New<MPI_Comm>, pub Out<c_int>);
+
 fn start(
+    Parents(root, comm, intercomm, codes): Parents,
     programs: impl FnOnce() -> Result<Vec<Program>>,
-    (root, comm): (c_int, MPI_Comm),
-    intercomm: Out<MPI_Comm>,
-    codes: Out<c_int>,
 ) -> Result {
     let (process, mut count) = (process()?, 0);
     let outcome = derive(comm, MPI_INFO_NULL, intercomm, |core| {
@@ -80,12 +81,9 @@ pub fn MPI_Comm_spawn(
     argv: Out<Text>,
     maxprocs: c_int,
     info: MPI_Info,
-    root: c_int,
-    comm: MPI_Comm,
-    intercomm: New<MPI_Comm>,
-    array_of_errcodes: Out<c_int>,
+    parents: Parents,
 ) -> Result {
-    start(|| Ok(vec![program(command, argv, maxprocs, info)?]), (root, comm), intercomm, array_of_errcodes)
+    start(parents, || Ok(vec![program(command, argv, maxprocs, info)?]))
 }
 
 /// The same, with several programs.
@@ -95,12 +93,9 @@ pub fn MPI_Comm_spawn_multiple(
     array_of_argv: Out<Out<Text>>,
     array_of_maxprocs: In<c_int>,
     array_of_info: In<MPI_Info>,
-    root: c_int,
-    comm: MPI_Comm,
-    intercomm: New<MPI_Comm>,
-    array_of_errcodes: Out<c_int>,
+    parents: Parents,
 ) -> Result {
-    let programs = || {
+    start(parents, || {
         ensure!(count > 0, MPI_ERR_ARG, "there are {count} programs");
         let count = count as usize;
         let (commands, maxprocs, infos) =
@@ -109,8 +104,7 @@ pub fn MPI_Comm_spawn_multiple(
         (0..count)
             .map(|index| program(commands[index].as_input(), argv(index), maxprocs[index], infos[index]))
             .collect()
-    };
-    start(programs, (root, comm), intercomm, array_of_errcodes)
+    })
 }
 
 /// The intercommunicator to the job that has spawned this one, until that is freed. Otherwise `MPI_COMM_NULL`.

@@ -7,10 +7,7 @@ use shrimpi_core::op::{Builtin, Op, Reducer};
 use crate::prelude::*;
 
 /// A reduction of the program's: `(invec, inoutvec, len, datatype)`.
-pub type MPI_User_function = Option<Function<c_int>>;
-/// The same with a large count.
-pub type MPI_User_function_c = Option<Function<MPI_Count>>;
-type Function<C> = unsafe extern "C" fn(*const u8, *mut u8, *mut C, *mut MPI_Datatype);
+pub type MPI_User_function<C> = Option<unsafe extern "C" fn(*const u8, *mut u8, *mut C, *mut MPI_Datatype)>;
 /// The same, with any count and whatever else it needs.
 type Closure = dyn Fn(*const u8, *mut u8, usize, MPI_Datatype, Option<Wrapper>) + Send + Sync;
 /// How the C++ bindings of older MPICHs have their functions called.
@@ -28,7 +25,7 @@ impl OpObject {
     }
 
     /// One that gives a C function as many items at a time as it can count.
-    fn of_c<C: Count>(function: Option<Function<C>>, commute: c_int) -> Result<Self> {
+    fn of_c<C: Count>(function: MPI_User_function<C>, commute: c_int) -> Result<Self> {
         let function = function.ok_or_else(|| fail!(MPI_ERR_ARG, "the reduction's function is null"))?;
         let most = if C::LARGE { MPI_Count::MAX as usize } else { c_int::MAX as usize };
         let call = move |input: *const u8,
@@ -94,12 +91,11 @@ fn bind_user(
 }
 
 /// An operation that calls `user_fn`.
-pub fn MPI_Op_create(user_fn: MPI_User_function, commute: c_int, op: NewOrKept<MPI_Op>) -> Result {
-    op.create(OpObject::of_c(user_fn, commute)?)
-}
-
-/// An operation that calls `user_fn` with a large count.
-pub fn MPI_Op_create_c(user_fn: MPI_User_function_c, commute: c_int, op: NewOrKept<MPI_Op>) -> Result {
+pub fn MPI_Op_create<C: Count>(
+    user_fn: MPI_User_function<C>,
+    commute: c_int,
+    op: NewOrKept<MPI_Op>,
+) -> Result {
     op.create(OpObject::of_c(user_fn, commute)?)
 }
 

@@ -40,6 +40,21 @@ const GROUPS: &[(&str, &str)] = &[
     ("send: Typed<C,D>", "sendbuf: Buf, sendcounts: In<C>, sdispls: In<D>, sendtypes: In<MPI_Datatype>"),
     ("recv: Typed<C,D>", "recvbuf: BufMut, recvcounts: In<C>, rdispls: In<D>, recvtypes: In<MPI_Datatype>"),
     ("types: Types", "oldtype: MPI_Datatype, newtype: NewOrKept<MPI_Datatype>"),
+    ("requests: Requests", "count: c_int, requests: Out<MPI_Request>"),
+    ("among: Requests", "incount: c_int, requests: Out<MPI_Request>"),
+    ("found: Found", "outcount: Out<c_int>, indices: Out<c_int>, statuses: Out<MPI_Status>"),
+    ("grid: Grid", "ndims: c_int, dims: In<c_int>, periods: In<c_int>"),
+    ("graph: Edges", "nnodes: c_int, index: In<c_int>, edges: In<c_int>"),
+    ("from: Side", "indegree: c_int, sources: In<c_int>, sourceweights: In<c_int>"),
+    ("to: Side", "outdegree: c_int, destinations: In<c_int>, destweights: In<c_int>"),
+    ("from: Room", "maxindegree: c_int, sources: Out<c_int>, sourceweights: Out<c_int>"),
+    ("to: Room", "maxoutdegree: c_int, destinations: Out<c_int>, destweights: Out<c_int>"),
+    ("terms: Terms", "stringtag: In<c_char>, info: MPI_Info, errhandler: MPI_Errhandler"),
+    (
+        "parents: Parents",
+        "root: c_int, comm: MPI_Comm, intercomm: New<MPI_Comm>, array_of_errcodes: Out<c_int>",
+    ),
+    ("meter: Metered", "session: MPI_T_pvar_session, handle: MPI_T_pvar_handle"),
     ("name: Told", "name: Out<c_char>, name_len: Out<c_int>"),
     ("desc: Told", "desc: Out<c_char>, desc_len: Out<c_int>"),
 ];
@@ -119,8 +134,14 @@ pub struct Parameter {
 
 impl Definition {
     pub fn forms(&self) -> Vec<Function> {
-        let mut forms = self.plain().driven(&self.output);
-        forms.extend(self.aliases.iter().map(|name| Function { name: name.clone(), ..self.plain() }));
+        let is_count = |word: &str| ["C", "AintOrCount"].contains(&word);
+        let mut forms = self.plain(&self.name, false).driven(&self.output);
+        if forms[0].parameters.iter().any(|it| it.rust_type.split(['<', '>']).any(is_count)) {
+            let large = self.plain(&self.name, true).driven(&self.output);
+            let large = large.into_iter().map(|form| Function { name: form.name + "_c", ..form });
+            forms = forms.into_iter().zip(large).flat_map(<[_; 2]>::from).collect();
+        }
+        forms.extend(self.aliases.iter().map(|name| self.plain(name, name.ends_with("_x"))));
         if self.name.contains("_access") {
             forms = ["read", "write"].iter().flat_map(|way| forms.iter().map(|it| it.of_way(way))).collect();
         }
@@ -132,23 +153,13 @@ impl Definition {
             // The old names are those of communicators.
             forms.retain(|it| it.name.contains(it.kind) || it.kind == "Comm");
         }
-        let is_count = |word: &str| ["C", "AintOrCount"].contains(&word);
-        let widths = |form: Function| {
-            if self.aliases.contains(&form.name) {
-                vec![Function { large: form.name.ends_with("_x"), ..form }]
-            } else if form.parameters.iter().any(|it| it.rust_type.split(['<', '>']).any(is_count)) {
-                vec![form.clone(), Function { name: form.name.clone() + "_c", large: true, ..form }]
-            } else {
-                vec![form]
-            }
-        };
-        forms.into_iter().flat_map(widths).collect()
+        forms
     }
 
     /// The form that calls it and no more.
-    fn plain(&self) -> Function {
+    fn plain(&self, name: &str, large: bool) -> Function {
         let output = Some(self.output.clone()).filter(|output| output != "Result");
-        let mut form = Function { name: self.name.clone(), output, ..Function::default() };
+        let mut form = Function { name: name.into(), large, output, ..Function::default() };
         let arguments = Vec::from_iter(self.parameters.iter().map(|parameter| form.take(parameter)));
         let generics = Vec::from_iter(self.generics.iter().map(|it| &it[..1]));
         Function {
@@ -170,6 +181,12 @@ impl Function {
             return format!("{}({arguments})", rust_type.split('<').next().unwrap_or_default());
         } else if ["Way", "Name"].contains(&rust_type) {
             return rust_type.to_uppercase();
+        } else if let Some(inner) = rust_type.strip_prefix("Large<").and_then(|it| it.strip_suffix('>')) {
+            return if self.large {
+                format!("Some({})", self.take(&format!("{name}: {inner}")))
+            } else {
+                "None".into()
+            };
         }
         self.parameters.push(Parameter { name: name.into(), rust_type: rust_type.into() });
         format!("a{}", self.parameters.len() - 1)

@@ -122,6 +122,7 @@ fn c_type(rust: &str, large: bool) -> String {
         "c_char" => "char",
         "c_void" => "void",
         "f64" => "double",
+        name if large && rust.ends_with("_function<C>") => return format!("{name}_c *"),
         "Buf" => "const void *",
         "BufMut" | "OutPointer" => "void *",
         "Text" => "char *",

@@ -106,11 +106,14 @@ pub fn MPI_Intercomm_merge(intercomm: MPI_Comm, high: c_int, newintracomm: NewOr
     derive(intercomm, MPI_INFO_NULL, newintracomm, |core| core.merge(high != 0))
 }
 
+/// What a communicator with no parent is made with: a string for a tag, hints, and its error handler.
+pub struct Terms(pub In<c_char>, pub MPI_Info, pub MPI_Errhandler);
+
 /// Stores a handle for what `make` makes of the communicator of `group`, given a tag that stands for
 /// `stringtag`. The group, in the world's context and with the program's handler, stands in for a parent.
 fn from_group(
     (name, group): (Name, MPI_Group),
-    (stringtag, info, errhandler): (In<c_char>, MPI_Info, MPI_Errhandler),
+    Terms(stringtag, info, errhandler): Terms,
     newcomm: Out<MPI_Comm>,
     make: impl FnOnce(Comm, c_int) -> shrimpi_core::Result<Comm>,
 ) -> Result {
@@ -133,13 +136,11 @@ fn from_group(
 /// The ranks of a group, with no parent.
 pub fn MPI_Comm_create_from_group(
     group: MPI_Group,
-    stringtag: In<c_char>,
-    info: MPI_Info,
-    errhandler: MPI_Errhandler,
+    terms: Terms,
     newcomm: NewOrKept<MPI_Comm>,
     name: Name,
 ) -> Result {
-    from_group((name, group), (stringtag, info, errhandler), newcomm, |comm, _| Ok(comm))
+    from_group((name, group), terms, newcomm, |comm, _| Ok(comm))
 }
 
 /// The intercommunicator between two groups, with no parent.
@@ -148,16 +149,14 @@ pub fn MPI_Intercomm_create_from_groups(
     local_leader: c_int,
     remote_group: MPI_Group,
     remote_leader: c_int,
-    stringtag: In<c_char>,
-    info: MPI_Info,
-    errhandler: MPI_Errhandler,
+    terms: Terms,
     newintercomm: NewOrKept<MPI_Comm>,
 ) -> Result {
     if local_group == MPI_GROUP_EMPTY || remote_group == MPI_GROUP_EMPTY {
         return newintercomm.set(Handle::NULL);
     }
     let (process, call) = (process()?, ("MPI_Intercomm_create_from_groups", local_group));
-    from_group(call, (stringtag, info, errhandler), newintercomm, |comm, tag| {
+    from_group(call, terms, newintercomm, |comm, tag| {
         let remote = remote_group.find().map(|remote| remote.core.clone());
         let both = Comm::assemble(comm.runtime(), Context::WORLD, comm.group().clone(), remote);
         let peer = both.as_ref().filter(|both| both.is_inter()).zip(Some(remote_leader as usize));

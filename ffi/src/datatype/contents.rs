@@ -123,86 +123,51 @@ fn arguments<'call, C: Count>(datatype: MPI_Datatype) -> Result<Option<&'call Ar
     Ok(arguments)
 }
 
-fn envelope<C: Count>(datatype: MPI_Datatype, lengths: [Option<Out<C>>; 4], combiner: Out<c_int>) -> Result {
+/// Which constructor made a datatype, and how many arguments of each kind it had.
+pub fn MPI_Type_get_envelope<C: Count>(
+    datatype: MPI_Datatype,
+    num_integers: Out<C>,
+    num_addresses: Out<C>,
+    num_large_counts: Large<Out<C>>,
+    num_datatypes: Out<C>,
+    combiner: Out<c_int>,
+) -> Result {
     let arguments = arguments::<C>(datatype)?;
-    for (out, length) in lengths.into_iter().zip(arguments.map_or([0; 4], Arguments::lengths)) {
+    let places = [Some(num_integers), Some(num_addresses), num_large_counts, Some(num_datatypes)];
+    for (out, length) in places.into_iter().zip(arguments.map_or([0; 4], Arguments::lengths)) {
         out.map_or(Ok(()), |out| out.set(C::exactly(length)?))?;
     }
     combiner.set(arguments.map_or(MPI_COMBINER_NAMED, |arguments| arguments.combiner))
 }
 
-/// Which constructor made a datatype, and how many arguments of each kind it had.
-pub fn MPI_Type_get_envelope(
+/// The arguments that a datatype was made from. The caller frees the derived datatypes among them.
+pub fn MPI_Type_get_contents<C: Count>(
     datatype: MPI_Datatype,
-    num_integers: Out<c_int>,
-    num_addresses: Out<c_int>,
-    num_datatypes: Out<c_int>,
-    combiner: Out<c_int>,
-) -> Result {
-    envelope(datatype, [Some(num_integers), Some(num_addresses), None, Some(num_datatypes)], combiner)
-}
-
-/// As [`MPI_Type_get_envelope`], for any datatype.
-pub fn MPI_Type_get_envelope_c(
-    datatype: MPI_Datatype,
-    num_integers: Out<MPI_Count>,
-    num_addresses: Out<MPI_Count>,
-    num_large_counts: Out<MPI_Count>,
-    num_datatypes: Out<MPI_Count>,
-    combiner: Out<c_int>,
-) -> Result {
-    envelope(datatype, [num_integers, num_addresses, num_large_counts, num_datatypes].map(Some), combiner)
-}
-
-/// Writes all the arguments but the large counts, and returns those.
-fn contents<'call, C: Count>(
-    datatype: MPI_Datatype,
-    room: [C; 4],
+    max_integers: C,
+    max_addresses: C,
+    max_large_counts: Large<C>,
+    max_datatypes: C,
     integers: Out<c_int>,
     addresses: Out<MPI_Aint>,
+    large_counts: Large<Out<MPI_Count>>,
     datatypes: Out<MPI_Datatype>,
-) -> Result<&'call [MPI_Count]> {
+) -> Result {
     let Some(arguments) = arguments::<C>(datatype)? else {
         return Err(fail!(MPI_ERR_TYPE, "{} is predefined, and has no contents", datatype.get()?.core));
     };
+    let room = [Some(max_integers), Some(max_addresses), max_large_counts, Some(max_datatypes)];
     let kinds = ["integers", "addresses", "large counts", "datatypes"];
     for ((room, needed), kind) in room.into_iter().zip(arguments.lengths()).zip(kinds) {
-        let fits = natural(room, "length of an array")? >= needed;
-        ensure!(fits, MPI_ERR_ARG, "the datatype has {needed} {kind}, and there is room for {room}");
+        let room = natural(room.map_or(0, C::wide), "length of an array")?;
+        ensure!(
+            room >= needed,
+            MPI_ERR_ARG,
+            "the datatype has {needed} {kind}, and there is room for {room}"
+        );
     }
     integers.store(&arguments.integers)?;
     addresses.store(&arguments.addresses)?;
+    large_counts.unwrap_or(Out::NULL).store(&arguments.large_counts)?;
     let datatypes = datatypes.slice(arguments.datatypes.len())?.iter_mut();
-    datatypes.zip(&arguments.datatypes).try_for_each(|(out, it)| it.handle().map(|handle| *out = handle))?;
-    Ok(&arguments.large_counts)
-}
-
-/// The arguments that a datatype was made from. The caller frees the derived datatypes among them.
-pub fn MPI_Type_get_contents(
-    datatype: MPI_Datatype,
-    max_integers: c_int,
-    max_addresses: c_int,
-    max_datatypes: c_int,
-    integers: Out<c_int>,
-    addresses: Out<MPI_Aint>,
-    datatypes: Out<MPI_Datatype>,
-) -> Result {
-    contents(datatype, [max_integers, max_addresses, 0, max_datatypes], integers, addresses, datatypes)
-        .map(drop)
-}
-
-/// As [`MPI_Type_get_contents`], for any datatype.
-pub fn MPI_Type_get_contents_c(
-    datatype: MPI_Datatype,
-    max_integers: MPI_Count,
-    max_addresses: MPI_Count,
-    max_large_counts: MPI_Count,
-    max_datatypes: MPI_Count,
-    integers: Out<c_int>,
-    addresses: Out<MPI_Aint>,
-    large_counts: Out<MPI_Count>,
-    datatypes: Out<MPI_Datatype>,
-) -> Result {
-    let room = [max_integers, max_addresses, max_large_counts, max_datatypes];
-    large_counts.store(contents(datatype, room, integers, addresses, datatypes)?)
+    datatypes.zip(&arguments.datatypes).try_for_each(|(out, it)| it.handle().map(|handle| *out = handle))
 }

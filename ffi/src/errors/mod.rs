@@ -150,13 +150,3 @@ pub fn call(
         Err(error) => error.raise(name.0, failed()),
     }
 }
-
-/// The body of a function that a library exports only for the sake of another that imports it.
-/// Programs tend to ignore its error and crash later, so it is also said on standard error, `once`.
-#[cold]
-pub fn lacking(name: &str, comm: Option<MPI_Comm>, once: &std::sync::Once) -> c_int {
-    let error =
-        fail!(MPI_ERR_UNSUPPORTED_OPERATION, "shrimpi lacks this function; turn its use off, or use MPICH");
-    once.call_once(|| environment::say(&format!("{name}: {}", error.message())));
-    error.raise(name, comm.map(Origin::of))
-}

@@ -10,13 +10,11 @@ use shrimpi_file::{External32, Memory, Representation, Way};
 use crate::prelude::*;
 
 /// Converts elements: `(userbuf, datatype, count, filebuf, position, state)`.
-pub type MPI_Datarep_conversion_function = Option<Conversion<c_int>>;
-/// The same with a large count.
-pub type MPI_Datarep_conversion_function_c = Option<Conversion<MPI_Count>>;
+pub type MPI_Datarep_conversion_function<C> =
+    Option<unsafe extern "C" fn(*mut u8, MPI_Datatype, C, *mut u8, MPI_Offset, usize) -> c_int>;
 /// Gives the size of a predefined datatype in a file.
 pub type MPI_Datarep_extent_function =
     Option<unsafe extern "C" fn(MPI_Datatype, *mut MPI_Aint, usize) -> c_int>;
-type Conversion<C> = unsafe extern "C" fn(*mut u8, MPI_Datatype, C, *mut u8, MPI_Offset, usize) -> c_int;
 
 static REGISTERED: Mutex<BTreeMap<Vec<u8>, Arc<dyn Representation>>> = Mutex::new(BTreeMap::new());
 
@@ -34,7 +32,7 @@ pub(super) fn find(name: &[u8]) -> Result<Option<Arc<dyn Representation>>> {
 
 struct Registered<C> {
     /// For reading, and for writing. With none, bytes are copied as they are.
-    conversions: [Option<Conversion<C>>; 2],
+    conversions: [MPI_Datarep_conversion_function<C>; 2],
     extent: MPI_Datarep_extent_function,
     /// The address of the program's state, which only its own functions read.
     state: usize,
@@ -78,36 +76,21 @@ impl<C: Count> Representation for Registered<C> {
     }
 }
 
-fn register<C: Count>(name: In<c_char>, registered: Registered<C>) -> Result {
-    let (name, longest) = (name.bytes()?, MPI_MAX_DATAREP_STRING as usize - 1);
-    let is_whole = registered.extent.is_some() && (1..=longest).contains(&name.len());
+/// Gives a name to the program's own way of storing numbers.
+pub fn MPI_Register_datarep<C: Count>(
+    datarep: In<c_char>,
+    read_conversion_fn: MPI_Datarep_conversion_function<C>,
+    write_conversion_fn: MPI_Datarep_conversion_function<C>,
+    dtype_file_extent_fn: MPI_Datarep_extent_function,
+    extra_state: *mut c_void,
+) -> Result {
+    let (name, longest) = (datarep.bytes()?, MPI_MAX_DATAREP_STRING as usize - 1);
+    let is_whole = dtype_file_extent_fn.is_some() && (1..=longest).contains(&name.len());
     ensure!(is_whole, MPI_ERR_ARG, "give a function for extents, and a name of 1 to {longest} characters");
     let shown = name.escape_ascii();
     ensure!(find(name).is_err(), MPI_ERR_DUP_DATAREP, "there is a representation \"{shown}\" already");
+    let (conversions, state) = ([read_conversion_fn, write_conversion_fn], extra_state.expose_provenance());
+    let registered = Registered { conversions, extent: dtype_file_extent_fn, state };
     lock(&REGISTERED).insert(name.into(), Arc::new(registered));
     Ok(())
-}
-
-/// Gives a name to the program's own way of storing numbers.
-pub fn MPI_Register_datarep(
-    datarep: In<c_char>,
-    read_conversion_fn: MPI_Datarep_conversion_function,
-    write_conversion_fn: MPI_Datarep_conversion_function,
-    dtype_file_extent_fn: MPI_Datarep_extent_function,
-    extra_state: *mut c_void,
-) -> Result {
-    let (conversions, state) = ([read_conversion_fn, write_conversion_fn], extra_state.expose_provenance());
-    register(datarep, Registered { conversions, extent: dtype_file_extent_fn, state })
-}
-
-/// The same, with functions that take a large count.
-pub fn MPI_Register_datarep_c(
-    datarep: In<c_char>,
-    read_conversion_fn: MPI_Datarep_conversion_function_c,
-    write_conversion_fn: MPI_Datarep_conversion_function_c,
-    dtype_file_extent_fn: MPI_Datarep_extent_function,
-    extra_state: *mut c_void,
-) -> Result {
-    let (conversions, state) = ([read_conversion_fn, write_conversion_fn], extra_state.expose_provenance());
-    register(datarep, Registered { conversions, extent: dtype_file_extent_fn, state })
 }

@@ -5,25 +5,7 @@ use std::ffi::CStr;
 use crate::errors::call;
 use crate::prelude::*;
 
-/// Defines variables that hold the addresses of Fortran's special objects.
-macro_rules! addresses {
-    ($($name:ident)*) => {$(
-        #[unsafe(no_mangle)]
-        static mut $name: usize = 0;
-    )*};
-}
-
-addresses! {
-    MPIR_F_MPI_BOTTOM MPIR_F_MPI_IN_PLACE MPIR_F_MPI_UNWEIGHTED MPIR_F_MPI_WEIGHTS_EMPTY
-    MPIR_F_MPI_BUFFER_AUTOMATIC MPI_F_ARGVS_NULL MPI_F_ERRCODES_IGNORE
-}
-
-#[unsafe(no_mangle)]
-static MPII_F_TRUE: c_int = 1;
-#[unsafe(no_mangle)]
-static MPII_F_FALSE: c_int = 0;
-
-/// Each such variable, and where its object lies in which common block.
+/// Each variable that holds the address of a special object of Fortran's, and where its object lies in which common block.
 const SPECIAL: [(&CStr, &CStr, usize); 9] = [
     (c"MPIR_F_MPI_BOTTOM", c"mpipriv1_", 0),
     (c"MPIR_F_MPI_IN_PLACE", c"mpipriv1_", 4),

@@ -4,8 +4,16 @@
 use std::sync::Once;
 
 use super::bindings::export;
-use crate::errors::lacking;
+use crate::environment::say;
+use crate::errors::call;
 use crate::prelude::*;
+
+/// Programs tend to ignore the error and crash later, so it is also said, `once`.
+fn refuse(name: &'static Call, comm: Option<MPI_Comm>, once: &Once) -> c_int {
+    let text = "shrimpi lacks this function; turn its use off, or use MPICH";
+    once.call_once(|| say(&format!("{}: {text}", name.0)));
+    call(name, || comm.map(Origin::of), || Err(Error::new(MPI_ERR_UNSUPPORTED_OPERATION, text)))
+}
 
 /// Their errors go to the handler of their first argument, if that `is_comm`.
 macro_rules! lacking {
@@ -13,7 +21,7 @@ macro_rules! lacking {
         static ONCE: Once = Once::new();
         export! {
             fn $name(first: MPI_Comm) -> c_int {
-                lacking(stringify!($name), $is_comm.then_some(first), &ONCE)
+                refuse(&Call(stringify!($name)), $is_comm.then_some(first), &ONCE)
             }
         }
     };)*};

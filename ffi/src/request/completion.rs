@@ -5,6 +5,19 @@ use shrimpi_core::Engine;
 use super::finish::{Outcomes, Then, active, finish, report_empty, sweep, wait};
 use crate::prelude::*;
 
+/// A count of requests, and their array.
+pub struct Requests(pub c_int, pub Out<MPI_Request>);
+
+impl Requests {
+    #[inline(always)]
+    pub(super) fn all<'call>(self) -> Result<&'call mut [MPI_Request]> {
+        self.1.slice(self.0.count()?)
+    }
+}
+
+/// The places for how many requests were found complete, for which those are, and for their statuses.
+pub struct Found(pub Out<c_int>, pub Out<c_int>, pub Out<MPI_Status>);
+
 /// Checks every handle, and tells whether any request is active.
 fn any_active(requests: &[MPI_Request]) -> Result<bool> {
     requests.iter().try_fold(false, |any, &request| Ok(active(request)?.is_some() || any))
@@ -37,13 +50,7 @@ fn any(then: Then, requests: &mut [MPI_Request], index: &mut c_int, status: Out<
 }
 
 /// Finds every complete request.
-fn some(
-    then: Then,
-    requests: &mut [MPI_Request],
-    done: Out<c_int>,
-    indices: Out<c_int>,
-    statuses: Out<MPI_Status>,
-) -> Result {
+fn some(then: Then, requests: &mut [MPI_Request], Found(done, indices, statuses): Found) -> Result {
     let runtime = running()?;
     done.set(c_int::undefined())?;
     if !any_active(requests)? {
@@ -92,11 +99,11 @@ pub fn MPI_Wait(request: Out<MPI_Request>, status: Out<MPI_Status>) -> Result {
 
 /// Waits for every request.
 #[inline]
-pub fn MPI_Waitall(count: c_int, requests: Out<MPI_Request>, statuses: Out<MPI_Status>) -> Result {
-    let (runtime, count) = (running()?, count.count()?);
-    let (requests, statuses) = (requests.slice(count)?, statuses.wanted_array(count)?);
+pub fn MPI_Waitall(requests: Requests, statuses: Out<MPI_Status>) -> Result {
+    let (runtime, requests) = (running()?, requests.all()?);
+    let statuses = statuses.wanted_array(requests.len())?;
     let (mut next, mut outcomes) = (0, Outcomes::default());
-    while next < count {
+    while next < requests.len() {
         let swept = if outcomes.peer_is_lost() {
             Ok(())
         } else {
@@ -117,24 +124,13 @@ pub fn MPI_Waitall(count: c_int, requests: Out<MPI_Request>, statuses: Out<MPI_S
 }
 
 /// Waits for one of the requests.
-pub fn MPI_Waitany(
-    count: c_int,
-    requests: Out<MPI_Request>,
-    index: Out<c_int>,
-    status: Out<MPI_Status>,
-) -> Result {
-    any(Then::Wait, requests.slice(count.count()?)?, index.place()?, status).map(drop)
+pub fn MPI_Waitany(requests: Requests, index: Out<c_int>, status: Out<MPI_Status>) -> Result {
+    any(Then::Wait, requests.all()?, index.place()?, status).map(drop)
 }
 
 /// Waits for at least one of the requests.
-pub fn MPI_Waitsome(
-    incount: c_int,
-    requests: Out<MPI_Request>,
-    outcount: Out<c_int>,
-    indices: Out<c_int>,
-    statuses: Out<MPI_Status>,
-) -> Result {
-    some(Then::Wait, requests.slice(incount.count()?)?, outcount, indices, statuses)
+pub fn MPI_Waitsome(among: Requests, found: Found) -> Result {
+    some(Then::Wait, among.all()?, found)
 }
 
 /// Finishes a request if it is complete.
@@ -153,35 +149,23 @@ pub fn MPI_Test(request: Out<MPI_Request>, flag: Out<c_int>, status: Out<MPI_Sta
 }
 
 /// Finishes the requests if all are complete.
-pub fn MPI_Testall(
-    count: c_int,
-    requests: Out<MPI_Request>,
-    flag: Out<c_int>,
-    statuses: Out<MPI_Status>,
-) -> Result {
-    all(Then::Test, requests.slice(count.count()?)?, flag, statuses)
+pub fn MPI_Testall(requests: Requests, flag: Out<c_int>, statuses: Out<MPI_Status>) -> Result {
+    all(Then::Test, requests.all()?, flag, statuses)
 }
 
 /// Finishes one of the requests if any is complete.
 pub fn MPI_Testany(
-    count: c_int,
-    requests: Out<MPI_Request>,
+    requests: Requests,
     index: Out<c_int>,
     flag: Out<c_int>,
     status: Out<MPI_Status>,
 ) -> Result {
-    flagged(flag, || any(Then::Test, requests.slice(count.count()?)?, index.place()?, status))
+    flagged(flag, || any(Then::Test, requests.all()?, index.place()?, status))
 }
 
 /// Finishes those of the requests that are complete.
-pub fn MPI_Testsome(
-    incount: c_int,
-    requests: Out<MPI_Request>,
-    outcount: Out<c_int>,
-    indices: Out<c_int>,
-    statuses: Out<MPI_Status>,
-) -> Result {
-    some(Then::Test, requests.slice(incount.count()?)?, outcount, indices, statuses)
+pub fn MPI_Testsome(among: Requests, found: Found) -> Result {
+    some(Then::Test, among.all()?, found)
 }
 
 /// `MPI_Test`, leaving the request as it is.
@@ -211,12 +195,6 @@ pub fn MPI_Request_get_status_any(
 }
 
 /// `MPI_Testsome`, leaving the requests as they are.
-pub fn MPI_Request_get_status_some(
-    incount: c_int,
-    requests: In<MPI_Request>,
-    outcount: Out<c_int>,
-    indices: Out<c_int>,
-    statuses: Out<MPI_Status>,
-) -> Result {
-    some(Then::Look, &mut requests.slice(incount.count()?)?.to_vec(), outcount, indices, statuses)
+pub fn MPI_Request_get_status_some(incount: c_int, requests: In<MPI_Request>, found: Found) -> Result {
+    some(Then::Look, &mut requests.slice(incount.count()?)?.to_vec(), found)
 }

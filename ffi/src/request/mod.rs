@@ -10,6 +10,7 @@ use std::sync::atomic::AtomicU64;
 use shrimpi_core::Request;
 use shrimpi_partition::Partitioned;
 
+pub use self::completion::Requests;
 use self::generalized::Callbacks;
 use crate::prelude::*;
 
@@ -141,8 +142,8 @@ pub fn MPI_Start(request: Out<MPI_Request>) -> Result {
 
 /// Starts persistent requests, in order.
 #[inline]
-pub fn MPI_Startall(count: c_int, requests: Out<MPI_Request>) -> Result {
-    requests.slice(count.count()?)?.iter().try_for_each(|request| restart(request.get()?))
+pub fn MPI_Startall(requests: Requests) -> Result {
+    requests.all()?.iter().try_for_each(|request| restart(request.get()?))
 }
 
 #[inline]

@@ -86,15 +86,23 @@ fn meters<T>(
     act(meters).ok_or_else(|| refusal(MPI_T_ERR_INVALID_HANDLE))
 }
 
-/// [Sets](Meter::set) a counter, or all of a session's. A level is refused with `class`.
-fn change(session: usize, handle: usize, class: c_int, (value, runs): (Option<u64>, Option<bool>)) -> Result {
-    let is_level = meters(session, |meters| {
-        let chosen =
-            meters.iter_mut().filter(|(own, it)| [**own, ALL_HANDLES].contains(&handle) && !it.is_level());
-        chosen.for_each(|(_, meter)| meter.set(value, runs));
-        meters.get(&handle).map(Meter::is_level).or((handle == ALL_HANDLES).then_some(false))
-    });
-    if is_level? { Err(refusal(class)) } else { Ok(()) }
+/// A session, and a handle in it.
+#[derive(Clone, Copy)]
+pub struct Metered(pub MPI_T_pvar_session, pub MPI_T_pvar_handle);
+
+impl Metered {
+    fn with<T>(self, act: impl FnOnce(&mut Meter) -> T) -> Result<T> {
+        meters(self.0, |meters| meters.get_mut(&self.1).map(act))
+    }
+
+    /// [Sets](Meter::set) a counter, or all of a session's. A level is refused with `class`.
+    fn change(self, class: c_int, value: Option<u64>, runs: Option<bool>) -> Result {
+        let set = |meter: &mut Meter| (!meter.is_level()).then(|| meter.set(value, runs));
+        if self.1 == ALL_HANDLES {
+            return meters(self.0, |meters| Some(meters.values_mut().filter_map(set).count())).map(drop);
+        }
+        self.with(set)?.ok_or_else(|| refusal(class))
+    }
 }
 
 /// The number of performance variables.
@@ -166,37 +174,37 @@ pub fn MPI_T_pvar_handle_free(session: MPI_T_pvar_session, handle: Out<MPI_T_pva
 }
 
 /// Starts a counter.
-pub fn MPI_T_pvar_start(session: MPI_T_pvar_session, handle: MPI_T_pvar_handle) -> Result {
-    change(session, handle, MPI_T_ERR_PVAR_NO_STARTSTOP, (None, Some(true)))
+pub fn MPI_T_pvar_start(meter: Metered) -> Result {
+    meter.change(MPI_T_ERR_PVAR_NO_STARTSTOP, None, Some(true))
 }
 
 /// Stops one.
-pub fn MPI_T_pvar_stop(session: MPI_T_pvar_session, handle: MPI_T_pvar_handle) -> Result {
-    change(session, handle, MPI_T_ERR_PVAR_NO_STARTSTOP, (None, Some(false)))
+pub fn MPI_T_pvar_stop(meter: Metered) -> Result {
+    meter.change(MPI_T_ERR_PVAR_NO_STARTSTOP, None, Some(false))
 }
 
 /// Sets one to zero.
-pub fn MPI_T_pvar_reset(session: MPI_T_pvar_session, handle: MPI_T_pvar_handle) -> Result {
-    change(session, handle, MPI_T_ERR_PVAR_NO_WRITE, (Some(0), None))
+pub fn MPI_T_pvar_reset(meter: Metered) -> Result {
+    meter.change(MPI_T_ERR_PVAR_NO_WRITE, Some(0), None)
 }
 
 /// Sets one.
-pub fn MPI_T_pvar_write(session: MPI_T_pvar_session, handle: MPI_T_pvar_handle, buf: Buf) -> Result {
-    meters(session, |meters| meters.get(&handle).map(drop))?;
-    change(session, handle, MPI_T_ERR_PVAR_NO_WRITE, (Some(Out::from(buf).get()?), None))
+pub fn MPI_T_pvar_write(meter: Metered, buf: Buf) -> Result {
+    meter.with(|_| ())?;
+    meter.change(MPI_T_ERR_PVAR_NO_WRITE, Some(Out::from(buf).get()?), None)
 }
 
 /// A variable's value.
-pub fn MPI_T_pvar_read(session: MPI_T_pvar_session, handle: MPI_T_pvar_handle, buf: BufMut) -> Result {
-    Out::from(buf).set(meters(session, |meters| meters.get(&handle).map(Meter::read))?)
+pub fn MPI_T_pvar_read(meter: Metered, buf: BufMut) -> Result {
+    Out::from(buf).set(meter.with(|it| it.read())?)
 }
 
 /// A counter's value, which then starts again from zero.
-pub fn MPI_T_pvar_readreset(session: MPI_T_pvar_session, handle: MPI_T_pvar_handle, buf: BufMut) -> Result {
+pub fn MPI_T_pvar_readreset(meter: Metered, buf: BufMut) -> Result {
     let take = |meter: &mut Meter| {
         let value = (!meter.is_level()).then(|| meter.read());
         meter.counted = meter.counted.wrapping_sub(value.unwrap_or(0));
         value.ok_or_else(|| refusal(MPI_T_ERR_PVAR_NO_WRITE))
     };
-    Out::from(buf).checked()?.set(meters(session, |meters| meters.get_mut(&handle).map(take))??)
+    Out::from(buf).checked()?.set(meter.with(take)??)
 }

@@ -11,11 +11,14 @@ fn dimensions(ndims: c_int) -> Result<usize> {
     usize::try_from(ndims).map_err(|_| fail!(MPI_ERR_DIMS, "a grid cannot have {ndims} dimensions"))
 }
 
-fn grid(ndims: c_int, dims: In<c_int>, periods: In<c_int>) -> Result<Cartesian> {
-    let periods = periods.slice(dimensions(ndims)?)?;
-    let axes =
-        numbers(dims, ndims)?.zip(periods).map(|(len, &periodic)| Axis { len, periodic: periodic != 0 });
-    Ok(Cartesian::new(axes)?)
+/// A grid's number of dimensions, their lengths, and whether each is periodic.
+pub struct Grid(pub c_int, pub In<c_int>, pub In<c_int>);
+
+impl Grid {
+    fn axes(self) -> Result<Vec<Axis>> {
+        let periods = self.2.slice(dimensions(self.0)?)?;
+        Ok(numbers(self.1, self.0)?.zip(periods).map(|(len, &it)| Axis { len, periodic: it != 0 }).collect())
+    }
 }
 
 /// The grid of `comm`, if arrays of `maxdims` items can describe it.
@@ -34,32 +37,19 @@ pub fn MPI_Dims_create(nnodes: c_int, ndims: c_int, dims: Out<c_int>) -> Result 
 }
 
 /// Arranges a communicator's first ranks as a grid.
-pub fn MPI_Cart_create(
-    comm_old: MPI_Comm,
-    ndims: c_int,
-    dims: In<c_int>,
-    periods: In<c_int>,
-    reorder: c_int,
-    comm_cart: New<MPI_Comm>,
-) -> Result {
-    let grid = grid(ndims, dims, periods)?;
+pub fn MPI_Cart_create(comm_old: MPI_Comm, grid: Grid, reorder: c_int, comm_cart: New<MPI_Comm>) -> Result {
+    let grid = Cartesian::new(grid.axes()?)?;
     derive(comm_old, MPI_INFO_NULL, comm_cart, |core| settle(core.with_grid(grid)?, reorder))
 }
 
 /// The rank that `MPI_Cart_create` would give this process, or `MPI_UNDEFINED`.
-pub fn MPI_Cart_map(
-    comm: MPI_Comm,
-    ndims: c_int,
-    dims: In<c_int>,
-    periods: In<c_int>,
-    newrank: Out<c_int>,
-) -> Result {
+pub fn MPI_Cart_map(comm: MPI_Comm, grid: Grid, newrank: Out<c_int>) -> Result {
+    let (core, axes) = (&comm.get()?.core, grid.axes()?);
     // A grid with an empty dimension cannot be created, but programs do ask for their place in it.
-    let core = &comm.get()?.core;
-    if dims.slice(dimensions(ndims)?)?.iter().min() == Some(&0) {
+    if axes.iter().map(|axis| axis.len as isize).min() == Some(0) {
         return newrank.set(rank_or(core.place_among(0)?, MPI_UNDEFINED));
     }
-    let grid = grid(ndims, dims, periods)?;
+    let grid = Cartesian::new(axes)?;
     core.place_among(grid.size())?;
     map(core, Topology::Cartesian(grid), newrank)
 }

@@ -9,37 +9,35 @@ use crate::comm::create::derive;
 use crate::group::{length, numbers};
 use crate::prelude::*;
 
-fn graph(nnodes: c_int, index: In<c_int>, edges: In<c_int>) -> Result<Graph> {
-    let ends = index.slice(length(nnodes)?)?;
-    // Checked here too, since the last of them says how far `edges` may be read.
-    let total = ends.last().copied().filter(|_| ends.is_sorted() && ends[0] >= 0).unwrap_or(0);
-    Ok(Graph::new(numbers(index, nnodes)?.collect(), numbers(edges, total)?.collect())?)
+/// A graph's number of nodes, where the edges of each end, and the edges.
+pub struct Edges(pub c_int, pub In<c_int>, pub In<c_int>);
+
+impl Edges {
+    /// The graph, if `comm` has enough ranks for it.
+    fn on(self, comm: MPI_Comm) -> Result<Graph> {
+        let Self(nnodes, index, edges) = self;
+        comm.get()?.core.place_among(length(nnodes)?)?;
+        let ends = index.slice(length(nnodes)?)?;
+        // Checked here too, since the last of them says how far `edges` may be read.
+        let total = ends.last().copied().filter(|_| ends.is_sorted() && ends[0] >= 0).unwrap_or(0);
+        Ok(Graph::new(numbers(index, nnodes)?.collect(), numbers(edges, total)?.collect())?)
+    }
 }
 
 /// Arranges a communicator's first ranks as a graph that each of them describes in full.
 pub fn MPI_Graph_create(
     comm_old: MPI_Comm,
-    nnodes: c_int,
-    index: In<c_int>,
-    edges: In<c_int>,
+    graph: Edges,
     reorder: c_int,
     comm_graph: New<MPI_Comm>,
 ) -> Result {
-    comm_old.get()?.core.place_among(length(nnodes)?)?;
-    let graph = graph(nnodes, index, edges)?;
+    let graph = graph.on(comm_old)?;
     derive(comm_old, MPI_INFO_NULL, comm_graph, |core| settle(core.with_graph(graph)?, reorder))
 }
 
 /// The rank that `MPI_Graph_create` would give this process, or `MPI_UNDEFINED`.
-pub fn MPI_Graph_map(
-    comm: MPI_Comm,
-    nnodes: c_int,
-    index: In<c_int>,
-    edges: In<c_int>,
-    newrank: Out<c_int>,
-) -> Result {
-    comm.get()?.core.place_among(length(nnodes)?)?;
-    map(&comm.get()?.core, Topology::Graph(graph(nnodes, index, edges)?), newrank)
+pub fn MPI_Graph_map(comm: MPI_Comm, graph: Edges, newrank: Out<c_int>) -> Result {
+    map(&comm.get()?.core, Topology::Graph(graph.on(comm)?), newrank)
 }
 
 /// The numbers of a graph's ranks and edges.
@@ -81,8 +79,13 @@ fn is_weighted(weights: *const c_void) -> bool {
     weights.addr() != MPI_UNWEIGHTED
 }
 
-/// The edges that lead to or from `degree` of `ranks`.
-fn links(degree: c_int, ranks: In<c_int>, weights: In<c_int>) -> Result<Vec<Link>> {
+/// The number of edges that lead to a rank or from it, their other ends, and their weights.
+#[derive(Clone, Copy)]
+pub struct Side(pub c_int, pub In<c_int>, pub In<c_int>);
+/// The room for those.
+pub struct Room(pub c_int, pub Out<c_int>, pub Out<c_int>);
+
+fn links(Side(degree, ranks, weights): Side) -> Result<Vec<Link>> {
     let mut links: Vec<_> = numbers(ranks, degree)?.map(|rank| Link { rank, weight: 1 }).collect();
     let is_empty = weights.address().addr() == MPI_WEIGHTS_EMPTY;
     ensure!(!is_empty || degree == 0, MPI_ERR_ARG, "the weights of {degree} edges are MPI_WEIGHTS_EMPTY");
@@ -98,21 +101,14 @@ fn links(degree: c_int, ranks: In<c_int>, weights: In<c_int>) -> Result<Vec<Link
 /// Arranges a communicator's ranks as a graph, of which each names its own edges.
 pub fn MPI_Dist_graph_create_adjacent(
     comm_old: MPI_Comm,
-    indegree: c_int,
-    sources: In<c_int>,
-    sourceweights: In<c_int>,
-    outdegree: c_int,
-    destinations: In<c_int>,
-    destweights: In<c_int>,
+    from: Side,
+    to: Side,
     info: MPI_Info,
     reorder: c_int,
     comm_dist_graph: New<MPI_Comm>,
 ) -> Result {
-    let adjacency = Adjacency {
-        sources: links(indegree, sources, sourceweights)?,
-        destinations: links(outdegree, destinations, destweights)?,
-        weighted: is_weighted(sourceweights.address()) || is_weighted(destweights.address()),
-    };
+    let weighted = is_weighted(from.2.address()) || is_weighted(to.2.address());
+    let adjacency = Adjacency { sources: links(from)?, destinations: links(to)?, weighted };
     derive(comm_old, info, comm_dist_graph, |core| settle(Some(core.with_adjacency(adjacency)?), reorder))
 }
 
@@ -135,7 +131,7 @@ pub fn MPI_Dist_graph_create(
     let sources =
         numbers(sources, n)?.zip(numbers(degrees, n)?).flat_map(|(rank, degree)| repeat_n(rank, degree));
     let edge = |(source, Link { rank, weight })| Edge { source, destination: rank, weight };
-    let edges: Vec<_> = sources.zip(links(total, destinations, weights)?).map(edge).collect();
+    let edges: Vec<_> = sources.zip(links(Side(total, destinations, weights))?).map(edge).collect();
     let weighted = is_weighted(weights.address());
     derive(comm_old, info, comm_dist_graph, |core| settle(Some(core.with_edges(&edges, weighted)?), reorder))
 }
@@ -154,20 +150,9 @@ pub fn MPI_Dist_graph_neighbors_count(
 }
 
 /// The edges that lead to and from this rank, in the order of a neighbourhood collective's blocks.
-pub fn MPI_Dist_graph_neighbors(
-    comm: MPI_Comm,
-    maxindegree: c_int,
-    sources: Out<c_int>,
-    sourceweights: Out<c_int>,
-    maxoutdegree: c_int,
-    destinations: Out<c_int>,
-    destweights: Out<c_int>,
-) -> Result {
+pub fn MPI_Dist_graph_neighbors(comm: MPI_Comm, from: Room, to: Room) -> Result {
     let adjacency = comm.get()?.core.adjacency()?;
-    for (links, room, ranks, weights) in [
-        (&adjacency.sources, maxindegree, sources, sourceweights),
-        (&adjacency.destinations, maxoutdegree, destinations, destweights),
-    ] {
+    for (links, Room(room, ranks, weights)) in [(&adjacency.sources, from), (&adjacency.destinations, to)] {
         store(ranks, room, links.iter().map(|link| link.rank))?;
         if adjacency.weighted && ![MPI_UNWEIGHTED, MPI_WEIGHTS_EMPTY].contains(&weights.address().addr()) {
             store(weights, room, links.iter().map(|link| link.weight as usize))?;

@@ -74,7 +74,7 @@ macro_rules! settings {
 settings! { |settings, text|
     SHRIMPI_TRANSPORTS = "shm,verbs,tcp",
         "The transports that may be used; each peer gets the best of them"
-        => settings.transports = Transports::parse(text)?;
+        => settings.transports = transports(text)?;
     SHRIMPI_IFACE = "all",
         "The interfaces for TCP, best first: names, networks or addresses, with commas between"
         => settings.tcp.interface = unless("all", text).map(Into::into);
@@ -216,25 +216,20 @@ impl Default for Transports {
     }
 }
 
-impl Transports {
-    fn parse(text: &str) -> Result<Self> {
-        let mut set = Self { shm: false, verbs: false, tcp: false };
-        for name in text.split(',').map(str::trim) {
-            match name.to_ascii_lowercase().as_str() {
-                "shm" => set.shm = true,
-                "verbs" => set.verbs = true,
-                "tcp" => set.tcp = true,
-                _ => return Err(error!(Arg, "{name:?} is not a transport; choose from shm, verbs and tcp")),
-            }
-        }
-        Ok(set)
-    }
-}
-
 impl From<[bool; 3]> for Transports {
     fn from([shm, verbs, tcp]: [bool; 3]) -> Self {
         Self { shm, verbs, tcp }
     }
+}
+
+fn transports(text: &str) -> Result<Transports> {
+    let mut set = [false; 3];
+    for name in text.split(',').map(str::trim) {
+        let index = ["shm", "verbs", "tcp"].iter().position(|known| known.eq_ignore_ascii_case(name));
+        let unknown = || error!(Arg, "{name:?} is not a transport; choose from shm, verbs and tcp");
+        set[index.ok_or_else(unknown)?] = true;
+    }
+    Ok(set.into())
 }
 
 fn switch(text: &str) -> Result<bool> {

@@ -14,8 +14,6 @@ pub(crate) mod exit;
 mod join;
 pub(crate) mod meeting;
 mod network;
-#[cfg(feature = "verbs")]
-mod notices;
 mod observe;
 pub(crate) mod plan;
 mod report;
@@ -41,7 +39,7 @@ pub(crate) use self::join::{OwnTransport, Wrapper};
 pub use self::observe::{REMARKS, place};
 pub use self::report::counters;
 #[cfg(feature = "verbs")]
-pub use self::router::{FIRST_FAULT, Notice, Router};
+pub use self::router::{FIRST_FAULT, Herald, Router};
 use self::store::failed;
 use crate::Builder;
 use crate::settings::Settings;

@@ -27,8 +27,8 @@ pub fn open(job: &Job, plan: &Plan, settings: &Settings) -> Result<(Box<dyn Tran
         match shrimpi_verbs::Ports::scan(&config) {
             Ok(ports) => {
                 let (verbs, card) = shrimpi_verbs::open(job, &config, ports)?;
-                let notify = super::notices::handler(job, settings.debug);
-                return Ok((Box::new(super::Router::new(job, verbs, tcp, falls_back, notify)?), cards(card)));
+                let herald = super::Herald::new(job, settings.debug);
+                return Ok((Box::new(super::Router::new(verbs, tcp, falls_back, herald)?), cards(card)));
             }
             Err(problem) => problem,
         }

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use shrimpi_launcher::Captured;
+use shrimpi_verbs::wire::FaultKind;
 
 use crate::probe;
 use crate::table::Row;
@@ -34,14 +35,14 @@ pub fn of_transfer(transport: &str, job: &Captured, apart: Option<impl FnOnce() 
     // The first line is the runtime's own account, if it gave one.
     let evidence = stderr.lines().next().unwrap_or_default();
     let stops_at_large = apart.is_some() && matches!(steps[..], [Step::Started, Step::Small(_)]);
-    let are_large_lost = stops_at_large || steps.contains(&Step::LargeLost);
+    let are_large_lost = stops_at_large || steps.contains(&Step::Fault(FaultKind::LargeLost));
     let (cause, remedy) = match (transport, &steps[..], apart) {
         (_, [Step::Started, Step::Small(small), Step::Large(large)], _)
             if job.status == 0 && evidence.is_empty() =>
         {
             return Row::ok(transport, speeds([*small, *large]));
         }
-        _ if steps.contains(&Step::LockedMemory) => (
+        _ if steps.contains(&Step::Fault(FaultKind::LockedMemory)) => (
             "the locked-memory limit is too low".into(),
             "raise it with `ulimit -l` or in /etc/security/limits.conf",
         ),

@@ -7,6 +7,7 @@ use std::ffi::OsString;
 use std::net::IpAddr;
 use std::path::PathBuf;
 
+use ipnet::IpNet;
 use shrimpi::settings::{self, Settings};
 use shrimpi_core::{Result, error};
 use shrimpi_launcher::plan::{Host, Plan, Request};
@@ -132,8 +133,11 @@ impl Doctor<'_> {
 
     /// An address of `to` that is in a subnet of `from`, or at which ssh's port answers it.
     fn reach(&self, from: &Patient, to: &Patient) -> Option<IpAddr> {
-        let addresses = from.survey.addresses_of(&to.survey);
-        addresses.iter().copied().find(|address| from.survey.is_neighbour(address)).or_else(|| {
+        let ours = &from.survey.networks;
+        let mut addresses = Vec::from_iter(to.survey.networks.iter().map(IpNet::addr));
+        // Both would have that of a container bridge.
+        addresses.retain(|&address| ours.iter().all(|own| own.addr() != address));
+        addresses.iter().copied().find(|address| ours.iter().any(|own| own.contains(address))).or_else(|| {
             let job = self.run(&[from.host], None, &Probe::Reach(addresses, to.survey.ssh_port));
             probe::answers(&job.stdout).pop()
         })

@@ -3,8 +3,6 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use shrimpi::start::Process;
-use shrimpi_core::collective::Barrier;
 
 use crate::probe::tell;
 use crate::table::Row;
@@ -26,20 +24,20 @@ pub struct Timing {
 
 /// In each round every rank has another partner, or rests. The lower of a pair tells.
 pub fn time() -> shrimpi_core::Result<()> {
-    let process = Process::start_as(false)?;
-    let (rank, size) = (process.world().rank(), process.world().size());
+    let world = shrimpi::init()?;
+    let (rank, size) = (world.rank(), world.size());
     let mut best = vec![[Duration::MAX; 2]; size];
     for round in 0..PASSES * size {
-        process.world().run(&Barrier)?;
+        world.barrier()?;
         let peer = (round + size - rank) % size;
         if peer != rank {
             for (time, (bytes, trips)) in best[peer].iter_mut().zip([(SMALL, 10), (LARGE, 1)]) {
-                *time = round_trips(process.world(), peer, bytes, trips)?.min(*time);
+                *time = round_trips(&world, peer, bytes, trips)?.min(*time);
             }
         }
     }
     (rank + 1..size).for_each(|peer| tell(Timing { ranks: [rank, peer], times: best[peer] }));
-    process.finalize()
+    shrimpi::finalize()
 }
 
 /// The table's rows for the `timings` among the hosts of these `names`: a good link, and then the slow ones.

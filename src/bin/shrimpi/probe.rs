@@ -43,12 +43,7 @@ pub fn run(arguments: &[OsString]) -> Result<()> {
         Some(Probe::Transfer) => transfer::transfer(),
         Some(Probe::Pairs) => pairs::time(),
         Some(Probe::Reach(addresses, port)) => {
-            addresses
-                .into_iter()
-                .take(8)
-                .filter(|&address| is_reachable(address, port))
-                .take(1)
-                .for_each(tell);
+            addresses.iter().take(8).find(|&&address| is_reachable(address, port)).map(tell);
             Ok(())
         }
         None => Err(error!(Arg, "{arguments:?} is not a probe")),

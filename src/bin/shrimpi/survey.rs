@@ -16,26 +16,11 @@ use crate::table::Row;
 #[derive(Serialize, Deserialize)]
 pub struct Survey {
     /// Its addresses that other hosts might reach, each with its prefix.
-    pub networks: Vec<(IpAddr, u8)>,
+    pub networks: Vec<IpNet>,
     /// The port on which its sshd listens.
     pub ssh_port: u16,
     pub has_rdma: bool,
     pub rows: Vec<Row>,
-}
-
-impl Survey {
-    /// The addresses of `other` that this host does not have too, as both would a container bridge's.
-    pub fn addresses_of(&self, other: &Survey) -> Vec<IpAddr> {
-        let theirs = other.networks.iter().map(|&(address, _)| address);
-        theirs.filter(|address| self.networks.iter().all(|(own, _)| own != address)).collect()
-    }
-
-    /// Whether `address` is in one of this host's networks.
-    pub fn is_neighbour(&self, address: &IpAddr) -> bool {
-        self.networks
-            .iter()
-            .any(|&(own, prefix)| IpNet::new(own, prefix).is_ok_and(|net| net.contains(address)))
-    }
 }
 
 pub fn survey() -> Result<Survey> {
@@ -44,11 +29,10 @@ pub fn survey() -> Result<Survey> {
     interfaces
         .retain(|it| !it.is_loopback() && !matches!(it.ip(), IpAddr::V6(ip) if ip.is_unicast_link_local()));
     let network = |it: &if_addrs::Interface| match &it.addr {
-        IfAddr::V4(address) => (it.ip(), address.prefixlen),
-        IfAddr::V6(address) => (it.ip(), address.prefixlen),
+        IfAddr::V4(address) => IpNet::new_assert(it.ip(), address.prefixlen),
+        IfAddr::V6(address) => IpNet::new_assert(it.ip(), address.prefixlen),
     };
-    let listed: Vec<_> =
-        interfaces.iter().map(|it| format!("{} {}/{}", it.name, it.ip(), network(it).1)).collect();
+    let listed: Vec<_> = interfaces.iter().map(|it| format!("{} {}", it.name, network(it))).collect();
     let listed = if listed.is_empty() { "loopback only".into() } else { listed.join(", ") };
 
     let (has_rdma, findings) = rdma()?;

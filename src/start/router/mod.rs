@@ -10,9 +10,8 @@
 //!                     └─ Tcp ────────────────────── letters, then packets of declined peers
 //! ```
 
-mod notice;
+mod herald;
 mod post;
-mod sinks;
 
 use std::os::fd::RawFd;
 use std::ptr::NonNull;
@@ -20,15 +19,13 @@ use std::time::{Duration, Instant};
 
 use rustix::time::{ClockId, Timespec, clock_gettime};
 use shrimpi_core::transport::remote::Remote;
-use shrimpi_core::transport::{Access, Header, Job, Limits, Offer, Payload, Sink, Transport, Urgency, Wake};
-use shrimpi_core::{Result, error};
+use shrimpi_core::transport::{Access, Flow, Header, Limits, Offer, Payload, Sink, Transport, Urgency, Wake};
+use shrimpi_core::{Error, Result, error};
 use shrimpi_tcp::Tcp;
 use shrimpi_verbs::Verbs;
 
-use self::notice::Herald;
-pub use self::notice::{FIRST_FAULT, Notice};
-use self::post::{Carrier, Post};
-use self::sinks::{Discard, Tap};
+pub use self::herald::{FIRST_FAULT, Herald};
+use self::post::{Carrier, Post, Tap};
 use super::alarm::Alarm;
 
 /// How long a rank that is leaving waits for its last packets to be acknowledged.
@@ -38,9 +35,8 @@ const REMINDER: Duration = Duration::from_millis(100);
 
 /// The transport that the engine sees: RDMA where it works, and TCP elsewhere.
 pub struct Router {
-    verbs: Verbs,
-    tcp: Tcp,
     post: Post,
+    tcp: Tcp,
     /// When TCP was last found idle.
     tcp_polled: Option<Timespec>,
     next_reminder: Option<Instant>,
@@ -49,19 +45,13 @@ pub struct Router {
 
 impl Router {
     /// Unless it `falls_back`, a peer that RDMA cannot reach is lost.
-    pub fn new(
-        job: &Job,
-        verbs: Verbs,
-        tcp: Tcp,
-        falls_back: bool,
-        notify: impl Fn(Notice) + Send + 'static,
-    ) -> Result<Self> {
-        let (herald, who) = (Herald { job: job.clone(), notify: Box::new(notify) }, job.describe(job.rank));
+    pub fn new(verbs: Verbs, tcp: Tcp, falls_back: bool, herald: Herald) -> Result<Self> {
+        let who = herald.job.describe(herald.job.rank);
         let alarm = Alarm::new().map_err(|cause| {
             error!(Other, "{who} cannot make an epoll descriptor: {cause}; check `ulimit -n`")
         })?;
-        let post = Post::new(falls_back.then(|| tcp.limits()), herald);
-        Ok(Self { verbs, tcp, post, tcp_polled: None, next_reminder: None, alarm })
+        let post = Post::new(verbs, herald, falls_back.then(|| tcp.limits()));
+        Ok(Self { post, tcp, tcp_polled: None, next_reminder: None, alarm })
     }
 
     /// Polling TCP is a system call. While it has nothing to do, once for each tick of the coarse
@@ -69,13 +59,14 @@ impl Router {
     #[inline]
     fn poll_tcp(&mut self, sink: &mut dyn Sink) -> bool {
         let now = Some(clock_gettime(ClockId::MonotonicCoarse));
-        let is_needed = self.post.has_fallen_back || self.verbs.needs_owner() || self.tcp.is_connecting();
+        let is_needed =
+            self.post.has_fallen_back || self.post.verbs.needs_owner() || self.tcp.is_connecting();
         if now == self.tcp_polled && !is_needed {
             return false;
         }
-        self.verbs.tidy();
-        let moved = self.post.collect(&mut self.verbs, sink)
-            | self.tcp.poll(&mut Tap { verbs: &mut self.verbs, post: &mut self.post, sink })
+        self.post.verbs.tidy();
+        let moved = self.post.collect(sink)
+            | self.tcp.poll(&mut Tap { post: &mut self.post, sink })
             | self.post.send(&mut self.tcp);
         self.tcp_polled = now.filter(|_| !moved);
         self.remind();
@@ -84,34 +75,34 @@ impl Router {
 
     /// Letters leave a peer's door alone, and its helper thread may have gone back to sleep on that.
     fn remind(&mut self) {
-        if self.verbs.meeting().is_empty() {
+        if self.post.verbs.meeting().is_empty() {
             self.next_reminder = None;
             return;
         }
         let now = Instant::now();
         if now >= *self.next_reminder.get_or_insert(now + REMINDER) {
             self.next_reminder = None;
-            self.verbs.meeting().iter().for_each(|&peer| self.tcp.knock(peer));
+            self.post.verbs.meeting().iter().for_each(|&peer| self.tcp.knock(peer));
         }
     }
 }
 
 impl Transport for Router {
     fn name(&self, peer: usize) -> &'static str {
-        let is_tcp = self.post.carrier(peer) == Carrier::Tcp || !self.verbs.has_ports();
-        if is_tcp { self.tcp.name(peer) } else { self.verbs.name(peer) }
+        let is_tcp = self.post.carrier(peer) == Carrier::Tcp || !self.post.verbs.has_ports();
+        if is_tcp { self.tcp.name(peer) } else { self.post.verbs.name(peer) }
     }
 
     fn limits(&self) -> Limits {
-        if self.verbs.has_ports() { self.verbs.limits() } else { self.tcp.limits() }
+        if self.post.verbs.has_ports() { self.post.verbs.limits() } else { self.tcp.limits() }
     }
 
     fn try_send(&mut self, peer: usize, header: Header, payload: &Payload<'_>, urgency: Urgency) -> bool {
-        if self.verbs.try_send(peer, header, payload, urgency) {
+        if self.post.verbs.try_send(peer, header, payload, urgency) {
             return true;
         }
         let carrier = self.post.carrier(peer);
-        if carrier == Carrier::Verbs && (self.verbs.needs_owner() || self.verbs.is_stranger(peer)) {
+        if carrier == Carrier::Verbs && (self.post.verbs.needs_owner() || self.post.verbs.is_stranger(peer)) {
             // The connection wakes a thread that is asleep already, whose poll posts the letter.
             // It is also TCP that takes in the peer's card.
             self.tcp.connect(peer);
@@ -121,7 +112,7 @@ impl Transport for Router {
     }
 
     fn poll(&mut self, sink: &mut dyn Sink) -> bool {
-        self.verbs.poll(sink) | self.poll_tcp(sink)
+        self.post.verbs.poll(sink) | self.poll_tcp(sink)
     }
 
     fn holds(&mut self, peer: usize, nth: u32, last: u32) -> bool {
@@ -140,31 +131,31 @@ impl Transport for Router {
 
     unsafe fn offer(&mut self, peer: usize, region: NonNull<[u8]>, access: Access) -> Option<Offer> {
         // SAFETY: the caller's promise.
-        unsafe { self.verbs.offer(peer, region, access) }
+        unsafe { self.post.verbs.offer(peer, region, access) }
     }
 
     fn withdraw(&mut self, offer: Offer) {
-        self.verbs.withdraw(offer);
+        self.post.verbs.withdraw(offer);
     }
 
     unsafe fn fetch(&mut self, peer: usize, offer: Offer, into: NonNull<[u8]>, token: u32) -> bool {
         // SAFETY: the caller's promise.
-        unsafe { self.verbs.fetch(peer, offer, into, token) }
+        unsafe { self.post.verbs.fetch(peer, offer, into, token) }
     }
 
     /// Verbs itself declines the peers that it has not linked, and so those that have fallen back.
     fn remote(&mut self) -> Option<&mut dyn Remote> {
-        self.verbs.has_ports().then(|| self.verbs.remote())?
+        self.post.verbs.has_ports().then(|| self.post.verbs.remote())?
     }
 
     fn arm(&mut self) -> Wake {
         self.tcp_polled = None;
-        self.alarm.join(&[self.tcp.arm(), self.verbs.arm()])
+        self.alarm.join(&[self.tcp.arm(), self.post.verbs.arm()])
     }
 
     fn disarm(&mut self) {
         self.tcp.disarm();
-        self.verbs.disarm();
+        self.post.verbs.disarm();
         self.tcp_polled = None;
     }
 
@@ -178,7 +169,7 @@ impl Transport for Router {
     }
 
     fn counters(&self) -> Vec<(&'static str, u64)> {
-        [self.verbs.counters(), self.tcp.counters()].concat()
+        [self.post.verbs.counters(), self.tcp.counters()].concat()
     }
 }
 
@@ -186,10 +177,31 @@ impl Drop for Router {
     /// A peer that has left acknowledges nothing, but TCP tells that it has gone.
     fn drop(&mut self) {
         let deadline = Instant::now() + LINGER;
-        while !self.verbs.take_leave() && Instant::now() < deadline {
+        while !self.post.verbs.take_leave() && Instant::now() < deadline {
             if !self.poll(&mut Discard) {
                 std::thread::sleep(Duration::from_micros(100));
             }
         }
     }
+}
+
+/// The sink of a rank that is leaving.
+struct Discard;
+
+impl Sink for Discard {
+    fn deliver(&mut self, _: usize, _: Header, _: &[u8]) -> Flow {
+        Flow::Continue
+    }
+
+    fn landing(&mut self, _: usize, _: Header, _: usize) -> Option<NonNull<u8>> {
+        None
+    }
+
+    fn landed(&mut self, _: usize, _: Header, _: usize) -> Flow {
+        Flow::Continue
+    }
+
+    fn fetched(&mut self, _: u32, _: bool) {}
+
+    fn lost(&mut self, _: usize, _: Error) {}
 }

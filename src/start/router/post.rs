@@ -1,13 +1,15 @@
-//! Acts on the events of verbs: posts its letters, and settles what carries each peer.
+//! Stands between verbs and TCP: passes letters both ways, and settles what carries each peer.
 
 use std::collections::VecDeque;
+use std::ptr::NonNull;
 
 use rustc_hash::FxHashMap;
-use shrimpi_core::transport::{Header, Limits, Sink, Transport, Urgency};
+use shrimpi_core::Error;
+use shrimpi_core::transport::{Flow, Header, Limits, Sink, Transport, Urgency};
 use shrimpi_tcp::Tcp;
 use shrimpi_verbs::{Event, Verbs};
 
-use super::notice::Herald;
+use super::Herald;
 
 /// What carries a peer's packets.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,26 +22,22 @@ pub enum Carrier {
 }
 
 pub struct Post {
+    pub verbs: Verbs,
+    herald: Herald,
+    /// The limits of a peer that falls back, if peers may.
+    fallback: Option<Limits>,
     /// By peer, unless it is verbs.
     carriers: FxHashMap<usize, Carrier>,
     /// Whether any peer has TCP as its carrier.
     pub has_fallen_back: bool,
-    /// The limits of a peer that falls back, if peers may.
-    fallback: Option<Limits>,
     /// The letters that TCP has yet to take.
     outbox: VecDeque<(usize, Vec<u8>)>,
-    herald: Herald,
 }
 
 impl Post {
-    pub fn new(fallback: Option<Limits>, herald: Herald) -> Self {
-        Self {
-            carriers: FxHashMap::default(),
-            has_fallen_back: false,
-            fallback,
-            outbox: VecDeque::new(),
-            herald,
-        }
+    pub fn new(verbs: Verbs, herald: Herald, fallback: Option<Limits>) -> Self {
+        let (carriers, has_fallen_back, outbox) = Default::default();
+        Self { verbs, herald, fallback, carriers, has_fallen_back, outbox }
     }
 
     #[inline]
@@ -47,14 +45,10 @@ impl Post {
         self.carriers.get(&peer).copied().unwrap_or(Carrier::Verbs)
     }
 
-    pub fn give_up(&mut self, peer: usize) {
-        self.carriers.insert(peer, Carrier::None);
-    }
-
-    /// Takes the events of `verbs`. Returns whether there were any.
-    pub fn collect(&mut self, verbs: &mut Verbs, sink: &mut dyn Sink) -> bool {
+    /// Takes the events of verbs. Returns whether there were any.
+    pub fn collect(&mut self, sink: &mut dyn Sink) -> bool {
         let mut moved = false;
-        while let Some((peer, event)) = verbs.next_event() {
+        while let Some((peer, event)) = self.verbs.next_event() {
             moved = true;
             match (event, self.fallback) {
                 (Event::Letter(_), _) if self.carrier(peer) == Carrier::None => {}
@@ -67,7 +61,7 @@ impl Post {
                     sink.set_limits(peer, limits);
                 }
                 (Event::Declined(why), None) => {
-                    self.give_up(peer);
+                    self.carriers.insert(peer, Carrier::None);
                     sink.lost(peer, self.herald.refuses(peer, &why));
                 }
             }
@@ -90,8 +84,51 @@ impl Post {
     pub fn holds_letter_for(&self, peer: usize) -> bool {
         self.outbox.iter().any(|(other, _)| *other == peer)
     }
+}
 
-    pub fn drop_letters_for(&mut self, peer: usize) {
-        self.outbox.retain(|(other, _)| *other != peer);
+/// Takes the letters out of what TCP delivers.
+pub struct Tap<'a> {
+    pub post: &'a mut Post,
+    pub sink: &'a mut dyn Sink,
+}
+
+impl Sink for Tap<'_> {
+    fn deliver(&mut self, peer: usize, header: Header, payload: &[u8]) -> Flow {
+        // A peer without RDMA starts with a packet, and only its card tells so.
+        if self.post.carrier(peer) == Carrier::Verbs {
+            self.post.verbs.meet(peer);
+            self.post.collect(self.sink);
+        }
+        match self.post.carrier(peer) {
+            Carrier::Tcp => return self.sink.deliver(peer, header, payload),
+            Carrier::Verbs => self.post.verbs.hear(peer, payload),
+            Carrier::None => {}
+        }
+        self.post.collect(self.sink);
+        Flow::Continue
+    }
+
+    fn landing(&mut self, peer: usize, header: Header, len: usize) -> Option<NonNull<u8>> {
+        (self.post.carrier(peer) == Carrier::Tcp).then(|| self.sink.landing(peer, header, len))?
+    }
+
+    fn landed(&mut self, peer: usize, header: Header, len: usize) -> Flow {
+        self.sink.landed(peer, header, len)
+    }
+
+    /// TCP fetches nothing.
+    fn fetched(&mut self, _: u32, _: bool) {}
+
+    fn lost(&mut self, peer: usize, error: Error) {
+        self.post.outbox.retain(|(other, _)| *other != peer);
+        match self.post.carrier(peer) {
+            Carrier::Tcp => self.sink.lost(peer, error),
+            Carrier::Verbs => {
+                // Verbs reports it, once it has delivered what the peer sent before.
+                self.post.carriers.insert(peer, Carrier::None);
+                self.post.verbs.lose(peer, error);
+            }
+            Carrier::None => {}
+        }
     }
 }

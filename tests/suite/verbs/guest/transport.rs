@@ -6,7 +6,7 @@ use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use shrimpi::start::{Notice, Router};
+use shrimpi::start::{Herald, Router};
 use shrimpi_core::transport::remote::Deed;
 use shrimpi_core::transport::{Transport, Urgency};
 use shrimpi_sim::conformance::{Net, Suite, open_all};
@@ -14,13 +14,13 @@ use shrimpi_verbs::{Config, Ports};
 
 use super::cable::Cable;
 
-/// Even ranks are at one end of `cable` and odd ranks at the other. Also returns what they all notify.
+/// Even ranks are at one end of `cable` and odd ranks at the other. Also returns all their warnings.
 pub fn open(
     size: usize,
     cable: &Cable,
     config: &Config,
     falls_back: bool,
-) -> (Vec<Router>, Receiver<Notice>) {
+) -> (Vec<Router>, Receiver<String>) {
     let (notify, notices) = channel();
     let tcp = open_all(size, |job| shrimpi_tcp::open(job, &shrimpi_tcp::Config::default(), true));
     let mut tcp = tcp.into_iter();
@@ -29,7 +29,9 @@ pub fn open(
         let config = Config { devices: vec![cable.device(job.rank % 2).parse().unwrap()], ..config.clone() };
         let ports = Ports::scan(&config).expect("the guest has RDMA devices");
         let (verbs, card) = shrimpi_verbs::open(job, &config, ports)?;
-        Ok((Router::new(job, verbs, tcp.next().unwrap(), falls_back, move |it| drop(notify.send(it)))?, card))
+        let herald =
+            Herald { job: job.clone(), debug: false, warn: Box::new(move |it| drop(notify.send(it))) };
+        Ok((Router::new(verbs, tcp.next().unwrap(), falls_back, herald)?, card))
     });
     (ranks, notices)
 }
@@ -87,8 +89,8 @@ fn both_ends_agree_on_what_to_do_about_lost_packets() {
         let tcp =
             open_all(1, |job| shrimpi_tcp::open(job, &shrimpi_tcp::Config::default(), true))[0].limits();
         assert_eq!([net.own_limits(0, 1), net.own_limits(1, 0)], [(carrier == "tcp").then_some(tcp); 2]);
-        let warnings: Vec<_> = notices.try_iter().filter(|it| matches!(it, Notice::Warning(_))).collect();
-        assert!(matches!(&warnings[..], [Notice::Warning(only)] if only.contains(words)), "{warnings:?}");
+        let warnings: Vec<_> = notices.try_iter().collect();
+        assert!(matches!(&warnings[..], [only] if only.contains(words)), "{warnings:?}");
     }
 }
 

@@ -1,31 +1,47 @@
 //! Puts the router's choices into words.
 
+use std::io::ErrorKind;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener};
 use std::sync::OnceLock;
 
 use shrimpi_core::transport::Job;
-use shrimpi_core::{Error, error};
+use shrimpi_core::{Error, above_streams, error};
 use shrimpi_verbs::wire::FaultKind;
 use shrimpi_verbs::{DOCTOR, Decline, Path};
+
+use crate::start::digest;
+use crate::start::report::say;
 
 /// For the doctor: the first fault of RDMA that this rank has met in setting up a link. Both ends note it.
 pub static FIRST_FAULT: OnceLock<FaultKind> = OnceLock::new();
 
-/// Something that the user should know. The router itself prints nothing.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Notice {
-    /// The job goes on, but slower than its hardware promises. One end of a connection gives it.
-    Warning(String),
-    /// What carries the traffic with a peer, and why.
-    Detail(String),
-}
-
+/// Tells the user what the router has chosen.
 pub struct Herald {
+    /// Whose router it is.
     pub job: Job,
-    pub notify: Box<dyn Fn(Notice) + Send>,
+    /// Whether to print what carries the traffic with each peer, and why.
+    pub debug: bool,
+    /// Hears that the job goes on, but slower than its hardware promises. One end of a connection says so.
+    pub warn: Box<dyn Fn(String) + Send>,
 }
 
 impl Herald {
-    pub fn linked(&self, peer: usize, Path { ends: [near, far], mtu, allowed_mtu }: &Path) {
+    /// One that prints warnings. One fault is met by every pair of ranks on two hosts, and one warning is enough.
+    /// The host's ranks race for an abstract socket name, which leaves nothing behind.
+    pub(crate) fn new(job: &Job, debug: bool) -> Self {
+        let (rank, host) = (job.rank, digest((job.secret, job.directory.host_name(job.rank))));
+        let warn = move |text| {
+            let name = SocketAddr::from_abstract_name(format!("shrimpi-warned-{host:x}"));
+            let claim = name.and_then(|name| above_streams(|| UnixListener::bind_addr(&name)));
+            if !claim.map(std::mem::forget).is_err_and(|error| error.kind() == ErrorKind::AddrInUse) {
+                say(rank, &format!("warning: {text}"));
+            }
+        };
+        Self { job: job.clone(), debug, warn: Box::new(warn) }
+    }
+
+    pub(super) fn linked(&self, peer: usize, Path { ends: [near, far], mtu, allowed_mtu }: &Path) {
         self.reaches(peer, &format!("verbs, from {near} to {far}, MTU {mtu}"));
         if mtu < allowed_mtu {
             _ = FIRST_FAULT.set(FaultKind::LargeLost);
@@ -38,7 +54,7 @@ impl Herald {
         }
     }
 
-    pub fn falls_back(&self, peer: usize, why: &Decline) {
+    pub(super) fn falls_back(&self, peer: usize, why: &Decline) {
         self.reaches(peer, &format!("tcp: {}", reason(peer, why)));
         if matches!(why, Decline::Failed(_)) {
             self.warn(peer, format!("{}. Using TCP instead; {DOCTOR}", self.failure(peer, why)));
@@ -46,13 +62,13 @@ impl Herald {
     }
 
     /// The error for a declined peer that may not fall back.
-    pub fn refuses(&self, peer: usize, why: &Decline) -> Error {
+    pub(super) fn refuses(&self, peer: usize, why: &Decline) -> Error {
         let failure = self.failure(peer, why);
         error!(ProcAborted, "{failure}. Add tcp to SHRIMPI_TRANSPORTS to go on without it; {DOCTOR}")
     }
 
     fn reaches(&self, peer: usize, way: &str) {
-        (self.notify)(Notice::Detail(format!("reaches rank {peer} by {way}")));
+        self.debug.then(|| say(self.job.rank, &format!("reaches rank {peer} by {way}")));
     }
 
     fn failure(&self, peer: usize, why: &Decline) -> String {
@@ -66,7 +82,7 @@ impl Herald {
     fn warn(&self, peer: usize, text: String) {
         let job = &self.job;
         if (job.directory.host_name(job.rank), job.rank) < (job.directory.host_name(peer), peer) {
-            (self.notify)(Notice::Warning(text));
+            (self.warn)(text);
         }
     }
 

@@ -184,7 +184,7 @@ fn visit<T>(transport: &str, stranger: impl Fn(&str) -> T) {
 fn strangers_at_a_port_are_dropped() {
     visit("tcp", |port| {
         let call = || TcpStream::connect((Ipv4Addr::LOCALHOST, port.parse().unwrap())).unwrap();
-        let forged = [&b"shrimpi\x01"[..], &[1, 0, 0, 0, 0, 0, 0, 0], &[9; 48]].concat();
+        let forged = [&b"shrimpi\x02"[..], &[1, 0, 0, 0, 0, 0, 0, 0], &[9; 48]].concat();
         for words in [&b"GET / HTTP/1.1\r\n\r\n"[..], &[0xff; 4096], &forged] {
             let (mut stream, mut answer) = (call(), Vec::new());
             stream.set_read_timeout(Some(PATIENCE)).unwrap();

@@ -11,16 +11,15 @@ use std::net::SocketAddr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
 
-use rustix::event::epoll::{self, EventData, EventFlags};
+use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
 use rustix::io::Errno;
 use shrimpi_core::transport::Job;
 
-use crate::address::Host;
 use crate::apology::Apologies;
 use crate::attempt::{Attempt, Phase};
 use crate::clock::Clock;
 use crate::dial::{Dial, Setback};
-use crate::handshake::{Handshake, Identity, Nonce, nonce};
+use crate::handshake::{Handshake, Identity, Nonce, VERSION, nonce};
 use crate::knock::{self, Knocks};
 use crate::listener::{self, Listener};
 use crate::{Config, LEAST_PATIENCE, Loss, NAME, Shortage, socket};
@@ -48,9 +47,8 @@ pub(crate) enum Outcome {
 
 pub(crate) struct Connector {
     pub job: Job,
-    host: Host,
     pub patience: Duration,
-    /// Whether this rank may be silent because its queue of callers is full. Its card then has an odd last byte.
+    /// Whether this rank may be silent because its queue of callers is full.
     may_overflow: bool,
     listener: Listener,
     /// The set of all the transport's descriptors.
@@ -77,9 +75,9 @@ pub(crate) struct Connector {
 
 impl Connector {
     pub fn open(job: &Job, config: &Config, all_local: bool) -> io::Result<Self> {
-        let host = Host::survey(config.interface.as_deref(), all_local)?;
-        let listener = Listener::open(all_local, config.ports.as_ref(), job.rank)?;
-        let epoll = socket::new_epoll()?;
+        let listener = Listener::open(config, all_local, job.rank)?;
+        let epoll =
+            socket::with_descriptor(|| epoll::create(CreateFlags::CLOEXEC)).map_err(socket::failure)?;
         let add = |fd, token, flags| epoll::add(&epoll, fd, EventData::new_u64(token), flags);
         add(listener.socket.as_fd(), LISTENER, EventFlags::IN).map_err(socket::failure)?;
         if let Some(fd) = job.directory.collect() {
@@ -90,7 +88,6 @@ impl Connector {
         }
         Ok(Self {
             job: job.clone(),
-            host,
             patience: config.patience.max(LEAST_PATIENCE),
             // Each peer may take two places: for its call, and for a knock.
             may_overflow: config.is_unattended && 2 * job.size > listener::queue_length(),
@@ -111,8 +108,9 @@ impl Connector {
         })
     }
 
+    /// The listener's card, the version and a flag. A rank of another version is thus refused without a call.
     pub fn card(&self) -> Vec<u8> {
-        self.host.card(self.listener.port).into_iter().chain(self.may_overflow.then_some(0)).collect()
+        [&self.listener.card[..], &[VERSION, self.may_overflow.into()]].concat()
     }
 
     /// Accepts the callers that wait, and gives the descriptor that the next makes readable.
@@ -219,7 +217,12 @@ impl Connector {
     /// Where `peer` may listen. If `link` leads to one of these addresses, that alone.
     fn addresses(&self, peer: usize, link: Option<&OwnedFd>) -> Result<Vec<SocketAddr>, String> {
         let card = self.job.directory.card(peer, NAME).map_err(|error| error.to_string())?;
-        let all = self.host.candidates(&card[..card.len() / 2 * 2], self.job.directory.is_local(peer));
+        let all = match card.split_last_chunk() {
+            Some((card, [VERSION, _])) => {
+                self.listener.host.candidates(card, self.job.directory.is_local(peer))
+            }
+            _ => None,
+        };
         let all = all.ok_or("its addresses are garbled; do all hosts run the same version?")?;
         let known = link.and_then(socket::remote_ip);
         Ok(all.iter().find(|it| Some(it.ip()) == known).map(|&address| vec![address]).unwrap_or(all))
@@ -280,7 +283,7 @@ impl Connector {
     /// With a `shortage`, the caller is kept only to be told of it.
     fn admit(&mut self, socket: OwnedFd, shortage: Option<Shortage>) -> Result<(), Errno> {
         let address = socket::local_address(&socket)?;
-        if !self.host.serves(address.ip()) {
+        if !self.listener.host.serves(address.ip()) {
             self.strangers += 1;
             return Ok(());
         }
@@ -377,7 +380,7 @@ impl Connector {
 
     fn setback(&mut self, peer: usize, address: SocketAddr, setback: Setback) {
         let Some(dial) = self.dials.get_mut(&peer) else { return };
-        let may_overflow = || self.job.directory.card(peer, NAME).is_ok_and(|card| card.len() % 2 == 1);
+        let may_overflow = || self.job.directory.card(peer, NAME).is_ok_and(|card| card.ends_with(&[1]));
         let is_endless = setback.is_silence() && may_overflow();
         let patience = if is_endless { Duration::MAX } else { self.patience * 2 / 5 };
         dial.setback(address, setback, self.clock.now, patience);

@@ -13,13 +13,17 @@ const STAGGER: Duration = Duration::from_millis(50);
 const PAUSES: (Duration, Duration) = (Duration::from_millis(20), Duration::from_secs(1));
 
 /// Why an attempt to connect came to nothing.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Setback {
-    Failed(Errno),
+    #[error("{}", explain(*.0))]
+    Failed(#[from] Errno),
+    #[error("no answer")]
     NoAnswer,
+    #[error("closed by the other end")]
     Closed,
+    #[error("another program or job answers")]
     Stranger,
-    /// The caller only knocked.
+    #[error("the caller only knocked")]
     Knock,
 }
 
@@ -34,21 +38,12 @@ impl Setback {
     pub fn is_silence(self) -> bool {
         matches!(self, Self::NoAnswer | Self::Failed(Errno::TIMEDOUT))
     }
-
-    fn explain(self) -> String {
-        match self {
-            Self::Failed(Errno::CONNRESET) => "reset, as by a rank that has reached its `ulimit -n`".into(),
-            Self::Failed(errno) => socket::explain(errno),
-            Self::NoAnswer => "no answer".into(),
-            Self::Closed => "closed by the other end".into(),
-            Self::Stranger | Self::Knock => "another program or job answers".into(),
-        }
-    }
 }
 
-impl From<Errno> for Setback {
-    fn from(errno: Errno) -> Self {
-        Self::Failed(errno)
+fn explain(errno: Errno) -> String {
+    match errno {
+        Errno::CONNRESET => "reset, as by a rank that has reached its `ulimit -n`".into(),
+        _ => socket::explain(errno),
     }
 }
 
@@ -100,7 +95,7 @@ impl Dial {
             if let Setback::Failed(errno) = setback {
                 shortage = shortage.or(Shortage::of(errno));
             }
-            verdicts.push(format!("{} ({})", route.address, setback.explain()));
+            verdicts.push(format!("{} ({setback})", route.address));
         }
         let text = match verdicts.is_empty() {
             true => "it has no address but loopback and ones that this host has too. Connect the hosts, \

@@ -23,8 +23,9 @@ use rustix::rand::{GetRandomFlags, getrandom};
 
 use crate::Shortage;
 
-/// The last byte is the version of this protocol and of the frames.
-const MAGIC: [u8; 8] = *b"shrimpi\x01";
+/// The version of this protocol, of the frames and of the cards.
+pub(crate) const VERSION: u8 = MAGIC[7];
+const MAGIC: [u8; 8] = *b"shrimpi\x02";
 const PROOF: usize = 32;
 const CHOSEN: u8 = b'!';
 const RANK_BITS: u32 = 56;

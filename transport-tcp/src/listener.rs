@@ -5,29 +5,35 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::ops::RangeInclusive;
 use std::os::fd::OwnedFd;
 
+use rustix::event::{EventfdFlags, eventfd};
 use rustix::io::Errno;
 use rustix::net::{self, sockopt};
 
-use crate::socket::{self, explain};
+use crate::Config;
+use crate::address::Host;
+use crate::socket::{self, FLAGS, explain, with_descriptor};
 
 pub(crate) struct Listener {
+    pub host: Host,
     pub socket: OwnedFd,
-    pub port: u16,
+    /// Where callers find it.
+    pub card: Vec<u8>,
     /// Given up to tell a peer that descriptors have run out.
     spare: Option<OwnedFd>,
 }
 
 impl Listener {
-    /// Listens on loopback or on every address, on the first free port of `ports` from the `skip`th on.
-    pub fn open(loopback: bool, ports: Option<&RangeInclusive<u16>>, skip: usize) -> io::Result<Self> {
-        let socket = listen(loopback, ports, skip)?;
-        let spare = Some(socket::placeholder().map_err(socket::failure)?);
-        Ok(Self { port: socket::local_address(&socket)?.port(), socket, spare })
+    /// Listens on loopback or on every address, on the first free port of the range from the `skip`th on.
+    pub fn open(config: &Config, loopback: bool, skip: usize) -> io::Result<Self> {
+        let host = Host::survey(config.interface.as_deref(), loopback)?;
+        let socket = listen(loopback, config.ports.as_ref(), skip)?;
+        let spare = Some(placeholder().map_err(socket::failure)?);
+        Ok(Self { card: host.card(socket::local_address(&socket)?.port()), host, socket, spare })
     }
 
     /// The next caller. The kernel looks for a descriptor first, and so may fail with nobody there.
     pub fn accept(&self) -> Result<OwnedFd, Errno> {
-        socket::accept(&self.socket).map_err(|errno| {
+        with_descriptor(|| net::accept_with(&self.socket, FLAGS)).map_err(|errno| {
             if errno == Errno::AGAIN || socket::is_readable(&self.socket) { errno } else { Errno::AGAIN }
         })
     }
@@ -39,7 +45,7 @@ impl Listener {
 
     /// Takes a spare descriptor again, if there is one to be had.
     pub fn restock(&mut self) {
-        self.spare = self.spare.take().or_else(|| socket::placeholder().ok());
+        self.spare = self.spare.take().or_else(|| placeholder().ok());
     }
 
     /// Resets every waiting caller, which takes no descriptor.
@@ -51,6 +57,11 @@ impl Listener {
             .and_then(|()| net::bind(&self.socket, &address));
         net::listen(&self.socket, i32::MAX)
     }
+}
+
+/// An open file that only holds a place, in the process's table and in the host's.
+fn placeholder() -> Result<OwnedFd, Errno> {
+    with_descriptor(|| eventfd(0, EventfdFlags::CLOEXEC))
 }
 
 /// How many callers the kernel keeps for a listener. It drops the next ones' packets.

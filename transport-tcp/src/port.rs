@@ -30,12 +30,9 @@ pub struct Port {
 impl Port {
     /// Returns it with its card, which may be cut short by whole addresses of 16 bytes.
     pub fn open(config: &Config, all_local: bool, secret: [u8; 32]) -> io::Result<(Self, Vec<u8>)> {
-        above_streams(|| {
-            let host = Host::survey(config.interface.as_deref(), all_local)?;
-            let listener = Listener::open(all_local, config.ports.as_ref(), 0)?;
-            let card = host.card(listener.port);
-            Ok((Self { listener, secret, patience: config.patience }, card))
-        })
+        let listener = above_streams(|| Listener::open(config, all_local, 0))?;
+        let card = listener.card.clone();
+        Ok((Self { listener, secret, patience: config.patience }, card))
     }
 
     /// The next caller that knows the secret.

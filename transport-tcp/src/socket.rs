@@ -8,7 +8,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::time::Duration;
 
 use rustix::event::epoll::EventFlags;
-use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, epoll, eventfd, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, epoll, poll};
 use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, SendFlags, SocketFlags, SocketType, sockopt};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -16,7 +16,7 @@ use shrimpi_core::above_streams;
 
 use crate::Shortage;
 
-const FLAGS: SocketFlags = SocketFlags::NONBLOCK.union(SocketFlags::CLOEXEC);
+pub(crate) const FLAGS: SocketFlags = SocketFlags::NONBLOCK.union(SocketFlags::CLOEXEC);
 
 /// What a call is watched for: first its connecting, then each answer. By edges, since it stays writable.
 pub(crate) const CALL: EventFlags = EventFlags::IN.union(EventFlags::OUT).union(EventFlags::ET);
@@ -30,19 +30,6 @@ pub(crate) fn connect(address: SocketAddr) -> Result<OwnedFd, Errno> {
     }
 }
 
-pub(crate) fn accept(listener: &OwnedFd) -> Result<OwnedFd, Errno> {
-    with_descriptor(|| net::accept_with(listener, FLAGS))
-}
-
-pub(crate) fn new_epoll() -> io::Result<OwnedFd> {
-    with_descriptor(|| epoll::create(epoll::CreateFlags::CLOEXEC)).map_err(failure)
-}
-
-/// An open file that only holds a place, in the process's table and in the host's.
-pub(crate) fn placeholder() -> Result<OwnedFd, Errno> {
-    with_descriptor(|| eventfd(0, EventfdFlags::CLOEXEC))
-}
-
 pub(crate) fn create(ip: IpAddr) -> Result<OwnedFd, Errno> {
     let family = if ip.is_ipv6() { AddressFamily::INET6 } else { AddressFamily::INET };
     let socket = with_descriptor(|| net::socket_with(family, SocketType::STREAM, FLAGS, None))?;
@@ -53,7 +40,7 @@ pub(crate) fn create(ip: IpAddr) -> Result<OwnedFd, Errno> {
 }
 
 /// Runs `make` again with the hard limit on descriptors, if the soft one stops it.
-fn with_descriptor(make: impl Fn() -> Result<OwnedFd, Errno>) -> Result<OwnedFd, Errno> {
+pub(crate) fn with_descriptor(make: impl Fn() -> Result<OwnedFd, Errno>) -> Result<OwnedFd, Errno> {
     above_streams(&make).or_else(|errno| {
         if errno != Errno::MFILE {
             return Err(errno);

@@ -69,7 +69,7 @@ pub fn most_pinned(device: &Device, limit: usize, peers: usize) -> usize {
 
 /// Registered memory of our own.
 struct Block {
-    region: Region,
+    region: Arc<Region>,
     memory: MmapRaw,
 }
 
@@ -80,7 +80,7 @@ impl Block {
         })?);
         let start = memory.as_mut_ptr().expose_provenance();
         // SAFETY: references to a buffer are made only while the device has not been lent it.
-        Ok(Self { region: unsafe { Region::new(device, start..start + len, access) }?, memory })
+        Ok(Self { region: unsafe { Region::new(device, start..start + len, access) }?.into(), memory })
     }
 
     fn span(&self, offset: usize, len: usize) -> Span {
@@ -174,9 +174,9 @@ impl Adapter {
         inbox.map_or(self.budget.window, |inbox| inbox.buffers.len() - RESERVE) as u32
     }
 
-    /// The probe's region, and its remote key.
-    pub fn probe(&self) -> (Span, u32) {
-        (self.probe.span(0, self.budget.probe_bytes), self.probe.region.remote_key)
+    /// The probe's bytes, and their registration.
+    pub fn probe(&self) -> (Span, &Arc<Region>) {
+        (self.probe.span(0, self.budget.probe_bytes), &self.probe.region)
     }
 
     /// Whether a send should be signalled to get its buffer back. Unsignalled sends can thus hold

@@ -13,7 +13,8 @@ use std::ptr::{copy_nonoverlapping, with_exposed_provenance, with_exposed_proven
 use std::sync::Arc;
 
 use crate::adapter::PACKET;
-use crate::sys::{Operation, Place, Region, Span, Verb};
+use crate::sys::{Operation, Region, Span, Verb};
+use crate::wire::Place;
 
 /// A deed as the link needs it.
 pub struct Order {

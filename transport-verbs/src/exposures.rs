@@ -9,7 +9,8 @@ use shrimpi_core::transport::remote::{Exposure, Key};
 
 use crate::cache::is_pinnable;
 use crate::host::Host;
-use crate::sys::{Access, Place, Region};
+use crate::sys::{Access, Region};
+use crate::wire::Place;
 
 /// What a [`Key`] holds.
 #[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
@@ -62,7 +63,7 @@ impl Exposures {
         if cost == 0 || self.pinned + cost > host.room_to_expose() || !is_pinnable(&bytes) {
             return None;
         }
-        let has_atomics = adapters.iter().all(|&adapter| host.has_global_atomics(adapter));
+        let has_atomics = adapters.iter().all(|&it| host.devices[it].has_global_atomics(host.trusts_atomics));
         let access = Access::for_deeds(has_atomics);
         let mut regions = Vec::new();
         for (adapter, key) in adapters.into_iter().zip(&mut pass.keys) {

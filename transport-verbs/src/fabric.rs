@@ -58,16 +58,15 @@ impl Fabric {
         if self.is_doomed(peer) || !self.host.job.directory.request(peer) {
             return;
         }
-        match self.host.job.directory.card(peer, NAME).map(|bytes| Card::decode(&bytes)) {
-            Ok(Some(card)) => {
-                self.peers
-                    .insert(peer, Peer::Meeting(Box::new(Handshake::start(&mut self.host, peer, card))));
-                self.meeting.push(peer);
-            }
+        let card = match self.host.job.directory.card(peer, NAME) {
             // A peer with an empty card has no RDMA at all, and sends no letters.
-            Ok(None) => self.decline(peer, Decline::Absent),
-            Err(error) => self.doom(peer, error),
-        }
+            Ok(bytes) if bytes.is_empty() => return self.decline(peer, Decline::Absent),
+            Ok(bytes) => Card::decode(&bytes),
+            Err(error) => return self.doom(peer, error),
+        };
+        let Some(card) = card else { return self.settle(peer, Some(Outcome::Confused)) };
+        self.peers.insert(peer, Peer::Meeting(Box::new(Handshake::start(&mut self.host, peer, card))));
+        self.meeting.push(peer);
     }
 
     /// Acts on a letter.

@@ -26,7 +26,7 @@ use shrimpi_core::above_streams;
 use crate::host::Host;
 use crate::link::Link;
 use crate::route;
-use crate::wire::{Card, Control, Endpoint, Fault, FaultKind, Route, Terms};
+use crate::wire::{Card, Control, Fault, FaultKind, Route, Terms};
 
 /// Long enough for a lost packet to be sent again twice.
 const PROBE_TIME: Duration = Duration::from_millis(2500);
@@ -52,7 +52,7 @@ pub enum Outcome {
     Linked,
     /// There is no route, for this reason.
     Abandoned(Fault),
-    /// The peer has spoken out of turn.
+    /// The peer has spoken out of turn, or as another version does.
     Confused,
 }
 
@@ -89,8 +89,8 @@ impl Handshake {
     }
 
     /// The device that the link will most likely use.
-    pub fn likely_adapter(&self, host: &Host) -> Option<usize> {
-        Some(self.ends(host, *self.plan.front()?)?[0].adapter.into())
+    pub fn likely_adapter(&self) -> Option<usize> {
+        Some(self.plan.front()?.ends[usize::from(!self.leads)].adapter.into())
     }
 
     /// Acts on a message from the peer.
@@ -145,17 +145,17 @@ impl Handshake {
             (Stage::Connecting(deadline), ..) if is_late(deadline) => {
                 dead(host, format!("rdma_cm has not connected in {} s", CONNECT_TIME.as_secs()))
             }
-            (Stage::Probing(_), Some(link), _) if link.probes == 0 && self.leads => {
+            (Stage::Probing(_), Some(link), _) if link.tokens.is_empty() && self.leads => {
                 host.tell(self.peer, &Control::Probed);
                 self.stage = Stage::Waiting;
                 return None;
             }
-            (Stage::Probing(_), Some(link), _) if link.probes == 0 => {
+            (Stage::Probing(_), Some(link), _) if link.tokens.is_empty() => {
                 link.greet();
                 return Some(Outcome::Linked);
             }
             (Stage::Probing(deadline), Some(link), _) if link.failure.is_some() || is_late(deadline) => {
-                if link.probes > 1 && !self.was_away {
+                if link.tokens.len() > 1 && !self.was_away {
                     host.dead_ends.add(&link.ends);
                 }
                 probe_fault(host, link)
@@ -169,7 +169,7 @@ impl Handshake {
     /// Whether the next step needs a poll that no descriptor would prompt.
     pub fn needs_polling(&self) -> bool {
         let is_probing = matches!(self.stage, Stage::Probing(_));
-        let is_due = |link: &Link| is_probing && (link.probes == 0 || link.failure.is_some());
+        let is_due = |link: &Link| is_probing && (link.tokens.is_empty() || link.failure.is_some());
         matches!(self.stage, Stage::Connecting(_))
             || self.link.as_ref().is_some_and(|it| it.connector.is_some() || is_due(it))
     }
@@ -187,19 +187,19 @@ impl Handshake {
         Err(link.failure.clone().unwrap_or_default())
     }
 
-    fn ends(&self, host: &Host, route: Route) -> Option<[Endpoint; 2]> {
-        let (near, far) =
-            if self.leads { (route.leader, route.follower) } else { (route.follower, route.leader) };
-        let endpoint = |card: &Card, place: u8| card.endpoints.get(usize::from(place)).cloned();
-        Some([endpoint(&host.card, near)?, endpoint(&self.theirs, far)?])
-    }
-
     /// Starts an attempt on `route`.
-    fn open(&mut self, host: &mut Host, route: Route) -> io::Result<&mut Link> {
+    fn open(&mut self, host: &mut Host, Route { mut ends, mtu }: Route) -> io::Result<&mut Link> {
         self.close(host);
-        let ends = self.ends(host, route).ok_or_else(|| io::Error::other("the route names no endpoint"))?;
+        if !self.leads {
+            ends.reverse();
+        }
+        if !host.card.endpoints.contains(&ends[0]) {
+            return Err(io::Error::other("the route names no endpoint"));
+        }
         (self.was_away, self.last_poll) = (false, Instant::now());
-        Ok(self.link.insert(host.open_link(self.peer, &ends, route.mtu)?))
+        let open =
+            |host: &mut Host| Link::new(host.open_adapter(ends[0].adapter.into())?, self.peer, &ends, mtu);
+        Ok(self.link.insert(host.pin(open)?))
     }
 
     pub fn close(&mut self, host: &mut Host) {
@@ -210,15 +210,14 @@ impl Handshake {
     }
 
     fn propose(&mut self, host: &mut Host) -> Option<Outcome> {
-        while let Some(&route) = self.plan.front() {
-            if self.ends(host, route).is_some_and(|ends| host.dead_ends.contains(&ends)) {
+        while let Some(route) = self.plan.front().cloned() {
+            if host.dead_ends.contains(&route.ends) {
                 self.judge(host, dead(host, format!("{NOTHING_PASSES}, as this host has found before")));
                 continue;
             }
-            match self.open(host, route) {
-                Ok(link) => {
-                    let proposal = Control::Propose(route, link.ours);
-                    host.tell(self.peer, &proposal);
+            match self.open(host, route.clone()) {
+                Ok(&mut Link { ours, .. }) => {
+                    host.tell(self.peer, &Control::Propose(route, ours));
                     return None;
                 }
                 Err(error) => self.judge(host, failed(host, error)),
@@ -262,13 +261,11 @@ impl Handshake {
     /// Decides what the leader tries after `fault`.
     fn judge(&mut self, host: &mut Host, fault: Fault) {
         self.close(host);
-        let Some([near, far]) = self.plan.front().and_then(|&route| self.ends(host, route)) else { return };
+        let Some(Route { ends: [near, far], mtu }) = self.plan.front_mut() else { return };
         match fault.kind {
             FaultKind::Away => {}
             // With rdma_cm the MTU is not ours to choose.
-            FaultKind::LargeLost if self.plan[0].mtu > SAFE_MTU && !near.managed => {
-                self.plan[0].mtu = SAFE_MTU
-            }
+            FaultKind::LargeLost if *mtu > SAFE_MTU && !near.managed => *mtu = SAFE_MTU,
             FaultKind::LargeLost | FaultKind::Dead | FaultKind::LockedMemory => {
                 self.failures
                     .push(Fault { text: format!("between {near} and {far}, {}", fault.text), ..fault });
@@ -290,7 +287,7 @@ fn failed(host: &Host, error: io::Error) -> Fault {
 fn probe_fault(host: &Host, link: &Link) -> Fault {
     let silence = format!("no answer in {} s", PROBE_TIME.as_secs_f32());
     let cause = link.failure.as_ref().unwrap_or(&silence);
-    if link.probes > 1 {
+    if link.tokens.len() > 1 {
         return dead(host, format!("{NOTHING_PASSES} ({cause})"));
     }
     let read = format!("an RDMA READ of {} bytes fails at MTU {}", link.probe_len(), link.mtu);

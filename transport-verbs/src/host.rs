@@ -14,7 +14,7 @@ use crate::dead_ends::DeadEnds;
 use crate::link::Link;
 use crate::ports::Ports;
 use crate::sys::{Device, Region};
-use crate::wire::{Card, Control, Endpoint};
+use crate::wire::{Card, Control};
 use crate::{Config, Event, memlock};
 
 pub struct Host {
@@ -29,7 +29,7 @@ pub struct Host {
     pub devices: Vec<Arc<Device>>,
     /// Whether the program's own memory may be registered.
     pins_program: bool,
-    trusts_atomics: bool,
+    pub trusts_atomics: bool,
     limit: usize,
     patience: Duration,
 }
@@ -68,7 +68,7 @@ impl Host {
         link.close(adapter);
     }
 
-    fn open_adapter(&mut self, number: usize) -> io::Result<&mut Adapter> {
+    pub fn open_adapter(&mut self, number: usize) -> io::Result<&mut Adapter> {
         let peers = self.peers();
         let open = || Adapter::new(&self.devices[number], self.limit, peers, self.patience);
         match &mut self.adapters[number] {
@@ -79,11 +79,6 @@ impl Host {
 
     fn peers(&self) -> usize {
         (self.job.size - 1).max(1)
-    }
-
-    /// One end of a connection.
-    pub fn open_link(&mut self, peer: usize, ends: &[Endpoint; 2], mtu: u16) -> io::Result<Link> {
-        self.pin(|host| Link::new(host.open_adapter(ends[0].adapter.into())?, peer, ends.clone(), mtu))
     }
 
     /// Whether an adapter has bounce buffers, which it gets now if they leave room for every link.
@@ -101,11 +96,6 @@ impl Host {
     /// How much all exposed regions may pin. They cannot be evicted, so a part is kept for transfers.
     pub fn room_to_expose(&self) -> usize {
         if self.pins_program { self.spare() / 4 * 3 } else { 0 }
-    }
-
-    pub fn has_global_atomics(&self, number: usize) -> bool {
-        let device = &self.devices[number];
-        device.has_global_atomics() || self.trusts_atomics && device.has_atomics()
     }
 
     /// Runs `attempt`, for which cached registrations make way. If the locked-memory limit stops it

@@ -11,7 +11,7 @@
 //! | `link` | One connection: credits, sends and reads |
 //! | `deeds` | A link's one-sided operations: their pieces, and when they have ended |
 //! | `adapter` | What the links of one device share: queues and packet buffers |
-//! | `offers` | The regions that peers may be reading |
+//! | `ticket` | How a peer finds a region that it is offered |
 //! | `exposures` | The regions that peers may write at any time |
 //! | `cache` | Registrations of the application's memory |
 //! | `ports`, `survey` | What this host has, for peers and for people |
@@ -45,11 +45,11 @@ cfg_if::cfg_if! {
         mod host;
         mod link;
         mod memlock;
-        mod offers;
         mod ports;
         mod route;
         mod survey;
         mod sys;
+        mod ticket;
         mod transport;
 
         pub use cache::monitor_thread;

@@ -13,8 +13,8 @@ use shrimpi_core::transport::{Flow, Header, Payload};
 
 use crate::adapter::{Adapter, Inbox};
 use crate::deeds::{Deeds, Order, Piece, Share};
-use crate::sys::{Completion, Connector, Operation, Place, QueuePair, Span, Verb};
-use crate::wire::{Endpoint, Prefix, Terms};
+use crate::sys::{Completion, Connector, Operation, QueuePair, Span, Verb};
+use crate::wire::{Endpoint, Place, Prefix, Terms};
 
 const DEPTH: usize = 128;
 /// At least one request in this many is signalled.
@@ -23,7 +23,6 @@ const SIGNAL_EVERY: usize = 16;
 /// A request that has not been seen to complete, with what it holds.
 enum Work {
     Send { len: usize, buffer: Option<Span> },
-    Probe { len: usize },
     Fetch(Piece),
     Deed(Piece),
 }
@@ -32,7 +31,6 @@ impl fmt::Display for Work {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Send { len, .. } => write!(f, "a SEND of {len} bytes"),
-            Self::Probe { len } => write!(f, "an RDMA READ of {len} bytes"),
             Self::Fetch(it) | Self::Deed(it) => write!(f, "{} of {} bytes", it.name, it.bytes.len()),
         }
     }
@@ -56,12 +54,10 @@ pub struct Link {
     retired: u64,
     unsignalled: usize,
     fetches: Deeds,
-    /// Those of the fetches that have not ended, in order.
-    tokens: VecDeque<u32>,
+    /// Those of the fetches that have not ended, in order. A probe is a fetch that has none.
+    pub tokens: VecDeque<Option<u32>>,
     pub deeds: Deeds,
-    /// How many probes have yet to complete.
-    pub probes: usize,
-    /// Whether the probe of [`take_leave`](Self::take_leave) has been posted.
+    /// Whether the probe of [`take_leave`](Self::take_leave) has been started.
     is_leaving: bool,
     /// Why the link is of no more use.
     pub failure: Option<String>,
@@ -69,16 +65,15 @@ pub struct Link {
 
 impl Link {
     /// One end of a connection to `peer`, not yet connected.
-    pub fn new(adapter: &mut Adapter, peer: usize, ends: [Endpoint; 2], mtu: u16) -> io::Result<Self> {
+    pub fn new(adapter: &mut Adapter, peer: usize, ends: &[Endpoint; 2], mtu: u16) -> io::Result<Self> {
         let (pair, inbox) = adapter.new_pair(DEPTH)?;
-        let (probe, probe_key) = adapter.probe();
+        let (probe, region) = adapter.probe();
         let ours = Terms {
             nonce: RandomState::new().hash_one(peer),
-            probe_address: probe.address as u64,
-            probe_key,
+            probe: Place { address: probe.address as u64, key: region.remote_key },
             probe_len: probe.len,
             queue_pair: pair.number,
-            max_read: adapter.queues.device.port(ends[0].port)?.max_message.clamp(probe.len, 1 << 30),
+            max_read: adapter.queues.device.port(ends[0].port)?.max_msg_sz.clamp(probe.len, 1 << 30),
             window: adapter.window(inbox.as_ref()),
             read_depth: adapter.queues.device.read_depth().into(),
             listen_port: 0,
@@ -88,7 +83,7 @@ impl Link {
             pair,
             inbox,
             connector: None,
-            ends,
+            ends: ends.clone(),
             mtu,
             ours,
             theirs: Terms::default(),
@@ -101,7 +96,6 @@ impl Link {
             fetches: Deeds::default(),
             tokens: VecDeque::new(),
             deeds: Deeds::default(),
-            probes: 0,
             is_leaving: false,
             failure: None,
         })
@@ -162,30 +156,17 @@ impl Link {
             match work {
                 Work::Send { buffer, .. } => adapter.free.extend(buffer),
                 Work::Deed(piece) => adapter.bounces.extend(piece.bounce),
-                Work::Probe { .. } | Work::Fetch(_) => {}
+                Work::Fetch(_) => {}
             }
         }
     }
 
     /// Reads `len` bytes of the peer's probe region, or all that both regions have room for.
-    /// Returns false if the queue is full.
-    pub fn probe(&mut self, adapter: &Adapter, len: u32) -> bool {
-        if !self.has_room() {
-            return false;
-        }
-        let len = len.min(self.probe_len());
-        self.probes += 1;
-        self.post(self.probing(adapter, len), Work::Probe { len: len as usize }, true);
-        true
-    }
-
-    fn probing(&self, adapter: &Adapter, len: u32) -> Operation {
-        let place = Place { address: self.theirs.probe_address, key: self.theirs.probe_key };
-        Operation {
-            span: Span { len, ..adapter.probe().0 },
-            remote: Some((Verb::Read, place)),
-            is_inline: false,
-        }
+    pub fn probe(&mut self, adapter: &Adapter, len: u32) {
+        let (Span { address, .. }, region) = adapter.probe();
+        let bytes = address..address + len.min(self.probe_len()) as usize;
+        let region = Some(region.clone());
+        self.fetch(Order { verb: Verb::Read, bytes, place: self.theirs.probe, region }, None);
     }
 
     /// Posts the deeds that wait, as far as there is room.
@@ -203,14 +184,18 @@ impl Link {
         if self.has_room()
             && let Some(piece) = self.deeds.trailer()
         {
-            self.post(self.probing(adapter, 1), Work::Deed(piece), true);
+            let span = Span { len: 1, ..adapter.probe().0 };
+            let remote = Some((Verb::Read, self.theirs.probe));
+            self.post(Operation { span, remote, is_inline: false }, Work::Deed(piece), true);
         }
     }
 
     /// Whether a last read has completed, which it does after everything before it.
     pub fn take_leave(&mut self, adapter: &Adapter) -> bool {
-        self.is_leaving = self.is_leaving || self.probe(adapter, 1);
-        self.is_leaving && self.probes == 0
+        if !std::mem::replace(&mut self.is_leaving, true) {
+            self.probe(adapter, 1);
+        }
+        self.tokens.is_empty()
     }
 
     pub fn probe_len(&self) -> u32 {
@@ -279,8 +264,8 @@ impl Link {
         self.credits = self.credits.saturating_add(credits).min(self.theirs.window);
     }
 
-    /// Starts a read from a peer's offer, into registered memory.
-    pub fn fetch(&mut self, order: Order, token: u32) {
+    /// Starts a read into registered memory.
+    pub fn fetch(&mut self, order: Order, token: Option<u32>) {
         self.fetches.push(order);
         self.tokens.push_back(token);
         self.advance();
@@ -300,13 +285,12 @@ impl Link {
         for work in self.posted.drain(..=place) {
             match work {
                 Work::Send { buffer, .. } => adapter.free.extend(buffer),
-                Work::Probe { .. } => self.probes -= 1,
                 Work::Fetch(piece) => self.fetches.retire(piece, &mut adapter.bounces),
                 Work::Deed(piece) => self.deeds.retire(piece, &mut adapter.bounces),
             }
         }
         self.advance();
-        if self.fetches.ended > fetched { self.tokens.pop_front() } else { None }
+        if self.fetches.ended > fetched { self.tokens.pop_front()? } else { None }
     }
 
     /// Posts the credit frames and the reads that are due, as far as there is room.

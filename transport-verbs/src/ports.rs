@@ -5,17 +5,20 @@ use std::net::IpAddr;
 use std::path::Path;
 use std::sync::Arc;
 
+use rdma_sys::{ibv_mtu, ibv_port_state as State};
 use rustix::thread::{CpuSet, sched_getaffinity};
 use shrimpi_core::above_streams;
 
 use crate::Config;
-use crate::sys::{self, Device, Gid, Port};
+use crate::sys::{self, Device, Gid};
 use crate::wire::{Card, Endpoint, Kind, Lane};
 
 /// The most addresses of one port that peers are told.
 const ADDRESSES_PER_PORT: usize = 8;
 /// Likewise of partitions.
 const KEYS_PER_PORT: usize = 4;
+/// `IBV_QPF_GRH_REQUIRED`, which the bindings lack: even InfiniBand needs a global route header here.
+const GRH_REQUIRED: u8 = 1;
 
 /// Why a device or a port cannot be used.
 #[derive(Debug)]
@@ -95,7 +98,7 @@ impl Ports {
             return Err(problem(text, "use another device, or set SHRIMPI_TRANSPORTS=shm,tcp"));
         }
         let before = self.endpoints.len();
-        for number in (1..=device.port_count()).filter(|&number| allows(config, &device.name, Some(number))) {
+        for number in (1..=device.limits.phys_port_cnt).filter(|&it| allows(config, &device.name, Some(it))) {
             if let Err(Problem { text, remedy }) = self.add_port(config, &device, number) {
                 self.problems.push(problem(format!("{} port {number} {text}", device.name), remedy));
             }
@@ -107,13 +110,19 @@ impl Ports {
     }
 
     fn add_port(&mut self, config: &Config, device: &Device, number: u8) -> Result<(), Problem> {
-        let port =
-            device.port(number).map_err(|error| problem(format!("fails: {error}"), "check its driver"))?;
-        if let Some(trouble) = port.trouble {
-            return Err(problem(trouble, "check its cable, its network interface and the subnet manager"));
+        let fails = |error| problem(format!("fails: {error}"), "check its driver");
+        let port = device.port(number).map_err(fails)?;
+        let trouble = |text| problem(text, "check its cable, its network interface and the subnet manager");
+        match port.state {
+            State::IBV_PORT_ACTIVE | State::IBV_PORT_ACTIVE_DEFER => {}
+            State::IBV_PORT_INIT | State::IBV_PORT_ARMED => {
+                return Err(trouble("waits for a subnet manager"));
+            }
+            _ => return Err(trouble("is down")),
         }
         let managed = device.is_iwarp || config.rdma_cm;
-        let mut gids = if managed { managed_addresses(device, number, &port)? } else { port.gids.clone() };
+        let gids = device.gids(number, &port).map_err(fails)?;
+        let mut gids = if managed { managed_addresses(device, number, &gids)? } else { gids };
         let index = config.gid_index.filter(|_| !managed);
         gids.retain(|gid| index.is_none_or(|index| gid.index == index));
         if gids.is_empty() {
@@ -128,8 +137,9 @@ impl Ports {
         let mut lane = Lane { traffic_class, ..Lane::PLAIN };
         // rdma_cm asks the fabric for the rest.
         if !managed {
-            lane.service_level = config.service_level.unwrap_or(port.service_level);
-            lane.is_global = !is_infiniband || port.needs_header || lane.traffic_class != 0;
+            // The port's own is the one by which it reaches the subnet manager.
+            lane.service_level = config.service_level.unwrap_or(port.sm_sl);
+            lane.is_global = !is_infiniband || port.flags & GRH_REQUIRED != 0 || lane.traffic_class != 0;
         }
         let mut lanes = vec![lane];
         if is_infiniband && !managed {
@@ -146,6 +156,9 @@ impl Ports {
                 "check SHRIMPI_VERBS_PKEY and the subnet manager",
             ));
         }
+        let mtu: u16 = 128 << port.active_mtu.clamp(ibv_mtu::IBV_MTU_256, ibv_mtu::IBV_MTU_4096);
+        let width = [1, 4, 8, 12, 2].get(port.active_width.trailing_zeros() as usize).unwrap_or(&1);
+        let rates = [2_500, 5_000, 10_000, 10_000, 14_000, 25_000, 50_000, 100_000, 200_000];
         let gids = gids.iter().take(if is_infiniband { 1 } else { ADDRESSES_PER_PORT });
         let both = gids.flat_map(|gid| lanes.iter().take(KEYS_PER_PORT).map(move |&lane| (gid, lane)));
         self.endpoints.extend(both.map(|(gid, lane)| Endpoint {
@@ -158,8 +171,8 @@ impl Ports {
             address: gid.address,
             gid_index: gid.index,
             lid: port.lid,
-            mtu: port.mtu.min(config.mtu.unwrap_or(u16::MAX)),
-            speed: port.speed,
+            mtu: mtu.min(config.mtu.unwrap_or(u16::MAX)),
+            speed: width * rates[port.active_speed.trailing_zeros() as usize],
         }));
         Ok(())
     }
@@ -210,11 +223,11 @@ fn allows(config: &Config, device: &str, port: Option<u8>) -> bool {
 }
 
 /// The IP addresses at which rdma_cm reaches a port, in the place of its GIDs.
-fn managed_addresses(device: &Device, number: u8, port: &Port) -> Result<Vec<Gid>, Problem> {
+fn managed_addresses(device: &Device, number: u8, gids: &[Gid]) -> Result<Vec<Gid>, Problem> {
     let remedy = "install librdmacm1 and load the rdma_ucm module";
     let all =
         sys::local_addresses(device, number).map_err(|it| problem(format!("needs rdma_cm: {it}"), remedy))?;
-    let kind = port.gids.iter().map(|gid| gid.kind).min().unwrap_or(Kind::Iwarp);
+    let kind = gids.iter().map(|gid| gid.kind).min().unwrap_or(Kind::Iwarp);
     let as_gid = |address| match address {
         IpAddr::V4(address) => address.to_ipv6_mapped(),
         IpAddr::V6(address) => address,

@@ -11,13 +11,10 @@ const MAX_ROUTES: usize = 4;
 
 /// The likeliest routes between two cards, best first. Among equals, the leader's own order decides.
 pub fn plan(leader: &Card, follower: &Card) -> Vec<Route> {
-    let mut pairs = Vec::new();
-    for (leader, near) in (0..).zip(&leader.endpoints) {
-        for (follower, far) in (0..).zip(&follower.endpoints).filter(|(_, far)| can_meet(near, far)) {
-            pairs.push((Route { leader, follower, mtu: near.mtu.min(far.mtu) }, near, far));
-        }
-    }
-    pairs.sort_by_key(|(_, near, far)| {
+    let pairs =
+        leader.endpoints.iter().flat_map(|near| follower.endpoints.iter().map(move |far| (near, far)));
+    let mut pairs = Vec::from_iter(pairs.filter(|(near, far)| can_meet(near, far)));
+    pairs.sort_by_key(|(near, far)| {
         let is_last_resort = near.kind != Kind::InfiniBand && near.address.is_unicast_link_local();
         (
             is_last_resort,
@@ -31,10 +28,10 @@ pub fn plan(leader: &Card, follower: &Card) -> Vec<Route> {
     // Other ports are a better second try than other addresses of the same ports.
     let mut seen = HashSet::new();
     let (first, again): (Vec<_>, Vec<_>) = pairs
-        .iter()
-        .partition(|(_, near, far)| seen.insert((near.adapter, near.port, far.adapter, far.port)));
-    let most = MAX_ROUTES.max(2 * by_port(&leader.endpoints).count());
-    first.into_iter().chain(again).take(most).map(|(route, _, _)| route).collect()
+        .into_iter()
+        .partition(|(near, far)| seen.insert((near.adapter, near.port, far.adapter, far.port)));
+    let best = first.into_iter().chain(again).take(MAX_ROUTES.max(2 * by_port(&leader.endpoints).count()));
+    best.map(|(near, far)| Route { ends: [near.clone(), far.clone()], mtu: near.mtu.min(far.mtu) }).collect()
 }
 
 /// The more, the likelier that two ports are on one rail.
@@ -88,10 +85,16 @@ pub mod tests {
         Card { endpoints: endpoints.iter().map(endpoint).collect(), problems: String::new() }
     }
 
-    fn order(leader: &[(u8, Kind, &str)], follower: &[(u8, Kind, &str)]) -> Vec<(u8, u8)> {
-        let routes = plan(&card(leader, 4096), &card(follower, 2048));
+    /// The places of each route's ends on their cards.
+    fn places(leader: &Card, follower: &Card) -> Vec<(usize, usize)> {
+        let routes = plan(leader, follower);
         assert!(routes.iter().all(|route| route.mtu == 2048));
-        routes.iter().map(|route| (route.leader, route.follower)).collect()
+        let place = |card: &Card, end| card.endpoints.iter().position(|it| it == end).unwrap();
+        routes.iter().map(|it| (place(leader, &it.ends[0]), place(follower, &it.ends[1]))).collect()
+    }
+
+    fn order(leader: &[(u8, Kind, &str)], follower: &[(u8, Kind, &str)]) -> Vec<(usize, usize)> {
+        places(&card(leader, 4096), &card(follower, 2048))
     }
 
     #[test]
@@ -131,12 +134,12 @@ pub mod tests {
     #[test]
     fn a_partition_joins_two_ports_if_one_is_a_full_member() {
         let with = |keys: &[u16]| {
-            let mut card = card(&vec![(0, Kind::InfiniBand, "fe80::1"); keys.len()], 4096);
+            let mut card = card(&vec![(0, Kind::InfiniBand, "fe80::1"); keys.len()], 2048);
             card.endpoints.iter_mut().zip(keys).for_each(|(end, &key)| end.lane.key = key);
             card
         };
-        let routes = plan(&with(&[0x8001, 0x8002, 0x8003, 0x7fff]), &with(&[0x8003, 0x0002, 0x7fff]));
-        assert_eq!(Vec::from_iter(routes.iter().map(|it| (it.leader, it.follower))), [(2, 0), (1, 1)]);
+        let routes = places(&with(&[0x8001, 0x8002, 0x8003, 0x7fff]), &with(&[0x8003, 0x0002, 0x7fff]));
+        assert_eq!(routes, [(2, 0), (1, 1)]);
     }
 
     #[test]

@@ -3,11 +3,13 @@
 use std::ops::Range;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::ptr::NonNull;
+use std::sync::Arc;
 
 use rustix::event::epoll;
 use shrimpi_core::transport::remote::{Deed, Exposure, Key, Remote};
 use shrimpi_core::transport::{Access, Header, Job, Limits, Offer, Payload, Sink, Transport, Urgency, Wake};
 use shrimpi_core::{Error, Result, above_streams, error};
+use slab::Slab;
 
 use crate::adapter::PACKET;
 use crate::cache::Wish;
@@ -15,8 +17,8 @@ use crate::deeds::Order;
 use crate::exposures::{Exposures, Pass};
 use crate::fabric::{Fabric, Peer};
 use crate::host::Host;
-use crate::offers::{Offers, Ticket};
-use crate::sys::{self, Place, Verb};
+use crate::sys::{self, Region, Verb};
+use crate::ticket::Ticket;
 use crate::{Config, Event, NAME, Ports};
 
 /// Longer messages are read straight from the sender's memory, and longer deeds use the caller's.
@@ -31,14 +33,15 @@ pub fn open(job: &Job, config: &Config, ports: Ports) -> Result<(Verbs, Vec<u8>)
     })?;
     let host = Host::new(job, config, ports);
     let card = host.card.encode();
-    let (offers, exposures, fabric) = (Offers::default(), Exposures::default(), Fabric::new(host));
+    let (offers, exposures, fabric) = (Slab::new(), Exposures::default(), Fabric::new(host));
     Ok((Verbs { offers, exposures, unregistered: None, fabric, epoll, sleepers: 0, deeds: [0; 3] }, card))
 }
 
 /// One rank's end of the transport. Its owner takes its [events](Self::next_event) after each poll,
 /// and gives it the [letters](Self::hear) of its peers.
 pub struct Verbs {
-    offers: Offers,
+    /// The regions that peers may be reading, by the number in their tickets.
+    offers: Slab<Arc<Region>>,
     exposures: Exposures,
     /// The bytes that last found no room. The engine asks again for as long as their peer is full.
     unregistered: Option<Range<usize>>,
@@ -162,7 +165,7 @@ impl Transport for Verbs {
         let adapter = match self.fabric.peers.get(&peer) {
             Some(Peer::Linked(link)) => link.adapter(),
             // A guess, so that a first message need not be copied. The peer declines a wrong one.
-            Some(Peer::Meeting(handshake)) => handshake.likely_adapter(&self.fabric.host)?,
+            Some(Peer::Meeting(handshake)) => handshake.likely_adapter()?,
             None => self.fabric.host.card.endpoints.first()?.adapter.into(),
             Some(Peer::Gone(_)) => return None,
         };
@@ -176,25 +179,23 @@ impl Transport for Verbs {
             self.unregistered = Some(bytes);
             return None;
         };
-        self.offers.open(source, bytes, adapter)
+        let key = source.remote_key;
+        Some(Ticket::offer(self.offers.insert(source), bytes, adapter, key))
     }
 
     fn withdraw(&mut self, offer: Offer) {
-        self.offers.withdraw(offer);
+        self.offers.try_remove(Ticket::of(offer).number as usize);
     }
 
     unsafe fn fetch(&mut self, peer: usize, offer: Offer, into: NonNull<[u8]>, token: u32) -> bool {
         let Some(Peer::Linked(link)) = self.fabric.peers.get_mut(&peer) else { return false };
-        let ticket = Ticket::of(offer);
-        if into.is_empty() || !ticket.allows(into.len(), link.ends[1].adapter) {
-            return false;
-        }
+        let place = Ticket::of(offer).place(into.len(), link.ends[1].adapter);
+        let Some(place) = place.filter(|_| !into.is_empty()) else { return false };
         let access = sys::Access::for_reading_into(&self.fabric.host.devices[link.adapter()]);
         let wish = Wish { adapter: link.adapter(), bytes: addresses(into), access };
         // SAFETY: only this fetch writes through the region, to bytes that the caller lends until it ends.
         let region @ Some(_) = (unsafe { self.fabric.host.register(wish) }) else { return false };
-        let place = Place { address: ticket.address, key: ticket.key };
-        link.fetch(Order { verb: Verb::Read, bytes: addresses(into), place, region }, token);
+        link.fetch(Order { verb: Verb::Read, bytes: addresses(into), place, region }, Some(token));
         self.fabric.examine(peer);
         true
     }

@@ -123,6 +123,20 @@ fn another_job_on_the_port_is_refused_and_unharmed() {
 }
 
 #[test]
+fn a_rank_of_another_version_is_refused_by_its_card() {
+    // The first version's cards have no version, and may end in a zero.
+    for ending in [&[][..], &[0], &[3, 0]] {
+        let endpoints = open_all(2, |job| {
+            let (endpoint, card) = open(job, &impatient(), true)?;
+            Ok((endpoint, [&card[..card.len() - 2], ending].concat()))
+        });
+        let mut net = Net::new("versions", endpoints);
+        net.try_send(0, 1, 8, Urgency::Now);
+        expect_loss(&mut net, 0, 1, &["the same version"]);
+    }
+}
+
+#[test]
 fn a_server_that_hangs_up_is_given_up() {
     let server = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
     server.set_nonblocking(true).unwrap();
@@ -144,7 +158,7 @@ fn strangers_are_dropped_and_hold_few_descriptors() {
         stranger.set_nonblocking(true).unwrap();
         stranger
     };
-    let forged = [&b"shrimpi\x01"[..], &[0; 200]].concat();
+    let forged = [&b"shrimpi\x02"[..], &[0; 200]].concat();
     let words: [&[u8]; 5] = [b"", b"GET / HTTP/1.0\r\n\r\n", b"shri", &[0xff; 5000], &forged];
     let mut strangers: Vec<_> = words.repeat(40).into_iter().map(call).collect();
     exchange(&mut net, 0, 1);

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::{io, mem};
 
-use rdma_sys::ibv_port_state as State;
 use rdma_sys::*;
 
 use super::library::Verbs;
@@ -15,8 +14,6 @@ use crate::wire::Kind;
 
 /// `IBV_LINK_LAYER_ETHERNET`, which the bindings lack.
 const ETHERNET: u8 = 2;
-/// `IBV_QPF_GRH_REQUIRED`, likewise.
-const GRH_REQUIRED: u8 = 1;
 
 /// An open device.
 pub struct Device {
@@ -24,7 +21,7 @@ pub struct Device {
     domain: OnceLock<Handle<ibv_pd>>,
     pub(super) context: Handle<ibv_context>,
     pub(super) verbs: &'static Verbs,
-    pub(super) limits: ibv_device_attr,
+    pub limits: ibv_device_attr,
     pub name: String,
     /// Its folder in sysfs.
     pub folder: PathBuf,
@@ -33,26 +30,7 @@ pub struct Device {
     pub is_reliable: bool,
 }
 
-/// A port as it was when asked.
-pub struct Port {
-    /// `None` if it is active.
-    pub trouble: Option<&'static str>,
-    pub lid: u16,
-    pub mtu: u16,
-    /// Megabits per second.
-    pub speed: u32,
-    /// The most bytes in one operation.
-    pub max_message: u32,
-    pub gids: Vec<Gid>,
-    /// Whether even InfiniBand needs a global route header here.
-    pub needs_header: bool,
-    /// The one by which it reaches the subnet manager.
-    pub service_level: u8,
-    key_count: u16,
-}
-
 /// An entry of a port's address table.
-#[derive(Clone)]
 pub struct Gid {
     pub index: u8,
     pub kind: Kind,
@@ -120,11 +98,6 @@ impl Device {
         unsafe { (self.verbs.ibv_is_fork_initialized)() == IBV_FORK_UNNEEDED }
     }
 
-    /// Ports are numbered from 1 to this.
-    pub fn port_count(&self) -> u8 {
-        self.limits.phys_port_cnt
-    }
-
     /// The most buffers in a shared receive queue, if the device has such.
     pub fn max_shared_receives(&self) -> Option<usize> {
         (self.limits.max_srq > 0 && self.limits.max_srq_wr > 0).then_some(self.limits.max_srq_wr as usize)
@@ -142,39 +115,22 @@ impl Device {
         !self.is_iwarp && self.limits.atomic_cap != ibv_atomic_cap::IBV_ATOMIC_NONE
     }
 
-    /// Whether those that it serves are atomic with the CPUs' and other devices' too.
-    pub fn has_global_atomics(&self) -> bool {
-        self.has_atomics() && self.limits.atomic_cap == ibv_atomic_cap::IBV_ATOMIC_GLOB
+    /// Whether those that it serves are atomic with the CPUs' and other devices' too, or are `trusted` to be.
+    pub fn has_global_atomics(&self, trusted: bool) -> bool {
+        self.has_atomics() && (trusted || self.limits.atomic_cap == ibv_atomic_cap::IBV_ATOMIC_GLOB)
     }
 
-    pub fn port(&self, number: u8) -> io::Result<Port> {
+    pub fn port(&self, number: u8) -> io::Result<ibv_port_attr> {
         // SAFETY: the attributes are integers.
         let mut port: ibv_port_attr = unsafe { mem::zeroed() };
         // SAFETY: the context is open.
         check("query it", unsafe { (self.verbs.ibv_query_port)(self.context.raw, number, &mut port) })?;
-        let trouble = match port.state {
-            State::IBV_PORT_ACTIVE | State::IBV_PORT_ACTIVE_DEFER => None,
-            State::IBV_PORT_INIT | State::IBV_PORT_ARMED => Some("waits for a subnet manager"),
-            _ => Some("is down"),
-        };
-        let lanes = [1, 4, 8, 12, 2].get(port.active_width.trailing_zeros() as usize).unwrap_or(&1);
-        let rates = [2_500, 5_000, 10_000, 10_000, 14_000, 25_000, 50_000, 100_000, 200_000];
-        Ok(Port {
-            trouble,
-            lid: port.lid,
-            mtu: 128 << port.active_mtu.clamp(ibv_mtu::IBV_MTU_256, ibv_mtu::IBV_MTU_4096),
-            speed: lanes * rates[port.active_speed.trailing_zeros() as usize],
-            max_message: port.max_msg_sz,
-            gids: self.gids(number, &port)?,
-            needs_header: port.flags & GRH_REQUIRED != 0,
-            service_level: port.sm_sl,
-            key_count: port.pkey_tbl_len,
-        })
+        Ok(port)
     }
 
     /// The valid entries of a port's partition table: each key's place, and the key.
-    pub fn keys(&self, number: u8, port: &Port) -> impl Iterator<Item = (u16, u16)> {
-        (0..port.key_count).filter_map(move |index| {
+    pub fn keys(&self, number: u8, port: &ibv_port_attr) -> impl Iterator<Item = (u16, u16)> {
+        (0..port.pkey_tbl_len).filter_map(move |index| {
             let mut key = 0;
             // SAFETY: the context is open, and the call writes one key.
             let result =
@@ -183,8 +139,8 @@ impl Device {
         })
     }
 
-    fn gids(&self, number: u8, port: &ibv_port_attr) -> io::Result<Vec<Gid>> {
-        let room = port.gid_tbl_len.max(1) as usize * usize::from(self.port_count());
+    pub fn gids(&self, number: u8, port: &ibv_port_attr) -> io::Result<Vec<Gid>> {
+        let room = port.gid_tbl_len.max(1) as usize * usize::from(self.limits.phys_port_cnt);
         let mut table = Vec::<ibv_gid_entry>::with_capacity(room);
         let (context, size) = (self.context.raw, size_of::<ibv_gid_entry>());
         // SAFETY: the call fills at most `room` entries, and says how many.

@@ -13,10 +13,10 @@ mod queues;
 use std::ffi::{CStr, c_char, c_int};
 use std::io;
 
-pub use device::{Device, Gid, Port};
+pub use device::{Device, Gid};
 pub use manager::{Connector, local_addresses};
 pub use memory::{Access, Region, Span};
-pub use queue_pair::{Operation, Place, QueuePair, Verb};
+pub use queue_pair::{Operation, QueuePair, Verb};
 pub use queues::{Completion, Queues};
 
 /// An object of the libraries', destroyed when dropped. `R` is what its destroyer returns.

@@ -9,7 +9,7 @@ use rdma_sys::ibv_qp_state as State;
 use rdma_sys::*;
 
 use super::{Access, Handle, Queues, Span, check};
-use crate::wire::{Endpoint, Terms};
+use crate::wire::{Endpoint, Place, Terms};
 
 /// How often a packet is sent again. Soft-RoCE would take 7 to mean forever.
 pub(super) const RETRIES: u8 = 6;
@@ -17,13 +17,6 @@ pub(super) const RETRIES: u8 = 6;
 pub(super) const BUSY_RETRIES: u8 = 7;
 /// A busy peer is asked again after 0.64 ms.
 const BUSY_DELAY: u8 = 12;
-
-/// An address in the peer's memory, and the key of its region.
-#[derive(Clone, Copy)]
-pub struct Place {
-    pub address: u64,
-    pub key: u32,
-}
 
 /// What is done to the peer's memory. An atomic brings back the 8 bytes that were there.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -5,6 +5,9 @@ use std::net::Ipv6Addr;
 
 use serde::{Deserialize, Serialize};
 
+/// How a card starts: with the version of the cards, the letters and the frames.
+const VERSION: [u8; 2] = *b"v2";
+
 /// The kind of fabric behind an endpoint, best first. Only like kinds reach each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Kind {
@@ -112,12 +115,13 @@ impl Card {
 
     /// The card's bytes.
     pub fn encode(&self) -> Vec<u8> {
-        super::encode(self)
+        super::encode(&(VERSION, self))
     }
 
-    /// The card that `bytes` hold.
+    /// The card that `bytes` hold, if it is of this version.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        super::decode(bytes).filter(|card: &Self| card.endpoints.len() <= Self::MAX_ENDPOINTS)
+        super::decode(bytes.strip_prefix(&VERSION)?)
+            .filter(|card: &Self| card.endpoints.len() <= Self::MAX_ENDPOINTS)
     }
 }
 

@@ -2,15 +2,24 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Endpoint;
+
 /// One way to join two ranks. The lower rank leads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Route {
-    /// The place of the leader's endpoint on its card.
-    pub leader: u8,
-    /// The place of the follower's endpoint on its card.
-    pub follower: u8,
+    /// The leader's endpoint, then the follower's.
+    pub ends: [Endpoint; 2],
     /// The most bytes in a packet.
     pub mtu: u16,
+}
+
+/// Somewhere in a rank's registered memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    /// The address.
+    pub address: u64,
+    /// The remote key of its region.
+    pub key: u32,
 }
 
 /// What one end tells the other about its half of a connection.
@@ -18,10 +27,8 @@ pub struct Route {
 pub struct Terms {
     /// A random number: the first packet sequence number, and the password for rdma_cm.
     pub nonce: u64,
-    /// The address of the region that a probe reads.
-    pub probe_address: u64,
-    /// The remote key of that region.
-    pub probe_key: u32,
+    /// The region that a probe reads.
+    pub probe: Place,
     /// The length of that region.
     pub probe_len: u32,
     /// The queue pair's number.

@@ -6,7 +6,7 @@ mod control;
 
 use bytemuck::{Pod, Zeroable};
 pub use card::{Card, Endpoint, Kind, Lane};
-pub use control::{Control, Fault, FaultKind, Route, Terms};
+pub use control::{Control, Fault, FaultKind, Place, Route, Terms};
 use serde::de::DeserializeOwned;
 use serde::{Serialize, Serializer};
 
@@ -80,7 +80,7 @@ mod tests {
         let terms = Terms { window: 2, probe_len: 1, max_read: 1, queue_pair: 17, ..Terms::default() };
         vec![
             Control::Hello,
-            Control::Propose(Route { leader: 1, follower: 0, mtu: 1024 }, terms),
+            Control::Propose(Route { ends: card().endpoints.try_into().unwrap(), mtu: 1024 }, terms),
             Control::Accept(terms),
             Control::Probed,
             Control::Failed(Fault { kind: FaultKind::LargeLost, text: "größe".into() }),
@@ -109,6 +109,7 @@ mod tests {
         for message in messages() {
             assert!(wrong(message.encode()).all(|bytes| Control::decode(&bytes).is_none()));
         }
+        assert_eq!(Card::decode(&encode(&card())), None, "a card without its version");
         assert!((1..Prefix::LEN).all(|len| Prefix::decode(&vec![0; len]).is_none()));
     }
 

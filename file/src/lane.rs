@@ -5,9 +5,9 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, OnceLock};
-use std::{mem, ptr, thread};
+use std::thread;
 
-use shrimpi_core::{Request, Result, Runtime, Status};
+use shrimpi_core::{Request, Result, Runtime, Status, without_signals};
 
 type Job = Box<dyn FnOnce() + Send>;
 
@@ -62,19 +62,9 @@ fn status(outcome: Result<usize>) -> Status {
     Status { len: *outcome.as_ref().unwrap_or(&0), error: outcome.err(), ..Status::default() }
 }
 
-/// The thread inherits a full signal mask, so the program's signals never go to it.
 fn spawn() -> Option<Sender<Job>> {
     let (sender, jobs) = channel::<Job>();
-    // SAFETY: zeroes make a set of signals, and the calls touch only those and this thread's mask.
-    let thread = unsafe {
-        let (mut all, mut before) = mem::zeroed();
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        let thread = thread::Builder::new()
-            .name("shrimpi-file".into())
-            .spawn(|| jobs.into_iter().for_each(|job| job()));
-        libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut());
-        thread
-    };
+    let thread = thread::Builder::new().name("shrimpi-file".into());
+    let thread = without_signals(|| thread.spawn(|| jobs.into_iter().for_each(|job| job())));
     thread.ok().map(|_| sender)
 }

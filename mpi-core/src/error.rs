@@ -167,6 +167,8 @@ macro_rules! error {
 #[macro_export]
 macro_rules! ensure {
     ($holds:expr, $($error:tt)+) => {
-        let true = $holds else { return Err($crate::error!($($error)+).into()) };
+        if !$holds {
+            return Err($crate::error!($($error)+).into());
+        }
     };
 }

@@ -22,6 +22,7 @@ pub mod op;
 mod payload;
 mod pool;
 mod runtime;
+mod signals;
 pub mod transport;
 mod wide;
 
@@ -33,3 +34,4 @@ pub use error::{Error, ErrorClass, Result};
 pub use mutex::lock;
 pub use observer::Call;
 pub use runtime::{Helper, Locked, Runtime, Setup, Span};
+pub use signals::without_signals;

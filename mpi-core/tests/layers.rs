@@ -17,6 +17,7 @@ const LAYERS: &[&str] = &[
     "error",
     "mutex",
     "descriptor",
+    "signals",
     "copy",
     "pool",
     "wide",

@@ -15,8 +15,8 @@ use super::access::{Descriptors, Locked, watch};
 use super::duty::{DOZE, DOZING, Duty, NOTHING, PAUSE, RESTING, SERVING, TICKING, WORK};
 use super::rank::Runtime;
 use super::{lock, task};
-use crate::above_streams;
 use crate::engine::Fuse;
+use crate::{above_streams, without_signals};
 
 /// Its stack, on which the application's reductions may run too.
 const STACK: usize = 2 << 20;
@@ -46,7 +46,7 @@ impl Helper {
         let _ = lock::prepare();
         let worker =
             Arc::new(Worker { runtime: runtime.clone(), must_stop: false.into(), watched, may_call_back });
-        let thread = Mutex::new(Some((spawn(&worker)?, std::process::id())));
+        let thread = Mutex::new(Some((without_signals(|| spawn(&worker))?, std::process::id())));
         duty.pause.store(PAUSE.0, Relaxed);
         duty.state.store(RESTING, Relaxed);
         Ok(Self { worker, thread })
@@ -65,7 +65,6 @@ impl Helper {
     }
 }
 
-/// The new thread inherits a full signal mask, so the application's signals never go to it.
 fn spawn(worker: &Arc<Worker>) -> io::Result<libc::pthread_t> {
     extern "C" fn main(worker: *mut c_void) -> *mut c_void {
         // SAFETY: it is the count of the worker that `spawn` took for this thread.
@@ -74,13 +73,10 @@ fn spawn(worker: &Arc<Worker>) -> io::Result<libc::pthread_t> {
     }
     // SAFETY: zeroes make these values, and the calls touch only them.
     unsafe {
-        let (mut all, mut before, mut attributes, mut thread) = mem::zeroed();
-        libc::sigfillset(&mut all);
+        let (mut attributes, mut thread) = mem::zeroed();
         libc::pthread_attr_init(&mut attributes);
         libc::pthread_attr_setstacksize(&mut attributes, STACK);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
         let code = libc::pthread_create(&mut thread, &attributes, main, Arc::into_raw(worker.clone()) as _);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut());
         libc::pthread_attr_destroy(&mut attributes);
         if code == 0 { Ok(thread) } else { Err(io::Error::from_raw_os_error(code)) }
     }

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use rustix::time::{ClockId, clock_gettime};
 use shrimpi_core::observer::Moment;
-use shrimpi_core::{Call, lock};
+use shrimpi_core::{Call, lock, without_signals};
 use shrimpi_meeting::notes::{Deed, Event, Note, Transfer};
 
 use super::{socket, threads};
@@ -72,22 +72,16 @@ impl Tracer {
         let mut tracer = Self { offset: epoch.unwrap_or(now).min(now).wrapping_neg(), ..Self::default() };
         tracer.lane();
         let (_, tracer) = TRACER.get_or_init(|| (std::process::id(), tracer.into()));
-        // SAFETY: each set is written before it is read, and `flush` may run at any time.
-        unsafe {
-            libc::atexit(flush);
-            // The thread inherits the mask, and so takes none of the application's signals.
-            let (mut all, mut before) = std::mem::zeroed();
-            libc::sigfillset(&mut all);
-            libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-            let _ = std::thread::Builder::new().name("shrimpi-trace".into()).spawn(|| {
-                threads::declare_own(rustix::thread::gettid().as_raw_pid());
-                loop {
-                    std::thread::sleep(INTERVAL);
-                    flush();
-                }
-            });
-            libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
-        }
+        // SAFETY: `flush` may run at any time.
+        unsafe { libc::atexit(flush) };
+        let flusher = || {
+            threads::declare_own(rustix::thread::gettid().as_raw_pid());
+            loop {
+                std::thread::sleep(INTERVAL);
+                flush();
+            }
+        };
+        let _ = without_signals(|| std::thread::Builder::new().name("shrimpi-trace".into()).spawn(flusher));
         tracer
     }
 

@@ -5,18 +5,18 @@
 //! child keeps the descriptor open, so closing it would not release the sleepers.
 
 use std::io::{self, ErrorKind};
-use std::mem::{self, MaybeUninit};
+
 use std::ops::Range;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::atomic::{AtomicI32, AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
-use std::{ptr, thread};
+use std::{mem, ptr, thread};
 
 use linux_raw_sys::general::*;
 use linux_raw_sys::ioctl::{UFFDIO_API, UFFDIO_REGISTER, UFFDIO_ZEROPAGE};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::mm::{UserfaultfdFlags, userfaultfd};
-use shrimpi_core::{above_streams, lock};
+use shrimpi_core::{above_streams, lock, without_signals};
 
 /// How many changes are remembered. A reader that falls further behind must assume the worst.
 const LOG: usize = 512;
@@ -65,6 +65,7 @@ impl Watcher {
             )
         })?;
         let monitor = thread::Builder::new().name("shrimpi-pages".into());
+        // A handler that unmaps would stop the monitor for good.
         without_signals(|| monitor.spawn(|| watcher.monitor()))?;
         // A thread allocates as it starts, so nothing may be watched before then.
         while watcher.thread.load(Ordering::Acquire) == 0 {
@@ -162,18 +163,5 @@ fn affected(message: uffd_msg) -> Range<usize> {
         UFFD_EVENT_UNMAP | UFFD_EVENT_REMOVE => removed.start as usize..removed.end as usize,
         UFFD_EVENT_REMAP => moved.from as usize..(moved.from + moved.len) as usize,
         _ => 0..usize::MAX,
-    }
-}
-
-/// Threads that `spawn` starts take no signal: a handler that unmaps would stop the monitor for good.
-fn without_signals<T>(spawn: impl FnOnce() -> T) -> T {
-    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: each set is written before it is read.
-    unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-        let result = spawn();
-        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
-        result
     }
 }

@@ -5,7 +5,6 @@
 //! child keeps the descriptor open, so closing it would not release the sleepers.
 
 use std::io::{self, ErrorKind};
-
 use std::ops::Range;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::atomic::{AtomicI32, AtomicUsize, Ordering};

@@ -133,7 +133,13 @@ pub struct Algorithms {
 }
 
 impl Algorithms {
-    /// Adds the choices in a list such as `allreduce=doubling,bcast=flat`. `auto` is the empty list.
+    /// Reads a list such as `allreduce=doubling,bcast=flat`. `auto` is the empty list.
+    pub fn parse(list: &str) -> Result<Self> {
+        let mut algorithms = Self::default();
+        algorithms.choose(list).map(|()| algorithms)
+    }
+
+    /// Adds the choices in such a list.
     pub fn choose(&mut self, list: &str) -> Result<()> {
         for entry in list.split(',').map(str::trim).filter(|entry| !matches!(*entry, "" | "auto")) {
             let Some((kind, algorithm)) = entry.split_once('=') else {

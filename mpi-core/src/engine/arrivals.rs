@@ -2,7 +2,7 @@
 
 use std::ptr::NonNull;
 
-use super::bulk::{CLEAR, DATA, DONE, DROPPED, Lender, Piece, WROTE};
+use super::bulk::{CLEAR, DATA, DONE, DROPPED, Piece, WROTE};
 use super::packet::{FIRST_BULK_KIND, kind, rest};
 use super::protocol::{Parts, Protocol};
 use super::tagged::{EAGER, Receiver};
@@ -14,7 +14,6 @@ use crate::transport::{Flow, Header, Limits, Sink};
 pub(super) struct Arrivals<'a> {
     pub link: u16,
     pub parts: Parts<'a, Lanes>,
-    pub lender: &'a mut Lender,
     pub receiver: &'a mut Receiver,
     pub others: &'a mut [(u8, Box<dyn Protocol>)],
 }
@@ -37,18 +36,18 @@ impl Arrivals<'_> {
     /// Gives whether the packet may have ended a wait, if it makes sense.
     #[inline(never)]
     fn dispatch(&mut self, peer: usize, header: Header, payload: &[u8]) -> Option<bool> {
-        let (Parts { wire, requests }, taker) = (&mut self.parts, &mut self.receiver.taker);
+        let Parts { wire, requests, bulk } = &mut self.parts;
         match kind(header) {
             ..FIRST_BULK_KIND => self.receiver.deliver(&mut self.parts, peer, header, payload),
-            DATA => taker.fill(requests, Piece::of(peer, header, payload.len()), payload),
-            WROTE => taker.fill(requests, Piece::of(peer, header, rest(header) as usize), &[]),
+            DATA => bulk.taker.fill(requests, Piece::of(peer, header, payload.len()), payload),
+            WROTE => bulk.taker.fill(requests, Piece::of(peer, header, rest(header) as usize), &[]),
             CLEAR | DONE | DROPPED => {
-                self.lender.hear(peer, header, payload);
+                bulk.lender.hear(peer, header, payload);
                 Some(true)
             }
             kind => {
                 let (_, protocol) = self.others.iter_mut().find(|other| other.0 == kind)?;
-                protocol.deliver(Parts { wire, requests }, peer, header, payload);
+                protocol.deliver(Parts { wire, requests, bulk }, peer, header, payload);
                 // After a long packet it may have one to send, into the lines that it has just read.
                 Some(payload.len() >= 4096)
             }
@@ -77,22 +76,23 @@ impl Sink for Arrivals<'_> {
             DATA => Piece::of(peer, header, len),
             _ => self.receiver.landing(&mut self.parts, peer, header, len)?,
         };
-        self.receiver.taker.landing(piece)
+        self.parts.bulk.taker.landing(piece)
     }
 
     fn landed(&mut self, peer: usize, _: Header, _: usize) -> Flow {
-        let Parts { wire, requests } = &mut self.parts;
+        let Parts { wire, requests, bulk } = &mut self.parts;
         if !wire.is_route(self.link, peer) {
             return Flow::Continue;
         }
         // If the peer is lost, losing it again fails the receive that was kept for this.
-        let landing = self.receiver.taker.landed(peer).filter(|_| wire.admit(self.link, peer));
-        let outcome = landing.and_then(|piece| self.receiver.taker.fill(requests, piece, &[]));
+        let landing = bulk.taker.landed(peer).filter(|_| wire.admit(self.link, peer));
+        let outcome = landing.and_then(|piece| bulk.taker.fill(requests, piece, &[]));
         self.flow(peer, outcome)
     }
 
     fn fetched(&mut self, token: u32, succeeded: bool) {
-        self.receiver.taker.fetched(token, succeeded, |peer| self.parts.wire.is_route(self.link, peer));
+        let Parts { wire, bulk, .. } = &mut self.parts;
+        bulk.taker.fetched(token, succeeded, |peer| wire.is_route(self.link, peer));
     }
 
     fn lost(&mut self, peer: usize, error: Error) {

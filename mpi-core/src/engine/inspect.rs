@@ -58,7 +58,7 @@ impl Engine {
         let is_busy = self.chores() | self.sender.lines.busy() | self.receiver.early.prepaid != 0
             || self.requests.has_runnable()
             || self.guests.1 != 0
-            || self.receiver.taker.is_fetching()
+            || self.bulk.taker.is_fetching()
             || self.others.iter().any(|(_, protocol)| protocol.is_serving());
         let rank = self.wire.links.local.rank;
         let live = self.wire.all.records.iter().filter(|lane| lane.lost.is_none());

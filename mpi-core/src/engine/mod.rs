@@ -8,7 +8,7 @@
 //! arrivals   Arrivals    hands each packet to a protocol, by its kind
 //! tagged     Sender and Receiver of the messages that match by envelope
 //! protocol   Protocol    what any other protocol implements, and the parts that it borrows
-//! bulk       Lender and Taker, which move one region by the best means that both ends allow
+//! bulk       Bulk        moves one region, by the best means that both ends allow
 //! wire       Wire        the transports; each peer's route, limits and backlog
 //! requests   Requests    the state of each operation
 //! ```
@@ -31,6 +31,7 @@ mod tagged;
 mod target;
 mod wire;
 
+pub use bulk::{Bulk, Loan};
 pub use envelope::{Envelope, MAX_RANKS};
 pub(crate) use fuse::Fuse;
 pub use inspect::Awaited;

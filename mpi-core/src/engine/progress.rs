@@ -4,6 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::arrivals::Arrivals;
+use super::bulk::Bulk;
 use super::envelope::Envelope;
 use super::fuse::Fuse;
 use super::packet::{FIRST_FREE_KIND, header};
@@ -33,6 +34,7 @@ pub struct Engine {
     pub(super) wire: Wire,
     /// The operations in progress.
     pub requests: Requests,
+    pub(super) bulk: Bulk,
     pub(super) sender: Sender,
     pub(super) receiver: Receiver,
     /// The other protocols, each with its kind.
@@ -45,7 +47,7 @@ pub struct Engine {
 /// The parts that a protocol borrows, or with `lanes` those that it may during a poll.
 macro_rules! parts {
     ($engine:ident $(, $lanes:ident)?) => {
-        Parts { wire: &mut $engine.wire$(.$lanes)?, requests: &mut $engine.requests }
+        Parts { wire: &mut $engine.wire$(.$lanes)?, requests: &mut $engine.requests, bulk: &mut $engine.bulk }
     };
 }
 
@@ -53,11 +55,12 @@ impl Engine {
     pub(crate) fn new(transports: Vec<Box<dyn Transport>>, routes: &[usize], options: Options) -> Self {
         let Options { rank, size, early_bytes, crowded, auditor, loss_hook } = options;
         let audit = auditor.map(|(auditor, checks)| Audit::new(auditor, rank, checks));
-        let mut receiver = Receiver::new(early_bytes, size, audit);
-        receiver.taker.is_crowded = crowded;
+        let receiver = Receiver::new(early_bytes, size, audit);
         let wire = Wire::new(rank, transports, (size, routes), receiver.credit.opening);
         let (requests, sender, others, guests) = Default::default();
-        Self { wire, requests, sender, receiver, others, guests, loss_hook }
+        let mut bulk = Bulk::default();
+        bulk.taker.is_crowded = crowded;
+        Self { wire, requests, bulk, sender, receiver, others, guests, loss_hook }
     }
 
     /// Moves what can be moved without waiting. Returns whether that was anything.
@@ -74,7 +77,7 @@ impl Engine {
             }
         }
         let chores = self.chores() | self.sender.chores() | self.receiver.chores(&self.requests);
-        if chores | self.others.len() != 0 || self.receiver.taker.is_vigilant() {
+        if chores | self.others.len() != 0 || self.bulk.taker.is_vigilant() {
             moved |= self.catch_up(moved);
         }
         fuse.spare(moved || self.requests.events != events)
@@ -82,15 +85,14 @@ impl Engine {
 
     #[inline(always)]
     fn poll(&mut self, link: u16) -> bool {
-        let Self { wire, requests, sender: Sender { lender, .. }, receiver, others, .. } = self;
-        let parts = Parts { wire: &mut wire.lanes, requests };
-        wire.links.get(link).poll(&mut Arrivals { link, parts, lender, receiver, others })
+        let (parts, receiver, others) = (parts!(self, lanes), &mut self.receiver, &mut self.others);
+        self.wire.links.get(link).poll(&mut Arrivals { link, parts, receiver, others })
     }
 
     /// Not 0 if a part below the protocols has something to do.
     #[inline(always)]
     pub(super) fn chores(&self) -> usize {
-        let (wire, lender, taker) = (&self.wire, &self.sender.lender, &self.receiver.taker);
+        let Self { wire, bulk: Bulk { lender, taker }, .. } = self;
         wire.debts() | wire.losses.len() | wire.links.local.packets.len() | lender.chores() | taker.chores()
     }
 
@@ -102,8 +104,8 @@ impl Engine {
             self.advance();
             moved = true;
         }
-        if self.receiver.taker.is_vigilant() {
-            self.receiver.taker.keep_vigil(&mut self.wire, has_heard || moved);
+        if self.bulk.taker.is_vigilant() {
+            self.bulk.taker.keep_vigil(&mut self.wire, has_heard || moved);
         }
         if self.has_debts() {
             self.wire.flush(&mut self.requests);
@@ -115,25 +117,26 @@ impl Engine {
     pub(super) fn advance(&mut self) -> bool {
         let mut moved = false;
         loop {
-            moved |= self.has_debts() && self.wire.pump();
-            self.sender.lender.obey(&mut self.wire, &mut self.requests);
-            if self.receiver.taker.chores() != 0 {
-                self.receiver.taker.do_chores(&mut self.wire, &mut self.requests);
+            let Self { wire, requests, bulk: Bulk { lender, taker }, .. } = self;
+            moved |= wire.debts() != 0 && wire.pump();
+            lender.obey(wire, requests);
+            if taker.chores() != 0 {
+                taker.do_chores(wire, requests);
                 moved = true;
             }
             while let Some((peer, has_stopped)) = self.wire.losses.pop() {
                 self.lose(peer, has_stopped);
             }
-            let Self { wire, requests, sender, receiver, others, .. } = self;
-            moved |= sender.chores() != 0 && sender.advance(&mut Parts { wire, requests });
-            moved |= sender.lender.chores() != 0 && sender.lender.stream(wire, requests);
+            moved |= self.sender.chores() != 0 && self.sender.advance(&mut parts!(self));
+            let Self { wire, requests, bulk: Bulk { lender, .. }, receiver, .. } = self;
+            moved |= lender.chores() != 0 && lender.stream(wire, requests);
             if !requests.reported.is_empty() {
                 receiver.forward_full(requests);
             }
-            for (_, protocol) in others {
-                moved |= protocol.advance(Parts { wire, requests });
+            for (_, protocol) in &mut self.others {
+                moved |= protocol.advance(parts!(self));
             }
-            if wire.links.local.packets.is_empty() {
+            if self.wire.links.local.packets.is_empty() {
                 return moved;
             }
             moved |= self.poll(LOCAL);
@@ -145,8 +148,8 @@ impl Engine {
         let Some(error) = &self.wire.loss(peer).cloned() else { return };
         self.requests.events += 1;
         self.loss_hook.take_if(|_| peer < self.wire.ranks).into_iter().for_each(|hook| hook());
-        self.sender.lender.lose(&mut self.wire, &mut self.requests, peer, error);
-        self.receiver.taker.lose(&mut self.wire, &mut self.requests, peer, has_stopped);
+        self.bulk.lender.lose(&mut self.wire, &mut self.requests, peer, error);
+        self.bulk.taker.lose(&mut self.wire, &mut self.requests, peer, has_stopped);
         self.sender.lose(&mut self.requests, peer, error);
         self.receiver.lose(&mut self.requests, peer, error);
         self.others.iter_mut().for_each(|(_, protocol)| protocol.lose(parts!(self), peer, error));
@@ -229,7 +232,7 @@ impl Engine {
     #[inline]
     fn hand_over(&mut self, message: Message, target: Target) {
         self.receiver.receive(&mut parts!(self, lanes), message, target);
-        if self.receiver.taker.chores() | self.wire.debts() != 0 {
+        if self.bulk.taker.chores() | self.wire.debts() != 0 {
             self.answer();
         }
     }
@@ -240,7 +243,7 @@ impl Engine {
         self.requests.events += 1;
         Fuse::around(|| {
             self.wire.pump();
-            self.receiver.taker.do_chores(&mut self.wire, &mut self.requests);
+            self.bulk.taker.do_chores(&mut self.wire, &mut self.requests);
         });
     }
 
@@ -270,7 +273,7 @@ impl Engine {
     #[inline(never)]
     fn is_still(&self) -> bool {
         self.chores() | self.sender.chores() == 0
-            && self.receiver.taker.is_idle()
+            && self.bulk.taker.is_idle()
             && !self.requests.has_runnable()
     }
 
@@ -365,14 +368,13 @@ impl Engine {
         let Some(Operation { state: State::Lent(_), note: Some(note), .. }) = self.requests.get(send) else {
             return false;
         };
-        self.receiver.taker.knocks_for(&self.wire, *note) && !self.has_debts()
+        self.bulk.taker.knocks_for(&self.wire, *note) && !self.has_debts()
     }
 
     /// Whether anything is under way that a peer may be waiting for.
     pub(crate) fn is_busy(&self) -> bool {
-        let Self { sender, receiver, .. } = self;
-        self.chores() | sender.lines.busy() != 0
-            || !(receiver.posted.is_empty() && sender.lender.is_idle() && receiver.taker.is_idle())
+        self.chores() | self.sender.lines.busy() != 0
+            || !(self.receiver.posted.is_empty() && self.bulk.lender.is_idle() && self.bulk.taker.is_idle())
             || self.requests.has_runnable()
             || self.others.iter().any(|(_, protocol)| protocol.is_serving())
     }

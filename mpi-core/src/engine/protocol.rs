@@ -2,17 +2,21 @@
 
 use std::any::Any;
 
+use super::bulk::Bulk;
 use super::requests::Requests;
 use super::wire::{Lanes, Wire};
 use crate::Error;
 use crate::transport::Header;
 
 /// The parts that protocols share. During a poll, `wire` is only the [`Lanes`].
+#[non_exhaustive]
 pub struct Parts<'a, W = Wire> {
     /// The way to the peers.
     pub wire: &'a mut W,
     /// The operations in progress.
     pub requests: &'a mut Requests,
+    /// What moves long regions.
+    pub bulk: &'a mut Bulk,
 }
 
 /// A protocol beside the tagged one. [`Engine::add_protocol`](super::Engine::add_protocol) gives it

@@ -14,7 +14,7 @@ use shrimpi_core::collective::{Algorithm, Algorithms, Kind};
 use shrimpi_sim::Simulator;
 
 fn forcing(kind: Kind, algorithm: Algorithm) -> Algorithms {
-    parsed(&format!("{}={}", kind.name(), algorithm.name())).unwrap()
+    Algorithms::parse(&format!("{}={}", kind.name(), algorithm.name())).unwrap()
 }
 
 /// The module `shared` has the other.
@@ -113,9 +113,4 @@ fn intercommunicators_agree_with_it() {
             });
         }
     }
-}
-
-fn parsed(list: &str) -> shrimpi_core::Result<Algorithms> {
-    let mut algorithms = Algorithms::default();
-    algorithms.choose(list).map(|()| algorithms)
 }

@@ -1,25 +1,21 @@
 //! A protocol that the engine has never heard of: any rank may append bytes to another's log, with
-//! no receive. Short entries travel in a packet, and long ones in pieces, which are acknowledged.
+//! no receive. Short entries travel in a packet, and long ones as a loan.
 
-use shrimpi_core::engine::{FIRST_FREE_KIND, Lanes, Parts, Protocol, header};
+use shrimpi_core::engine::{FIRST_FREE_KIND, Lanes, Loan, Parts, Protocol, header};
 use shrimpi_core::transport::Header;
-use shrimpi_core::{Error, Request, SendMode, Status};
+use shrimpi_core::{Buffer, Error, Request, SendMode};
 use shrimpi_sim::Rank;
 
 use crate::{A_WHILE, SIZES, Transfer, everywhere, message};
 
 const KIND: u8 = FIRST_FREE_KIND + 3;
-/// Longer entries are acknowledged.
+/// Longer entries are lent.
 const SHORT: usize = 64;
-/// In the place of a length.
-const THANKS: u64 = u64::MAX;
 
 #[derive(Default)]
 pub struct Log {
-    /// Each with its author, and its whole length.
-    pub entries: Vec<(usize, Vec<u8>, usize)>,
-    /// The long entries that are on their way, oldest first.
-    unanswered: Vec<(usize, Request)>,
+    /// Each with its author, and the request that is filling it.
+    pub entries: Vec<(usize, Vec<u8>, Request)>,
     losses: Vec<usize>,
 }
 
@@ -28,48 +24,40 @@ impl Log {
         engine.add_protocol(KIND, Self::default());
     }
 
-    pub fn append(engine: &mut shrimpi_core::Engine, peer: usize, entry: &[u8]) -> Request {
-        let (log, Parts { wire, requests }) = engine.protocol::<Self>().unwrap();
+    /// `entry` must be left alone until the request is complete.
+    pub fn append(parts: Parts<'_>, peer: usize, entry: &[u8]) -> Request {
         let header = header(KIND, entry.len() as u64, 0);
         if entry.len() <= SHORT {
-            wire.post(peer, header, entry);
+            parts.wire.post(peer, header, entry);
             return Request::DONE;
         }
-        entry.chunks(wire.piece(peer, entry.len())).for_each(|piece| wire.post(peer, header, piece));
-        let request = requests.add_external();
-        log.unanswered.push((peer, request));
+        // SAFETY: the caller leaves it alone.
+        let buffer = unsafe { Buffer::bytes(entry.as_ptr(), entry.len()) };
+        let (request, loan) = parts.bulk.lend(parts.wire, parts.requests, peer, buffer);
+        loan.with_bytes(|loan| parts.wire.post(peer, header, loan));
         request
     }
 }
 
 impl Protocol for Log {
     fn deliver(&mut self, parts: Parts<'_, Lanes>, peer: usize, Header(len, _): Header, payload: &[u8]) {
-        if len == THANKS {
-            let (_, request) = self.unanswered.extract_if(.., |it| it.0 == peer).next().unwrap();
-            return parts.requests.complete(request, Status::default());
+        if len as usize <= SHORT {
+            return self.entries.push((peer, payload.to_vec(), Request::DONE));
         }
-        let begun = self.entries.iter().position(|it| it.0 == peer && it.1.len() < it.2);
-        let place = begun.unwrap_or_else(|| {
-            self.entries.push((peer, Vec::new(), len as usize));
-            self.entries.len() - 1
-        });
-        let (_, entry, len) = &mut self.entries[place];
-        entry.extend(payload);
-        if entry.len() == *len && *len > SHORT {
-            parts.wire.post(peer, header(KIND, THANKS, 0), &[]);
-        }
+        let mut entry = vec![0; len as usize];
+        // SAFETY: the log keeps the entry, and nothing reads it until the request is complete.
+        let buffer = unsafe { Buffer::bytes(entry.as_mut_ptr(), entry.len()) };
+        let request = parts.bulk.take(parts.requests, peer, Loan::decode(payload).unwrap(), buffer);
+        self.entries.push((peer, entry, request));
     }
 
-    fn lose(&mut self, parts: Parts<'_>, peer: usize, error: &Error) {
+    fn lose(&mut self, _: Parts<'_>, peer: usize, _: &Error) {
         self.losses.push(peer);
-        for (_, request) in self.unanswered.extract_if(.., |it| it.0 == peer) {
-            parts.requests.complete(request, Err(error.clone()).into());
-        }
     }
 }
 
 fn append(world: &Rank, peer: usize, entry: &[u8]) {
-    let request = Log::append(&mut world.runtime().lock(), peer, entry);
+    let request = Log::append(world.runtime().lock().protocol::<Log>().unwrap().1, peer, entry);
     drop(world.runtime().wait(request).ok().unwrap());
 }
 
@@ -87,9 +75,9 @@ fn a_new_protocol_shares_the_wire_with_tagged_messages() {
             tagged.sent();
         }
         let entries = world.runtime().wait_until(|engine| {
-            let (log, _) = engine.protocol::<Log>().unwrap();
+            let (log, parts) = engine.protocol::<Log>().unwrap();
             let is_full =
-                log.entries.iter().filter(|entry| entry.1.len() == entry.2).count() == 2 * SIZES.len();
+                log.entries.iter().filter(|entry| parts.requests.is_done(entry.2)).count() == 2 * SIZES.len();
             is_full.then(|| std::mem::take(&mut log.entries))
         });
         for author in [previous, world.rank()] {
@@ -108,7 +96,7 @@ fn a_new_protocol_hears_of_a_lost_peer() {
             return world.disconnect();
         }
         let entry = message(0, 5000);
-        let request = Log::append(&mut world.runtime().lock(), 1, &entry);
+        let request = Log::append(world.runtime().lock().protocol::<Log>().unwrap().1, 1, &entry);
         assert!(world.runtime().wait(request).error.is_some());
         assert_eq!(world.runtime().lock().protocol::<Log>().unwrap().0.losses, [1]);
     });

@@ -107,7 +107,7 @@ fn guests_come_and_go() {
     Log::add_to(&mut lock());
     lock().guest_transport(|| door.clone());
     assert_eq!([(); 2].map(|()| lock().admit(Limits::new(64, 4096)).unwrap()), [3, 4]);
-    let _ = Log::append(&mut lock(), 4, b"welcome");
+    let _ = Log::append(lock().protocol::<Log>().unwrap().1, 4, b"welcome");
     door.act(&world, |_| {});
     let [(4, header, payload)] = &door.taken()[..] else { panic!("one packet goes to the guest") };
     let (header, payload) = (*header, payload.clone());

@@ -1,5 +1,5 @@
 //! Moves one region from a peer, by the best means that both ends allow. The sender lends its
-//! buffer, and an announcement tells the receiver of the [`Loan`]. Then follows one of:
+//! buffer, and some protocol tells the receiver of the [`Loan`]. Then follows one of:
 //!
 //! ```text
 //! ◀─ Done                   the receiver has viewed or fetched the bytes, or wants none
@@ -8,9 +8,11 @@
 //! ```
 
 mod lender;
+mod mover;
 mod packet;
 mod taker;
 
-pub(super) use lender::Lender;
-pub(super) use packet::{CLEAR, DATA, DONE, DROPPED, Loan, WROTE};
-pub(super) use taker::{InflowId, Piece, Taker};
+pub use mover::Bulk;
+pub use packet::Loan;
+pub(super) use packet::{CLEAR, DATA, DONE, DROPPED, WROTE};
+pub(super) use taker::{InflowId, Piece};

@@ -19,9 +19,9 @@ pub const DROPPED: u8 = DATA + 4;
 /// Bytes that wait with their sender.
 #[derive(Clone, Copy, Debug)]
 pub struct Loan {
-    pub number: u64,
-    pub len: usize,
-    pub offer: Option<Offer>,
+    pub(in crate::engine) number: u64,
+    pub(in crate::engine) len: usize,
+    pub(in crate::engine) offer: Option<Offer>,
 }
 
 impl Loan {

@@ -14,7 +14,7 @@ use super::packet::{
     self, ANNOUNCE, BEGIN, BUFFERABLE, CANCEL, CREDIT, EAGER, FAILURE, IDLE, LABEL, LAST_ANNOUNCE, MORE,
     NUDGE, PREPAID,
 };
-use crate::engine::bulk::{DROPPED, InflowId, Loan, Piece, Taker};
+use crate::engine::bulk::{DROPPED, InflowId, Loan, Piece};
 use crate::engine::envelope::Envelope;
 use crate::engine::packet::{header, kind};
 use crate::engine::protocol::Parts;
@@ -65,7 +65,6 @@ pub struct Receiver {
     /// By place in `posted`, the group of the latest wildcard there.
     groups: Vec<Group>,
     pub early: Earlies,
-    pub taker: Taker,
     /// By peer, what its `MORE` packets fill.
     inflows: BTreeMap<usize, InflowId>,
     /// By their requests, holders that were matched before they were full, with their receives.
@@ -219,7 +218,7 @@ impl Receiver {
         if flags & PREPAID != 0 {
             self.credit.refund(parts.wire, note.peer(), note.len);
         }
-        self.taker.take(target, note, loan, flags & IDLE != 0);
+        parts.bulk.taker.take(target, note, loan, flags & IDLE != 0);
     }
 
     /// Takes a whole message. Returns whether a receive was waiting for it.
@@ -272,7 +271,7 @@ impl Receiver {
         match kind(packet) {
             MORE => {
                 let piece = Piece { peer, id: *self.inflows.get(&peer)?, len: payload.len() };
-                return self.taker.fill(parts.requests, piece, payload);
+                return parts.bulk.taker.fill(parts.requests, piece, payload);
             }
             BEGIN => return self.begin(parts, note(usize::from_ne_bytes(*payload.first_chunk()?))),
             FAILURE => match self.find(parts.requests, note(0)) {
@@ -327,7 +326,7 @@ impl Receiver {
             target.finish(parts.requests, note.envelope, 0);
             return Some(true);
         }
-        self.inflows.insert(note.peer(), self.taker.expect(target, note));
+        self.inflows.insert(note.peer(), parts.bulk.taker.expect(target, note));
         Some(false)
     }
 
@@ -341,7 +340,7 @@ impl Receiver {
                 self.posted.get_mut(place).region(len)?;
                 let target = self.find(parts.requests, note)?;
                 self.credit.refund(parts.wire, peer, len);
-                self.taker.expect(target, note)
+                parts.bulk.taker.expect(target, note)
             }
             _ => return None,
         };
@@ -400,7 +399,7 @@ impl Receiver {
             let note = self.early.note(place);
             let (held, target) = self.hold(parts.requests, note, charge);
             if let Early::Announced { number, len, offer, .. } = self.early.replace(place, held) {
-                self.taker.take(target, note, Loan { number, len, offer: offer.map(|it| *it) }, false);
+                parts.bulk.taker.take(target, note, Loan { number, len, offer: offer.map(|it| *it) }, false);
             }
         }
         !places.is_empty()

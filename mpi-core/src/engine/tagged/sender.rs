@@ -7,7 +7,7 @@ use super::credit::price;
 use super::packet::{
     ANNOUNCE, BEGIN, BUFFERABLE, CANCEL, EAGER, FAILURE, IDLE, LABEL, MORE, PREPAID, opening,
 };
-use crate::engine::bulk::{Lender, Loan};
+use crate::engine::bulk::Loan;
 use crate::engine::envelope::Envelope;
 use crate::engine::lines::Lines;
 use crate::engine::packet::{header, kind};
@@ -81,7 +81,6 @@ pub struct Outgoing {
 #[derive(Default)]
 pub struct Sender {
     pub(in crate::engine) lines: Lines<Outgoing>,
-    pub lender: Lender,
     /// Cancelled sends that may be waiting for a peer, with that peer.
     recalls: Vec<(usize, Request)>,
     /// When to knock for them, and how long after that again.
@@ -106,8 +105,7 @@ impl Sender {
         if parts.wire.backlog.is_busy(peer) {
             parts.wire.pump();
         }
-        let mut has_left = |send: &mut Outgoing| send.advance(parts, &mut self.lender, peer);
-        if self.lines.serve(peer, |first, _| has_left(first)) || !has_left(&mut send) {
+        if self.lines.serve(peer, |first, _| first.advance(parts, peer)) || !send.advance(parts, peer) {
             self.lines.push(peer, send);
         }
     }
@@ -122,7 +120,7 @@ impl Sender {
         let mut moved = false;
         self.lines.serve_all(|peer, send, _| {
             let sent = send.sent;
-            let has_left = send.advance(parts, &mut self.lender, peer);
+            let has_left = send.advance(parts, peer);
             moved |= has_left || send.sent != sent;
             has_left
         });
@@ -139,7 +137,7 @@ impl Sender {
     }
 
     /// Takes a send back, or sees to it that it completes even if its receiver is outside MPI.
-    pub fn cancel(&mut self, Parts { wire, requests }: Parts<'_>, send: Request, note: Note) {
+    pub fn cancel(&mut self, Parts { wire, requests, bulk }: Parts<'_>, send: Request, note: Note) {
         let peer = note.peer();
         match requests.state(send) {
             Some(State::Queued) => return requests.finish(send, Status::CANCELLED),
@@ -147,7 +145,7 @@ impl Sender {
                 let is_unpaid = |kind: u8| kind & !(IDLE | BUFFERABLE) == ANNOUNCE;
                 let names_it = |payload: &[u8]| Loan::decode(payload).is_some_and(|it| it.number == loan);
                 if wire.retract(peer, |header, payload| is_unpaid(kind(header)) && names_it(payload)) {
-                    return requests.finish(self.lender.revoke(wire, loan), Status::CANCELLED);
+                    return requests.finish(bulk.lender.revoke(wire, loan), Status::CANCELLED);
                 }
                 let urgency = wire.urgency(peer);
                 wire.tell(peer, header(CANCEL, loan, 0), &[], urgency);
@@ -171,9 +169,9 @@ impl Sender {
 
 impl Outgoing {
     /// Moves the first send of a line on. Returns whether it has left the line.
-    fn advance(&mut self, parts: &mut Parts<'_>, lender: &mut Lender, peer: usize) -> bool {
+    fn advance(&mut self, parts: &mut Parts<'_>, peer: usize) -> bool {
         match parts.requests.state(self.request) {
-            Some(State::Queued) => match self.open(parts, lender, peer) {
+            Some(State::Queued) => match self.open(parts, peer) {
                 Some(has_left) => return has_left,
                 None => parts.requests.at(self.request).move_on(State::Begun),
             },
@@ -194,8 +192,7 @@ impl Outgoing {
 
     /// Chooses how the message goes, and sends its first packet. Gives whether the send has left the
     /// line, or `None` if it has begun and the rest is to follow.
-    fn open(&mut self, parts: &mut Parts<'_>, lender: &mut Lender, peer: usize) -> Option<bool> {
-        let Parts { wire, requests } = parts;
+    fn open(&mut self, Parts { wire, requests, bulk }: &mut Parts<'_>, peer: usize) -> Option<bool> {
         let (envelope, mode, len) = (self.envelope, self.mode, self.buffer.len());
         // A label that is repeated does no harm.
         let label = self.label.as_deref().map(|label| bytemuck::bytes_of(label).into());
@@ -209,7 +206,7 @@ impl Outgoing {
         let is_prepaid = is_bufferable && price(len) <= lane.credit.balance;
         let is_whole = len <= lane.piece(len) && self.label.is_none();
         let is_failure = mode == SendMode::Failure;
-        let offer = if is_failure { None } else { lender.offer(wire, peer, &self.buffer) };
+        let offer = if is_failure { None } else { bulk.lender.offer(wire, peer, &self.buffer) };
         let urgency = if mode == SendMode::Blocking { Urgency::Now } else { wire.urgency(peer) };
         let is_lent = !is_failure && (!is_prepaid || offer.is_some());
         if is_lent {
@@ -217,7 +214,7 @@ impl Outgoing {
             let flags = flag(IDLE, mode == SendMode::Blocking)
                 | flag(BUFFERABLE, is_bufferable)
                 | flag(PREPAID, is_prepaid);
-            let loan = lender.lend(requests.at(self.request), peer, self.buffer.clone(), offer);
+            let loan = bulk.lender.lend(requests.at(self.request), peer, self.buffer.clone(), offer);
             loan.with_bytes(|loan| wire.tell(peer, opening(ANNOUNCE | flags, envelope), loan, urgency));
         } else {
             let length = len.to_ne_bytes();

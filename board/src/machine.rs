@@ -1,8 +1,7 @@
 //! What the boards ask of a host: a real one, or one that a test describes.
 
-use std::ptr::NonNull;
-
 use bytemuck::{Pod, Zeroable};
+pub use shrimpi_core::transport::remote::Plot;
 
 /// Where a rank runs. Ranks with the same number in a field share that part of the machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
@@ -28,7 +27,7 @@ impl Site {
 /// reserved. It is aligned to 128, zero at first, and used by nothing else.
 pub unsafe trait Machine: Send + Sync + 'static {
     /// Its shared memory.
-    type Plot: Plot;
+    type Plot: Plot + 'static;
 
     /// Where `rank`, which is the caller, runs.
     fn site(&self, rank: usize) -> Site;
@@ -38,17 +37,4 @@ pub unsafe trait Machine: Send + Sync + 'static {
 
     /// Those bytes, for `rank`, which is the caller.
     fn map(&self, rank: usize, key: u64, len: usize) -> Option<Self::Plot>;
-}
-
-/// One rank's view of some shared memory, valid until it is dropped.
-pub trait Plot: Send + 'static {
-    /// Its first byte.
-    fn start(&self) -> NonNull<u8>;
-
-    /// No rank needs it any more.
-    fn discard(&self);
-
-    /// The rank is about to read or write `len` bytes at `offset`. A described machine counts these.
-    #[inline(always)]
-    fn touch(&self, _offset: usize, _len: usize, _is_write: bool) {}
 }

@@ -1,10 +1,8 @@
 //! Gives the collectives in shared memory their memory, and this rank's place in the machine.
 
-use std::ptr::NonNull;
-
-use shrimpi_board::{Boards, Machine, Plot, Site};
+use shrimpi_board::{Boards, Machine, Site};
 use shrimpi_core::collective::Algorithms;
-use shrimpi_shm::{Commons, Shm};
+use shrimpi_shm::{Commons, Plot, Shm};
 
 use super::hardware::Part;
 
@@ -15,11 +13,9 @@ pub fn share(algorithms: &mut Algorithms, shm: &Shm) {
 
 struct Host(Commons);
 
-struct Mapped(shrimpi_shm::Plot);
-
 // SAFETY: the commons give each key memory of its own, zero at first, which stays mapped with its plot.
 unsafe impl Machine for Host {
-    type Plot = Mapped;
+    type Plot = Plot;
 
     fn site(&self, _: usize) -> Site {
         let [socket, node, cache] =
@@ -31,18 +27,7 @@ unsafe impl Machine for Host {
         self.0.reserve(len)
     }
 
-    fn map(&self, _: usize, key: u64, len: usize) -> Option<Mapped> {
-        self.0.map(key, len).map(Mapped)
-    }
-}
-
-impl Plot for Mapped {
-    #[inline(always)]
-    fn start(&self) -> NonNull<u8> {
-        self.0.start()
-    }
-
-    fn discard(&self) {
-        self.0.discard();
+    fn map(&self, _: usize, key: u64, len: usize) -> Option<Plot> {
+        self.0.map(key, len)
     }
 }

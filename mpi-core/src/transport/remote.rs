@@ -43,6 +43,10 @@ pub trait Plot: Send + Sync {
 
     /// Gives all its pages back to the system.
     fn discard(&self);
+
+    /// A board is about to read or write `len` bytes at `offset`. A described machine counts these.
+    #[inline(always)]
+    fn touch(&self, _offset: usize, _len: usize, _is_write: bool) {}
 }
 
 /// The one-sided part of a transport. Whatever it declines is done with packets.

@@ -135,6 +135,10 @@ impl Plot for View {
         unsafe { start.add(start.align_offset(128)) }
     }
 
+    fn commit(&self, _: std::ops::Range<usize>) -> bool {
+        true
+    }
+
     fn discard(&self) {
         self.machine.state().discarded += 1;
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use shrimpi_core::datatype::{Basic, Datatype, Recipe};
+use shrimpi_core::datatype::{Basic, Datatype};
 use shrimpi_core::{Buffer, Error, ErrorClass, Result, ensure};
 
 use crate::Way;
@@ -43,25 +43,11 @@ pub trait Representation: Send + Sync {
 impl dyn Representation {
     /// The layout of `datatype` in a file. What is counted in items is scaled, and bytes stay bytes.
     pub(crate) fn stored(&self, datatype: &Datatype) -> Result<Datatype> {
-        let Some(mut recipe) = datatype.recipe().cloned() else {
-            return match datatype.as_basic().filter(|basic| basic.size() > 0) {
-                Some(basic) => Datatype::contiguous(self.size_of(basic)?, &Basic::Byte.into()),
-                None => Ok(datatype.clone()),
-            };
-        };
-        let olds = match &mut recipe {
-            Recipe::Struct { types, .. } => types,
-            Recipe::Dup { old }
-            | Recipe::Contiguous { old, .. }
-            | Recipe::Vector { old, .. }
-            | Recipe::Indexed { old, .. }
-            | Recipe::IndexedBlock { old, .. }
-            | Recipe::Subarray { old, .. }
-            | Recipe::Darray { old, .. }
-            | Recipe::Resized { old, .. } => std::slice::from_mut(old),
-        };
-        olds.iter_mut().try_for_each(|old| self.stored(old).map(|stored| *old = stored))?;
-        Datatype::new(recipe)
+        match (datatype.recipe(), datatype.as_basic().filter(|basic| basic.size() > 0)) {
+            (Some(recipe), _) => Datatype::new(recipe.clone().with_types(|old| self.stored(&old))?),
+            (_, Some(basic)) => Datatype::contiguous(self.size_of(basic)?, &Basic::Byte.into()),
+            _ => Ok(datatype.clone()),
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use bytemuck::{Pod, bytes_of, cast_slice, cast_slice_mut, pod_read_unaligned};
 use shrimpi_core::collective::{Allreduce, Bcast, Root};
 use shrimpi_core::datatype::{Basic, Datatype};
 use shrimpi_core::op::{Op, Reducer};
-use shrimpi_core::{Buffer, Comm, Error, ErrorClass, Result, ensure};
+use shrimpi_core::{Buffer, Comm, Error, ErrorClass, Result, class_numbered, ensure};
 
 /// The tags of the messages on a file's own communicator.
 pub mod tag {
@@ -14,28 +14,6 @@ pub mod tag {
     pub const QUESTION: i32 = 3;
     pub const ANSWER: i32 = 4;
 }
-
-/// The classes that an error keeps on its way to other ranks. Any other becomes the first.
-const CLASSES: [ErrorClass; 15] = {
-    use ErrorClass::*;
-    [
-        Io,
-        Access,
-        Amode,
-        Arg,
-        BadFile,
-        Conversion,
-        FileExists,
-        FileInUse,
-        NoMem,
-        NoSpace,
-        NoSuchFile,
-        Quota,
-        ReadOnly,
-        Type,
-        UnsupportedOperation,
-    ]
-};
 
 /// # Safety
 /// `items` outlives every operation that is given the buffer, and is writable if one writes.
@@ -86,13 +64,11 @@ pub fn first_does<T: Pod>(comm: &Comm, work: impl FnOnce() -> Result<T>) -> Resu
 /// The error of rank `root`.
 #[cold]
 fn spread(comm: &Comm, root: usize, own: Option<&Error>) -> Result<Error> {
-    let mut note = own.map_or(Vec::new(), |error| {
-        let class = CLASSES.iter().position(|&class| class == error.class()).unwrap_or(0);
-        [&[class as u8], error.to_string().as_bytes()].concat()
-    });
+    let mut note = own.map_or(Vec::new(), |it| [&[it.class() as u8], it.to_string().as_bytes()].concat());
     note.resize(libc::PATH_MAX as usize + 512, 0);
     // SAFETY: the call ends before `note` is used again.
     comm.run(&Bcast { buffer: unsafe { lend(&raw mut note[..]) }, root: Root::Rank(root) })?;
-    let (class, text) = (CLASSES[usize::from(note[0])], String::from_utf8_lossy(&note[1..]));
+    let class = class_numbered(note[0]).unwrap_or(ErrorClass::Io);
+    let text = String::from_utf8_lossy(&note[1..]);
     Ok(Error::new(class, format_args!("on rank {root}: {}", text.trim_end_matches('\0'))))
 }

@@ -9,6 +9,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// What kind of thing went wrong (MPI 4.1 §9.4).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
+#[repr(u8)]
 pub enum ErrorClass {
     /// A buffer is not usable.
     Buffer,
@@ -98,6 +99,12 @@ pub enum ErrorClass {
     Name,
     /// A name cannot be published, or withdrawn.
     Service,
+}
+
+/// The class that `as u8` turns into `number`. `Service` is the last.
+pub fn class_numbered(number: u8) -> Option<ErrorClass> {
+    // SAFETY: the classes are bytes, counted from 0.
+    (number <= ErrorClass::Service as u8).then(|| unsafe { std::mem::transmute::<u8, ErrorClass>(number) })
 }
 
 /// A failure. Its text names who, what failed, and what to try next.

@@ -30,7 +30,7 @@ pub use buffer::{Buffer, Fold};
 pub use comm::Comm;
 pub use descriptor::above_streams;
 pub use engine::{Engine, Message, Request, SendMode, Status};
-pub use error::{Error, ErrorClass, Result};
+pub use error::{Error, ErrorClass, Result, class_numbered};
 pub use mutex::lock;
 pub use observer::Call;
 pub use runtime::{Helper, Locked, Runtime, Setup, Span};

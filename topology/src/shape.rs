@@ -17,32 +17,22 @@ pub enum Topology {
 
 impl Topology {
     pub(crate) fn neighbours(&self, rank: usize) -> Neighbours {
-        let ranks = |links: &[Link]| links.iter().map(|link| link.rank).enumerate().collect();
-        let (receives, sends): (Vec<_>, Vec<_>) = match self {
-            Self::Cartesian(grid) => return grid.neighbours(rank),
-            Self::Graph(graph) => {
-                let both: Vec<_> = graph.edges_of(rank).iter().copied().enumerate().collect();
-                (both.clone(), both)
+        let ranks = |links: &[Link]| links.iter().map(|link| Some(link.rank)).collect();
+        let both = |blocks: Vec<Option<usize>>| (blocks.clone(), blocks);
+        let (sources, destinations) = match self {
+            Self::Cartesian(grid) => {
+                both((0..grid.axes().len()).flat_map(|index| grid.either_side(rank, index, 1)).collect())
             }
+            Self::Graph(graph) => both(graph.edges_of(rank).iter().copied().map(Some).collect()),
             Self::Distributed(adjacency) => (ranks(&adjacency.sources), ranks(&adjacency.destinations)),
         };
-        Neighbours { indegree: receives.len(), outdegree: sends.len(), receives, sends }
-    }
-}
-
-impl Cartesian {
-    pub(crate) fn neighbours(&self, rank: usize) -> Neighbours {
-        let blocks: Vec<_> =
-            (0..self.axes().len()).flat_map(|index| self.either_side(rank, index, 1)).collect();
-        let (degree, entry) = (blocks.len(), |block: usize| Some((block, blocks[block]?)));
-        // What a rank sends downwards arrives from above. That matters where one rank is on both
+        // What a rank of a grid sends downwards arrives from above. That matters where one rank is on both
         // sides, so the receives of each dimension are posted the other way round.
-        let receives = (0..degree).filter_map(|block| entry(block ^ 1)).collect();
-        Neighbours {
-            indegree: degree,
-            outdegree: degree,
-            receives,
-            sends: (0..degree).filter_map(entry).collect(),
-        }
+        let flip = usize::from(matches!(self, Self::Cartesian(_)));
+        let (indegree, outdegree) = (sources.len(), destinations.len());
+        let receives =
+            (0..indegree).filter_map(|block| Some((block ^ flip, sources[block ^ flip]?))).collect();
+        let sends = (0..outdegree).filter_map(|block| Some((block, destinations[block]?))).collect();
+        Neighbours { indegree, outdegree, receives, sends }
     }
 }

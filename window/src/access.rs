@@ -169,9 +169,9 @@ impl Desk<'_> {
     /// Does a put or a get of one run by a system call, if it can.
     #[inline(never)]
     fn copy_across(&mut self, key: Key, plan: Plan<'_>) -> Option<()> {
-        let Member { peer, control, .. } = self.site.members[plan.target.rank];
+        let Member { peer, ref control, .. } = self.site.members[plan.target.rank];
         let (link, pulse) =
-            (self.links.at(peer), || control.map_or(0, |control| control.pulse.load(Relaxed)));
+            (self.links.at(peer), || control.as_ref().map_or(0, |control| control.pulse.load(Relaxed)));
         link.is_trailing &= !link.is_settled();
         let (deed, before) = (plan.deed(false).filter(|_| !link.is_trailing)?, pulse());
         // SAFETY: the bytes are inside the member's memory, and such a deed ends in the call.

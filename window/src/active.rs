@@ -18,10 +18,11 @@ impl Site {
     fn flag(&self, group: &[usize], signal: Code) -> smallvec::SmallVec<[(usize, Code); 2]> {
         let mut rest = smallvec::SmallVec::new();
         for &rank in group {
-            let Member { way, counts, control, .. } = &self.members[rank];
-            match counts.zip(*control).filter(|_| signal == Code::Post || matches!(way, Way::Direct(_))) {
-                Some(([_, ours], control)) => {
-                    ours[signal as usize].fetch_add(1, SeqCst);
+            let Member { way, counts, sides, control, .. } = &self.members[rank];
+            let may_flag = signal == Code::Post || matches!(way, Way::Direct(_));
+            match counts.as_ref().zip(control.as_ref()).filter(|_| may_flag) {
+                Some((counts, control)) => {
+                    counts.by[usize::from(sides[1])][signal as usize].fetch_add(1, SeqCst);
                     if control.drowsy.load(SeqCst) != 0 {
                         rest.push((rank, Code::Nudge));
                     }

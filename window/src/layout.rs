@@ -4,16 +4,16 @@
 //! is used many times travels once.
 
 use std::collections::HashMap;
+use std::convert::Infallible;
 
 use shrimpi_core::Buffer;
-use shrimpi_core::datatype::{Basic, Datatype, Distribution, GridAxis, Order, Recipe, SubarrayAxis, Unit};
+use shrimpi_core::datatype::{Basic, Datatype, Recipe};
 
 use crate::packet::{Code, Packet, length};
 use crate::site::Site;
 
-const UNITS: [Unit; 2] = [Unit::Items, Unit::Bytes];
-const ORDERS: [Order; 2] = [Order::C, Order::Fortran];
-const DISTRIBUTIONS: [Distribution; 3] = [Distribution::Block, Distribution::Cyclic, Distribution::None];
+/// The recipes, whose numbers follow those of the predefined types.
+type List = Vec<Recipe<usize>>;
 
 /// What an origin has said of its accesses that are not one run of bytes.
 #[derive(Default)]
@@ -45,99 +45,37 @@ impl Aim {
 
 /// The description of `datatype`.
 pub fn encode(datatype: &Datatype) -> Vec<u8> {
-    let mut words = Vec::new();
-    let whole = write(datatype, &mut words, &mut HashMap::new());
-    words.push(whole);
-    bytemuck::cast_slice(&words).to_vec()
+    let mut list = List::new();
+    let whole = enlist(datatype, &mut list, &mut HashMap::new());
+    postcard::to_stdvec(&(list, whole)).expect("a recipe is plain data")
 }
 
-/// Gives the number of `datatype`. The derived types that are `known` so far follow the predefined ones.
-/// A new one is written as four lists: its parts, its recipe's number with the plain arguments, and two more.
-fn write(datatype: &Datatype, words: &mut Vec<usize>, known: &mut HashMap<*const Recipe, usize>) -> usize {
+/// Gives the number of `datatype`, and lists it after its parts unless it is `known`.
+fn enlist(datatype: &Datatype, list: &mut List, known: &mut HashMap<*const Recipe, usize>) -> usize {
     let Some(recipe) = datatype.recipe() else { return datatype.as_basic().map_or(0, |it| it as usize) };
     if let Some(&number) = known.get(&std::ptr::from_ref(recipe)) {
         return number;
     }
-    let parts: Vec<_> = recipe.types().iter().map(|part| write(part, words, known)).collect();
-    let grid = |it: &GridAxis| [it.size, it.distribution as usize, it.block.unwrap_or(!0), it.ranks];
-    let (plain, sizes, places): (&[usize], &[usize], &[isize]) = match recipe {
-        Recipe::Dup { .. } => (&[0], &[], &[]),
-        Recipe::Contiguous { count, .. } => (&[1, *count], &[], &[]),
-        Recipe::Vector { count, length, stride, unit, .. } => {
-            (&[2, *count, *length, *stride as usize, *unit as usize], &[], &[])
-        }
-        Recipe::Indexed { lengths, displacements, unit, .. } => {
-            (&[3, *unit as usize], lengths, displacements)
-        }
-        Recipe::IndexedBlock { length, displacements, unit, .. } => {
-            (&[4, *length, *unit as usize], &[], displacements)
-        }
-        Recipe::Struct { lengths, displacements, .. } => (&[5], lengths, displacements),
-        Recipe::Subarray { axes, order, .. } => {
-            let sizes = axes.iter().flat_map(|it| [it.size, it.length, it.start]);
-            (&[6, *order as usize], &Vec::from_iter(sizes), &[])
-        }
-        Recipe::Darray { ranks, rank, axes, order, .. } => {
-            (&[7, *ranks, *rank, *order as usize], &Vec::from_iter(axes.iter().flat_map(grid)), &[])
-        }
-        Recipe::Resized { lb, extent, .. } => (&[8, *lb as usize, *extent as usize], &[], &[]),
-    };
-    for list in [&parts[..], plain, sizes, bytemuck::cast_slice(places)] {
-        words.push(list.len());
-        words.extend(list);
-    }
-    let number = Basic::ALL.len() + known.len();
-    *known.entry(recipe).or_insert(number)
+    let Ok(numbered) = recipe.clone().with_types(|part| Ok::<_, Infallible>(enlist(&part, list, known)));
+    list.push(numbered);
+    *known.entry(recipe).or_insert(Basic::ALL.len() + list.len() - 1)
 }
 
 /// The datatype that `bytes` describe, if they make sense.
 fn decode(bytes: &[u8]) -> Option<Datatype> {
-    let words: Vec<_> = bytes.as_chunks().0.iter().map(|&word| usize::from_ne_bytes(word)).collect();
-    let (&whole, mut words) = words.split_last()?;
+    let (list, whole): (List, usize) = postcard::from_bytes(bytes).ok()?;
     let mut known: Vec<_> = Basic::ALL.map(Datatype::basic).into();
-    while !words.is_empty() {
-        known.push(Datatype::new(read(&mut words, &known)?).ok()?);
+    for recipe in list {
+        let recipe = recipe.with_types(|number| known.get(number).cloned().ok_or(())).ok()?;
+        known.push(Datatype::new(recipe).ok()?);
     }
     known.get(whole).cloned()
 }
 
-/// Takes the first recipe off `words`.
-fn read(words: &mut &[usize], known: &[Datatype]) -> Option<Recipe> {
-    let mut list = || words.split_off_first().and_then(|&len| words.split_off(..len));
-    let types: Vec<_> = list()?.iter().map(|&number| known.get(number).cloned()).collect::<Option<_>>()?;
-    let (plain, sizes, displacements) = (list()?, list()?, bytemuck::cast_slice(list()?).to_vec());
-    if plain == [5] {
-        return Some(Recipe::Struct { lengths: sizes.to_vec(), displacements, types });
-    }
-    let old = types.into_iter().next()?;
-    Some(match *plain {
-        [0] => Recipe::Dup { old },
-        [1, count] => Recipe::Contiguous { count, old },
-        [2, count, length, stride, unit] => {
-            Recipe::Vector { count, length, stride: stride as isize, unit: *UNITS.get(unit)?, old }
-        }
-        [3, unit] => Recipe::Indexed { lengths: sizes.to_vec(), displacements, unit: *UNITS.get(unit)?, old },
-        [4, length, unit] => Recipe::IndexedBlock { length, displacements, unit: *UNITS.get(unit)?, old },
-        [6, order] => {
-            let axis = |&[size, length, start]: &[usize; 3]| SubarrayAxis { size, length, start };
-            let axes = sizes.as_chunks().0.iter().map(axis).collect();
-            Recipe::Subarray { axes, order: *ORDERS.get(order)?, old }
-        }
-        [7, ranks, rank, order] => {
-            let axis = |&[size, distribution, block, ranks]: &[usize; 4]| {
-                let block = (block != !0).then_some(block);
-                Some(GridAxis { size, distribution: *DISTRIBUTIONS.get(distribution)?, block, ranks })
-            };
-            let axes = sizes.as_chunks().0.iter().map(axis).collect::<Option<_>>()?;
-            Recipe::Darray { ranks, rank, axes, order: *ORDERS.get(order)?, old }
-        }
-        [8, lb, extent] => Recipe::Resized { lb: lb as isize, extent: extent as isize, old },
-        _ => return None,
-    })
-}
-
 #[cfg(test)]
 mod tests {
+    use shrimpi_core::datatype::{Distribution, GridAxis, Order, SubarrayAxis, Unit};
+
     use super::*;
 
     #[test]

@@ -2,9 +2,10 @@
 
 use std::fs;
 use std::num::NonZeroUsize;
-use std::ops::Range;
+use std::ops::{Deref, Range};
 use std::path::Path;
 use std::ptr::NonNull;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -16,6 +17,27 @@ pub struct Head {
     /// What tells the plot from any other of its number.
     mark: AtomicU64,
     users: AtomicU32,
+}
+
+/// Atomics, with what keeps their memory mapped.
+pub struct Shared<T>(NonNull<T>, #[allow(dead_code, reason = "it is only held")] Arc<dyn Send + Sync>);
+
+impl<T: Default + Send + Sync + 'static> Default for Shared<T> {
+    /// New ones, of this process alone.
+    fn default() -> Self {
+        let own = Arc::<T>::default();
+        Self(NonNull::from_ref(&*own), own)
+    }
+}
+
+impl<T> Deref for Shared<T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        // SAFETY: it lies in memory that this value holds.
+        unsafe { self.0.as_ref() }
+    }
 }
 
 /// A plot whose pages go back to the system when its last user drops it.
@@ -37,6 +59,12 @@ impl Common {
     /// The byte at `offset`.
     pub fn at(&self, offset: usize) -> *mut u8 {
         self.0.start().as_ptr().wrapping_add(offset)
+    }
+
+    /// # Safety
+    /// An aligned `T` at `offset` lies in the plot, is all atomics, and is used as nothing else.
+    pub unsafe fn share<T>(self: &Arc<Self>, offset: usize) -> Shared<T> {
+        Shared(NonNull::new(self.at(offset).cast()).expect("a plot is not at 0"), self.clone())
     }
 
     pub fn commit(&self, range: Range<usize>) -> bool {

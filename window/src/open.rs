@@ -11,14 +11,15 @@ use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use bytemuck::{Pod, Zeroable};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use shrimpi_core::collective::{Allgather, Blocks};
 use shrimpi_core::engine::Wire;
 use shrimpi_core::transport::remote::{Key, Remote};
 use shrimpi_core::{Buffer, Comm, Result, ensure, error};
 
 use crate::control::{Control, Counts};
-use crate::memory::{Common, Head, Segment, available, private};
+use crate::memory::{Common, Head, Segment, Shared, available, private};
 use crate::protocol::Windows;
 use crate::quick::Shortcut;
 use crate::site::{Member, Site, Way};
@@ -48,8 +49,7 @@ pub enum Memory {
 }
 
 /// The first round.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Wish {
     flavor: usize,
     size: usize,
@@ -62,39 +62,37 @@ struct Wish {
 }
 
 /// The second, in which the first member on each host speaks.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Grant {
-    /// `COMMONS` or `SEGMENT` if the host has a plot, and its number for that.
-    source: u64,
-    number: u64,
-    /// If the host cannot give the memory, how many bytes that is, and how many it has.
-    short: [usize; 2],
+#[derive(Serialize, Deserialize)]
+enum Grant {
+    /// The host's plot, by its number.
+    Commons(u64),
+    Segment(u64),
+    /// The host cannot give the memory: how many MiB that is, and how many it has.
+    Short(usize, usize),
 }
 
-const COMMONS: u64 = 1;
-const SEGMENT: u64 = 2;
-
-/// The third.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
+/// The third, in which each member speaks that has got its memory.
+#[derive(Serialize, Deserialize)]
 struct Card {
-    base: usize,
-    /// For the members on its host, and for the others. The next two have a bit for each.
-    keys: [[u64; 4]; 2],
-    is_exposed: u8,
-    has_atomics: u8,
-    /// Whether it has got its memory, and whether its control lies in its host's plot.
-    is_whole: u8,
-    has_plot: u8,
     slot: u32,
+    base: usize,
+    /// For the members on its host, and for the others: a key, and whether it allows atomic deeds.
+    keys: [Option<([u64; 4], bool)>; 2],
+    /// Whether its control lies in its host's plot.
+    has_plot: bool,
 }
 
-fn survey<T: Pod>(comm: &Comm, own: T) -> Result<Vec<T>> {
-    let mut all = vec![own; comm.size()];
-    // SAFETY: the call ends before `all` is used again, and any bytes make a `T`.
-    let whole = unsafe { Buffer::bytes(all.as_mut_ptr().cast(), size_of_val(&all[..])) };
-    comm.run(&Allgather { send: None, receive: Blocks::even(whole, size_of::<T>()) }).map(|()| all)
+/// The most bytes that a member says in a round. A number takes up to ten.
+const SPEECH: usize = 104;
+
+fn survey<T: Serialize + DeserializeOwned>(comm: &Comm, own: T) -> Result<Vec<T>> {
+    let mut all = vec![0; SPEECH * comm.size()];
+    postcard::to_slice(&own, &mut all[SPEECH * comm.rank()..][..SPEECH]).expect("the longest card fits");
+    // SAFETY: the call ends before `all` is used again.
+    let whole = unsafe { Buffer::bytes(all.as_mut_ptr(), all.len()) };
+    comm.run(&Allgather { send: None, receive: Blocks::even(whole, SPEECH) })?;
+    let heard: Result<_, _> = all.chunks(SPEECH).map(postcard::from_bytes).collect();
+    heard.map_err(|_| error!(NotSame, "some rank is not making a window; all must make the same call"))
 }
 
 /// One member's view of a window that is being made.
@@ -124,14 +122,14 @@ impl Window {
         let mut engine = comm.runtime().lock();
         let (windows, parts) = Windows::of(&mut engine);
         // SAFETY: the memory is the site's own, or the caller vouches for it.
-        let card = base.map_or(Card::zeroed(), |base| unsafe { draft.expose(&mut site, base, parts.wire) });
+        let card = base.map(|base| unsafe { draft.expose(&mut site, base, parts.wire) });
         let shows_polls = flavor == Flavor::Create && site.common.is_some();
         let (slot, guarded) = windows.insert(site, shows_polls);
         drop(engine);
         let mut window =
             Self { comm, slot, flavor, guarded, shortcuts: Box::default(), idle_calls: 0.into() };
-        let cards = survey(draft.comm, Card { slot, ..card })?;
-        if let Some(rank) = cards.iter().position(|card| card.is_whole == 0) {
+        let cards = survey(draft.comm, card.map(|card| Card { slot, ..card }))?;
+        if let Some(rank) = cards.iter().position(Option::is_none) {
             let shared = if flavor == Flavor::Shared { " that the other ranks can map" } else { "" };
             let (size, limits) = (draft.wishes[rank].size, "see its limits (`ulimit -v`, vm.max_map_count)");
             return Err(error!(
@@ -139,7 +137,7 @@ impl Window {
                 "rank {rank} cannot get {size} bytes for the window{shared}; {limits}"
             ));
         }
-        window.at_desk(|desk| draft.introduce(desk.site, desk.parts.wire, &cards));
+        window.at_desk(|desk| draft.introduce(desk.site, desk.parts.wire, cards.into_iter().flatten()));
         window.shortcuts =
             window.with(|site| site.members.iter().map(|it| Shortcut::new(site, it)).collect());
         Ok(window)
@@ -194,12 +192,12 @@ impl<'a> Draft<'a> {
     fn found(&self, len: usize, mark: u64) -> Option<(Grant, Common)> {
         // A transport's memory is for the ranks of one job.
         let reserved = (!self.comm.is_mixed()).then(|| self.on_host(|it| it.reserve(len))).flatten();
-        let (source, (number, plot)) = match reserved {
-            Some(number) => (COMMONS, (number, self.on_host(|it| it.map(number, len))?)),
-            None if self.flavor == Flavor::Shared && self.locals.len() > 1 => (SEGMENT, Segment::new(len)?),
-            None => return None,
+        let (grant, plot) = match reserved {
+            Some(number) => (Grant::Commons(number), self.on_host(|it| it.map(number, len))?),
+            None if self.flavor != Flavor::Shared || self.locals.len() == 1 => return None,
+            None => Segment::new(len).map(|(number, plot)| (Grant::Segment(number), plot))?,
         };
-        Some((Grant { source, number, short: [0, 0] }, Common::found(plot, mark)?))
+        Some((grant, Common::found(plot, mark)?))
     }
 
     /// The second round, and the plot that this rank gets by it.
@@ -209,19 +207,20 @@ impl<'a> Draft<'a> {
         let is_first = self.place == 0;
         let spare = if is_first && len >= MUCH { available().min(isize::MAX as usize / 2) } else { len };
         let (grant, common) = (is_first && len <= spare).then(|| self.found(len, mark)).flatten().unzip();
-        let short = if len > spare { [len, spare] } else { [0, 0] };
-        let grants = survey(self.comm, grant.unwrap_or(Grant { short, ..Grant::zeroed() }))?;
-        if let Some(rank) = grants.iter().position(|grant| grant.short[0] != 0) {
-            let [len, spare] = grants[rank].short.map(|bytes| bytes >> 20);
-            return Err(error!(
-                NoMem,
-                "the window needs {len} MiB on the host of rank {rank}, which has {spare} MiB to spare"
-            ));
+        let grants =
+            survey(self.comm, grant.or((len > spare).then_some(Grant::Short(len >> 20, spare >> 20))))?;
+        for (rank, grant) in grants.iter().enumerate() {
+            if let Some(Grant::Short(len, spare)) = grant {
+                return Err(error!(
+                    NoMem,
+                    "the window needs {len} MiB on the host of rank {rank}, which has {spare} MiB to spare"
+                ));
+            }
         }
         let plot = match grants[self.locals[0]] {
             _ if is_first => return Ok(common),
-            Grant { source: COMMONS, number, .. } => self.on_host(|it| it.map(number, len)),
-            Grant { source: SEGMENT, number, .. } => Segment::attach(number),
+            Some(Grant::Commons(number)) => self.on_host(|it| it.map(number, len)),
+            Some(Grant::Segment(number)) => Segment::attach(number),
             _ => None,
         };
         Ok(plot.and_then(|plot| Common::join(plot, mark)))
@@ -238,7 +237,7 @@ impl<'a> Draft<'a> {
             place: (self.place, self.locals.len()),
             is_crowded: self.comm.runtime().is_crowded() || self.comm.is_mixed(),
             log: self.comm.is_checked().then(Default::default),
-            common: self.share(mark)?,
+            common: self.share(mark)?.map(Arc::new),
             ..Site::default()
         })
     }
@@ -246,19 +245,18 @@ impl<'a> Draft<'a> {
     /// Gives this rank its control and its memory, with their pages. Without the memory, the window fails.
     fn furnish(&self, site: &mut Site, memory: Memory) -> Option<*mut u8> {
         let (Wish { size, align, .. }, part) = (self.wishes[site.rank], &self.parts[self.place]);
-        // SAFETY: the site holds it, and never gives it up.
-        let own = site.members[site.rank].control.insert(unsafe { &*Arc::as_ptr(&site.private.1) });
+        let own = site.members[site.rank].control.insert(Shared::default());
         let base = match (memory, &site.common) {
             (Memory::Own(base, _), _) => base,
             (Memory::Dynamic, _) => std::ptr::null_mut(),
             (_, Some(common)) => common.commit(part.clone()).then(|| common.at(part.start))?,
             (Memory::Shared(..), None) if self.locals.len() > 1 => return None,
-            _ => private(&mut site.private.0, size, align.max(128))?,
+            _ => private(&mut site.private, size, align.max(128))?,
         };
         if let Some(common) = &site.common {
             let controls = control_offset(self.place)..control_offset(self.place + 1);
-            // SAFETY: the site holds the plot, and never gives it up; and any bits make a control.
-            *own = common.commit(controls.clone()).then(|| unsafe { &*common.at(controls.start).cast() })?;
+            // SAFETY: the plot has room for a control there.
+            *own = common.commit(controls.clone()).then(|| unsafe { common.share(controls.start) })?;
         }
         let start = base.expose_provenance();
         site.regions.fixed = (self.flavor != Flavor::Dynamic).then(|| start..start.saturating_add(size));
@@ -270,44 +268,38 @@ impl<'a> Draft<'a> {
     /// # Safety
     /// The memory at `base` is valid until the site is closed.
     unsafe fn expose(&self, site: &mut Site, base: *mut u8, wire: &mut Wire) -> Card {
-        let (size, has_plot) = (self.wishes[site.rank].size, site.common.is_some().into());
-        let mut card = Card { base: base.addr(), is_whole: 1, has_plot, ..Card::zeroed() };
+        let (size, has_plot) = (self.wishes[site.rank].size, site.common.is_some());
         let region = NonNull::new(base).filter(|_| size != 0 && !self.comm.is_checked());
-        for (side, peer) in self.sides.into_iter().enumerate() {
-            let Some((peer, start)) = peer.zip(region) else { continue };
+        let keys = self.sides.map(|peer| {
+            let (peer, start) = peer.zip(region)?;
             // A neighbour needs a key only for the program's own memory.
-            let remote = wire.remote(peer).filter(|it| self.flavor == Flavor::Create || !it.is_last_resort());
+            let remote =
+                wire.remote(peer).filter(|it| self.flavor == Flavor::Create || !it.is_last_resort())?;
             // SAFETY: the caller's promise; closing the site conceals it.
-            let exposure =
-                remote.and_then(|it| unsafe { it.expose(NonNull::slice_from_raw_parts(start, size)) });
-            let Some(exposure) = exposure else { continue };
+            let exposure = unsafe { remote.expose(NonNull::slice_from_raw_parts(start, size)) }?;
             site.keys.push((peer, exposure.key));
-            card.keys[side] = exposure.key.0;
-            card.is_exposed |= 1 << side;
-            card.has_atomics |= u8::from(exposure.has_atomics) << side;
-        }
-        site.members[site.rank].has_atomics = card.has_atomics != 0;
-        card
+            site.members[site.rank].has_atomics |= exposure.has_atomics;
+            Some((exposure.key.0, exposure.has_atomics))
+        });
+        Card { slot: 0, base: base.addr(), keys, has_plot }
     }
 
     /// Chooses the way to each member.
-    fn introduce(&self, site: &mut Site, wire: &mut Wire, cards: &[Card]) {
+    fn introduce(&self, site: &mut Site, wire: &mut Wire, cards: impl Iterator<Item = Card>) {
         let is_new = matches!(self.flavor, Flavor::Allocate | Flavor::Shared);
         for (rank, (member, card)) in site.members.iter_mut().zip(cards).enumerate() {
             let place = self.locals.binary_search(&rank).ok();
             let side = usize::from(place.is_none());
-            let common = site.common.as_ref().zip(place).filter(|_| card.has_plot != 0);
-            let key = (card.is_exposed >> side & 1 != 0).then_some(Key(card.keys[side]));
-            let mut remote = key.zip(wire.remote(member.peer));
+            let common = site.common.as_ref().zip(place).filter(|_| card.has_plot);
+            let mut remote = card.keys[side].map(|(key, _)| Key(key)).zip(wire.remote(member.peer));
             if let Some((common, place)) = common {
                 let offset = counts_offset(self.locals.len(), (place.max(self.place), place.min(self.place)));
-                // SAFETY: the site holds the plot, and never gives it up; and any bits make these atomics.
+                // SAFETY: the plot has room for each control, and for the counts of so few members.
                 unsafe {
-                    member.control = common.at(control_offset(place)).cast::<Control>().as_ref();
-                    let by = |is_higher| &(*common.at(offset).cast::<Counts>()).by[usize::from(is_higher)];
-                    let sides = [place > self.place, self.place > place];
-                    member.counts = (self.locals.len() <= PAIRS_UP_TO).then(|| sides.map(by));
+                    member.control = Some(common.share(control_offset(place)));
+                    member.counts = (self.locals.len() <= PAIRS_UP_TO).then(|| common.share(offset));
                 }
+                member.sides = [place > self.place, self.place > place];
             }
             member.view = match common {
                 // Among parts that need not follow each other, an empty one lies nowhere.
@@ -327,9 +319,10 @@ impl<'a> Draft<'a> {
                 (_, Some((key, _))) => Way::Adapter(key),
                 _ => Way::Packets,
             };
-            let sides = if matches!(member.way, Way::Adapter(_)) { 1 << side } else { !0 };
-            (member.slot, member.base, member.has_atomics) =
-                (card.slot, card.base, card.has_atomics & sides != 0);
+            let keys =
+                if matches!(member.way, Way::Adapter(_)) { &card.keys[side..=side] } else { &card.keys };
+            member.has_atomics = keys.iter().flatten().any(|&(_, has_atomics)| has_atomics);
+            (member.slot, member.base) = (card.slot, card.base);
             site.is_served |=
                 !matches!(member.way, Way::Direct(_)) && member.size != 0 || member.control.is_none();
         }

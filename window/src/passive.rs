@@ -28,8 +28,9 @@ impl Site {
             fence(SeqCst);
             return Ok(());
         };
-        let ticket = member.control.map(|control| control.lock.ask(kind));
-        let is_held = member.control.zip(ticket).is_some_and(|(control, ticket)| control.lock.is_due(ticket));
+        let control = member.control.as_deref();
+        let ticket = control.map(|control| control.lock.ask(kind));
+        let is_held = control.zip(ticket).is_some_and(|(control, ticket)| control.lock.is_due(ticket));
         member.right = if is_held { Right::Locked(kind) } else { Right::Pending };
         if is_held { Ok(()) } else { Err((kind, ticket)) }
     }
@@ -88,7 +89,7 @@ impl Window {
             });
         }
         self.wait_for(Wait::Lock(rank, kind), |site| {
-            let granted = match site.members[rank].control.zip(ticket) {
+            let granted = match site.members[rank].control.as_ref().zip(ticket) {
                 Some((control, ticket)) => control.lock.is_due(ticket).then_some(Ok(())),
                 None => site.hear(&[rank], &mut 0, Code::Grant),
             };
@@ -103,15 +104,18 @@ impl Window {
     pub fn unlock(&self, rank: usize) -> Result<()> {
         // Whether some member sleeps and the window is served, if the lock has been given back.
         let released = self.with(|site| {
-            let Member { right, is_touched, control, .. } = *site.member(rank)?;
+            let Member { right, is_touched, .. } = *site.member(rank)?;
             let is_locked = right.is_open() && matches!(site.epoch, Epoch::Locked(_));
             ensure!(is_locked, RmaSync, "rank {rank} of the window is not locked by MPI_Win_lock");
             self.shortcuts[rank].set_locked(false);
-            let (Right::Locked(kind), Some(control), false) = (right, control, is_touched) else {
+            let (Right::Locked(kind), Some(control), false) =
+                (right, &site.members[rank].control, is_touched)
+            else {
                 return Ok(None);
             };
+            let has_sleepers = control.lock.release(kind);
             site.forget_lock(rank);
-            Result::<_>::Ok(Some((control.lock.release(kind), site.is_served)))
+            Result::<_>::Ok(Some((has_sleepers, site.is_served)))
         })?;
         let Some((has_sleepers, is_served)) = released else {
             return self.finish(rank..rank + 1, |site| site.forget_lock(rank));
@@ -139,7 +143,7 @@ impl Window {
         let mut goals = Goals::new();
         self.at_desk(|desk| {
             for rank in ranks.clone() {
-                let Member { right, control, is_touched, .. } = desk.site.members[rank];
+                let Member { right, ref control, is_touched, .. } = desk.site.members[rank];
                 if control.is_some() || right == Right::Granted || desk.site.log.is_some() {
                     desk.conclude(rank, Depth::Remote);
                 }
@@ -151,7 +155,7 @@ impl Window {
         self.at_desk(|desk| {
             for rank in ranks {
                 match desk.site.members[rank] {
-                    Member { right: Right::Locked(kind), control: Some(control), .. } => {
+                    Member { right: Right::Locked(kind), control: Some(ref control), .. } => {
                         has_sleepers |= control.lock.release(kind);
                     }
                     Member { right: Right::Locked(kind), .. } => {

@@ -9,10 +9,9 @@ use shrimpi_core::{Engine, Error, Runtime};
 use slab::Slab;
 
 use crate::batch;
-use crate::control::Control;
 use crate::links::Links;
 use crate::packet::{Code, KIND, Packet};
-use crate::site::{Guarded, Shared, Site};
+use crate::site::{Guarded, Site};
 
 /// How long a peer may owe a service before it gets a knock: where that is cheap, and where it is not.
 const PATIENCE: (Duration, Duration) = (Duration::from_micros(100), Duration::from_micros(300));
@@ -27,7 +26,7 @@ pub struct Windows {
     pub sites: Slab<Arc<Guarded>>,
     pub links: Links,
     /// The windows in which this rank shows its polls, one at each poll, and whose turn it is.
-    hearts: Vec<(u32, Shared<Control>)>,
+    hearts: Vec<Arc<Guarded>>,
     turn: usize,
     /// How many windows this rank has made.
     made: u64,
@@ -53,9 +52,9 @@ impl Windows {
 
     /// Gives `site` a slot. If it `shows_polls`, its neighbours choose their way to it by those.
     pub fn insert(&mut self, site: Site, shows_polls: bool) -> (u32, Arc<Guarded>) {
-        let slot = self.sites.vacant_key() as u32;
-        self.hearts.extend(shows_polls.then(|| (slot, site.control())));
-        (slot, self.sites.vacant_entry().insert(Arc::new(Guarded::new(site))).clone())
+        let guarded = Arc::new(Guarded::new(site));
+        self.hearts.extend(shows_polls.then(|| guarded.clone()));
+        (self.sites.insert(guarded.clone()) as u32, guarded)
     }
 
     /// Takes a site out, after which nothing reaches its memory.
@@ -63,7 +62,7 @@ impl Windows {
         let guarded = self.sites.remove(slot as usize);
         // SAFETY: the protocol is borrowed.
         let site = unsafe { guarded.open() };
-        self.hearts.retain(|heart| heart.0 != slot);
+        self.hearts.retain(|heart| !Arc::ptr_eq(heart, &guarded));
         for &(peer, key) in &site.keys {
             parts.wire.remote(peer).into_iter().for_each(|remote| remote.conceal(key));
         }
@@ -97,8 +96,9 @@ impl Protocol for Windows {
         // SAFETY: the runtime owns the engine that makes this call.
         let runtime = unsafe { &*self.runtime.as_ptr() };
         // The helper's polls do not count: it would take its time from the program.
-        if let Some((_, control)) = self.hearts.get(self.turn).filter(|_| runtime.current_call().is_some()) {
-            control.beat();
+        if let Some(heart) = self.hearts.get(self.turn).filter(|_| runtime.current_call().is_some()) {
+            // SAFETY: the protocol is borrowed.
+            unsafe { heart.open() }.control().beat();
         }
         let mut moved = false;
         self.links.serve(|peer, link| {
@@ -125,7 +125,7 @@ impl Protocol for Windows {
     }
 
     fn lose(&mut self, parts: Parts<'_>, peer: usize, error: &Error) {
-        self.links.lose(parts.requests, peer, error);
+        self.links.find(peer).into_iter().for_each(|link| link.lose(parts.requests, error));
         // SAFETY: the protocol is borrowed.
         for site in self.sites.iter().map(|(_, site)| unsafe { site.open() }) {
             if let Some(member) = site.members.iter_mut().find(|member| member.peer == peer) {

@@ -2,7 +2,6 @@
 
 use std::cell::UnsafeCell;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
 
 use shrimpi_core::engine::Requests;
@@ -10,16 +9,13 @@ use shrimpi_core::transport::remote::Key;
 use shrimpi_core::{Error, Result, ensure};
 
 use crate::conflict::Log;
-use crate::control::{Control, LockKind, Ticket};
+use crate::control::{Control, Counts, LockKind, Ticket};
 use crate::epoch::{Epoch, Ranks, Right};
 use crate::links::Links;
-use crate::memory::Common;
+use crate::memory::{Common, Shared};
 use crate::packet::{Code, Packet};
 use crate::regions::Regions;
 use crate::update::Door;
-
-/// Atomics in memory that a site holds. They last as long as it does, and so no copy may outlive it.
-pub type Shared<T> = &'static T;
 
 /// A site that its window and the protocol both reach.
 pub struct Guarded(UnsafeCell<Site>);
@@ -78,15 +74,18 @@ pub struct Member {
     pub is_lost: bool,
     /// By their codes, how many signals it has sent in packets, less all that calls have taken.
     pub signals: [u32; 4],
-    /// How many it has given this rank in shared memory, and this rank to it.
-    pub counts: Option<[Shared<[AtomicU32; 4]>; 2]>,
+    /// How many the two have given each other in shared memory; and which half of that is its own, and which
+    /// this rank's.
+    pub counts: Option<Shared<Counts>>,
+    pub sides: [bool; 2],
 }
 
 impl Member {
     /// Whether it has given a `signal` that no call has taken.
     #[inline(always)]
     pub fn has_given(&self, signal: Code) -> bool {
-        let shared = self.counts.map_or(0, |[theirs, _]| theirs[signal as usize].load(SeqCst));
+        let theirs = self.counts.as_ref().map(|counts| &counts.by[usize::from(self.sides[0])]);
+        let shared = theirs.map_or(0, |theirs| theirs[signal as usize].load(SeqCst));
         self.signals[signal as usize].wrapping_add(shared) != 0
     }
 
@@ -133,9 +132,9 @@ pub struct Site {
     pub loss: Option<Error>,
     /// Its exposures, each with a peer of the transport that made it.
     pub keys: Vec<(usize, Key)>,
-    /// Its host's plot; and for a member with none, its new memory and its control.
-    pub common: Option<Common>,
-    pub private: (Vec<u8>, Arc<Control>),
+    /// Its host's plot; and for a member with none, its new memory.
+    pub common: Option<Arc<Common>>,
+    pub private: Vec<u8>,
 }
 
 // SAFETY: its pointers are to memory that it holds, or that the program keeps valid, for any thread.
@@ -157,15 +156,15 @@ impl Site {
     }
 
     #[inline(always)]
-    pub fn control(&self) -> Shared<Control> {
-        self.members[self.rank].control.expect("a member has its own control")
+    pub fn control(&self) -> &Control {
+        self.members[self.rank].control.as_deref().expect("a member has its own control")
     }
 
     /// The door to a member that has a control here.
     #[inline(always)]
     pub fn door(&self, rank: usize) -> Door<'_> {
-        let Member { control, has_atomics, .. } = self.members[rank];
-        Door { gate: &control.expect("it is on this host").gate, place: self.place, has_atomics }
+        let Member { ref control, has_atomics, .. } = self.members[rank];
+        Door { gate: &control.as_ref().expect("it is on this host").gate, place: self.place, has_atomics }
     }
 
     /// Notes that an access to `rank` has gone to its link.
@@ -180,7 +179,7 @@ impl Site {
     pub fn listen(&self, lock: Option<usize>, listens: bool) {
         let step = if listens { 1 } else { u32::MAX };
         self.control().drowsy.fetch_add(step, SeqCst);
-        lock.and_then(|rank| self.members[rank].control)
+        lock.and_then(|rank| self.members[rank].control.as_ref())
             .inspect(|it| _ = it.lock.sleepers.fetch_add(step, SeqCst));
     }
 
@@ -188,7 +187,8 @@ impl Site {
     #[cold]
     pub fn wake(&mut self, links: &mut Links, requests: &mut Requests) {
         requests.stir();
-        let dozes = |it: &&Member| it.control.is_some_and(|control| control.drowsy.load(SeqCst) != 0);
+        let dozes =
+            |it: &&Member| it.control.as_ref().is_some_and(|control| control.drowsy.load(SeqCst) != 0);
         for member in self.members[..self.rank].iter().chain(&self.members[self.rank + 1..]).filter(dozes) {
             links.engage(member.peer).signal(Code::Wake, member.slot, 0);
         }

@@ -1,10 +1,12 @@
 //! Parts of multidimensional arrays: subarrays and distributed arrays (MPI 4.1 §5.1.3, §5.1.4).
 
+use serde::{Deserialize, Serialize};
+
 use super::map::{MAX_NESTING, Map, Part, fits, place};
 use crate::{Result, ensure, error};
 
 /// Which index of an array varies fastest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Order {
     /// The last.
     C,
@@ -13,7 +15,7 @@ pub enum Order {
 }
 
 /// One dimension of a subarray.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct SubarrayAxis {
     /// The length of the whole array.
     pub size: usize,
@@ -24,7 +26,7 @@ pub struct SubarrayAxis {
 }
 
 /// How a dimension is dealt out to ranks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Distribution {
     /// One block to each rank; by default the shortest that is enough.
     Block,
@@ -35,7 +37,7 @@ pub enum Distribution {
 }
 
 /// One dimension of a distributed array.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct GridAxis {
     /// The length of the whole array.
     pub size: usize,

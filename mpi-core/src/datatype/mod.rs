@@ -34,11 +34,13 @@ pub use runs::Runs;
 use crate::{Result, ensure};
 
 /// The arguments of a constructor: what [`Datatype::new`] takes.
-pub type Recipe = recipe::Recipe<Datatype>;
+pub type Recipe<T = Datatype> = recipe::Recipe<T>;
 
-/// A description of typed data in memory. It is one word, immutable, and cheap to clone.
+/// A description of typed data in memory. It is one word, immutable, and cheap to clone. It equals its
+/// clones, and not another made from the same recipe.
 // Points into `PREDEFINED`, or else came from `Arc::into_raw` and owns one count. Either way a
 // look-up is one load, and predefined types never touch an atomic.
+#[derive(PartialEq, Eq)]
 pub struct Datatype(NonNull<Node>);
 
 // SAFETY: it is a `&'static Node` or an `Arc<Node>`, and a node is immutable.
@@ -236,15 +238,6 @@ impl Drop for Datatype {
         }
     }
 }
-
-/// Identity: a type equals its clones, and not another made from the same recipe.
-impl PartialEq for Datatype {
-    fn eq(&self, other: &Self) -> bool {
-        self.0 == other.0
-    }
-}
-
-impl Eq for Datatype {}
 
 /// A short description for messages to the user.
 impl fmt::Display for Datatype {

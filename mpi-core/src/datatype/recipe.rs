@@ -1,11 +1,13 @@
 //! The constructors of derived datatypes (MPI 4.1 §5.1.2).
 
+use serde::{Deserialize, Serialize};
+
 use super::array::{GridAxis, Order, SubarrayAxis, darray, select, subarray};
 use super::map::{Map, Part, fits};
 use crate::{Result, ensure};
 
 /// What a stride or a displacement counts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Unit {
     /// Extents of the old type.
     Items,
@@ -24,7 +26,7 @@ impl Unit {
 
 /// The arguments of a constructor: what `MPI_Type_get_contents` gives back. Each `T` is a datatype.
 /// A `length` is the number of items of the `old` type in a block.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[allow(missing_docs, reason = "the fields are the standard's arguments")]
 pub enum Recipe<T> {
     /// `MPI_Type_dup`.
@@ -61,6 +63,32 @@ impl<T> Recipe<T> {
             | Self::Darray { old, .. }
             | Self::Resized { old, .. } => std::slice::from_ref(old),
         }
+    }
+
+    /// The same recipe, with what `swap` gives for each of its types.
+    pub fn with_types<U, E>(self, mut swap: impl FnMut(T) -> Result<U, E>) -> Result<Recipe<U>, E> {
+        use Recipe::*;
+        Ok(match self {
+            Dup { old } => Dup { old: swap(old)? },
+            Contiguous { count, old } => Contiguous { count, old: swap(old)? },
+            Vector { count, length, stride, unit, old } => {
+                Vector { count, length, stride, unit, old: swap(old)? }
+            }
+            Indexed { lengths, displacements, unit, old } => {
+                Indexed { lengths, displacements, unit, old: swap(old)? }
+            }
+            IndexedBlock { length, displacements, unit, old } => {
+                IndexedBlock { length, displacements, unit, old: swap(old)? }
+            }
+            Struct { lengths, displacements, types } => Struct {
+                lengths,
+                displacements,
+                types: types.into_iter().map(swap).collect::<Result<_, E>>()?,
+            },
+            Subarray { axes, order, old } => Subarray { axes, order, old: swap(old)? },
+            Darray { ranks, rank, axes, order, old } => Darray { ranks, rank, axes, order, old: swap(old)? },
+            Resized { lb, extent, old } => Resized { lb, extent, old: swap(old)? },
+        })
     }
 
     pub(super) fn map(&self) -> Result<Map>

@@ -7,7 +7,7 @@ mod tests;
 use std::mem;
 use std::sync::Arc;
 
-use crate::{Error, Result, ensure, error};
+use crate::{Result, ensure, error};
 
 /// An ordered set of ranks of the job. Two are equal if they have the same members in the same order.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,7 +75,8 @@ impl Group {
 
     /// The same, where a rank outside the group is an error.
     pub fn member(&self, rank: usize) -> Result<usize> {
-        self.job_rank(rank).ok_or_else(|| self.no_such_rank(rank))
+        let (named, size) = (rank as isize, self.size);
+        self.job_rank(rank).ok_or_else(|| error!(Rank, "there is no rank {named} in a group of size {size}"))
     }
 
     /// Each member's rank in the job.
@@ -137,10 +138,5 @@ impl Group {
     /// The members that have none of these ranks.
     pub fn exclude(&self, ranks: impl IntoIterator<Item = usize>) -> Result<Self> {
         Ok(self.difference(&self.include(ranks)?))
-    }
-
-    #[cold]
-    fn no_such_rank(&self, rank: usize) -> Error {
-        error!(Rank, "there is no rank {} in a group of size {}", rank as isize, self.size)
     }
 }

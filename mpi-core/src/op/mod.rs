@@ -87,6 +87,7 @@ impl Op {
     }
 
     /// Which predefined operation this is, if it is one.
+    #[inline]
     pub fn as_builtin(&self) -> Option<Builtin> {
         match self.0 {
             Source::Builtin(builtin) => Some(builtin),
@@ -113,42 +114,30 @@ impl fmt::Debug for Op {
 /// An operation tied to a datatype, ready to apply. It keeps both alive.
 #[derive(Clone)]
 pub struct Reducer {
-    method: Method,
+    op: Op,
+    /// A predefined operation has one, on packed elements.
+    kernel: Option<Kernel>,
     datatype: Datatype,
-}
-
-#[derive(Clone)]
-enum Method {
-    Kernel(Builtin, Kernel),
-    User(Arc<User>),
 }
 
 impl Reducer {
     /// The kernel, for a predefined operation on a predefined type without padding.
     #[inline]
     pub fn kernel(&self) -> Option<Kernel> {
-        let plain = self.datatype.as_basic().is_some() && self.datatype.dense(2).is_some();
-        match self.method {
-            Method::Kernel(_, kernel) if plain => Some(kernel),
-            _ => None,
-        }
+        self.kernel.filter(|_| self.datatype.as_basic().is_some() && self.datatype.dense(2).is_some())
     }
 
     /// The kernel on packed elements, for a predefined operation on any type, and whether its result is
     /// the same bits in whatever order it is applied.
     #[inline]
     pub fn packed_kernel(&self) -> Option<(Kernel, bool)> {
-        let Method::Kernel(_, kernel) = self.method else { return None };
-        let kind = self.datatype.element()?.kind();
+        let (kernel, kind) = (self.kernel?, self.datatype.element()?.kind());
         Some((kernel, matches!(kind, Kind::Integer(_) | Kind::Logical(_) | Kind::Byte)))
     }
 
     /// Which predefined operation this is, if it is one.
     pub fn as_builtin(&self) -> Option<Builtin> {
-        match self.method {
-            Method::Kernel(builtin, _) => Some(builtin),
-            Method::User(_) => None,
-        }
+        self.op.as_builtin()
     }
 
     /// The datatype that the operation is tied to.
@@ -159,10 +148,7 @@ impl Reducer {
 
     /// Whether the operands may be taken in any order.
     pub fn is_commutative(&self) -> bool {
-        match &self.method {
-            Method::Kernel(..) => true,
-            Method::User(user) => user.commutative,
-        }
+        self.op.is_commutative()
     }
 
     /// Computes `inout = input op inout` for `count` items in the datatype's own layout.
@@ -174,23 +160,19 @@ impl Reducer {
     /// A user's operation may need them aligned as its type is.
     #[inline]
     pub unsafe fn apply(&self, input: *const u8, inout: *mut u8, count: usize) {
-        if count == 0 {
-            return;
-        }
-        match &self.method {
-            Method::User(user) => (user.function)(input, inout, count),
-            Method::Kernel(_, kernel) => {
-                let bytes = count * self.datatype.size();
-                match self.datatype.dense(count) {
-                    // SAFETY: the caller's items are `bytes` bytes of packed elements at `start`.
-                    Some(start) => unsafe {
-                        let inout = inout.wrapping_offset(start);
-                        kernel(inout, input.wrapping_offset(start), inout, bytes);
-                    },
-                    // SAFETY: the caller's promise.
-                    None => unsafe { self.apply_scattered(*kernel, input, inout, bytes) },
-                }
-            }
+        let bytes = count * self.datatype.size();
+        match (&self.op.0, self.kernel, self.datatype.dense(count)) {
+            _ if count == 0 => {}
+            (Source::User(user), ..) => (user.function)(input, inout, count),
+            // SAFETY: the caller's items are `bytes` bytes of packed elements at `start`.
+            (_, Some(kernel), Some(start)) => unsafe {
+                let inout = inout.wrapping_offset(start);
+                kernel(inout, input.wrapping_offset(start), inout, bytes);
+            },
+            // SAFETY: the caller's promise.
+            (_, kernel, _) => unsafe {
+                self.apply_scattered(kernel.expect("it is bound"), input, inout, bytes)
+            },
         }
     }
 

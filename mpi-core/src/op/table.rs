@@ -6,7 +6,7 @@ use super::arithmetic::{
     Band, Bor, Bxor, Complex, Land, Loc, Lor, Lxor, Max, Min, Pair, Prod, Sum, WrappingProd, WrappingSum,
 };
 use super::kernel::Combine;
-use super::{Builtin, Kernel, Method, Op, Reducer, Source};
+use super::{Builtin, Kernel, Op, Reducer};
 use crate::datatype::{Basic, Datatype, Kind, Scalar};
 use crate::wide::{LongDouble, Quad};
 use crate::{Error, Result, error};
@@ -18,14 +18,11 @@ impl Op {
     /// of them. Anything else fails with [`ErrorClass::Op`](crate::ErrorClass::Op).
     #[inline]
     pub fn bind(&self, datatype: &Datatype) -> Result<Reducer> {
-        let method = match &self.0 {
-            Source::Builtin(builtin) => {
-                let kernel = datatype.element().and_then(|element| builtin.kernel(element));
-                Method::Kernel(*builtin, kernel.ok_or_else(|| undefined(*builtin, datatype))?)
-            }
-            Source::User(user) => Method::User(user.clone()),
+        let kernel = |op: Builtin| {
+            datatype.element().and_then(|it| op.kernel(it)).ok_or_else(|| undefined(op, datatype))
         };
-        Ok(Reducer { method, datatype: datatype.clone() })
+        let kernel = self.as_builtin().map(kernel).transpose()?;
+        Ok(Reducer { op: self.clone(), kernel, datatype: datatype.clone() })
     }
 }
 

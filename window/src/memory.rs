@@ -91,7 +91,7 @@ pub struct Segment(NonZeroUsize);
 
 impl Segment {
     /// A new one, with its number. Linux lets others attach a segment that is marked for removal.
-    pub fn new(len: usize) -> Option<(u64, Box<dyn Plot>)> {
+    pub fn create(len: usize) -> Option<(u64, Box<dyn Plot>)> {
         // SAFETY: neither call takes memory of ours.
         unsafe {
             let id = Some(libc::shmget(libc::IPC_PRIVATE, len, 0o600)).filter(|&id| id >= 0)?;

@@ -195,7 +195,7 @@ impl<'a> Draft<'a> {
         let (grant, plot) = match reserved {
             Some(number) => (Grant::Commons(number), self.on_host(|it| it.map(number, len))?),
             None if self.flavor != Flavor::Shared || self.locals.len() == 1 => return None,
-            None => Segment::new(len).map(|(number, plot)| (Grant::Segment(number), plot))?,
+            None => Segment::create(len).map(|(number, plot)| (Grant::Segment(number), plot))?,
         };
         Some((grant, Common::found(plot, mark)?))
     }

@@ -43,7 +43,7 @@ pub fn run(arguments: &[OsString]) -> Result<()> {
         Some(Probe::Transfer) => transfer::transfer(),
         Some(Probe::Pairs) => pairs::time(),
         Some(Probe::Reach(addresses, port)) => {
-            addresses.iter().take(8).find(|&&address| is_reachable(address, port)).map(tell);
+            addresses.iter().take(8).find(|&&address| is_reachable(address, port)).inspect(|it| tell(it));
             Ok(())
         }
         None => Err(error!(Arg, "{arguments:?} is not a probe")),

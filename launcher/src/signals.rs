@@ -66,6 +66,11 @@ pub fn reset(signal: i32, ignore: bool) {
 pub fn follow_parent(parent: Pid, signal: Signal) -> io::Result<()> {
     // SAFETY: the set is initialised, and the old mask is not asked for.
     unsafe { libc::sigprocmask(libc::SIG_SETMASK, &set_of(&[]), std::ptr::null_mut()) };
+    tie_to_parent(parent, signal)
+}
+
+/// The same, leaving blocked what is.
+pub fn tie_to_parent(parent: Pid, signal: Signal) -> io::Result<()> {
     rustix::process::set_parent_process_death_signal(Some(signal))?;
     if rustix::process::getppid() != Some(parent) {
         return Err(io::ErrorKind::NotConnected.into());

@@ -59,4 +59,12 @@ impl Links {
             if link.is_listed { index += 1 } else { _ = self.listed.swap_remove(index) }
         }
     }
+
+    /// Drops all that is under way with `peer`, and the link itself: jobs may come and go without end.
+    pub fn lose(&mut self, requests: &mut Requests, peer: usize, error: &shrimpi_core::Error) {
+        self.listed.retain(|&other| other != peer);
+        if let Some(mut link) = self.all.get_mut(peer).and_then(Option::take) {
+            link.lose(requests, error);
+        }
+    }
 }

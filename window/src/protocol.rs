@@ -125,7 +125,7 @@ impl Protocol for Windows {
     }
 
     fn lose(&mut self, parts: Parts<'_>, peer: usize, error: &Error) {
-        self.links.find(peer).into_iter().for_each(|link| link.lose(parts.requests, error));
+        self.links.lose(parts.requests, peer, error);
         // SAFETY: the protocol is borrowed.
         for site in self.sites.iter().map(|(_, site)| unsafe { site.open() }) {
             if let Some(member) = site.members.iter_mut().find(|member| member.peer == peer) {

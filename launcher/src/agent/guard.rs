@@ -49,10 +49,12 @@ fn guard(input: OwnedFd, output: OwnedFd, patience: Option<Duration>) -> io::Res
     let _ = set_child_subreaper(Some(guard));
     rustix::thread::set_name(c"shrimpi-guard")?;
     let Some(agent) = fork()? else {
-        signals::follow_parent(guard, Signal::HUP)?;
+        // Under `nohup` the signal would be lost until it is caught, so that comes first.
+        let signals = super::catch_signals()?;
+        signals::tie_to_parent(guard, Signal::HUP)?;
         let _ = set_child_subreaper(Some(getpid()));
         rustix::thread::set_name(c"shrimpi-agent")?;
-        return super::serve(Channel::to_hub(input, output, patience)?).map(|()| 0);
+        return super::serve(Channel::to_hub(input, output, patience)?, signals).map(|()| 0);
     };
     super::SCHEDULERS.into_iter().for_each(|signal| signals::reset(signal, true));
     let status = rustix::io::retry_on_intr(|| waitpid(Some(agent), WaitOptions::empty()))?;

@@ -66,9 +66,12 @@ struct Ending {
     is_patient: bool,
 }
 
+fn catch_signals() -> io::Result<Signals> {
+    Signals::catch(&[&[libc::SIGCHLD, libc::SIGINT, libc::SIGHUP][..], &SCHEDULERS].concat())
+}
+
 /// Is the agent at the end of `channel`. The parent's first word there is the brief.
-fn serve(mut channel: Channel) -> io::Result<()> {
-    let signals = Signals::catch(&[&[libc::SIGCHLD, libc::SIGINT, libc::SIGHUP][..], &SCHEDULERS].concat())?;
+fn serve(mut channel: Channel, signals: Signals) -> io::Result<()> {
     let mut orders = Vec::new();
     while orders.is_empty() {
         channel.flush(&Up::Beat);

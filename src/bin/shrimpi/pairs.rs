@@ -12,6 +12,8 @@ use crate::transfer::{LARGE, SMALL, round_trips, speeds};
 const FACTOR: u32 = 3;
 /// Each pair is timed in this many separate rounds, and its best counts.
 const PASSES: usize = 3;
+/// The trips of the small message in each.
+const SMALL_TRIPS: usize = 20;
 /// The most slow links that get a row each.
 const MOST_SHOWN: usize = 20;
 
@@ -31,8 +33,10 @@ pub fn time() -> shrimpi_core::Result<()> {
         world.barrier()?;
         let peer = (round + size - rank) % size;
         if peer != rank {
-            for (time, (bytes, trips)) in best[peer].iter_mut().zip([(SMALL, 10), (LARGE, 1)]) {
-                *time = round_trips(&world, peer, bytes, trips)?.min(*time);
+            // Each trip counts alone, so that one in which a rank loses its CPU spoils no other.
+            for size in [0; SMALL_TRIPS].into_iter().chain([1]) {
+                let time = round_trips(&world, peer, [SMALL, LARGE][size], 1)?;
+                best[peer][size] = time.min(best[peer][size]);
             }
         }
     }

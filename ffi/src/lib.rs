@@ -9,6 +9,7 @@
 // Functions and types have their C names and parameters, which the standard gives.
 #![allow(non_snake_case, non_camel_case_types, clippy::too_many_arguments)]
 #![cfg_attr(standard_abi, allow(dead_code, unused_imports, reason = "some items serve only `mpich`"))]
+#![cfg_attr(standard_abi, allow(rustdoc::broken_intra_doc_links, reason = "the text above is about `mpich`"))]
 
 // The headers and the manual list the functions in the order of these paragraphs.
 mod abi;

@@ -1,15 +1,14 @@
 //! The C functions of shrimpi in the MPICH ABI. Whatever links this crate is itself `libmpi.so.12` to the C code
 //! in its process, so both languages have one runtime.
 //!
-//! - A Rust program [lends](to_c) communicators to C libraries. If those are shared ones, its build script prints
+//! - A Rust program lends communicators to C libraries by `to_c`. If those are shared ones, its build script prints
 //!   `cargo::rustc-link-arg=-rdynamic`.
-//! - A Rust library [takes](from_c) those of a C program. It is linked before `-lmpi`, or is in `LD_PRELOAD`.
-//! - A `cdylib` that says [`extend!`] is an MPI library with algorithms or transports of its own.
+//! - A Rust library takes those of a C program by `from_c`. It is linked before `-lmpi`, or is in `LD_PRELOAD`.
+//! - A `cdylib` that says `extend!` is an MPI library with algorithms or transports of its own.
 
 // Functions and types have their C names and parameters, which the standard gives.
 #![allow(non_snake_case, non_camel_case_types, clippy::too_many_arguments)]
 #![cfg_attr(standard_abi, allow(dead_code, unused_imports, reason = "some items serve only `mpich`"))]
-#![cfg_attr(standard_abi, allow(rustdoc::broken_intra_doc_links, reason = "the text above is about `mpich`"))]
 
 // The headers and the manual list the functions in the order of these paragraphs.
 mod abi;

@@ -7,8 +7,9 @@ use std::str::FromStr;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use shrimpi_core::collective::Algorithms;
 use shrimpi_core::{Result, ensure, error, lock};
-use shrimpi_verbs::{Caching, Selector};
+use shrimpi_verbs::Caching;
 
 const MTUS: [u16; 5] = [256, 512, 1024, 2048, 4096];
 
@@ -131,7 +132,7 @@ settings! { |settings, text|
         => settings.early_bytes = Some(size(text)?);
     SHRIMPI_ALGORITHMS = "auto",
         "Algorithms for collectives, such as allreduce=doubling,bcast=flat; the others are chosen by size"
-        => settings.algorithms = crate::algorithm::entries(text).map(|_| text.into())?;
+        => settings.algorithms = Algorithms::entries(text).map(|_| text.into())?;
     SHRIMPI_NAMES = "auto",
         "The folder for MPI_Publish_name, which the hosts must share; by default ~/.cache/shrimpi/names"
         => settings.names = unless("auto", text).map(Into::into);
@@ -251,9 +252,14 @@ fn fanout(text: &str) -> Result<()> {
     Ok(())
 }
 
-fn devices(text: &str) -> Result<Vec<Selector>> {
-    let names = text.split(',').filter(|_| text != "all");
-    names.map(|name| name.trim().parse().map_err(|cause| error!(Arg, "{cause}"))).collect()
+/// Names such as `mlx5_0` and `mlx5_0:1`.
+fn devices(text: &str) -> Result<Vec<String>> {
+    let device = |name: &str| match name.split_once(':').map(|(device, port)| (device, port.parse::<u8>())) {
+        None if !name.is_empty() => Ok(name.into()),
+        Some((device, Ok(port @ 1..))) if !device.is_empty() => Ok(format!("{device}:{port}")),
+        _ => Err(error!(Arg, "{name:?} is not a device such as mlx5_0, or a port such as mlx5_0:1")),
+    };
+    text.split(',').filter(|_| text != "all").map(str::trim).map(device).collect()
 }
 
 fn partition_key(text: &str) -> Result<u16> {

@@ -13,7 +13,7 @@ use std::sync::atomic::compiler_fence;
 
 use shrimpi_core::collective::{Kind, Team};
 use shrimpi_core::comm::Ticket;
-use shrimpi_core::{Buffer, Error, ErrorClass, Result, error};
+use shrimpi_core::{Buffer, Error, Result, error};
 
 use crate::Plot;
 use crate::board::{Board, INLINE};
@@ -332,12 +332,7 @@ impl<P: Plot> Turn<'_, P> {
             true => format!("sent {sent} bytes where {due} were due"),
             false => "is at odds with this one".into(),
         };
-        let class = if is_count && sent > due { ErrorClass::Truncate } else { ErrorClass::NotSame };
-        let cause = "the ranks' counts differ, or they call collectives in different orders";
-        Error::new(
-            class,
-            format_args!("rank {rank} of the job {text} in collective number {number}: {cause}"),
-        )
+        shrimpi_core::engine::at_odds(rank, number, &text, is_count && sent > due)
     }
 }
 

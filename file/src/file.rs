@@ -9,13 +9,13 @@ use std::sync::{Arc, Mutex};
 use shrimpi_core::collective::Scan;
 use shrimpi_core::datatype::Datatype;
 use shrimpi_core::op::Op;
-use shrimpi_core::{Comm, Error, Request, Result, ensure, error, lock};
+use shrimpi_core::{Buffer, Comm, Error, Request, Result, ensure, error, lock};
 
 use crate::disk::{self, Disk, Sharing};
 use crate::gather::Plan;
 use crate::lane::{self, Lane};
 use crate::shared::SharedPointer;
-use crate::team::{agree, all_give, all_succeed, first_does, lend, on_words};
+use crate::team::{agree, all_give, all_succeed, first_does, on_words};
 use crate::transfer::{Settings, Site, Transfer};
 use crate::view::View;
 use crate::{Access, Hints, Layout, Mode, Place, Way, gather};
@@ -260,7 +260,7 @@ impl File {
         let transfer = self.place(self.prepare(access)?)?;
         let (site, runtime) = (self.site.clone(), self.comm().runtime());
         if transfer.is_quick(&site.disk) || transfer.calls_back() {
-            return Ok(lane::finished(runtime, transfer.run(&site.disk)));
+            return Ok(runtime.finished(lane::status(transfer.run(&site.disk))));
         }
         Ok(self.alone.start(runtime, move || transfer.run(&site.disk)))
     }
@@ -274,7 +274,7 @@ impl File {
         let work = move || Transfer::run_all(transfer.as_ref().map_err(Error::clone), &site);
         if calls_back {
             self.together.drain(runtime);
-            return Ok(lane::finished(runtime, work()));
+            return Ok(runtime.finished(lane::status(work())));
         }
         let request = self.together.start(runtime, work);
         refusal.map_or(Ok(request), Err).inspect_err(|_| runtime.lock().requests.release(request))
@@ -326,7 +326,7 @@ impl File {
         Plan::decline(comm, None)?;
         let (step, mut sum) = (transfer.positions().len(), [transfer.positions().len()]);
         // SAFETY: the call ends before `sum` is used again.
-        let receive = unsafe { lend(&raw mut sum[..]) };
+        let receive = unsafe { Buffer::of(&raw mut sum[..]) };
         comm.run(&Scan { send: None, receive, reducer: on_words(Op::SUM), exclusive: false })?;
         let first = if comm.rank() + 1 == comm.size() { self.shared.advance(sum[0]) } else { Ok(0) };
         Ok(transfer.at(agree(comm, first)?.saturating_add(sum[0] - step)))

@@ -50,15 +50,8 @@ impl Lane {
     }
 }
 
-/// A request for what is done already.
-pub fn finished(runtime: &Runtime, outcome: Result<usize>) -> Request {
-    let mut engine = runtime.lock();
-    let request = engine.requests.add_external();
-    engine.requests.complete(request, status(outcome));
-    request
-}
-
-fn status(outcome: Result<usize>) -> Status {
+/// That of a call which has moved so many bytes.
+pub fn status(outcome: Result<usize>) -> Status {
     Status { len: *outcome.as_ref().unwrap_or(&0), error: outcome.err(), ..Status::default() }
 }
 

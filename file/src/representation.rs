@@ -6,7 +6,6 @@ use shrimpi_core::datatype::{Basic, Datatype};
 use shrimpi_core::{Buffer, Error, ErrorClass, Result, ensure};
 
 use crate::Way;
-use crate::team::lend;
 
 /// The memory of a read or a write.
 pub struct Memory {
@@ -22,7 +21,8 @@ impl Memory {
         let is_alike = part.len() == bytes.len();
         ensure!(is_alike, Conversion, "the representation changes sizes, but has no function to convert");
         // SAFETY: the bytes are lent for this copy alone.
-        let (part, bytes) = (self.buffer.slice(part.start, part.len()), unsafe { lend(&raw mut *bytes) });
+        let (part, bytes) =
+            (self.buffer.slice(part.start, part.len()), unsafe { Buffer::of(&raw mut *bytes) });
         if way == Way::Read { part.copy_from(&bytes) } else { bytes.copy_from(&part) }
     }
 }

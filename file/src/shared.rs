@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use shrimpi_core::{Buffer, Comm, Request, Result, SendMode, Status, lock};
 
-use crate::team::{lend, tag};
+use crate::team::tag;
 
 pub struct SharedPointer {
     comm: Comm,
@@ -35,14 +35,19 @@ impl Counter {
         loop {
             let mut question = [0; 2];
             // SAFETY: the receive is awaited before `question` is used again.
-            let receive = comm.irecv(unsafe { lend(&raw mut question[..]) }, None, Some(tag::QUESTION))?;
+            let receive =
+                comm.irecv(unsafe { Buffer::of(&raw mut question[..]) }, None, Some(tag::QUESTION))?;
             let Status { source, len: 1.., .. } = comm.runtime().completion(receive).await.ok()? else {
                 return Ok(());
             };
             let answer = [self.add(question)];
             // SAFETY: the send is awaited while `answer` lives.
-            let send =
-                comm.isend(&unsafe { lend(&answer) }, source as usize, tag::ANSWER, SendMode::Standard)?;
+            let send = comm.isend(
+                &unsafe { Buffer::of(&answer) },
+                source as usize,
+                tag::ANSWER,
+                SendMode::Standard,
+            )?;
             _ = comm.runtime().completion(send).await.ok()?;
         }
     }
@@ -66,7 +71,7 @@ impl SharedPointer {
             return Ok(era.1.saturating_add(self.counter.add(question)));
         }
         // SAFETY: both are lent for one blocking call.
-        let (from, into) = unsafe { (lend(&question), lend(&raw mut answer[..])) };
+        let (from, into) = unsafe { (Buffer::of(&question), Buffer::of(&raw mut answer[..])) };
         _ = self.comm.sendrecv((&from, 0, tag::QUESTION), (into, Some(0), Some(tag::ANSWER)))?.ok()?;
         Ok(era.1.saturating_add(answer[0]))
     }

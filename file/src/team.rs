@@ -4,7 +4,7 @@ use bytemuck::{Pod, bytes_of, cast_slice, cast_slice_mut, pod_read_unaligned};
 use shrimpi_core::collective::{Allreduce, Bcast, Root};
 use shrimpi_core::datatype::{Basic, Datatype};
 use shrimpi_core::op::{Op, Reducer};
-use shrimpi_core::{Buffer, Comm, Error, ErrorClass, Result, class_numbered, ensure};
+use shrimpi_core::{Buffer, Comm, Error, Result, ensure};
 
 /// The tags of the messages on a file's own communicator.
 pub mod tag {
@@ -13,13 +13,6 @@ pub mod tag {
     pub const BYTES_READ: i32 = 2;
     pub const QUESTION: i32 = 3;
     pub const ANSWER: i32 = 4;
-}
-
-/// # Safety
-/// `items` outlives every operation that is given the buffer, and is writable if one writes.
-pub unsafe fn lend<T: Pod>(items: *const [T]) -> Buffer {
-    // SAFETY: the caller's promise; and any bytes make a valid `T`.
-    unsafe { Buffer::bytes(items.cast(), items.len() * size_of::<T>()) }
 }
 
 /// `op` on words.
@@ -36,7 +29,7 @@ pub fn agree<T: Pod>(comm: &Comm, words: Result<T>) -> Result<T> {
         Err(_) => all[0] = !comm.rank(),
     }
     // SAFETY: the call ends before `all` is used again.
-    let receive = unsafe { lend(&raw mut all[..]) };
+    let receive = unsafe { Buffer::of(&raw mut all[..]) };
     comm.run(&Allreduce { send: None, receive, reducer: on_words(Op::MAX) })?;
     match all[0] {
         0 => Ok(pod_read_unaligned(cast_slice(&all[1..]))),
@@ -64,11 +57,10 @@ pub fn first_does<T: Pod>(comm: &Comm, work: impl FnOnce() -> Result<T>) -> Resu
 /// The error of rank `root`.
 #[cold]
 fn spread(comm: &Comm, root: usize, own: Option<&Error>) -> Result<Error> {
-    let mut note = own.map_or(Vec::new(), |it| [&[it.class() as u8], it.to_string().as_bytes()].concat());
+    let mut note = own.map_or(Vec::new(), Error::to_bytes);
     note.resize(libc::PATH_MAX as usize + 512, 0);
     // SAFETY: the call ends before `note` is used again.
-    comm.run(&Bcast { buffer: unsafe { lend(&raw mut note[..]) }, root: Root::Rank(root) })?;
-    let class = class_numbered(note[0]).unwrap_or(ErrorClass::Io);
-    let text = String::from_utf8_lossy(&note[1..]);
-    Ok(Error::new(class, format_args!("on rank {root}: {}", text.trim_end_matches('\0'))))
+    comm.run(&Bcast { buffer: unsafe { Buffer::of(&raw mut note[..]) }, root: Root::Rank(root) })?;
+    let error = Error::from_bytes(&note);
+    Ok(Error::new(error.class(), format_args!("on rank {root}: {error}")))
 }

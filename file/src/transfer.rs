@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use shrimpi_core::{Comm, Result, ensure};
+use shrimpi_core::{Buffer, Comm, Result, ensure};
 
 use crate::direct::{self, Slab};
 use crate::disk::{Disk, Sharing};
 use crate::gather::{self, Plan};
 use crate::representation::grain;
-use crate::team::{all_succeed, lend};
+use crate::team::all_succeed;
 use crate::view::View;
 use crate::{Hints, Memory, Way};
 
@@ -172,7 +172,7 @@ impl Transfer {
             outcome = outcome.and_then(|()| convert(Way::Write, left.start, &mut stored));
             let buffer = match representation {
                 // SAFETY: a step is done with its slab when it returns.
-                Some(_) => unsafe { lend(&raw mut stored[..]) },
+                Some(_) => unsafe { Buffer::of(&raw mut stored[..]) },
                 None => memory.buffer.slice(left.start, len),
             };
             let slab = Slab { disk, view, hints, way, start: self.bytes.start + left.start, buffer };

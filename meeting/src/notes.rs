@@ -2,9 +2,8 @@
 
 #![allow(missing_docs, reason = "a variant's comment covers its fields")]
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
+pub use shrimpi_core::observer::Transfer;
 
 /// From a rank to the hub.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -69,60 +68,6 @@ pub struct Sample {
     pub shown: Vec<Transfer>,
     /// How many others there are.
     pub more: usize,
-}
-
-/// A message, or a wish for one.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Transfer {
-    /// Whether the rank is the sender.
-    pub is_outgoing: bool,
-    /// The other end, as a rank of the job; `None` for any.
-    pub peer: Option<usize>,
-    /// Tells the communicator from others.
-    pub context: u64,
-    /// What to call it.
-    pub comm: String,
-    /// `None` for any. In a collective, the number of those before it on the communicator.
-    pub tag: Option<i32>,
-    /// Whether it is part of a collective.
-    pub is_collective: bool,
-    /// The length of the message, or the room for it.
-    pub len: usize,
-}
-
-impl Transfer {
-    /// What keeps this receive from matching `message`; `None` if it is no receive of the application.
-    pub fn differences(&self, message: &Self) -> Option<Vec<&'static str>> {
-        let all = [
-            ("source", self.peer.is_some() && self.peer != message.peer),
-            ("tag", self.tag.is_some() && self.tag != message.tag),
-            ("communicator", self.context != message.context),
-        ];
-        let different = all.into_iter().filter_map(|(name, differs)| differs.then_some(name));
-        (!self.is_outgoing && !self.is_collective).then(|| different.collect())
-    }
-
-    /// "from rank 1 with tag 7 on MPI_COMM_WORLD".
-    pub fn address(&self) -> String {
-        let way = if self.is_outgoing { "to" } else { "from" };
-        let peer = self.peer.map_or("any rank".into(), |rank| format!("rank {rank}"));
-        let tag = self.tag.map_or("any tag".into(), |tag| format!("tag {tag}"));
-        format!("{way} {peer} with {tag} on {}", self.comm)
-    }
-}
-
-impl fmt::Display for Transfer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.is_collective {
-            let (tag, apart) = (self.tag.unwrap_or(0), shrimpi_core::comm::Ticket::APART);
-            let kind = if tag < apart { "" } else { "non-blocking " };
-            write!(f, "{kind}collective number {} on {}", tag % apart + 1, self.comm)
-        } else if self.is_outgoing {
-            write!(f, "a send of {} bytes {}", self.len, self.address())
-        } else {
-            write!(f, "a receive {}", self.address())
-        }
-    }
 }
 
 /// Something that a thread of a traced rank did.

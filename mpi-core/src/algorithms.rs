@@ -3,10 +3,13 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use derive_more::Display;
+
 use crate::{Result, error};
 
-/// A collective, with its `v` and `w` forms.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A collective, with its `v` and `w` forms. It is shown as settings name it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
+#[display(rename_all = "snake_case")]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each is the call of that name")]
 pub enum Kind {
@@ -20,29 +23,17 @@ pub enum Kind {
     Scatter,
     Allgather,
     Alltoall,
+    #[display("neighbors")]
     Neighbours,
 }
 
 impl Kind {
     /// Those that have a choice of algorithms.
-    pub const ALL: [Self; 10] = [
-        Self::Barrier,
-        Self::Bcast,
-        Self::Reduce,
-        Self::Allreduce,
-        Self::ReduceScatter,
-        Self::Scan,
-        Self::Gather,
-        Self::Scatter,
-        Self::Allgather,
-        Self::Alltoall,
-    ];
+    pub const ALL: [Self; 10] = {
+        use Kind::*;
+        [Barrier, Bcast, Reduce, Allreduce, ReduceScatter, Scan, Gather, Scatter, Allgather, Alltoall]
+    };
     pub(crate) const COUNT: usize = Self::Neighbours as usize + 1;
-
-    /// Its name in settings, such as `reduce_scatter`.
-    pub fn name(self) -> String {
-        snake_case(self)
-    }
 
     /// Its built-in algorithms.
     pub fn algorithms(self) -> &'static [Algorithm] {
@@ -63,7 +54,8 @@ impl Kind {
 }
 
 /// A built-in way to do a collective. [`Kind::algorithms`] says which has which.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
+#[display(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Algorithm {
     /// A tree in which a rank has one child at each level.
@@ -102,24 +94,6 @@ pub enum Algorithm {
     Shared,
 }
 
-impl Algorithm {
-    /// Its name in settings, such as `two_level`.
-    pub fn name(self) -> String {
-        snake_case(self)
-    }
-}
-
-fn snake_case(variant: impl std::fmt::Debug) -> String {
-    let mut name = String::new();
-    for letter in format!("{variant:?}").chars() {
-        if letter.is_uppercase() && !name.is_empty() {
-            name.push('_');
-        }
-        name.push(letter.to_ascii_lowercase());
-    }
-    name
-}
-
 /// The algorithms that replace the default choice. They must be the same on every rank.
 #[derive(Clone, Debug, Default)]
 pub struct Algorithms {
@@ -133,22 +107,22 @@ pub struct Algorithms {
 }
 
 impl Algorithms {
-    /// Reads a list such as `allreduce=doubling,bcast=flat`. `auto` is the empty list.
-    pub fn parse(list: &str) -> Result<Self> {
-        let mut algorithms = Self::default();
-        algorithms.choose(list).map(|()| algorithms)
+    /// The collectives, each with the name of its algorithm, in a list such as `allreduce=doubling,bcast=flat`.
+    /// `auto` is the empty list.
+    pub fn entries(list: &str) -> Result<Vec<(Kind, &str)>> {
+        let kinds = [&Kind::ALL[..], &[Kind::Neighbours]].concat();
+        let entries = list.split(',').map(str::trim).filter(|entry| !matches!(*entry, "" | "auto"));
+        let entries = entries.map(|entry| match entry.split_once('=') {
+            Some((kind, name)) => Ok((find(kind, "the collectives", &kinds)?, name.trim())),
+            None => Err(error!(Arg, "{entry:?} is not of the form allreduce=doubling")),
+        });
+        entries.collect()
     }
 
-    /// Adds the choices in such a list.
-    pub fn choose(&mut self, list: &str) -> Result<()> {
-        for entry in list.split(',').map(str::trim).filter(|entry| !matches!(*entry, "" | "auto")) {
-            let Some((kind, algorithm)) = entry.split_once('=') else {
-                return Err(error!(Arg, "{entry:?} is not of the form allreduce=doubling"));
-            };
-            let kind = find(kind, "the collectives", &Kind::ALL, Kind::name)?;
-            let among = format!("the algorithms of {}", kind.name());
-            self.chosen[kind as usize] = Some(find(algorithm, &among, kind.algorithms(), Algorithm::name)?);
-        }
+    /// Has the built-in algorithm of this `name` do `kind`.
+    pub fn choose(&mut self, kind: Kind, name: &str) -> Result<()> {
+        let algorithm = find(name, &format!("the algorithms of {kind}"), kind.algorithms())?;
+        self.chosen[kind as usize] = Some(algorithm);
         Ok(())
     }
 
@@ -164,9 +138,8 @@ impl Algorithms {
     }
 }
 
-fn find<T: Copy>(word: &str, among: &str, all: &[T], name: fn(T) -> String) -> Result<T> {
-    all.iter().copied().find(|&each| name(each).eq_ignore_ascii_case(word.trim())).ok_or_else(|| {
-        let names: Vec<_> = all.iter().copied().map(name).collect();
-        error!(Arg, "{word:?} is not among {among}, which are {}", names.join(", "))
-    })
+fn find<T: Copy + ToString>(word: &str, among: &str, all: &[T]) -> Result<T> {
+    let names = Vec::from_iter(all.iter().map(T::to_string));
+    let found = names.iter().position(|name| name.eq_ignore_ascii_case(word.trim())).map(|it| all[it]);
+    found.ok_or_else(|| error!(Arg, "{word:?} is not among {among}, which are {}", names.join(", ")))
 }

@@ -60,6 +60,16 @@ impl Buffer {
         Self { base: start.cast_mut(), len, skip: DENSE, datatype: Datatype::basic(Basic::Byte) }
     }
 
+    /// The bytes of `items`.
+    ///
+    /// # Safety
+    /// See [`Buffer`].
+    #[inline]
+    pub unsafe fn of<T: bytemuck::Pod>(items: *const [T]) -> Self {
+        // SAFETY: passed on; and any bytes make a `T`.
+        unsafe { Self::bytes(items.cast(), items.len() * size_of::<T>()) }
+    }
+
     /// No bytes.
     #[inline]
     pub fn empty() -> Self {

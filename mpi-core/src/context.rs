@@ -1,5 +1,7 @@
 //! What keeps the messages of communicators apart.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+
 /// Tells one communicator's messages from another's. One member makes it up, from its own rank in
 /// the job and a count, and tells the others; so there is nothing to agree on.
 /// Communicators with no rank in common may share one. Ranks of different jobs have the same numbers,
@@ -39,4 +41,9 @@ impl std::fmt::Display for Context {
             Self(bits) => write!(f, "communicator {}.{}", bits >> 40, (bits << 24 >> 26).saturating_sub(1)),
         }
     }
+}
+
+/// The same number in every process of one build.
+pub fn digest(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use derive_more::{Display, Eq, PartialEq};
+
 /// The result of anything that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -101,49 +103,48 @@ pub enum ErrorClass {
     Service,
 }
 
-/// The class that `as u8` turns into `number`. `Service` is the last.
-pub fn class_numbered(number: u8) -> Option<ErrorClass> {
-    // SAFETY: the classes are bytes, counted from 0.
-    (number <= ErrorClass::Service as u8).then(|| unsafe { std::mem::transmute::<u8, ErrorClass>(number) })
-}
-
 /// A failure. Its text names who, what failed, and what to try next.
 // Boxed, so that a `Result<()>` is one register on the fast paths.
-#[derive(Clone)]
-pub struct Error(Box<(ErrorClass, String, Option<Arc<Remark>>)>);
+#[derive(Clone, Display, PartialEq, Eq)]
+#[display("{}", _0.1)]
+pub struct Error(Box<Failure>);
+
+#[derive(Clone, PartialEq, Eq)]
+struct Failure(ErrorClass, String, #[partial_eq(skip)] Option<Arc<Remark>>);
 
 type Remark = dyn fmt::Display + Send + Sync + std::panic::RefUnwindSafe;
-
-impl PartialEq for Error {
-    fn eq(&self, other: &Self) -> bool {
-        (self.0.0, &self.0.1) == (other.0.0, &other.0.1)
-    }
-}
-
-impl Eq for Error {}
 
 impl Error {
     /// An error of `class` that reads `message`.
     #[cold]
     pub fn new(class: ErrorClass, message: impl fmt::Display) -> Self {
-        Self(Box::new((class, message.to_string(), None)))
+        Self(Box::new(Failure(class, message.to_string(), None)))
     }
 
     /// The same error, whose `Debug` form ends with `remark`.
     #[doc(hidden)]
     pub fn with_remark(self, remark: Arc<Remark>) -> Self {
-        Self(Box::new((self.0.0, self.0.1, Some(remark))))
+        Self(Box::new(Failure(self.0.0, self.0.1, Some(remark))))
     }
 
     /// What kind of thing went wrong.
     pub fn class(&self) -> ErrorClass {
         self.0.0
     }
-}
 
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.1)
+    /// Its class and its text, for another rank of the same build.
+    #[doc(hidden)]
+    pub fn to_bytes(&self) -> Vec<u8> {
+        [&[self.0.0 as u8], self.0.1.as_bytes()].concat()
+    }
+
+    /// The error that has such bytes. Zeroes may follow them.
+    #[doc(hidden)]
+    pub fn from_bytes(bytes: &[u8]) -> Self {
+        let (&class, text) = bytes.split_first().unwrap_or((&0, &[]));
+        // SAFETY: the classes are bytes, counted from 0, and `Service` is the last.
+        let class = unsafe { std::mem::transmute::<u8, ErrorClass>(class.min(ErrorClass::Service as u8)) };
+        Self::new(class, String::from_utf8_lossy(text).trim_end_matches('\0'))
     }
 }
 

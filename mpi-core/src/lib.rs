@@ -28,9 +28,10 @@ mod wide;
 
 pub use buffer::{Buffer, Fold};
 pub use comm::Comm;
-pub use descriptor::above_streams;
+pub use context::digest;
+pub use descriptor::{above_streams, is_readable, watch};
 pub use engine::{Engine, Message, Request, SendMode, Status};
-pub use error::{Error, ErrorClass, Result, class_numbered};
+pub use error::{Error, ErrorClass, Result};
 pub use mutex::lock;
 pub use observer::Call;
 pub use runtime::{Helper, Locked, Runtime, Setup, Span};

@@ -4,7 +4,7 @@
 //! checked or traced sends every message the slow way, behind a label.
 
 use crate::engine::Engine;
-pub use crate::engine::{Auditor, Awaited, CommName, Moment, Transfer};
+pub use crate::engine::{Auditor, Awaited, Moment, Transfer};
 
 /// The name of a call that may wait, such as `&Call("MPI_Recv")`.
 #[derive(Debug)]

@@ -153,12 +153,10 @@ impl Partitioned {
             let (this, messages, runtime) =
                 (self.clone(), std::mem::take(&mut round.messages), self.comm.runtime());
             drop(round);
-            let task = runtime.spawn(false, async move {
+            runtime.detach(false, async move {
                 let status = this.finish(messages).await;
                 this.comm.runtime().lock().requests.complete(request, status);
-                Status::default()
             });
-            runtime.lock().requests.release(task);
         }
         Ok(())
     }

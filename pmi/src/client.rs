@@ -1,6 +1,5 @@
 //! What a rank asks of its launcher, whichever protocol that speaks.
 
-use std::ops::Deref;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -8,14 +7,6 @@ use crate::{Result, discover};
 
 /// Launchers allow keys of 63 bytes; the rest is for the number of a piece.
 const MAX_KEY: usize = 52;
-
-/// What the launcher says of a rank at the start.
-pub(crate) struct Place {
-    pub rank: usize,
-    pub size: usize,
-    pub appnum: usize,
-    pub universe_size: usize,
-}
 
 /// The requests that a [`Client`] can make.
 pub trait Protocol: Send + Sync {
@@ -59,9 +50,18 @@ pub trait Protocol: Send + Sync {
 }
 
 /// A connection to the launcher.
+#[derive(derive_more::Deref)]
 pub struct Client {
+    #[deref(forward)]
     protocol: Box<dyn Protocol>,
-    place: Place,
+    /// This process's rank.
+    pub rank: usize,
+    /// The number of ranks.
+    pub size: usize,
+    /// Which program of the launcher's command line this is, from 0.
+    pub appnum: usize,
+    /// How many ranks the job's hosts have room for; at least `size`.
+    pub universe_size: usize,
     lost_peer: AtomicBool,
 }
 
@@ -74,28 +74,9 @@ impl Client {
         discover::connect()
     }
 
-    pub(crate) fn new(protocol: impl Protocol + 'static, place: Place) -> Self {
-        Self { protocol: Box::new(protocol), place, lost_peer: false.into() }
-    }
-
-    /// This process's rank.
-    pub fn rank(&self) -> usize {
-        self.place.rank
-    }
-
-    /// The number of ranks.
-    pub fn size(&self) -> usize {
-        self.place.size
-    }
-
-    /// Which program of the launcher's command line this is, from 0.
-    pub fn appnum(&self) -> usize {
-        self.place.appnum
-    }
-
-    /// How many ranks the job's hosts have room for; at least [`size`](Self::size).
-    pub fn universe_size(&self) -> usize {
-        self.place.universe_size.max(self.size())
+    pub(crate) fn new(protocol: impl Protocol + 'static, [rank, size, appnum, universe]: [usize; 4]) -> Self {
+        let (protocol, universe_size) = (Box::new(protocol), universe.max(size));
+        Self { protocol, rank, size, appnum, universe_size, lost_peer: false.into() }
     }
 
     /// Says that this rank has lost a peer, so that its own failure, which may reach the launcher
@@ -108,14 +89,6 @@ impl Client {
     /// Whether [`report_loss`](Self::report_loss) has been called.
     pub fn has_reported_loss(&self) -> bool {
         self.lost_peer.load(Ordering::Relaxed)
-    }
-}
-
-impl Deref for Client {
-    type Target = dyn Protocol;
-
-    fn deref(&self) -> &Self::Target {
-        &*self.protocol
     }
 }
 

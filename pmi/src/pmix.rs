@@ -11,7 +11,7 @@ use std::ptr::{null, null_mut};
 use libloading::Library;
 use rustix::net::SendFlags;
 
-use crate::client::{Place, Protocol, checked};
+use crate::client::{Protocol, checked};
 use crate::{Client, Result};
 
 /// The variable that names the library, if the loader would not find it.
@@ -133,13 +133,10 @@ impl Pmix {
             // SAFETY: the kind says which member is set.
             pmix.look_up(rank, key, UINT32, |data| unsafe { data.number } as usize)
         };
-        let place = Place {
-            rank: me.rank as usize,
-            size: number(WHOLE_JOB, "pmix.job.size")?,
-            appnum: number(me.rank, "pmix.appnum").unwrap_or(0),
-            universe_size: number(WHOLE_JOB, "pmix.univ.size").unwrap_or(0),
-        };
-        Ok(Client::new(pmix, place))
+        let (size, appnum) =
+            (number(WHOLE_JOB, "pmix.job.size")?, number(me.rank, "pmix.appnum").unwrap_or(0));
+        let universe_size = number(WHOLE_JOB, "pmix.univ.size").unwrap_or(0);
+        Ok(Client::new(pmix, [me.rank as usize, size, appnum, universe_size]))
     }
 
     /// What `read` makes of the value, which must be of this `kind`.

@@ -9,7 +9,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use rustix::io::retry_on_intr;
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendFlags, recvmsg, send};
 
-use crate::client::{Place, Protocol, checked};
+use crate::client::{Protocol, checked};
 use crate::wire::{Lines, MAX_LINE, Message};
 use crate::{Client, Error, Result};
 
@@ -70,7 +70,7 @@ impl Simple {
         self.desk = init.field("desk").filter(|_| self.is_ours).map(Into::into);
         // Slurm's limit on a value is also its limit on the whole line, so fill only half of it.
         self.piece = longest.clamp(64, MAX_LINE) / 4;
-        Ok(Client::new(self, Place { rank, size, appnum, universe_size }))
+        Ok(Client::new(self, [rank, size, appnum, universe_size]))
     }
 
     fn address(&self, key: &str, piece: usize) -> Result<String> {
@@ -237,7 +237,7 @@ mod tests {
     #[test]
     fn values_of_any_length_come_back() {
         let (client, piece) = (client(), crate::server::MAX_VALUE / 4);
-        assert_eq!((client.appnum(), client.universe_size()), (2, 6));
+        assert_eq!((client.appnum, client.universe_size), (2, 6));
         let lengths = [0, 1, piece, piece + 1, 100_000];
         let value = |length: usize| (0..length).map(|i| (i * 7) as u8).collect::<Vec<_>>();
         for length in lengths {

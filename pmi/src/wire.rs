@@ -31,7 +31,8 @@ impl Lines {
 }
 
 /// One line of the protocol.
-#[derive(Debug)]
+#[derive(Debug, derive_more::Display)]
+#[display("{:?}", _0.chars().take(120).collect::<String>())]
 pub struct Message(String);
 
 impl Message {
@@ -65,12 +66,6 @@ impl Message {
     /// Whether a reply reports success. Some launchers leave `rc` out when it is 0.
     pub(crate) fn succeeded(&self) -> bool {
         self.field("rc").is_none_or(|code| code == "0")
-    }
-}
-
-impl std::fmt::Display for Message {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{:?}", &self.0.chars().take(120).collect::<String>())
     }
 }
 

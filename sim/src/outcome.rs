@@ -59,12 +59,12 @@ impl<T> Outcome<T> {
 }
 
 /// Why a job did not run to its end. The same seed fails in the same way again.
-#[derive(Clone, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, PartialEq, Eq, derive_more::Display, derive_more::Error)]
 #[non_exhaustive]
 pub enum Failure {
     /// A rank panicked.
     #[non_exhaustive]
-    #[error("simulated rank {rank} panicked, with seed {seed}: {message}")]
+    #[display("simulated rank {rank} panicked, with seed {seed}: {message}")]
     Panic {
         /// The job's seed.
         seed: u64,
@@ -76,7 +76,7 @@ pub enum Failure {
     /// Nothing is on its way, and every rank that has not returned waits; or tests in a loop, and a
     /// million tests have failed with no [`compute`](super::Rank::compute) between them.
     #[non_exhaustive]
-    #[error("deadlock in the simulator, with seed {seed}: nothing is on its way{}", list(.waiting))]
+    #[display("deadlock in the simulator, with seed {seed}: nothing is on its way{}", list(waiting))]
     Deadlock {
         /// The job's seed.
         seed: u64,
@@ -85,7 +85,7 @@ pub enum Failure {
     },
     /// The system has no room for so many stacks.
     #[non_exhaustive]
-    #[error(
+    #[display(
         "there is no room for the stack of simulated rank {rank}: {cause}; use fewer ranks or smaller stacks"
     )]
     NoStack {

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
-use std::ops::Deref;
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
@@ -31,17 +31,11 @@ pub fn with_current_rank<T>(look: impl FnOnce(&Rank) -> T) -> Option<T> {
 }
 
 /// One simulated rank. It stands for its world communicator.
+#[derive(derive_more::Deref)]
 pub struct Rank {
+    #[deref]
     world: Comm,
     seat: Arc<Seat>,
-}
-
-impl Deref for Rank {
-    type Target = Comm;
-
-    fn deref(&self) -> &Comm {
-        &self.world
-    }
 }
 
 impl Rank {

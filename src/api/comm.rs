@@ -1,6 +1,5 @@
 //! Communicators, and how to make more.
 
-use std::fmt;
 use std::sync::Arc;
 
 use shrimpi_core::{Call, Comm as Core, Error, Result, Runtime};
@@ -12,7 +11,8 @@ use crate::start::place::Trail;
 ///
 /// Clones are the same communicator, and any thread may use one. Ranks must make a communicator's
 /// collective calls in the same order, so threads that call collectives each need a [`dup`](Self::dup).
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Comm {{ rank: {}, size: {} }}", core.rank(), core.size())]
 pub struct Comm {
     pub(super) core: Core,
 }
@@ -142,10 +142,4 @@ impl Comm {
 /// The result of a split that every rank has joined.
 pub(super) fn member(comm: Option<Core>) -> Comm {
     from_core(comm.expect("every rank has a place"))
-}
-
-impl fmt::Debug for Comm {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Comm").field("rank", &self.rank()).field("size", &self.size()).finish()
-    }
 }

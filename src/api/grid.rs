@@ -1,7 +1,5 @@
 //! Ranks arranged in a grid (MPI 4.1 §8.5.1).
 
-use std::ops::Deref;
-
 use shrimpi_core::{Call, Result};
 use shrimpi_topology::{Arrange, Axis, Cartesian, balance};
 
@@ -20,7 +18,7 @@ use crate::Comm;
 /// assert_eq!(Some(from_above), above);
 /// # Ok::<(), shrimpi::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::Deref)]
 pub struct Grid<const N: usize>(Comm);
 
 impl Comm {
@@ -72,13 +70,5 @@ impl<const N: usize> Grid<N> {
     /// The slice through this rank along the axes to `keep`, such as its row (`MPI_Cart_sub`). Collective.
     pub fn slice(&self, keep: [bool; N]) -> Result<Comm> {
         self.0.call(&Call("MPI_Cart_sub"), |comm| comm.subgrid(&keep)).map(from_core)
-    }
-}
-
-impl<const N: usize> Deref for Grid<N> {
-    type Target = Comm;
-
-    fn deref(&self) -> &Comm {
-        &self.0
     }
 }

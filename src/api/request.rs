@@ -149,14 +149,12 @@ impl<B: Send + 'static> Drop for Request<B> {
         // Leaked if the task never ends.
         let (mut held, keeper) =
             (ManuallyDrop::new((started, mem::take(&mut self.buffers))), runtime.clone());
-        let task = runtime.spawn(true, async move {
+        runtime.detach(true, async move {
             for started in &mut held.0 {
                 drop(keeper.completion(started.request).await);
             }
             drop(ManuallyDrop::into_inner(held));
-            Ok(()).into()
         });
-        runtime.lock().requests.release(task);
     }
 }
 

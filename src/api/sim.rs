@@ -16,7 +16,6 @@
 //! The ranks share the thread and its statics, so they must wait for each other only through
 //! messages. A rank's communicators work only in that rank's own code.
 
-use std::ops::Deref;
 use std::time::Duration;
 
 use shrimpi_core::collective::Algorithms;
@@ -36,7 +35,9 @@ pub struct Simulator {
 }
 
 /// One simulated rank. It stands for its world communicator.
+#[derive(derive_more::Deref)]
 pub struct Rank<'a> {
+    #[deref]
     world: Comm,
     core: &'a sim::Rank,
 }
@@ -91,13 +92,5 @@ impl Rank<'_> {
     /// Cuts this rank off for good, as a dead link would.
     pub fn disconnect(&self) {
         self.core.disconnect();
-    }
-}
-
-impl Deref for Rank<'_> {
-    type Target = Comm;
-
-    fn deref(&self) -> &Comm {
-        &self.world
     }
 }

@@ -9,14 +9,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use shrimpi_core::collective::{Bcast, Root};
 use shrimpi_core::observer::Awaited;
-use shrimpi_core::{Buffer, Comm, Error, ErrorClass, Result, ensure, error};
+use shrimpi_core::{Buffer, Comm, Error, Result, ensure, error};
 use shrimpi_meeting::FORMAT;
 
 use crate::start::store::encode;
-
-/// The classes that a leader's error keeps on its way to the others. Any other becomes the first.
-const CLASSES: [ErrorClass; 5] =
-    [ErrorClass::Other, ErrorClass::Port, ErrorClass::Spawn, ErrorClass::Arg, ErrorClass::ProcAborted];
 
 /// What each member of a group says.
 type Words = Vec<Vec<u8>>;
@@ -48,8 +44,7 @@ impl Crossing {
     pub fn cross<T: Serialize + DeserializeOwned>(&self, own: &T) -> Result<([Vec<T>; 2], usize)> {
         let (own, mut news) = (encode(own), Vec::new());
         if let Some(line) = &self.line {
-            let class = |error: &Error| CLASSES.iter().position(|&it| it == error.class()).unwrap_or(0);
-            news = encode(&self.lead(line, own).map_err(|error| (class(&error), error.to_string())));
+            news = encode(&self.lead(line, own).map_err(|error| error.to_bytes()));
         } else {
             // SAFETY: the send is over before `own` is.
             self.local.send(&unsafe { Buffer::bytes(own.as_ptr(), own.len()) }, self.leader, 0)?;
@@ -58,8 +53,8 @@ impl Crossing {
         self.broadcast(&mut len)?;
         news.resize(usize::from_ne_bytes(len), 0);
         self.broadcast(&mut news)?;
-        let news: Result<([Words; 2], usize), (usize, String)> = decode(&news)?;
-        let (groups, side) = news.map_err(|(class, text)| Error::new(CLASSES[class], text))?;
+        let news: Result<([Words; 2], usize), Vec<u8>> = decode(&news)?;
+        let (groups, side) = news.map_err(|error| Error::from_bytes(&error))?;
         let [first, second] =
             groups.map(|words| words.iter().map(|word| decode(word)).collect::<Result<_>>());
         Ok(([first?, second?], side))

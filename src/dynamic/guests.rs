@@ -9,11 +9,10 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use shrimpi_core::engine::readdress;
-use shrimpi_core::transport::{Flow, Header, Limits, Payload, Sink, Transport, Urgency, Wake};
+use shrimpi_core::transport::{Alarm, Flow, Header, Limits, Payload, Sink, Transport, Urgency, Wake};
 use shrimpi_core::{Error, error, lock};
 
 use super::Stamp;
-use crate::start::alarm::Alarm;
 
 /// The leaders' streams are looked at once in so many polls, and after each sleep.
 const POLLS_PER_LOOK: u32 = 4096;
@@ -42,7 +41,7 @@ pub struct Bridges {
 pub struct Guests(Arc<Mutex<Bridges>>);
 
 impl Guests {
-    pub fn new() -> std::io::Result<Self> {
+    pub fn new() -> shrimpi_core::Result<Self> {
         let (alarm, doors) = (Alarm::new()?, Alarm::new()?);
         Ok(Self(Arc::new(Bridges { all: BTreeMap::new(), alarm, doors, polls: 0 }.into())))
     }
@@ -157,8 +156,6 @@ impl Sink for Renumbered<'_> {
     fn landed(&mut self, seat: usize, header: Header, len: usize) -> Flow {
         self.sink.landed(self.peers[seat], header, len)
     }
-
-    fn fetched(&mut self, _: u32, _: bool) {}
 
     fn lost(&mut self, seat: usize, error: Error) {
         if self.carried.contains_key(&self.peers[seat]) {

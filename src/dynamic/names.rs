@@ -8,10 +8,10 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use shrimpi_core::{Result, above_streams, ensure, error, lock};
+use shrimpi_core::{Result, above_streams, digest, ensure, error, lock};
 
 use super::family;
-use crate::start::{Process, digest};
+use crate::start::Process;
 
 /// What this process has published, by path.
 static PUBLISHED: Mutex<BTreeMap<PathBuf, File>> = Mutex::new(BTreeMap::new());

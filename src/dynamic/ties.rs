@@ -8,7 +8,7 @@ use shrimpi_core::collective::Barrier;
 use shrimpi_core::comm::Context;
 use shrimpi_core::group::Group;
 use shrimpi_core::transport::Transport;
-use shrimpi_core::{Comm, Result, Runtime, ensure, error, lock};
+use shrimpi_core::{Comm, Result, Runtime, digest, ensure, error, lock};
 use shrimpi_meeting::Card;
 
 use super::crossing::{Crossing, Line};
@@ -17,7 +17,7 @@ use super::{Stamp, bridge};
 use crate::start::meeting::Meeting;
 use crate::start::plan::{Plan, Terms};
 use crate::start::store::encode;
-use crate::start::{Process, card, digest, random};
+use crate::start::{Process, card, random};
 
 /// A process: its job, and its rank there.
 type Id = (u64, usize);

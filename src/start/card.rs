@@ -28,7 +28,7 @@ pub fn own(transports: Transports, is_rust: bool) -> (Card, Option<Socket>) {
         cpus: cpus(),
         quota: above_streams(quota),
         transports: [transports.shm, transports.verbs, transports.tcp],
-        shm: socket.as_ref().map(|socket| (socket.address(), shrimpi_shm::room())),
+        shm: socket.as_ref().map(|socket| (socket.address, shrimpi_shm::room())),
         is_rust,
     };
     (card, socket)

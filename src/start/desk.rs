@@ -19,7 +19,7 @@ pub fn attend(
     settings: &Settings,
 ) -> Result<Option<(Plan, Option<Lookups>)>> {
     let Some(mut desk) = launcher.open_desk(FORMAT).map_err(failed)?.map(Desk::new) else { return Ok(None) };
-    let terms = if launcher.rank() == 0 { encode(&Terms::new(settings)?) } else { Vec::new() };
+    let terms = if launcher.rank == 0 { encode(&Terms::new(settings)?) } else { Vec::new() };
     desk.send(&Request::Attend { card: card.clone(), terms });
     let met = loop {
         desk.wait(true);
@@ -28,10 +28,10 @@ pub fn attend(
         }
     };
     let Some(met) = met else { return Ok(None) };
-    let plan = Plan::of_meeting(&met, launcher.rank(), &card.host_name)
-        .filter(|plan| plan.placement.len() == launcher.size());
+    let plan = Plan::of_meeting(&met, launcher.rank, &card.host_name)
+        .filter(|plan| plan.placement.len() == launcher.size);
     let plan = plan.ok_or_else(|| {
-        error!(Other, "rank {} cannot read the job's plan; install one build on every host", launcher.rank())
+        error!(Other, "rank {} cannot read the job's plan; install one build on every host", launcher.rank)
     })?;
     // The error names two hosts, which only the store tells.
     if plan.is_scattered() && !plan.allows_network() {

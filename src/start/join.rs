@@ -37,7 +37,7 @@ pub fn join(
     if let Some(setup) = simulated::join(launcher)? {
         return Ok((setup, None));
     }
-    let (rank, size) = (launcher.rank(), launcher.size());
+    let (rank, size) = (launcher.rank, launcher.size);
     ensure!(size <= MAX_RANKS, Arg, "a job may have {MAX_RANKS} ranks, and this one has {size}");
     let (card, socket) = card::own(settings.transports, is_rust);
     let meeting = Meeting::attend(launcher, card, settings, own.is_some())?;

@@ -36,10 +36,10 @@ impl Meeting {
     /// A rank that `needs_all` cards at once has a transport that does not know to request them.
     pub fn attend(launcher: &Client, card: Card, settings: &Settings, needs_all: bool) -> Result<Arc<Self>> {
         if !needs_all && let Some((plan, lookups)) = desk::attend(launcher, &card, settings)? {
-            return Ok(Self::new(launcher.rank(), plan, lookups));
+            return Ok(Self::new(launcher.rank, plan, lookups));
         }
         let sum_up = |cards: Vec<Card>| Ok(Plan::new(&cards, Terms::new(settings)?));
-        Ok(Self::new(launcher.rank(), round(launcher, ["rank", "plan"], &card, sum_up)?, None))
+        Ok(Self::new(launcher.rank, round(launcher, ["rank", "plan"], &card, sum_up)?, None))
     }
 
     pub fn job(self: &Arc<Self>) -> Job {

@@ -5,8 +5,6 @@
 //! fetched on first use. Under another launcher it is in the PMI `store`, and every rank gets them all.
 //! A job on one host opens no network socket, and publishes no addresses.
 
-#[cfg(any(feature = "spawn", feature = "verbs"))]
-pub(crate) mod alarm;
 mod boards;
 pub(crate) mod card;
 mod desk;
@@ -22,13 +20,13 @@ mod router;
 mod simulated;
 pub(crate) mod store;
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, RandomState};
+use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use shrimpi_core::collective::Barrier;
 use shrimpi_core::observer::Awaited;
-use shrimpi_core::{Comm, Helper, Result, Runtime, Setup, above_streams, ensure, error, lock};
+use shrimpi_core::{Comm, Helper, Result, Runtime, Setup, above_streams, digest, ensure, error, lock};
 pub use shrimpi_meeting::hardware;
 use shrimpi_meeting::spawning::room_here;
 use shrimpi_pmi::Client;
@@ -59,11 +57,6 @@ pub fn simulated_time() -> Option<f64> {
 /// What this host calls itself, or what the simulation calls it.
 pub fn host_name() -> String {
     simulated::seat().map_or_else(card::node_name, |seat| seat.model.host_name.clone())
-}
-
-/// The same number in every process.
-pub(crate) fn digest(value: impl Hash) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }
 
 /// Bytes that are fit for a secret.
@@ -191,17 +184,12 @@ impl Process {
 
     /// Which of the programs on the launcher's command line this is.
     pub fn appnum(&self) -> usize {
-        self.launcher.as_ref().map_or(0, |launcher| launcher.appnum())
+        self.launcher.as_ref().map_or(0, |launcher| launcher.appnum)
     }
 
     /// How many ranks the launcher has room for.
     pub fn universe_size(&self) -> usize {
-        self.launcher.as_deref().map_or_else(|| room_here(1), Client::universe_size)
-    }
-
-    /// What this host calls itself.
-    pub fn host_name(&self) -> String {
-        host_name()
+        self.launcher.as_deref().map_or_else(|| room_here(1), |it| it.universe_size)
     }
 
     /// Waits until every connected process has called this, and keeps messages moving meanwhile. The

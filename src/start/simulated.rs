@@ -80,7 +80,7 @@ pub fn seat() -> Option<&'static Seat> {
 /// Joins the model, if mpiexec has one.
 pub fn join(launcher: &Client) -> Result<Option<Setup>> {
     let Ok(name) = std::env::var(SOCKET) else { return Ok(None) };
-    let rank = launcher.rank();
+    let rank = launcher.rank;
     // By the key, mpiexec knows that the ranks run on shrimpi.
     launcher.put(&format!("shrimpi-simulated-{rank}"), &[]).map_err(failed)?;
     launcher.barrier().map_err(failed)?;

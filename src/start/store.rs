@@ -20,14 +20,14 @@ pub fn round<S: Serialize + DeserializeOwned, T: Serialize + DeserializeOwned>(
     sum_up: impl FnOnce(Vec<S>) -> Result<T>,
 ) -> Result<T> {
     let (key_of, sum_key) = (|rank| format!("shrimpi-{share_key}-{rank}"), format!("shrimpi-{sum_key}"));
-    put(launcher, &key_of(launcher.rank()), share)?;
+    put(launcher, &key_of(launcher.rank), share)?;
     launcher.barrier().map_err(failed)?;
-    if launcher.rank() != 0 {
+    if launcher.rank != 0 {
         launcher.barrier().map_err(failed)?;
         return get(launcher, &sum_key, 0);
     }
     let sum =
-        sum_up((0..launcher.size()).map(|rank| get(launcher, &key_of(rank), rank)).collect::<Result<_>>()?)?;
+        sum_up((0..launcher.size).map(|rank| get(launcher, &key_of(rank), rank)).collect::<Result<_>>()?)?;
     put(launcher, &sum_key, &sum)?;
     launcher.barrier().map_err(failed)?;
     Ok(sum)
@@ -47,7 +47,7 @@ fn get<T: DeserializeOwned>(launcher: &Client, key: &str, author: usize) -> Resu
         .map_err(|cause| error!(Other, "rank {author} does not seem to run shrimpi: {cause}"))?;
     let (version, rest) = postcard::take_from_bytes::<&str>(&bytes).unwrap_or(("unknown", &[]));
     postcard::from_bytes(rest).ok().filter(|_| version == FORMAT).ok_or_else(|| {
-        let rank = launcher.rank();
+        let rank = launcher.rank;
         error!(Other, "rank {rank} runs shrimpi {FORMAT} and rank {author} runs {version}; install one build on every host")
     })
 }

@@ -137,14 +137,12 @@ fn adjacency_at(node: usize, ends: &[End], weighted: bool) -> Adjacency {
 
 /// The best rank for each node of a distributed graph, and the edges of the node that this rank takes.
 fn redistribute(comm: &Comm, own: &Adjacency) -> Result<(Vec<usize>, Topology)> {
-    let tell_all = |list: Vec<End>| deliver(comm, &vec![list; comm.size()]);
-    let counts = tell_all(vec![[own.destinations.len() as u32, 0, 0]])?;
-    if counts.iter().map(|count| count[0] as usize).sum::<usize>() > MOST_EDGES {
+    if comm.survey(comm.ticket(), own.destinations.len())?.iter().sum::<usize>() > MOST_EDGES {
         return Ok(((0..comm.size()).collect(), Topology::Distributed(own.clone())));
     }
     let end = |way| move |link: &Link| [side(comm.rank(), way), link.rank as u32, link.weight];
-    let all =
-        tell_all(own.sources.iter().map(end(FROM)).chain(own.destinations.iter().map(end(TO))).collect())?;
+    let ends = own.sources.iter().map(end(FROM)).chain(own.destinations.iter().map(end(TO)));
+    let all = deliver(comm, &vec![ends.collect(); comm.size()])?;
     let edge = |&[side, rank, weight]: &End| {
         (side as usize & 1 == TO).then_some(Edge {
             source: side as usize >> 1,
@@ -174,14 +172,13 @@ fn give(parent: &Comm, group: Group, topology: Topology) -> Result<Option<Comm>>
 fn deliver(comm: &Comm, lists: &[Vec<End>]) -> Result<Vec<End>> {
     let mut lens: Vec<_> = lists.iter().map(Vec::len).collect();
     // SAFETY: the call ends before `lens` is used again, and any bytes make a number.
-    let whole = unsafe { Buffer::bytes(lens.as_mut_ptr().cast(), size_of_val(&lens[..])) };
+    let whole = unsafe { Buffer::of(&raw mut lens[..]) };
     comm.run(&Alltoall { send: None, receive: Blocks::even(whole, size_of::<usize>()) })?;
 
     let mut arrived = vec![[0; 3]; lens.iter().sum()];
     // SAFETY: likewise for `arrived`; and the call only reads `lists`.
     let (send, whole) = unsafe {
-        let send = lists.iter().map(|list| Buffer::bytes(list.as_ptr().cast(), size_of_val(&list[..])));
-        (Blocks::listed(send), Buffer::bytes(arrived.as_mut_ptr().cast(), size_of_val(&arrived[..])))
+        (Blocks::listed(lists.iter().map(|list| Buffer::of(&list[..]))), Buffer::of(&raw mut arrived[..]))
     };
     let receive = Blocks::packed(whole, lens.iter().map(|len| len * size_of::<End>()));
     comm.run(&Alltoall { send: Some(send), receive })?;

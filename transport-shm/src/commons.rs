@@ -1,12 +1,8 @@
 //! Memory that any of a host's ranks can map, for what several of them share. No packet goes through it.
 
-use std::ops::Range;
-use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-
-use shrimpi_core::transport::remote;
 
 use crate::layout::{COMMONS, HUGE, whole_pages};
 use crate::segment::{Plot, Segment};
@@ -36,20 +32,5 @@ impl Commons {
         let mapping =
             if len >= HUGE { self.0.map_aligned(offset, len) } else { self.0.map(offset, len, false) };
         Some(Plot { mapping: mapping.ok()?, segment: self.0.clone(), offset })
-    }
-}
-
-impl remote::Plot for Plot {
-    fn start(&self) -> NonNull<u8> {
-        self.start()
-    }
-
-    fn commit(&self, range: Range<usize>) -> bool {
-        self.mapping.make_huge(range.clone());
-        self.mapping.populate(range)
-    }
-
-    fn discard(&self) {
-        self.discard();
     }
 }

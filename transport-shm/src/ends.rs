@@ -3,7 +3,7 @@
 use shrimpi_core::transport::{Header, Payload};
 
 use crate::cells::{self, Cells, push_long};
-use crate::heap::Window;
+
 use crate::neighbours::Neighbours;
 use crate::ring::{Consumer, Producer};
 
@@ -17,14 +17,12 @@ pub struct Outbox {
     unpopulated: usize,
     /// The length of the last packet, if it found no room.
     pub refused: Option<usize>,
-    /// On the consumer's heap.
-    pub window: Window,
 }
 
 impl Outbox {
     pub fn new(ring: Producer, is_shared: bool, is_populated: bool) -> Self {
         let unpopulated = if is_populated { 0 } else { POPULATE_AFTER };
-        Self { ring, is_shared, unpopulated, refused: None, window: Window::default() }
+        Self { ring, is_shared, unpopulated, refused: None }
     }
 
     #[inline(always)]

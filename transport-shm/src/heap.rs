@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
+use rangemap::RangeSet;
+use shrimpi_core::transport::remote::Plot as _;
+
 use crate::layout::{HEAP, HUGE, whole_pages};
 use crate::segment::{Mapping, Plot, Segment};
 
@@ -29,8 +32,8 @@ pub struct Heap {
     start: u64,
     /// By address.
     blocks: BTreeMap<usize, Plot>,
-    /// The unused ranges of the file: their ends by their starts.
-    gaps: BTreeMap<u64, u64>,
+    /// The ranges of the file that its blocks have.
+    taken: RangeSet<u64>,
     spares: Vec<Plot>,
     /// The bytes of its blocks.
     used: usize,
@@ -38,7 +41,7 @@ pub struct Heap {
 
 impl Heap {
     pub fn new(start: u64) -> Self {
-        Self { start, gaps: BTreeMap::from([(start, start + HEAP)]), ..Self::default() }
+        Self { start, ..Self::default() }
     }
 
     pub fn allocate(&mut self, segment: &Arc<Segment>, len: usize) -> Option<NonNull<u8>> {
@@ -59,8 +62,9 @@ impl Heap {
         let is_huge = (HUGE..=HUGE_UP_TO).contains(&len)
             && (self.used + len) as u64 <= memory() / HUGE_PART / segment.layout.ranks as u64;
         let place = |start: u64| if is_huge { start.next_multiple_of(HUGE as u64) } else { start };
-        let (&start, &end) = self.gaps.iter().find(|&(&start, &end)| place(start) + len as u64 <= end)?;
-        let offset = place(start);
+        let whole = self.start..self.start + HEAP;
+        let offset =
+            place(self.taken.gaps(&whole).find(|gap| place(gap.start) + len as u64 <= gap.end)?.start);
         let mapping = match is_huge {
             true => segment.map_aligned(offset, len).inspect(|it| it.make_huge(0..len)),
             false => segment.map(offset, len, len <= POPULATE_UP_TO),
@@ -69,9 +73,7 @@ impl Heap {
         if is_huge && len <= POPULATE_UP_TO {
             mapping.populate(0..len);
         }
-        self.gaps.remove(&start);
-        let rests = [(start, offset), (offset + len as u64, end)];
-        self.gaps.extend(rests.into_iter().filter(|(start, end)| start < end));
+        self.taken.insert(offset..offset + len as u64);
         self.used += len;
         Some(Plot { segment: segment.clone(), offset, mapping })
     }
@@ -91,12 +93,8 @@ impl Heap {
 
     fn release(&mut self, block: Plot) {
         block.discard();
-        let Plot { offset, mapping, .. } = block;
-        self.used -= mapping.len();
-        let end = offset + mapping.len() as u64;
-        let end = self.gaps.remove(&end).unwrap_or(end);
-        let before = self.gaps.range(..offset).next_back().filter(|&(_, &end)| end == offset);
-        self.gaps.insert(before.map_or(offset, |(&start, _)| start), end);
+        self.used -= block.mapping.len();
+        self.taken.remove(block.offset..block.offset + block.mapping.len() as u64);
     }
 
     /// Where in the heap `region` is, if all of it is there.

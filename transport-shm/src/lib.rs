@@ -63,7 +63,7 @@ pub fn fits(ranks: usize, room: u64) -> bool {
 }
 
 /// Joins the ranks `locals` of the job, in ascending order, which all call this now. `first` is the
-/// [address](Socket::address) of the first one's socket.
+/// [address](Socket#structfield.address) of the first one's socket.
 pub fn open(job: &Job, config: &Config, socket: Socket, locals: &[usize], first: u64) -> Result<Shm> {
     above_streams(|| transport::join(job, config, socket, locals, first)).map_err(|cause| {
         let remedy = match Errno::from_io_error(&cause) {

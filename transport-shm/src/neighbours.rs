@@ -23,7 +23,7 @@ impl Neighbours {
     /// Lets the others find this rank at `place`.
     pub fn join(place: usize, mailboxes: Mapping, socket: Socket) -> io::Result<Self> {
         let neighbours = Self { mailboxes, socket, door: socket::bound()?, caller: socket::unbound()? };
-        neighbours.mailbox(place).join(neighbours.socket.address(), neighbours.door.address());
+        neighbours.mailbox(place).join(neighbours.socket.address, neighbours.door.address);
         Ok(neighbours)
     }
 

@@ -13,7 +13,7 @@ const PROOF_HOLDS: Duration = Duration::from_millis(10);
 /// What this rank knows of one neighbour's memory.
 #[derive(Default)]
 pub struct Reach {
-    /// Unlike an outbox's, it outlasts the neighbour: a window goes on storing through it.
+    /// It outlasts the neighbour: a window goes on storing through it.
     pub heap: Window,
     proven: Option<Instant>,
     /// Set by the system's first refusal.

@@ -12,6 +12,7 @@ use rustix::fs::{self, MemfdFlags};
 use rustix::io::{Errno, Result};
 use rustix::mm::{self, Advice, MapFlags, ProtFlags};
 use rustix::process::{Resource, getrlimit};
+use shrimpi_core::transport::remote;
 
 use crate::layout::{HUGE, Layout};
 
@@ -98,14 +99,18 @@ impl Segment {
     }
 }
 
-impl Plot {
-    /// Its first byte, at the start of a page.
-    pub fn start(&self) -> NonNull<u8> {
+impl remote::Plot for Plot {
+    fn start(&self) -> NonNull<u8> {
         self.mapping.start()
     }
 
-    /// Gives its pages back to the system. It is then zero again for every rank.
-    pub fn discard(&self) {
+    fn commit(&self, range: Range<usize>) -> bool {
+        self.mapping.make_huge(range.clone());
+        self.mapping.populate(range)
+    }
+
+    /// It is then zero again for every rank.
+    fn discard(&self) {
         let flags = fs::FallocateFlags::PUNCH_HOLE | fs::FallocateFlags::KEEP_SIZE;
         let _ = fs::fallocate(&self.segment.file, flags, self.offset, self.mapping.len as u64);
     }

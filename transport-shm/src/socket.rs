@@ -22,7 +22,8 @@ const ONE_FILE: usize = rustix::cmsg_space!(ScmRights(1));
 /// A rank's socket, which it makes before it knows its neighbours.
 pub struct Socket {
     pub(crate) fd: OwnedFd,
-    address: u64,
+    /// Where others on this host reach it. Never 0.
+    pub address: u64,
 }
 
 fn name(address: u64) -> SocketAddrUnix {
@@ -68,11 +69,6 @@ impl Socket {
         set_socket_timeout(&socket.fd, Timeout::Recv, Some(PATIENCE))?;
         set_socket_timeout(&socket.fd, Timeout::Send, Some(PATIENCE))?;
         Ok(socket)
-    }
-
-    /// Where others on this host reach it. Never 0.
-    pub fn address(&self) -> u64 {
-        self.address
     }
 
     /// Sends `file`, and a `word` about it, to the first that shows the job's secret.

@@ -14,7 +14,7 @@ use crate::{Config, Shm, Socket, open};
 
 fn open_job(size: usize) -> Vec<Shm> {
     let parts = open_all(size, |job| Ok(((job.clone(), Socket::new().unwrap()), Vec::new())));
-    let (first, locals) = (parts[0].1.address(), &Vec::from_iter(0..size));
+    let (first, locals) = (parts[0].1.address, &Vec::from_iter(0..size));
     thread::scope(|scope| {
         let join = |(job, socket)| {
             scope.spawn(move || open(&job, &Config::default(), socket, locals, first).unwrap())

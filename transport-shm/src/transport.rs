@@ -1,6 +1,5 @@
 //! The [`Transport`] over the rings, mailboxes and heaps.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::{AsRawFd, RawFd};
 use std::ptr::NonNull;
@@ -73,7 +72,7 @@ pub struct Shm {
     /// Whether other ranks may reach this one's private memory.
     is_open: bool,
     /// By place.
-    reaches: BTreeMap<usize, Reach>,
+    reaches: Vec<Option<Box<Reach>>>,
     deeds: u64,
     pub(crate) segment: Arc<Segment>,
     job: Job,
@@ -117,7 +116,7 @@ pub fn join(job: &Job, config: &Config, socket: Socket, locals: &[usize], first:
         heap: (config.heap && segment.has_heaps).then(|| Heap::new(layout.heap(place))),
         puller: Puller::new(config.pull),
         is_open: config.pull,
-        reaches: BTreeMap::new(),
+        reaches: locals.iter().map(|_| None).collect(),
         deeds: 0,
         segment: Arc::new(segment),
         job: job.clone(),
@@ -354,17 +353,14 @@ impl Transport for Shm {
     }
 
     fn view(&mut self, peer: usize, Offer([offset, offered, way]): Offer, len: usize) -> Option<View> {
-        if way != BY_VIEW || len as u64 > offered || !self.segment.has_heaps {
+        if way != BY_VIEW || len as u64 > offered {
             return None;
         }
         let place = self.place_of(peer);
         if self.outboxes[place].is_none() {
             self.connect(place)?;
         }
-        let window = &mut self.outboxes[place].as_mut()?.window;
-        let start = window.reach(&self.segment, place, offset, len)?;
-        // SAFETY: the window stays mapped until the peer is lost, which ends its offers.
-        Some(unsafe { View::new(start) })
+        Remote::view(self, peer, Key([0, offset, way, 0]), len)
     }
 
     fn remote(&mut self) -> Option<&mut dyn Remote> {
@@ -451,7 +447,8 @@ impl Remote for Shm {
 
     fn view(&mut self, peer: usize, Key([_, offset, way, _]): Key, len: usize) -> Option<View> {
         let place = (way == BY_VIEW && self.segment.has_heaps).then(|| self.place_of(peer))?;
-        let start = self.reaches.entry(place).or_default().heap.reach(&self.segment, place, offset, len)?;
+        let start =
+            self.reaches[place].get_or_insert_default().heap.reach(&self.segment, place, offset, len)?;
         // SAFETY: a reach keeps what it has mapped, and is never dropped before the transport.
         Some(unsafe { View::new(start) })
     }
@@ -465,8 +462,9 @@ impl Remote for Shm {
         let place = self.place_of(peer);
         let owner = self.neighbours.identity(place).filter(|_| self.is_open)?;
         // SAFETY: passed on.
-        let is_done =
-            unsafe { self.reaches.entry(place).or_default().act(owner, address as usize + offset, deed) };
+        let is_done = unsafe {
+            self.reaches[place].get_or_insert_default().act(owner, address as usize + offset, deed)
+        };
         self.deeds += u64::from(is_done);
         is_done.then_some(0)
     }

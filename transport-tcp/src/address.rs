@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::unix::fs::MetadataExt;
 use std::{fs, io};
 
-use if_addrs::{IfAddr, Interface};
+use if_addrs::{IfAddr, Ifv4Addr, Ifv6Addr};
 use ipnet::IpNet;
 use rustix::io::Errno;
 
@@ -29,19 +29,15 @@ impl Host {
     /// Lists the host's addresses, and publishes those that `choice` names.
     pub fn survey(choice: Option<&str>, all_local: bool) -> io::Result<Self> {
         // A job on one host needs no list, and some sandboxes refuse to give one.
-        let list =
-            || if_addrs::get_if_addrs().map_err(|it| Errno::from_io_error(&it).map_or(it, socket::failure));
-        let mut interfaces = if all_local && choice.is_none() { Vec::new() } else { list()? };
-        // A link-local IPv6 address means nothing without the name of the dialler's own interface.
-        interfaces.retain(|it| !matches!(it.ip(), IpAddr::V6(ip) if ip.is_unicast_link_local()));
-        interfaces.sort_by_key(|it| (!it.is_oper_up(), it.ip().is_ipv6()));
+        let interfaces = if all_local && choice.is_none() { Vec::new() } else { interfaces()? };
+        let networks = Vec::from_iter(interfaces.iter().map(|(_, network)| *network));
         let mut published = match choice {
             Some(choice) => choose(&interfaces, choice)?,
-            None => interfaces.iter().map(Interface::ip).collect(),
+            None => networks.iter().map(IpNet::addr).collect(),
         };
         published.retain(|ip| !all_local && !ip.is_loopback());
         published.truncate(MOST_ADDRESSES);
-        Ok(Self { networks: interfaces.iter().map(network).collect(), published, stack: stack() })
+        Ok(Self { networks, published, stack: stack() })
     }
 
     /// Whether peers may connect to `ip`.
@@ -85,29 +81,34 @@ fn octets(ip: IpAddr) -> [u8; 16] {
     }
 }
 
-fn network(interface: &Interface) -> IpNet {
-    let prefix = match &interface.addr {
-        IfAddr::V4(address) => address.prefixlen,
-        IfAddr::V6(address) => address.prefixlen,
+/// Each address of this host with its prefix, and the name of its interface. The likeliest come first.
+pub fn interfaces() -> io::Result<Vec<(String, IpNet)>> {
+    let mut all =
+        if_addrs::get_if_addrs().map_err(|it| Errno::from_io_error(&it).map_or(it, socket::failure))?;
+    // A link-local IPv6 address means nothing without the name of the dialler's own interface.
+    all.retain(|it| !matches!(it.ip(), IpAddr::V6(ip) if ip.is_unicast_link_local()));
+    all.sort_by_key(|it| (!it.is_oper_up(), it.ip().is_ipv6()));
+    let network = |address: &IfAddr| {
+        let (IfAddr::V4(Ifv4Addr { prefixlen, .. }) | IfAddr::V6(Ifv6Addr { prefixlen, .. })) = address;
+        IpNet::new(address.ip(), *prefixlen).unwrap_or(address.ip().into())
     };
-    IpNet::new(interface.ip(), prefix).unwrap_or_else(|_| interface.ip().into())
+    Ok(all.into_iter().map(|it| (it.name, network(&it.addr))).collect())
 }
 
 /// The addresses that a list of names, networks and addresses selects. Hosts differ, so it is
 /// enough that one item fits.
-fn choose(interfaces: &[Interface], choice: &str) -> io::Result<Vec<IpAddr>> {
+fn choose(interfaces: &[(String, IpNet)], choice: &str) -> io::Result<Vec<IpAddr>> {
     let mut chosen = Vec::new();
     for item in choice.split(',').map(str::trim) {
         let wanted = item.parse::<IpNet>().or_else(|_| item.parse::<IpAddr>().map(IpNet::from));
-        for it in interfaces {
-            let fits = it.name == item || wanted.as_ref().is_ok_and(|wanted| wanted.contains(&it.ip()));
-            if fits && !chosen.contains(&it.ip()) {
-                chosen.push(it.ip());
+        for (name, ip) in interfaces.iter().map(|(name, network)| (name, network.addr())) {
+            if (name == item || wanted.as_ref().is_ok_and(|it| it.contains(&ip))) && !chosen.contains(&ip) {
+                chosen.push(ip);
             }
         }
     }
     if chosen.is_empty() {
-        let present: Vec<_> = interfaces.iter().map(|it| format!("{} ({})", it.name, network(it))).collect();
+        let present = Vec::from_iter(interfaces.iter().map(|(name, network)| format!("{name} ({network})")));
         return Err(io::Error::other(format!(
             "SHRIMPI_IFACE={choice:?} fits no interface that has an address; give the name or the \
              network of one of these: {}",

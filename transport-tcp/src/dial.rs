@@ -13,17 +13,18 @@ const STAGGER: Duration = Duration::from_millis(50);
 const PAUSES: (Duration, Duration) = (Duration::from_millis(20), Duration::from_secs(1));
 
 /// Why an attempt to connect came to nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display, derive_more::From)]
 pub(crate) enum Setback {
-    #[error("{}", explain(*.0))]
-    Failed(#[from] Errno),
-    #[error("no answer")]
+    #[display("{}", explain(*_0))]
+    #[from]
+    Failed(Errno),
+    #[display("no answer")]
     NoAnswer,
-    #[error("closed by the other end")]
+    #[display("closed by the other end")]
     Closed,
-    #[error("another program or job answers")]
+    #[display("another program or job answers")]
     Stranger,
-    #[error("the caller only knocked")]
+    #[display("the caller only knocked")]
     Knock,
 }
 

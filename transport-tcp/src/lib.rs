@@ -27,6 +27,7 @@ use std::time::Duration;
 use shrimpi_core::transport::Job;
 use shrimpi_core::{Result, above_streams, error};
 
+pub use address::interfaces;
 pub use loss::{Loss, Shortage};
 pub use transport::Tcp;
 

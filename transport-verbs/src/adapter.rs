@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
-use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::Duration;
 
 use memmap2::{MmapMut, MmapRaw};
-use rustix::event::epoll;
+use shrimpi_core::transport::Wake;
 
 use crate::sys::{Access, Completion, Device, QueuePair, Queues, Region, Span};
 use crate::wire::Prefix;
@@ -124,8 +123,7 @@ pub struct Adapter {
     receive_buffers: Vec<Span>,
     budget: Budget,
     patience: Duration,
-    /// Whether the doorbell has joined the set that [`arm`](Self::arm) is given.
-    is_in_epoll: bool,
+
     /// Zeros, which peers read and which this rank's reads of theirs overwrite.
     probe: Block,
     blocks: Vec<Block>,
@@ -151,22 +149,24 @@ impl Adapter {
             receive_buffers: Vec::new(),
             budget,
             patience,
-            is_in_epoll: false,
+
             probe,
             blocks: vec![sends],
         })
     }
 
-    /// Has the next completion make `epoll` readable. Returns whether one has come already.
-    pub fn arm(&mut self, epoll: &OwnedFd) -> io::Result<bool> {
-        if !self.is_in_epoll {
-            epoll::add(epoll, self.queues.doorbell(), epoll::EventData::new_u64(0), epoll::EventFlags::IN)?;
-            self.is_in_epoll = true;
+    /// Has the next completion ring the doorbell.
+    pub fn arm(&mut self) -> Wake {
+        // What has completed before it is armed rings no bell.
+        match self
+            .queues
+            .arm()
+            .and_then(|doorbell| self.queues.poll(&mut self.completions).map(|()| doorbell))
+        {
+            Ok(doorbell) if self.completions.is_empty() => Wake::Readable(doorbell),
+            Ok(_) => Wake::Now,
+            Err(_) => Wake::Unknown,
         }
-        self.queues.arm()?;
-        // What completed before the line above rings no bell.
-        self.queues.poll(&mut self.completions)?;
-        Ok(!self.completions.is_empty())
     }
 
     /// How many packets may be on their way to a queue pair with this `inbox`.

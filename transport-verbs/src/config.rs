@@ -1,14 +1,12 @@
 //! What the user may choose.
 
-use std::fmt;
-use std::str::FromStr;
 use std::time::Duration;
 
 /// How the transport is set up. The default chooses everything by itself.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Config {
-    /// The ports that may be used; any, if empty.
-    pub devices: Vec<Selector>,
+    /// The devices and ports that may be used, as `mlx5_0` or `mlx5_0:1`; any, if empty.
+    pub devices: Vec<String>,
     /// The one entry of each port's GID table that may be used.
     pub gid_index: Option<u8>,
     /// The most bytes in a packet on the wire, if fewer than the ports allow.
@@ -44,38 +42,4 @@ pub enum Caching {
     /// It is kept whatever happens to its pages, so that transfers move wrong bytes. This shows
     /// that the tests of invalidation can fail, and a release build takes it for `Watched`.
     Blind,
-}
-
-/// A device, or one of its ports: `mlx5_0` or `mlx5_0:1`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Selector {
-    device: String,
-    port: Option<u8>,
-}
-
-impl Selector {
-    /// Whether it names `port` of `device`, or some port of it if none is given.
-    pub fn matches(&self, device: &str, port: Option<u8>) -> bool {
-        self.device == device && self.port.zip(port).is_none_or(|(wanted, port)| wanted == port)
-    }
-}
-
-impl FromStr for Selector {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let wrong = || format!("{text:?} is not a device such as mlx5_0, or a port such as mlx5_0:1");
-        let (device, port) = match text.split_once(':') {
-            Some((device, port)) => (device, Some(port.parse().ok().filter(|&n| n > 0).ok_or_else(wrong)?)),
-            None => (text, None),
-        };
-        if device.is_empty() { Err(wrong()) } else { Ok(Self { device: device.into(), port }) }
-    }
-}
-
-impl fmt::Display for Selector {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.device)?;
-        self.port.map_or(Ok(()), |port| write!(f, ":{port}"))
-    }
 }

@@ -3,13 +3,12 @@
 //! A rank tells its neighbours by holding an abstract socket name, which leaves nothing behind.
 
 use std::collections::HashSet;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 
-use shrimpi_core::above_streams;
 use shrimpi_core::transport::Job;
+use shrimpi_core::{above_streams, digest};
 
 use crate::wire::Endpoint;
 
@@ -23,21 +22,17 @@ pub struct DeadEnds {
     shared: Vec<UnixDatagram>,
 }
 
-fn hash(value: impl std::hash::Hash) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
-}
-
 fn name(key: u64) -> io::Result<SocketAddr> {
     SocketAddr::from_abstract_name(format!("shrimpi-dead-end-{key:x}"))
 }
 
 impl DeadEnds {
     pub fn new(job: &Job) -> Self {
-        Self { job: hash(job.secret), known: HashSet::new(), shared: Vec::new() }
+        Self { job: digest(job.secret), known: HashSet::new(), shared: Vec::new() }
     }
 
     fn key(&self, ends: &[Endpoint; 2]) -> u64 {
-        hash((self.job, ends.each_ref().map(|end| (end.kind as u8, end.address, end.lane.key))))
+        digest((self.job, ends.each_ref().map(|end| (end.kind as u8, end.address, end.lane.key))))
     }
 
     pub fn add(&mut self, ends: &[Endpoint; 2]) {

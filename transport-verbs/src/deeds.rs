@@ -27,6 +27,8 @@ pub struct Order {
 }
 
 /// What a posted request holds.
+#[derive(derive_more::Display)]
+#[display("{name} of {} bytes", bytes.len())]
 pub struct Piece {
     pub name: &'static str,
     pub bytes: Range<usize>,

@@ -24,7 +24,7 @@ mod config;
 mod event;
 pub mod wire;
 
-pub use config::{Caching, Config, Selector};
+pub use config::{Caching, Config};
 pub use event::{Decline, Event, Path};
 
 /// The transport's name, under which its cards are published.
@@ -55,7 +55,7 @@ cfg_if::cfg_if! {
         pub use cache::monitor_thread;
         pub use fabric::DOCTOR;
         pub use ports::{Ports, Problem};
-        pub use survey::{Finding, Subject, Survey, survey};
+        pub use survey::{Finding, survey};
         pub use transport::{Verbs, open};
     }
 }

@@ -4,7 +4,7 @@
 //! window is owed. Requests complete in order, so one completion retires all that came before it.
 
 use std::collections::VecDeque;
-use std::fmt;
+
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::net::SocketAddr;
@@ -21,19 +21,15 @@ const DEPTH: usize = 128;
 const SIGNAL_EVERY: usize = 16;
 
 /// A request that has not been seen to complete, with what it holds.
+#[derive(derive_more::Display)]
 enum Work {
-    Send { len: usize, buffer: Option<Span> },
+    #[display("a SEND of {len} bytes")]
+    Send {
+        len: usize,
+        buffer: Option<Span>,
+    },
     Fetch(Piece),
     Deed(Piece),
-}
-
-impl fmt::Display for Work {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Send { len, .. } => write!(f, "a SEND of {len} bytes"),
-            Self::Fetch(it) | Self::Deed(it) => write!(f, "{} of {} bytes", it.name, it.bytes.len()),
-        }
-    }
 }
 
 pub struct Link {
@@ -212,7 +208,7 @@ impl Link {
         let bytes = unsafe { std::slice::from_raw_parts_mut(start, buffer.len as usize) };
         let (prefix, body) = bytes[..Prefix::LEN + payload.len()].split_at_mut(Prefix::LEN);
         let credits = std::mem::take(&mut self.owed);
-        prefix.copy_from_slice(&Prefix { header: [header.0, header.1], credits }.encode());
+        prefix.copy_from_slice(bytemuck::bytes_of(&Prefix { header: [header.0, header.1], credits }));
         payload.copy_to(body);
         self.credits -= 1;
         let span = Span { len: (Prefix::LEN + body.len()) as u32, ..buffer };

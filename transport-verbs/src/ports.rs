@@ -71,7 +71,7 @@ impl Ports {
             }
         }
         if ports.endpoints.is_empty() && ports.problems.is_empty() {
-            let wanted: Vec<_> = config.devices.iter().map(ToString::to_string).collect();
+            let wanted = &config.devices;
             let text = format!("no port matches {} (the devices are {})", wanted.join(","), names.join(", "));
             ports.problems.push(problem(text, "correct SHRIMPI_VERBS_DEVICE"));
         }
@@ -218,8 +218,11 @@ fn read(file: impl AsRef<Path>) -> String {
     above_streams(|| std::fs::read_to_string(&file)).unwrap_or_default()
 }
 
+/// Whether `port` of `device` may be used, or some port of it if none is given.
 fn allows(config: &Config, device: &str, port: Option<u8>) -> bool {
-    config.devices.is_empty() || config.devices.iter().any(|selector| selector.matches(device, port))
+    let names_port = |rest: &str| rest.starts_with(':') && port.is_none_or(|port| rest == format!(":{port}"));
+    let names_it = |name: &String| name == device || name.strip_prefix(device).is_some_and(names_port);
+    config.devices.is_empty() || config.devices.iter().any(names_it)
 }
 
 /// The IP addresses at which rdma_cm reaches a port, in the place of its GIDs.

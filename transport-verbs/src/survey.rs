@@ -11,68 +11,40 @@ use crate::{Caching, Config, cache, memlock};
 /// Below this limit a rank's packet buffers shrink, and few messages go without a copy.
 const COMFORTABLE_LIMIT: usize = 8 << 20;
 
-/// What a survey looks at.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Subject {
-    /// A device or a port, or the lack of one.
-    Port,
-    /// The locked-memory limit.
-    LockedMemory,
-    /// The registration cache.
-    Cache,
-}
+/// What was looked at, what was seen, and what to do about that if it is a fault.
+pub type Finding = (&'static str, String, Option<&'static str>);
 
-/// One line of a survey.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Finding {
-    /// What was looked at.
-    pub subject: Subject,
-    /// What was seen.
-    pub detail: String,
-    /// What to do about it, if it is a fault.
-    pub remedy: Option<&'static str>,
-}
+const PORT: &str = "RDMA port";
 
-/// What a survey found.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Survey {
-    /// Whether some port is ready for traffic.
-    pub usable: bool,
-    /// Ports and GIDs first.
-    pub findings: Vec<Finding>,
-}
-
-/// Looks at the devices, ports and GIDs that `config` allows, the locked-memory limit and userfaultfd.
-pub fn survey(config: &Config) -> Survey {
+/// Looks at the devices, ports and GIDs that `config` allows, and if there are any at the locked-memory limit and
+/// userfaultfd. Also gives whether some port is ready for traffic.
+pub fn survey(config: &Config) -> (bool, Vec<Finding>) {
     let mut findings = Vec::new();
-    let mut note = |subject, detail, remedy| findings.push(Finding { subject, detail, remedy });
+    let mut note = |subject, detail, remedy| findings.push((subject, detail, remedy));
     let ports = match Ports::scan(config) {
         Ok(ports) => ports,
         Err(Problem { text, remedy }) => {
-            note(Subject::Port, text, Some(remedy).filter(|remedy| !remedy.is_empty()));
-            return Survey { usable: false, findings };
+            return (false, vec![(PORT, text, Some(remedy).filter(|it| !it.is_empty()))]);
         }
     };
     let (limit, usable) = (memlock::raise(), !ports.endpoints.is_empty());
     for port in by_port(&ports.endpoints) {
         let remedy = "limited members cannot reach each other: have the subnet manager make it a full one";
         let remedy = port.iter().all(|end| !end.lane.is_full_member()).then_some(remedy);
-        port.iter().for_each(|end| note(Subject::Port, format!("{end}, MTU {}", end.mtu), remedy));
+        port.iter().for_each(|end| note(PORT, format!("{end}, MTU {}", end.mtu), remedy));
     }
     for device in &ports.devices {
         let (detail, remedy) = match try_out(device) {
             Ok(habits) => (format!("{} {habits}", device.name), None),
             Err(error) => (format!("{}: {error}", device.name), Some("check its driver, and `ulimit -l`")),
         };
-        note(Subject::Port, detail, remedy);
+        note(PORT, detail, remedy);
     }
     // A spare port that is down is no fault.
-    ports.problems.iter().for_each(|it| note(Subject::Port, it.text.clone(), (!usable).then_some(it.remedy)));
+    ports.problems.iter().for_each(|it| note(PORT, it.text.clone(), (!usable).then_some(it.remedy)));
 
     let detail = format!("the locked-memory limit is {}", memlock::describe(limit));
-    note(Subject::LockedMemory, detail, (limit < COMFORTABLE_LIMIT).then_some(memlock::REMEDY));
+    note("locked memory", detail, (limit < COMFORTABLE_LIMIT).then_some(memlock::REMEDY));
 
     let (detail, remedy) = match cache::Watcher::get() {
         _ if !ports.may_pin_program(config) => (
@@ -86,8 +58,8 @@ pub fn survey(config: &Config) -> Survey {
             Some("use Linux 5.11 or later (6.10 on arm64), and allow userfaultfd in the seccomp profile"),
         ),
     };
-    note(Subject::Cache, detail, remedy);
-    Survey { usable, findings }
+    note("registration cache", detail, remedy);
+    (usable, findings)
 }
 
 /// Makes a queue pair, and tells what the device has granted.

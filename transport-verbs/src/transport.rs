@@ -1,17 +1,17 @@
 //! The [`Transport`] with its [`Remote`] part, and what its owner does for it.
 
 use std::ops::Range;
-use std::os::fd::{AsRawFd, OwnedFd};
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use rustix::event::epoll;
 use shrimpi_core::transport::remote::{Deed, Exposure, Key, Remote};
-use shrimpi_core::transport::{Access, Header, Job, Limits, Offer, Payload, Sink, Transport, Urgency, Wake};
-use shrimpi_core::{Error, Result, above_streams, error};
+use shrimpi_core::transport::{
+    Access, Alarm, Header, Job, Limits, Offer, Payload, Sink, Transport, Urgency, Wake,
+};
+use shrimpi_core::{Error, Result};
 use slab::Slab;
 
-use crate::adapter::PACKET;
+use crate::adapter::{Adapter, PACKET};
 use crate::cache::Wish;
 use crate::deeds::Order;
 use crate::exposures::{Exposures, Pass};
@@ -27,14 +27,11 @@ const EAGER: usize = 2 * PACKET;
 /// Returns the transport with the card that its peers must find in the job's directory under
 /// [`NAME`]. A rank without RDMA publishes an empty one.
 pub fn open(job: &Job, config: &Config, ports: Ports) -> Result<(Verbs, Vec<u8>)> {
-    let epoll = above_streams(|| epoll::create(epoll::CreateFlags::CLOEXEC)).map_err(|cause| {
-        let who = job.describe(job.rank);
-        error!(Other, "{who} cannot make an epoll descriptor: {cause}; check `ulimit -n`")
-    })?;
+    let alarm = Alarm::new()?;
     let host = Host::new(job, config, ports);
     let card = host.card.encode();
     let (offers, exposures, fabric) = (Slab::new(), Exposures::default(), Fabric::new(host));
-    Ok((Verbs { offers, exposures, unregistered: None, fabric, epoll, sleepers: 0, deeds: [0; 3] }, card))
+    Ok((Verbs { offers, exposures, unregistered: None, fabric, alarm, sleepers: 0, deeds: [0; 3] }, card))
 }
 
 /// One rank's end of the transport. Its owner takes its [events](Self::next_event) after each poll,
@@ -47,7 +44,7 @@ pub struct Verbs {
     unregistered: Option<Range<usize>>,
     fabric: Fabric,
     /// One descriptor to sleep on, for all the devices.
-    epoll: OwnedFd,
+    alarm: Alarm,
     /// How many threads have armed it.
     sleepers: usize,
     /// How many writes, reads and atomics have been started.
@@ -208,14 +205,10 @@ impl Transport for Verbs {
         self.sleepers += 1;
         self.fabric.press_on();
         let Fabric { peers, host, meeting, doomed, .. } = &mut self.fabric;
-        let mut armed = host.adapters.iter_mut().flatten().map(|adapter| adapter.arm(&self.epoll));
+        let mut wakes = Vec::from_iter(host.adapters.iter_mut().flatten().map(Adapter::arm));
         let needs_polling = |peer| matches!(peers.get(peer), Some(Peer::Meeting(it)) if it.needs_polling());
-        match armed.find(|has_come| !matches!(has_come, Ok(false))) {
-            _ if !doomed.is_empty() || !host.events.is_empty() => Wake::Now,
-            Some(Ok(_)) => Wake::Now,
-            None if !meeting.iter().any(needs_polling) => Wake::Readable(self.epoll.as_raw_fd()),
-            _ => Wake::Unknown,
-        }
+        wakes.extend(meeting.iter().any(needs_polling).then_some(Wake::Unknown));
+        if doomed.is_empty() && host.events.is_empty() { self.alarm.join(&wakes) } else { Wake::Now }
     }
 
     fn disarm(&mut self) {

@@ -13,10 +13,9 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use shrimpi_core::collective::{Allgather, Blocks};
 use shrimpi_core::engine::Wire;
 use shrimpi_core::transport::remote::{Key, Remote};
-use shrimpi_core::{Buffer, Comm, Result, ensure, error};
+use shrimpi_core::{Comm, Result, ensure, error};
 
 use crate::control::{Control, Counts};
 use crate::memory::{Common, Head, Segment, Shared, available, private};
@@ -82,16 +81,12 @@ struct Card {
     has_plot: bool,
 }
 
-/// The most bytes that a member says in a round. A number takes up to ten.
-const SPEECH: usize = 104;
-
+/// What each member says in a round. A number takes up to ten bytes.
 fn survey<T: Serialize + DeserializeOwned>(comm: &Comm, own: T) -> Result<Vec<T>> {
-    let mut all = vec![0; SPEECH * comm.size()];
-    postcard::to_slice(&own, &mut all[SPEECH * comm.rank()..][..SPEECH]).expect("the longest card fits");
-    // SAFETY: the call ends before `all` is used again.
-    let whole = unsafe { Buffer::bytes(all.as_mut_ptr(), all.len()) };
-    comm.run(&Allgather { send: None, receive: Blocks::even(whole, SPEECH) })?;
-    let heard: Result<_, _> = all.chunks(SPEECH).map(postcard::from_bytes).collect();
+    let mut speech = [0u64; 13];
+    postcard::to_slice(&own, bytemuck::bytes_of_mut(&mut speech)).expect("the longest card fits");
+    let all = comm.survey(comm.ticket(), speech)?;
+    let heard: Result<_, _> = all.iter().map(|it| postcard::from_bytes(bytemuck::bytes_of(it))).collect();
     heard.map_err(|_| error!(NotSame, "some rank is not making a window; all must make the same call"))
 }
 

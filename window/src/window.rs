@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU8;
 
 use shrimpi_core::collective::Barrier;
 use shrimpi_core::engine::Parts;
-use shrimpi_core::{Comm, Engine, Result, Status};
+use shrimpi_core::{Comm, Engine, Result};
 
 use crate::links::Links;
 use crate::protocol::Windows;
@@ -129,14 +129,10 @@ impl Window {
         if self.comm.runtime().is_simulated() {
             return self.slot = LEFT;
         }
-        let runtime = self.comm.runtime().clone();
         let Ok(barrier) = self.comm.start(Barrier) else { return };
-        let task = runtime.spawn(false, async move {
-            let _ = self.comm.runtime().completion(barrier).await;
-            drop(self);
-            Status::default()
+        self.comm.runtime().clone().detach(false, async move {
+            drop((self.comm.runtime().completion(barrier).await, self));
         });
-        runtime.lock().requests.release(task);
     }
 }
 

@@ -103,7 +103,8 @@ fn end_job(report: &str, code: c_int) -> ! {
 
 /// Writes a line in one piece, so that those of several ranks do not mix.
 pub fn say(report: &str) {
-    let who = joined().map(|process| format!("rank {} on {}: ", process.world().rank(), process.host_name()));
+    let who = joined()
+        .map(|process| format!("rank {} on {}: ", process.world().rank(), shrimpi::start::host_name()));
     let _ = std::io::stderr().write_all(format!("shrimpi: {}{report}\n", who.unwrap_or_default()).as_bytes());
 }
 

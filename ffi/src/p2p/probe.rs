@@ -1,6 +1,6 @@
 //! Probing, and receiving what a matched probe has found.
 
-use shrimpi_core::comm::{Incoming, Pattern};
+use shrimpi_core::comm::Pattern;
 use shrimpi_core::{Message, Request, Status};
 
 pub use super::Address;
@@ -81,7 +81,7 @@ fn start(received: Items, handle: Out<MPI_Message>) -> Result<(Request, Origin)>
     if handle.get()? == MPI_MESSAGE_NO_PROC {
         buffer?;
         handle.set(Handle::NULL)?;
-        return Ok((Incoming::from_nobody(runtime), Origin::default()));
+        return Ok((runtime.finished(shrimpi_core::Status::NOBODY), Origin::default()));
     }
     let origin = handle.get()?.get()?.origin;
     let buffer = check::writes(buffer.map_err(|error| error.at(origin))?);

@@ -19,7 +19,7 @@ use window::{Row, Window};
 
 use crate::Way;
 use crate::direct::Slab;
-use crate::team::{lend, tag};
+use crate::team::tag;
 
 /// The most rows that a rank sends in a round. If one has more, the windows are halved.
 const MOST_ROWS: usize = 256 << 10;
@@ -112,7 +112,7 @@ impl Round<'_> {
             notices[*aggregator] = Notice { rows: rows.len(), bytes: bytes.len(), start, end, next };
         }
         // SAFETY: the call ends before `notices` is used again.
-        let receive = Blocks::even(unsafe { lend(&raw mut notices[..]) }, size_of::<Notice>());
+        let receive = Blocks::even(unsafe { Buffer::of(&raw mut notices[..]) }, size_of::<Notice>());
         self.comm.run(&Alltoall { send: None, receive }).map(|()| notices)
     }
 
@@ -123,7 +123,7 @@ impl Round<'_> {
         let post = |Share { aggregator, rows, bytes }: &Share| {
             let part = buffer.slice(bytes.start - start, bytes.len());
             // SAFETY: the rows are only read, and this function waits for every request.
-            let places = send(&unsafe { lend(&self.rows[rows.clone()]) }, *aggregator, tag::ROWS);
+            let places = send(&unsafe { Buffer::of(&self.rows[rows.clone()]) }, *aggregator, tag::ROWS);
             let bytes = match way {
                 Way::Read => comm.irecv(part, Some(*aggregator), Some(tag::BYTES_READ)),
                 Way::Write => send(&part, *aggregator, tag::BYTES_TO_WRITE),
@@ -159,11 +159,11 @@ impl Round<'_> {
         let (rows, bytes) = window.room(notice.rows, notice.bytes);
         // SAFETY: each buffer is lent for one blocking call.
         unsafe {
-            _ = self.comm.recv(lend(&raw mut *rows), Some(rank), Some(tag::ROWS))?.ok()?;
+            _ = self.comm.recv(Buffer::of(&raw mut *rows), Some(rank), Some(tag::ROWS))?.ok()?;
             if self.slab.way == Way::Read {
-                return self.comm.send(&lend(window.take()), rank, tag::BYTES_READ);
+                return self.comm.send(&Buffer::of(window.take()), rank, tag::BYTES_READ);
             }
-            _ = self.comm.recv(lend(&raw mut *bytes), Some(rank), Some(tag::BYTES_TO_WRITE))?.ok()?;
+            _ = self.comm.recv(Buffer::of(&raw mut *bytes), Some(rank), Some(tag::BYTES_TO_WRITE))?.ok()?;
         }
         window.put();
         Ok(())

@@ -5,7 +5,7 @@ use shrimpi_verbs::wire::{Card, Control, Prefix};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     match Prefix::decode(input) {
-        Some((prefix, payload)) => assert_eq!([&prefix.encode(), payload].concat(), input),
+        Some((prefix, payload)) => assert_eq!([bytemuck::bytes_of(&prefix), payload].concat(), input),
         None => assert!(input.len() < Prefix::LEN),
     }
     if let Some(card) = Card::decode(input) {

@@ -1,7 +1,8 @@
 //! Temporary memory for an algorithm.
 
 use std::mem;
-use std::ops::Deref;
+
+use derive_more::Deref;
 
 use super::Team;
 use crate::pool::Area;
@@ -9,9 +10,11 @@ use crate::{Buffer, Runtime};
 
 /// A dense buffer that begins on a cache line, and holds nothing in particular. Every operation on
 /// it, or on a slice of it, must be complete before it is dropped.
+#[derive(Deref)]
 pub struct Scratch<'a> {
     runtime: &'a Runtime,
     area: Area,
+    #[deref]
     buffer: Buffer,
 }
 
@@ -24,15 +27,6 @@ impl<'a> Team<'a> {
         // SAFETY: the area has room for `len` bytes, and lives as long as the buffer.
         let buffer = unsafe { Buffer::bytes(area.as_mut_ptr(), len) };
         Scratch { runtime, area, buffer }
-    }
-}
-
-impl Deref for Scratch<'_> {
-    type Target = Buffer;
-
-    #[inline(always)]
-    fn deref(&self) -> &Buffer {
-        &self.buffer
     }
 }
 

@@ -95,7 +95,7 @@ struct Claim {
 impl Claim {
     fn new(comm: &Comm, kind: Kind, terms: &Terms<'_>, data: Option<&Buffer>) -> Self {
         let mut call = [0; 64];
-        let name = comm.runtime().current_call().map_or_else(|| kind.name(), |call| call.0.into());
+        let name = comm.runtime().current_call().map_or_else(|| kind.to_string(), |call| call.0.into());
         call.iter_mut().zip(name.bytes()).for_each(|(place, byte)| *place = byte);
         let root = terms.root.map_or(ABSENT, |root| match root {
             Root::Rank(rank) => rank as u64,
@@ -199,7 +199,7 @@ async fn compare(team: Team<'_>, kind: Kind, call: &AnyCall, to: &[usize], from:
     for ((&peer, ours), theirs) in from.iter().zip(&expected).zip(&heard) {
         let Some((what, [here, there])) = ours.conflict(theirs, comm, peer) else { continue };
         let runtime = team.runtime();
-        let name = runtime.lock().comm_name(comm.context().0).to_string();
+        let name = runtime.lock().comm_name(comm.context());
         runtime.object(&format!(
             "collectives differ in {what}: on {name}, {}, and {}; every rank must make the same \
              collective calls in the same order, with arguments that agree",

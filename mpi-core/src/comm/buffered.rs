@@ -81,16 +81,13 @@ impl SendBuffer {
         let copy = unsafe { Buffer::bytes(area.as_mut_ptr(), len) };
         copy.copy_from(buffer)?;
         let send = comm.isend(&copy, to, tag, SendMode::Standard)?;
-        let task = comm.runtime().spawn(false, async move {
-            let status = runtime.completion(send).await;
-            drop(area);
+        comm.runtime().detach(false, async move {
+            drop((runtime.completion(send).await, area));
             place.change(&runtime, |state| {
                 state.used -= len + OVERHEAD;
                 state.in_flight.remove(&serial);
             });
-            status
         });
-        comm.runtime().lock().requests.release(task);
         Ok(())
     }
 

@@ -22,7 +22,7 @@ pub struct Ticket(pub i32);
 
 impl Ticket {
     /// The numbers wrap around here. Those of calls that are [apart](Comm::start_apart) have this added.
-    pub const APART: i32 = 1 << 30;
+    pub const APART: i32 = Envelope::APART;
 }
 
 /// What a message is: of which collective, and which part of its data. Ranks that disagree on a call

@@ -92,17 +92,8 @@ impl Incoming {
     pub fn start(self, comm: &Comm) -> Result<Request> {
         match self.pattern {
             Some(Pattern { from, tag }) => comm.irecv(self.buffer, from, tag),
-            None => Ok(Self::from_nobody(comm.runtime())),
+            None => Ok(comm.runtime().finished(Status::NOBODY)),
         }
-    }
-
-    /// A receive from no process, which is complete at once.
-    #[inline(never)]
-    pub fn from_nobody(runtime: &Runtime) -> Request {
-        let requests = &mut runtime.lock().requests;
-        let request = requests.add_external();
-        requests.complete(request, Status::NOBODY);
-        request
     }
 }
 

@@ -21,17 +21,10 @@ impl Context {
     }
 }
 
-/// # Safety
-/// `items` must outlive every operation that is given the buffer, and be writable if one writes.
-unsafe fn buffer<T: Pod>(items: *const [T]) -> Buffer {
-    // SAFETY: the caller's promise; and any bytes make a valid `T`.
-    unsafe { Buffer::bytes(items.cast(), items.len() * size_of::<T>()) }
-}
-
 /// Copies `words` from `root` to every rank.
 async fn broadcast(exchange: Exchange<'_>, root: usize, words: &mut [u64]) -> Result<()> {
     // SAFETY: the step ends before the borrow does.
-    exchange.step(&Bcast { buffer: unsafe { buffer(&raw mut *words) }, root: Root::Rank(root) }).await;
+    exchange.step(&Bcast { buffer: unsafe { Buffer::of(&raw mut *words) }, root: Root::Rank(root) }).await;
     exchange.finish()
 }
 
@@ -63,7 +56,7 @@ impl Bridge {
         let (comm, ticket, peer) = self.far.clone()?;
         let (far, other) = (Exchange::new(&comm, ticket), Partner { peer, stamp: Stamp::PLAIN });
         // SAFETY: both operations end before the borrows do.
-        let (ours, theirs) = unsafe { (buffer(ours), buffer(&raw mut *theirs)) };
+        let (ours, theirs) = unsafe { (Buffer::of(ours), Buffer::of(&raw mut *theirs)) };
         let send = far.send(other, &ours, SendMode::Standard);
         far.receive(other, &theirs, None).await;
         send.await;
@@ -96,11 +89,11 @@ impl Comm {
         Ok(Context(context[0]))
     }
 
-    /// The `words` of each rank of an intracommunicator in turn.
-    pub(super) fn survey(&self, ticket: Ticket, words: &[u64]) -> Result<Vec<u64>> {
-        let (exchange, mut all) = (Exchange::new(self, ticket), words.repeat(self.size()));
+    /// The `own` value of each rank of an intracommunicator, in the call that has `ticket`.
+    pub fn survey<T: Pod>(&self, ticket: Ticket, own: T) -> Result<Vec<T>> {
+        let (exchange, mut all) = (Exchange::new(self, ticket), vec![own; self.size()]);
         // SAFETY: the step ends before `all` is used again.
-        let receive = Blocks::even(unsafe { buffer(&raw mut all[..]) }, size_of_val(words));
+        let receive = Blocks::even(unsafe { Buffer::of(&raw mut all[..]) }, size_of::<T>());
         self.runtime().block_on(exchange.step(&Allgather { send: None, receive }));
         exchange.finish().map(|()| all)
     }

@@ -35,11 +35,11 @@ impl Comm {
         let (runtime, ticket) = (self.runtime(), self.ticket());
         let vote = [colour, key as u64, Context::fresh(runtime).0];
         if !self.is_inter() {
-            let ours = party(self.group(), &self.survey(ticket, &vote)?, colour);
+            let ours = party(self.group(), self.survey(ticket, vote)?.as_flattened(), colour);
             return Ok(ours.and_then(|(group, context)| Self::assemble(runtime, context, group, None)));
         }
         let bridge = self.bridge(ticket);
-        let votes = bridge.local.survey(ticket, &vote)?;
+        let votes = bridge.local.survey(ticket, vote)?.into_flattened();
         let [ours, theirs] = runtime.block_on(bridge.cross(&votes, vote.len() * self.peers().size()))?;
         let parties = party(self.group(), &ours, colour).zip(party(self.peers(), &theirs, colour));
         let Some(((group, a), (remote, b))) = parties else { return Ok(None) };

@@ -2,7 +2,7 @@
 
 use super::map::place;
 use super::{Basic, Datatype, Kind, Recipe, Scalar};
-use crate::wide::LongDouble;
+use crate::wide::{LongDouble, Wide};
 use crate::{Result, error};
 
 const _: () = assert!(cfg!(target_endian = "little"), "external32 conversion assumes a little-endian host");
@@ -46,7 +46,7 @@ impl Datatype {
             for bytes in piece.chunks_exact(native) {
                 let mut number = bytes.iter().rfold(0, |number, byte| number << 8 | u128::from(*byte));
                 if basic.scalar() == Scalar::Extended {
-                    number = LongDouble(number).to_quad();
+                    number = LongDouble::to_quad(Wide(number));
                 } else if basic.extend(number, native) != basic.extend(number, external) {
                     let (value, name) = (basic.extend(number, native).cast_signed(), basic.name());
                     return Err(error!(

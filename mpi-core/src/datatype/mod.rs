@@ -40,7 +40,8 @@ pub type Recipe<T = Datatype> = recipe::Recipe<T>;
 /// clones, and not another made from the same recipe.
 // Points into `PREDEFINED`, or else came from `Arc::into_raw` and owns one count. Either way a
 // look-up is one load, and predefined types never touch an atomic.
-#[derive(PartialEq, Eq)]
+#[derive(PartialEq, Eq, derive_more::Debug)]
+#[debug("{}", self.recipe().map_or_else(|| self.to_string(), |recipe| format!("{recipe:?}")))]
 pub struct Datatype(NonNull<Node>);
 
 // SAFETY: it is a `&'static Node` or an `Arc<Node>`, and a node is immutable.
@@ -246,15 +247,6 @@ impl fmt::Display for Datatype {
             (Some(basic), _) => f.write_str(basic.name()),
             (None, Some(element)) => write!(f, "a derived datatype of {}", element.name()),
             (None, None) => f.write_str("a derived datatype of mixed elements"),
-        }
-    }
-}
-
-impl fmt::Debug for Datatype {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.recipe() {
-            Some(recipe) => recipe.fmt(f),
-            None => fmt::Display::fmt(self, f),
         }
     }
 }

@@ -22,6 +22,9 @@ impl Envelope {
     /// The tag that matches any.
     pub const ANY_TAG: i32 = -1;
 
+    /// Set in the tags of collectives that have an order of their own.
+    pub const APART: i32 = 1 << 30;
+
     /// Whether this pattern selects `message`.
     #[inline(always)]
     pub fn accepts(&self, message: &Envelope) -> bool {

@@ -1,10 +1,8 @@
 //! What a rank is waiting for, and what waits for it: the engine's state, as reports need it.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-
 use super::envelope::Envelope;
 use super::progress::Engine;
-use super::report::{CommName, Transfer};
+use super::report::Transfer;
 use super::requests::{Note, Operation, Request, State, Then};
 use super::wire::Traffic;
 use crate::context::Context;
@@ -34,11 +32,11 @@ impl Engine {
         };
     }
 
-    pub(crate) fn comm_name(&self, context: u64) -> CommName<'_> {
+    pub(crate) fn comm_name(&self, context: Context) -> String {
         self.receiver.names.of(context)
     }
 
-    fn describe(&self, note: Note) -> Transfer<'_> {
+    fn describe(&self, note: Note) -> Transfer {
         self.receiver.names.describe(note)
     }
 
@@ -64,7 +62,7 @@ impl Engine {
         let live = self.wire.all.records.iter().filter(|lane| lane.lost.is_none());
         // Packets may have been lost with a peer. The pair's counts balance once both know of it.
         let marks = self.wire.lost.iter().map(|&peer| {
-            let mark = BuildHasherDefault::<DefaultHasher>::new().hash_one((rank.min(peer), rank.max(peer)));
+            let mark = crate::digest((rank.min(peer), rank.max(peer)));
             if rank < peer { (mark, 0) } else { (0, mark) }
         });
         let counts = live.map(|lane| (lane.traffic.packets_sent, lane.traffic.packets_received)).chain(marks);
@@ -73,7 +71,7 @@ impl Engine {
     }
 
     /// The sends and receives that a thread which waits for `awaited` may be held up by.
-    pub fn obstacles(&self, awaited: Awaited) -> impl Iterator<Item = Transfer<'_>> {
+    pub fn obstacles(&self, awaited: Awaited) -> impl Iterator<Item = Transfer> {
         let in_progress = |it: &Operation| it.note.filter(|_| !matches!(it.state, State::Done(_)));
         let one = match awaited {
             Awaited::Request(request) => self.requests.get(request).and_then(in_progress),
@@ -91,14 +89,14 @@ impl Engine {
     }
 
     /// The messages that no receive has matched, newest first.
-    pub fn unmatched(&self) -> impl Iterator<Item = Transfer<'_>> {
+    pub fn unmatched(&self) -> impl Iterator<Item = Transfer> {
         let queue = &self.receiver.early.queue;
         queue.newest_first().map(|(place, early)| self.describe(early.note(queue.key(place))))
     }
 
     /// The requests of a checked job that the application has neither completed nor freed, with what
     /// is known of each.
-    pub fn open_requests(&self) -> impl Iterator<Item = Option<Transfer<'_>>> {
+    pub fn open_requests(&self) -> impl Iterator<Item = Option<Transfer>> {
         let is_cancelled = |it: &Operation| matches!(&it.state, State::Done(status) if status.cancelled);
         let open = self.requests.iter().filter(|operation| operation.then == Then::Keep);
         let notes = open.map(move |operation| operation.note.filter(|_| !is_cancelled(operation)));
@@ -120,7 +118,7 @@ impl Engine {
     }
 
     /// The message of a recalled send that has completed, if it was never received.
-    pub fn unreceived(&self, send: Request) -> Option<Transfer<'_>> {
+    pub fn unreceived(&self, send: Request) -> Option<Transfer> {
         let note = self.requests.get(send)?.note?;
         self.requests.peek(send)?.cancelled.then(|| self.describe(note))
     }

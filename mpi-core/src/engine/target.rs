@@ -79,8 +79,13 @@ fn misfit(envelope: Envelope, len: usize, room: usize, agrees: bool) -> Error {
         true => format!("sent {len} bytes where {room} were due"),
         false => "is at odds with this one".into(),
     };
-    let class = if len > room { ErrorClass::Truncate } else { ErrorClass::NotSame };
-    let cause = "the ranks' counts differ, or they call collectives in different orders";
-    let tag = tag & !(1 << 30); // A `Ticket` may have this bit.
-    Error::new(class, format_args!("rank {source} of the job {text} in collective number {tag}: {cause}"))
+    at_odds(source as usize, tag, &text, len > room)
+}
+
+/// The error of a rank that disagrees with `rank` of the job on the collective with `tag`, by what that has done.
+pub fn at_odds(rank: usize, tag: i32, deed: &str, is_too_long: bool) -> Error {
+    let class = if is_too_long { ErrorClass::Truncate } else { ErrorClass::NotSame };
+    let (cause, tag) =
+        ("the ranks' counts differ, or they call collectives in different orders", tag & !Envelope::APART);
+    Error::new(class, format_args!("rank {rank} of the job {deed} in collective number {tag}: {cause}"))
 }

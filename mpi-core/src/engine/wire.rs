@@ -3,8 +3,7 @@
 //! While a transport is being polled it cannot be asked to send. So the wire has two halves, and
 //! whoever is handed a packet gets only the [`Lanes`], where an answer waits until the poll is over.
 
-use std::ops::{Deref, DerefMut};
-
+use derive_more::{Deref, DerefMut};
 use smallvec::SmallVec;
 
 use super::lines::Lines;
@@ -217,8 +216,11 @@ impl Links {
 }
 
 /// The transports, and the lanes through them.
+#[derive(Deref, DerefMut)]
 pub struct Wire {
     pub(super) links: Links,
+    #[deref]
+    #[deref_mut]
     pub(super) lanes: Lanes,
     pub(super) polls: u32,
 }
@@ -349,21 +351,5 @@ impl Wire {
             }
             lane.is_holding
         });
-    }
-}
-
-impl Deref for Wire {
-    type Target = Lanes;
-
-    #[inline(always)]
-    fn deref(&self) -> &Lanes {
-        &self.lanes
-    }
-}
-
-impl DerefMut for Wire {
-    #[inline(always)]
-    fn deref_mut(&mut self) -> &mut Lanes {
-        &mut self.lanes
     }
 }

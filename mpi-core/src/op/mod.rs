@@ -6,7 +6,6 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-use std::fmt;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
@@ -61,7 +60,8 @@ struct User<F: ?Sized = dyn Fn(*const u8, *mut u8, usize) + Send + Sync> {
 }
 
 /// A reduction operation, not yet tied to a datatype.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("{}", self.as_builtin().map_or("a user operation", Builtin::name))]
 pub struct Op(Source);
 
 #[derive(Clone)]
@@ -102,12 +102,6 @@ impl Op {
             Source::Builtin(builtin) => !matches!(builtin, Builtin::Replace | Builtin::NoOp),
             Source::User(user) => user.commutative,
         }
-    }
-}
-
-impl fmt::Debug for Op {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_builtin().map_or("a user operation", Builtin::name))
     }
 }
 

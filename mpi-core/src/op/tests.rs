@@ -131,7 +131,7 @@ fn wide_floats_agree_with_doubles_where_those_are_exact() {
         assert_eq!(reduce(Op::MIN, real, left, right), [0.25, -7.0].map(widen));
         assert_eq!(reduce(Op::PROD, complex, left, right), [-20.625, -11.25].map(widen));
     }
-    assert_eq!(Quad(quad(0.0)).partial_cmp(&Quad(quad(-0.0))), Some(Ordering::Equal));
+    assert_eq!(Quad::from_quad(quad(0.0)).partial_cmp(&Quad::from_quad(quad(-0.0))), Some(Ordering::Equal));
     let nan = LongDouble::from_quad(0x7fff << 112 | 1);
     assert_eq!(nan.partial_cmp(&nan), None);
 }

@@ -1,23 +1,23 @@
 //! How threads share the engine: who holds it, who sleeps on its transports, and who must be told.
 
-use std::ops::{Deref, DerefMut};
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::sync::{Mutex, OnceLock};
 use std::thread::ThreadId;
 
-use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
+use derive_more::{Deref, DerefMut};
+use rustix::event::{EventfdFlags, Timespec, eventfd};
 use rustix::thread::futex;
 use smallvec::SmallVec;
 
 use super::call::Calls;
 use super::duty::{ATTENDED, Duty, NOTHING, SERVING, WORK};
 use super::lock::{BiasedLock, Guard};
-use crate::above_streams;
 use crate::engine::{Engine, Fuse, Request};
 use crate::observer::Wait;
 use crate::transport::Wake;
+use crate::{above_streams, watch};
 
 /// The longest sleep, which transports rely on for their timers.
 const SLEEP: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
@@ -47,7 +47,13 @@ struct Sleepers {
 }
 
 /// The engine, for this thread alone. Run no code of the application while holding it.
-pub struct Locked<'a>(Guard<'a, Engine>, pub(super) &'a Access);
+#[derive(Deref, DerefMut)]
+pub struct Locked<'a>(
+    #[deref(forward)]
+    #[deref_mut(forward)]
+    Guard<'a, Engine>,
+    pub(super) &'a Access,
+);
 
 impl Access {
     pub fn new(engine: Engine, calls: Calls) -> Self {
@@ -103,15 +109,6 @@ impl Sleepers {
 
 fn disarm(engine: &mut Engine) {
     Fuse::around(|| engine.transports().for_each(|transport| transport.disarm()));
-}
-
-/// Sleeps until one of `watched` is readable, or for `limit`. Gives a bit for each that is.
-pub fn watch(watched: &[RawFd], limit: Option<Timespec>) -> u32 {
-    // SAFETY: it is only polled, which is harmless even if its owner has closed it.
-    let watch = |&fd| PollFd::from_borrowed_fd(unsafe { BorrowedFd::borrow_raw(fd) }, PollFlags::IN);
-    let mut watched: SmallVec<[PollFd<'_>; 8]> = watched.iter().map(watch).collect();
-    let _ = poll(&mut watched, limit.as_ref());
-    watched.iter().rfold(0, |ready, it| ready << 1 | u32::from(!it.revents().is_empty()))
 }
 
 impl Locked<'_> {
@@ -214,22 +211,6 @@ impl Locked<'_> {
             }
         }
         disarm(&mut self);
-    }
-}
-
-impl Deref for Locked<'_> {
-    type Target = Engine;
-
-    #[inline(always)]
-    fn deref(&self) -> &Engine {
-        &self.0
-    }
-}
-
-impl DerefMut for Locked<'_> {
-    #[inline(always)]
-    fn deref_mut(&mut self) -> &mut Engine {
-        &mut self.0
     }
 }
 

@@ -11,12 +11,12 @@ use std::{io, mem, ptr};
 
 use rustix::time::{TimerfdClockId, TimerfdFlags, Timespec, timerfd_create};
 
-use super::access::{Descriptors, Locked, watch};
+use super::access::{Descriptors, Locked};
 use super::duty::{DOZE, DOZING, Duty, NOTHING, PAUSE, RESTING, SERVING, TICKING, WORK};
 use super::rank::Runtime;
 use super::{lock, task};
 use crate::engine::Fuse;
-use crate::{above_streams, without_signals};
+use crate::{above_streams, watch, without_signals};
 
 /// Its stack, on which the application's reductions may run too.
 const STACK: usize = 2 << 20;

@@ -1,14 +1,12 @@
 //! One rank's engine, made usable from any thread: waiting, testing, and running tasks.
 
 use std::any::Any;
-use std::os::fd::BorrowedFd;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, Weak};
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
-
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::access::{Access, Locked};
 use super::call::{Calls, Span};
@@ -291,7 +289,7 @@ impl Runtime {
 
     /// Whether `fd` is readable or closed. If not, this rank's messages move, for 100 ms at most.
     pub fn await_fd(&self, fd: BorrowedFd<'_>, awaited: Awaited) -> bool {
-        let is_ready = poll(&mut [PollFd::new(&fd, PollFlags::IN)], Some(&Timespec::default())) == Ok(1);
+        let is_ready = crate::is_readable(fd.as_raw_fd());
         if !is_ready && let Some(engine) = self.step(self.lock()) {
             engine.sleep(Wait { call: self.current_call(), awaited }, Some(fd));
         }
@@ -315,6 +313,20 @@ impl Runtime {
     pub fn spawn(&self, calls_back: bool, work: impl Future<Output = Status> + Send + 'static) -> Request {
         let request = self.lock().requests.add_task();
         task::run(&self.access, request, Task { future: Box::pin(work), calls_back }).leave(request)
+    }
+
+    /// The same for `work` that nobody waits for.
+    pub fn detach(&self, calls_back: bool, work: impl Future<Output = ()> + Send + 'static) {
+        let task = self.spawn(calls_back, async { (work.await, Status::default()).1 });
+        self.lock().requests.release(task);
+    }
+
+    /// A request for what has ended already, with `status`.
+    pub fn finished(&self, status: Status) -> Request {
+        let requests = &mut self.lock().requests;
+        let request = requests.add_external();
+        requests.complete(request, status);
+        request
     }
 
     /// Runs `work` on a thread that the application does not know of, and whose waits so leave its callbacks alone.

@@ -5,6 +5,7 @@
 //! [`try_send`](Transport::try_send) and [`poll`](Transport::poll). The rest makes it faster: the
 //! engine streams packets wherever a transport declines to move a region in bulk.
 
+mod alarm;
 mod job;
 pub mod remote;
 mod view;
@@ -12,6 +13,7 @@ mod view;
 use std::os::fd::RawFd;
 use std::ptr::NonNull;
 
+pub use alarm::Alarm;
 pub use job::{Directory, Job};
 pub use view::View;
 
@@ -124,7 +126,7 @@ pub trait Sink {
 
     /// The [`Transport::fetch`] with this token has ended. If it failed, the engine has the bytes
     /// sent in packets instead.
-    fn fetched(&mut self, token: u32, succeeded: bool);
+    fn fetched(&mut self, _token: u32, _succeeded: bool) {}
 
     /// Nothing more will come from `peer` or reach it, and no fetch from it still writes. The error
     /// names both ends and the cause. Reported once; the transport itself prints nothing.

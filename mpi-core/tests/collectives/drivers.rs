@@ -139,14 +139,14 @@ fn an_algorithm_from_outside_replaces_the_built_in_ones() {
 
 #[test]
 fn a_wrong_name_is_refused_with_the_right_ones() {
-    let refusal = |list| Algorithms::parse(list).unwrap_err().to_string();
+    let refusal = |list| crate::parse(list).unwrap_err().to_string();
     assert!(
         refusal("allreduce=ring")
             .ends_with("doubling, direct, reduce_bcast, scatter_allgather, two_level, shared")
     );
     assert!(refusal("bcast=flat,alreduce=direct").starts_with("\"alreduce\" is not among the collectives"));
     assert!(refusal("doubling").contains("allreduce=doubling"));
-    let algorithms = Algorithms::parse(" Reduce_scatter = halving, ").unwrap();
+    let algorithms = crate::parse(" Reduce_scatter = halving, ").unwrap();
     assert_eq!(algorithms.chosen(Kind::ReduceScatter), Some(Algorithm::Halving));
 }
 
@@ -155,7 +155,7 @@ fn the_manual_lists_every_algorithm() {
     let manual = include_str!("../../../docs/collectives.md");
     for kind in Kind::ALL {
         for algorithm in kind.algorithms() {
-            let names = [kind.name(), algorithm.name()].map(|name| format!("`{name}`"));
+            let names = [kind.to_string(), algorithm.to_string()].map(|name| format!("`{name}`"));
             assert!(manual.lines().any(|line| names.iter().all(|name| line.contains(name))), "{names:?}");
         }
     }

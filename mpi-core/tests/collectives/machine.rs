@@ -65,7 +65,7 @@ impl Described {
 
     /// The choices in `list`, and boards on this machine.
     pub fn algorithms(&self, list: &str) -> Algorithms {
-        let mut algorithms = Algorithms::parse(list).unwrap();
+        let mut algorithms = crate::parse(list).unwrap();
         algorithms.share(Boards::new(self.clone()));
         algorithms
     }

@@ -14,7 +14,14 @@ use shrimpi_core::collective::{Algorithm, Algorithms, Kind};
 use shrimpi_sim::Simulator;
 
 fn forcing(kind: Kind, algorithm: Algorithm) -> Algorithms {
-    Algorithms::parse(&format!("{}={}", kind.name(), algorithm.name())).unwrap()
+    parse(&format!("{kind}={algorithm}")).unwrap()
+}
+
+/// The choices in a list such as `allreduce=doubling,bcast=flat`.
+fn parse(list: &str) -> shrimpi_core::Result<Algorithms> {
+    let mut algorithms = Algorithms::default();
+    Algorithms::entries(list)?.into_iter().try_for_each(|(kind, name)| algorithms.choose(kind, name))?;
+    Ok(algorithms)
 }
 
 /// The module `shared` has the other.

@@ -88,8 +88,8 @@ fn sending_empty(mut algorithms: Algorithms) -> Algorithms {
 fn only(kind: Kind, algorithm: Algorithm) -> Algorithms {
     let firsts = Kind::ALL.map(|kind| (kind, kind.algorithms()[0]));
     let choices = firsts.into_iter().chain([(kind, algorithm)]);
-    let list: String = choices.map(|(kind, algorithm)| kind.name() + "=" + &algorithm.name() + ",").collect();
-    sending_empty(Algorithms::parse(&list).unwrap())
+    let list: String = choices.map(|(kind, algorithm)| format!("{kind}={algorithm},")).collect();
+    sending_empty(crate::parse(&list).unwrap())
 }
 
 /// Has each rank make a call with its own count, and judges those that return. Tells whether all did.

@@ -1,8 +1,6 @@
 //! Checks that a rank can sleep, and is woken.
 
-use std::os::fd::{BorrowedFd, RawFd};
-
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use shrimpi_core::is_readable;
 
 use super::{Net, packets};
 use shrimpi_core::transport::{Transport, Urgency, Wake};
@@ -78,10 +76,4 @@ fn wake<T: Transport>(net: &mut Net<T>, asleep: Wake, mut stir: impl FnMut(&mut 
     });
     net.coverage.wakes += usize::from(matches!(asleep, Wake::Readable(_) | Wake::Shortly(_)));
     net.endpoint(0).disarm();
-}
-
-fn is_readable(fd: RawFd) -> bool {
-    // SAFETY: the transport keeps the descriptor open for as long as it is armed.
-    let fd = unsafe { BorrowedFd::borrow_raw(fd) };
-    poll(&mut [PollFd::new(&fd, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
 }

@@ -35,7 +35,7 @@ mod adapter;
 mod choice;
 mod team;
 
-pub(crate) use choice::{Own, choose, entries};
+pub(crate) use choice::{Own, choose};
 pub use team::{Region, Subteam, Team, Transfer};
 
 /// The collectives that can be given an algorithm, and what each leaves in [`Team::data`], [`Team::block`] and

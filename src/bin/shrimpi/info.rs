@@ -24,8 +24,8 @@ pub fn text() -> String {
     }
     text += "\nAlgorithms for SHRIMPI_ALGORITHMS\n";
     for kind in Kind::ALL {
-        let names: Vec<_> = kind.algorithms().iter().map(|algorithm| algorithm.name()).collect();
-        let _ = writeln!(text, "  {:15} {}", kind.name(), names.join(" "));
+        let names: Vec<_> = kind.algorithms().iter().map(ToString::to_string).collect();
+        let _ = writeln!(text, "  {:15} {}", kind.to_string(), names.join(" "));
     }
     text
 }

@@ -1,8 +1,5 @@
 //! The probe that describes a host.
 
-use std::net::IpAddr;
-
-use if_addrs::IfAddr;
 use ipnet::IpNet;
 use rustix::process::{Resource, getrlimit};
 use serde::{Deserialize, Serialize};
@@ -25,14 +22,9 @@ pub struct Survey {
 
 pub fn survey() -> Result<Survey> {
     let mut interfaces =
-        if_addrs::get_if_addrs().map_err(|error| error!(Other, "cannot list addresses: {error}"))?;
-    interfaces
-        .retain(|it| !it.is_loopback() && !matches!(it.ip(), IpAddr::V6(ip) if ip.is_unicast_link_local()));
-    let network = |it: &if_addrs::Interface| match &it.addr {
-        IfAddr::V4(address) => IpNet::new_assert(it.ip(), address.prefixlen),
-        IfAddr::V6(address) => IpNet::new_assert(it.ip(), address.prefixlen),
-    };
-    let listed: Vec<_> = interfaces.iter().map(|it| format!("{} {}", it.name, network(it))).collect();
+        shrimpi_tcp::interfaces().map_err(|error| error!(Other, "cannot list addresses: {error}"))?;
+    interfaces.retain(|(_, network)| !network.addr().is_loopback());
+    let listed = Vec::from_iter(interfaces.iter().map(|(name, network)| format!("{name} {network}")));
     let listed = if listed.is_empty() { "loopback only".into() } else { listed.join(", ") };
 
     let (has_rdma, findings) = rdma()?;
@@ -40,7 +32,7 @@ pub fn survey() -> Result<Survey> {
     rows.extend(findings);
     let ssh_port =
         std::env::var("SSH_CONNECTION").ok().and_then(|ends| ends.rsplit(' ').next()?.parse().ok());
-    let networks = interfaces.iter().map(network).collect();
+    let networks = interfaces.into_iter().map(|(_, network)| network).collect();
     Ok(Survey { networks, ssh_port: ssh_port.unwrap_or(22), has_rdma, rows })
 }
 
@@ -59,23 +51,13 @@ fn cpus() -> Row {
 
 #[cfg(feature = "verbs")]
 fn rdma() -> Result<(bool, Vec<Row>)> {
-    use shrimpi_verbs::Subject;
-
-    let settings = shrimpi::settings::Settings::from_env()?;
-    let survey = shrimpi_verbs::survey(&settings.verbs);
-    let has_limit = survey.findings.iter().any(|finding| finding.subject == Subject::LockedMemory);
-    let rows = survey.findings.into_iter().map(|finding| {
-        let check = match finding.subject {
-            Subject::Port => "RDMA port",
-            Subject::LockedMemory => "locked memory",
-            Subject::Cache => "registration cache",
-        };
-        match finding.remedy {
-            Some(remedy) => Row::fault(check, finding.detail, remedy),
-            None => Row::ok(check, finding.detail),
-        }
+    let (is_usable, findings) = shrimpi_verbs::survey(&shrimpi::settings::Settings::from_env()?.verbs);
+    let has_limit = findings.iter().any(|(check, ..)| *check == "locked memory");
+    let rows = findings.into_iter().map(|(check, detail, remedy)| match remedy {
+        Some(remedy) => Row::fault(check, detail, remedy),
+        None => Row::ok(check, detail),
     });
-    Ok((survey.usable, rows.chain((!has_limit).then(locked_memory_without_rdma)).collect()))
+    Ok((is_usable, rows.chain((!has_limit).then(locked_memory_without_rdma)).collect()))
 }
 
 #[cfg(not(feature = "verbs"))]

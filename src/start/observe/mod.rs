@@ -79,8 +79,8 @@ impl observer::Auditor for Observer {
         self.tracer.map(|tracer| lock(tracer).departure()).unwrap_or_default()
     }
 
-    fn matched(&self, sent: Moment, message: &observer::Transfer<'_>) {
-        self.tracer.inspect(|tracer| lock(tracer).matched(sent, owned(message)));
+    fn matched(&self, sent: Moment, message: &Transfer) {
+        self.tracer.inspect(|tracer| lock(tracer).matched(sent, message.clone()));
     }
 
     fn object(&self, finding: &str) -> ! {
@@ -94,9 +94,4 @@ impl observer::Auditor for Observer {
         place::stop_in_debugger();
         super::end_job(self.launcher.as_deref(), 1)
     }
-}
-
-fn owned(transfer: &observer::Transfer<'_>) -> Transfer {
-    let observer::Transfer { is_outgoing, peer, comm, tag, is_collective, len } = *transfer;
-    Transfer { is_outgoing, peer, context: comm.context, comm: comm.to_string(), tag, is_collective, len }
 }

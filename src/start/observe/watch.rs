@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use shrimpi_core::observer::{Awaited, Transfer, Wait};
-use shrimpi_core::{Call, Engine};
+use shrimpi_core::{Call, Engine, digest};
 use shrimpi_meeting::notes::{self, Note, Picture, Question, Sample, Standstill};
 
 use super::place::Trail;
-use super::{owned, socket, threads};
-use crate::start::digest;
+use super::{socket, threads};
 
 /// The time between two looks. It sets only how soon a deadlock is found, not whether there is one.
 const INTERVAL: Duration = Duration::from_millis(250);
@@ -138,6 +137,6 @@ impl Watch {
     }
 }
 
-fn sample<'a>(mut all: impl Iterator<Item = Transfer<'a>>, most: usize) -> Sample {
-    Sample { shown: all.by_ref().take(most).map(|it| owned(&it)).collect(), more: all.count() }
+fn sample(mut all: impl Iterator<Item = Transfer>, most: usize) -> Sample {
+    Sample { shown: all.by_ref().take(most).collect(), more: all.count() }
 }

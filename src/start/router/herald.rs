@@ -6,11 +6,10 @@ use std::os::unix::net::{SocketAddr, UnixListener};
 use std::sync::OnceLock;
 
 use shrimpi_core::transport::Job;
-use shrimpi_core::{Error, above_streams, error};
+use shrimpi_core::{Error, above_streams, digest, error};
 use shrimpi_verbs::wire::FaultKind;
 use shrimpi_verbs::{DOCTOR, Decline, Path};
 
-use crate::start::digest;
 use crate::start::report::say;
 
 /// For the doctor: the first fault of RDMA that this rank has met in setting up a link. Both ends note it.

@@ -19,14 +19,15 @@ use std::time::{Duration, Instant};
 
 use rustix::time::{ClockId, Timespec, clock_gettime};
 use shrimpi_core::transport::remote::Remote;
-use shrimpi_core::transport::{Access, Flow, Header, Limits, Offer, Payload, Sink, Transport, Urgency, Wake};
-use shrimpi_core::{Error, Result, error};
+use shrimpi_core::transport::{
+    Access, Alarm, Flow, Header, Limits, Offer, Payload, Sink, Transport, Urgency, Wake,
+};
+use shrimpi_core::{Error, Result};
 use shrimpi_tcp::Tcp;
 use shrimpi_verbs::Verbs;
 
 pub use self::herald::{FIRST_FAULT, Herald};
 use self::post::{Carrier, Post, Tap};
-use super::alarm::Alarm;
 
 /// How long a rank that is leaving waits for its last packets to be acknowledged.
 const LINGER: Duration = Duration::from_secs(10);
@@ -46,12 +47,8 @@ pub struct Router {
 impl Router {
     /// Unless it `falls_back`, a peer that RDMA cannot reach is lost.
     pub fn new(verbs: Verbs, tcp: Tcp, falls_back: bool, herald: Herald) -> Result<Self> {
-        let who = herald.job.describe(herald.job.rank);
-        let alarm = Alarm::new().map_err(|cause| {
-            error!(Other, "{who} cannot make an epoll descriptor: {cause}; check `ulimit -n`")
-        })?;
         let post = Post::new(verbs, herald, falls_back.then(|| tcp.limits()));
-        Ok(Self { post, tcp, tcp_polled: None, next_reminder: None, alarm })
+        Ok(Self { post, tcp, tcp_polled: None, next_reminder: None, alarm: Alarm::new()? })
     }
 
     /// Polling TCP is a system call. While it has nothing to do, once for each tick of the coarse
@@ -200,8 +197,6 @@ impl Sink for Discard {
     fn landed(&mut self, _: usize, _: Header, _: usize) -> Flow {
         Flow::Continue
     }
-
-    fn fetched(&mut self, _: u32, _: bool) {}
 
     fn lost(&mut self, _: usize, _: Error) {}
 }

@@ -116,9 +116,6 @@ impl Sink for Tap<'_> {
         self.sink.landed(peer, header, len)
     }
 
-    /// TCP fetches nothing.
-    fn fetched(&mut self, _: u32, _: bool) {}
-
     fn lost(&mut self, peer: usize, error: Error) {
         self.post.outbox.retain(|(other, _)| *other != peer);
         match self.post.carrier(peer) {

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::mem::MaybeUninit;
-use std::os::fd::BorrowedFd;
+use std::os::fd::RawFd;
 use std::sync::Arc;
 use std::{io, mem, ptr};
 
@@ -25,13 +25,9 @@ impl Completion {
     /// What went wrong, if anything did.
     #[inline]
     pub fn failure(&self) -> Option<String> {
-        (self.status != ibv_wc_status::IBV_WC_SUCCESS).then(|| self.status_text())
-    }
-
-    #[cold]
-    fn status_text(&self) -> String {
+        let verbs = (self.status != ibv_wc_status::IBV_WC_SUCCESS).then(Verbs::get)?;
         // SAFETY: the function returns a static string for any number.
-        Verbs::get().map_or(String::new(), |verbs| unsafe { string((verbs.ibv_wc_status_str)(self.status)) })
+        Some(verbs.map_or(String::new(), |verbs| unsafe { string((verbs.ibv_wc_status_str)(self.status)) }))
     }
 }
 
@@ -121,15 +117,13 @@ impl Queues {
         Ok(())
     }
 
-    /// The descriptor that the next completion makes readable, after [`arm`](Self::arm).
-    pub fn doorbell(&self) -> BorrowedFd<'_> {
-        // SAFETY: the channel keeps it open.
-        unsafe { BorrowedFd::borrow_raw((*self.channel.raw).fd) }
-    }
-
-    pub fn arm(&self) -> io::Result<()> {
-        // SAFETY: the queue is alive.
-        check("ask for a wake-up", unsafe { ibv_req_notify_cq(self.completions.raw, 0) })
+    /// Gives the doorbell: the descriptor that the next completion makes readable.
+    pub fn arm(&self) -> io::Result<RawFd> {
+        // SAFETY: the queue and the channel are alive.
+        unsafe {
+            check("ask for a wake-up", ibv_req_notify_cq(self.completions.raw, 0))
+                .map(|()| (*self.channel.raw).fd)
+        }
     }
 
     /// Silences the doorbell.

@@ -28,11 +28,6 @@ impl Prefix {
     /// Its number of bytes.
     pub const LEN: usize = size_of::<Self>();
 
-    /// Its bytes.
-    pub fn encode(self) -> [u8; Self::LEN] {
-        bytemuck::cast(self)
-    }
-
     /// The prefix of `frame`, and the payload.
     pub fn decode(frame: &[u8]) -> Option<(Self, &[u8])> {
         let (prefix, payload) = frame.split_first_chunk::<{ Self::LEN }>()?;
@@ -96,7 +91,10 @@ mod tests {
             assert_eq!(Control::decode(&message.encode()), Some(message));
         }
         let prefix = Prefix { header: [1, u64::MAX], credits: 9 };
-        assert_eq!(Prefix::decode(&[&prefix.encode()[..], b"body"].concat()), Some((prefix, &b"body"[..])));
+        assert_eq!(
+            Prefix::decode(&[bytemuck::bytes_of(&prefix), b"body"].concat()),
+            Some((prefix, &b"body"[..]))
+        );
     }
 
     #[test]

@@ -36,7 +36,7 @@ impl Audit {
     }
 
     /// A receive into `buffer` has matched `message`.
-    pub fn examine(&self, [lane, time, contents @ ..]: Label, message: &Transfer<'_>, buffer: &Buffer) {
+    pub fn examine(&self, [lane, time, contents @ ..]: Label, message: &Transfer, buffer: &Buffer) {
         self.auditor.matched(Moment { lane: lane as u32, time }, message);
         // Collectives cut and pack their data; their arguments are compared before they start.
         let sent = bytemuck::cast::<_, Contents>(contents);

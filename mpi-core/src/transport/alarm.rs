@@ -1,13 +1,14 @@
 //! One descriptor to sleep on, for several transports.
 
-use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
 
 use rustix::event::epoll;
 use rustix::io::Errno;
-use shrimpi_core::above_streams;
-use shrimpi_core::transport::Wake;
 
+use super::Wake;
+use crate::{Result, above_streams, error};
+
+/// An epoll set.
 pub struct Alarm {
     epoll: OwnedFd,
     /// Those that need not be added again. One that is closed leaves `epoll`, and must be taken out here.
@@ -15,10 +16,14 @@ pub struct Alarm {
 }
 
 impl Alarm {
-    pub fn new() -> io::Result<Self> {
-        Ok(Self { epoll: above_streams(|| epoll::create(epoll::CreateFlags::CLOEXEC))?, members: Vec::new() })
+    /// An empty one.
+    pub fn new() -> Result<Self> {
+        let epoll = above_streams(|| epoll::create(epoll::CreateFlags::CLOEXEC))
+            .map_err(|cause| error!(Other, "cannot make an epoll descriptor: {cause}; check `ulimit -n`"))?;
+        Ok(Self { epoll, members: Vec::new() })
     }
 
+    /// What is readable while a member is.
     pub fn fd(&self) -> RawFd {
         self.epoll.as_raw_fd()
     }

@@ -1,7 +1,6 @@
 //! Handles: what C programs hold in place of our objects.
 
 use std::marker::PhantomData;
-use std::sync::atomic::AtomicUsize;
 
 pub use crate::comm::CommObject;
 pub use crate::datatype::TypeObject;
@@ -213,19 +212,14 @@ fn no_room(noun: &str) -> Error {
     fail!(MPI_ERR_NO_MEM, "no room for another {noun} (the limit is {limit}); free those not in use")
 }
 
-/// An object whose handle must stay valid after the program has freed it, as it will be passed back.
-pub trait Counted: Object {
-    /// One for the program, and one for each other [`Kept`].
-    fn references(&self) -> &AtomicUsize;
-}
+/// A reference that keeps a handle valid after the program has freed it, as it will be passed back. The program has
+/// the first. A handle that names no object needs none.
+pub struct Kept<T: Object>(pub Handle<T>);
 
-/// One of those references. A handle that names no object needs none.
-pub struct Kept<T: Counted>(pub Handle<T>);
-
-impl<T: Counted> Kept<T> {
+impl<T: Object> Kept<T> {
     /// One more.
     pub fn new(handle: Handle<T>) -> Self {
-        handle.find().map(|object| object.references().fetch_add(1, Relaxed));
+        T::table().keepers(handle.bits()).map(|keepers| keepers.fetch_add(1, Relaxed));
         Self(handle)
     }
 
@@ -235,9 +229,9 @@ impl<T: Counted> Kept<T> {
     }
 }
 
-impl<T: Counted> Drop for Kept<T> {
+impl<T: Object> Drop for Kept<T> {
     fn drop(&mut self) {
-        if self.0.find().is_some_and(|object| object.references().fetch_sub(1, AcqRel) == 1) {
+        if T::table().keepers(self.0.bits()).is_some_and(|keepers| keepers.fetch_sub(1, AcqRel) == 0) {
             T::table().remove(self.0.bits());
         }
     }

@@ -35,8 +35,8 @@ pub const CAPACITY: u32 = INDEX_MASK + 1 - FIRST_INDEX;
 struct Slot<T> {
     /// While the slot is full, its handle. Otherwise a number whose index is not this slot's.
     handle: AtomicU32,
-    /// While the slot is on the free list, the index of the next one, or 0.
-    next_free: AtomicU32,
+    /// While the slot is on the free list, the index of the next one, or 0. While it is full, its `keepers`.
+    link: AtomicU32,
     object: UnsafeCell<MaybeUninit<T>>,
 }
 
@@ -80,6 +80,11 @@ impl<T: Send + Sync> Table<T> {
         self.full_slot(handle).map(|slot| ptr::NonNull::from(&slot.object).cast())
     }
 
+    /// How many references to that object there are, beside the first. Its users count them.
+    pub fn keepers(&self, handle: u64) -> Option<&AtomicU32> {
+        self.full_slot(handle).map(|slot| &slot.link)
+    }
+
     /// Stores `object` under a new handle of `kind`, or gives it back if there is no room.
     #[inline(always)]
     pub fn insert(&self, kind: u32, object: T) -> Result<u32, T> {
@@ -113,7 +118,7 @@ impl<T: Send + Sync> Table<T> {
             let (slot, handle) = (self.full_slot(handle)?, handle as u32);
             slot.handle.store(handle ^ 1, Relaxed);
             if !is_predefined(handle) {
-                slot.next_free.store(self.first_free.load(Relaxed), Relaxed);
+                slot.link.store(self.first_free.load(Relaxed), Relaxed);
                 self.first_free.store(handle & INDEX_MASK, Relaxed);
             }
             // SAFETY: the slot was full and is now marked empty, so the object is read once; no
@@ -160,7 +165,7 @@ impl<T: Send + Sync> Table<T> {
             return self.take_new_slot();
         }
         let slot = self.slot(index)?;
-        self.first_free.store(slot.next_free.load(Relaxed), Relaxed);
+        self.first_free.store(slot.link.load(Relaxed), Relaxed);
         Some((index, slot))
     }
 
@@ -191,6 +196,7 @@ impl<T> Slot<T> {
     unsafe fn fill(&self, handle: u32, object: T) {
         // SAFETY: nobody reads the object until the handle is published.
         unsafe { (*self.object.get()).write(object) };
+        self.link.store(0, Relaxed);
         self.handle.store(handle, Release);
     }
 }

@@ -15,6 +15,8 @@ const GROUPS: &[(&str, &str)] = &[
         "target: There",
         "target_rank: c_int, target_disp: MPI_Aint, target_count: C, target_datatype: MPI_Datatype",
     ),
+    ("data: Parts", "buf: Buf, partitions: c_int, count: MPI_Count, datatype: MPI_Datatype"),
+    ("received: Parts", "buf: BufMut, partitions: c_int, count: MPI_Count, datatype: MPI_Datatype"),
     ("to: Address", "dest: c_int, tag: c_int"),
     ("from: Address", "source: c_int, tag: c_int"),
     ("send_to: Address", "dest: c_int, sendtag: c_int"),
@@ -97,7 +99,7 @@ const KINDS: [(&str, &str, &str); 11] = [
     ("Win", "win", "Object Handled Holder Hinted"),
 ];
 
-/// A `fn MPI_*`, as text.
+/// A `fn MPI*`, as text.
 pub struct Definition {
     pub name: String,
     pub aliases: Vec<String>,

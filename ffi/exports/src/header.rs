@@ -17,40 +17,17 @@ pub fn functions(modules: &[Module]) -> String {
     text
 }
 
-/// The predefined datatypes that stand for one type of C.
-const TAGGED: [(&str, &str); 25] = [
-    ("CHAR", "char"),
-    ("SIGNED_CHAR", "signed char"),
-    ("UNSIGNED_CHAR", "unsigned char"),
-    ("SHORT", "short"),
-    ("UNSIGNED_SHORT", "unsigned short"),
-    ("INT", "int"),
-    ("UNSIGNED", "unsigned"),
-    ("LONG", "long"),
-    ("UNSIGNED_LONG", "unsigned long"),
-    ("LONG_LONG_INT", "long long"),
-    ("UNSIGNED_LONG_LONG", "unsigned long long"),
-    ("FLOAT", "float"),
-    ("DOUBLE", "double"),
-    ("LONG_DOUBLE", "long double"),
-    ("INT8_T", "int8_t"),
-    ("INT16_T", "int16_t"),
-    ("INT32_T", "int32_t"),
-    ("INT64_T", "int64_t"),
-    ("UINT8_T", "uint8_t"),
-    ("UINT16_T", "uint16_t"),
-    ("UINT32_T", "uint32_t"),
-    ("UINT64_T", "uint64_t"),
-    ("AINT", "MPI_Aint"),
-    ("OFFSET", "MPI_Offset"),
-    ("COUNT", "MPI_Count"),
-];
+/// The types of C that one predefined datatype stands for, which has the type's name.
+const TAGGED: &str = "char, signed char, unsigned char, short, unsigned short, int, unsigned, long, unsigned long, \
+    long long int, unsigned long long, float, double, long double, int8_t, int16_t, int32_t, int64_t, uint8_t, \
+    uint16_t, uint32_t, uint64_t, MPI_Aint, MPI_Offset, MPI_Count";
 
 /// What has clang compare each buffer's type with its datatype. It goes by a constant's value, whatever the cast.
 pub fn type_tags(modules: &[Module]) -> String {
     let mut text = format!("/* Has clang warn of a buffer that does not suit its datatype. {ORIGIN} */\n\n");
-    for (name, c_type) in TAGGED {
-        let constant = all_constants().find(|it| it.name[4..] == *name).expect("it is a constant");
+    for c_type in TAGGED.split(", ") {
+        let name = c_type.trim_start_matches("MPI_").replace(' ', "_").to_uppercase();
+        let constant = all_constants().find(|it| it.name[4..] == name).expect("it is a constant");
         text += &format!("SHRIMPI_TAG({name}, {c_type}, {:#x}, {:#x})\n", constant.mpich, constant.standard);
     }
     text.push('\n');

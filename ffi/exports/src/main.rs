@@ -39,7 +39,10 @@ fn all_constants() -> impl Iterator<Item = &'static Constant> {
 /// Each file, with what it should hold.
 fn files() -> io::Result<[(PathBuf, String); 5]> {
     let ffi = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let (include, modules) = (ffi.join("include/shrimpi"), shrimpi_exports::modules(&ffi.join("src")));
+    let (include, mut modules) = (ffi.join("include/shrimpi"), shrimpi_exports::modules(&ffi.join("src")));
+    // Nothing declares or lists the functions that only MPICH's own libraries call.
+    modules.iter_mut().for_each(|module| module.functions.retain(|it| it.name.starts_with("MPI_")));
+    modules.retain(|module| !module.functions.is_empty());
     let page = ffi.join("../docs/functions.md");
     let manual = manual::page(&fs::read_to_string(&page)?, &modules);
     Ok([

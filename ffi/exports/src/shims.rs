@@ -32,7 +32,12 @@ pub fn link_as(soname: &str) {
 }
 
 fn module(Module { path, functions, .. }: &Module) -> String {
-    format!("const _: () = {{\nuse {path}::*;\n{}}};\n", String::from_iter(functions.iter().map(function)))
+    let (only, all) = (only_mpich(path.contains("mpich")), String::from_iter(functions.iter().map(function)));
+    format!("{only}const _: () = {{\nuse {path}::*;\n{all}}};\n")
+}
+
+fn only_mpich(is_so: bool) -> &'static str {
+    if is_so { "#[cfg(not(standard_abi))] " } else { "" }
 }
 
 fn function(function: &Function) -> String {
@@ -53,9 +58,9 @@ fn function(function: &Function) -> String {
     let count = if function.large { "MPI_Count" } else { "c_int" };
     let symbols = symbols(name, &types, function.output.as_deref().unwrap_or("c_int"), &body, watch);
     let object = if function.kind.is_empty() { "()".into() } else { format!("{}Object", function.kind) };
-    format!(
-        "const _: () = {{\ntype C = {count};\ntype T = {object};\nconst NAME: &str = {name:?};\n{symbols}}};\n"
-    )
+    let (only, types) =
+        (only_mpich(!name.starts_with("MPI_")), format!("type C = {count}; type T = {object};"));
+    format!("{only}const _: () = {{\n{types}\nconst NAME: &str = {name:?};\n{symbols}}};\n")
 }
 
 /// How a watched process wraps the shim, if the function has buffers, requests or a new object.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hasher};
 use std::ops::{ControlFlow, Range};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use shrimpi::start::REMARKS;
 use shrimpi::start::place::Trail;
@@ -56,11 +56,7 @@ struct Ledger {
     count: u64,
 }
 
-static LEDGER: Mutex<Option<Ledger>> = Mutex::new(None);
-
-fn with<T>(work: impl FnOnce(&mut Ledger) -> T) -> T {
-    work(lock(&LEDGER).get_or_insert_default())
-}
+static LEDGER: LazyLock<Mutex<Ledger>> = LazyLock::new(Mutex::default);
 
 fn object(finding: String) -> ! {
     joined().expect("a checked rank has joined").world().runtime().object(&finding)
@@ -167,7 +163,7 @@ impl Ledger {
 
 /// Ends the job if `call` has used what another operation holds.
 pub fn compare(call: &str, uses: &[Use]) {
-    if let Some(finding) = (!uses.is_empty()).then(|| with(|ledger| ledger.clash(call, uses))).flatten() {
+    if let Some(finding) = (!uses.is_empty()).then(|| lock(&LEDGER).clash(call, uses)).flatten() {
         object(finding);
     }
 }
@@ -177,7 +173,8 @@ pub fn begin(key: Key, call: &'static str, mut uses: Vec<Use>) {
     compare(call, &uses);
     uses.iter_mut().filter_map(|it| it.shadow.as_mut()).for_each(Shadow::guard);
     if joined().is_some_and(|process| process.world().runtime().is_checked()) {
-        with(|ledger| (ledger.prepared.remove(&key), ledger.add(key, call, uses)));
+        lock(&LEDGER).prepared.remove(&key);
+        lock(&LEDGER).add(key, call, uses);
     }
 }
 
@@ -186,40 +183,37 @@ pub fn lend(key: Key, call: &'static str, mut uses: Vec<Use>) {
     compare(call, &uses);
     uses.iter_mut().for_each(|it| it.is_write &= !matches!(call, "MPI_Get" | "MPI_Get_c"));
     uses.retain(|it| !it.is_write);
-    with(|ledger| {
-        (!uses.is_empty() && ledger.active.get(&key).map_or(0, Vec::len) < MOST_ACCESSES)
-            .then(|| ledger.add(key, call, uses))
-    });
+    let mut ledger = lock(&LEDGER);
+    if !uses.is_empty() && ledger.active.get(&key).map_or(0, Vec::len) < MOST_ACCESSES {
+        ledger.add(key, call, uses);
+    }
 }
 
 pub fn prepare(key: Key, call: &'static str, uses: Vec<Use>) {
-    with(|ledger| {
-        ledger.prepared.insert(key, (call, uses.into_iter().map(|it| (it.buffer, it.is_write)).collect()))
-    });
+    let buffers = uses.into_iter().map(|it| (it.buffer, it.is_write)).collect();
+    lock(&LEDGER).prepared.insert(key, (call, buffers));
 }
 
 pub fn restart(key: Key) {
-    let Some((call, buffers)) = with(|ledger| ledger.prepared.get(&key).cloned()) else { return };
+    let Some((call, buffers)) = lock(&LEDGER).prepared.get(&key).cloned() else { return };
     let uses =
         Vec::from_iter(buffers.into_iter().map(|(buffer, is_write)| Use { buffer, is_write, shadow: None }));
     compare(call, &uses);
-    (!uses.is_empty()).then(|| with(|ledger| ledger.add(key, call, uses)));
+    (!uses.is_empty()).then(|| lock(&LEDGER).add(key, call, uses));
 }
 
 pub fn number(key: Key) -> Option<u64> {
-    with(|ledger| Some(ledger.active.get(&key)?.last()?.number))
+    Some(lock(&LEDGER).active.get(&key)?.last()?.number)
 }
 
 pub fn has_shadow(key: Key) -> bool {
-    with(|ledger| {
-        ledger.active.get(&key).into_iter().flatten().flat_map(|it| &it.uses).any(|it| it.shadow.is_some())
-    })
+    lock(&LEDGER).active.get(&key).into_iter().flatten().flat_map(|it| &it.uses).any(|it| it.shadow.is_some())
 }
 
 /// The call `by` has seen operations end. Ends the job if the program has changed their buffers meanwhile.
 pub fn end(key: Key, number: Option<u64>, by: &str) {
-    for Operation { call, trail, mut uses, checksum: before, .. } in with(|ledger| ledger.remove(key, number))
-    {
+    let ended = lock(&LEDGER).remove(key, number);
+    for Operation { call, trail, mut uses, checksum: before, .. } in ended {
         let is_intact = uses.iter_mut().filter_map(|it| it.shadow.as_mut()).all(Shadow::is_intact);
         // A call that replaces its buffer has changed it itself.
         if !is_intact || checksum(&uses) != before && !call.contains("replace") {
@@ -230,16 +224,16 @@ pub fn end(key: Key, number: Option<u64>, by: &str) {
 
 /// Forgets a request. Dropping the result gives the program what was withheld.
 pub fn release(key: Key) -> Option<Vec<Operation>> {
-    let mut left = with(|ledger| (ledger.prepared.remove(&key), ledger.remove(key, None)).1);
+    lock(&LEDGER).prepared.remove(&key);
+    let mut left = lock(&LEDGER).remove(key, None);
     left.iter_mut().flat_map(|it| &mut it.uses).filter_map(|it| it.shadow.as_mut()).for_each(Shadow::unguard);
     Some(left)
 }
 
 /// Has the report on requests that were never completed say where they were started.
 pub fn remark_on_leftovers() {
-    let left = with(|ledger| {
-        Vec::from_iter(ledger.active.values().flatten().take(8).map(|it| (it.call, it.trail.clone())))
-    });
+    let left =
+        Vec::from_iter(lock(&LEDGER).active.values().flatten().take(8).map(|it| (it.call, it.trail.clone())));
     lock(&REMARKS)
         .extend(left.into_iter().map(|(call, trail)| format!("\n  never completed: the {call}{trail}")));
 }

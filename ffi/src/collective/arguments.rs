@@ -99,12 +99,8 @@ impl Many for Items {
 /// `total` items, unless the counts that make it up have overflowed.
 #[inline(always)]
 pub fn whole(base: Buf, total: Option<usize>, datatype: MPI_Datatype) -> Result<Buffer> {
+    let too_many = || fail!(MPI_ERR_COUNT, "the counts add up to more than memory holds");
     Items(base, total.and_then(MPI_Count::fitting).ok_or_else(too_many)?, datatype).buffer()
-}
-
-#[cold]
-fn too_many() -> Error {
-    fail!(MPI_ERR_COUNT, "the counts add up to more than memory holds")
 }
 
 /// The blocks of a `v` form: a count for each, and a displacement in items.

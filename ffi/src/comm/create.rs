@@ -1,7 +1,5 @@
 //! Communicator constructors.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-
 use shrimpi::dynamic::port::connect_groups;
 
 use shrimpi_core::comm::Context;
@@ -120,8 +118,7 @@ fn from_group(
     let slot = HandlerSlot::of::<CommObject>(errhandler)?;
     let create = || {
         let (GroupObject { core: group, session }, runtime) = (group.get()?, process()?.world().runtime());
-        let tag =
-            BuildHasherDefault::<DefaultHasher>::new().hash_one(stringtag.bytes()?) as c_int & c_int::MAX;
+        let tag = shrimpi_core::digest(stringtag.bytes()?) as c_int & c_int::MAX;
         let Some(core) = Comm::assemble(runtime, Context::WORLD, group.clone(), None) else {
             return newcomm.set(Handle::NULL);
         };

@@ -6,7 +6,7 @@ pub mod create;
 pub mod pack;
 pub mod predefined;
 
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::AtomicBool;
 
 use contents::Arguments;
 pub use create::Types;
@@ -21,8 +21,7 @@ pub struct TypeObject {
     /// The datatype itself. For a buffer's type use [`Handle::committed`], which checks it.
     pub core: Datatype,
     committed: AtomicBool,
-    /// A pending reduction has one, as it will pass the handle to a callback.
-    references: AtomicUsize,
+
     /// What its constructor was given, unless it has a name in the standard.
     arguments: Option<Arc<Arguments>>,
     cached: Cached,
@@ -32,19 +31,13 @@ impl TypeObject {
     fn new(core: Datatype, arguments: Option<Arc<Arguments>>) -> Self {
         let name = core.as_basic().filter(|_| arguments.is_none()).map_or("", |basic| basic.name());
         let committed = core.as_basic().is_some().into();
-        Self { core, committed, references: 1.into(), arguments, cached: Cached::named(name) }
+        Self { core, committed, arguments, cached: Cached::named(name) }
     }
 }
 
 impl Holder for TypeObject {
     fn cached(&self) -> &Cached {
         &self.cached
-    }
-}
-
-impl Counted for TypeObject {
-    fn references(&self) -> &AtomicUsize {
-        &self.references
     }
 }
 
@@ -72,13 +65,13 @@ impl MPI_Datatype {
     #[inline(always)]
     pub fn committed<'call>(self) -> Result<&'call Datatype> {
         let object = self.get()?;
-        if object.committed.load(Relaxed) { Ok(&object.core) } else { Err(uncommitted()) }
+        ensure!(
+            object.committed.load(Relaxed),
+            MPI_ERR_TYPE,
+            "the datatype is not committed; call MPI_Type_commit on it first"
+        );
+        Ok(&object.core)
     }
-}
-
-#[cold]
-fn uncommitted() -> Error {
-    fail!(MPI_ERR_TYPE, "the datatype is not committed; call MPI_Type_commit on it first")
 }
 
 /// Makes a datatype ready to describe buffers.
@@ -197,13 +190,9 @@ pub fn MPI_Status_set_elements<C: Count>(
 }
 
 /// The displacement of `location` from `MPI_BOTTOM`.
+#[doc(alias = "MPI_Address")]
 pub fn MPI_Get_address(location: *const c_void, address: Out<MPI_Aint>) -> Result {
     address.set(location.expose_provenance().cast_signed())
-}
-
-/// The same in MPI 1.
-pub fn MPI_Address(location: *mut c_void, address: Out<MPI_Aint>) -> Result {
-    MPI_Get_address(location, address)
 }
 
 /// An address plus a displacement.

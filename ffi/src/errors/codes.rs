@@ -24,8 +24,6 @@ struct Codes {
 struct Added {
     class: c_int,
     text: Option<Vec<u8>>,
-    /// How many added codes have it as their class.
-    members: usize,
 }
 
 fn codes() -> MutexGuard<'static, Codes> {
@@ -61,10 +59,7 @@ impl Codes {
     /// Adds a code of `class`, or with `None` a class.
     fn add(&mut self, class: Option<c_int>) -> c_int {
         let code = self.last() + 1;
-        self.added.insert(code, Added { class: class.unwrap_or(code), text: None, members: 0 });
-        if let Some(class) = class.and_then(|class| self.added.get_mut(&class)) {
-            class.members += 1;
-        }
+        self.added.insert(code, Added { class: class.unwrap_or(code), text: None });
         code
     }
 
@@ -82,11 +77,10 @@ impl Codes {
             "{code} is {}an error class",
             if is_class { "not " } else { "" }
         );
-        let is_bare = added.text.is_none() && added.members == 0;
+        let is_bare =
+            added.text.is_none() && !self.added.range(code + 1..).any(|(_, it)| is_class && it.class == code);
         ensure!(is_bare, MPI_ERR_OTHER, "{code} still has a string or codes; remove those first");
-        if let Some(class) = self.added.remove(&code).and_then(|removed| self.added.get_mut(&removed.class)) {
-            class.members -= 1;
-        }
+        self.added.remove(&code);
         Ok(())
     }
 }
@@ -165,16 +159,19 @@ pub fn MPI_Add_error_string(errorcode: c_int, string: In<c_char>) -> Result {
 }
 
 /// Removes an added class that has no code and no string.
+#[doc(alias = "MPIX_Delete_error_class")]
 pub fn MPI_Remove_error_class(errorclass: c_int) -> Result {
     codes().remove(errorclass, true)
 }
 
 /// Removes an added code that has no string.
+#[doc(alias = "MPIX_Delete_error_code")]
 pub fn MPI_Remove_error_code(errorcode: c_int) -> Result {
     codes().remove(errorcode, false)
 }
 
 /// Removes the string of an added code or class.
+#[doc(alias = "MPIX_Delete_error_string")]
 pub fn MPI_Remove_error_string(errorcode: c_int) -> Result {
     let text = codes().added(errorcode)?.text.take();
     text.map(drop).ok_or_else(|| fail!(MPI_ERR_OTHER, "the error code {errorcode} has no string"))

@@ -2,7 +2,7 @@
 
 use std::mem::{self, ManuallyDrop};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::AtomicBool;
 
 use crate::environment;
 use crate::prelude::*;
@@ -30,20 +30,13 @@ pub struct ErrhandlerObject {
     pub wrapper: OnceLock<Wrapper>,
     /// The kind of object that it is for.
     noun: &'static str,
-    references: AtomicUsize,
 }
 
 impl ErrhandlerObject {
     /// One for objects of type `T`.
     pub fn new<T: Handled>(function: impl Fn(*mut c_void, &mut c_int) + Send + Sync + 'static) -> Self {
         let (function, wrapper) = (Box::new(function), OnceLock::new());
-        Self { function, original: None, wrapper, noun: T::NOUN, references: 1.into() }
-    }
-}
-
-impl Counted for ErrhandlerObject {
-    fn references(&self) -> &AtomicUsize {
-        &self.references
+        Self { function, original: None, wrapper, noun: T::NOUN }
     }
 }
 

@@ -18,21 +18,13 @@ pub struct Error(Box<Failure>);
 
 #[derive(Clone, Debug)]
 struct Failure {
-    cause: Cause,
+    /// Its class; or with no message, what a callback of the program's returned.
+    code: c_int,
+    message: Option<String>,
     /// The object whose handler to call, when that is not among the function's arguments.
     origin: Option<Origin>,
     /// Whether the function returns `MPI_ERR_IN_STATUS`; its handler still gets this error's code.
     in_status: bool,
-}
-
-#[derive(Clone, Debug)]
-enum Cause {
-    Ours {
-        class: c_int,
-        message: String,
-    },
-    /// What a callback of the program's returned.
-    Code(c_int),
 }
 
 /// `fail!(MPI_ERR_RANK, "rank {rank} is not in …")`: an [`Error`] of that class.
@@ -50,16 +42,16 @@ impl Error {
     /// An error of `class` that reads `message`.
     #[cold]
     pub fn new(class: c_int, message: impl Display) -> Self {
-        Self::from_cause(Cause::Ours { class, message: message.to_string() })
+        Self::of(class, Some(message.to_string()))
     }
 
     /// What a callback of the program's returned, as a result. A code is passed on unchanged.
     pub fn from_callback(code: c_int) -> Result {
-        if code == 0 { Ok(()) } else { Err(Self::from_cause(Cause::Code(code))) }
+        if code == 0 { Ok(()) } else { Err(Self::of(code, None)) }
     }
 
-    fn from_cause(cause: Cause) -> Self {
-        Self(Box::new(Failure { cause, origin: None, in_status: false }))
+    fn of(code: c_int, message: Option<String>) -> Self {
+        Self(Box::new(Failure { code, message, origin: None, in_status: false }))
     }
 
     /// The same error, for the handler of `origin`.
@@ -79,28 +71,25 @@ impl Error {
     /// Whether it is one of ours, of `class`.
     #[cold]
     pub fn is(&self, class: c_int) -> bool {
-        matches!(&self.0.cause, Cause::Ours { class: own, .. } if *own == class)
+        self.0.message.is_some() && self.0.code == class
     }
 
     /// A code for the program, whose `MPI_Error_string` is this error's message.
     #[cold]
     pub fn code(&self) -> c_int {
-        match &self.0.cause {
-            Cause::Ours { class, message } => codes::record(*class, message.clone()),
-            Cause::Code(code) => *code,
-        }
+        self.0.message.clone().map_or(self.0.code, |message| codes::record(self.0.code, message))
     }
 
     /// What it says.
     pub fn message(&self) -> &str {
-        if let Cause::Ours { message, .. } = &self.0.cause { message } else { "a callback has failed" }
+        self.0.message.as_deref().unwrap_or("a callback has failed")
     }
 
     /// Calls the `handler` of an object that `function` has closed, or was to make. The result calls no other.
     #[cold]
     pub fn raised_for<T: Object>(self, function: &str, handler: &HandlerSlot) -> Self {
         let code = self.pass(function, |code, report| handler.invoke_for_null::<T>(code, report));
-        Self::from_cause(Cause::Code(code)).at(Origin::RETURNS)
+        Self::of(code, None).at(Origin::RETURNS)
     }
 
     /// Calls the error handler on behalf of `function`, and returns the code unless that ends the job.
@@ -112,15 +101,12 @@ impl Error {
     }
 
     fn pass(mut self, function: &str, invoke: impl FnOnce(c_int, &str) -> c_int) -> c_int {
-        if let Cause::Ours { message, .. } = &mut self.0.cause {
-            message.insert_str(0, &format!("{function}: "));
-        }
-        let code = self.code();
-        let report = match self.0.cause {
-            Cause::Ours { class, message } => format!("{message} ({})", codes::name(class)),
-            Cause::Code(_) => format!("{function}: {}", codes::describe(code)),
+        self.0.message = self.0.message.map(|message| format!("{function}: {message}"));
+        let report = match &self.0.message {
+            Some(message) => format!("{message} ({})", codes::name(self.0.code)),
+            None => format!("{function}: {}", codes::describe(self.0.code)),
         };
-        let code = invoke(code, &report);
+        let code = invoke(self.code(), &report);
         if self.0.in_status { MPI_ERR_IN_STATUS } else { code }
     }
 }

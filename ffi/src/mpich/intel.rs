@@ -2,7 +2,6 @@
 
 use std::ffi::CStr;
 
-use crate::errors::call;
 use crate::prelude::*;
 
 /// Each variable that holds the address of a special object of Fortran's, and where its object lies in which common block.
@@ -41,31 +40,24 @@ extern "C" fn mpirinitf_() {
     }
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn MPII_Comm_get_attr_fort(
-    comm: MPI_Comm,
-    keyval: c_int,
-    value: OutPointer,
-    flag: Out<c_int>,
-    kind: c_int,
-) -> c_int {
-    let get = || super::bindings::get(comm, keyval, (value, flag, kind));
-    call(&Call("MPI_Comm_get_attr"), || Some(Origin::of(comm)), get)
+/// A reduction of `mpi_f08` is called as one in C is.
+pub fn MPII_Op_set_f08() -> c_int {
+    0
 }
 
-/// A reduction of `mpi_f08` is called as one in C is.
-#[unsafe(no_mangle)]
-extern "C" fn MPII_Op_set_f08() {}
-
 /// The binding reports its own errors with these two.
-#[unsafe(no_mangle)]
-extern "C" fn MPIR_Err_create_code(_: c_int, _: c_int, _: usize, _: c_int, class: c_int) -> c_int {
+pub fn MPIR_Err_create_code(
+    _last: c_int,
+    _is_fatal: c_int,
+    _name: usize,
+    _line: c_int,
+    class: c_int,
+) -> c_int {
     class
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn MPIR_Err_return_comm(_: usize, _: usize, code: c_int) -> c_int {
-    call(&Call("Intel's Fortran library"), || None, || Error::from_callback(code))
+pub fn MPIR_Err_return_comm(_comm: usize, _name: usize, code: c_int) -> Result {
+    Error::from_callback(code)
 }
 
 #[unsafe(no_mangle)]

@@ -3,7 +3,6 @@
 
 use std::sync::Once;
 
-use super::bindings::export;
 use crate::environment::say;
 use crate::errors::call;
 use crate::prelude::*;
@@ -19,10 +18,13 @@ fn refuse(name: &'static Call, comm: Option<MPI_Comm>, once: &Once) -> c_int {
 macro_rules! lacking {
     (is_comm = $is_comm:literal: $($name:ident)*) => {$(const _: () = {
         static ONCE: Once = Once::new();
-        export! {
-            fn $name(first: MPI_Comm) -> c_int {
-                refuse(&Call(stringify!($name)), $is_comm.then_some(first), &ONCE)
-            }
+        #[unsafe(no_mangle)]
+        extern "C" fn $name(first: MPI_Comm) -> c_int {
+            refuse(&Call(stringify!($name)), $is_comm.then_some(first), &ONCE)
+        }
+        #[unsafe(export_name = concat!("P", stringify!($name)))]
+        extern "C" fn profiling(first: MPI_Comm) -> c_int {
+            refuse(&Call(stringify!($name)), $is_comm.then_some(first), &ONCE)
         }
     };)*};
 }

@@ -1,7 +1,7 @@
 //! The symbols that only the MPICH ABI has.
 
-mod bindings;
-mod intel;
+pub mod bindings;
+pub mod intel;
 pub mod interop;
 mod lacking;
 

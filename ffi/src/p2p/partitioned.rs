@@ -7,15 +7,15 @@ use crate::group::numbers;
 use crate::prelude::*;
 use crate::request::persistent;
 
-/// The request for `partitions` times these items.
+/// A buffer, its number of partitions, and the count and datatype of each.
+pub struct Parts(pub Buf, pub c_int, pub MPI_Count, pub MPI_Datatype);
 fn prepare(
     is_sender: bool,
-    partitions: c_int,
-    one: Items,
+    Parts(buf, partitions, count, datatype): Parts,
     peer: Address,
     comm: MPI_Comm,
 ) -> Result<RequestObject> {
-    let (core, partitions, Items(buf, count, datatype)) = (&comm.get()?.core, partitions.count()?, one);
+    let (core, partitions) = (&comm.get()?.core, partitions.count()?);
     let total = count.count()?.checked_mul(partitions).and_then(MPI_Count::fitting);
     let total =
         total.ok_or_else(|| fail!(MPI_ERR_COUNT, "{partitions} partitions of {count} items are too many"))?;
@@ -32,42 +32,24 @@ fn with(request: MPI_Request, act: impl FnOnce(&Arc<Partitioned>) -> shrimpi_cor
 
 /// A persistent send whose partitions leave as each is made ready.
 pub fn MPI_Psend_init(
-    buf: Buf,
-    partitions: c_int,
-    count: MPI_Count,
-    datatype: MPI_Datatype,
+    data: Parts,
     to: Address,
     comm: MPI_Comm,
     info: MPI_Info,
     request: New<MPI_Request>,
 ) -> Result {
-    info.optional().and(request.checked())?.create(prepare(
-        true,
-        partitions,
-        Items(buf, count, datatype),
-        to,
-        comm,
-    )?)
+    info.optional().and(request.checked())?.create(prepare(true, data, to, comm)?)
 }
 
 /// The receive that matches one. It may have other partitions.
 pub fn MPI_Precv_init(
-    buf: BufMut,
-    partitions: c_int,
-    count: MPI_Count,
-    datatype: MPI_Datatype,
+    received: Parts,
     from: Address,
     comm: MPI_Comm,
     info: MPI_Info,
     request: New<MPI_Request>,
 ) -> Result {
-    info.optional().and(request.checked())?.create(prepare(
-        false,
-        partitions,
-        Items(buf, count, datatype),
-        from,
-        comm,
-    )?)
+    info.optional().and(request.checked())?.create(prepare(false, received, from, comm)?)
 }
 
 /// Sends a partition.

@@ -96,8 +96,8 @@ pub fn MPI_Grequest_start(
 }
 
 /// Says that the callbacks of a generalized request are Fortran subroutines.
-pub fn mark_as_fortran(request: MPI_Request) {
-    request.find().and_then(RequestObject::callbacks).inspect(|it| it.is_fortran.store(true, Relaxed));
+pub fn MPII_Grequest_set_lang_f77(request: MPI_Request) -> Result {
+    request.get().map(|it| _ = it.callbacks().inspect(|it| it.is_fortran.store(true, Relaxed)))
 }
 
 /// Completes a generalized request.

@@ -135,17 +135,13 @@ pub fn MPI_T_category_get_pvars(cat_index: c_int, len: c_int, indices: Out<c_int
     list(members(cat_index)?[1].clone(), len, indices)
 }
 
-/// The categories in it, which are none.
+/// The categories in it, or its kinds of event, which are none.
+#[doc(alias = "MPI_T_category_get_events")]
 pub fn MPI_T_category_get_categories(cat_index: c_int, len: c_int, indices: Out<c_int>) -> Result {
     members(cat_index).and_then(|_| list(0..0, len, indices))
 }
 
-/// Its kinds of event, which are none.
-pub fn MPI_T_category_get_events(cat_index: c_int, len: c_int, indices: Out<c_int>) -> Result {
-    MPI_T_category_get_categories(cat_index, len, indices)
-}
-
-/// The number of those.
+/// The number of its kinds of event.
 pub fn MPI_T_category_get_num_events(cat_index: c_int, num_events: Out<c_int>) -> Result {
     members(cat_index).and_then(|_| num_events.set(0))
 }

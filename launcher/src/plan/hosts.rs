@@ -65,14 +65,7 @@ pub fn parse_host_file(file: &str, bytes: &[u8]) -> Result<Vec<Entry>, String> {
 
 /// UTF-8, or the UTF-16 that Windows tools save, with any line ends. Bytes that are neither may stand in comments.
 pub(super) fn decode(bytes: &[u8]) -> String {
-    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
-        _ => String::from_utf8_lossy(bytes).into_owned(),
-    };
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
     // Files that were joined together have marks in the middle too.
     text.replace('\u{feff}', "").replace("\r\n", "\n").replace('\r', "\n")
 }

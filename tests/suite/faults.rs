@@ -127,8 +127,9 @@ fn running_out_of_address_space_is_an_error_on_both_sides() {
 
 #[test]
 fn running_out_of_memory_in_mpi_init_ends_the_job_and_says_so() {
-    for spare in ["0", "16", "64", "128"] {
-        let outcome = mpiexec(2, "shm").arg(program("starved")).args(["space", "before", spare, "1"]).run();
+    // At some of these, the error is found with too little left to look up the program's line.
+    for spare in (0..=160).step_by(8).map(|spare| spare.to_string()) {
+        let outcome = mpiexec(2, "shm").arg(program("starved")).args(["space", "before", &spare, "1"]).run();
         let said = format!("{}{}", outcome.stdout, outcome.stderr);
         assert!(said.contains("ulimit -v") || said.contains("memory allocation of"), "{outcome}");
     }

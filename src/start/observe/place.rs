@@ -14,8 +14,15 @@ pub struct Trail(Backtrace);
 impl Trail {
     /// This thread's. It takes some microseconds, and showing it far longer.
     pub fn here() -> Self {
-        Self(Backtrace::force_capture())
+        Self(if has_room(64 << 10) { Backtrace::force_capture() } else { Backtrace::disabled() })
     }
+}
+
+/// The standard library reads a stack under a lock that its report of a failed allocation takes too. So a rank that
+/// ran out of memory there would hang, and a trail is left out unless there is ample room for it.
+fn has_room(bytes: usize) -> bool {
+    let mut probe = Vec::<u8>::new();
+    probe.try_reserve_exact(bytes).is_ok() && std::hint::black_box(probe).is_empty()
 }
 
 /// The file that was loaded at `address`.
@@ -53,6 +60,9 @@ fn is_library_source(file: &Path) -> bool {
 
 impl fmt::Display for Trail {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !has_room(256 << 20) {
+            return Ok(());
+        }
         // The standard library gives frames only as text: `7: 0x55d0 - name`, and then `at file:line:column`.
         let (text, mut address) = (above_streams(|| format!("{:#}", self.0)), 0);
         for line in text.lines().map(str::trim) {

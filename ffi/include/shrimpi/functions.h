@@ -437,7 +437,7 @@ SHRIMPI_FUNCTION(int, MPI_Status_set_elements, (MPI_Status *status, MPI_Datatype
 SHRIMPI_FUNCTION(int, MPI_Status_set_elements_c, (MPI_Status *status, MPI_Datatype datatype, MPI_Count count))
 SHRIMPI_FUNCTION(int, MPI_Status_set_elements_x, (MPI_Status *status, MPI_Datatype datatype, MPI_Count count))
 SHRIMPI_FUNCTION(int, MPI_Get_address, (const void *location, MPI_Aint *address))
-SHRIMPI_FUNCTION(int, MPI_Address, (const void *location, MPI_Aint *address))
+SHRIMPI_FUNCTION(int, MPI_Address, (void *location, MPI_Aint *address))
 SHRIMPI_FUNCTION(MPI_Aint, MPI_Aint_add, (MPI_Aint base, MPI_Aint disp))
 SHRIMPI_FUNCTION(MPI_Aint, MPI_Aint_diff, (MPI_Aint addr1, MPI_Aint addr2))
 

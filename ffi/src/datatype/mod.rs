@@ -190,9 +190,13 @@ pub fn MPI_Status_set_elements<C: Count>(
 }
 
 /// The displacement of `location` from `MPI_BOTTOM`.
-#[doc(alias = "MPI_Address")]
 pub fn MPI_Get_address(location: *const c_void, address: Out<MPI_Aint>) -> Result {
     address.set(location.expose_provenance().cast_signed())
+}
+
+/// The same in MPI 1.
+pub fn MPI_Address(location: *mut c_void, address: Out<MPI_Aint>) -> Result {
+    MPI_Get_address(location, address)
 }
 
 /// An address plus a displacement.

@@ -27,6 +27,7 @@ mod mistakes;
 mod mpi4py;
 mod network;
 mod packages;
+mod prebuilt;
 mod progress;
 mod released;
 mod rust_api;

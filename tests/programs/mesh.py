@@ -1,4 +1,4 @@
-"""Partitions and refines a mesh with DOLFINx, writes it with HDF5 and ADIOS2, and measures what it reads back."""
+"""Partitions and refines a mesh with DOLFINx, writes it with HDF5 and ADIOS2, and reads it back."""
 
 import importlib
 from typing import Any
@@ -13,7 +13,8 @@ def describe(mesh: Any) -> str:
     corners = mesh.geometry.x[mesh.geometry.dofmap[:owned]]
     first, second = (corners[:, corner] - corners[:, 0] for corner in (1, 2))
     area = abs(first[:, 0] * second[:, 1] - first[:, 1] * second[:, 0]).sum() / 2
-    return f"{world.allreduce(owned)} cells on {world.allreduce(int(owned > 0))} ranks, area {world.allreduce(area):.9f}"
+    cells, ranks, area = (world.allreduce(own) for own in (owned, int(owned > 0), area))
+    return f"{cells} cells on {ranks} ranks, area {area:.9f}"
 
 
 coarse = meshes.create_unit_square(world, 32, 32)

@@ -90,3 +90,14 @@ fn long_reductions_use_neon_and_are_right() {
     assert!(code.contains("\tisb"), "no spin hint");
     script().args(["test", "--release", "--package", "shrimpi-core", "--lib"]).run_for(BUILD_TIME).ok();
 }
+
+#[test]
+#[ignore = "takes minutes"]
+fn long_each_fortran_interface_passes_its_program() {
+    let folder = tempfile::tempdir().unwrap();
+    for file in ["header.f", "module.f90", "f08.f90"] {
+        let (mut mpifort, program) = (command(TREE.join("bin/mpifort")), folder.path().join("program"));
+        mpifort.arg(source("tests/fortran").join(file)).arg("-o").arg(&program).run().ok();
+        job(3, "shm", "4096", &program).run_for(PATIENCE).ok();
+    }
+}

@@ -66,11 +66,7 @@ fn a_slow_link_is_pointed_out() {
     let cluster = Cluster::new();
     let shaper = "tc qdisc add dev eth0 root tbf rate 40mbit burst 64kb latency 1s";
     cluster.sh(3, shaper);
-    let doctor =
-        || cluster.line("SHRIMPI_TRANSPORTS=tcp shrimpi doctor -pairs -hosts node1,node2,node3").run();
-    // While other tests hold the CPUs, the third link can be slow too.
-    let calm = (0..4).map(|_| doctor()).find(|it| !it.stdout.contains("3 of 3 are slow"));
-    let outcome = calm.unwrap_or_else(doctor);
+    let outcome = cluster.line("SHRIMPI_TRANSPORTS=tcp shrimpi doctor -pairs -hosts node1,node2,node3").run();
     let slow = Vec::from_iter(outcome.stdout.lines().filter(|row| row.contains("a slow link")));
     assert!(slow.len() == 2 && slow.iter().all(|row| row.contains("<-> node3")), "{outcome}");
     assert!(outcome.stdout.contains("has node3 at one end") && outcome.status.code() == Some(1), "{outcome}");

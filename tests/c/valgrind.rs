@@ -21,8 +21,8 @@ fn memcheck(ranks: usize, transport: &str, program: &Path, arguments: &[&str]) -
     job.args(["valgrind", "--quiet", "--error-exitcode=99", "--leak-check=full"]);
     job.args(["--show-leak-kinds=definite", "--errors-for-leak-kinds=definite"]);
     job.arg(format!("--suppressions={}", source("tests/c/valgrind.supp").display()));
-    // That one measures its own growth, and by default valgrind holds back 20 MB of freed blocks.
-    job.args(program.ends_with("requests").then_some("--freelist-vol=200000"));
+    // That one measures its own growth, which on one rank is the 20 MB of freed blocks that valgrind holds back.
+    job.args((ranks == 1 && program.ends_with("requests")).then_some("--freelist-vol=200000"));
     // Valgrind runs one thread at a time, and by default lets one that spins starve the others.
     job.arg("--fair-sched=yes").arg(program).args(arguments).run_for(PATIENCE)
 }

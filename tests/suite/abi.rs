@@ -135,7 +135,6 @@ fn the_libraries_export_what_the_manual_lists() {
         "MPII_",
         "PMPII_",
         "MPIR_",
-        "PMPIR_",
         "MPI_F_",
         "MPI_F08_",
         "impi_",

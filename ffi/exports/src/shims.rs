@@ -50,10 +50,12 @@ fn function(function: &Function) -> String {
     };
     let clear: String = types.iter().enumerate().filter_map(clear).collect();
     let (origin, watch) = (origin(name, &types), watch(function, &types));
+    // A Fortran program knows these by their names in the standard.
+    let shown = name.replace("MPII_", "MPI_");
     let body = match function.output {
         Some(_) => call.clone(),
         None if name.starts_with("MPI_T_") => format!("crate::tools::call({name:?}, || {call})"),
-        None => format!("crate::errors::call(&Call({name:?}), || {{ {clear} {origin} }}, || {call})"),
+        None => format!("crate::errors::call(&Call({shown:?}), || {{ {clear} {origin} }}, || {call})"),
     };
     let count = if function.large { "MPI_Count" } else { "c_int" };
     let symbols = symbols(name, &types, function.output.as_deref().unwrap_or("c_int"), &body, watch);

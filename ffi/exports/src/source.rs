@@ -29,7 +29,7 @@ fn visit(file: &Path, path: String) -> Vec<Module> {
     let (mut functions, mut modules) = (Vec::new(), Vec::new());
     for item in &source.items {
         match item {
-            Item::Fn(item) if item.sig.ident.to_string().starts_with("MPI") => {
+            Item::Fn(item) if item.sig.ident.to_string().starts_with("MPI") && item.sig.abi.is_none() => {
                 functions.extend(definition(item).forms());
             }
             Item::Mod(child) if child.content.is_none() => {

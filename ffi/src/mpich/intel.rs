@@ -41,23 +41,18 @@ extern "C" fn mpirinitf_() {
 }
 
 /// A reduction of `mpi_f08` is called as one in C is.
-pub fn MPII_Op_set_f08() -> c_int {
-    0
-}
+#[unsafe(no_mangle)]
+extern "C" fn MPII_Op_set_f08() {}
 
 /// The binding reports its own errors with these two.
-pub fn MPIR_Err_create_code(
-    _last: c_int,
-    _is_fatal: c_int,
-    _name: usize,
-    _line: c_int,
-    class: c_int,
-) -> c_int {
+#[unsafe(no_mangle)]
+extern "C" fn MPIR_Err_create_code(_: c_int, _: c_int, _: usize, _: c_int, class: c_int) -> c_int {
     class
 }
 
-pub fn MPIR_Err_return_comm(_comm: usize, _name: usize, code: c_int) -> Result {
-    Error::from_callback(code)
+#[unsafe(no_mangle)]
+extern "C" fn MPIR_Err_return_comm(_: usize, _: usize, code: c_int) -> c_int {
+    crate::errors::call(&Call("Intel's Fortran library"), || None, || Error::from_callback(code))
 }
 
 #[unsafe(no_mangle)]

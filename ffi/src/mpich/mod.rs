@@ -1,7 +1,7 @@
 //! The symbols that only the MPICH ABI has.
 
 pub mod bindings;
-pub mod intel;
+mod intel;
 pub mod interop;
 mod lacking;
 

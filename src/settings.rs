@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use shrimpi_core::collective::Algorithms;
 use shrimpi_core::{Result, ensure, error, lock};
+use shrimpi_meeting::Transports;
 use shrimpi_verbs::Caching;
 
 const MTUS: [u16; 5] = [256, 512, 1024, 2048, 4096];
@@ -16,8 +17,8 @@ const MTUS: [u16; 5] = [256, 512, 1024, 2048, 4096];
 /// What the user has chosen through the environment.
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
-    /// Which transports may be used.
-    pub transports: Transports,
+    /// The transports that must not be used.
+    pub barred: Transports,
     /// For the shared-memory transport.
     pub shm: shrimpi_shm::Config,
     /// For the TCP transport.
@@ -75,7 +76,7 @@ macro_rules! settings {
 settings! { |settings, text|
     SHRIMPI_TRANSPORTS = "shm,verbs,tcp",
         "The transports that may be used; each peer gets the best of them"
-        => settings.transports = transports(text)?;
+        => settings.barred = !transports(text)?;
     SHRIMPI_IFACE = "all",
         "The interfaces for TCP, best first: names, networks or addresses, with commas between"
         => settings.tcp.interface = unless("all", text).map(Into::into);
@@ -200,37 +201,10 @@ pub fn check(variables: &BTreeMap<OsString, OsString>) -> Result<Duration, Strin
     Ok(settings.host_timeout.unwrap_or(shrimpi_meeting::HOST_TIMEOUT))
 }
 
-/// A set of transports.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Transports {
-    /// Shared memory.
-    pub shm: bool,
-    /// RDMA.
-    pub verbs: bool,
-    /// TCP.
-    pub tcp: bool,
-}
-
-impl Default for Transports {
-    fn default() -> Self {
-        Self { shm: true, verbs: true, tcp: true }
-    }
-}
-
-impl From<[bool; 3]> for Transports {
-    fn from([shm, verbs, tcp]: [bool; 3]) -> Self {
-        Self { shm, verbs, tcp }
-    }
-}
-
 fn transports(text: &str) -> Result<Transports> {
-    let mut set = [false; 3];
-    for name in text.split(',').map(str::trim) {
-        let index = ["shm", "verbs", "tcp"].iter().position(|known| known.eq_ignore_ascii_case(name));
-        let unknown = || error!(Arg, "{name:?} is not a transport; choose from shm, verbs and tcp");
-        set[index.ok_or_else(unknown)?] = true;
-    }
-    Ok(set.into())
+    let unknown = |name| error!(Arg, "{name:?} is not a transport; choose from shm, verbs and tcp");
+    let named = |name| Transports::from_name(&str::to_ascii_uppercase(name)).ok_or_else(|| unknown(name));
+    text.split(',').map(str::trim).map(named).collect()
 }
 
 fn switch(text: &str) -> Result<bool> {

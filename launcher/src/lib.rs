@@ -117,16 +117,3 @@ fn run(arguments: Vec<OsString>, check: EnvironmentCheck, sink: Sink) -> Capture
         Err(failure) => failure.into(),
     }
 }
-
-/// Lifts the soft limit on open files to `wanted`, as far as the hard limit allows. Returns that.
-fn allow_descriptors(wanted: usize) -> usize {
-    use rustix::process::{Resource, getrlimit, setrlimit};
-    let mut limit = getrlimit(Resource::Nofile);
-    let wanted = limit.maximum.unwrap_or(u64::MAX).min(wanted as u64);
-    if limit.current.is_some_and(|current| current < wanted) {
-        limit.current = Some(wanted);
-        // Running out is reported where it happens.
-        let _ = setrlimit(Resource::Nofile, limit);
-    }
-    wanted as usize
-}

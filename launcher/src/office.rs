@@ -35,8 +35,7 @@ pub(crate) struct Office {
     /// The number of the last meeting, and what the ranks have published since.
     meeting: u32,
     addresses: BTreeMap<usize, Vec<u8>>,
-    /// By host: its ranks with its record, or else who waits for which of them.
-    known: HashMap<usize, (Vec<usize>, Record)>,
+    /// By host, who waits for which of its ranks.
     askers: HashMap<usize, Vec<(usize, usize)>>,
     /// For the node.
     news: Vec<Up>,
@@ -66,10 +65,13 @@ impl Office {
     /// Tells `node` the news, and takes the records that it has asked for.
     pub fn confer(&mut self, node: &mut Node) {
         self.news.drain(..).for_each(|message| node.hear(Way::Here, message));
-        for record in node.here.drain(..) {
-            let host = record.host;
-            self.known.insert(host, (self.layout.ranks_of(host).collect(), record));
-            self.askers.remove(&host).into_iter().flatten().for_each(|(local, peer)| self.ask(local, peer));
+        for Record { host, name, roster } in node.here.drain(..) {
+            let ranks = Vec::from_iter(self.layout.ranks_of(host));
+            for (local, peer) in self.askers.remove(&host).unwrap_or_default() {
+                let addresses = ranks.binary_search(&peer).ok().and_then(|seat| roster.get(seat));
+                let (host_name, addresses) = (name.clone(), addresses.unwrap_or_default());
+                self.replies.push((local, Reply::Found { peer, host_name, addresses }));
+            }
         }
     }
 
@@ -83,7 +85,7 @@ impl Office {
         let mut met = None;
         if let Sum::Meeting(tally) = sum {
             self.meeting += 1;
-            (self.addresses, self.known, self.askers) = Default::default();
+            (self.addresses, self.askers) = Default::default();
             met = Some(Met {
                 tally: tally.clone(),
                 layout: self.layout.clone(),
@@ -132,19 +134,12 @@ impl Office {
 
     /// A rank that does not exist has no addresses.
     fn ask(&mut self, local: usize, peer: usize) {
-        let (host_name, addresses) = match self.layout.host_of(peer).map(|host| (host, self.known.get(&host)))
-        {
-            Some((host, None)) => {
-                let askers = self.askers.entry(host).or_default();
-                self.news.extend(askers.is_empty().then_some(Up::Ask { host }));
-                return askers.push((local, peer));
-            }
-            Some((_, Some((ranks, record)))) => {
-                let addresses = ranks.binary_search(&peer).ok().and_then(|seat| record.roster.get(seat));
-                (record.name.clone(), addresses.unwrap_or_default())
-            }
-            None => Default::default(),
+        let Some(host) = self.layout.host_of(peer) else {
+            let (host_name, addresses) = Default::default();
+            return self.replies.push((local, Reply::Found { peer, host_name, addresses }));
         };
-        self.replies.push((local, Reply::Found { peer, host_name, addresses }));
+        let askers = self.askers.entry(host).or_default();
+        self.news.extend(askers.is_empty().then_some(Up::Ask { host }));
+        askers.push((local, peer));
     }
 }

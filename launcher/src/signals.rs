@@ -1,55 +1,29 @@
 //! Signals as a descriptor to wait on, and what a new process needs set straight.
 
+use std::ffi::CStr;
 use std::io;
-use std::mem::{MaybeUninit, zeroed};
-use std::os::fd::{FromRawFd, OwnedFd};
 
+use nix::sys::signal::{SigSet, Signal as Known};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
 use rustix::process::{Pid, Signal, WaitStatus};
 
-/// Receives the signals that it was made for, in place of their usual effect.
-pub struct Signals(pub OwnedFd);
-
-impl Signals {
-    /// Takes over `signals`. The process must have no other thread.
-    pub fn catch(signals: &[i32]) -> io::Result<Self> {
-        let set = set_of(signals);
-        // SAFETY: the set is initialised, and the old mask is not asked for.
-        let fd = unsafe {
-            libc::sigprocmask(libc::SIG_BLOCK, &set, std::ptr::null_mut());
-            libc::signalfd(-1, &set, libc::SFD_CLOEXEC | libc::SFD_NONBLOCK)
-        };
-        if fd < 0 {
-            return Err(io::Error::last_os_error());
-        }
-        // SAFETY: the descriptor is new, and nothing else knows it.
-        Ok(Self(unsafe { OwnedFd::from_raw_fd(fd) }))
-    }
-
-    /// The next signal that has arrived, if any.
-    pub fn take(&self) -> Option<i32> {
-        let mut record = [0; size_of::<libc::signalfd_siginfo>()];
-        rustix::io::read(&self.0, &mut record).ok()?;
-        record.first_chunk().map(|number| i32::from_ne_bytes(*number))
-    }
+/// Has `signals` come to a descriptor, in place of their usual effect. The process must have no other thread.
+pub fn catch(signals: &[i32]) -> io::Result<SignalFd> {
+    let set = SigSet::from_iter(signals.iter().flat_map(|&signal| Known::try_from(signal)));
+    set.thread_block()?;
+    Ok(SignalFd::with_flags(&set, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?)
 }
 
-fn set_of(signals: &[i32]) -> libc::sigset_t {
-    let mut set = MaybeUninit::uninit();
-    // SAFETY: `sigemptyset` initialises the set.
-    unsafe {
-        libc::sigemptyset(set.as_mut_ptr());
-        for &signal in signals {
-            libc::sigaddset(set.as_mut_ptr(), signal);
-        }
-        set.assume_init()
-    }
+/// The next signal that has arrived, if any.
+pub fn take(signals: &SignalFd) -> Option<i32> {
+    Some(signals.read_signal().ok()??.ssi_signo as i32)
 }
 
 /// Whether the process was started with `signal` ignored, as `nohup` does for SIGHUP.
 pub fn is_ignored(signal: i32) -> bool {
     // SAFETY: all zeros is a valid `sigaction`, and the call only fills it in.
     unsafe {
-        let mut action: libc::sigaction = zeroed();
+        let mut action: libc::sigaction = std::mem::zeroed();
         libc::sigaction(signal, std::ptr::null(), &mut action);
         action.sa_sigaction == libc::SIG_IGN
     }
@@ -64,8 +38,7 @@ pub fn reset(signal: i32, ignore: bool) {
 /// Prepares a process that was just forked from `parent`: it blocks no signal, and gets `signal`
 /// when the parent dies. Makes system calls only.
 pub fn follow_parent(parent: Pid, signal: Signal) -> io::Result<()> {
-    // SAFETY: the set is initialised, and the old mask is not asked for.
-    unsafe { libc::sigprocmask(libc::SIG_SETMASK, &set_of(&[]), std::ptr::null_mut()) };
+    SigSet::empty().thread_set_mask()?;
     tie_to_parent(parent, signal)
 }
 
@@ -90,21 +63,13 @@ pub fn shell_status(status: WaitStatus) -> i32 {
     status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal)).unwrap_or(1)
 }
 
-/// "signal 11 (SIGSEGV, Segmentation fault)".
+/// "signal 11 (SIGSEGV, segmentation fault)".
 pub fn describe(signal: i32) -> String {
-    let (name, meaning) = match signal {
-        libc::SIGHUP => ("SIGHUP", "hang-up"),
-        libc::SIGINT => ("SIGINT", "interrupt"),
-        libc::SIGQUIT => ("SIGQUIT", "quit"),
-        libc::SIGILL => ("SIGILL", "illegal instruction"),
-        libc::SIGABRT => ("SIGABRT", "abort"),
-        libc::SIGBUS => ("SIGBUS", "bus error"),
-        libc::SIGFPE => ("SIGFPE", "arithmetic error"),
-        libc::SIGKILL => ("SIGKILL", "sent by a user, or by the kernel when memory runs out"),
-        libc::SIGSEGV => ("SIGSEGV", "segmentation fault"),
-        libc::SIGPIPE => ("SIGPIPE", "broken pipe"),
-        libc::SIGTERM => ("SIGTERM", "request to end"),
-        _ => return format!("signal {signal}"),
+    let Ok(name) = Known::try_from(signal) else { return format!("signal {signal}") };
+    let meaning = match name {
+        Known::SIGKILL => "sent by a user, or by the kernel when memory runs out".into(),
+        // SAFETY: a signal that has a name has a constant text.
+        _ => unsafe { CStr::from_ptr(libc::strsignal(signal)) }.to_string_lossy().to_lowercase(),
     };
     format!("signal {signal} ({name}, {meaning})")
 }

@@ -4,6 +4,19 @@ use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
+bitflags::bitflags! {
+    /// A set of transports.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+    pub struct Transports: u8 {
+        /// Shared memory.
+        const SHM = 1;
+        /// RDMA.
+        const VERBS = 2;
+        /// TCP.
+        const TCP = 4;
+    }
+}
+
 /// One rank.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Card {
@@ -19,8 +32,8 @@ pub struct Card {
     pub cpus: Vec<usize>,
     /// How many CPUs' worth of time its control group has, if that is limited. It is taken to hold for its place.
     pub quota: Option<usize>,
-    /// Whether it allows shared memory, RDMA and TCP.
-    pub transports: [bool; 3],
+    /// The transports that it must not use.
+    pub barred: Transports,
     /// Its shared-memory socket, and the largest file that it may share.
     pub shm: Option<(u64, u64)>,
     /// Whether its program uses the Rust API, and not the C one.

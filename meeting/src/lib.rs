@@ -31,17 +31,22 @@ pub mod simulation;
 pub mod spawning;
 mod tally;
 
+use std::hash::Hash;
+use std::io;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::time::Duration;
 
-pub use card::{Card, is_crowded, shared_file};
+pub use card::{Card, Transports, is_crowded, shared_file};
 pub use desk::{Desk, Met, Reply, Request};
 pub use layout::Layout;
 pub use roster::Roster;
+use shrimpi_core::{above_streams, digest};
 pub use tally::{Sum, Tally};
 
 /// Both ends of a channel must agree on this, since frames are free to change between releases. The last
 /// number counts their changes within one. A rank of another release gets no desk.
-pub const FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "+5");
+pub const FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "+6");
 
 /// The largest piece of input or output, and the largest note.
 pub const CHUNK: usize = 64 << 10;
@@ -57,3 +62,10 @@ pub const NOTE_FD: &str = "SHRIMPI_INTERNAL_NOTE_FD";
 
 /// The variable with a rank's host, as the user named it.
 pub const HOST: &str = "SHRIMPI_INTERNAL_HOST";
+
+/// Wins a race among the processes of a host, unless another holds `key`. It takes an abstract socket name, which
+/// costs no traffic and leaves nothing behind.
+pub fn claim(key: impl Hash) -> io::Result<UnixDatagram> {
+    let name = SocketAddr::from_abstract_name(format!("shrimpi-claim-{:x}", digest(key)))?;
+    above_streams(|| UnixDatagram::bind_addr(&name))
+}

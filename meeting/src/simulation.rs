@@ -51,32 +51,26 @@ pub enum Then {
 }
 
 /// A packet to or from `peer`, and when it was sent.
+#[derive(Serialize, Deserialize)]
 pub struct Packet {
     pub peer: usize,
     pub time: u64,
     pub header: [u64; 2],
+    #[serde(with = "serde_bytes")]
     pub payload: Vec<u8>,
 }
 
 /// Writes a message, and the packets that go with it.
 pub fn write(mut socket: &UnixStream, message: &impl Serialize, packets: &[Packet]) -> io::Result<()> {
-    let heads = Vec::from_iter(packets.iter().map(|it| (it.peer, it.time, it.header, it.payload.len())));
-    let mut bytes = postcard::to_extend(&(message, heads), vec![0; 8]).map_err(io::Error::other)?;
-    let len = bytes.len() as u64 - 8;
-    bytes[..8].copy_from_slice(&len.to_ne_bytes());
-    packets.iter().for_each(|packet| bytes.extend_from_slice(&packet.payload));
-    socket.write_all(&bytes)
+    let bytes = postcard::to_stdvec(&(message, packets)).map_err(io::Error::other)?;
+    socket.write_all(&[&bytes.len().to_ne_bytes(), &bytes[..]].concat())
 }
 
 /// Reads the same. Both ends are processes of one user, so lengths are believed.
 pub fn read<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Result<(T, Vec<Packet>)> {
-    let mut take = |len: usize| {
-        let mut bytes = vec![0; len];
-        socket.read_exact(&mut bytes).map(|()| bytes)
-    };
-    let len = take(8)?.first_chunk().map_or(0, |&bytes| u64::from_ne_bytes(bytes));
-    let (message, heads): (T, Vec<_>) =
-        postcard::from_bytes(&take(len as usize)?).map_err(io::Error::other)?;
-    let packet = |(peer, time, header, len)| Ok(Packet { peer, time, header, payload: take(len)? });
-    Ok((message, heads.into_iter().map(packet).collect::<io::Result<_>>()?))
+    let mut len = [0; size_of::<usize>()];
+    socket.read_exact(&mut len)?;
+    let mut bytes = vec![0; usize::from_ne_bytes(len)];
+    socket.read_exact(&mut bytes)?;
+    postcard::from_bytes(&bytes).map_err(io::Error::other)
 }

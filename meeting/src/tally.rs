@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::card::{Card, is_crowded};
+use super::card::{Card, Transports, is_crowded};
 
 /// How many kernels are followed across hosts, to find containers that compete for the same CPUs.
 /// Those with the lowest names are: so each is counted in full, and in a larger job they are a sample.
@@ -24,8 +24,8 @@ pub enum Sum {
 /// What holds for some ranks together.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tally {
-    /// Those that every rank allows.
-    pub transports: [bool; 3],
+    /// The transports that some rank must not use.
+    pub barred: Transports,
     /// Whether every rank uses the Rust API.
     pub is_rust: bool,
     /// Whether ranks outnumber CPUs somewhere.
@@ -68,7 +68,7 @@ impl Sum {
             cards.iter().flat_map(|card| &card.cpus).filter(|&&cpu| cpu < rustix::thread::CpuSet::MAX_CPU);
         cpus.for_each(|cpu| load.allow(cpu / 8, 1 << (cpu % 8)));
         Self::Meeting(Tally {
-            transports: std::array::from_fn(|index| cards.iter().all(|card| card.transports[index])),
+            barred: cards.iter().map(|card| card.barred).collect(),
             is_rust: cards.iter().all(|card| card.is_rust),
             is_crowded: is_crowded(cards),
             terms,
@@ -83,7 +83,7 @@ impl Sum {
             (Self::Meeting(sum), Self::Meeting(other)) => (sum, other),
             _ => return Self::CalledOff,
         };
-        sum.transports = std::array::from_fn(|index| sum.transports[index] && other.transports[index]);
+        sum.barred |= other.barred;
         sum.is_rust &= other.is_rust;
         sum.is_crowded |= other.is_crowded;
         sum.terms.extend(other.terms);

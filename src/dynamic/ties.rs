@@ -82,7 +82,7 @@ pub fn unite(
     let (runtime, settings) = (comm.runtime(), &process.settings);
     ensure!(!runtime.is_simulated(), UnsupportedOperation, "a simulated job cannot spawn or meet another");
     let crossing = Crossing::new(comm, leader, dial)?;
-    let (mut card, socket) = card::own(settings.transports, false);
+    let (mut card, socket) = card::own(settings.barred, false);
     card.cpus.clear();
     let mut guests = open_up(process, &card)?;
     let (id, time) =

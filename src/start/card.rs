@@ -5,15 +5,13 @@ use std::fs;
 use rustix::io::Errno;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use shrimpi_core::above_streams;
-use shrimpi_meeting::Card;
 use shrimpi_meeting::hardware::cpus;
+use shrimpi_meeting::{Card, Transports};
 use shrimpi_shm::Socket;
 
-use crate::settings::Transports;
-
 /// This rank's, and the socket for shared memory that it names.
-pub fn own(transports: Transports, is_rust: bool) -> (Card, Option<Socket>) {
-    let socket = transports.shm.then(Socket::new).and_then(Result::ok);
+pub fn own(barred: Transports, is_rust: bool) -> (Card, Option<Socket>) {
+    let socket = (!barred.contains(Transports::SHM)).then(Socket::new).and_then(Result::ok);
     let node = node_name();
     // `/proc/self` is the main thread, which has no namespaces once it has exited.
     let network = fs::read_link("/proc/thread-self/ns/net").unwrap_or_default();
@@ -27,7 +25,7 @@ pub fn own(transports: Transports, is_rust: bool) -> (Card, Option<Socket>) {
         is_starved: matches!(errno, Some(Errno::MFILE | Errno::NFILE)),
         cpus: cpus(),
         quota: above_streams(quota),
-        transports: [transports.shm, transports.verbs, transports.tcp],
+        barred,
         shm: socket.as_ref().map(|socket| (socket.address, shrimpi_shm::room())),
         is_rust,
     };

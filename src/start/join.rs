@@ -39,7 +39,7 @@ pub fn join(
     }
     let (rank, size) = (launcher.rank, launcher.size);
     ensure!(size <= MAX_RANKS, Arg, "a job may have {MAX_RANKS} ranks, and this one has {size}");
-    let (card, socket) = card::own(settings.transports, is_rust);
+    let (card, socket) = card::own(settings.barred, is_rust);
     let meeting = Meeting::attend(launcher, card, settings, own.is_some())?;
     let (plan, job) = (&meeting.plan, meeting.job());
 

@@ -2,6 +2,7 @@
 
 use shrimpi_core::transport::{Job, Transport};
 use shrimpi_core::{Result, ensure};
+use shrimpi_meeting::Transports;
 
 use super::meeting::Cards;
 use super::plan::Plan;
@@ -12,10 +13,10 @@ use crate::settings::Settings;
 pub fn open(job: &Job, plan: &Plan, settings: &Settings) -> Result<(Box<dyn Transport>, Cards<'static>)> {
     let (tcp, tcp_card) = shrimpi_tcp::open(job, &settings.tcp, plan.host_count == 1)?;
     let cards = |verbs_card| vec![(shrimpi_tcp::NAME, tcp_card), (shrimpi_verbs::NAME, verbs_card)];
-    if !plan.transports.verbs {
+    if !plan.transports.contains(Transports::VERBS) {
         return Ok((Box::new(tcp), cards(Vec::new())));
     }
-    let falls_back = plan.transports.tcp;
+    let falls_back = plan.transports.contains(Transports::TCP);
     #[cfg(not(feature = "verbs"))]
     let (text, remedy) = ("its shrimpi was built without the `verbs` feature", "build it with that");
     #[cfg(feature = "verbs")]

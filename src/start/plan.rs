@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use shrimpi_core::{Result, error};
-use shrimpi_meeting::{Card, Met, is_crowded, shared_file};
+use shrimpi_meeting::{Card, Met, Transports, is_crowded, shared_file};
 
-use crate::settings::{Settings, Transports};
+use crate::settings::Settings;
 
 /// What rank 0 lays down for the job.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -57,7 +57,8 @@ pub struct Host {
 impl Host {
     /// `file` is the [`shared_file`] of its ranks.
     fn new(name: &str, ranks: usize, file: Option<(u64, u64)>, transports: Transports) -> Self {
-        let file = file.filter(|&(_, room)| transports.shm && ranks > 1 && shrimpi_shm::fits(ranks, room));
+        let may_share = transports.contains(Transports::SHM) && ranks > 1;
+        let file = file.filter(|&(_, room)| may_share && shrimpi_shm::fits(ranks, room));
         Self { name: name.into(), ranks, shm: file.map(|(address, _)| address) }
     }
 }
@@ -65,7 +66,7 @@ impl Host {
 impl Plan {
     /// What rank 0 makes of all the cards.
     pub fn new(cards: &[Card], terms: Terms) -> Self {
-        let transports = std::array::from_fn(|index| cards.iter().all(|card| card.transports[index])).into();
+        let transports = !Transports::from_iter(cards.iter().map(|card| card.barred));
         let mut numbers = HashMap::new();
         let mut members: Vec<Vec<&Card>> = Vec::new();
         let mut placement = Vec::new();
@@ -91,7 +92,7 @@ impl Plan {
 
     /// What `rank` makes of their sum. `None` if that is garbled.
     pub fn of_meeting(Met { tally, layout, shm }: &Met, rank: usize, host_name: &str) -> Option<Self> {
-        let (here, transports) = (layout.host_of(rank)?, tally.transports.into());
+        let (here, transports) = (layout.host_of(rank)?, !tally.barred);
         let host = Host::new(host_name, layout.ranks_of(here).count(), *shm, transports);
         let placement: Arc<[u32]> =
             (0..layout.size()).map(|rank| layout.host_of(rank).unwrap_or(0) as u32).collect();
@@ -118,7 +119,7 @@ impl Plan {
     }
 
     pub fn allows_network(&self) -> bool {
-        self.transports.tcp || self.transports.verbs
+        self.transports.intersects(Transports::TCP | Transports::VERBS)
     }
 
     pub fn share_memory(&self, a: usize, b: usize) -> bool {
@@ -154,7 +155,7 @@ impl Plan {
             "they are on the same host"
         } else if self.placement[a] != self.placement[b] {
             "they are on different hosts"
-        } else if !self.transports.shm {
+        } else if !self.transports.contains(Transports::SHM) {
             "SHRIMPI_TRANSPORTS leaves shm out"
         } else if !shrimpi_shm::fits(self.host_of(a).ranks, u64::MAX) {
             "their host has more ranks than the limit of 4096 that can share memory"
@@ -169,9 +170,9 @@ mod tests {
     use super::*;
 
     fn card(kernel: &str, place: &str, cpus: &[usize]) -> Card {
-        let (transports, shm, cpus) = ([true; 3], Some((1, u64::MAX)), cpus.into());
+        let (shm, cpus) = (Some((1, u64::MAX)), cpus.into());
         let (host_name, kernel, place) = (place.into(), kernel.into(), place.into());
-        Card { host_name, kernel, place, cpus, transports, shm, ..Card::default() }
+        Card { host_name, kernel, place, cpus, shm, ..Card::default() }
     }
 
     #[test]
@@ -195,7 +196,7 @@ mod tests {
     #[test]
     fn a_pair_without_a_transport_is_named() {
         let mut cards = [card("k", "a", &[0]), card("l", "b", &[0])];
-        cards[1].transports = [true, false, false];
+        cards[1].barred = !Transports::SHM;
         let error = Plan::new(&cards, Terms::default()).needs_network().unwrap_err().to_string();
         assert!(error.contains("rank 0 on a and rank 1 on b"), "{error}");
     }

@@ -2,13 +2,14 @@
 
 use std::io::IoSlice;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::time::Duration;
 
 use rustix::event::epoll::{self, EventData, EventFlags};
 use rustix::io::Errno;
 use rustix::net::{self, RecvFlags, SendAncillaryBuffer, SendFlags};
 use shrimpi_core::transport::{Flow, Header, Payload, Sink, Urgency};
+use socket2::{MaybeUninitSlice, SockRef};
 
 use crate::frame::{self, Decoder, HEAD};
 use crate::{Loss, socket};
@@ -223,15 +224,8 @@ impl Link {
 
 /// Reads into `first`, which may be uninitialised, and then into `second`.
 fn read_both(socket: &OwnedFd, first: &mut [MaybeUninit<u8>], second: &mut [u8]) -> Result<usize, Errno> {
-    let mut parts = [
-        libc::iovec { iov_base: first.as_mut_ptr().cast(), iov_len: first.len() },
-        libc::iovec { iov_base: second.as_mut_ptr().cast(), iov_len: second.len() },
-    ];
-    // SAFETY: all zeros is a message with no address, no parts and no control data.
-    let mut message: libc::msghdr = unsafe { std::mem::zeroed() };
-    (message.msg_iov, message.msg_iovlen) = (parts.as_mut_ptr(), 2);
-    // SAFETY: both parts are borrowed exclusively, for their whole length.
-    let count = unsafe { libc::recvmsg(socket.as_raw_fd(), &mut message, 0) };
-    usize::try_from(count)
-        .map_err(|_| Errno::from_io_error(&std::io::Error::last_os_error()).unwrap_or(Errno::IO))
+    // SAFETY: the kernel only writes bytes there.
+    let second = unsafe { &mut *(second as *mut [u8] as *mut [MaybeUninit<u8>]) };
+    let read = SockRef::from(socket).recv_vectored(&mut [first, second].map(MaybeUninitSlice::new));
+    read.map(|(count, _)| count).map_err(|error| Errno::from_io_error(&error).unwrap_or(Errno::IO))
 }

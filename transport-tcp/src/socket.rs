@@ -11,7 +11,6 @@ use rustix::event::epoll::EventFlags;
 use rustix::event::{PollFd, PollFlags, Timespec, epoll, poll};
 use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, SendFlags, SocketFlags, SocketType, sockopt};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use shrimpi_core::above_streams;
 
 use crate::Shortage;
@@ -45,8 +44,7 @@ pub(crate) fn with_descriptor(make: impl Fn() -> Result<OwnedFd, Errno>) -> Resu
         if errno != Errno::MFILE {
             return Err(errno);
         }
-        let maximum = getrlimit(Resource::Nofile).maximum;
-        setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).map_err(|_| errno)?;
+        rlimit::increase_nofile_limit(u64::MAX).map_err(|_| errno)?;
         above_streams(&make)
     })
 }

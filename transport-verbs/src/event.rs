@@ -9,8 +9,9 @@ pub enum Event {
     Letter(Vec<u8>),
     /// RDMA carries the peer's packets from now on.
     Linked(Path),
-    /// RDMA never will. The peer finds the same, and no more letters come or go.
-    Declined(Decline),
+    /// RDMA never will. The peer finds the same, and no more letters come or go. With the first thing that
+    /// went wrong, unless the peer has no RDMA device or library.
+    Declined(Option<Fault>),
 }
 
 /// The way that a link takes.
@@ -22,13 +23,4 @@ pub struct Path {
     pub mtu: u16,
     /// What the ports allow. It is more than `mtu` if packets of that size were lost.
     pub allowed_mtu: u16,
-}
-
-/// Why a peer is declined.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Decline {
-    /// It has no RDMA device or library, which is no fault.
-    Absent,
-    /// No route works. This is the first thing that went wrong.
-    Failed(Fault),
 }

@@ -10,8 +10,8 @@ use crate::handshake::{Handshake, Outcome};
 use crate::host::Host;
 use crate::link::Link;
 use crate::sys::{Completion, Queues};
-use crate::wire::{Card, Control};
-use crate::{Decline, Event, NAME, Path};
+use crate::wire::{Card, Control, Fault};
+use crate::{Event, NAME, Path};
 
 /// Ends the text of a fault.
 pub const DOCTOR: &str = "`shrimpi doctor` checks the ports and the path between hosts";
@@ -60,7 +60,7 @@ impl Fabric {
         }
         let card = match self.host.job.directory.card(peer, NAME) {
             // A peer with an empty card has no RDMA at all, and sends no letters.
-            Ok(bytes) if bytes.is_empty() => return self.decline(peer, Decline::Absent),
+            Ok(bytes) if bytes.is_empty() => return self.decline(peer, None),
             Ok(bytes) => Card::decode(&bytes),
             Err(error) => return self.doom(peer, error),
         };
@@ -243,7 +243,7 @@ impl Fabric {
         match outcome {
             None => {}
             Some(Outcome::Linked) => self.adopt(peer),
-            Some(Outcome::Abandoned(reason)) => self.decline(peer, Decline::Failed(reason)),
+            Some(Outcome::Abandoned(reason)) => self.decline(peer, Some(reason)),
             Some(Outcome::Confused) => {
                 let job = &self.host.job;
                 let ends = format!("{} and {}", job.describe(job.rank), job.describe(peer));
@@ -264,7 +264,7 @@ impl Fabric {
         self.examine(peer);
     }
 
-    fn decline(&mut self, peer: usize, why: Decline) {
+    fn decline(&mut self, peer: usize, why: Option<Fault>) {
         // A peer is either lost or declined.
         if !self.is_doomed(peer) {
             self.host.events.push_back((peer, Event::Declined(why)));

@@ -25,7 +25,7 @@ mod event;
 pub mod wire;
 
 pub use config::{Caching, Config};
-pub use event::{Decline, Event, Path};
+pub use event::{Event, Path};
 
 /// The transport's name, under which its cards are published.
 pub const NAME: &str = "verbs";

@@ -134,14 +134,15 @@ pub fn kill_descendants() -> Vec<String> {
             Ok(None) => {}
             Err(_) => return names,
         }
-        let children = processes::all().filter(|it| it.parent == Some(getpid()));
-        let killed = Vec::from_iter(children.filter(|child| kill_process(child.pid, Signal::KILL).is_ok()));
+        let children = processes::all().filter(|it| it.ppid == getpid().as_raw_pid());
+        let children = children.filter_map(|it| Some((Pid::from_raw(it.pid)?, it.comm)));
+        let killed = Vec::from_iter(children.filter(|&(pid, _)| kill_process(pid, Signal::KILL).is_ok()));
         if killed.is_empty() {
             return names;
         }
-        for child in killed {
-            let ending = waitpid(Some(child.pid), WaitOptions::empty()).ok().flatten();
-            names.extend(ending.filter(|(_, status)| status.signaled()).map(|_| child.name));
+        for (pid, name) in killed {
+            let ending = waitpid(Some(pid), WaitOptions::empty()).ok().flatten();
+            names.extend(ending.filter(|(_, status)| status.signaled()).map(|_| name));
         }
     }
 }

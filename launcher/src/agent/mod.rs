@@ -1,7 +1,6 @@
 //! The agent: starts the ranks of one host, serves them, and ends them. It also starts the agents
 //! below it, and relays what they say.
 
-mod claim;
 mod guard;
 mod input;
 mod processes;
@@ -12,11 +11,12 @@ use std::io;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
+use nix::sys::signalfd::SignalFd;
 use rustix::process::{Signal, WaitOptions, kill_process};
 
 use crate::Failure;
 use crate::link::{Channel, Down, Up, WINDOW, Waiter};
-use crate::signals::{self, Signals};
+use crate::signals;
 use crate::tree::{Branches, Node, Origin, Way};
 pub use guard::{fork_local, serve_remotely};
 use ranks::Ranks;
@@ -48,7 +48,7 @@ struct Agent {
     /// Bytes of output and notes that the parent has yet to take.
     in_flight: usize,
     branches: Branches,
-    signals: Signals,
+    signals: SignalFd,
     ranks: Ranks,
     phase: Phase,
     ending: Ending,
@@ -66,12 +66,12 @@ struct Ending {
     is_patient: bool,
 }
 
-fn catch_signals() -> io::Result<Signals> {
-    Signals::catch(&[&[libc::SIGCHLD, libc::SIGINT, libc::SIGHUP][..], &SCHEDULERS].concat())
+fn catch_signals() -> io::Result<SignalFd> {
+    signals::catch(&[&[libc::SIGCHLD, libc::SIGINT, libc::SIGHUP][..], &SCHEDULERS].concat())
 }
 
 /// Is the agent at the end of `channel`. The parent's first word there is the brief.
-fn serve(mut channel: Channel, signals: Signals) -> io::Result<()> {
+fn serve(mut channel: Channel, signals: SignalFd) -> io::Result<()> {
     let mut orders = Vec::new();
     while orders.is_empty() {
         channel.flush(&Up::Beat);
@@ -167,7 +167,7 @@ impl Agent {
     fn wait_and_serve(&mut self) {
         let mut waiter = Waiter::default();
         waiter.wake_at(matches!(self.phase, Phase::Starting(_)).then(Instant::now).or(self.ending.deadline));
-        waiter.readable(self.signals.0.as_fd());
+        waiter.readable(self.signals.as_fd());
         self.ranks.watch(&mut waiter, self.has_room());
         self.branches.watch(&mut waiter);
         self.channel.iter().for_each(|channel| channel.watch(&mut waiter));
@@ -179,7 +179,7 @@ impl Agent {
                 self.branches.node.hear(Way::Branch(branch), message);
             }
         }
-        if ready.has(&self.signals.0) {
+        if ready.has(&self.signals) {
             self.take_signals();
         }
         let Some(channel) = &mut self.channel else { return };
@@ -188,7 +188,7 @@ impl Agent {
     }
 
     fn take_signals(&mut self) {
-        while let Some(signal) = self.signals.take() {
+        while let Some(signal) = signals::take(&self.signals) {
             if signal == libc::SIGTERM && self.channel.is_some() {
                 self.ranks.news.push(Up::Interrupted { signal });
             } else if matches!(signal, libc::SIGTERM | libc::SIGINT | libc::SIGHUP) {
@@ -217,10 +217,10 @@ impl Agent {
             }
             Down::Note { bytes } => self.ranks.note(&bytes),
             Down::Signal { signal: signal @ libc::SIGUSR1 } => {
-                self.ranks.catching(signal).into_iter().for_each(|pid| _ = kill_process(pid, Signal::USR1))
+                self.ranks.catching(signal).for_each(|pid| _ = kill_process(pid, Signal::USR1))
             }
             Down::Interrupt { signal } => {
-                self.ending.is_patient = !self.ranks.catching(signal).is_empty();
+                self.ending.is_patient = self.ranks.catching(signal).next().is_some();
                 self.ranks.news.extend(self.ending.is_patient.then_some(Up::Caught));
                 self.ask_to_end(signal);
             }

@@ -13,11 +13,10 @@ use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg}
 use rustix::process::{Pid, WaitStatus};
 use shrimpi_pmi::{Lines, Server};
 
-use super::claim::claim;
 use super::input::Input;
-use super::processes::{self, Process};
+use super::processes;
 use crate::link::{Fault, Ready, Stream, Up, Waiter};
-use crate::meeting::{CHUNK, Desk, FORMAT, Request, Sum};
+use crate::meeting::{CHUNK, Desk, FORMAT, Request, Sum, claim};
 use crate::office::Office;
 use crate::signals;
 use crate::tree::{Brief, Job, Node, Surroundings, Way};
@@ -76,7 +75,7 @@ pub struct Ranks {
     outputs: OwnedFd,
     /// Whether there are enough descriptors for desks.
     has_desks: bool,
-    /// Made with the first card, if the job has other agents.
+    /// Made with the first card, if the job has other agents. It is in use if one host is listed under two names.
     claim: Option<io::Result<UnixDatagram>>,
     /// What the hub has yet to be told.
     pub news: Vec<Up>,
@@ -89,6 +88,7 @@ impl Ranks {
         let numbers = Vec::from_iter(job.layout.ranks_of(brief.hosts.start));
         // Six for each rank here, and one if it reads; and a rank, which inherits the limit, may connect to every other.
         let own = 6 * numbers.len() + numbers.iter().filter(|&&it| job.is_reader(it)).skip(1).count() + more;
+        let limit = rlimit::increase_nofile_limit((own + 2 * job.layout.size() + 512) as u64);
         Ok(Self {
             job: job.clone(),
             surroundings: brief.surroundings.clone(),
@@ -100,7 +100,7 @@ impl Ranks {
             input: Input::default(),
             requests: epoll::create(epoll::CreateFlags::CLOEXEC)?,
             outputs: epoll::create(epoll::CreateFlags::CLOEXEC)?,
-            has_desks: crate::allow_descriptors(own + 2 * job.layout.size() + 512) >= own + 32,
+            has_desks: limit.is_ok_and(|limit| limit >= own as u64 + 32),
             claim: None,
             news: Vec::new(),
         })
@@ -206,9 +206,11 @@ impl Ranks {
     }
 
     /// The live ranks, and the processes that they have started, that have a handler for `signal`.
-    pub fn catching(&self, signal: i32) -> Vec<Pid> {
-        let is_ours = |it: &Process| self.pids().any(|pid| Some(pid) == it.group);
-        processes::all().filter(|it| it.catches(signal) && is_ours(it)).map(|it| it.pid).collect()
+    pub fn catching(&self, signal: i32) -> impl Iterator<Item = Pid> {
+        let is_ours = |group| self.pids().any(|pid| pid.as_raw_pid() == group);
+        let catchers =
+            processes::all().filter(move |it| it.sigcatch >> (signal - 1) & 1 == 1 && is_ours(it.pgrp));
+        catchers.filter_map(|it| Pid::from_raw(it.pid))
     }
 
     /// Kills each live rank, even one that has left its process group.
@@ -349,7 +351,8 @@ impl Ranks {
                 if let Request::Attend { card, .. } = &request
                     && self.numbers.len() < self.job.layout.size()
                 {
-                    let claim = self.claim.get_or_insert_with(|| claim(self.job.id, card));
+                    let claim =
+                        self.claim.get_or_insert_with(|| claim((self.job.id, &card.kernel, &card.place)));
                     self.office.is_alias = claim.as_ref().is_err_and(|it| it.kind() == ErrorKind::AddrInUse);
                 }
                 self.office.serve(local, request);

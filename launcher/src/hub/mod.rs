@@ -12,13 +12,14 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use libc::{SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP, SIGTTIN, SIGUSR1, SIGUSR2};
+use nix::sys::signalfd::SignalFd;
 use rustix::process::{Signal, getpid, kill_process};
 
 use crate::diagnosis::{Action, Diagnosis, Trace};
 use crate::link::{Down, Fault, Stream, Up, WINDOW, Waiter};
 use crate::meeting::spawning::SPAWNER;
 use crate::plan::Plan;
-use crate::signals::{self, Signals};
+use crate::signals;
 use crate::simulation::Simulation;
 use crate::tree::{Branches, Origin, Way};
 use crate::{Captured, Failure};
@@ -54,7 +55,7 @@ struct Hub<'a> {
     input: Input,
     /// The root of the tree, and the agents right below it.
     branches: Branches,
-    signals: Option<Signals>,
+    signals: Option<SignalFd>,
     diagnosis: Diagnosis,
     simulation: Option<Simulation>,
     job: Course,
@@ -114,13 +115,14 @@ impl Hub<'_> {
             // With SIGTTIN blocked, reading the terminal from the background fails and does not stop us.
             let mut caught = vec![SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, SIGTTIN];
             caught.extend((!signals::is_ignored(SIGHUP)).then_some(SIGHUP));
-            let signals = Signals::catch(&caught);
+            let signals = signals::catch(&caught);
             self.signals = Some(signals.map_err(|error| failure!(1, "cannot catch signals: {error}"))?);
         }
         self.plan.notes.iter().for_each(|note| self.console.say(note));
         self.diagnosis = Diagnosis::new(self.plan)?;
         let sockets = 3 * self.plan.hosts.len() + self.plan.line.model.host_of.len();
-        crate::allow_descriptors(sockets + files::MOST_OPEN + 64);
+        // Running out is reported where it happens.
+        let _ = rlimit::increase_nofile_limit((sockets + files::MOST_OPEN + 64) as u64);
         self.files.create()?;
         self.plan.branches().into_iter().try_for_each(|hosts| self.open_branch(hosts))?;
         self.simulation = Simulation::start(self.plan).map_err(|it| failure!(1, "cannot simulate: {it}"))?;
@@ -188,12 +190,12 @@ impl Hub<'_> {
         waiter.wake_at(self.job.time_limit);
         waiter.wake_at(self.console.deadline());
         self.console.sink.watch(&mut waiter);
-        self.signals.iter().for_each(|signals| waiter.readable(signals.0.as_fd()));
+        self.signals.iter().for_each(|signals| waiter.readable(signals.as_fd()));
         let may_read = self.input.watch(&mut waiter);
         self.branches.watch(&mut waiter);
         let ready = waiter.wait();
 
-        while let Some(signal) = self.signals.as_ref().filter(|it| ready.has(&it.0)).and_then(Signals::take) {
+        while let Some(signal) = self.signals.as_ref().filter(|it| ready.has(it)).and_then(signals::take) {
             self.take_signal(signal);
         }
         if may_read && ready.has(rustix::stdio::stdin()) {

@@ -12,6 +12,7 @@ use shrimpi::settings::{self, Settings};
 use shrimpi_core::{Result, error};
 use shrimpi_launcher::plan::{Host, Plan, Request};
 use shrimpi_launcher::{Captured, HOST_TIMEOUT};
+use shrimpi_meeting::Transports;
 
 use crate::probe::{self, Probe};
 use crate::survey::Survey;
@@ -60,11 +61,15 @@ pub fn examine(flags: &[OsString]) -> Result<(String, bool)> {
         }
     }
 
-    let (allowed, mut transfers) = (settings.transports, Vec::new());
+    let (allowed, mut transfers) = (|it| !settings.barred.contains(it), Vec::new());
     let ring = patients.iter().zip(patients.iter().cycle().skip(1));
-    transfers.extend(patients.iter().filter(|_| allowed.shm).map(|it| (shrimpi_shm::NAME, it, it)));
-    transfers.extend(ring.clone().filter(|_| allowed.tcp).map(|(from, to)| (shrimpi_tcp::NAME, from, to)));
-    let with_rdma = ring.filter(|(from, to)| allowed.verbs && from.survey.has_rdma && to.survey.has_rdma);
+    transfers
+        .extend(patients.iter().filter(|_| allowed(Transports::SHM)).map(|it| (shrimpi_shm::NAME, it, it)));
+    transfers.extend(
+        ring.clone().filter(|_| allowed(Transports::TCP)).map(|(from, to)| (shrimpi_tcp::NAME, from, to)),
+    );
+    let with_rdma =
+        ring.filter(|(from, to)| allowed(Transports::VERBS) && from.survey.has_rdma && to.survey.has_rdma);
     transfers.extend(with_rdma.map(|(from, to)| (shrimpi_verbs::NAME, from, to)));
     rows.extend(in_parallel(&transfers, |&(transport, from, to)| {
         let (here, there) = (&from.host.name, &to.host.name);

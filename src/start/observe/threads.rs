@@ -16,6 +16,8 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use libc::{FUTEX_CLOCK_REALTIME, FUTEX_PRIVATE_FLAG, FUTEX_WAIT, FUTEX_WAIT_BITSET};
+use procfs_core::FromRead;
+use procfs_core::process::{MMPermissions, MMapPath, MemoryMap, MemoryMaps, Status};
 use shrimpi_core::{above_streams, lock};
 
 use super::crash::action_of;
@@ -36,23 +38,25 @@ pub fn dormant(is_waiting: impl Fn(i32) -> bool) -> Option<Vec<(i32, u64)>> {
         let entries = fs::read_dir("/proc/self/task").ok()?;
         let all: Vec<_> = entries.map(|entry| Thread::read(&entry.ok()?.path())).collect::<Option<_>>()?;
         // A listing skips threads while others exit.
-        if all.iter().any(|thread| thread.siblings != all.len()) {
+        if all.iter().any(|thread| thread.status.threads != all.len() as u64) {
             return None;
         }
         #[cfg(feature = "verbs")]
         shrimpi_verbs::monitor_thread().into_iter().for_each(declare_own);
         let own = lock(&OWN).clone();
-        let is_outside = |it: &&Thread| !is_waiting(it.id) && !own.contains(&it.id) && it.state != EXITED;
+        let is_outside = |it: &&Thread| {
+            !is_waiting(it.id) && !own.contains(&it.id) && !it.status.state.starts_with(EXITED)
+        };
         let outside: Vec<_> = all.iter().filter(is_outside).collect();
         let waits: Vec<_> = outside.iter().map(|thread| thread.wait()).collect::<Option<_>>()?;
         if let Some(thread) = outside.first() {
-            let maps = text("/proc/thread-self/maps")?;
+            let maps = MemoryMaps::from_read(text("/proc/thread-self/maps")?.as_bytes()).ok()?;
             let main_waits = is_waiting(std::process::id() as i32);
-            let has_handlers = thread.caught & !inert_signals(&maps, main_waits) != 0;
+            let has_handlers = thread.status.sigcgt & !inert_signals(&maps, main_waits) != 0;
             let is_sealed = |wait: &Futex| wait.is_private(&maps) && (!has_handlers || wait.is_join(&all));
             waits.iter().all(is_sealed).then_some(())?;
         }
-        Some(outside.iter().map(|thread| (thread.id, thread.switches)).collect())
+        outside.iter().map(|thread| Some((thread.id, thread.status.voluntary_ctxt_switches?))).collect()
     })
 }
 
@@ -69,26 +73,14 @@ struct Thread {
     folder: Box<Path>,
     /// As `gettid` gives it. The folder has another number if `/proc` is that of an outer PID namespace.
     id: i32,
-    state: char,
-    switches: u64,
-    /// How many threads the process has.
-    siblings: usize,
-    /// The signals for which the process has handlers.
-    caught: u64,
+    status: Status,
 }
 
 impl Thread {
     fn read(folder: &Path) -> Option<Self> {
-        let status = text(folder.join("status"))?;
-        let field = |name: &str| Some(status.lines().find_map(|line| line.strip_prefix(name))?.trim());
-        Some(Self {
-            folder: folder.into(),
-            id: field("NSpid:").or(field("Pid:"))?.split_whitespace().last()?.parse().ok()?,
-            state: field("State:")?.chars().next()?,
-            switches: field("voluntary_ctxt_switches:")?.parse().ok()?,
-            siblings: field("Threads:")?.parse().ok()?,
-            caught: u64::from_str_radix(field("SigCgt:")?, 16).ok()?,
-        })
+        let status = Status::from_read(text(folder.join("status"))?.as_bytes()).ok()?;
+        let id = *status.nspid.iter().flatten().last().unwrap_or(&status.pid);
+        Some(Self { folder: folder.into(), id, status })
     }
 
     /// The futex that it sleeps on with no time limit.
@@ -101,21 +93,21 @@ impl Thread {
         let (address, operation, value, limit) = (argument()?, argument()? as i32, argument()?, argument()?);
         let command = operation & !(FUTEX_PRIVATE_FLAG | FUTEX_CLOCK_REALTIME);
         let waits = call == Ok(libc::SYS_futex) && matches!(command, FUTEX_WAIT | FUTEX_WAIT_BITSET);
-        let futex = Futex { address: address as usize, operation, value: value as i32 };
-        (self.state == ASLEEP && waits && limit == 0).then_some(futex)
+        let futex = Futex { address, operation, value: value as i32 };
+        (self.status.state.starts_with(ASLEEP) && waits && limit == 0).then_some(futex)
     }
 }
 
 struct Futex {
-    address: usize,
+    address: u64,
     operation: i32,
     value: i32,
 }
 
 impl Futex {
-    fn is_private(&self, maps: &str) -> bool {
+    fn is_private(&self, maps: &MemoryMaps) -> bool {
         // Such memory is writable, and no other process sees the writes.
-        let is_private = |mapping: &str| matches!(mapping.as_bytes(), [_, b'w', _, b'p', ..]);
+        let is_private = |it: &MemoryMap| it.perms.contains(MMPermissions::WRITE | MMPermissions::PRIVATE);
         self.operation & FUTEX_PRIVATE_FLAG != 0 || mapping_at(maps, self.address).is_some_and(is_private)
     }
 
@@ -126,18 +118,12 @@ impl Futex {
     }
 }
 
-/// What the text of a `maps` file says of `address`: first the permissions, and last the file's path.
-fn mapping_at(maps: &str, address: usize) -> Option<&str> {
-    maps.lines().find_map(|line| {
-        let (range, rest) = line.split_once(' ')?;
-        let (start, end) = range.split_once('-')?;
-        let range = usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
-        range.contains(&address).then_some(rest)
-    })
+fn mapping_at(maps: &MemoryMaps, address: u64) -> Option<&MemoryMap> {
+    maps.iter().find(|it| (it.address.0..it.address.1).contains(&address))
 }
 
 /// The signals whose handlers wake no thread of the program.
-fn inert_signals(maps: &str, main_waits: bool) -> u64 {
+fn inert_signals(maps: &MemoryMaps, main_waits: bool) -> u64 {
     let bits = |signals: &[i32]| signals.iter().fold(0, |bits, signal| bits | 1 << (signal - 1));
     // The C library's own: for cancelling a thread, and for changing the user.
     let mut inert = bits(&[32, 33]);
@@ -146,8 +132,12 @@ fn inert_signals(maps: &str, main_waits: bool) -> u64 {
         inert |= bits(&[libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP]);
     }
     // Python always catches SIGINT, but only leaves a note for its main thread.
-    let file = mapping_at(maps, action_of(libc::SIGINT).sa_sigaction).and_then(|it| it.rsplit_once('/'));
-    if main_waits && file.is_some_and(|(_, name)| name.trim_start_matches("lib").starts_with("python")) {
+    let handler = mapping_at(maps, action_of(libc::SIGINT).sa_sigaction as u64);
+    if let Some(MemoryMap { pathname: MMapPath::Path(file), .. }) = handler.filter(|_| main_waits)
+        && file
+            .file_name()
+            .is_some_and(|it| it.to_string_lossy().trim_start_matches("lib").starts_with("python"))
+    {
         inert |= bits(&[libc::SIGINT]);
     }
     inert

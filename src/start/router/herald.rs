@@ -1,14 +1,12 @@
 //! Puts the router's choices into words.
 
 use std::io::ErrorKind;
-use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixListener};
 use std::sync::OnceLock;
 
 use shrimpi_core::transport::Job;
-use shrimpi_core::{Error, above_streams, digest, error};
-use shrimpi_verbs::wire::FaultKind;
-use shrimpi_verbs::{DOCTOR, Decline, Path};
+use shrimpi_core::{Error, digest, error};
+use shrimpi_verbs::wire::{Fault, FaultKind};
+use shrimpi_verbs::{DOCTOR, Path};
 
 use crate::start::report::say;
 
@@ -27,13 +25,14 @@ pub struct Herald {
 
 impl Herald {
     /// One that prints warnings. One fault is met by every pair of ranks on two hosts, and one warning is enough.
-    /// The host's ranks race for an abstract socket name, which leaves nothing behind.
+
     pub(crate) fn new(job: &Job, debug: bool) -> Self {
         let (rank, host) = (job.rank, digest((job.secret, job.directory.host_name(job.rank))));
         let warn = move |text| {
-            let name = SocketAddr::from_abstract_name(format!("shrimpi-warned-{host:x}"));
-            let claim = name.and_then(|name| above_streams(|| UnixListener::bind_addr(&name)));
-            if !claim.map(std::mem::forget).is_err_and(|error| error.kind() == ErrorKind::AddrInUse) {
+            if !shrimpi_meeting::claim(host)
+                .map(std::mem::forget)
+                .is_err_and(|error| error.kind() == ErrorKind::AddrInUse)
+            {
                 say(rank, &format!("warning: {text}"));
             }
         };
@@ -53,15 +52,15 @@ impl Herald {
         }
     }
 
-    pub(super) fn falls_back(&self, peer: usize, why: &Decline) {
+    pub(super) fn falls_back(&self, peer: usize, why: &Option<Fault>) {
         self.reaches(peer, &format!("tcp: {}", reason(peer, why)));
-        if matches!(why, Decline::Failed(_)) {
+        if why.is_some() {
             self.warn(peer, format!("{}. Using TCP instead; {DOCTOR}", self.failure(peer, why)));
         }
     }
 
     /// The error for a declined peer that may not fall back.
-    pub(super) fn refuses(&self, peer: usize, why: &Decline) -> Error {
+    pub(super) fn refuses(&self, peer: usize, why: &Option<Fault>) -> Error {
         let failure = self.failure(peer, why);
         error!(ProcAborted, "{failure}. Add tcp to SHRIMPI_TRANSPORTS to go on without it; {DOCTOR}")
     }
@@ -70,8 +69,8 @@ impl Herald {
         self.debug.then(|| say(self.job.rank, &format!("reaches rank {peer} by {way}")));
     }
 
-    fn failure(&self, peer: usize, why: &Decline) -> String {
-        if let Decline::Failed(fault) = why {
+    fn failure(&self, peer: usize, why: &Option<Fault>) -> String {
+        if let Some(fault) = why {
             _ = FIRST_FAULT.set(fault.kind);
         }
         format!("RDMA does not work between {}: {}", self.both(peer), reason(peer, why))
@@ -90,9 +89,6 @@ impl Herald {
     }
 }
 
-fn reason(peer: usize, why: &Decline) -> String {
-    match why {
-        Decline::Absent => format!("rank {peer} has no RDMA device or library"),
-        Decline::Failed(fault) => fault.text.clone(),
-    }
+fn reason(peer: usize, why: &Option<Fault>) -> String {
+    why.as_ref().map_or(format!("rank {peer} has no RDMA device or library"), |fault| fault.text.clone())
 }

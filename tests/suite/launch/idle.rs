@@ -15,7 +15,7 @@ use crate::support::{Run, command, tool};
 fn allocated(size: usize, hosts: usize, row: usize) -> f64 {
     let folder = tempfile::tempdir().unwrap();
     let mut stream = format!("\0shrimpi agent {FORMAT}\n").into_bytes();
-    let sum = Sum::Meeting(Tally { transports: [true; 3], ..Tally::default() });
+    let sum = Sum::Meeting(Tally::default());
     for message in [Up::Ready, Up::Arrived { sum }] {
         let frame = postcard::to_stdvec(&message).unwrap();
         stream.extend((frame.len() as u32).to_le_bytes().into_iter().chain(frame));

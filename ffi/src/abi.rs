@@ -50,6 +50,11 @@ pub trait Integer: Copy + Display + TryFrom<i64> + Send + Sync + 'static {
         usize::try_from(self.wide()).map_err(|_| negative_count(self.wide()))
     }
 
+    /// The same for any other number, which the error of `class` calls `what`.
+    fn natural(self, class: c_int, what: &str) -> Result<usize> {
+        usize::try_from(self.wide()).map_err(|_| fail!(class, "the {what} {self} is negative"))
+    }
+
     /// `value`; `MPI_ERR_VALUE_TOO_LARGE` if it does not fit.
     fn exactly(value: usize) -> Result<Self> {
         let advice = "use the function's _c form";

@@ -128,14 +128,12 @@ pub fn MPI_Close_port(port_name: In<c_char>) -> Result {
     port.map(drop).ok_or_else(|| fail!(MPI_ERR_PORT, "this process has no open port of that name"))
 }
 
+/// A port's name and hints, and the root that has them in its communicator.
+pub struct Callers(pub In<c_char>, pub MPI_Info, pub c_int, pub MPI_Comm);
+
 /// Waits for another group to connect to a port of the root's.
-pub fn MPI_Comm_accept(
-    port_name: In<c_char>,
-    _info: MPI_Info,
-    root: c_int,
-    comm: MPI_Comm,
-    newcomm: New<MPI_Comm>,
-) -> Result {
+pub fn MPI_Comm_accept(side: Callers, newcomm: New<MPI_Comm>) -> Result {
+    let Callers(port_name, _, root, comm) = side;
     let port = || {
         let port = lock(&PORTS).get(&*port_name.text().map_err(of_root)?).cloned();
         port.ok_or_else(|| error!(Port, "the root has no open port of that name"))
@@ -145,13 +143,8 @@ pub fn MPI_Comm_accept(
 }
 
 /// Waits for the group that has a port to accept, for the seconds in the hint `timeout`. 0 is for ever.
-pub fn MPI_Comm_connect(
-    port_name: In<c_char>,
-    info: MPI_Info,
-    root: c_int,
-    comm: MPI_Comm,
-    newcomm: New<MPI_Comm>,
-) -> Result {
+pub fn MPI_Comm_connect(side: Callers, newcomm: New<MPI_Comm>) -> Result {
+    let Callers(port_name, info, root, comm) = side;
     let seconds = info.find().and_then(|info| Duration::try_from_secs_f64(info.parsed("timeout")?).ok());
     let timeout = Some(seconds.unwrap_or(CONNECT_TIMEOUT)).filter(|timeout| !timeout.is_zero());
     let (process, port) = (process()?, || Ok((port_name.text().map_err(of_root)?.into(), timeout)));

@@ -43,7 +43,7 @@ pub fn rank_or(rank: Option<usize>, none: c_int) -> c_int {
 
 /// The length of an array argument.
 pub fn length(len: c_int) -> Result<usize> {
-    usize::try_from(len).map_err(|_| fail!(MPI_ERR_ARG, "an array cannot have {len} items"))
+    len.natural(MPI_ERR_ARG, "length of an array")
 }
 
 /// An array of ranks or sizes. A negative one becomes one that the core refuses, and names.
@@ -51,9 +51,12 @@ pub fn numbers(array: In<c_int>, len: c_int) -> Result<impl Iterator<Item = usiz
     Ok(array.slice(length(len)?)?.iter().map(|&number| number as usize))
 }
 
-/// The ranks that triplets of first, last and stride name, one at a time: there may be billions
+/// A number of triplets of first, last and stride, and those.
+pub struct Ranges(pub c_int, pub Out<[c_int; 3]>);
+
+/// The ranks that they name, one at a time: there may be billions
 /// before one is found to be wrong.
-fn expand(ranges: Out<[c_int; 3]>, len: c_int) -> Result<impl Iterator<Item = usize>> {
+fn expand(Ranges(len, ranges): Ranges) -> Result<impl Iterator<Item = usize>> {
     let ranges = &*ranges.slice(length(len)?)?;
     let steps = |&[first, last, stride]: &[c_int; 3]| {
         let distance = i64::from(last) - i64::from(first);
@@ -130,23 +133,13 @@ pub fn MPI_Group_excl(group: MPI_Group, n: c_int, ranks: In<c_int>, newgroup: Ne
 }
 
 /// The members in these ranges of ranks, in this order.
-pub fn MPI_Group_range_incl(
-    group: MPI_Group,
-    n: c_int,
-    ranges: Out<[c_int; 3]>,
-    newgroup: New<MPI_Group>,
-) -> Result {
-    newgroup.derive(group, |core| Ok(core.include(expand(ranges, n)?)?))
+pub fn MPI_Group_range_incl(group: MPI_Group, ranges: Ranges, newgroup: New<MPI_Group>) -> Result {
+    newgroup.derive(group, |core| Ok(core.include(expand(ranges)?)?))
 }
 
 /// The members in none of these ranges of ranks.
-pub fn MPI_Group_range_excl(
-    group: MPI_Group,
-    n: c_int,
-    ranges: Out<[c_int; 3]>,
-    newgroup: New<MPI_Group>,
-) -> Result {
-    newgroup.derive(group, |core| Ok(core.exclude(expand(ranges, n)?)?))
+pub fn MPI_Group_range_excl(group: MPI_Group, ranges: Ranges, newgroup: New<MPI_Group>) -> Result {
+    newgroup.derive(group, |core| Ok(core.exclude(expand(ranges)?)?))
 }
 
 /// Frees a group. `MPI_GROUP_EMPTY` is allowed, since constructors return it.

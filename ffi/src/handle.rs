@@ -75,6 +75,7 @@ objects! {
 }
 
 /// A handle. It may hold any bits; [`Handle::get`] checks them.
+#[derive(derive_more::PartialEq)]
 #[repr(transparent)]
 pub struct Handle<T: Object>(T::Bits, PhantomData<fn() -> T>);
 
@@ -85,12 +86,6 @@ impl<T: Object> Clone for Handle<T> {
 }
 
 impl<T: Object> Copy for Handle<T> {}
-
-impl<T: Object> PartialEq for Handle<T> {
-    fn eq(&self, other: &Self) -> bool {
-        self.0 == other.0
-    }
-}
 
 impl<T: Object> Handle<T> {
     /// The null handle.

@@ -86,10 +86,6 @@ fn look_up(
     value.map_or(Ok(()), found)
 }
 
-pub fn checked_room(room: c_int) -> Result<c_int> {
-    if room < 0 { Err(fail!(MPI_ERR_ARG, "a buffer cannot hold {room} characters")) } else { Ok(room) }
-}
-
 /// Makes an empty info object.
 pub fn MPI_Info_create(info: New<MPI_Info>) -> Result {
     info.create(InfoObject::default())
@@ -136,7 +132,7 @@ pub fn MPI_Info_get_string(
     value: Out<c_char>,
     flag: Out<c_int>,
 ) -> Result {
-    let room = checked_room(buflen.get()?)?;
+    let room = buflen.get()?.natural(MPI_ERR_ARG, "length of a buffer")? as c_int;
     look_up(info, key, flag, |text| {
         value.set_text(&text, room).and_then(|_| buflen.set(text.len() as c_int + 1))
     })
@@ -150,7 +146,7 @@ pub fn MPI_Info_get(
     value: Out<c_char>,
     flag: Out<c_int>,
 ) -> Result {
-    let room = checked_room(valuelen)?.saturating_add(1);
+    let room = (valuelen.natural(MPI_ERR_ARG, "length of a buffer")? as c_int).saturating_add(1);
     look_up(info, key, flag, |text| value.set_text(text, room).map(drop))
 }
 

@@ -62,6 +62,7 @@ mod prelude {
     pub use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
     pub use std::sync::{Arc, Mutex};
 
+    pub use derive_more::AsRef;
     pub use shrimpi_core::{Buffer, Call, Comm, lock};
 
     pub use crate::abi::*;

@@ -123,6 +123,13 @@ impl Buffer {
         }
     }
 
+    /// Visits all of those.
+    pub fn each_run(&self, mut visit: impl FnMut(*mut u8, usize)) {
+        let _ = self.runs(|start, len| {
+            visit(start, len);
+            ControlFlow::<()>::Continue(())
+        });
+    }
     /// `len` packed bytes from `offset` on.
     ///
     /// # Panics

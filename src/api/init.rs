@@ -8,7 +8,7 @@ use shrimpi_core::{Call, Result, Runtime};
 
 use crate::Comm;
 use crate::algorithm::{Algorithm, Own};
-use crate::start::{OwnTransport, Process, Wrapper, finish_at_exit};
+use crate::start::{OwnTransport, Process, Wrapper, exit};
 
 /// The id of the process that has joined, which a forked child does not share.
 static JOINED: OnceLock<u32> = OnceLock::new();
@@ -50,7 +50,7 @@ fn join(parts: Option<Builder>) -> Result<Comm> {
     let process = Process::start_with(parts)?;
     JOINED.get_or_init(|| {
         // C code that has started the process also finalizes it.
-        process.is_rust.then(|| finish_at_exit(leave));
+        process.is_rust.then(|| exit::finish_at_exit(leave));
         std::process::id()
     });
     Ok(Comm { core: process.world().clone() })

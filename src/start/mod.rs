@@ -8,7 +8,7 @@
 mod boards;
 pub(crate) mod card;
 mod desk;
-pub(crate) mod exit;
+pub mod exit;
 mod join;
 pub(crate) mod meeting;
 mod network;
@@ -31,10 +31,9 @@ pub use shrimpi_meeting::hardware;
 use shrimpi_meeting::spawning::room_here;
 use shrimpi_pmi::Client;
 
-pub use self::exit::finish_at_exit;
 use self::join::join;
 pub(crate) use self::join::{OwnTransport, Wrapper};
-pub use self::observe::{REMARKS, place};
+pub use self::observe::{REMARKS, crash::action_of, place};
 pub use self::report::counters;
 #[cfg(feature = "verbs")]
 pub use self::router::{FIRST_FAULT, Herald, Router};

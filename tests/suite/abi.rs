@@ -72,7 +72,8 @@ fn constants_and_layouts_are_the_makers() {
 
 #[test]
 fn prototypes_are_the_makers() {
-    let lists = fs::read_to_string(source("ffi/include/shrimpi/functions.h")).unwrap();
+    let read = |name| fs::read_to_string(source("ffi/include/shrimpi").join(name)).unwrap();
+    let lists = ["events.h", "functions.h"].map(read).concat();
     // MPICH never added `const` to these two, which MPI 3 removed.
     let compared = lists
         .lines()

@@ -1,11 +1,13 @@
 //! The C functions that one definition stands for. `docs/architecture.md` gives the rules.
 
-/// The parameters that are several in C, and those. The type is a tuple struct of them.
+/// The parameters that are several in C, and those. The type is a tuple struct of them, and `P` stands for any type.
 const GROUPS: &[(&str, &str)] = &[
     ("data: Items", "buf: Buf, count: C, datatype: MPI_Datatype"),
     ("received: Items", "buf: BufMut, count: C, datatype: MPI_Datatype"),
     ("send: Items", "sendbuf: Buf, sendcount: C, sendtype: MPI_Datatype"),
     ("recv: Items", "recvbuf: BufMut, recvcount: C, recvtype: MPI_Datatype"),
+    ("parts: Items", "sendbuf: Buf, sendcount: C, sendtype: MPI_Datatype"),
+    ("all: Items", "recvbuf: BufMut, recvcount: C, recvtype: MPI_Datatype"),
     ("input: Items", "inbuf: Buf, incount: C, datatype: MPI_Datatype"),
     ("output: Items", "outbuf: BufMut, outcount: C, datatype: MPI_Datatype"),
     ("origin: Items", "origin_addr: Buf, origin_count: C, origin_datatype: MPI_Datatype"),
@@ -39,8 +41,10 @@ const GROUPS: &[(&str, &str)] = &[
         "all: Varying<C>",
         "recvbuf: BufMut, recvcounts: In<C>, displs: In<Displacement<C>>, recvtype: MPI_Datatype",
     ),
-    ("send: Typed<C,D>", "sendbuf: Buf, sendcounts: In<C>, sdispls: In<D>, sendtypes: In<MPI_Datatype>"),
-    ("recv: Typed<C,D>", "recvbuf: BufMut, recvcounts: In<C>, rdispls: In<D>, recvtypes: In<MPI_Datatype>"),
+    ("send: Typed<C,P>", "sendbuf: Buf, sendcounts: In<C>, sdispls: In<P>, sendtypes: In<MPI_Datatype>"),
+    ("recv: Typed<C,P>", "recvbuf: BufMut, recvcounts: In<C>, rdispls: In<P>, recvtypes: In<MPI_Datatype>"),
+    ("to: Packed<P>", "outbuf: BufMut, outsize: P, position: Out<P>"),
+    ("from: Packed<P>", "inbuf: Buf, insize: P, position: Out<P>"),
     ("types: Types", "oldtype: MPI_Datatype, newtype: NewOrKept<MPI_Datatype>"),
     ("requests: Requests", "count: c_int, requests: Out<MPI_Request>"),
     ("among: Requests", "incount: c_int, requests: Out<MPI_Request>"),
@@ -51,6 +55,9 @@ const GROUPS: &[(&str, &str)] = &[
     ("to: Side", "outdegree: c_int, destinations: In<c_int>, destweights: In<c_int>"),
     ("from: Room", "maxindegree: c_int, sources: Out<c_int>, sourceweights: Out<c_int>"),
     ("to: Room", "maxoutdegree: c_int, destinations: Out<c_int>, destweights: Out<c_int>"),
+    ("ranges: Ranges", "n: c_int, ranges: Out<[c_int;3]>"),
+    ("side: Callers", "port_name: In<c_char>, info: MPI_Info, root: c_int, comm: MPI_Comm"),
+    ("shape: Shape<P>", "size: MPI_Aint, disp_unit: P, info: MPI_Info, comm: MPI_Comm"),
     ("terms: Terms", "stringtag: In<c_char>, info: MPI_Info, errhandler: MPI_Errhandler"),
     (
         "parents: Parents",
@@ -100,8 +107,11 @@ const KINDS: [(&str, &str, &str); 11] = [
 ];
 
 /// A `fn MPI*`, as text.
+#[derive(Clone)]
 pub struct Definition {
     pub name: String,
+    /// Its name in Rust.
+    pub path: String,
     pub aliases: Vec<String>,
     pub generics: Vec<String>,
     pub parameters: Vec<String>,
@@ -136,9 +146,18 @@ pub struct Parameter {
 
 impl Definition {
     pub fn forms(&self) -> Vec<Function> {
+        if self.parameters.iter().any(|it| it.contains("impl ")) {
+            return [&self.name]
+                .into_iter()
+                .chain(&self.aliases)
+                .flat_map(|it| self.named(it).forms())
+                .collect();
+        }
         let is_count = |word: &str| ["C", "AintOrCount"].contains(&word);
         let mut forms = self.plain(&self.name, false).driven(&self.output);
-        if forms[0].parameters.iter().any(|it| it.rust_type.split(['<', '>']).any(is_count)) {
+        let has_counts = forms[0].parameters.iter().any(|it| it.rust_type.split(['<', '>']).any(is_count));
+        // MPI 3.0 has removed those with such a name.
+        if has_counts && !self.name.starts_with("MPI_Type_h") {
             let large = self.plain(&self.name, true).driven(&self.output);
             let large = large.into_iter().map(|form| Function { name: form.name + "_c", ..form });
             forms = forms.into_iter().zip(large).flat_map(<[_; 2]>::from).collect();
@@ -158,6 +177,22 @@ impl Definition {
         forms
     }
 
+    /// Its definition under one of its names, with the types that the name calls for.
+    fn named(&self, name: &str) -> Self {
+        let blocks = match name.chars().last() {
+            Some('w') if name.contains("Neighbor") => "Typed<C,MPI_Aint>",
+            Some('w') => "Typed<C,Displacement<C>>",
+            Some('v') => "Varying<C>",
+            _ => "Items",
+        };
+        let (unit, step) =
+            if name.contains("_h") { ("Unit::Bytes", "AintOrCount") } else { ("Unit::Items", "C") };
+        let fill =
+            |it: &String| it.replace("impl Many", blocks).replace("impl Integer", step).replace("Unit", unit);
+        let parameters = self.parameters.iter().map(fill).collect();
+        Self { name: name.into(), aliases: Vec::new(), parameters, ..self.clone() }
+    }
+
     /// The form that calls it and no more.
     fn plain(&self, name: &str, large: bool) -> Function {
         let output = Some(self.output.clone()).filter(|output| output != "Result");
@@ -165,7 +200,7 @@ impl Definition {
         let arguments = Vec::from_iter(self.parameters.iter().map(|parameter| form.take(parameter)));
         let generics = Vec::from_iter(self.generics.iter().map(|it| &it[..1]));
         Function {
-            call: format!("{}::<{}>({})", self.name, generics.join(", "), arguments.join(", ")),
+            call: format!("{}::<{}>({})", self.path, generics.join(", "), arguments.join(", ")),
             ..form
         }
     }
@@ -175,14 +210,20 @@ impl Function {
     /// Adds what `parameter` is in C, and returns the argument for it.
     fn take(&mut self, parameter: &str) -> String {
         let (name, rust_type) = parameter.split_once(": ").expect("a parameter has a type");
-        // The displacements of a `w` form have either type.
-        let (family, displacement) = parameter.split_once(',').unwrap_or((parameter, ""));
-        if let Some((_, members)) = GROUPS.iter().find(|(group, _)| group.trim_end_matches(",D>") == family) {
-            let members = members.replace("<D>", &format!("<{displacement}"));
+        let members = |&(group, members): &(&str, &str)| match group.strip_suffix("P>") {
+            Some(start) => {
+                let given = parameter.strip_prefix(start)?.strip_suffix('>')?;
+                Some(members.replace("<P>", &format!("<{given}>")).replace(" P,", &format!(" {given},")))
+            }
+            None => (group == parameter).then(|| members.into()),
+        };
+        if let Some(members) = GROUPS.iter().find_map(members) {
             let arguments: String = members.split(", ").map(|it| self.take(it) + ".into(), ").collect();
             return format!("{}({arguments})", rust_type.split('<').next().unwrap_or_default());
         } else if ["Way", "Name"].contains(&rust_type) {
             return rust_type.to_uppercase();
+        } else if rust_type.starts_with("Unit::") {
+            return rust_type.into();
         } else if let Some(inner) = rust_type.strip_prefix("Large<").and_then(|it| it.strip_suffix('>')) {
             return if self.large {
                 format!("Some({})", self.take(&format!("{name}: {inner}")))

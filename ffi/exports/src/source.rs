@@ -62,6 +62,7 @@ fn definition(ItemFn { attrs, sig, .. }: &ItemFn) -> Definition {
     let parameter = |input: &FnArg| compact(input).trim_start_matches('_').replacen(':', ": ", 1);
     Definition {
         name: sig.ident.to_string(),
+        path: sig.ident.to_string(),
         aliases: aliases.split('"').skip(1).step_by(2).map(String::from).collect(),
         generics: sig.generics.type_params().map(compact).collect(),
         parameters: sig.inputs.iter().map(parameter).collect(),

@@ -78,6 +78,7 @@ typedef void MPI_T_event_dropped_cb_function(MPI_Count count, MPI_T_event_regist
 #define SHRIMPI_FUNCTION(result, name, parameters) \
     result name parameters;                        \
     result P##name parameters;
+#include "events.h"
 #include "functions.h"
 #undef SHRIMPI_FUNCTION
 

@@ -75,11 +75,8 @@ fn runs(buffer: &Buffer) -> Vec<Range<usize>> {
 fn checksum(uses: &[Use]) -> u64 {
     let mut hasher = DefaultHasher::new();
     for it in uses.iter().filter(|it| !it.is_write) {
-        let _ = it.buffer.runs(|start, len| {
-            // SAFETY: the program keeps the buffer readable while its operation is under way.
-            hasher.write(unsafe { std::slice::from_raw_parts(start, len) });
-            ControlFlow::<()>::Continue(())
-        });
+        // SAFETY: the program keeps the buffer readable while its operation is under way.
+        it.buffer.each_run(|start, len| hasher.write(unsafe { std::slice::from_raw_parts(start, len) }));
     }
     hasher.finish()
 }

@@ -1,7 +1,6 @@
 //! Tells AddressSanitizer of buffers, since it sees neither our copy loops nor a peer's.
 
 use std::ffi::CStr;
-use std::ops::ControlFlow;
 use std::sync::LazyLock;
 
 use shrimpi_core::Buffer;
@@ -41,11 +40,7 @@ pub fn is_present() -> bool {
 }
 
 fn each_run(buffer: &Buffer, visit: impl Fn(&Calls, *mut u8, usize)) {
-    let Some(calls) = &*CALLS else { return };
-    let _ = buffer.runs(|start, len| {
-        visit(calls, start, len);
-        ControlFlow::<()>::Continue(())
-    });
+    CALLS.iter().for_each(|calls| buffer.each_run(|start, len| visit(calls, start, len)));
 }
 
 /// Has the sanitizer report the first byte of `buffer` that the program may not use.

@@ -1,7 +1,5 @@
 //! Keeps what a non-blocking receive brings from the program until its wait. Meanwhile its buffer holds poison.
 
-use std::ops::ControlFlow;
-
 use shrimpi_core::Buffer;
 
 use super::sanitizer;
@@ -23,11 +21,10 @@ pub struct Shadow {
 
 /// Visits each byte with its poison.
 fn each_byte(buffer: &Buffer, mut visit: impl FnMut(&mut u8, u8)) {
-    let _ = buffer.runs(|start, len| {
+    buffer.each_run(|start, len| {
         // SAFETY: the program has left the buffer to us.
         let bytes = unsafe { std::slice::from_raw_parts_mut(start, len) };
         bytes.iter_mut().zip(start.addr()..).for_each(|(byte, address)| visit(byte, POISON[address % 4]));
-        ControlFlow::<()>::Continue(())
     });
 }
 

@@ -37,16 +37,12 @@ pub struct Tripwire(#[expect(dead_code, reason = "closing it ends the watch")] O
 
 /// Whether the signal is ours. A debugger would stop at each.
 static HAS_SIGNAL: LazyLock<bool> = LazyLock::new(|| {
-    // SAFETY: zeroes make an action, and the handler is one of this form.
-    place::tracer().is_none()
-        && unsafe {
-            let mut action: libc::sigaction = std::mem::zeroed();
-            let is_free = libc::sigaction(libc::SIGTRAP, std::ptr::null(), &mut action) == 0
-                && action.sa_sigaction == libc::SIG_DFL;
-            (action.sa_sigaction, action.sa_flags) =
-                (tripped as extern "C" fn(_, _, _) as usize, libc::SA_SIGINFO | libc::SA_RESTART);
-            is_free && libc::sigaction(libc::SIGTRAP, &action, std::ptr::null_mut()) == 0
-        }
+    let mut action = shrimpi::start::action_of(libc::SIGTRAP);
+    let is_free = place::tracer().is_none() && action.sa_sigaction == libc::SIG_DFL;
+    action.sa_sigaction = tripped as extern "C" fn(_, _, _) as usize;
+    action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
+    // SAFETY: the handler is one of this form.
+    is_free && unsafe { libc::sigaction(libc::SIGTRAP, &action, std::ptr::null_mut()) } == 0
 });
 
 impl Tripwire {

@@ -4,8 +4,11 @@ use shrimpi_core::collective::{Allgather, Gather};
 
 pub use super::*;
 
+/// Collects a block from every rank at the root.
+#[doc(alias = "MPI_Gatherv")]
 #[inline(always)]
-fn gather(send: Items, all: impl Many, rooted: Rooted) -> Result<Gather> {
+pub fn MPI_Gather(send: Items, all: impl Many, root: c_int, comm: MPI_Comm) -> Result<impl Collective> {
+    let rooted = Rooted::new(root, comm)?;
     guarded(
         rooted.is_root && all.seem_to_hold(send.0, rooted.comm),
         Remedy::SendInPlace,
@@ -15,8 +18,11 @@ fn gather(send: Items, all: impl Many, rooted: Rooted) -> Result<Gather> {
     )
 }
 
+/// Collects a block from every rank at every rank.
+#[doc(alias = "MPI_Allgatherv")]
 #[inline(always)]
-fn allgather(send: Items, all: impl Many, comm: &Comm) -> Result<Allgather> {
+pub fn MPI_Allgather(send: Items, all: impl Many, comm: MPI_Comm) -> Result<impl Collective> {
+    let comm = &comm.get()?.core;
     guarded(
         all.seem_to_hold(send.0, comm),
         Remedy::SendInPlace,
@@ -24,33 +30,4 @@ fn allgather(send: Items, all: impl Many, comm: &Comm) -> Result<Allgather> {
         #[inline(always)]
         move || Ok(Allgather { send: send.optional()?, receive: all.blocks(comm.peers().size())? }),
     )
-}
-
-/// Collects a block from every rank at the root.
-#[inline(always)]
-pub fn MPI_Gather(send: Items, recv: Items, root: c_int, comm: MPI_Comm) -> Result<impl Collective> {
-    gather(send, recv, Rooted::new(root, comm)?)
-}
-
-/// Collects blocks of different lengths at the root.
-#[inline(always)]
-pub fn MPI_Gatherv<C: Count>(
-    send: Items,
-    all: Varying<C>,
-    root: c_int,
-    comm: MPI_Comm,
-) -> Result<impl Collective> {
-    gather(send, all, Rooted::new(root, comm)?)
-}
-
-/// Collects a block from every rank at every rank.
-#[inline(always)]
-pub fn MPI_Allgather(send: Items, recv: Items, comm: MPI_Comm) -> Result<impl Collective> {
-    allgather(send, recv, &comm.get()?.core)
-}
-
-/// Collects blocks of different lengths at every rank.
-#[inline(always)]
-pub fn MPI_Allgatherv<C: Count>(send: Items, all: Varying<C>, comm: MPI_Comm) -> Result<impl Collective> {
-    allgather(send, all, &comm.get()?.core)
 }

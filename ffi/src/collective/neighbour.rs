@@ -24,38 +24,13 @@ fn neighbours(
 }
 
 /// Sends one block to all neighbours.
-pub fn MPI_Neighbor_allgather(send: Items, recv: Items, comm: MPI_Comm) -> Result<impl Collective> {
-    neighbours(send.0, recv, comm, move |_| send.buffer().map(Outgoing::Same))
-}
-
-/// Sends one block to all neighbours, whose own blocks differ in length.
-pub fn MPI_Neighbor_allgatherv<C: Count>(
-    send: Items,
-    all: Varying<C>,
-    comm: MPI_Comm,
-) -> Result<impl Collective> {
+#[doc(alias = "MPI_Neighbor_allgatherv")]
+pub fn MPI_Neighbor_allgather(send: Items, all: impl Many, comm: MPI_Comm) -> Result<impl Collective> {
     neighbours(send.0, all, comm, move |_| send.buffer().map(Outgoing::Same))
 }
 
 /// Sends each neighbour a block.
-pub fn MPI_Neighbor_alltoall(send: Items, recv: Items, comm: MPI_Comm) -> Result<impl Collective> {
-    neighbours(send.0, recv, comm, move |count| send.blocks(count).map(Outgoing::Each))
-}
-
-/// Sends the neighbours blocks of different lengths.
-pub fn MPI_Neighbor_alltoallv<C: Count>(
-    send: Varying<C>,
-    recv: Varying<C>,
-    comm: MPI_Comm,
-) -> Result<impl Collective> {
-    neighbours(send.0, recv, comm, move |count| send.blocks(count).map(Outgoing::Each))
-}
-
-/// Sends the neighbours blocks of different datatypes.
-pub fn MPI_Neighbor_alltoallw<C: Count>(
-    send: Typed<C, MPI_Aint>,
-    recv: Typed<C, MPI_Aint>,
-    comm: MPI_Comm,
-) -> Result<impl Collective> {
-    neighbours(send.0, recv, comm, move |count| send.blocks(count).map(Outgoing::Each))
+#[doc(alias("MPI_Neighbor_alltoallv", "MPI_Neighbor_alltoallw"))]
+pub fn MPI_Neighbor_alltoall(send: impl Many, recv: impl Many, comm: MPI_Comm) -> Result<impl Collective> {
+    neighbours(send.base(), recv, comm, move |count| send.blocks(count).map(Outgoing::Each))
 }

@@ -10,31 +10,21 @@ use shrimpi_core::group::{Group, Likeness};
 use crate::attribute::{self, Cached, Holder};
 use crate::group::likeness;
 use crate::hints::{Hinted, Key, flag};
-use crate::p2p::buffered::Buffered;
+
 use crate::prelude::*;
 
 /// What an `MPI_Comm` names.
+#[derive(AsRef)]
 pub struct CommObject {
     pub core: Comm,
+    #[as_ref]
     pub errhandler: HandlerSlot,
+    #[as_ref]
     attachment: SendBuffer,
     /// The buffer of the session that it stems from.
     pub session: Option<SendBuffer>,
     cached: Cached,
     hints: InfoObject,
-}
-
-impl Handled for CommObject {
-    #[inline(always)]
-    fn errhandler(&self) -> &HandlerSlot {
-        &self.errhandler
-    }
-}
-
-impl Buffered for CommObject {
-    fn attachment(&self) -> &SendBuffer {
-        &self.attachment
-    }
 }
 
 impl Holder for CommObject {

@@ -81,7 +81,7 @@ impl Arguments {
 
     /// A [`number`](Self::number) that cannot be negative, which errors call `what`.
     pub fn natural(&mut self, value: impl Count, what: &str) -> Result<usize> {
-        natural(self.number(value, Unit::Items), what)
+        self.number(value, Unit::Items).natural(MPI_ERR_ARG, what)
     }
 
     /// An array of [`natural`](Self::natural) numbers.
@@ -108,11 +108,6 @@ impl Arguments {
     fn lengths(&self) -> [usize; 4] {
         [self.integers.len(), self.addresses.len(), self.large_counts.len(), self.datatypes.len()]
     }
-}
-
-/// `value`; `MPI_ERR_ARG` if it is negative.
-pub fn natural(value: impl Integer, what: &str) -> Result<usize> {
-    usize::try_from(value.wide()).map_err(|_| fail!(MPI_ERR_ARG, "the {what} {value} is negative"))
 }
 
 /// The arguments of `datatype`, if it has any, for a function of the form that `C` stands for.
@@ -158,7 +153,7 @@ pub fn MPI_Type_get_contents<C: Count>(
     let room = [Some(max_integers), Some(max_addresses), max_large_counts, Some(max_datatypes)];
     let kinds = ["integers", "addresses", "large counts", "datatypes"];
     for ((room, needed), kind) in room.into_iter().zip(arguments.lengths()).zip(kinds) {
-        let room = natural(room.map_or(0, C::wide), "length of an array")?;
+        let room = room.map_or(0, C::wide).natural(MPI_ERR_ARG, "length of an array")?;
         ensure!(
             room >= needed,
             MPI_ERR_ARG,

@@ -1,8 +1,9 @@
 //! Datatype constructors.
 
-use shrimpi_core::datatype::{Distribution, GridAxis, Order, Recipe, SubarrayAxis, Unit};
+pub use shrimpi_core::datatype::Unit;
+use shrimpi_core::datatype::{Distribution, GridAxis, Order, Recipe, SubarrayAxis};
 
-use super::contents::{Arguments, natural};
+use super::contents::Arguments;
 use crate::prelude::*;
 
 const LENGTH: &str = "block length";
@@ -18,92 +19,53 @@ pub fn MPI_Type_contiguous<C: Count>(count: C, types: Types) -> Result {
     arguments.derive(types, |old| Recipe::Contiguous { count, old })
 }
 
-fn vector<C: Count>(unit: Unit, count: C, length: C, stride: impl Integer, types: Types) -> Result {
+/// Equal blocks, a number of items or of bytes apart.
+#[doc(alias("MPI_Type_create_hvector", "MPI_Type_hvector"))]
+pub fn MPI_Type_vector<C: Count>(
+    unit: Unit,
+    count: C,
+    blocklength: C,
+    stride: impl Integer,
+    types: Types,
+) -> Result {
     let mut arguments =
         Arguments::new::<C>(if unit == Unit::Bytes { MPI_COMBINER_HVECTOR } else { MPI_COMBINER_VECTOR });
-    let (count, length) = (arguments.count(count)?, arguments.natural(length, LENGTH)?);
+    let (count, length) = (arguments.count(count)?, arguments.natural(blocklength, LENGTH)?);
     let stride = arguments.number(stride, unit);
     arguments.derive(types, |old| Recipe::Vector { count, length, stride, unit, old })
 }
 
-/// Equal blocks, a number of items apart.
-pub fn MPI_Type_vector<C: Count>(count: C, blocklength: C, stride: C, types: Types) -> Result {
-    vector(Unit::Items, count, blocklength, stride, types)
-}
-
-/// Equal blocks, a number of bytes apart.
-#[doc(alias = "MPI_Type_hvector")]
-pub fn MPI_Type_create_hvector<C: Count>(
+/// Blocks of any lengths, at displacements in items or in bytes.
+#[doc(alias("MPI_Type_create_hindexed", "MPI_Type_hindexed"))]
+pub fn MPI_Type_indexed<C: Count>(
+    unit: Unit,
     count: C,
-    blocklength: C,
-    stride: AintOrCount,
+    blocklengths: In<C>,
+    displacements: In<impl Integer>,
     types: Types,
 ) -> Result {
-    vector(Unit::Bytes, count, blocklength, stride, types)
-}
-
-fn indexed<C: Count>(unit: Unit, count: C, lengths: In<C>, places: In<impl Integer>, types: Types) -> Result {
     let mut arguments =
         Arguments::new::<C>(if unit == Unit::Bytes { MPI_COMBINER_HINDEXED } else { MPI_COMBINER_INDEXED });
     let count = arguments.count(count)?;
-    let lengths = arguments.naturals(lengths.slice(count)?, LENGTH)?;
-    let displacements = arguments.numbers(places.slice(count)?, unit);
+    let lengths = arguments.naturals(blocklengths.slice(count)?, LENGTH)?;
+    let displacements = arguments.numbers(displacements.slice(count)?, unit);
     arguments.derive(types, |old| Recipe::Indexed { lengths, displacements, unit, old })
 }
 
-/// Blocks of any lengths, at displacements in items.
-pub fn MPI_Type_indexed<C: Count>(
-    count: C,
-    blocklengths: In<C>,
-    displacements: In<C>,
-    types: Types,
-) -> Result {
-    indexed(Unit::Items, count, blocklengths, displacements, types)
-}
-
-/// Blocks of any lengths, at displacements in bytes.
-#[doc(alias = "MPI_Type_hindexed")]
-pub fn MPI_Type_create_hindexed<C: Count>(
-    count: C,
-    blocklengths: In<C>,
-    displacements: In<AintOrCount>,
-    types: Types,
-) -> Result {
-    indexed(Unit::Bytes, count, blocklengths, displacements, types)
-}
-
-fn indexed_block<C: Count>(
+/// Equal blocks, likewise.
+#[doc(alias = "MPI_Type_create_hindexed_block")]
+pub fn MPI_Type_create_indexed_block<C: Count>(
     unit: Unit,
     count: C,
-    length: C,
-    places: In<impl Integer>,
+    blocklength: C,
+    displacements: In<impl Integer>,
     types: Types,
 ) -> Result {
     let combiner = if unit == Unit::Bytes { MPI_COMBINER_HINDEXED_BLOCK } else { MPI_COMBINER_INDEXED_BLOCK };
     let mut arguments = Arguments::new::<C>(combiner);
-    let (count, length) = (arguments.count(count)?, arguments.natural(length, LENGTH)?);
-    let displacements = arguments.numbers(places.slice(count)?, unit);
+    let (count, length) = (arguments.count(count)?, arguments.natural(blocklength, LENGTH)?);
+    let displacements = arguments.numbers(displacements.slice(count)?, unit);
     arguments.derive(types, |old| Recipe::IndexedBlock { length, displacements, unit, old })
-}
-
-/// Equal blocks, at displacements in items.
-pub fn MPI_Type_create_indexed_block<C: Count>(
-    count: C,
-    blocklength: C,
-    displacements: In<C>,
-    types: Types,
-) -> Result {
-    indexed_block(Unit::Items, count, blocklength, displacements, types)
-}
-
-/// Equal blocks, at displacements in bytes.
-pub fn MPI_Type_create_hindexed_block<C: Count>(
-    count: C,
-    blocklength: C,
-    displacements: In<AintOrCount>,
-    types: Types,
-) -> Result {
-    indexed_block(Unit::Bytes, count, blocklength, displacements, types)
 }
 
 /// Blocks of any lengths and types, at displacements in bytes.
@@ -175,8 +137,8 @@ fn grid_axis(size: usize, distrib: c_int, darg: c_int, psize: c_int) -> Result<G
         _ => return Err(fail!(MPI_ERR_ARG, "{distrib} is not MPI_DISTRIBUTE_BLOCK, _CYCLIC or _NONE")),
     };
     let given = distribution != Distribution::None && darg != MPI_DISTRIBUTE_DFLT_DARG;
-    let block = given.then(|| natural(darg, LENGTH)).transpose()?;
-    Ok(GridAxis { size, distribution, block, ranks: natural(psize, "grid size")? })
+    let block = given.then(|| darg.natural(MPI_ERR_ARG, LENGTH)).transpose()?;
+    Ok(GridAxis { size, distribution, block, ranks: psize.natural(MPI_ERR_ARG, "grid size")? })
 }
 
 /// The part of a distributed array that one rank holds.
@@ -192,7 +154,7 @@ pub fn MPI_Type_create_darray<C: Count>(
     types: Types,
 ) -> Result {
     let mut arguments = Arguments::new::<C>(MPI_COMBINER_DARRAY);
-    let ranks = natural(arguments.integer(size), "number of ranks")?;
+    let ranks = arguments.integer(size).natural(MPI_ERR_ARG, "number of ranks")?;
     ensure!(arguments.integer(rank) >= 0, MPI_ERR_RANK, "rank {rank} is negative");
     let ndims = dimensions(arguments.integer(ndims))?;
     let sizes = arguments.naturals(gsizes.slice(ndims)?, "array size")?;

@@ -2,53 +2,41 @@
 
 use shrimpi_core::datatype::Datatype;
 
-use super::contents::natural;
 use crate::prelude::*;
 
-/// Calls `copy` with the next `len` bytes of a packed buffer, if it has that many, and moves `position` past them.
-fn advance<P: Integer>(
-    packed: Buf,
-    size: P,
-    position: Out<P>,
-    len: usize,
-    copy: impl FnOnce(Buffer) -> shrimpi_core::Result<()>,
-) -> Result {
-    let (size, start) = (natural(size, "size of the packed buffer")?, natural(position.get()?, "position")?);
-    ensure!(
-        start + len <= size,
-        MPI_ERR_TRUNCATE,
-        "{len} bytes from position {start} reach past the end of a packed buffer of {size} bytes"
-    );
-    if len > 0 {
-        ensure!(!packed.address().is_null(), MPI_ERR_ARG, "the packed buffer is null");
-        // SAFETY: the program vouches for `size` bytes.
-        copy(unsafe { Buffer::bytes(packed.address().wrapping_add(start), len) })?;
+/// A packed buffer, its size, and a position in it.
+pub struct Packed<P>(pub Buf, pub P, pub Out<P>);
+
+impl<P: Integer> Packed<P> {
+    /// Calls `copy` with its next `len` bytes, if it has that many, and moves the position past them.
+    fn advance(self, len: usize, copy: impl FnOnce(Buffer) -> shrimpi_core::Result<()>) -> Result {
+        let Self(packed, size, position) = self;
+        let size = size.natural(MPI_ERR_ARG, "size of the packed buffer")?;
+        let start = position.get()?.natural(MPI_ERR_ARG, "position")?;
+        ensure!(
+            start + len <= size,
+            MPI_ERR_TRUNCATE,
+            "{len} bytes from position {start} reach past the end of a packed buffer of {size} bytes"
+        );
+        if len > 0 {
+            ensure!(!packed.address().is_null(), MPI_ERR_ARG, "the packed buffer is null");
+            // SAFETY: the program vouches for `size` bytes.
+            copy(unsafe { Buffer::bytes(packed.address().wrapping_add(start), len) })?;
+        }
+        position.set(P::exactly(start + len)?)
     }
-    position.set(P::exactly(start + len)?)
 }
 
 /// Appends items to a packed buffer.
-pub fn MPI_Pack<C: Count>(
-    input: Items,
-    outbuf: BufMut,
-    outsize: C,
-    position: Out<C>,
-    comm: MPI_Comm,
-) -> Result {
+pub fn MPI_Pack<C: Count>(input: Items, to: Packed<C>, comm: MPI_Comm) -> Result {
     let items = check::reads(comm.get().and_then(|_| input.buffer())?);
-    advance(outbuf, outsize, position, items.len(), |packed| packed.copy_from(&items))
+    to.advance(items.len(), |packed| packed.copy_from(&items))
 }
 
 /// Takes the next items from a packed buffer.
-pub fn MPI_Unpack<C: Count>(
-    inbuf: Buf,
-    insize: C,
-    position: Out<C>,
-    output: Items,
-    comm: MPI_Comm,
-) -> Result {
+pub fn MPI_Unpack<C: Count>(from: Packed<C>, output: Items, comm: MPI_Comm) -> Result {
     let items = check::writes(comm.get().and_then(|_| output.buffer())?);
-    advance(inbuf, insize, position, items.len(), |packed| items.copy_from(&packed))
+    from.advance(items.len(), |packed| items.copy_from(&packed))
 }
 
 /// The bytes that `MPI_Pack` needs for these items.
@@ -68,42 +56,24 @@ fn external_size(datarep: In<c_char>, count: usize, datatype: &Datatype) -> Resu
 }
 
 /// Appends items to a buffer in the portable form.
-pub fn MPI_Pack_external(
-    datarep: In<c_char>,
-    input: Items,
-    outbuf: BufMut,
-    outsize: AintOrCount,
-    position: Out<AintOrCount>,
-) -> Result {
+pub fn MPI_Pack_external(datarep: In<c_char>, input: Items, to: Packed<AintOrCount>) -> Result {
     let (items, count) = (input.buffer()?, input.1.count()?);
     let len = external_size(datarep, count, items.datatype())?;
     // SAFETY: the program vouches for its items, and `advance` has found room for their bytes.
-    advance(outbuf, outsize, position, len, |packed| unsafe {
-        items.datatype().pack_external(
-            input.0.address(),
-            count,
-            std::slice::from_raw_parts_mut(packed.origin(), len),
-        )
+    to.advance(len, |packed| unsafe {
+        let packed = std::slice::from_raw_parts_mut(packed.origin(), len);
+        items.datatype().pack_external(input.0.address(), count, packed)
     })
 }
 
 /// Takes the next items from a buffer in the portable form.
-pub fn MPI_Unpack_external(
-    datarep: In<c_char>,
-    inbuf: Buf,
-    insize: AintOrCount,
-    position: Out<AintOrCount>,
-    output: Items,
-) -> Result {
+pub fn MPI_Unpack_external(datarep: In<c_char>, from: Packed<AintOrCount>, output: Items) -> Result {
     let (items, count) = (output.buffer()?, output.1.count()?);
     let len = external_size(datarep, count, items.datatype())?;
     // SAFETY: the program vouches for its items, and `advance` has found that many bytes.
-    advance(inbuf, insize, position, len, |packed| unsafe {
-        items.datatype().unpack_external(
-            output.0.address(),
-            count,
-            std::slice::from_raw_parts(packed.origin(), len),
-        )
+    from.advance(len, |packed| unsafe {
+        let packed = std::slice::from_raw_parts(packed.origin(), len);
+        items.datatype().unpack_external(output.0.address(), count, packed)
     })
 }
 

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::ptr::NonNull;
 
-use crate::datatype::contents::natural;
 use crate::prelude::*;
 
 /// The addresses that the program holds, so that freeing any other is an error and not a crash.
@@ -11,7 +10,7 @@ static ALLOCATED: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
 
 /// Memory that the ranks of a host can copy from directly.
 pub fn MPI_Alloc_mem(size: MPI_Aint, info: MPI_Info, baseptr: OutPointer) -> Result {
-    let (len, baseptr, runtime) = (natural(size, "size")?, baseptr.checked()?, running()?);
+    let (len, baseptr, runtime) = (size.natural(MPI_ERR_ARG, "size")?, baseptr.checked()?, running()?);
     // Like any hint, one that makes no sense is ignored.
     let alignment = info.optional()?.and_then(|info| info.parsed::<usize>("mpi_minimum_memory_alignment"));
     let start = runtime.allocate(len.max(1), alignment.filter(|it| it.is_power_of_two()).unwrap_or(1))?;

@@ -11,8 +11,9 @@ use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::sync::{Once, OnceLock};
 
-use shrimpi::start::Process;
+use rustix::thread::{Pid, gettid};
 use shrimpi::start::place::{self, Trail};
+use shrimpi::start::{Process, exit};
 use shrimpi_core::Runtime;
 
 use crate::prelude::*;
@@ -25,7 +26,7 @@ const LEVELS: [(c_int, &str); 4] =
 /// dangle, and so that a later session finds it.
 static PROCESS: OnceLock<Result<&Process>> = OnceLock::new();
 /// From `MPI_Init` on: the level of thread support, and the thread that called it.
-static WORLD: OnceLock<((c_int, &str), libc::pthread_t)> = OnceLock::new();
+static WORLD: OnceLock<((c_int, &str), Pid)> = OnceLock::new();
 static PREPARED: Once = Once::new();
 /// Whether Rust code has made `WORLD`, so that a library's own `MPI_Init` is still to come.
 static IS_LENT: AtomicBool = AtomicBool::new(false);
@@ -89,16 +90,11 @@ pub fn fatal(report: &str) -> ! {
 
 fn end_job(report: &str, code: c_int) -> ! {
     // What the program has printed may explain why it ends.
-    // SAFETY: a null stream stands for all of them.
-    unsafe { libc::fflush(ptr::null_mut()) };
+    exit::flush_streams();
     let place = Trail::here().to_string();
     say(&if place.is_empty() { report.into() } else { format!("{report}\n  called{place}") });
     place::stop_in_debugger();
-    match joined() {
-        Some(process) => process.abort(code),
-        // SAFETY: `_exit` has no preconditions. It skips exit handlers, which may call MPI again.
-        None => unsafe { libc::_exit(code) },
-    }
+    joined().map_or_else(|| exit::at_once(code), |process| process.abort(code))
 }
 
 /// Writes a line in one piece, so that those of several ranks do not mix.
@@ -169,13 +165,13 @@ fn init(required: c_int) -> Result {
     // SAFETY: below `MPI_THREAD_MULTIPLE` the program makes one call at a time, until it starts a session.
     unsafe { prepare(!is_threaded && !session::any()) };
     comm::start(join(is_threaded)?);
-    WORLD.get_or_init(|| (thread_level(required), this_thread()));
+    WORLD.get_or_init(|| (thread_level(required), gettid()));
     wake().map(drop)
 }
 
 /// The name of the level of thread support, and whether this is the main thread; unless sessions have their own.
 pub fn threading() -> Option<(&'static str, bool)> {
-    WORLD.get().filter(|_| !session::any()).map(|&((_, name), main)| (name, main == this_thread()))
+    WORLD.get().filter(|_| !session::any()).map(|&((_, name), main)| (name, main == gettid()))
 }
 
 /// Starts MPI on behalf of Rust code, unless it is running.
@@ -249,10 +245,5 @@ pub fn MPI_Query_thread(provided: Out<c_int>) -> Result {
 
 /// Whether this thread started MPI.
 pub fn MPI_Is_thread_main(flag: Out<c_int>) -> Result {
-    flag.set((WORLD.get().ok_or_else(no_world)?.1 == this_thread()).into())
-}
-
-fn this_thread() -> libc::pthread_t {
-    // SAFETY: `pthread_self` has no preconditions.
-    unsafe { libc::pthread_self() }
+    flag.set((WORLD.get().ok_or_else(no_world)?.1 == gettid()).into())
 }

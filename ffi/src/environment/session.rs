@@ -10,29 +10,20 @@ use shrimpi_core::comm::SendBuffer;
 use shrimpi_core::group::Group;
 
 use super::{FINALIZED, LEVELS, PROCESS, RUNTIME, fatal, has_world, join, joined, prepare};
-use crate::p2p::buffered::Buffered;
+
 use crate::prelude::*;
 
 const PSETS: [&str; 2] = ["mpi://WORLD", "mpi://SELF"];
 
 /// What an `MPI_Session` names.
+#[derive(AsRef)]
 pub struct SessionObject {
+    #[as_ref]
     errhandler: HandlerSlot,
     thread_level: &'static str,
     /// For the buffered sends of its communicators.
+    #[as_ref]
     attachment: SendBuffer,
-}
-
-impl Handled for SessionObject {
-    fn errhandler(&self) -> &HandlerSlot {
-        &self.errhandler
-    }
-}
-
-impl Buffered for SessionObject {
-    fn attachment(&self) -> &SendBuffer {
-        &self.attachment
-    }
 }
 
 static OPEN: AtomicUsize = AtomicUsize::new(0);
@@ -75,7 +66,7 @@ pub fn MPI_Session_init(info: MPI_Info, errhandler: MPI_Errhandler, session: New
     // SAFETY: nothing is promised.
     unsafe { prepare(false) };
     FIRST.call_once(|| {
-        shrimpi::start::finish_at_exit(leave);
+        shrimpi::start::exit::finish_at_exit(leave);
         let join = move || drop(join(wish == Some(LEVELS[3])));
         if PROCESS.get().is_none() && std::thread::Builder::new().spawn(join).is_err() {
             join();
@@ -124,7 +115,7 @@ pub fn MPI_Session_get_nth_pset(
     session.get().and(info.optional())?;
     let name =
         PSETS.get(n as usize).ok_or_else(|| fail!(MPI_ERR_ARG, "there is no process set number {n}"))?;
-    pset_name.set_text(name, crate::info::checked_room(pset_len.get()?)?)?;
+    pset_name.set_text(name, pset_len.get()?.natural(MPI_ERR_ARG, "length of a buffer")? as c_int)?;
     pset_len.set(name.len() as c_int + 1)
 }
 

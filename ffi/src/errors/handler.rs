@@ -16,10 +16,9 @@ type Closure = dyn Fn(*mut c_void, &mut c_int) + Send + Sync;
 pub type Wrapper = unsafe extern "C" fn(c_int, *mut c_void, *mut c_int, Callback);
 
 /// A kind of object that has an error handler.
-pub trait Handled: Object {
-    /// Where it keeps that.
-    fn errhandler(&self) -> &HandlerSlot;
-}
+pub trait Handled: Object + AsRef<HandlerSlot> {}
+
+impl<T: Object + AsRef<HandlerSlot>> Handled for T {}
 
 /// What `MPI_Comm_create_errhandler` and its like make. The predefined handlers have no object.
 pub struct ErrhandlerObject {
@@ -117,7 +116,7 @@ impl Origin {
     /// The same, for a caller that has looked `handle` up.
     #[inline(always)]
     pub fn new<T: Handled>(handle: Handle<T>, object: &T) -> Self {
-        let (returns, is_file) = (object.errhandler().returns.load(Relaxed), T::KIND == FileObject::KIND);
+        let (returns, is_file) = (object.as_ref().returns.load(Relaxed), T::KIND == FileObject::KIND);
         Self { handle: handle.bits() as u32, returns, is_file }
     }
 }
@@ -125,7 +124,7 @@ impl Origin {
 /// The handler for an error of `origin`, and the bits of the handle to pass it.
 fn choose(origin: Origin) -> (u64, Handler) {
     fn of<T: Handled>(bits: u32) -> Option<(u64, Handler)> {
-        Some((bits.into(), Handle::<T>::from_bits(bits).find()?.errhandler().get()))
+        Some((bits.into(), Handle::<T>::from_bits(bits).find()?.as_ref().get()))
     }
     let comm = |comm: MPI_Comm| of::<CommObject>(comm.bits() as u32);
     (of::<CommObject>(origin.handle).or_else(|| of::<WinObject>(origin.handle)))
@@ -161,11 +160,7 @@ fn call((mut bits, handler): (u64, Handler), mut code: c_int, report: &str) -> c
 }
 
 fn slot_of<'call, T: Handled>(object: Handle<T>) -> Result<&'call HandlerSlot> {
-    if T::KIND == FileObject::KIND && object.is_null() {
-        Ok(&OF_FILES)
-    } else {
-        object.get().map(T::errhandler)
-    }
+    if T::KIND == FileObject::KIND && object.is_null() { Ok(&OF_FILES) } else { object.get().map(T::as_ref) }
 }
 
 /// Makes an error handler from a function.

@@ -15,17 +15,13 @@ use crate::errors::handler::OF_FILES;
 use crate::prelude::*;
 
 /// What an `MPI_File` names.
+#[derive(AsRef)]
 pub struct FileObject {
     core: File,
     amode: c_int,
     view: Mutex<Given>,
+    #[as_ref]
     errhandler: HandlerSlot,
-}
-
-impl Handled for FileObject {
-    fn errhandler(&self) -> &HandlerSlot {
-        &self.errhandler
-    }
 }
 
 impl MPI_File {

@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_int, c_void};
 use std::sync::LazyLock;
 
 use shrimpi::__private::{core_of, from_core};
+use shrimpi::start::place::file_at;
 use shrimpi::{Comm, Error, ErrorClass, Result};
 
 use crate::comm::{free, lend};
@@ -34,14 +35,9 @@ fn failed(error: crate::errors::Error) -> Error {
 /// Fails if C code would call another copy of the library.
 fn require_one_runtime() -> Result<()> {
     static IS_ONE: LazyLock<bool> = LazyLock::new(|| {
-        // SAFETY: zeroes make the answer, which the call fills in.
-        let object_of = |address: *const c_void| unsafe {
-            let mut found: libc::Dl_info = std::mem::zeroed();
-            (libc::dladdr(address, &mut found) != 0).then_some(found.dli_fbase)
-        };
         // SAFETY: the name is a C string.
-        let find = |name: &CStr| object_of(unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) });
-        let own = object_of(require_one_runtime as *const c_void);
+        let find = |name: &CStr| file_at(unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }.addr());
+        let own = file_at(require_one_runtime as *const c_void as usize);
         // A linker may export only the functions that it has seen in use, so one of these is a rare one.
         [c"PMPI_Init", c"PMPI_Graph_map"].into_iter().filter_map(find).all(|object| Some(object) == own)
     });

@@ -10,13 +10,13 @@ use crate::request::started;
 static OF_PROCESS: LazyLock<SendBuffer> = LazyLock::new(SendBuffer::default);
 
 /// A kind of object that can have a buffer of its own.
-pub trait Buffered: Handled {
-    fn attachment(&self) -> &SendBuffer;
-}
+pub trait Buffered: Handled + AsRef<SendBuffer> {}
+
+impl<T: Handled + AsRef<SendBuffer>> Buffered for T {}
 
 /// Where a buffered send on `comm` looks for a buffer, in order.
 pub(super) fn places(comm: &CommObject) -> Box<[SendBuffer; 3]> {
-    Box::new([comm.attachment(), comm.session.as_ref().unwrap_or(&OF_PROCESS), &OF_PROCESS].map(Clone::clone))
+    Box::new([comm.as_ref(), comm.session.as_ref().unwrap_or(&OF_PROCESS), &OF_PROCESS].map(Clone::clone))
 }
 
 fn attach(place: &SendBuffer, base: *mut c_void, size: MPI_Count) -> Result {
@@ -68,7 +68,7 @@ pub fn MPI_Kind_attach_buffer<C: Count, T: Buffered>(
     buffer: *mut c_void,
     size: C,
 ) -> Result {
-    attach(object.get()?.attachment(), buffer, size.into())
+    attach(object.get()?.as_ref(), buffer, size.into())
 }
 
 /// Takes that back, once its messages have left.
@@ -77,15 +77,17 @@ pub fn MPI_Kind_detach_buffer<C: Count, T: Buffered>(
     buffer_addr: OutPointer,
     size: Out<C>,
 ) -> Result {
-    detach(object.get()?.attachment(), buffer_addr, size)
+    detach(object.get()?.as_ref(), buffer_addr, size)
 }
 
 /// Waits for its messages to leave.
 pub fn MPI_Kind_flush_buffer<T: Buffered>(object: Handle<T>) -> Result {
-    flush(object.get()?.attachment())
+    flush(object.get()?.as_ref())
 }
 
 /// Starts to wait for its messages to leave.
 pub fn MPI_Kind_iflush_buffer<T: Buffered>(object: Handle<T>, request: New<MPI_Request>) -> Result {
-    request.checked()?.set(started(|| Origin::of(object), object.get()?.attachment().flush(running()?))?)
+    request
+        .checked()?
+        .set(started(|| Origin::of(object), SendBuffer::flush(object.get()?.as_ref(), running()?))?)
 }

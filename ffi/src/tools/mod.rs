@@ -18,13 +18,6 @@ pub mod handles {
     pub type MPI_T_cvar_handle = usize;
     pub type MPI_T_pvar_session = usize;
     pub type MPI_T_pvar_handle = usize;
-    pub type MPI_T_event_registration = usize;
-    pub type MPI_T_event_instance = usize;
-    pub type MPI_T_cb_safety = std::ffi::c_int;
-    pub type MPI_T_source_order = std::ffi::c_int;
-    pub type MPI_T_event_cb_function = usize;
-    pub type MPI_T_event_free_cb_function = usize;
-    pub type MPI_T_event_dropped_cb_function = usize;
 }
 
 /// How often it has been initialized, and not finalized.

@@ -7,16 +7,12 @@ use crate::comm::create::derive;
 use crate::group::{numbers, rank_or};
 use crate::prelude::*;
 
-fn dimensions(ndims: c_int) -> Result<usize> {
-    usize::try_from(ndims).map_err(|_| fail!(MPI_ERR_DIMS, "a grid cannot have {ndims} dimensions"))
-}
-
 /// A grid's number of dimensions, their lengths, and whether each is periodic.
 pub struct Grid(pub c_int, pub In<c_int>, pub In<c_int>);
 
 impl Grid {
     fn axes(self) -> Result<Vec<Axis>> {
-        let periods = self.2.slice(dimensions(self.0)?)?;
+        let periods = self.2.slice(self.0.natural(MPI_ERR_DIMS, "number of dimensions")?)?;
         Ok(numbers(self.1, self.0)?.zip(periods).map(|(len, &it)| Axis { len, periodic: it != 0 }).collect())
     }
 }
@@ -31,7 +27,11 @@ fn grid_within<'call>(comm: MPI_Comm, maxdims: c_int) -> Result<&'call Cartesian
 
 /// Fills in the zeroes of `dims` to make the most even grid of `nnodes` ranks.
 pub fn MPI_Dims_create(nnodes: c_int, ndims: c_int, dims: Out<c_int>) -> Result {
-    let mut lengths: Vec<_> = dims.slice(dimensions(ndims)?)?.iter().map(|&len| len as usize).collect();
+    let mut lengths: Vec<_> = dims
+        .slice(ndims.natural(MPI_ERR_DIMS, "number of dimensions")?)?
+        .iter()
+        .map(|&len| len as usize)
+        .collect();
     balance(nnodes as usize, &mut lengths)?;
     store(dims, ndims, lengths.into_iter())
 }

@@ -13,8 +13,10 @@ const GAPS: &str = "alloc_shared_noncontig";
 const ALIGNMENT: &str = "mpi_minimum_memory_alignment";
 
 /// What an `MPI_Win` names.
+#[derive(AsRef)]
 pub struct WinObject {
     core: Window,
+    #[as_ref]
     errhandler: HandlerSlot,
     cached: Cached,
     hints: InfoObject,
@@ -24,12 +26,6 @@ pub struct WinObject {
     unit: c_int,
     flavor: c_int,
     model: c_int,
-}
-
-impl Handled for WinObject {
-    fn errhandler(&self) -> &HandlerSlot {
-        &self.errhandler
-    }
 }
 
 impl Holder for WinObject {
@@ -74,23 +70,23 @@ impl Hinted for WinObject {
     }
 }
 
-fn bytes(size: MPI_Aint) -> Result<usize> {
-    usize::try_from(size).map_err(|_| fail!(MPI_ERR_SIZE, "the size {size} is negative"))
-}
+/// A window's size at this rank, the unit of its displacements, its hints and its communicator.
+pub struct Shape<P>(pub MPI_Aint, pub P, pub MPI_Info, pub MPI_Comm);
 
-/// Makes a window of what `memory` makes of the alignment and of whether parts may have gaps between them. Gives
-/// the address of this rank's part.
+/// Makes a window of what `memory` makes of the size, the alignment and whether parts may have gaps between them.
+/// Gives the address of this rank's part.
 fn open(
-    memory: impl FnOnce(usize, bool) -> Memory,
-    disp_unit: impl Integer,
-    (info, comm, win): (MPI_Info, MPI_Comm, Out<MPI_Win>),
+    Shape(size, disp_unit, info, comm): Shape<impl Integer>,
+    win: Out<MPI_Win>,
+    memory: impl FnOnce(usize, usize, bool) -> Memory,
 ) -> Result<*mut c_void> {
+    let size = size.natural(MPI_ERR_SIZE, "size")?;
     let (comm, win, hints) = (&comm.get()?.core, win.checked()?, InfoObject::default());
     hints::take(&hints, WinObject::KEYS, info.optional()?);
     let unit = disp_unit.count().ok().filter(|&unit| unit > 0);
     let unit =
         unit.ok_or_else(|| fail!(MPI_ERR_DISP, "the unit of displacements, {disp_unit}, is not positive"))?;
-    let memory = memory(hints.parsed(ALIGNMENT).unwrap_or(1), hints.parsed(GAPS).unwrap_or(false));
+    let memory = memory(size, hints.parsed(ALIGNMENT).unwrap_or(1), hints.parsed(GAPS).unwrap_or(false));
     // SAFETY: the only memory that is not new is a `Buf`, which the program keeps until it frees the window.
     let core = unsafe { Window::new(comm, memory, unit) }?;
     let (size, _, start) = core.memory(comm.rank())?;
@@ -108,55 +104,40 @@ fn open(
 }
 
 /// A window on memory of the program's.
-pub fn MPI_Win_create<C: Count>(
-    base: BufMut,
-    size: MPI_Aint,
-    disp_unit: Displacement<C>,
-    info: MPI_Info,
-    comm: MPI_Comm,
-    win: New<MPI_Win>,
-) -> Result {
-    let (base, size) = (base.address(), bytes(size)?);
-    ensure!(!base.is_null() || size == 0, MPI_ERR_ARG, "the base is null, and the size is {size}");
-    open(|_, _| Memory::Own(base, size), disp_unit, (info, comm, win)).map(drop)
+pub fn MPI_Win_create<C: Count>(base: BufMut, shape: Shape<Displacement<C>>, win: New<MPI_Win>) -> Result {
+    let (base, size) = (base.address(), shape.0);
+    ensure!(!base.is_null() || size <= 0, MPI_ERR_ARG, "the base is null, and the size is {size}");
+    open(shape, win, |size, _, _| Memory::Own(base, size)).map(drop)
 }
 
 /// A window on new memory.
 pub fn MPI_Win_allocate<C: Count>(
-    size: MPI_Aint,
-    disp_unit: Displacement<C>,
-    info: MPI_Info,
-    comm: MPI_Comm,
+    shape: Shape<Displacement<C>>,
     baseptr: OutPointer,
     win: New<MPI_Win>,
 ) -> Result {
-    let (size, baseptr) = (bytes(size)?, baseptr.checked()?);
-    baseptr.set(open(|alignment, _| Memory::New(size, alignment), disp_unit, (info, comm, win))?)
+    baseptr.checked()?.set(open(shape, win, |size, alignment, _| Memory::New(size, alignment))?)
 }
 
 /// A window on new memory that all its ranks can load and store.
 pub fn MPI_Win_allocate_shared<C: Count>(
-    size: MPI_Aint,
-    disp_unit: Displacement<C>,
-    info: MPI_Info,
-    comm: MPI_Comm,
+    shape: Shape<Displacement<C>>,
     baseptr: OutPointer,
     win: New<MPI_Win>,
 ) -> Result {
-    let (size, baseptr) = (bytes(size)?, baseptr.checked()?);
-    let memory = |alignment, has_gaps: bool| Memory::Shared(size, has_gaps.then_some(alignment));
-    baseptr.set(open(memory, disp_unit, (info, comm, win))?)
+    let memory = |size, alignment, has_gaps: bool| Memory::Shared(size, has_gaps.then_some(alignment));
+    baseptr.checked()?.set(open(shape, win, memory)?)
 }
 
 /// A window that memory is attached to later.
 pub fn MPI_Win_create_dynamic(info: MPI_Info, comm: MPI_Comm, win: New<MPI_Win>) -> Result {
-    open(|_, _| Memory::Dynamic, 1, (info, comm, win)).map(drop)
+    open(Shape(0, 1, info, comm), win, |_, _, _| Memory::Dynamic).map(drop)
 }
 
 /// Opens more memory in a dynamic window.
 pub fn MPI_Win_attach(win: MPI_Win, base: BufMut, size: MPI_Aint) -> Result {
     // SAFETY: the program keeps the memory until it detaches it.
-    Ok(unsafe { win.get()?.core.attach(base.address(), bytes(size)?) }?)
+    Ok(unsafe { win.get()?.core.attach(base.address(), size.natural(MPI_ERR_SIZE, "size")?) }?)
 }
 
 /// Closes it again.

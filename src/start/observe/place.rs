@@ -26,7 +26,7 @@ fn has_room(bytes: usize) -> bool {
 }
 
 /// The file that was loaded at `address`.
-pub(crate) fn file_at(address: usize) -> Option<PathBuf> {
+pub fn file_at(address: usize) -> Option<PathBuf> {
     // SAFETY: zeroes make the answer, the call fills it in, and a name that it gives is a C string.
     unsafe {
         let mut found: libc::Dl_info = std::mem::zeroed();

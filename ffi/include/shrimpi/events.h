@@ -1,0 +1,17 @@
+/* The events of the tool interface, of which shrimpi has none. Include <mpi.h>, not this file. */
+
+SHRIMPI_FUNCTION(int, MPI_T_source_get_info, (int source_index, char *name, int *name_len, char *desc, int *desc_len, MPI_T_source_order *ordering, MPI_Count *ticks_per_second, MPI_Count *max_ticks, MPI_Info *info))
+SHRIMPI_FUNCTION(int, MPI_T_source_get_timestamp, (int source_index, MPI_Count *timestamp))
+SHRIMPI_FUNCTION(int, MPI_T_event_get_info, (int event_index, char *name, int *name_len, int *verbosity, MPI_Datatype *array_of_datatypes, MPI_Aint *array_of_displacements, int *num_elements, MPI_T_enum *enumtype, MPI_Info *info, char *desc, int *desc_len, int *bind))
+SHRIMPI_FUNCTION(int, MPI_T_event_handle_alloc, (int event_index, void *obj_handle, MPI_Info info, MPI_T_event_registration *registration))
+SHRIMPI_FUNCTION(int, MPI_T_event_handle_free, (MPI_T_event_registration registration, void *user_data, MPI_T_event_free_cb_function *free))
+SHRIMPI_FUNCTION(int, MPI_T_event_handle_set_info, (MPI_T_event_registration registration, MPI_Info info))
+SHRIMPI_FUNCTION(int, MPI_T_event_handle_get_info, (MPI_T_event_registration registration, MPI_Info *info_used))
+SHRIMPI_FUNCTION(int, MPI_T_event_register_callback, (MPI_T_event_registration registration, MPI_T_cb_safety cb_safety, MPI_Info info, void *user_data, MPI_T_event_cb_function *callback))
+SHRIMPI_FUNCTION(int, MPI_T_event_callback_set_info, (MPI_T_event_registration registration, MPI_T_cb_safety cb_safety, MPI_Info info))
+SHRIMPI_FUNCTION(int, MPI_T_event_callback_get_info, (MPI_T_event_registration registration, MPI_T_cb_safety cb_safety, MPI_Info *info_used))
+SHRIMPI_FUNCTION(int, MPI_T_event_set_dropped_handler, (MPI_T_event_registration registration, MPI_T_event_dropped_cb_function *dropped))
+SHRIMPI_FUNCTION(int, MPI_T_event_read, (MPI_T_event_instance instance, int element_index, void *buffer))
+SHRIMPI_FUNCTION(int, MPI_T_event_copy, (MPI_T_event_instance instance, void *buffer))
+SHRIMPI_FUNCTION(int, MPI_T_event_get_timestamp, (MPI_T_event_instance instance, MPI_Count *timestamp))
+SHRIMPI_FUNCTION(int, MPI_T_event_get_source, (MPI_T_event_instance instance, int *source_index))

@@ -43,8 +43,9 @@ pub trait Representation: Send + Sync {
 impl dyn Representation {
     /// The layout of `datatype` in a file. What is counted in items is scaled, and bytes stay bytes.
     pub(crate) fn stored(&self, datatype: &Datatype) -> Result<Datatype> {
+        let types = datatype.types().iter().map(|old| self.stored(old)).collect::<Result<_>>()?;
         match (datatype.recipe(), datatype.as_basic().filter(|basic| basic.size() > 0)) {
-            (Some(recipe), _) => Datatype::new(recipe.clone().with_types(|old| self.stored(&old))?),
+            (Some(recipe), _) => Datatype::new(recipe.clone(), types),
             (_, Some(basic)) => Datatype::contiguous(self.size_of(basic)?, &Basic::Byte.into()),
             _ => Ok(datatype.clone()),
         }

@@ -18,7 +18,7 @@ unsafe fn over<T: Data>(first: *const T, array: &ArrayBase<impl ndarray::Data, i
     let mut axes = array.shape().iter().zip(array.strides()).rev().filter(|&(&count, _)| count > 1);
     let datatype = axes.try_fold(T::layout().whole(), |old, (&count, stride)| {
         let stride = stride * size_of::<T>() as isize;
-        Datatype::new(Recipe::Vector { count, length: 1, stride, unit: Unit::Bytes, old })
+        Datatype::new(Recipe::Vector { count, length: 1, stride, unit: Unit::Bytes }, vec![old])
     });
     // SAFETY: passed on; the datatype names the array's own items.
     let raw = datatype.and_then(|datatype| unsafe { Raw::new(first.cast(), 1, &datatype) });

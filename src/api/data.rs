@@ -167,9 +167,10 @@ impl Cache {
         let recipe = Recipe::Struct {
             lengths: fields.iter().map(|(_, layout)| layout.count).collect(),
             displacements: fields.iter().map(|&(offset, _)| offset as isize).collect(),
-            types: fields.into_iter().map(|(_, layout)| layout.datatype).collect(),
         };
-        let datatype = Datatype::resized(&Datatype::new(recipe).expect(FITS), 0, size as isize).expect(FITS);
+        let types = fields.into_iter().map(|(_, layout)| layout.datatype).collect();
+        let datatype =
+            Datatype::resized(&Datatype::new(recipe, types).expect(FITS), 0, size as isize).expect(FITS);
         self.first.get_or_init(|| (id, datatype.clone()));
         self.others.write().unwrap_or_else(PoisonError::into_inner).insert(id, datatype.clone());
         datatype

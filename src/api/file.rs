@@ -27,7 +27,7 @@ impl<const N: usize> Block<N> {
         let (etype, item) = (Datatype::basic(Basic::Byte), T::layout().size());
         let axis = |i| SubarrayAxis { size: self.array[i], length: self.shape[i], start: self.start[i] };
         let (axes, old) = ((0..N).map(axis).collect(), Datatype::contiguous(item, &etype)?);
-        let filetype = Datatype::new(Recipe::Subarray { axes, order: Order::C, old })?;
+        let filetype = Datatype::new(Recipe::Subarray { axes, order: Order::C }, vec![old])?;
         let (fits, shape) = (filetype.size() == len, self.shape);
         ensure!(fits, Count, "a block of {shape:?} items does not match a buffer of {}", len / item);
         Ok(Layout { displacement: Some(offset.cast_signed()), etype, filetype, representation: None })

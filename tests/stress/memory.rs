@@ -84,9 +84,9 @@ impl Memory {
         let recipe = Recipe::Struct {
             lengths: vec![1, self.len % self.block],
             displacements: vec![0, full as isize * self.stride],
-            types: vec![Datatype::vector(full, self.block, self.stride, &byte).unwrap(), byte],
         };
-        self.buffer_of(1, &Datatype::new(recipe).unwrap())
+        let types = vec![Datatype::vector(full, self.block, self.stride, &byte).unwrap(), byte];
+        self.buffer_of(1, &Datatype::new(recipe, types).unwrap())
     }
 
     fn buffer_of(&self, count: usize, datatype: &Datatype) -> Buffer {

@@ -179,9 +179,8 @@ impl Game {
         let (count, datatype) = match displacements.iter().copied().eq(0..displacements.len() as isize) {
             true => (displacements.len(), element),
             false => {
-                let recipe =
-                    Recipe::IndexedBlock { length: 1, displacements, unit: Unit::Items, old: element };
-                (1, Datatype::new(recipe).unwrap())
+                let recipe = Recipe::IndexedBlock { length: 1, displacements, unit: Unit::Items };
+                (1, Datatype::new(recipe, vec![element]).unwrap())
             }
         };
         let displacement = self.starts[access.target] + first * self.step;

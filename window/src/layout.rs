@@ -4,7 +4,6 @@
 //! is used many times travels once.
 
 use std::collections::HashMap;
-use std::convert::Infallible;
 
 use shrimpi_core::Buffer;
 use shrimpi_core::datatype::{Basic, Datatype, Recipe};
@@ -13,7 +12,7 @@ use crate::packet::{Code, Packet, length};
 use crate::site::Site;
 
 /// The recipes, whose numbers follow those of the predefined types.
-type List = Vec<Recipe<usize>>;
+type List = Vec<(Recipe, Vec<usize>)>;
 
 /// What an origin has said of its accesses that are not one run of bytes.
 #[derive(Default)]
@@ -56,8 +55,8 @@ fn enlist(datatype: &Datatype, list: &mut List, known: &mut HashMap<*const Recip
     if let Some(&number) = known.get(&std::ptr::from_ref(recipe)) {
         return number;
     }
-    let Ok(numbered) = recipe.clone().with_types(|part| Ok::<_, Infallible>(enlist(&part, list, known)));
-    list.push(numbered);
+    let parts = datatype.types().iter().map(|part| enlist(part, list, known)).collect();
+    list.push((recipe.clone(), parts));
     *known.entry(recipe).or_insert(Basic::ALL.len() + list.len() - 1)
 }
 
@@ -65,9 +64,9 @@ fn enlist(datatype: &Datatype, list: &mut List, known: &mut HashMap<*const Recip
 fn decode(bytes: &[u8]) -> Option<Datatype> {
     let (list, whole): (List, usize) = postcard::from_bytes(bytes).ok()?;
     let mut known: Vec<_> = Basic::ALL.map(Datatype::basic).into();
-    for recipe in list {
-        let recipe = recipe.with_types(|number| known.get(number).cloned().ok_or(())).ok()?;
-        known.push(Datatype::new(recipe).ok()?);
+    for (recipe, parts) in list {
+        let parts = parts.iter().map(|&number| known.get(number).cloned()).collect::<Option<_>>()?;
+        known.push(Datatype::new(recipe, parts).ok()?);
     }
     known.get(whole).cloned()
 }
@@ -83,31 +82,25 @@ mod tests {
         let (old, unit, order) = (|| Datatype::basic(Basic::ShortInt), Unit::Bytes, Order::Fortran);
         let axis = GridAxis { size: 9, distribution: Distribution::Cyclic, block: None, ranks: 2 };
         let recipes = [
-            Recipe::Dup { old: old() },
-            Recipe::Contiguous { count: 3, old: old() },
-            Recipe::Vector { count: 2, length: 3, stride: -40, unit, old: old() },
-            Recipe::Indexed {
-                lengths: vec![1, 2],
-                displacements: vec![5, -3],
-                unit: Unit::Items,
-                old: old(),
-            },
-            Recipe::IndexedBlock { length: 2, displacements: vec![80, 16], unit, old: old() },
-            Recipe::Subarray { axes: vec![SubarrayAxis { size: 5, length: 2, start: 1 }], order, old: old() },
+            Recipe::Dup,
+            Recipe::Contiguous { count: 3 },
+            Recipe::Vector { count: 2, length: 3, stride: -40, unit },
+            Recipe::Indexed { lengths: vec![1, 2], displacements: vec![5, -3], unit: Unit::Items },
+            Recipe::IndexedBlock { length: 2, displacements: vec![80, 16], unit },
+            Recipe::Subarray { axes: vec![SubarrayAxis { size: 5, length: 2, start: 1 }], order },
             Recipe::Darray {
                 ranks: 4,
                 rank: 3,
                 axes: vec![axis, GridAxis { block: Some(2), ..axis }],
                 order,
-                old: old(),
             },
-            Recipe::Resized { lb: -8, extent: 24, old: old() },
+            Recipe::Resized { lb: -8, extent: 24 },
         ];
         let pair = |types: Vec<_>| {
             let (lengths, displacements) = (vec![1; types.len()], vec![0; types.len()]);
-            Datatype::new(Recipe::Struct { lengths, displacements, types }).unwrap()
+            Datatype::new(Recipe::Struct { lengths, displacements }, types).unwrap()
         };
-        let all = pair(recipes.map(|recipe| Datatype::new(recipe).unwrap()).into());
+        let all = pair(recipes.map(|recipe| Datatype::new(recipe, vec![old()]).unwrap()).into());
         let bytes = encode(&all);
         assert_eq!(format!("{:?}", decode(&bytes).unwrap()), format!("{all:?}"));
         assert!(

@@ -61,7 +61,7 @@ pub fn guarded<T: Collective>(
 #[inline(never)]
 fn are_apart<T: Collective>(comm: &Comm, make: impl Fn() -> Result<T>) -> Result<bool> {
     let mut runs = Vec::new();
-    super::uses::visit(&make()?, comm, &mut |buffer, is_write| {
+    super::uses::visit(make()?.as_call(), comm, &mut |buffer, is_write| {
         let first = buffer.runs(|start, len| ControlFlow::Break((start.addr(), len, usize::from(is_write))));
         runs.extend(first.break_value());
     });

@@ -23,7 +23,7 @@ use crate::request::{persistent, started};
 fn used<'call>(call: &impl Collective, comm: MPI_Comm) -> Result<&'call Comm> {
     let comm = &comm.get()?.core;
     if check::is_watched() && call.check(comm).is_ok() {
-        uses::visit(call, comm, &mut |buffer, is_write| drop(check::note(buffer, is_write)));
+        uses::visit(call.as_call(), comm, &mut |buffer, is_write| drop(check::note(buffer, is_write)));
     }
     Ok(comm)
 }

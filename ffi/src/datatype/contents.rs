@@ -89,20 +89,16 @@ impl Arguments {
         values.iter().map(|value| self.natural(*value, what)).collect()
     }
 
-    pub fn datatype(&mut self, handle: MPI_Datatype) -> Result<Datatype> {
-        self.datatypes.push(Ingredient::of(handle)?);
-        Ok(handle.get()?.core.clone())
+    /// Makes the datatype that these arguments asked for. The `old` ones are the last.
+    pub fn create(mut self, recipe: Recipe, old: &[MPI_Datatype], new: NewOrKept<MPI_Datatype>) -> Result {
+        self.datatypes = old.iter().map(|&it| Ingredient::of(it)).collect::<Result<_>>()?;
+        let types = old.iter().map(|it| Ok(it.get()?.core.clone())).collect::<Result<_>>()?;
+        new.create(TypeObject::new(Datatype::new(recipe, types)?, Some(Arc::new(self))))
     }
 
-    /// Makes the datatype that these arguments asked for.
-    pub fn create(self, recipe: Recipe, newtype: NewOrKept<MPI_Datatype>) -> Result {
-        newtype.create(TypeObject::new(Datatype::new(recipe)?, Some(Arc::new(self))))
-    }
-
-    /// The same, with the old datatype as the last argument.
-    pub fn derive(mut self, Types(old, new): Types, recipe: impl FnOnce(Datatype) -> Recipe) -> Result {
-        let old = self.datatype(old)?;
-        self.create(recipe(old), new)
+    /// The same, from one.
+    pub fn derive(self, Types(old, new): Types, recipe: Recipe) -> Result {
+        self.create(recipe, &[old], new)
     }
 
     fn lengths(&self) -> [usize; 4] {

@@ -16,7 +16,7 @@ pub struct Types(pub MPI_Datatype, pub NewOrKept<MPI_Datatype>);
 pub fn MPI_Type_contiguous<C: Count>(count: C, types: Types) -> Result {
     let mut arguments = Arguments::new::<C>(MPI_COMBINER_CONTIGUOUS);
     let count = arguments.count(count)?;
-    arguments.derive(types, |old| Recipe::Contiguous { count, old })
+    arguments.derive(types, Recipe::Contiguous { count })
 }
 
 /// Equal blocks, a number of items or of bytes apart.
@@ -32,7 +32,7 @@ pub fn MPI_Type_vector<C: Count>(
         Arguments::new::<C>(if unit == Unit::Bytes { MPI_COMBINER_HVECTOR } else { MPI_COMBINER_VECTOR });
     let (count, length) = (arguments.count(count)?, arguments.natural(blocklength, LENGTH)?);
     let stride = arguments.number(stride, unit);
-    arguments.derive(types, |old| Recipe::Vector { count, length, stride, unit, old })
+    arguments.derive(types, Recipe::Vector { count, length, stride, unit })
 }
 
 /// Blocks of any lengths, at displacements in items or in bytes.
@@ -49,7 +49,7 @@ pub fn MPI_Type_indexed<C: Count>(
     let count = arguments.count(count)?;
     let lengths = arguments.naturals(blocklengths.slice(count)?, LENGTH)?;
     let displacements = arguments.numbers(displacements.slice(count)?, unit);
-    arguments.derive(types, |old| Recipe::Indexed { lengths, displacements, unit, old })
+    arguments.derive(types, Recipe::Indexed { lengths, displacements, unit })
 }
 
 /// Equal blocks, likewise.
@@ -65,7 +65,7 @@ pub fn MPI_Type_create_indexed_block<C: Count>(
     let mut arguments = Arguments::new::<C>(combiner);
     let (count, length) = (arguments.count(count)?, arguments.natural(blocklength, LENGTH)?);
     let displacements = arguments.numbers(displacements.slice(count)?, unit);
-    arguments.derive(types, |old| Recipe::IndexedBlock { length, displacements, unit, old })
+    arguments.derive(types, Recipe::IndexedBlock { length, displacements, unit })
 }
 
 /// Blocks of any lengths and types, at displacements in bytes.
@@ -81,8 +81,7 @@ pub fn MPI_Type_create_struct<C: Count>(
     let count = arguments.count(count)?;
     let lengths = arguments.naturals(blocklengths.slice(count)?, LENGTH)?;
     let displacements = arguments.numbers(displacements.slice(count)?, Unit::Bytes);
-    let types = types.slice(count)?.iter().map(|old| arguments.datatype(*old)).collect::<Result<_>>()?;
-    arguments.create(Recipe::Struct { lengths, displacements, types }, newtype)
+    arguments.create(Recipe::Struct { lengths, displacements }, types.slice(count)?, newtype)
 }
 
 /// The same data with another lower bound and extent.
@@ -94,7 +93,7 @@ pub fn MPI_Type_create_resized<C: Count>(
 ) -> Result {
     let mut arguments = Arguments::new::<C>(MPI_COMBINER_RESIZED);
     arguments.numbers(&[lb, extent], Unit::Bytes);
-    arguments.derive(Types(oldtype, newtype), |old| Recipe::Resized { lb, extent, old })
+    arguments.derive(Types(oldtype, newtype), Recipe::Resized { lb, extent })
 }
 
 fn dimensions(ndims: c_int) -> Result<usize> {
@@ -126,7 +125,7 @@ pub fn MPI_Type_create_subarray<C: Count>(
     let starts = arguments.naturals(starts.slice(ndims)?, "subarray start")?;
     let axes = (0..ndims).map(|i| SubarrayAxis { size: sizes[i], length: lengths[i], start: starts[i] });
     let order = array_order(arguments.integer(order))?;
-    arguments.derive(types, |old| Recipe::Subarray { axes: axes.collect(), order, old })
+    arguments.derive(types, Recipe::Subarray { axes: axes.collect(), order })
 }
 
 fn grid_axis(size: usize, distrib: c_int, darg: c_int, psize: c_int) -> Result<GridAxis> {
@@ -163,5 +162,5 @@ pub fn MPI_Type_create_darray<C: Count>(
     let axes =
         (0..ndims).map(|i| grid_axis(sizes[i], distribs[i], dargs[i], psizes[i])).collect::<Result<_>>()?;
     let order = array_order(arguments.integer(order))?;
-    arguments.derive(types, |old| Recipe::Darray { ranks, rank: rank as usize, axes, order, old })
+    arguments.derive(types, Recipe::Darray { ranks, rank: rank as usize, axes, order })
 }

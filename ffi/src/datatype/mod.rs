@@ -86,34 +86,37 @@ pub fn MPI_Type_commit(datatype: Out<MPI_Datatype>) -> Result {
 /// A struct takes its bounds from its resized members alone, if it has any (MPI 4.1 §5.1.7). MPICH
 /// counts the others too, so a program may work there and overlap its items here.
 fn warn_of_bounds(datatype: &Datatype) {
-    let Some(recipe) = datatype.recipe().filter(|it| !matches!(it, Recipe::Resized { .. })) else { return };
+    if let Some(Recipe::Resized { .. }) = datatype.recipe() {
+        return;
+    }
     let (lb, ub) = (datatype.lb(), datatype.lb() + datatype.extent());
     let (start, end) = (datatype.true_lb(), datatype.true_lb() + datatype.true_extent());
-    let is_plain = |member: &Datatype| member.size() > 0 && !has_bounds(member);
-    if datatype.size() > 0
-        && (start < lb || end > ub)
-        && recipe.types().iter().any(is_plain)
-        && recipe.types().iter().any(has_bounds)
+    let (members, is_plain) =
+        (datatype.types(), |member: &Datatype| member.size() > 0 && !has_bounds(member));
+    if (start < lb || end > ub)
+        && members.iter().any(is_plain)
+        && members.iter().any(has_bounds)
+        && datatype.size() > 0
     {
         return say(&format!(
             "warning: MPI_Type_commit: a struct has the bounds of its resized members, bytes {lb} to {ub}, and \
              data from {start} to {end}; give it bounds of its own with MPI_Type_create_resized"
         ));
     }
-    recipe.types().iter().for_each(warn_of_bounds);
+    members.iter().for_each(warn_of_bounds);
 }
 
 fn has_bounds(datatype: &Datatype) -> bool {
-    datatype.recipe().is_some_and(|it| {
-        matches!(it, Recipe::Resized { .. } | Recipe::Subarray { .. } | Recipe::Darray { .. })
-            || it.types().iter().any(has_bounds)
-    })
+    matches!(
+        datatype.recipe(),
+        Some(Recipe::Resized { .. } | Recipe::Subarray { .. } | Recipe::Darray { .. })
+    ) || datatype.types().iter().any(has_bounds)
 }
 
 /// A copy of a datatype, committed if the original is.
 pub fn MPI_Type_dup(types: Types) -> Result {
     let Types(oldtype, newtype) = types;
-    Arguments::new::<c_int>(MPI_COMBINER_DUP).derive(types, |old| Recipe::Dup { old })?;
+    Arguments::new::<c_int>(MPI_COMBINER_DUP).derive(types, Recipe::Dup)?;
     newtype.get()?.get()?.committed.store(oldtype.get()?.committed.load(Relaxed), Relaxed);
     attribute::inherit(oldtype, newtype)
 }

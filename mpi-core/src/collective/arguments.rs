@@ -49,13 +49,14 @@ pub struct ReduceScatter {
 }
 
 impl ReduceScatter {
-    pub(super) fn input(&self) -> &Buffer {
+    /// This rank's whole vector.
+    pub fn input(&self) -> &Buffer {
         self.send.whole().expect("listed blocks are refused")
     }
 
     /// Where this rank's block of the result belongs.
     #[inline(always)]
-    pub(super) fn output(&self, team: Team<'_>) -> Buffer {
+    pub fn output(&self, team: Team<'_>) -> Buffer {
         self.receive.clone().unwrap_or_else(|| self.input().slice(0, self.send.get(team.rank()).len()))
     }
 }
@@ -110,8 +111,8 @@ pub struct Allgather {
 impl Allgather {
     /// This rank's block, wherever it is.
     #[inline(always)]
-    pub(super) fn own(&self, team: Team<'_>) -> Buffer {
-        self.send.clone().unwrap_or_else(|| self.receive.get(team.rank()))
+    pub(super) fn own(&self, rank: usize) -> Buffer {
+        self.send.clone().unwrap_or_else(|| self.receive.get(rank))
     }
 
     /// Puts this rank's block in its place.
@@ -135,5 +136,31 @@ impl Alltoall {
     #[inline(always)]
     pub(super) fn outgoing(&self) -> &Blocks {
         self.send.as_ref().unwrap_or(&self.receive)
+    }
+}
+
+/// Every rank sends a block along each edge of its communicator's topology.
+pub struct Neighbours {
+    /// What to send.
+    pub send: Outgoing,
+    /// For a block from each source.
+    pub receive: Blocks,
+}
+
+/// What a rank sends to its neighbours.
+pub enum Outgoing {
+    /// The same to all (`MPI_Neighbor_allgather`).
+    Same(Buffer),
+    /// A block for each destination (`MPI_Neighbor_alltoall`).
+    Each(Blocks),
+}
+impl Outgoing {
+    /// What goes to destination number `index`.
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> Buffer {
+        match self {
+            Self::Same(buffer) => buffer.clone(),
+            Self::Each(blocks) => blocks.get(index),
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::pin::Pin;
 
-use super::{Kind, Pair, Team};
+use super::{Arguments, Pair, Team};
 use crate::{Comm, Request, Result, error};
 
 /// An algorithm under way, on the heap. All but the quickest are kept there, so that the future of
@@ -13,18 +13,15 @@ pub(super) fn on_heap<'a>(algorithm: impl Future<Output = ()> + Send + 'a) -> Wo
     Box::pin(algorithm)
 }
 
-/// The arguments of a collective call.
-pub trait Collective: Send + Sync + Sized + 'static {
-    /// Which collective it is.
-    const KIND: Kind;
-
+/// How a collective call is done.
+pub trait Collective: Arguments + Send + Sync + Sized + 'static {
     /// Refuses arguments that make no sense on `comm`, before anything is sent.
     fn check(&self, comm: &Comm) -> Result<()>;
 
     /// Whether it has an operation of the user's. If not, neither doing it with the built-in
     /// algorithms nor dropping it runs any code of the application.
     fn calls_back(&self) -> bool {
-        false
+        self.as_call().reducer().is_some_and(|it| it.as_builtin().is_none())
     }
 
     /// Does it among the members of one group, with the built-in algorithms.

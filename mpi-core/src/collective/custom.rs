@@ -2,25 +2,28 @@
 
 use std::sync::Arc;
 
-use super::{Algorithms, Collective, Team, Work};
+use super::{Algorithms, AnyCall, Kind, Team, Work};
 
-/// An algorithm from outside this crate for the collective `C`, on intracommunicators.
-pub trait Custom<C: Collective>: Send + Sync + 'static {
-    /// Does `call`, whose arguments have been checked. [`Collective::within`] is the built-in way,
-    /// for the cases that this one does not cover.
-    fn run<'a>(&'a self, team: Team<'a>, call: &'a C) -> Work<'a>;
+/// An algorithm from outside this crate, for intracommunicators.
+pub trait Custom: Send + Sync + 'static {
+    /// Does `call`, whose arguments have been checked, or leaves it to the built-in algorithms.
+    fn run<'a>(&'a self, team: Team<'a>, call: AnyCall<'a>) -> Option<Work<'a>>;
 }
 
-// What is kept for a kind is a `Box<dyn Custom<C>>`, for the `C` of that kind.
 impl Algorithms {
-    /// Has `algorithm` do every `C`.
-    pub fn supply<C: Collective>(&mut self, algorithm: impl Custom<C>) {
-        let algorithm: Box<dyn Custom<C>> = Box::new(algorithm);
-        self.custom[C::KIND as usize] = Some(Arc::new(algorithm));
+    /// Offers `algorithm` every call of `kind`.
+    pub fn supply(&mut self, kind: Kind, algorithm: impl Custom) {
+        self.custom[kind as usize] = Some(Arc::new(Box::new(algorithm) as Box<dyn Custom>));
     }
+}
 
+impl<'a> Team<'a> {
+    /// The work of a user's algorithm, if one takes the call.
     #[inline(always)]
-    pub(super) fn custom<C: Collective>(&self) -> Option<&dyn Custom<C>> {
-        self.custom[C::KIND as usize].as_ref()?.downcast_ref::<Box<dyn Custom<C>>>().map(Box::as_ref)
+    pub(super) fn custom(self, kind: Kind, call: AnyCall<'a>) -> Option<Work<'a>> {
+        self.comm().algorithms().custom[kind as usize]
+            .as_ref()?
+            .downcast_ref::<Box<dyn Custom>>()?
+            .run(self, call)
     }
 }

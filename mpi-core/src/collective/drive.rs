@@ -17,27 +17,27 @@ impl Exchange<'_> {
     #[inline(always)]
     pub async fn step<C: Collective>(&self, call: &C) {
         let (team, comm) = (Team::local(self, C::KIND), self.comm());
-        if comm.is_inter() | comm.is_checked() {
+        if comm.is_inter() | comm.is_checked() | comm.algorithms().custom[C::KIND as usize].is_some() {
             rare(call, team).await;
-        } else if let Some(custom) = comm.algorithms().custom::<C>() {
-            custom.run(team, call).await;
         } else {
             call.within(team).await;
         }
     }
 }
 
-/// The work of a call on an intercommunicator, or in a checked job.
+/// The work of a call on an intercommunicator, in a checked job, or for which a user has an algorithm.
 #[inline(never)]
 fn rare<'a, C: Collective>(call: &'a C, team: Team<'a>) -> Work<'a> {
     Box::pin(async move {
         if team.comm().is_checked() {
             // Under one stamp for all, so that ranks in different calls hear each other out.
-            verify::run(Team::local(team.exchange(), Kind::Barrier), C::KIND, call).await;
+            verify::run(Team::local(team.exchange(), Kind::Barrier), C::KIND, call.as_call()).await;
         }
-        match team.comm().algorithms().custom::<C>() {
-            _ if team.comm().is_inter() => call.between(team, team.remote()).await,
-            Some(custom) => custom.run(team, call).await,
+        if team.comm().is_inter() {
+            return call.between(team, team.remote()).await;
+        }
+        match team.custom(C::KIND, call.as_call()) {
+            Some(work) => work.await,
             None => call.within(team).await,
         }
     })

@@ -14,6 +14,7 @@
 mod allgather;
 mod allreduce;
 mod alltoall;
+mod any;
 mod arguments;
 mod barrier;
 mod bcast;
@@ -40,8 +41,10 @@ mod team;
 mod tree;
 mod verify;
 
+pub use any::{AnyCall, Arguments};
 pub use arguments::{
-    Allgather, Allreduce, Alltoall, Barrier, Bcast, Gather, Reduce, ReduceScatter, Scan, Scatter,
+    Allgather, Allreduce, Alltoall, Barrier, Bcast, Gather, Neighbours, Outgoing, Reduce, ReduceScatter,
+    Scan, Scatter,
 };
 pub use blocks::Blocks;
 pub use call::{Collective, Work};
@@ -50,7 +53,7 @@ pub use custom::Custom;
 pub use drive::Persistent;
 pub use fold::Side;
 use levels::Levels;
-pub use neighbours::{Neighbours, Outgoing};
+
 use operands::Operands;
 use pair::Pair;
 use partial::Partial;

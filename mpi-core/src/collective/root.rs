@@ -58,7 +58,8 @@ impl Root {
 
     /// The root of a checked call within one group.
     #[inline(always)]
-    pub(super) fn rank(self) -> usize {
+    #[doc(hidden)]
+    pub fn rank(self) -> usize {
         match self {
             Self::Rank(rank) => rank,
             _ => unreachable!("only an intercommunicator has such a root"),

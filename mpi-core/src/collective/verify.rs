@@ -3,73 +3,39 @@
 //! Each tells the next round a ring what it is about to do, and a barrier keeps all back until all
 //! agree. Where sizes may differ from pair to pair, the pairs then compare theirs.
 
-use std::any::Any;
-
 use bytemuck::{Pod, Zeroable};
 
-use super::{
-    Allgather, Allreduce, Alltoall, Barrier, Bcast, Collective, Gather, Kind, Reduce, ReduceScatter, Root,
-    Scan, Scatter, Team,
-};
+use super::{AnyCall, Barrier, Blocks, Collective, Kind, Root, Team};
 use crate::contents::Contents;
-use crate::op::{Builtin, Reducer};
+use crate::op::Builtin;
 use crate::{Buffer, Comm};
 
-type AnyCall = dyn Any + Send + Sync;
-
-/// What one rank's arguments say about its dealings with one other.
-#[derive(Default)]
-struct Terms<'a> {
-    /// Tells `MPI_Exscan` from `MPI_Scan`, and the `v` forms from the others.
-    is_variant: bool,
-    root: Option<Root>,
-    reducer: Option<&'a Reducer>,
-    sends: Option<Buffer>,
-    expects: Option<Buffer>,
-}
-
-impl<'a> Terms<'a> {
-    /// Of a call in which every rank that takes part has the same amount of data.
-    fn uniform(data: &Buffer, root: Option<Root>, reducer: Option<&'a Reducer>) -> Self {
+/// Whether `call` is `MPI_Exscan` or a `v` form; what it sends to `peer`; and what it expects from that.
+fn terms(call: AnyCall<'_>, comm: &Comm, peer: usize) -> (bool, Option<Buffer>, Option<Buffer>) {
+    let root = call.root();
+    let (is_root, is_roots_peer) = (root.is_some_and(|it| it.is_here(comm)), root == Some(Root::Rank(peer)));
+    let uniform = |is_variant, data: &Buffer| {
         let data = (root != Some(Root::Elsewhere)).then(|| data.clone());
-        let reducer = reducer.filter(|_| data.is_some());
-        Self { is_variant: false, root, reducer, sends: data.clone(), expects: data }
-    }
-
-    fn of(call: &'a AnyCall, comm: &Comm, peer: usize) -> Self {
-        let none = Self::default();
-        if let Some(Bcast { buffer, root }) = call.downcast_ref() {
-            Self::uniform(buffer, Some(*root), None)
-        } else if let Some(Reduce { send, receive, reducer, root }) = call.downcast_ref() {
-            let data = send.as_ref().filter(|_| !root.is_here(comm)).unwrap_or(receive);
-            Self::uniform(data, Some(*root), Some(reducer))
-        } else if let Some(Allreduce { receive, reducer, .. }) = call.downcast_ref() {
-            Self::uniform(receive, None, Some(reducer))
-        } else if let Some(Scan { send, receive, reducer, exclusive }) = call.downcast_ref() {
-            Self {
-                is_variant: *exclusive,
-                ..Self::uniform(send.as_ref().unwrap_or(receive), None, Some(reducer))
-            }
-        } else if let Some(ReduceScatter { send, reducer, .. }) = call.downcast_ref() {
-            let share = |rank| if comm.is_inter() { send.whole().cloned() } else { Some(send.get(rank)) };
-            Self { reducer: Some(reducer), sends: share(peer), expects: share(comm.rank()), ..none }
-        } else if let Some(Gather { send, receive, root }) = call.downcast_ref() {
-            let sends = send.clone().filter(|_| *root == Root::Rank(peer));
-            let expects = root.is_here(comm).then(|| receive.get(peer));
-            Self { is_variant: receive.even_len().is_none(), root: Some(*root), sends, expects, ..none }
-        } else if let Some(Scatter { send, receive, root }) = call.downcast_ref() {
-            let sends = root.is_here(comm).then(|| send.get(peer));
-            let expects = receive.clone().filter(|_| *root == Root::Rank(peer));
-            Self { is_variant: send.even_len().is_none(), root: Some(*root), sends, expects, ..none }
-        } else if let Some(Allgather { send, receive }) = call.downcast_ref() {
-            let sends = Some(send.clone().unwrap_or_else(|| receive.get(comm.rank())));
-            Self { is_variant: receive.even_len().is_none(), sends, expects: Some(receive.get(peer)), ..none }
-        } else if let Some(Alltoall { send, receive }) = call.downcast_ref() {
-            let sends = Some(send.as_ref().unwrap_or(receive).get(peer));
-            Self { is_variant: receive.even_len().is_none(), sends, expects: Some(receive.get(peer)), ..none }
-        } else {
-            none
+        (is_variant, data.clone(), data)
+    };
+    let uneven = |blocks: &Blocks| blocks.even_len().is_none();
+    let own = |buffer: &Option<Buffer>| buffer.clone().filter(|_| is_roots_peer);
+    match call {
+        AnyCall::Bcast(it) => uniform(false, &it.buffer),
+        AnyCall::Reduce(it) => uniform(false, it.send.as_ref().filter(|_| !is_root).unwrap_or(&it.receive)),
+        AnyCall::Allreduce(it) => uniform(false, &it.receive),
+        AnyCall::Scan(it) => uniform(it.exclusive, it.send.as_ref().unwrap_or(&it.receive)),
+        AnyCall::ReduceScatter(it) if comm.is_inter() => uniform(false, it.input()),
+        AnyCall::ReduceScatter(it) => (false, Some(it.send.get(peer)), Some(it.send.get(comm.rank()))),
+        AnyCall::Gather(it) => (uneven(&it.receive), own(&it.send), is_root.then(|| it.receive.get(peer))),
+        AnyCall::Scatter(it) => (uneven(&it.send), is_root.then(|| it.send.get(peer)), own(&it.receive)),
+        AnyCall::Allgather(it) => {
+            (uneven(&it.receive), Some(it.own(comm.rank())), Some(it.receive.get(peer)))
         }
+        AnyCall::Alltoall(it) => {
+            (uneven(&it.receive), Some(it.outgoing().get(peer)), Some(it.receive.get(peer)))
+        }
+        AnyCall::Barrier(_) | AnyCall::Neighbours(_) => (false, None, None),
     }
 }
 
@@ -93,22 +59,26 @@ struct Claim {
 }
 
 impl Claim {
-    fn new(comm: &Comm, kind: Kind, terms: &Terms<'_>, data: Option<&Buffer>) -> Self {
+    /// Of what this rank sends to `peer` if it `is_outgoing`, or else of what it expects from that.
+    fn new(comm: &Comm, kind: Kind, arguments: AnyCall<'_>, peer: usize, is_outgoing: bool) -> Self {
+        let (is_variant, sends, expects) = terms(arguments, comm, peer);
+        let data = if is_outgoing { sends } else { expects };
+        let reducer = arguments.reducer().filter(|_| data.is_some());
         let mut call = [0; 64];
         let name = comm.runtime().current_call().map_or_else(|| kind.to_string(), |call| call.0.into());
         call.iter_mut().zip(name.bytes()).for_each(|(place, byte)| *place = byte);
-        let root = terms.root.map_or(ABSENT, |root| match root {
+        let root = arguments.root().map_or(ABSENT, |root| match root {
             Root::Rank(rank) => rank as u64,
             Root::Here => HERE,
             Root::Elsewhere => ELSEWHERE,
         });
         Self {
             call,
-            kind: (kind as u64) << 1 | u64::from(terms.is_variant && !comm.is_inter()),
+            kind: (kind as u64) << 1 | u64::from(is_variant && !comm.is_inter()),
             root,
-            op: terms.reducer.map_or(ABSENT, |it| it.as_builtin().map_or(USER_OP, |op| op as u64)),
+            op: reducer.map_or(ABSENT, |it| it.as_builtin().map_or(USER_OP, |op| op as u64)),
             has_data: data.is_some().into(),
-            data: data.map_or(Contents::zeroed(), Contents::of),
+            data: data.as_ref().map_or(Contents::zeroed(), Contents::of),
         }
     }
 
@@ -154,7 +124,7 @@ impl Claim {
 }
 
 /// Returns once the ranks are known to agree on `call`, and ends the job if they do not.
-pub(super) async fn run(team: Team<'_>, kind: Kind, call: &AnyCall) {
+pub(super) async fn run(team: Team<'_>, kind: Kind, call: AnyCall<'_>) {
     let comm = team.comm();
     if comm.is_inter() {
         let everyone: Vec<_> = (0..comm.peers().size()).collect();
@@ -162,7 +132,7 @@ pub(super) async fn run(team: Team<'_>, kind: Kind, call: &AnyCall) {
     }
     compare(team, kind, call, &[team.after(1)], &[team.before(1)]).await;
     Barrier.within(team).await;
-    let partners: Vec<_> = match (kind, Terms::of(call, comm, 0).root) {
+    let partners: Vec<_> = match (kind, call.root()) {
         (Kind::Gather | Kind::Scatter, Some(root)) if !root.is_here(comm) => vec![root.rank()],
         (Kind::Gather | Kind::Scatter | Kind::Allgather | Kind::Alltoall | Kind::ReduceScatter, _) => {
             (0..team.size()).collect()
@@ -174,12 +144,9 @@ pub(super) async fn run(team: Team<'_>, kind: Kind, call: &AnyCall) {
 }
 
 /// Tells the members `to` what this rank sends them, and judges what those in `from` say.
-async fn compare(team: Team<'_>, kind: Kind, call: &AnyCall, to: &[usize], from: &[usize]) {
+async fn compare(team: Team<'_>, kind: Kind, call: AnyCall<'_>, to: &[usize], from: &[usize]) {
     let comm = team.comm();
-    let claim = |peer: usize, is_outgoing: bool| {
-        let terms = Terms::of(call, comm, peer);
-        Claim::new(comm, kind, &terms, if is_outgoing { &terms.sends } else { &terms.expects }.as_ref())
-    };
+    let claim = |peer, is_outgoing| Claim::new(comm, kind, call, peer, is_outgoing);
     let told: Vec<_> = to.iter().map(|&peer| claim(peer, true)).collect();
     let expected: Vec<_> = from.iter().map(|&peer| claim(peer, false)).collect();
     let mut heard = vec![Claim::zeroed(); from.len()];

@@ -115,14 +115,18 @@ impl GridAxis {
     }
 }
 
-pub(super) fn select(mut selections: Vec<Selection>, order: Order, old: &impl Part) -> Result<Map> {
+pub(super) fn select(
+    mut selections: Vec<Selection>,
+    order: Order,
+    old @ Part(_, mut stride): Part,
+) -> Result<Map> {
     if !(1..=MAX_NESTING).contains(&selections.len()) {
         return Err(error!(Arg, "an array has 1 to {MAX_NESTING} dimensions, not {}", selections.len()));
     }
     if order == Order::C {
         selections.reverse();
     }
-    let (mut map, mut stride) = (Map::items(old, 1)?, old.extent());
+    let mut map = Map::items(old, 1)?;
     for Selection { size, start, blocks, length, step, tail } in selections {
         let spacing = if blocks > 1 { place(step, stride)? } else { 0 };
         let whole = map.clone().repeat(if blocks > 0 { length } else { 0 }, stride)?.repeat(blocks, spacing);

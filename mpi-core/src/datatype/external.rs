@@ -108,15 +108,10 @@ impl Datatype {
             (Some((pair, Kind::Pair(value, index))), _) => (0..bytes / pair.size())
                 .try_for_each(|_| [value, index].into_iter().try_for_each(|half| visit(half, half.size()))),
             (Some((basic, _)), _) => visit(basic, bytes),
-            (None, Some(Recipe::Struct { lengths, types, .. })) => {
-                (0..bytes / self.size()).try_for_each(|_| {
-                    types
-                        .iter()
-                        .zip(lengths)
-                        .try_for_each(|(old, length)| old.each_run(length * old.size(), visit))
-                })
-            }
-            (None, recipe) => recipe.map_or(Ok(()), |recipe| recipe.types()[0].each_run(bytes, visit)),
+            (None, Some(Recipe::Struct { lengths, .. })) => (0..bytes / self.size())
+                .flat_map(|_| self.types().iter().zip(lengths))
+                .try_for_each(|(old, length)| old.each_run(length * old.size(), visit)),
+            (None, _) => self.types().iter().try_for_each(|old| old.each_run(bytes, visit)),
         }
     }
 }

@@ -27,11 +27,9 @@ pub(super) struct Map {
     pub signature: Signature,
 }
 
-/// A finished datatype, as the constructors of others see it.
-pub(super) trait Part {
-    fn map(&self) -> &Map;
-    fn extent(&self) -> isize;
-}
+/// A finished datatype, as the constructors of others see it: its map, and its extent.
+#[derive(Clone, Copy)]
+pub(super) struct Part<'a>(pub &'a Map, pub isize);
 
 /// The result of checked arithmetic on sizes and offsets.
 pub(super) fn fits<T>(value: Option<T>) -> Result<T> {
@@ -82,8 +80,8 @@ impl Map {
     }
 
     /// `count` items of `datatype`, one after another.
-    pub fn items(datatype: &impl Part, count: usize) -> Result<Self> {
-        datatype.map().clone().repeat(count, datatype.extent())
+    pub fn items(Part(map, extent): Part, count: usize) -> Result<Self> {
+        map.clone().repeat(count, extent)
     }
 
     /// `count` copies, `stride` bytes apart.
@@ -165,8 +163,8 @@ impl Map {
     }
 
     /// Notes that the map has `old`'s element, even if it is empty.
-    pub fn made_of(self, old: &impl Part) -> Self {
-        Self { element: old.map().element, ..self }
+    pub fn made_of(self, Part(old, _): Part) -> Self {
+        Self { element: old.element, ..self }
     }
 
     /// The same data between explicit bounds.

@@ -28,20 +28,17 @@ pub use basic::Basic;
 pub(crate) use basic::{Kind, Scalar};
 pub use map::MAX_NESTING;
 use map::{Map, Part};
-pub use recipe::Unit;
+pub use recipe::{Recipe, Unit};
 pub use runs::Runs;
 
 use crate::{Result, ensure};
-
-/// The arguments of a constructor: what [`Datatype::new`] takes.
-pub type Recipe<T = Datatype> = recipe::Recipe<T>;
 
 /// A description of typed data in memory. It is one word, immutable, and cheap to clone. It equals its
 /// clones, and not another made from the same recipe.
 // Points into `PREDEFINED`, or else came from `Arc::into_raw` and owns one count. Either way a
 // look-up is one load, and predefined types never touch an atomic.
 #[derive(PartialEq, Eq, derive_more::Debug)]
-#[debug("{}", self.recipe().map_or_else(|| self.to_string(), |recipe| format!("{recipe:?}")))]
+#[debug("{}", self.recipe().map_or_else(|| self.to_string(), |recipe| format!("{recipe:?} of {:?}", self.types())))]
 pub struct Datatype(NonNull<Node>);
 
 // SAFETY: it is a `&'static Node` or an `Arc<Node>`, and a node is immutable.
@@ -60,6 +57,7 @@ struct Node {
     map: Map,
     lb: isize,
     recipe: Option<Recipe>,
+    types: Vec<Datatype>,
 }
 
 impl Node {
@@ -70,7 +68,7 @@ impl Node {
             true => 1,
             false => 0,
         };
-        Self { basic: None, depth: 0, dense_items, extent, map, lb, recipe: None }
+        Self { basic: None, depth: 0, dense_items, extent, map, lb, recipe: None, types: Vec::new() }
     }
 
     const fn predefined(basic: Basic) -> Self {
@@ -99,20 +97,20 @@ impl Datatype {
         Self(NonNull::from_ref(&PREDEFINED[basic as usize]).cast())
     }
 
-    /// The derived datatype that `recipe` describes.
+    /// The derived datatype that `recipe` makes of `types`.
     ///
     /// Fails if the recipe contradicts itself, if a size or a bound does not fit 63 bits, or if the
     /// type would be nested more than [`MAX_NESTING`] deep.
-    pub fn new(recipe: Recipe) -> Result<Self> {
-        let depth = 1 + recipe.types().iter().map(|old| old.node().depth).max().unwrap_or(0);
+    pub fn new(recipe: Recipe, types: Vec<Self>) -> Result<Self> {
+        let depth = 1 + types.iter().map(|old| old.node().depth).max().unwrap_or(0);
         ensure!(
             depth <= MAX_NESTING,
             Type,
             "a datatype can be nested at most {MAX_NESTING} deep; list its parts in one struct instead"
         );
-        let map = recipe.map()?;
+        let map = recipe.map(&Vec::from_iter(types.iter().map(|old| Part(&old.node().map, old.extent()))))?;
         let (lb, extent) = map.lb_and_extent()?;
-        let node = Arc::new(Node { depth, recipe: Some(recipe), ..Node::new(map, lb, extent) });
+        let node = Arc::new(Node { depth, recipe: Some(recipe), types, ..Node::new(map, lb, extent) });
         // SAFETY: an `Arc` is never null.
         Ok(Self(unsafe { NonNull::new_unchecked(Arc::into_raw(node).cast_mut()) }))
     }
@@ -132,6 +130,11 @@ impl Datatype {
     /// How the datatype was made, unless it is predefined.
     pub fn recipe(&self) -> Option<&Recipe> {
         self.node().recipe.as_ref()
+    }
+
+    /// The datatypes that it was made of.
+    pub fn types(&self) -> &[Self] {
+        &self.node().types
     }
 
     /// The one predefined datatype that all the data consists of, if there is one.
@@ -188,27 +191,17 @@ impl Datatype {
 impl Datatype {
     /// `count` items of `old`, one after another.
     pub fn contiguous(count: usize, old: &Self) -> Result<Self> {
-        Self::new(Recipe::Contiguous { count, old: old.clone() })
+        Self::new(Recipe::Contiguous { count }, vec![old.clone()])
     }
 
     /// `count` blocks of `length` items of `old`, whose starts are `stride` items apart.
     pub fn vector(count: usize, length: usize, stride: isize, old: &Self) -> Result<Self> {
-        Self::new(Recipe::Vector { count, length, stride, unit: Unit::Items, old: old.clone() })
+        Self::new(Recipe::Vector { count, length, stride, unit: Unit::Items }, vec![old.clone()])
     }
 
     /// The data of `old` with another lower bound and extent.
     pub fn resized(old: &Self, lb: isize, extent: isize) -> Result<Self> {
-        Self::new(Recipe::Resized { lb, extent, old: old.clone() })
-    }
-}
-
-impl Part for Datatype {
-    fn map(&self) -> &Map {
-        &self.node().map
-    }
-
-    fn extent(&self) -> isize {
-        self.node().extent
+        Self::new(Recipe::Resized { lb, extent }, vec![old.clone()])
     }
 }
 

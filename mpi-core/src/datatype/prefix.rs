@@ -40,12 +40,12 @@ impl Datatype {
         // Each turn descends into the item that the prefix ends in.
         while measure(&found) < amount {
             match (datatype.recipe(), datatype.as_basic().map(Basic::kind)) {
-                (Some(Recipe::Struct { lengths, types, .. }), _) => {
-                    let mut blocks = types.iter().zip(lengths);
+                (Some(Recipe::Struct { lengths, .. }), _) => {
+                    let mut blocks = datatype.types().iter().zip(lengths);
                     datatype = blocks.find(|(old, length)| take(&mut found, old, **length) != Some(true))?.0;
                 }
-                (Some(recipe), _) if datatype.size() > 0 => {
-                    datatype = &recipe.types()[0];
+                (Some(_), _) if datatype.size() > 0 => {
+                    datatype = &datatype.types()[0];
                     take(&mut found, datatype, usize::MAX)?;
                 }
                 (None, Some(Kind::Pair(value, _))) => {

@@ -27,7 +27,7 @@ impl Model {
             };
             return Self { entries, ..Self::default() };
         };
-        let olds: Vec<_> = recipe.types().iter().map(Self::of).collect();
+        let olds: Vec<_> = datatype.types().iter().map(Self::of).collect();
         let mut model = Self::default();
         let mut block = |old: usize, length: usize, at: isize, unit: Unit| {
             let extent = olds[old].bounds().1;
@@ -148,32 +148,32 @@ fn random_type(rng: &mut Rng, depth: usize) -> Datatype {
         next
     });
     let displacements = displacements.collect();
+    let mut types = vec![old];
     let recipe = match rng.usize(..9) {
-        0 => Recipe::Dup { old },
-        1 => Recipe::Contiguous { count, old },
-        2 => Recipe::Vector { count, length, stride: rng.isize(-reach..reach), unit, old },
-        3 => Recipe::Indexed { lengths, displacements, unit, old },
-        4 => Recipe::IndexedBlock { length, displacements, unit, old },
-        5 => Recipe::Struct {
-            lengths,
-            displacements,
-            types: (0..count).map(|_| random_type(rng, depth - 1)).collect(),
-        },
-        6 => Recipe::Resized { lb: rng.isize(-20..20), extent: rng.isize(-20..200), old },
+        0 => Recipe::Dup,
+        1 => Recipe::Contiguous { count },
+        2 => Recipe::Vector { count, length, stride: rng.isize(-reach..reach), unit },
+        3 => Recipe::Indexed { lengths, displacements, unit },
+        4 => Recipe::IndexedBlock { length, displacements, unit },
+        5 => {
+            types = (0..count).map(|_| random_type(rng, depth - 1)).collect();
+            Recipe::Struct { lengths, displacements }
+        }
+        6 => Recipe::Resized { lb: rng.isize(-20..20), extent: rng.isize(-20..200) },
         7 => {
             let axes = (0..rng.usize(1..4)).map(|_| {
                 let (start, length) = (rng.usize(..2), rng.usize(1..4));
                 SubarrayAxis { size: start + length + rng.usize(..2), length, start }
             });
-            Recipe::Subarray { axes: axes.collect(), order, old }
+            Recipe::Subarray { axes: axes.collect(), order }
         }
         _ => {
             let axes: Vec<_> = (0..rng.usize(1..3)).map(|_| random_axis(rng)).collect();
             let ranks = axes.iter().map(|axis| axis.ranks).product();
-            Recipe::Darray { ranks, rank: rng.usize(..ranks), axes, order, old }
+            Recipe::Darray { ranks, rank: rng.usize(..ranks), axes, order }
         }
     };
-    Datatype::new(recipe).unwrap()
+    Datatype::new(recipe, types).unwrap()
 }
 
 fn random_axis(rng: &mut Rng) -> GridAxis {
@@ -228,7 +228,7 @@ fn check_copies(rng: &mut Rng, datatype: &Datatype, count: usize, items: &Model)
     let span = data.start..data.end + signed(MARGIN);
     let index = |place: &isize| (place - span.start).cast_unsigned();
     let (source, base) = memory(rng, &span);
-    let twin = Datatype::new(Recipe::Dup { old: datatype.clone() }).unwrap();
+    let twin = Datatype::new(Recipe::Dup, vec![datatype.clone()]).unwrap();
     let cut = rng.usize(..=places.len());
     for range in [0..places.len(), cut..rng.usize(cut..=places.len())] {
         let (offset, len, places) = (range.start, range.len(), &places[range]);
@@ -289,12 +289,12 @@ fn check_rows(rng: &mut Rng, item: &Datatype, gap: isize) {
     for count in [rng.usize(1..8), rng.usize(30..70), rng.usize(250..300)] {
         let displacements = (0..signed(count)).map(|i| i * (extent + 3) + rng.isize(0..3)).collect();
         let rows = [
-            (Recipe::Resized { lb: 0, extent, old: item.clone() }, count),
-            (Recipe::Resized { lb: 0, extent: -extent, old: item.clone() }, count),
-            (Recipe::IndexedBlock { length: 1, displacements, unit: Unit::Bytes, old: item.clone() }, 1),
+            (Recipe::Resized { lb: 0, extent }, count),
+            (Recipe::Resized { lb: 0, extent: -extent }, count),
+            (Recipe::IndexedBlock { length: 1, displacements, unit: Unit::Bytes }, 1),
         ];
         for (recipe, count) in rows {
-            let datatype = Datatype::new(recipe).unwrap();
+            let datatype = Datatype::new(recipe, vec![item.clone()]).unwrap();
             println!("{count} of {datatype:?}");
             check_copies(rng, &datatype, count, &Model::of(&datatype).repeated(count));
         }
@@ -329,7 +329,7 @@ fn small_records_with_holes_copy() {
             rng.shuffle(&mut fields);
         }
         let (lengths, (displacements, types)) = (vec![1; fields.len()], fields.into_iter().unzip());
-        let record = Datatype::new(Recipe::Struct { lengths, displacements, types }).unwrap();
+        let record = Datatype::new(Recipe::Struct { lengths, displacements }, types).unwrap();
         let gap = rng.isize(0..12);
         check_rows(&mut rng, &record, gap);
     }
@@ -372,9 +372,7 @@ fn a_prefix_has_the_elements_and_signature_of_its_flat_list() {
         let bytes = types.iter().map(Datatype::size).sum();
         let hash = |types: &[Datatype]| {
             let (lengths, displacements) = (vec![1; elements], vec![0; elements]);
-            Datatype::new(Recipe::Struct { lengths, displacements, types: types.to_vec() })
-                .unwrap()
-                .signature(bytes)
+            Datatype::new(Recipe::Struct { lengths, displacements }, types.to_vec()).unwrap().signature(bytes)
         };
         assert_eq!(datatype.elements(bytes), Some(elements));
         assert_eq!(datatype.bytes_of_elements(elements), Some(bytes));
@@ -444,12 +442,10 @@ fn a_huge_type_is_cheap_and_seeks_at_once() {
 fn sizes_and_bounds_that_overflow_are_refused() {
     let double = Datatype::basic(Basic::Double);
     let far = |displacements: Vec<isize>| {
-        Datatype::new(Recipe::IndexedBlock {
-            length: 1,
-            displacements,
-            unit: Unit::Bytes,
-            old: double.clone(),
-        })
+        Datatype::new(
+            Recipe::IndexedBlock { length: 1, displacements, unit: Unit::Bytes },
+            vec![double.clone()],
+        )
     };
     for result in [
         Datatype::contiguous(1 << 60, &double),
@@ -468,11 +464,10 @@ fn sizes_and_bounds_that_overflow_are_refused() {
 fn the_deepest_type_works_and_a_deeper_one_is_refused() {
     let wrap = |inner: &Datatype| {
         let types = vec![inner.clone(), Basic::Char.into()];
-        Datatype::new(Recipe::Struct {
-            lengths: vec![1, 1],
-            displacements: vec![0, inner.extent() + 1],
+        Datatype::new(
+            Recipe::Struct { lengths: vec![1, 1], displacements: vec![0, inner.extent() + 1] },
             types,
-        })
+        )
     };
     let deepest = (0..MAX_NESTING).fold(Basic::Byte.into(), |inner, _| wrap(&inner).unwrap());
     let source: Vec<u8> = (0..deepest.extent()).map(|i| i as u8).collect();

@@ -112,23 +112,24 @@ fn two_ranks_with_different_counts_both_fail() {
 /// Passes the data round the ring.
 struct Relay;
 
-impl Custom<Bcast> for Relay {
-    fn run<'a>(&'a self, team: Team<'a>, call: &'a Bcast) -> Work<'a> {
-        Box::pin(async move {
+impl Custom for Relay {
+    fn run<'a>(&'a self, team: Team<'a>, call: AnyCall<'a>) -> Option<Work<'a>> {
+        let AnyCall::Bcast(call) = call else { return None };
+        Some(Box::pin(async move {
             if call.root != Root::Rank(team.rank()) {
                 team.receive(team.before(1), call.buffer.clone()).await;
             }
             if call.root != Root::Rank(team.after(1)) {
                 team.send(team.after(1), &call.buffer).await;
             }
-        })
+        }))
     }
 }
 
 #[test]
 fn an_algorithm_from_outside_replaces_the_built_in_ones() {
     let mut algorithms = Algorithms::default();
-    algorithms.supply(Relay);
+    algorithms.supply(Kind::Bcast, Relay);
     let outcome = Simulator::new(20).algorithms(algorithms).run(|world| {
         let cell = [Cell::new(world.rank() as f64)];
         world.run(&Bcast { buffer: doubles(&cell), root: Root::Rank(5) }).unwrap();

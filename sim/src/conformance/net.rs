@@ -97,11 +97,10 @@ impl<T: Transport> Net<T> {
             lengths: vec![cut, len - cut],
             displacements: vec![(len - cut) as isize, 0],
             unit: Unit::Bytes,
-            old: Basic::Byte.into(),
         };
         // SAFETY: the datatype covers just `scratch`, which is left alone during the call.
-        let buffer =
-            Datatype::new(recipe).and_then(|it| unsafe { Buffer::new(self.scratch.as_ptr(), 1, &it) });
+        let buffer = Datatype::new(recipe, vec![Basic::Byte.into()])
+            .and_then(|it| unsafe { Buffer::new(self.scratch.as_ptr(), 1, &it) });
         let buffer = buffer.expect("two blocks of bytes make a datatype");
         let taken = self.endpoints[from].try_send(to, header, &buffer.payload(0, len), urgency);
         // Spoils the packet of a transport that reads the payload later.

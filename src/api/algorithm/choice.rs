@@ -37,38 +37,39 @@ impl Own {
     }
 }
 
-/// Each of the core's collectives, the kinds that it stands for, and how it is given algorithms.
-type Family = (core::Kind, &'static [Kind], fn(&mut Algorithms, Adapter));
-
-macro_rules! families {
-    ($($core:ident: $($kind:ident)*,)*) => {
-        const FAMILIES: &[Family] =
-            &[$((core::Kind::$core, &[$(Kind::$kind),*], |all, own| all.supply::<core::$core>(own))),*];
-    };
-}
-
-families! {
-    Barrier: Barrier, Bcast: Bcast, Reduce: Reduce, Allreduce: Allreduce, ReduceScatter: ReduceScatter,
-    Scan: Scan Exscan, Gather: Gather, Scatter: Scatter, Allgather: Allgather Allgatherv,
-    Alltoall: Alltoall Alltoallv, Neighbours: Neighbors,
+/// The core's collective that stands for `kind`.
+fn family(kind: Kind) -> core::Kind {
+    match kind {
+        Kind::Barrier => core::Kind::Barrier,
+        Kind::Bcast => core::Kind::Bcast,
+        Kind::Reduce => core::Kind::Reduce,
+        Kind::Allreduce => core::Kind::Allreduce,
+        Kind::ReduceScatter => core::Kind::ReduceScatter,
+        Kind::Scan | Kind::Exscan => core::Kind::Scan,
+        Kind::Gather => core::Kind::Gather,
+        Kind::Scatter => core::Kind::Scatter,
+        Kind::Allgather | Kind::Allgatherv => core::Kind::Allgather,
+        Kind::Alltoall | Kind::Alltoallv => core::Kind::Alltoall,
+        Kind::Neighbors => core::Kind::Neighbours,
+    }
 }
 
 /// Has `algorithms` use what `list` names, and otherwise the user's `own`. The name `auto` is the built-in choice.
 pub fn choose(algorithms: &mut Algorithms, own: &[Own], list: &str) -> Result<()> {
     let (entries, plain) = (Algorithms::entries(list)?, |name: &str| name.replace('_', "").to_lowercase());
-    for &(family, kinds, supply) in FAMILIES {
-        let mut own = Vec::from_iter(own.iter().filter(|own| kinds.contains(&own.kind)).cloned());
-        if let Some((_, name)) = entries.iter().rfind(|(kind, _)| *kind == family) {
+    for kind in core::Kind::ALL.into_iter().chain([core::Kind::Neighbours]) {
+        let mut own = Vec::from_iter(own.iter().filter(|own| family(own.kind) == kind).cloned());
+        if let Some((_, name)) = entries.iter().rfind(|entry| entry.0 == kind) {
             let others =
                 Vec::from_iter(own.extract_if(.., |own| plain(&own.name) != plain(name)).map(|own| own.name));
             if own.is_empty() && *name != "auto" {
                 let and = if others.is_empty() { "" } else { ", and this program's " };
                 let unknown = |cause| error!(Arg, "{cause}{and}{}", others.join(", "));
-                algorithms.choose(family, name).map_err(unknown)?;
+                algorithms.choose(kind, name).map_err(unknown)?;
             }
         }
         if !own.is_empty() {
-            supply(algorithms, Adapter(own));
+            algorithms.supply(kind, Adapter(own));
         }
     }
     Ok(())

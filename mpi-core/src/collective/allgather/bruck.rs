@@ -12,7 +12,7 @@ pub async fn run(team: Team<'_>, call: &Allgather) {
     }
     let scratch = team.scratch(call.receive.total());
     let packed = call.receive.over(&scratch);
-    team.copy(&call.own(team), &packed.get(team.rank()));
+    team.copy(&call.own(team.rank()), &packed.get(team.rank()));
     circulate(team, &packed, None).await;
     for rank in 0..team.size() {
         team.copy(&packed.get(rank), &call.receive.get(rank));

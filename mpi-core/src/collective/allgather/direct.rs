@@ -6,7 +6,7 @@ use crate::collective::{Allgather, Team};
 
 #[inline(always)]
 pub async fn run(team: Team<'_>, call: &Allgather) {
-    let (own, mut batch) = (call.own(team), team.batch());
+    let (own, mut batch) = (call.own(team.rank()), team.batch());
     for distance in 1..team.size() {
         batch.send_any(team, team.after(distance), &own);
     }

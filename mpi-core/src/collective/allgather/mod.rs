@@ -9,8 +9,6 @@ use super::{Algorithm, Allgather, Collective, Kind, Pair, Step, Team, check_in_p
 use crate::{Comm, Result};
 
 impl Collective for Allgather {
-    const KIND: Kind = Kind::Allgather;
-
     #[inline(always)]
     fn check(&self, comm: &Comm) -> Result<()> {
         check_in_place(&self.send, true, comm)?;
@@ -18,10 +16,10 @@ impl Collective for Allgather {
     }
 
     async fn within(&self, team: Team<'_>) {
-        if !team.skips(self.receive.total()) && team.shares(Self::KIND, Step::Allgather(self)) {
+        if !team.skips(self.receive.total()) && team.shares(Kind::Allgather, Step::Allgather(self)) {
             return;
         }
-        match team.select(Self::KIND, self.receive.total(), |_| true) {
+        match team.select(Kind::Allgather, self.receive.total(), |_| true) {
             Algorithm::Direct => direct::run(team, self).await,
             Algorithm::Bruck => bruck::run(team.indirect().cutting(&self.receive), self).await,
             Algorithm::TwoLevel => on_heap(two_level::run(team.cutting(&self.receive), self)).await,
@@ -35,7 +33,7 @@ impl Collective for Allgather {
     }
 
     async fn between(&self, local: Team<'_>, remote: Team<'_>) {
-        let own = self.own(local);
+        let own = self.own(local.rank());
         remote.swap_with_all(|_| own.clone(), &self.receive).await;
     }
 }

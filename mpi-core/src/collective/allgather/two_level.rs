@@ -15,7 +15,7 @@ pub async fn run(team: Team<'_>, call: &Allgather) {
 
     let here = placement.hosts().nth(levels.here).expect("this host is one of them");
     let receive = Blocks::listed(here.map(|place| blocks.get(place)));
-    levels.host.run(Gather { send: Some(call.own(team)), receive, root: levels.leader.into() }).await;
+    levels.host.run(Gather { send: Some(call.own(team.rank())), receive, root: levels.leader.into() }).await;
     if let Some(leaders) = levels.leaders() {
         let receive = Blocks::packed(whole.clone(), placement.hosts().map(|places| blocks.run(places).len()));
         leaders.run(Allgather { send: None, receive }).await;

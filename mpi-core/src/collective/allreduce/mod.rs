@@ -19,12 +19,6 @@ use crate::{Buffer, Comm, Request, Result};
 const ON_STACK: usize = 256;
 
 impl Collective for Allreduce {
-    const KIND: Kind = Kind::Allreduce;
-
-    fn calls_back(&self) -> bool {
-        self.reducer.as_builtin().is_none()
-    }
-
     #[inline(always)]
     fn check(&self, comm: &Comm) -> Result<()> {
         check_in_place(&self.send, true, comm)?;
@@ -34,10 +28,10 @@ impl Collective for Allreduce {
     #[inline(always)]
     async fn within(&self, team: Team<'_>) {
         let operands = Operands::new(&self.send, &self.receive, &self.reducer);
-        if team.skips(operands.len()) || team.shares(Self::KIND, operands.step(None)) {
+        if team.skips(operands.len()) || team.shares(Kind::Allreduce, operands.step(None)) {
             return;
         }
-        match team.select(Self::KIND, operands.len(), |algorithm| operands.allow(team, algorithm)) {
+        match team.select(Kind::Allreduce, operands.len(), |algorithm| operands.allow(team, algorithm)) {
             Algorithm::Doubling if operands.len() <= DOUBLING_PIECE => doubling::run(team, operands).await,
             Algorithm::Doubling => on_heap(doubling::run_in_pieces(team, operands)).await,
             Algorithm::Direct => direct::run(team, operands).await,

@@ -7,8 +7,6 @@ use super::{Algorithm, Alltoall, Collective, Kind, Pair, Step, Team, check_in_pl
 use crate::{Comm, Result};
 
 impl Collective for Alltoall {
-    const KIND: Kind = Kind::Alltoall;
-
     #[inline(always)]
     fn check(&self, comm: &Comm) -> Result<()> {
         check_in_place(&self.send, true, comm)?;
@@ -18,11 +16,11 @@ impl Collective for Alltoall {
 
     async fn within(&self, team: Team<'_>) {
         let even = self.receive.even_len().filter(|&len| !team.skips(len));
-        if even.is_some() && team.shares(Self::KIND, Step::Alltoall(self)) {
+        if even.is_some() && team.shares(Kind::Alltoall, Step::Alltoall(self)) {
             return;
         }
         let (len, allows) = (even.unwrap_or(0), |algorithm| even.is_some() || algorithm != Algorithm::Bruck);
-        match (team.select(Self::KIND, len, allows), &self.send) {
+        match (team.select(Kind::Alltoall, len, allows), &self.send) {
             (Algorithm::Bruck, _) => bruck::run(team.indirect(), self, len).await,
             (_, Some(send)) => pairwise::run(team, send, &self.receive).await,
             (_, None) => pairwise::in_place(team, &self.receive).await,

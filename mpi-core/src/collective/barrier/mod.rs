@@ -9,18 +9,16 @@ use super::{Algorithm, Barrier, Collective, Kind, Pair, Reach, Step, Team, on_he
 use crate::{Buffer, Comm, Request, Result};
 
 impl Collective for Barrier {
-    const KIND: Kind = Kind::Barrier;
-
     #[inline(always)]
     fn check(&self, _: &Comm) -> Result<()> {
         Ok(())
     }
 
     async fn within(&self, team: Team<'_>) {
-        if team.shares(Self::KIND, Step::Barrier { root: None }) {
+        if team.shares(Kind::Barrier, Step::Barrier { root: None }) {
             return;
         }
-        let radix = match team.select(Self::KIND, 0, |_| true) {
+        let radix = match team.select(Kind::Barrier, 0, |_| true) {
             Algorithm::Direct => team.size(),
             Algorithm::Dissemination if team.reach == Reach::Host => BARRIER_RADIX.0,
             Algorithm::Dissemination => BARRIER_RADIX.1,

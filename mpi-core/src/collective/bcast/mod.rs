@@ -16,8 +16,6 @@ impl Team<'_> {
 }
 
 impl Collective for Bcast {
-    const KIND: Kind = Kind::Bcast;
-
     #[inline(always)]
     fn check(&self, comm: &Comm) -> Result<()> {
         self.root.check(comm)
@@ -25,10 +23,10 @@ impl Collective for Bcast {
 
     async fn within(&self, team: Team<'_>) {
         let (buffer, root) = (&self.buffer, self.root.rank());
-        if team.skips(buffer.len()) || team.shares(Self::KIND, Step::Bcast { buffer, root }) {
+        if team.skips(buffer.len()) || team.shares(Kind::Bcast, Step::Bcast { buffer, root }) {
             return;
         }
-        match team.select(Self::KIND, buffer.len(), |_| true) {
+        match team.select(Kind::Bcast, buffer.len(), |_| true) {
             Algorithm::TwoLevel => on_heap(two_level::run(team, buffer, root)).await,
             Algorithm::ScatterAllgather => on_heap(scatter_allgather::run(team, buffer, root)).await,
             shape => tree::run(team, Tree::new(team, root, shape), buffer).await,

@@ -8,8 +8,6 @@ use super::{Algorithm, Collective, Gather, Kind, Pair, Root, Team, check_in_plac
 use crate::{Comm, Result};
 
 impl Collective for Gather {
-    const KIND: Kind = Kind::Gather;
-
     #[inline(always)]
     fn check(&self, comm: &Comm) -> Result<()> {
         self.root.check_blocks(&self.receive, comm)?;
@@ -17,7 +15,7 @@ impl Collective for Gather {
     }
 
     async fn within(&self, team: Team<'_>) {
-        match team.select_rooted(Self::KIND, self.root.rank(), &self.receive, &self.send) {
+        match team.select_rooted(Kind::Gather, self.root.rank(), &self.receive, &self.send) {
             (Algorithm::Flat, _) => flat::run(team, self).await,
             (Algorithm::TwoLevel, len) => on_heap(two_level::run(team.indirect(), self, len)).await,
             (shape, len) => on_heap(tree::run(team.indirect(), self, shape, len)).await,

@@ -31,12 +31,6 @@ pub(super) async fn to_scratch<'a>(team: Team<'a>, input: &Buffer, reducer: &Red
 }
 
 impl Collective for Reduce {
-    const KIND: Kind = Kind::Reduce;
-
-    fn calls_back(&self) -> bool {
-        self.reducer.as_builtin().is_none()
-    }
-
     #[inline(always)]
     fn check(&self, comm: &Comm) -> Result<()> {
         self.root.check(comm)?;

@@ -10,12 +10,6 @@ use super::{Algorithm, Collective, Kind, ReduceScatter, Scatter, Team, check_in_
 use crate::{Comm, Result, error};
 
 impl Collective for ReduceScatter {
-    const KIND: Kind = Kind::ReduceScatter;
-
-    fn calls_back(&self) -> bool {
-        self.reducer.as_builtin().is_none()
-    }
-
     #[inline(always)]
     fn check(&self, comm: &Comm) -> Result<()> {
         check_in_place(&self.receive, true, comm)?;
@@ -38,7 +32,7 @@ impl Collective for ReduceScatter {
         let aside = (self.receive.is_none() && team.rank() != 0).then(|| team.scratch(output.len()));
         let sum = aside.as_deref().unwrap_or(&output);
         let allows = |algorithm| shares::allows(&self.reducer, algorithm);
-        match team.select(Self::KIND, self.send.total(), allows) {
+        match team.select(Kind::ReduceScatter, self.send.total(), allows) {
             Algorithm::Direct => direct::run(team, &self.send, sum, &self.reducer).await,
             Algorithm::Halving => on_heap(halving::in_scratch(team.cutting(&self.send), self, sum)).await,
             _ => on_heap(via_reduce::run(team.cutting(&self.send).indirect(), self, sum)).await,

@@ -7,12 +7,6 @@ use super::{Algorithm, Collective, Kind, Operands, Scan, Team};
 use crate::{Comm, Result};
 
 impl Collective for Scan {
-    const KIND: Kind = Kind::Scan;
-
-    fn calls_back(&self) -> bool {
-        self.reducer.as_builtin().is_none()
-    }
-
     #[inline(always)]
     fn check(&self, comm: &Comm) -> Result<()> {
         comm.require_intra()?;
@@ -24,7 +18,7 @@ impl Collective for Scan {
         if team.skips(operands.len()) {
             return;
         }
-        match (team.select(Self::KIND, operands.len(), |_| true), self.exclusive) {
+        match (team.select(Kind::Scan, operands.len(), |_| true), self.exclusive) {
             (Algorithm::Chain, false) => chain::inclusive(team, operands).await,
             (Algorithm::Chain, true) => chain::exclusive(team, operands).await,
             _ => doubling::run(team, operands, self.exclusive).await,

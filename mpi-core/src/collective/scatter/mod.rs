@@ -8,8 +8,6 @@ use super::{Algorithm, Collective, Kind, Pair, Root, Scatter, Team, check_in_pla
 use crate::{Comm, Result};
 
 impl Collective for Scatter {
-    const KIND: Kind = Kind::Scatter;
-
     #[inline(always)]
     fn check(&self, comm: &Comm) -> Result<()> {
         self.root.check_blocks(&self.send, comm)?;
@@ -17,7 +15,7 @@ impl Collective for Scatter {
     }
 
     async fn within(&self, team: Team<'_>) {
-        match team.select_rooted(Self::KIND, self.root.rank(), &self.send, &self.receive) {
+        match team.select_rooted(Kind::Scatter, self.root.rank(), &self.send, &self.receive) {
             (Algorithm::Flat, _) => flat::run(team, self).await,
             (Algorithm::TwoLevel, len) => on_heap(two_level::run(team.indirect(), self, len)).await,
             (shape, len) => on_heap(tree::run(team.indirect(), self, shape, len)).await,

@@ -47,7 +47,7 @@ pub use api::data::{Data, Plain, Value};
 #[cfg(feature = "files")]
 pub use api::file::{Block, File};
 pub use api::grid::Grid;
-pub use api::init::{Builder, abort, finalize, host_name, init, time};
+pub use api::init::{Builder, abort, finalize, init, time};
 pub use api::request::{Request, wait_any};
 pub use api::scope::{Lent, Pending, Scope};
 pub use api::section::Section;
@@ -63,6 +63,8 @@ pub use api::{algorithm, op};
 pub use shrimpi_core::collective::Root;
 pub use shrimpi_core::{Error, ErrorClass, Result};
 pub use shrimpi_derive::Data;
+#[doc(inline)]
+pub use start::host_name;
 
 /// What a transport of your own implements, and the suite that tests it. [`Builder::transport`]
 /// puts it to use.

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::num::{NonZeroU32, NonZeroUsize};
+use std::num::NonZeroU32;
 use std::str::FromStr;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use shrimpi_core::collective::Algorithms;
-use shrimpi_core::{Result, ensure, error, lock};
+use shrimpi_core::{Result, error, lock};
 use shrimpi_meeting::Transports;
 use shrimpi_verbs::Caching;
 
@@ -91,7 +91,7 @@ settings! { |settings, text|
         => seconds(text)?;
     SHRIMPI_FANOUT = "32",
         "The most agents that mpiexec or an agent starts; with `all`, mpiexec starts every one itself"
-        => fanout(text)?;
+        => {};
     SHRIMPI_PMIX_LIBRARY = "auto",
         "The file of PMIx's library, under a launcher that speaks it; by default the loader's libpmix.so.2"
         => {};
@@ -220,12 +220,6 @@ fn seconds(text: &str) -> Result<Duration> {
     seconds.map_err(|_| error!(Arg, "{text:?} is not a whole number of seconds above 0"))
 }
 
-fn fanout(text: &str) -> Result<()> {
-    let is_valid = text.eq_ignore_ascii_case("all") || text.parse::<NonZeroUsize>().is_ok();
-    ensure!(is_valid, Arg, "{text:?} is neither `all` nor a number above 0");
-    Ok(())
-}
-
 /// Names such as `mlx5_0` and `mlx5_0:1`.
 fn devices(text: &str) -> Result<Vec<String>> {
     let device = |name: &str| match name.split_once(':').map(|(device, port)| (device, port.parse::<u8>())) {
@@ -283,7 +277,7 @@ mod tests {
         assert!(refusal("SHRIMPI_TRANSPORTS", "shm,tpc").starts_with("SHRIMPI_TRANSPORTS: \"tpc\""));
         assert!(refusal("SHRIMPI_VERBS_DEVICE", "mlx5_0,mlx5_1:x").contains("\"mlx5_1:x\" is not a device"));
         assert!(refusal("SHRIMPI_VERBS_MTU", "1500").contains("\"1500\" is not 256"));
-        assert!(refusal("SHRIMPI_FANOUT", "0").contains("\"0\" is neither `all`"));
+
         assert!(refusal("SHRIMPI_STATS", "maybe").contains("\"maybe\""));
         assert!(refusal("SHRIMPI_EARLY_MEMORY", "99999999999999G").contains("not a size"));
     }

@@ -114,7 +114,7 @@ fn make<M: Machine>(
 fn tell_all<T: Pod>(team: Team<'_>, own: T) -> Option<Vec<T>> {
     let mut all = vec![own; team.size()];
     // SAFETY: the values are left alone until the call has ended, and any bytes make one.
-    let buffer = unsafe { Buffer::bytes(all.as_mut_ptr().cast(), size_of_val(&all[..])) };
+    let buffer = unsafe { Buffer::of(&raw mut all[..]) };
     let call = Allgather { send: None, receive: Blocks::even(buffer, size_of::<T>()) };
     team.comm().runtime().block_on(call.within(team));
     (!team.exchange().has_failed()).then_some(all)

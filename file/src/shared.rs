@@ -42,12 +42,8 @@ impl Counter {
             };
             let answer = [self.add(question)];
             // SAFETY: the send is awaited while `answer` lives.
-            let send = comm.isend(
-                &unsafe { Buffer::of(&answer) },
-                source as usize,
-                tag::ANSWER,
-                SendMode::Standard,
-            )?;
+            let answer = unsafe { Buffer::of(&answer) };
+            let send = comm.isend(&answer, source as usize, tag::ANSWER, SendMode::Standard)?;
             _ = comm.runtime().completion(send).await.ok()?;
         }
     }

@@ -104,10 +104,10 @@ pub fn capture_checked(arguments: Vec<OsString>, check: EnvironmentCheck) -> Cap
 
 /// Does what `arguments` ask for. Returns the output that `sink` has not written.
 fn run(arguments: Vec<OsString>, check: EnvironmentCheck, sink: Sink) -> Captured {
-    let plan = match Request::read(arguments) {
+    let plan = match Request::parse(arguments, plan::read_programs) {
         Ok(Request::Print(text)) => return Captured { stdout: text.into(), ..Captured::default() },
         Ok(Request::Run(line)) => Plan::new(*line, check),
-        Err(failure) => Err(failure),
+        Err(message) => Err(Failure::usage(message)),
     };
     match plan.map(|plan| if sink.is_live() { plan.with_offer() } else { plan }) {
         Ok(plan) => match plan.line.model.explores {

@@ -126,7 +126,7 @@ impl Office {
     fn publish(&mut self, local: usize, addresses: Vec<u8>) {
         self.addresses.insert(local, addresses);
         if self.addresses.len() == self.size {
-            let roster = Roster::new(take(&mut self.addresses).into_values().map(|bytes| (0, bytes)));
+            let roster = Roster::new(&Vec::from_iter(take(&mut self.addresses).into_values()));
             let record = Record { host: self.host, name: self.name.clone(), roster };
             self.news.push(Up::Record { meeting: self.meeting, record });
         }

@@ -19,16 +19,6 @@ pub fn take(signals: &SignalFd) -> Option<i32> {
     Some(signals.read_signal().ok()??.ssi_signo as i32)
 }
 
-/// Whether the process was started with `signal` ignored, as `nohup` does for SIGHUP.
-pub fn is_ignored(signal: i32) -> bool {
-    // SAFETY: all zeros is a valid `sigaction`, and the call only fills it in.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &mut action);
-        action.sa_sigaction == libc::SIG_IGN
-    }
-}
-
 /// Gives `signal` its default effect, or none if `ignore`.
 pub fn reset(signal: i32, ignore: bool) {
     // SAFETY: no handler of ours is installed.

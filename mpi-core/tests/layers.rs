@@ -16,6 +16,7 @@ use syn::{Item, UseTree};
 const LAYERS: &[&str] = &[
     "error",
     "mutex",
+    "library",
     "descriptor",
     "signals",
     "copy",

@@ -1,9 +1,8 @@
 //! What a rank asks of its launcher, whichever protocol that speaks.
 
 use std::os::fd::{BorrowedFd, OwnedFd};
-use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::{Result, discover};
+use crate::Result;
 
 /// Launchers allow keys of 63 bytes; the rest is for the number of a piece.
 const MAX_KEY: usize = 52;
@@ -42,8 +41,9 @@ pub trait Protocol: Send + Sync {
     /// Tells the launcher that this rank has finished with MPI, so that its exit is no failure.
     fn finalize(&self) -> Result<()>;
 
-    /// Passes on [`Client::report_loss`], if the launcher has a request for that.
-    fn tell_of_loss(&self) {}
+    /// Says that this rank has lost a peer, if the launcher has a request for that. Its own failure, which may
+    /// reach the launcher before the peer's, is then not taken for the first cause.
+    fn report_loss(&self) {}
 
     /// Asks the launcher to end the whole job with exit status `code`. The caller then exits too.
     fn abort(&self, code: i32);
@@ -62,33 +62,11 @@ pub struct Client {
     pub appnum: usize,
     /// How many ranks the job's hosts have room for; at least `size`.
     pub universe_size: usize,
-    lost_peer: AtomicBool,
 }
 
 impl Client {
-    /// Connects to the launcher that the environment names, once in a process.
-    ///
-    /// Returns `None` if there is none, and an error if one that cannot be spoken to started
-    /// several copies of the program.
-    pub fn from_env() -> Result<Option<Self>> {
-        discover::connect()
-    }
-
     pub(crate) fn new(protocol: impl Protocol + 'static, [rank, size, appnum, universe]: [usize; 4]) -> Self {
-        let (protocol, universe_size) = (Box::new(protocol), universe.max(size));
-        Self { protocol, rank, size, appnum, universe_size, lost_peer: false.into() }
-    }
-
-    /// Says that this rank has lost a peer, so that its own failure, which may reach the launcher
-    /// before the peer's, is not taken for the first cause.
-    pub fn report_loss(&self) {
-        self.lost_peer.store(true, Ordering::Relaxed);
-        self.tell_of_loss();
-    }
-
-    /// Whether [`report_loss`](Self::report_loss) has been called.
-    pub fn has_reported_loss(&self) -> bool {
-        self.lost_peer.load(Ordering::Relaxed)
+        Self { protocol: Box::new(protocol), rank, size, appnum, universe_size: universe.max(size) }
     }
 }
 

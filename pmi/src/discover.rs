@@ -11,8 +11,9 @@ use crate::pmix::Pmix;
 use crate::simple::Simple;
 use crate::{Client, Result};
 
-/// Returns `None` for a program that was started on its own.
-pub(crate) fn connect() -> Result<Option<Client>> {
+/// Connects to the launcher that the environment names, once in a process. Returns `None` if there is none, and
+/// an error if one that cannot be spoken to started several copies of the program.
+pub fn connect() -> Result<Option<Client>> {
     if variable("PMI_FD").is_some() {
         let (rank, size) = (number("PMI_RANK")?, number("PMI_SIZE")?);
         match inherit(number("PMI_FD")?) {

@@ -13,6 +13,7 @@ mod simple;
 mod wire;
 
 pub use client::{Client, Protocol};
+pub use discover::connect;
 pub use server::Server;
 pub use wire::{Lines, Message};
 

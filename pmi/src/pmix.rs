@@ -2,13 +2,12 @@
 //!
 //! The layouts and numbers are those of the PMIx Standard's ABI, which every libpmix.so.2 has.
 
-use std::ffi::{CStr, CString, OsString, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::io::Read;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::ptr::{null, null_mut};
 
-use libloading::Library;
 use rustix::net::SendFlags;
 
 use crate::client::{Protocol, checked};
@@ -76,44 +75,34 @@ static IMMEDIATE: Info = Info::flag("pmix.immediate");
 
 type Callback = extern "C" fn(c_int, *mut c_void);
 
-struct Calls {
-    init: unsafe extern "C" fn(*mut Process, *const Info, usize) -> c_int,
-    put: unsafe extern "C" fn(u8, *const c_char, *const Value) -> c_int,
-    commit: unsafe extern "C" fn() -> c_int,
-    fence: unsafe extern "C" fn(*const Process, usize, *const Info, usize, Callback, *mut c_void) -> c_int,
-    get: unsafe extern "C" fn(*const Process, *const c_char, *const Info, usize, *mut *mut Value) -> c_int,
-    finalize: unsafe extern "C" fn(*const Info, usize) -> c_int,
-    abort: unsafe extern "C" fn(c_int, *const c_char, *const Process, usize) -> c_int,
-    explain: unsafe extern "C" fn(c_int) -> *const c_char,
+fn file() -> String {
+    std::env::var(LIBRARY)
+        .ok()
+        .filter(|file| !file.is_empty() && file != "auto")
+        .unwrap_or("libpmix.so.2".into())
 }
 
-impl Calls {
-    fn load(file: OsString) -> std::result::Result<Self, libloading::Error> {
-        // SAFETY: the signatures are the standard's. The library starts a thread, and so is never unloaded.
-        unsafe {
-            let library: &Library = Box::leak(Box::new(Library::new(file)?));
-            Ok(Self {
-                init: *library.get(b"PMIx_Init")?,
-                put: *library.get(b"PMIx_Put")?,
-                commit: *library.get(b"PMIx_Commit")?,
-                fence: *library.get(b"PMIx_Fence_nb")?,
-                get: *library.get(b"PMIx_Get")?,
-                finalize: *library.get(b"PMIx_Finalize")?,
-                abort: *library.get(b"PMIx_Abort")?,
-                explain: *library.get(b"PMIx_Error_string")?,
-            })
-        }
-    }
+shrimpi_core::library!(Calls from file(), {
+    PMIx_Init(*mut Process, *const Info, usize) -> c_int;
+    PMIx_Put(u8, *const c_char, *const Value) -> c_int;
+    PMIx_Commit() -> c_int;
+    PMIx_Fence_nb(*const Process, usize, *const Info, usize, Callback, *mut c_void) -> c_int;
+    PMIx_Get(*const Process, *const c_char, *const Info, usize, *mut *mut Value) -> c_int;
+    PMIx_Finalize(*const Info, usize) -> c_int;
+    PMIx_Abort(c_int, *const c_char, *const Process, usize) -> c_int;
+    PMIx_Error_string(c_int) -> *const c_char;
+});
 
+impl Calls {
     fn check(&self, what: &str, status: c_int) -> Result<()> {
         // SAFETY: it gives a static string for any number.
-        let cause = || unsafe { CStr::from_ptr((self.explain)(status)) }.to_string_lossy();
+        let cause = || unsafe { CStr::from_ptr((self.PMIx_Error_string)(status)) }.to_string_lossy();
         if status == 0 { Ok(()) } else { Err(format!("PMIx cannot {what}: {}", cause())) }
     }
 }
 
 pub(crate) struct Pmix {
-    calls: Calls,
+    calls: &'static Calls,
     me: Process,
     /// The library's thread writes the status of each fence to the second, which is never closed.
     fences: (UnixStream, &'static UnixStream),
@@ -121,13 +110,12 @@ pub(crate) struct Pmix {
 
 impl Pmix {
     pub fn connect() -> Result<Client> {
-        let named = std::env::var_os(LIBRARY).filter(|file| !file.is_empty() && file != "auto");
-        let calls = Calls::load(named.unwrap_or("libpmix.so.2".into()))
-            .map_err(|cause| format!("{cause}; name the launcher's libpmix in {LIBRARY}"))?;
+        let calls =
+            Calls::get().map_err(|cause| format!("{cause}; name the launcher's libpmix in {LIBRARY}"))?;
         let (ours, theirs) = UnixStream::pair().map_err(|error| format!("cannot make a socket: {error}"))?;
         let mut me = Process { namespace: [0; 256], rank: 0 };
         // SAFETY: it fills in `me`.
-        calls.check("reach the launcher", unsafe { (calls.init)(&mut me, null(), 0) })?;
+        calls.check("reach the launcher", unsafe { (calls.PMIx_Init)(&mut me, null(), 0) })?;
         let pmix = Self { calls, me, fences: (ours, Box::leak(Box::new(theirs))) };
         let number = |rank, key| {
             // SAFETY: the kind says which member is set.
@@ -145,7 +133,7 @@ impl Pmix {
         // SAFETY: on success the value is ours, and it and its bytes are from `malloc`.
         unsafe {
             let status =
-                (self.calls.get)(&Process { rank, ..self.me }, name.as_ptr(), &IMMEDIATE, 1, &mut value);
+                (self.calls.PMIx_Get)(&Process { rank, ..self.me }, name.as_ptr(), &IMMEDIATE, 1, &mut value);
             self.calls.check(&format!("find {key}"), status)?;
             let found = value.as_ref().filter(|value| value.kind == kind).map(|value| read(&value.data));
             if found.is_some() && kind == BYTE_OBJECT {
@@ -170,10 +158,10 @@ impl Protocol for Pmix {
         let name = CString::new(checked(key)?).unwrap_or_default();
         let value = Value { kind: BYTE_OBJECT, data: Data { bytes: Bytes(value.as_ptr(), value.len()) } };
         // SAFETY: the key and the bytes are copied during the call.
-        let status = unsafe { (self.calls.put)(GLOBAL, name.as_ptr(), &value) };
+        let status = unsafe { (self.calls.PMIx_Put)(GLOBAL, name.as_ptr(), &value) };
         self.calls.check(&format!("store {key}"), status)?;
         // SAFETY: the library has been initialised.
-        self.calls.check(&format!("publish {key}"), unsafe { (self.calls.commit)() })
+        self.calls.check(&format!("publish {key}"), unsafe { (self.calls.PMIx_Commit)() })
     }
 
     fn get_from(&self, author: usize, key: &str) -> Result<Vec<u8>> {
@@ -187,7 +175,7 @@ impl Protocol for Pmix {
     fn barrier_enter(&self) -> Result<()> {
         let socket = std::ptr::without_provenance_mut(self.fences.1.as_raw_fd() as usize);
         // SAFETY: no processes mean the whole job, and the directive outlives the fence.
-        let status = unsafe { (self.calls.fence)(null(), 0, &COLLECT, 1, fenced, socket) };
+        let status = unsafe { (self.calls.PMIx_Fence_nb)(null(), 0, &COLLECT, 1, fenced, socket) };
         if status != DONE {
             return self.calls.check("start a barrier", status);
         }
@@ -207,11 +195,11 @@ impl Protocol for Pmix {
 
     fn finalize(&self) -> Result<()> {
         // SAFETY: it takes no directives. Later calls only fail.
-        self.calls.check("take leave", unsafe { (self.calls.finalize)(null(), 0) })
+        self.calls.check("take leave", unsafe { (self.calls.PMIx_Finalize)(null(), 0) })
     }
 
     fn abort(&self, code: i32) {
         // SAFETY: no processes mean the whole job.
-        unsafe { (self.calls.abort)(code, c"a rank has aborted the job".as_ptr(), null(), 0) };
+        unsafe { (self.calls.PMIx_Abort)(code, c"a rank has aborted the job".as_ptr(), null(), 0) };
     }
 }

@@ -4,10 +4,11 @@ use std::collections::VecDeque;
 use std::io::IoSliceMut;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use rustix::io::retry_on_intr;
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendFlags, recvmsg, send};
+use shrimpi_core::lock;
 
 use crate::client::{Protocol, checked};
 use crate::wire::{Lines, MAX_LINE, Message};
@@ -47,7 +48,7 @@ impl Simple {
     /// Joins through a connection to the launcher's port, on which the rank presents `id` and is told its place.
     pub fn present(self, id: usize) -> Result<Client> {
         self.request(&format!("initack pmiid={id}"), "initack")?;
-        let next = || self.receive(&mut self.inbox());
+        let next = || self.receive(&mut lock(&self.inbox));
         let (size, rank, _debug) = (next()?, next()?, next()?);
         self.join(rank.required("rank")?, size.required("size")?)
     }
@@ -77,13 +78,9 @@ impl Simple {
         Ok(format!("kvsname={} key={}#{piece}", self.store, checked(key)?))
     }
 
-    fn inbox(&self) -> MutexGuard<'_, Inbox> {
-        self.inbox.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// One request at a time, because Slurm and Intel's Hydra take each from a single read.
     fn request(&self, request: &str, expected: &str) -> Result<Message> {
-        let mut inbox = self.inbox();
+        let mut inbox = lock(&self.inbox);
         if inbox.in_barrier {
             return Err(format!("cannot wait for a PMI {expected} inside a barrier"));
         }
@@ -150,16 +147,16 @@ impl Protocol for Simple {
         if self.desk.as_deref() != Some(format) {
             return Ok(None);
         }
-        self.request("desk", "desk_result").map(|_| self.inbox().passed.take())
+        self.request("desk", "desk_result").map(|_| lock(&self.inbox).passed.take())
     }
 
     fn barrier_enter(&self) -> Result<()> {
-        self.inbox().in_barrier = true;
+        lock(&self.inbox).in_barrier = true;
         self.send("barrier_in")
     }
 
     fn barrier_leave(&self) -> Result<()> {
-        let mut inbox = self.inbox();
+        let mut inbox = lock(&self.inbox);
         inbox.in_barrier = false;
         check(self.receive(&mut inbox)?, "barrier_in", "barrier_out").map(drop)
     }
@@ -172,7 +169,7 @@ impl Protocol for Simple {
         self.request("finalize", "finalize_ack").map(drop)
     }
 
-    fn tell_of_loss(&self) {
+    fn report_loss(&self) {
         if self.is_ours {
             // If the launcher is gone, so is the job.
             let _ = self.send("lost_peer");

@@ -91,13 +91,13 @@ impl Comm {
     /// (`MPI_Comm_split`). Collective.
     pub fn split(&self, color: u32, key: i64) -> Result<Self> {
         self.core.require_intra()?;
-        self.call(&Call("MPI_Comm_split"), |comm| comm.split(Some(color), key)).map(member)
+        self.call(&Call("MPI_Comm_split"), |comm| comm.split(Some(color.into()), key)).map(member)
     }
 
     /// The ranks on this host (`MPI_Comm_split_type`). Collective.
     pub fn split_by_host(&self) -> Result<Self> {
         self.core.require_intra()?;
-        self.call(&Call("MPI_Comm_split_type"), |comm| comm.split_by_host(true, 0)).map(member)
+        self.call(&Call("MPI_Comm_split_type"), |comm| comm.split(Some(comm.place()), 0)).map(member)
     }
 
     /// These `ranks`, in this order; the others get `None` (`MPI_Comm_create`). Collective.
@@ -118,11 +118,12 @@ impl Comm {
     /// (`MPI_Intercomm_create`). `leader` is the rank in `parent` of the other group's rank 0. On the
     /// result, sources, destinations and roots are ranks of the other group.
     pub fn connect(&self, parent: &Self, leader: usize, tag: i32) -> Result<Self> {
-        let peer = Some((&parent.core, leader));
-        let connect = |comm: &Core| match super::init::process_of(self) {
-            #[cfg(feature = "spawn")]
-            Some(process) => crate::dynamic::port::connect_groups(process, comm, 0, peer, tag),
-            _ => comm.connect(0, peer, tag),
+        let connect = |comm: &Core| {
+            comm.connect(0, Some((&parent.core, leader)), tag, |_swap| match super::init::process_of(self) {
+                #[cfg(feature = "spawn")]
+                Some(process) => crate::dynamic::port::introduce(process, comm, 0, _swap),
+                _ => Err(shrimpi_core::error!(Comm, "the groups are of several jobs")),
+            })
         };
         self.call(&Call("MPI_Intercomm_create"), connect).map(from_core)
     }

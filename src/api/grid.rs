@@ -39,7 +39,7 @@ impl<const N: usize> Grid<N> {
 
     /// The number of ranks along each axis.
     pub fn dims(&self) -> [usize; N] {
-        std::array::from_fn(|axis| self.shape().axes()[axis].len)
+        std::array::from_fn(|axis| self.shape().axes[axis].len)
     }
 
     /// This rank's coordinates.

@@ -33,8 +33,7 @@ fn simulated() -> Option<(Comm, Duration)> {
 
 /// Whether `runtime` is one of many in this process.
 pub(super) fn is_in_simulator(runtime: &Runtime) -> bool {
-    runtime.is_simulated()
-        && Process::joined().is_none_or(|it| !std::ptr::eq(&**it.world().runtime(), runtime))
+    runtime.is_simulated() && Process::joined().is_none_or(|it| !std::ptr::eq(&**it.world.runtime(), runtime))
 }
 
 /// A clock for timing (`MPI_Wtime`). In a simulation it is the modelled one.
@@ -53,7 +52,7 @@ fn join(parts: Option<Builder>) -> Result<Comm> {
         process.is_rust.then(|| exit::finish_at_exit(leave));
         std::process::id()
     });
-    Ok(Comm { core: process.world().clone() })
+    Ok(Comm { core: process.world.clone() })
 }
 
 fn leave(status: i32) {
@@ -80,7 +79,7 @@ pub fn finalize() -> Result<()> {
     static ONCE: Once = Once::new();
     let mut result = Ok(());
     if let Some(process) = process().filter(|_| simulated().is_none()) {
-        let world = Comm { core: process.world().clone() };
+        let world = Comm { core: process.world.clone() };
         ONCE.call_once(|| result = world.call(&Call("MPI_Finalize"), |_| process.finalize()));
     }
     result
@@ -89,11 +88,6 @@ pub fn finalize() -> Result<()> {
 /// Ends every rank of the job, and has `mpiexec` exit with `code` (`MPI_Abort`).
 pub fn abort(code: i32) -> ! {
     process().map_or_else(|| std::process::exit(code), |process| process.abort(code))
-}
-
-/// What this host calls itself (`MPI_Get_processor_name`).
-pub fn host_name() -> String {
-    crate::start::host_name()
 }
 
 /// [`init`], with parts of your own. Every rank must bring the same ones.

@@ -275,7 +275,7 @@ impl<'a, T: Data> Epoch<'a, T> {
         let count = len.checked_div(datatype.size()).unwrap_or(0);
         let target = Target { rank, displacement: index.try_into().unwrap_or(isize::MAX), count, datatype };
         self.window.call(call, |raw| match waits {
-            true => raw.comm().runtime().wait(raw.start_access(target, action)?).ok().map(drop),
+            true => raw.comm.runtime().wait(raw.start_access(target, action)?).ok().map(drop),
             false => raw.access(target, action),
         })
     }

@@ -44,7 +44,7 @@ fn family(process: &Process) -> u64 {
 
 /// The last step of a job's start, if it has a launcher.
 pub(crate) fn meet_parent(process: &Process) -> Result<()> {
-    let meet = |(_, name)| port::connect(process, process.world(), 0, || Ok((name, None)));
+    let meet = |(_, name)| port::connect(process, &process.world, 0, || Ok((name, None)));
     *lock(&PARENT) = parent_port().map(meet).transpose()?;
     Ok(())
 }
@@ -56,6 +56,6 @@ pub fn take_parent() -> Option<Comm> {
 
 /// The first step of finalizing.
 pub(crate) fn part(process: &Process) {
-    ties::undo_all(process.world().runtime());
+    ties::undo_all(process.world.runtime());
     names::withdraw_all();
 }

@@ -36,7 +36,7 @@ fn read(path: &Path) -> Option<Vec<u8>> {
 /// Publishes `port` as that of `service`, until it is withdrawn or this process ends.
 pub fn publish(process: &Process, service: &[u8], port: &[u8]) -> Result<()> {
     let (folder, path) = place(process, service);
-    let draft = folder.join(format!(".{}.{}", process.job, process.world().rank()));
+    let draft = folder.join(format!(".{}.{}", process.job, process.world.rank()));
     ensure!(read(&path).is_none(), Service, "\"{}\" has been published already", service.escape_ascii());
     let mut published = lock(&PUBLISHED);
     let write = || -> io::Result<File> {

@@ -36,7 +36,7 @@ fn waiting(
     mut check: impl FnMut() -> io::Result<()>,
 ) -> impl FnMut(BorrowedFd<'_>) -> io::Result<()> {
     move |fd| {
-        while !process.world().runtime().await_fd(fd, Awaited::Outside) {
+        while !process.world.runtime().await_fd(fd, Awaited::Outside) {
             check()?;
         }
         Ok(())
@@ -123,17 +123,6 @@ pub fn introduce(
     })
 }
 
-/// `MPI_Intercomm_create`, for groups of any jobs.
-pub fn connect_groups(
-    process: &Process,
-    comm: &Comm,
-    leader: usize,
-    peer: Option<(&Comm, usize)>,
-    tag: i32,
-) -> Result<Comm> {
-    comm.connect_or(leader, peer, tag, |swap| introduce(process, comm, leader, swap))
-}
-
 /// Meets the process at the other end of a stream socket, which is left as it was.
 pub fn join(process: &Process, socket: BorrowedFd<'_>) -> Result<Comm> {
     let swap = |ours: &[u64], theirs: &mut [u64]| -> io::Result<()> {
@@ -147,5 +136,5 @@ pub fn join(process: &Process, socket: BorrowedFd<'_>) -> Result<Comm> {
         Ok(())
     };
     let failed = |cause| error!(Arg, "cannot reach another MPI process through the socket: {cause}");
-    introduce(process, process.alone(), 0, |ours, theirs| swap(ours, theirs).map_err(failed))
+    introduce(process, &process.alone, 0, |ours, theirs| swap(ours, theirs).map_err(failed))
 }

@@ -60,7 +60,7 @@ pub fn any() -> bool {
 
 /// The guests' transport, which the first meeting adds.
 fn open_up(process: &Process, card: &Card) -> Result<Guests> {
-    let (runtime, mut ties) = (process.world().runtime(), lock(&TIES));
+    let (runtime, mut ties) = (process.world.runtime(), lock(&TIES));
     if let Some(guests) = &ties.transport {
         return Ok(guests.clone());
     }
@@ -107,7 +107,7 @@ pub fn unite(
     let (addresses, needs): (Vec<_>, Vec<_>) =
         reports.map_err(|text| error!(Other, "{text}"))?.into_iter().unzip();
     let published = addresses.iter().map(|card| encode(&vec![(shrimpi_tcp::NAME, card)]));
-    meeting.roster.get_or_init(|| meeting.roster_of(published));
+    meeting.rosters.get_or_init(|| meeting.rosters_of(published));
 
     let stream = crossing.line.iter().flatten().find_map(|line| line.stream.try_clone().ok());
     let mut bridge = Bridge { transports: opened?.0, peers: Vec::new(), carried: BTreeMap::new(), stream };

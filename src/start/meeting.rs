@@ -23,14 +23,14 @@ pub type Cards<'a> = Vec<(&'a str, Vec<u8>)>;
 pub struct Meeting {
     rank: usize,
     pub plan: Plan,
-    /// The peers' [`Cards`] are fetched one by one, or else are all in the roster.
+    /// The peers' [`Cards`] are fetched one by one, or else are all in the rosters of their hosts.
     lookups: Option<Mutex<Lookups>>,
-    pub roster: OnceLock<Roster>,
+    pub rosters: OnceLock<Vec<Roster>>,
 }
 
 impl Meeting {
     pub fn new(rank: usize, plan: Plan, lookups: Option<Lookups>) -> Arc<Self> {
-        Arc::new(Self { rank, plan, lookups: lookups.map(Mutex::new), roster: OnceLock::new() })
+        Arc::new(Self { rank, plan, lookups: lookups.map(Mutex::new), rosters: OnceLock::new() })
     }
 
     /// A rank that `needs_all` cards at once has a transport that does not know to request them.
@@ -65,23 +65,29 @@ impl Meeting {
         if let Some(lookups) = &self.lookups {
             lock(lookups).publish(bytes);
         } else {
-            let roster = round(launcher, ["cards", "roster"], &bytes, |all| Ok(self.roster_of(all)))?;
-            self.roster.get_or_init(|| roster);
+            let rosters = round(launcher, ["cards", "roster"], &bytes, |all| Ok(self.rosters_of(all)))?;
+            self.rosters.get_or_init(|| rosters);
         }
         Ok(())
     }
 
     /// Of `all` ranks' encoded [`Cards`].
-    pub fn roster_of(&self, all: impl IntoIterator<Item = Vec<u8>>) -> Roster {
-        Roster::new(self.plan.placement.iter().copied().zip(all))
+    pub fn rosters_of(&self, all: impl IntoIterator<Item = Vec<u8>>) -> Vec<Roster> {
+        let mut hosts = vec![Vec::new(); self.plan.host_count];
+        self.plan.placement.iter().zip(all).for_each(|(&host, cards)| hosts[host as usize].push(cards));
+        hosts.iter().map(|ranks| Roster::new(ranks)).collect()
     }
 }
 
 impl Directory for Meeting {
     fn card(&self, peer: usize, transport: &str) -> Result<Vec<u8>> {
+        let listed = || {
+            let (host, before) = (self.plan.placement.get(peer)?, &self.plan.placement[..peer]);
+            self.rosters.get()?.get(*host as usize)?.get(before.iter().filter(|&other| other == host).count())
+        };
         let bytes = match &self.lookups {
             Some(lookups) => lock(lookups).get(peer)?.1,
-            None => self.roster.get().and_then(|roster| roster.get(peer)).unwrap_or_default(),
+            None => listed().unwrap_or_default(),
         };
         let cards: Cards<'_> = postcard::from_bytes(&bytes).unwrap_or_default();
         cards.into_iter().find(|(name, _)| *name == transport).map(|(_, card)| card).ok_or_else(|| {

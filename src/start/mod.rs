@@ -22,7 +22,7 @@ pub(crate) mod store;
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, Once, OnceLock};
 
 use shrimpi_core::collective::Barrier;
 use shrimpi_core::observer::Awaited;
@@ -33,7 +33,7 @@ use shrimpi_pmi::Client;
 
 use self::join::join;
 pub(crate) use self::join::{OwnTransport, Wrapper};
-pub use self::observe::{REMARKS, crash::action_of, place};
+pub use self::observe::{REMARKS, place};
 pub use self::report::counters;
 #[cfg(feature = "verbs")]
 pub use self::router::{FIRST_FAULT, Herald, Router};
@@ -44,6 +44,8 @@ use crate::settings::Settings;
 /// The one rank that a process is, for Rust and C alike.
 static PROCESS: OnceLock<Result<Process>> = OnceLock::new();
 
+/// The report to the launcher that a peer is lost.
+static LOSS: Once = Once::new();
 /// What gives the parts of a library of the user's, for programs that bring none.
 pub static EXTENDED: OnceLock<fn() -> Builder> = OnceLock::new();
 
@@ -53,7 +55,7 @@ pub fn simulated_time() -> Option<f64> {
     simulated::seat().map(|seat| seat.glance() as f64 * 1e-9)
 }
 
-/// What this host calls itself, or what the simulation calls it.
+/// What this host calls itself (`MPI_Get_processor_name`), or what the simulation calls it.
 pub fn host_name() -> String {
     simulated::seat().map_or_else(card::node_name, |seat| seat.model.host_name.clone())
 }
@@ -67,8 +69,10 @@ pub(crate) fn random() -> std::io::Result<[u8; 32]> {
 
 /// This process, as a rank of a job.
 pub struct Process {
-    world: Comm,
-    alone: Comm,
+    /// All the job's ranks.
+    pub world: Comm,
+    /// This rank alone.
+    pub alone: Comm,
     /// None in a job of one rank that no launcher started.
     launcher: Option<Arc<Client>>,
     /// A number that only the ranks of this job have.
@@ -86,22 +90,19 @@ impl Process {
     /// Joins the job that the launcher has started, or makes one of this process alone. Later calls give the same.
     /// A program that `is_threaded` may have its callbacks run by the helper thread.
     pub fn start_as(is_threaded: bool) -> Result<&'static Self> {
-        Self::once(|| Self::open(None, false, is_threaded))
+        PROCESS.get_or_init(|| Self::open(None, false, is_threaded)).as_ref().map_err(Clone::clone)
     }
 
     /// For a Rust program, whose callbacks are all fit for any thread.
     pub(crate) fn start_with(mut parts: Option<Builder>) -> Result<&'static Self> {
-        let process = Self::once(|| Self::open(parts.take(), true, true));
+        let process =
+            PROCESS.get_or_init(|| Self::open(parts.take(), true, true)).as_ref().map_err(Clone::clone);
         ensure!(
             parts.is_none(),
             Other,
             "this process has joined its job already; use the Builder before any `init`"
         );
         process
-    }
-
-    fn once(open: impl FnOnce() -> Result<Self>) -> Result<&'static Self> {
-        PROCESS.get_or_init(open).as_ref().map_err(Clone::clone)
     }
 
     /// The rank, if it has joined its job.
@@ -113,7 +114,7 @@ impl Process {
         let Builder { transport, wrapper, algorithms } =
             parts.or_else(|| EXTENDED.get().map(|builder| builder())).unwrap_or_default();
         let mut settings = Settings::from_env()?;
-        let launcher = above_streams(Client::from_env).map_err(failed)?.map(Arc::new);
+        let launcher = above_streams(shrimpi_pmi::connect).map_err(failed)?.map(Arc::new);
         let (mut setup, meeting) = above_streams(|| match &launcher {
             Some(launcher) => join(launcher, &settings, is_rust, transport, wrapper),
             None => Ok((Setup::new(0, 1, Vec::new()), None)),
@@ -127,7 +128,8 @@ impl Process {
         crate::algorithm::choose(&mut setup.algorithms, &algorithms, &settings.algorithms)
             .map_err(|cause| error!(Arg, "SHRIMPI_ALGORITHMS: {cause}"))?;
         setup.algorithms.sends_empty = plan.map_or(is_rust && launcher.is_none(), |plan| plan.sends_empty);
-        setup.loss_hook = launcher.clone().map(|launcher| Box::new(move || launcher.report_loss()) as _);
+        setup.loss_hook =
+            launcher.clone().map(|it| Box::new(move || LOSS.call_once(|| it.report_loss())) as _);
         observe::attach(&mut setup, launcher.clone(), plan, &settings);
         let aligns_clocks = setup.traces && plan.is_some() && setup.hosts.iter().any(|&host| host != 0);
         let (observer, runtime) = (setup.observer.clone(), Runtime::new(setup));
@@ -168,17 +170,6 @@ impl Process {
         if !self.settings.has_no_helper && !runtime.is_simulated() {
             *helper = Helper::start(runtime, self.is_threaded).map_err(warn).ok();
         }
-    }
-
-    /// All the job's ranks.
-    #[inline]
-    pub fn world(&self) -> &Comm {
-        &self.world
-    }
-
-    /// This rank alone.
-    pub fn alone(&self) -> &Comm {
-        &self.alone
     }
 
     /// Which of the programs on the launcher's command line this is.
@@ -231,7 +222,7 @@ impl Process {
     /// Call this before reporting a fatal error. If a peer was lost, it first gives the launcher time
     /// to end the job, so that the user reads the first cause and not every rank's echo of it.
     pub fn await_first_cause(&self) {
-        if self.launcher.as_ref().is_some_and(|launcher| launcher.has_reported_loss()) {
+        if LOSS.is_completed() {
             std::thread::sleep(std::time::Duration::from_secs(1));
         }
     }

@@ -15,7 +15,7 @@ const HEAP_SLACK: usize = 16 << 20;
 
 pub fn run(seconds: u64, threads: u64, first: u64) {
     let process = Process::start_as(true).unwrap();
-    let world = process.world();
+    let world = &process.world;
     let comms: Vec<_> = (0..threads).map(|_| world.dup().unwrap()).collect();
     let play_batch = |comm: &Comm, first: u64| {
         for seed in first..first + BATCH {

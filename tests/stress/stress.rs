@@ -83,7 +83,7 @@ fn derive(comm: &Comm, dice: &mut Dice) -> Comm {
     }
     let choices: Vec<_> = (0..comm.size()).map(|_| (dice.plan.u32(..2), dice.plan.i64(-2..2))).collect();
     let (colour, key) = choices[comm.rank()];
-    let part = comm.split(Some(colour), key).unwrap().unwrap();
+    let part = comm.split(Some(colour.into()), key).unwrap().unwrap();
     let mut members: Vec<_> = (0..comm.size()).filter(|&rank| choices[rank].0 == colour).collect();
     members.sort_by_key(|&rank| choices[rank].1);
     let found = (0..part.size()).map(|rank| part.group().job_rank(rank));

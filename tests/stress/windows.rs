@@ -189,7 +189,7 @@ impl Game {
             return self.window.access(target, action).unwrap();
         }
         let request = self.window.start_access(target, action).unwrap();
-        drop(self.window.comm().runtime().wait(request).ok().unwrap());
+        drop(self.window.comm.runtime().wait(request).ok().unwrap());
     }
 
     /// Starts `access`, and gives its operand, its expected value and its result.
@@ -228,7 +228,7 @@ impl Game {
     }
 
     fn play_epoch(&mut self, sync: Sync, is_continued: bool) {
-        let (all, comm) = (self.plan_epoch(sync), self.window.comm().clone());
+        let (all, comm) = (self.plan_epoch(sync), self.window.comm.clone());
         let ours: Vec<_> = all.iter().filter(|access| access.origin == comm.rank()).collect();
         let group = |is_in: &dyn Fn(&Access, usize) -> bool| {
             comm.group()
@@ -274,7 +274,7 @@ impl Game {
 
     /// Compares this rank's memory with the model, while no rank accesses it.
     fn check(&self) {
-        let comm = self.window.comm();
+        let comm = &self.window.comm;
         comm.run(&Barrier).unwrap();
         let expected = &self.model[comm.rank()];
         if !expected.is_empty() {
@@ -364,12 +364,12 @@ fn main() {
     let process = Process::start_as(true).unwrap();
     for seed in seeds.clone() {
         let scale = if seed % 8 == 0 { 16 } else { 10 };
-        if catch_unwind(AssertUnwindSafe(|| play(process.world(), seed, scale))).is_err() {
-            eprintln!("rank {} failed with seed {seed}", process.world().rank());
+        if catch_unwind(AssertUnwindSafe(|| play(&process.world, seed, scale))).is_err() {
+            eprintln!("rank {} failed with seed {seed}", process.world.rank());
             process.abort(1);
         }
     }
-    if process.world().rank() == 0 {
+    if process.world.rank() == 0 {
         println!("passed {} seeds", seeds.count());
     }
     process.finalize().unwrap();

@@ -34,7 +34,7 @@ pub trait Arrange: Borrow<Comm> + Into<Comm> {
 
     /// Arranges the first ranks as `grid`; any others get `None`. Collective.
     fn with_grid(&self, grid: Cartesian) -> Result<Option<Comm>> {
-        first(self.borrow(), grid.size(), Topology::Cartesian(grid))
+        first(self.borrow(), grid.size, Topology::Cartesian(grid))
     }
 
     /// The grid that its ranks form.
@@ -55,7 +55,7 @@ pub trait Arrange: Borrow<Comm> + Into<Comm> {
 
     /// Arranges the first ranks as `graph`; any others get `None`. Collective.
     fn with_graph(&self, graph: Graph) -> Result<Option<Comm>> {
-        first(self.borrow(), graph.ends().len(), Topology::Graph(graph))
+        first(self.borrow(), graph.ends.len(), Topology::Graph(graph))
     }
 
     /// The graph that its ranks form.
@@ -94,7 +94,7 @@ pub trait Arrange: Borrow<Comm> + Into<Comm> {
     fn best_ranks(&self, topology: &Topology) -> Vec<usize> {
         match topology {
             Topology::Cartesian(grid) => reorder::of_grid(self.borrow(), grid),
-            Topology::Graph(graph) => reorder::of_graph(self.borrow(), graph.ends().len(), graph.all_edges()),
+            Topology::Graph(graph) => reorder::of_graph(self.borrow(), graph.ends.len(), graph.all_edges()),
             Topology::Distributed(_) => (0..self.borrow().size()).collect(),
         }
     }

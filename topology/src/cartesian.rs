@@ -14,10 +14,12 @@ pub struct Axis {
 /// A grid of ranks. With no dimensions it has one rank.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cartesian {
-    axes: Box<[Axis]>,
+    /// Its dimensions.
+    pub axes: Box<[Axis]>,
     /// For each axis, the difference in rank between neighbours along it.
     strides: Box<[usize]>,
-    size: usize,
+    /// The number of its ranks.
+    pub size: usize,
 }
 
 impl Axis {
@@ -39,16 +41,6 @@ impl Cartesian {
             size = size.checked_mul(axis.len).ok_or_else(|| error!(Dims, "the grid has over 2^64 ranks"))?;
         }
         Ok(Self { axes, strides: strides.into(), size })
-    }
-
-    /// Its dimensions.
-    pub fn axes(&self) -> &[Axis] {
-        &self.axes
-    }
-
-    /// The number of its ranks.
-    pub fn size(&self) -> usize {
-        self.size
     }
 
     /// The coordinates of `rank`.

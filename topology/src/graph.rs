@@ -7,13 +7,14 @@ use crate::Edge;
 /// Each rank's neighbours. A rank may be its own neighbour, or another's more than once.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Graph {
-    ends: Vec<usize>,
-    edges: Vec<usize>,
+    /// For each rank, where its neighbours stop in `edges`.
+    pub ends: Vec<usize>,
+    /// The neighbours of each rank in turn.
+    pub edges: Vec<usize>,
 }
 
 impl Graph {
-    /// The graph whose `edges` list the neighbours of each rank in turn; those of rank `r` stop
-    /// at `ends[r]`.
+    /// Fails unless the two agree.
     pub fn new(ends: Vec<usize>, edges: Vec<usize>) -> Result<Self> {
         let are_totals = ends.is_sorted() && ends.last().copied().unwrap_or(0) == edges.len();
         ensure!(are_totals, Arg, "the index must hold running totals of the ranks' numbers of neighbours");
@@ -21,16 +22,6 @@ impl Graph {
             return Err(error!(Rank, "an edge leads to rank {} in a graph of {}", rank as isize, ends.len()));
         }
         Ok(Self { ends, edges })
-    }
-
-    /// For each rank, where its neighbours stop in [`Graph::edges`].
-    pub fn ends(&self) -> &[usize] {
-        &self.ends
-    }
-
-    /// The neighbours of each rank in turn.
-    pub fn edges(&self) -> &[usize] {
-        &self.edges
     }
 
     /// The neighbours of `rank`.

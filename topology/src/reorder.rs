@@ -26,11 +26,11 @@ fn hosts(comm: &Comm, nodes: usize) -> Vec<Vec<usize>> {
 
 /// By node of `grid`, its rank in `comm`. Its ends are those of its longest side.
 pub fn of_grid(comm: &Comm, grid: &Cartesian) -> Vec<usize> {
-    let axes = 0..grid.axes().len();
+    let axes = 0..grid.axes.len();
     let next =
         |(source, axis)| Some(Edge { source, destination: grid.either_side(source, axis, 1)[1]?, weight: 1 });
-    let edges = (0..grid.size()).flat_map(|node| axes.clone().map(move |axis| (node, axis))).filter_map(next);
-    place(comm, grid.size(), edges, |nodes, _| {
+    let edges = (0..grid.size).flat_map(|node| axes.clone().map(move |axis| (node, axis))).filter_map(next);
+    place(comm, grid.size, edges, |nodes, _| {
         let along = |axis| nodes.iter().map(move |&node| grid.coordinate(node, axis));
         let length =
             |&axis: &usize| along(axis).max().zip(along(axis).min()).map(|(most, least)| most - least);

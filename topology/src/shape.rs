@@ -21,7 +21,7 @@ impl Topology {
         let both = |blocks: Vec<Option<usize>>| (blocks.clone(), blocks);
         let (sources, destinations) = match self {
             Self::Cartesian(grid) => {
-                both((0..grid.axes().len()).flat_map(|index| grid.either_side(rank, index, 1)).collect())
+                both((0..grid.axes.len()).flat_map(|index| grid.either_side(rank, index, 1)).collect())
             }
             Self::Graph(graph) => both(graph.edges_of(rank).iter().copied().map(Some).collect()),
             Self::Distributed(adjacency) => (ranks(&adjacency.sources), ranks(&adjacency.destinations)),

@@ -7,9 +7,8 @@ fn grid(axes: &[(usize, bool)]) -> Cartesian {
 #[test]
 fn what_is_sent_one_way_along_an_axis_arrives_from_the_other() {
     let grid = grid(&[(1, true), (2, true), (1, true), (3, true), (2, false), (1, false)]);
-    let all: Vec<_> =
-        (0..grid.size()).map(|rank| Topology::Cartesian(grid.clone()).neighbours(rank)).collect();
-    for (from, to) in (0..grid.size()).flat_map(|from| (0..grid.size()).map(move |to| (from, to))) {
+    let all: Vec<_> = (0..grid.size).map(|rank| Topology::Cartesian(grid.clone()).neighbours(rank)).collect();
+    for (from, to) in (0..grid.size).flat_map(|from| (0..grid.size).map(move |to| (from, to))) {
         let sent = all[from].sends.iter().filter(|send| send.1 == to).map(|send| send.0 ^ 1);
         let received = all[to].receives.iter().filter(|receive| receive.1 == from).map(|receive| receive.0);
         assert!(sent.eq(received), "from {from} to {to}");

@@ -72,10 +72,7 @@ impl Site {
         // An origin that has had its answer knows that the access is over.
         if !packet.is_watched || packet.is_write() {
             let set = log.entry((peer, touch)).or_default();
-            let _: ControlFlow<()> = bytes.runs(|start, len| {
-                set.insert(start.addr()..start.addr() + len);
-                ControlFlow::Continue(())
-            });
+            bytes.each_run(|start, len| set.insert(start.addr()..start.addr() + len));
         }
         let (rival, other, address) = found.break_value()?;
         let (first, second, place) = (other.name(touch), touch.name(other), self.regions.describe(address));

@@ -52,7 +52,7 @@ impl Windows {
 
     /// Gives `site` a slot. If it `shows_polls`, its neighbours choose their way to it by those.
     pub fn insert(&mut self, site: Site, shows_polls: bool) -> (u32, Arc<Guarded>) {
-        let guarded = Arc::new(Guarded::new(site));
+        let guarded = Arc::new(Guarded(site.into()));
         self.hearts.extend(shows_polls.then(|| guarded.clone()));
         (self.sites.insert(guarded.clone()) as u32, guarded)
     }

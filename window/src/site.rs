@@ -18,16 +18,12 @@ use crate::regions::Regions;
 use crate::update::Door;
 
 /// A site that its window and the protocol both reach.
-pub struct Guarded(UnsafeCell<Site>);
+pub struct Guarded(pub UnsafeCell<Site>);
 
 // SAFETY: only the holder of the engine's lock looks inside.
 unsafe impl Sync for Guarded {}
 
 impl Guarded {
-    pub fn new(site: Site) -> Self {
-        Self(UnsafeCell::new(site))
-    }
-
     /// The site, for as long as the caller keeps the borrow that gives it the right.
     ///
     /// # Safety

@@ -2,7 +2,6 @@
 //! the same code behind the same [`Gate`], so each element changes atomically whichever way was taken.
 
 use shrimpi_core::transport::Payload;
-use std::ops::ControlFlow;
 use std::slice;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
@@ -117,7 +116,7 @@ impl Update<'_> {
     /// For a sweep beside an adapter, which touches only aligned words.
     fn by_words(self, there: &Buffer, operand: &Buffer, old: Option<&Buffer>) {
         let mut at = 0;
-        let _: ControlFlow<()> = there.runs(|start, len| {
+        there.each_run(|start, len| {
             for word in (0..len).step_by(8).map(|offset| start.wrapping_add(offset)) {
                 if word.addr() % 8 == 0 {
                     // SAFETY: it is an aligned element of the buffer, and only adapters change it meanwhile.
@@ -128,7 +127,6 @@ impl Update<'_> {
                 }
                 at += 8;
             }
-            ControlFlow::Continue(())
         });
     }
 

@@ -1,7 +1,6 @@
 //! What all synchronisation is made of: completing accesses, and waiting for other members.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
 
 use shrimpi_core::Result;
 use shrimpi_core::collective::Barrier;
@@ -17,8 +16,6 @@ use crate::window::{Desk, Window};
 const CALLS_PER_POLL: u8 = 64;
 /// and a wait looks so often before it polls too.
 const GLANCES: u32 = 100;
-/// A wait so long is soon to be a sleep.
-const BRIEFLY: Duration = Duration::from_millis(1);
 
 /// Members, each with what its link must pass.
 pub type Goals = SmallVec<[(usize, Mark); 4]>;
@@ -133,15 +130,7 @@ impl Window {
             }
         }
         self.during(wait, || {
-            let (mut polls, mut since) = (0u32, None);
-            let mut is_long = || {
-                polls = polls.wrapping_add(1);
-                runtime.is_simulated()
-                    || polls % 8 == 0 && since.get_or_insert_with(Instant::now).elapsed() > BRIEFLY
-            };
-            let brief =
-                runtime.wait_until(|it| ready(self.site(it)).map(Some).or_else(|| is_long().then_some(None)));
-            brief.unwrap_or_else(|| {
+            runtime.wait_awake(|engine| ready(self.site(engine))).unwrap_or_else(|| {
                 let lock = if let Wait::Lock(rank, _) = wait { Some(rank) } else { None };
                 self.with(|site| site.listen(lock, true));
                 let output = runtime.wait_until(|engine| ready(self.site(engine)));

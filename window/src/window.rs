@@ -33,9 +33,11 @@ pub enum Flavor {
 /// Dropping it closes this rank's memory at once. So [`free`](Self::free) it first, or use
 /// [`abandon`](Self::abandon).
 pub struct Window {
-    pub(crate) comm: Comm,
+    /// Its members, with a channel that is the window's own.
+    pub comm: Comm,
     pub(crate) slot: u32,
-    pub(crate) flavor: Flavor,
+    /// How it has got its memory.
+    pub flavor: Flavor,
     pub(crate) guarded: Arc<Guarded>,
     /// By member.
     pub(crate) shortcuts: Box<[Shortcut]>,
@@ -75,17 +77,6 @@ impl Window {
     #[inline(always)]
     pub(crate) fn with<T>(&self, work: impl FnOnce(&mut Site) -> T) -> T {
         work(self.site(&mut self.comm.runtime().lock()))
-    }
-
-    /// Its members, with a channel that is the window's own.
-    #[inline(always)]
-    pub fn comm(&self) -> &Comm {
-        &self.comm
-    }
-
-    /// How it has got its memory.
-    pub fn flavor(&self) -> Flavor {
-        self.flavor
     }
 
     /// The size of a member's memory, the unit of its displacements, and its address here if loads and

@@ -23,7 +23,7 @@ static VALUES: OnceLock<[Option<AtomicI32>; KEYS.len()]> = OnceLock::new();
 /// Gives them their values.
 pub fn define(process: &Process) {
     let [appnum, universe_size] = [process.appnum(), process.universe_size()].map(c_int::fitting);
-    let one_clock = process.world().runtime().host_count() == 1 || process.world().runtime().is_simulated();
+    let one_clock = process.world.runtime().host_count() == 1 || process.world.runtime().is_simulated();
     let (host, io) = (MPI_PROC_NULL, MPI_ANY_SOURCE);
     let values =
         [Some(c_int::MAX), Some(host), Some(io), Some(one_clock.into()), appnum, universe_size, Some(0)];

@@ -59,7 +59,7 @@ struct Ledger {
 static LEDGER: LazyLock<Mutex<Ledger>> = LazyLock::new(Mutex::default);
 
 fn object(finding: String) -> ! {
-    joined().expect("a checked rank has joined").world().runtime().object(&finding)
+    joined().expect("a checked rank has joined").world.runtime().object(&finding)
 }
 
 /// The first pieces of `buffer`.
@@ -169,7 +169,7 @@ pub fn compare(call: &str, uses: &[Use]) {
 pub fn begin(key: Key, call: &'static str, mut uses: Vec<Use>) {
     compare(call, &uses);
     uses.iter_mut().filter_map(|it| it.shadow.as_mut()).for_each(Shadow::guard);
-    if joined().is_some_and(|process| process.world().runtime().is_checked()) {
+    if joined().is_some_and(|process| process.world.runtime().is_checked()) {
         lock(&LEDGER).prepared.remove(&key);
         lock(&LEDGER).add(key, call, uses);
     }

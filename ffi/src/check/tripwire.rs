@@ -37,7 +37,7 @@ pub struct Tripwire(#[expect(dead_code, reason = "closing it ends the watch")] O
 
 /// Whether the signal is ours. A debugger would stop at each.
 static HAS_SIGNAL: LazyLock<bool> = LazyLock::new(|| {
-    let mut action = shrimpi::start::action_of(libc::SIGTRAP);
+    let mut action = shrimpi_core::action_of(libc::SIGTRAP);
     let is_free = place::tracer().is_none() && action.sa_sigaction == libc::SIG_DFL;
     action.sa_sigaction = tripped as extern "C" fn(_, _, _) as usize;
     action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;

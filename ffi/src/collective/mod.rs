@@ -44,5 +44,5 @@ pub fn start(call: impl Collective, comm: MPI_Comm, request: New<MPI_Request>) -
 pub fn prepare(call: impl Collective, comm: MPI_Comm, info: MPI_Info, request: New<MPI_Request>) -> Result {
     let request = info.optional().and(request.checked())?;
     let prepared = used(&call, comm)?.persistent(call)?;
-    request.create(persistent(comm, None, move || Ok(prepared.start())))
+    request.create(persistent(comm, None, move || Ok(prepared())))
 }

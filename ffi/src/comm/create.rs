@@ -1,6 +1,6 @@
 //! Communicator constructors.
 
-use shrimpi::dynamic::port::connect_groups;
+use shrimpi::dynamic::port::introduce;
 
 use shrimpi_core::comm::Context;
 
@@ -96,7 +96,9 @@ pub fn MPI_Intercomm_create(
 ) -> Result {
     let peer = peer_comm.find().map(|peer| (&peer.core, remote_leader as usize));
     let (process, leader) = (process()?, local_leader as usize);
-    derive(local_comm, MPI_INFO_NULL, newintercomm, |core| connect_groups(process, core, leader, peer, tag))
+    derive(local_comm, MPI_INFO_NULL, newintercomm, |core| {
+        core.connect(leader, peer, tag, |swap| introduce(process, core, leader, swap))
+    })
 }
 
 /// The intracommunicator of an intercommunicator's two groups.
@@ -117,7 +119,7 @@ fn from_group(
 ) -> Result {
     let slot = HandlerSlot::of::<CommObject>(errhandler)?;
     let create = || {
-        let (GroupObject { core: group, session }, runtime) = (group.get()?, process()?.world().runtime());
+        let (GroupObject { core: group, session }, runtime) = (group.get()?, process()?.world.runtime());
         let tag = shrimpi_core::digest(stringtag.bytes()?) as c_int & c_int::MAX;
         let Some(core) = Comm::assemble(runtime, Context::WORLD, group.clone(), None) else {
             return newcomm.set(Handle::NULL);
@@ -157,6 +159,8 @@ pub fn MPI_Intercomm_create_from_groups(
         let remote = remote_group.find().map(|remote| remote.core.clone());
         let both = Comm::assemble(comm.runtime(), Context::WORLD, comm.group().clone(), remote);
         let peer = both.as_ref().filter(|both| both.is_inter()).zip(Some(remote_leader as usize));
-        connect_groups(process, &comm, local_leader as usize, peer, tag)
+        comm.connect(local_leader as usize, peer, tag, |swap| {
+            introduce(process, &comm, local_leader as usize, swap)
+        })
     })
 }

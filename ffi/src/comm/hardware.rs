@@ -26,8 +26,8 @@ fn unguided(comm: &Comm, key: i64, hints: Option<&InfoObject>) -> shrimpi_core::
     let mut made = None;
     for &(part, names) in &RESOURCES[..4] {
         made = match (part, &made) {
-            (Some(part), Some(all)) => Comm::split(all, part.own(), key)?,
-            (None, _) => comm.split_by_host(true, key)?,
+            (Some(part), Some(all)) => Comm::split(all, part.own().map(u64::from), key)?,
+            (None, _) => comm.split(Some(comm.place()), key)?,
             _ => break,
         };
         if made.as_ref().is_some_and(|it| it.size() + it.peers().size() < comm.size() + comm.peers().size()) {
@@ -53,7 +53,7 @@ pub fn MPI_Comm_split_type(
         (MPI_COMM_TYPE_HW_UNGUIDED, _) => return derive(comm, info, newcomm, |it| unguided(it, key, hints)),
         (MPI_COMM_TYPE_RESOURCE_GUIDED, Some(name)) => {
             let colour = pset(&name).ok().and_then(|members| members.job_rank(0)).map(|first| first as u32);
-            return derive(comm, info, newcomm, |core| core.split(colour, key));
+            return derive(comm, info, newcomm, |core| core.split(colour.map(u64::from), key));
         }
         (MPI_COMM_TYPE_HW_GUIDED | MPI_COMM_TYPE_RESOURCE_GUIDED, _) => {
             let wanted = hint(HINT).unwrap_or_default();
@@ -64,8 +64,8 @@ pub fn MPI_Comm_split_type(
         (MPI_UNDEFINED, _) => None,
         _ => return Err(fail!(MPI_ERR_ARG, "{split_type} is no MPI_COMM_TYPE constant, nor MPI_UNDEFINED")),
     };
-    derive(comm, info, newcomm, |core| match (core.split_by_host(resource.is_some(), key)?, resource) {
-        (Some(host), Some((Some(part), _))) => host.split(part.own(), key),
+    derive(comm, info, newcomm, |core| match (core.split(resource.map(|_| core.place()), key)?, resource) {
+        (Some(host), Some((Some(part), _))) => host.split(part.own().map(u64::from), key),
         (host, _) => Ok(host),
     })
 }

@@ -72,11 +72,11 @@ pub fn define() {
 /// Defines the predefined communicators.
 pub fn start(process: &Process) {
     for ((comm, name), core) in
-        named!(MPI_COMM_WORLD, MPI_COMM_SELF).into_iter().zip([process.world(), process.alone()])
+        named!(MPI_COMM_WORLD, MPI_COMM_SELF).into_iter().zip([&process.world, &process.alone])
     {
         comm.define(CommObject::new(core.clone(), HandlerSlot::default(), name));
     }
-    MPI_INFO_ENV.find().inspect(|it| it.set("maxprocs", process.world().size().to_string()));
+    MPI_INFO_ENV.find().inspect(|it| it.set("maxprocs", process.world.size().to_string()));
 }
 
 /// The first step of `MPI_Finalize`: libraries clean up in the delete callbacks of these attributes.

@@ -77,7 +77,7 @@ impl MPI_Datatype {
 /// Makes a datatype ready to describe buffers.
 pub fn MPI_Type_commit(datatype: Out<MPI_Datatype>) -> Result {
     let object = datatype.get()?.get()?;
-    if !object.committed.swap(true, Relaxed) && joined().is_some_and(|it| it.world().is_checked()) {
+    if !object.committed.swap(true, Relaxed) && joined().is_some_and(|it| it.world.is_checked()) {
         warn_of_bounds(&object.core);
     }
     Ok(())

@@ -49,7 +49,7 @@ pub fn runtime() -> Option<&'static Runtime> {
 #[cold]
 #[inline(never)]
 fn wake() -> Result<&'static Runtime> {
-    let runtime = &**process()?.world().runtime();
+    let runtime = &**process()?.world.runtime();
     RUNTIME.store(ptr::from_ref(runtime).cast_mut(), Release);
     Ok(runtime)
 }
@@ -99,8 +99,8 @@ fn end_job(report: &str, code: c_int) -> ! {
 
 /// Writes a line in one piece, so that those of several ranks do not mix.
 pub fn say(report: &str) {
-    let who = joined()
-        .map(|process| format!("rank {} on {}: ", process.world().rank(), shrimpi::start::host_name()));
+    let who =
+        joined().map(|process| format!("rank {} on {}: ", process.world.rank(), shrimpi::start::host_name()));
     let _ = std::io::stderr().write_all(format!("shrimpi: {}{report}\n", who.unwrap_or_default()).as_bytes());
 }
 
@@ -124,7 +124,7 @@ fn join(is_threaded: bool) -> Result<&'static Process> {
     let start = || {
         let process = Process::start_as(is_threaded)?;
         attribute::predefined::define(process);
-        check::start(process.world().runtime());
+        check::start(process.world.runtime());
         dynamic::define_parent()?;
         Ok(process)
     };

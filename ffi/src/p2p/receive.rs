@@ -1,7 +1,7 @@
 //! Receiving.
 
 use shrimpi_core::Status;
-use shrimpi_core::comm::{Incoming, Pattern, Prepared};
+use shrimpi_core::comm::{Incoming, Pattern};
 
 pub use super::Address;
 use crate::prelude::*;
@@ -29,6 +29,7 @@ pub fn MPI_Irecv(received: Items, from: Address, comm: MPI_Comm, request: New<MP
 
 /// A persistent receive.
 pub fn MPI_Recv_init(received: Items, from: Address, comm: MPI_Comm, request: New<MPI_Request>) -> Result {
-    let receive = Prepared::receive(&comm.get()?.core, from.incoming(received.buffer()?))?;
-    request.create(persistent(comm, None, move || Ok(receive.start()?)))
+    let (core, incoming) = (comm.get()?.core.clone(), from.incoming(received.buffer()?));
+    incoming.check(&core)?;
+    request.create(persistent(comm, None, move || Ok(incoming.clone().start(&core)?)))
 }

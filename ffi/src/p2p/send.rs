@@ -4,7 +4,7 @@
 //! functions for it: `MPI_Send` hands that to [`run`], `MPI_Isend` to [`start`], and `MPI_Send_init`
 //! to [`prepare`].
 
-use shrimpi_core::comm::{Mode, Outgoing, Prepared};
+use shrimpi_core::comm::{Mode, Outgoing};
 
 pub use super::Address;
 use crate::prelude::*;
@@ -28,8 +28,10 @@ pub fn start(Sending(mode, outgoing): Sending, comm: MPI_Comm, request: New<MPI_
 
 /// The persistent form.
 pub fn prepare(Sending(mode, outgoing): Sending, comm: MPI_Comm, request: New<MPI_Request>) -> Result {
-    let send = Prepared::send(&comm.get()?.core, outgoing, mode)?;
-    request.create(persistent(comm, None, move || Ok(send.start()?)))
+    let core = comm.get()?.core.clone();
+    // Every communicator has a rank 0, which lets the tag be checked all the same.
+    core.address(outgoing.to.unwrap_or(0), outgoing.tag)?;
+    request.create(persistent(comm, None, move || Ok(outgoing.start(&core, &mode)?)))
 }
 
 /// A send in standard mode.

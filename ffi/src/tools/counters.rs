@@ -44,7 +44,7 @@ impl Meter {
     }
 
     fn now(&self) -> u64 {
-        let Some(runtime) = crate::environment::joined().map(|it| it.world().runtime()) else { return 0 };
+        let Some(runtime) = crate::environment::joined().map(|it| it.world.runtime()) else { return 0 };
         if self.index == 0 {
             return runtime.lock().unmatched().count() as u64;
         }

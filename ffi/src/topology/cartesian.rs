@@ -20,7 +20,7 @@ impl Grid {
 /// The grid of `comm`, if arrays of `maxdims` items can describe it.
 fn grid_within<'call>(comm: MPI_Comm, maxdims: c_int) -> Result<&'call Cartesian> {
     let grid = comm.get()?.core.grid()?;
-    let ndims = grid.axes().len() as c_int;
+    let ndims = grid.axes.len() as c_int;
     ensure!(ndims <= maxdims, MPI_ERR_ARG, "the grid has {ndims} dimensions, and maxdims is {maxdims}");
     Ok(grid)
 }
@@ -50,20 +50,20 @@ pub fn MPI_Cart_map(comm: MPI_Comm, grid: Grid, newrank: Out<c_int>) -> Result {
         return newrank.set(rank_or(core.place_among(0)?, MPI_UNDEFINED));
     }
     let grid = Cartesian::new(axes)?;
-    core.place_among(grid.size())?;
+    core.place_among(grid.size)?;
     map(core, Topology::Cartesian(grid), newrank)
 }
 
 /// The slice of a grid through this rank. With no dimension left, each rank is a grid of its own.
 pub fn MPI_Cart_sub(comm: MPI_Comm, remain_dims: In<c_int>, newcomm: New<MPI_Comm>) -> Result {
-    let remain = remain_dims.slice(comm.get()?.core.grid()?.axes().len())?;
+    let remain = remain_dims.slice(comm.get()?.core.grid()?.axes.len())?;
     let keep: Vec<_> = remain.iter().map(|&flag| flag != 0).collect();
     derive(comm, MPI_INFO_NULL, newcomm, |core| core.subgrid(&keep))
 }
 
 /// The number of a grid's dimensions.
 pub fn MPI_Cartdim_get(comm: MPI_Comm, ndims: Out<c_int>) -> Result {
-    ndims.set(comm.get()?.core.grid()?.axes().len() as c_int)
+    ndims.set(comm.get()?.core.grid()?.axes.len() as c_int)
 }
 
 /// A grid's dimensions, and this process's coordinates.
@@ -74,7 +74,7 @@ pub fn MPI_Cart_get(
     periods: Out<c_int>,
     coords: Out<c_int>,
 ) -> Result {
-    let axes = grid_within(comm, maxdims)?.axes();
+    let axes = &grid_within(comm, maxdims)?.axes;
     store(dims, maxdims, axes.iter().map(|axis| axis.len))?;
     store(periods, maxdims, axes.iter().map(|axis| axis.periodic.into()))?;
     MPI_Cart_coords(comm, comm.get()?.core.rank() as c_int, maxdims, coords)
@@ -88,7 +88,7 @@ pub fn MPI_Cart_coords(comm: MPI_Comm, rank: c_int, maxdims: c_int, coords: Out<
 /// The rank at some coordinates.
 pub fn MPI_Cart_rank(comm: MPI_Comm, coords: In<c_int>, rank: Out<c_int>) -> Result {
     let grid = comm.get()?.core.grid()?;
-    let coordinates: Vec<_> = coords.slice(grid.axes().len())?.iter().map(|&at| at as isize).collect();
+    let coordinates: Vec<_> = coords.slice(grid.axes.len())?.iter().map(|&at| at as isize).collect();
     rank.set(grid.rank(&coordinates)? as c_int)
 }
 

@@ -43,8 +43,8 @@ pub fn MPI_Graph_map(comm: MPI_Comm, graph: Edges, newrank: Out<c_int>) -> Resul
 /// The numbers of a graph's ranks and edges.
 pub fn MPI_Graphdims_get(comm: MPI_Comm, nnodes: Out<c_int>, nedges: Out<c_int>) -> Result {
     let graph = comm.get()?.core.graph()?;
-    nnodes.set(graph.ends().len() as c_int)?;
-    nedges.set(graph.edges().len() as c_int)
+    nnodes.set(graph.ends.len() as c_int)?;
+    nedges.set(graph.edges.len() as c_int)
 }
 
 /// The arrays that a graph was made from.
@@ -56,8 +56,8 @@ pub fn MPI_Graph_get(
     edges: Out<c_int>,
 ) -> Result {
     let graph = comm.get()?.core.graph()?;
-    store(index, maxindex, graph.ends().iter().copied())?;
-    store(edges, maxedges, graph.edges().iter().copied())
+    store(index, maxindex, graph.ends.iter().copied())?;
+    store(edges, maxedges, graph.edges.iter().copied())
 }
 
 /// The number of a rank's neighbours.

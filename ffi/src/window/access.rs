@@ -110,7 +110,7 @@ fn access(
         }
     };
     let Some(request) = request.map(Out::checked).transpose()? else {
-        let (Some(target), runtime) = (target, object.core.comm().runtime()) else { return Ok(()) };
+        let (Some(target), runtime) = (target, object.core.comm.runtime()) else { return Ok(()) };
         // The check can tell that the program has changed a buffer only if nothing else will.
         if matches!(action, Action::Get(_)) && runtime.is_checked() {
             return Ok(runtime.wait(object.core.start_access(target, action)?).ok().map(drop)?);

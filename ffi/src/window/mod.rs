@@ -90,7 +90,7 @@ fn open(
     // SAFETY: the only memory that is not new is a `Buf`, which the program keeps until it frees the window.
     let core = unsafe { Window::new(comm, memory, unit) }?;
     let (size, _, start) = core.memory(comm.rank())?;
-    let flavor = match core.flavor() {
+    let flavor = match core.flavor {
         Flavor::Create => MPI_WIN_FLAVOR_CREATE,
         Flavor::Allocate => MPI_WIN_FLAVOR_ALLOCATE,
         Flavor::Shared => MPI_WIN_FLAVOR_SHARED,
@@ -154,13 +154,9 @@ pub fn MPI_Win_shared_query<C: Count>(
     baseptr: OutPointer,
 ) -> Result {
     let window = &win.get()?.core;
-    ensure!(
-        window.flavor() != Flavor::Dynamic,
-        MPI_ERR_RMA_FLAVOR,
-        "a dynamic window has no memory to share"
-    );
+    ensure!(window.flavor != Flavor::Dynamic, MPI_ERR_RMA_FLAVOR, "a dynamic window has no memory to share");
     let has_memory = |&rank: &usize| matches!(window.memory(rank), Ok((1.., ..)));
-    let first = || (0..window.comm().size()).find(has_memory).unwrap_or(0);
+    let first = || (0..window.comm.size()).find(has_memory).unwrap_or(0);
     let (len, unit, start) = window.memory(if rank == MPI_PROC_NULL { first() } else { rank as usize })?;
     disp_unit.set(Integer::exactly(unit)?)?;
     size.set(start.map_or(0, |_| len as MPI_Aint))?;
@@ -178,5 +174,5 @@ pub fn MPI_Win_free(win: Out<MPI_Win>) -> Result {
 
 /// The group of a window.
 pub fn MPI_Win_get_group(win: MPI_Win, group: New<MPI_Group>) -> Result {
-    group.hand_over(win.get()?.core.comm().group().clone(), &None)
+    group.hand_over(win.get()?.core.comm.group().clone(), &None)
 }

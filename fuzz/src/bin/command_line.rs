@@ -8,7 +8,7 @@ use shrimpi_launcher::plan::Request;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let arguments = input.split(|&byte| byte == 0).map(|word| OsStr::from_bytes(word).to_owned());
-    match Request::parse(arguments.collect()) {
+    match Request::parse(arguments.collect(), |_| Err("no file is read".into())) {
         Ok(Request::Run(line)) => {
             assert!(line.programs().next().is_some());
             assert!(line.programs().all(|program| !program.command.is_empty()));

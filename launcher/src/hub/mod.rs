@@ -114,7 +114,8 @@ impl Hub<'_> {
         if self.console.sink.is_live() {
             // With SIGTTIN blocked, reading the terminal from the background fails and does not stop us.
             let mut caught = vec![SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, SIGTTIN];
-            caught.extend((!signals::is_ignored(SIGHUP)).then_some(SIGHUP));
+            // `nohup` has it ignored.
+            caught.extend((shrimpi_core::action_of(SIGHUP).sa_sigaction != libc::SIG_IGN).then_some(SIGHUP));
             let signals = signals::catch(&caught);
             self.signals = Some(signals.map_err(|error| failure!(1, "cannot catch signals: {error}"))?);
         }

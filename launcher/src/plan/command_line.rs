@@ -10,7 +10,6 @@ use super::hosts::{Entry, excerpt, parse_count, parse_host_list, parse_numbers};
 use super::mapping::Mapping;
 use super::model::{self, Model};
 use super::output::{Output, Pattern};
-use crate::Failure;
 use crate::meeting::spawning::WORDS;
 use crate::tree::Program;
 
@@ -78,17 +77,8 @@ type Reader = fn(&Path) -> Result<Vec<OsString>, String>;
 type Words = std::iter::Peekable<std::vec::IntoIter<OsString>>;
 
 impl Request {
-    /// Parses `arguments`, which do not include mpiexec's own name. It reads no file and no variable.
-    pub fn parse(arguments: Vec<OsString>) -> Result<Self, Failure> {
-        Self::parse_with(arguments, |_| Err("it cannot be used here".into())).map_err(Failure::usage)
-    }
-
-    /// The same, with the programs of a `-configfile`.
-    pub(crate) fn read(arguments: Vec<OsString>) -> Result<Self, Failure> {
-        Self::parse_with(arguments, super::config_file::read).map_err(Failure::usage)
-    }
-
-    fn parse_with(arguments: Vec<OsString>, read: Reader) -> Result<Self, String> {
+    /// Parses `arguments`, which do not include mpiexec's own name. Only `read` reads a file, and nothing a variable.
+    pub fn parse(arguments: Vec<OsString>, read: Reader) -> Result<Self, String> {
         let (mut line, mut words) = (CommandLine::default(), arguments.into_iter().peekable());
         let mut read = Some(read);
         // Flags before a colon and before any program hold for every part.
@@ -152,8 +142,9 @@ impl CommandLine {
     /// The job of a test's `arguments`.
     #[cfg(test)]
     pub(crate) fn of(arguments: &str) -> Result<Self, String> {
-        let request = Request::parse(arguments.split_whitespace().map(Into::into).collect());
-        let Request::Run(line) = request.map_err(|failure| failure.message)? else { panic!("not a job") };
+        let request =
+            Request::parse(arguments.split_whitespace().map(Into::into).collect(), super::read_programs);
+        let Request::Run(line) = request? else { panic!("not a job") };
         Ok(*line)
     }
 

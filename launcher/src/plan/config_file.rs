@@ -5,7 +5,8 @@ use std::path::Path;
 
 use super::hosts::{self, MAX_HOST_FILE, MAX_MIB};
 
-pub(super) fn read(path: &Path) -> Result<Vec<OsString>, String> {
+/// The words in the file at `path`.
+pub fn read_programs(path: &Path) -> Result<Vec<OsString>, String> {
     let bytes = hosts::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
     ensure!(bytes.len() <= MAX_HOST_FILE, "{} is over the limit of {MAX_MIB} MiB", path.display());
     parse(&hosts::decode(&bytes)).map_err(|cause| format!("{}{cause}", path.display()))

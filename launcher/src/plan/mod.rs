@@ -29,6 +29,7 @@ use crate::{EnvironmentCheck, Failure, HOST_TIMEOUT};
 pub(crate) use briefs::NOT_FORWARDED;
 pub use command_line::{CommandLine, Request};
 use command_line::{parse_fanout, parse_seconds};
+pub use config_file::read_programs;
 pub use hosts::{Entry, parse_host_file, parse_host_list};
 pub(crate) use model::Model;
 pub use slurm::parse_allocation;

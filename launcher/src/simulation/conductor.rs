@@ -1,16 +1,17 @@
 //! Gives the ranks their turns, in the order of modelled time, and carries their packets.
 
 use std::io;
+use std::os::fd::AsFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use shrimpi_core::transport::Header;
 use shrimpi_meeting::FORMAT;
 use shrimpi_meeting::simulation::{Order, Packet, Then, Welcome, read, write};
 use shrimpi_sim::{Driven, Simulator};
 
+use crate::link::Waiter;
 use crate::plan::Model;
 
 /// The longest of a seed's delays: a thousand hops, so that a message can fall behind long chains of others.
@@ -44,7 +45,7 @@ pub fn serve(model: &Model, listener: &UnixListener, total: &AtomicU64) -> io::R
     (0..size).for_each(|rank| it.network.schedule(rank, Some(0)));
     while it.ranks.iter().any(|rank| rank.socket.is_some()) {
         if (0..SWEEP).all(|_| it.give_turn()) {
-            it.listen(Some(&Timespec::default()));
+            it.listen(Some(Instant::now()));
         } else if it.ranks.iter().all(|rank| rank.then == Then::Finish) {
             total.store(before.saturating_add(it.time), Ordering::Relaxed);
             it.release();
@@ -134,16 +135,17 @@ impl Conductor {
         self.listen(None);
     }
 
-    fn listen(&mut self, limit: Option<&Timespec>) {
-        let open =
-            self.ranks.iter().enumerate().filter_map(|(number, rank)| Some((number, rank.socket.as_ref()?)));
-        let (numbers, mut fds): (Vec<_>, Vec<_>) =
-            open.map(|(number, it)| (number, PollFd::new(it, PollFlags::IN))).unzip();
-        if !fds.is_empty() && poll(&mut fds, limit).is_ok() {
-            let ready = numbers.into_iter().zip(&fds).filter(|(_, fd)| !fd.revents().is_empty());
-            Vec::from_iter(ready.map(|(number, _)| number))
-                .into_iter()
-                .for_each(|number| _ = self.hear(number, false));
+    fn listen(&mut self, limit: Option<Instant>) {
+        let mut waiter = Waiter::default();
+        self.ranks.iter().flat_map(|rank| &rank.socket).for_each(|socket| waiter.readable(socket.as_fd()));
+        waiter.wake_at(limit.or(self.ranks.iter().all(|rank| rank.socket.is_none()).then(Instant::now)));
+        let ready = waiter.wait();
+        for number in 0..self.ranks.len() {
+            self.ranks[number]
+                .socket
+                .as_ref()
+                .is_some_and(|it| ready.has(it))
+                .then(|| self.hear(number, false));
         }
     }
 }

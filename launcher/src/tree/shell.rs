@@ -1,6 +1,6 @@
 //! The command that starts an agent on another host.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -51,8 +51,8 @@ pub struct Shell {
 fn command(brief: &Brief, origin: Origin) -> Command {
     let Shell { launcher, program, executable, patience } = &brief.job.shell;
     let (login, seconds) = (login(brief.user.as_deref(), &brief.name()), patience.as_secs().to_string());
-    let mut shell_line = OsString::from("exec ");
-    shell_line.extend([quote(executable), format!(" {} {seconds}", agent::FLAG).into()]);
+    let words = ["exec".as_bytes(), executable.as_bytes(), agent::FLAG.as_bytes(), seconds.as_bytes()];
+    let shell_line = OsString::from_vec(shlex::bytes::try_join(words).expect("a path has no NUL"));
     // A firewall between the hosts should not hold up for long a job that mpiexec can start alone.
     let connect = patience.as_secs().div_ceil(if origin == Origin::Agent { 5 } else { 1 });
 
@@ -105,10 +105,4 @@ pub fn spawn(brief: &Brief, origin: Origin) -> io::Result<(Pid, OwnedFd, Option<
     let stderr = child.stderr.take().map(OwnedFd::from);
     stderr.iter().try_for_each(|fd| rustix::io::ioctl_fionbio(fd, true))?;
     Ok((Pid::from_child(&child), ours.into(), stderr))
-}
-
-/// `word` as one word for any shell.
-fn quote(word: &OsStr) -> OsString {
-    let pieces: Vec<&[u8]> = word.as_bytes().split(|&byte| byte == b'\'').collect();
-    OsString::from_vec([&b"'"[..], &pieces.join(&b"'\\''"[..]), b"'"].concat())
 }

@@ -15,8 +15,10 @@ pub(super) fn on_heap<'a>(algorithm: impl Future<Output = ()> + Send + 'a) -> Wo
 
 /// How a collective call is done.
 pub trait Collective: Arguments + Send + Sync + Sized + 'static {
-    /// Refuses arguments that make no sense on `comm`, before anything is sent.
-    fn check(&self, comm: &Comm) -> Result<()>;
+    /// Refuses arguments that make no sense on the communicator, before anything is sent.
+    fn check(&self, _: &Comm) -> Result<()> {
+        Ok(())
+    }
 
     /// Whether it has an operation of the user's. If not, neither doing it with the built-in
     /// algorithms nor dropping it runs any code of the application.

@@ -79,11 +79,11 @@ impl Comm {
     }
 
     /// Prepares a collective call that can be started many times. All ranks prepare it in the same
-    /// order among their collectives, and may start it in any.
-    pub fn persistent<C: Collective>(&self, call: C) -> Result<Persistent> {
+    /// order among their collectives, and may start it in any, once the request of the start before is complete.
+    pub fn persistent<C: Collective>(&self, call: C) -> Result<impl Fn() -> Request + Send + Sync + use<C>> {
         call.check(self)?;
         let (comm, ticket, call) = (self.clone(), self.ticket(), Arc::new(call));
-        Ok(Persistent(Box::new(move || comm.spawn::<C>(ticket, call.clone()))))
+        Ok(move || comm.spawn::<C>(ticket, call.clone()))
     }
 
     #[inline]
@@ -94,15 +94,5 @@ impl Comm {
             exchange.step(call.borrow()).await;
             exchange.finish().into()
         })
-    }
-}
-
-/// A collective call that is ready to start.
-pub struct Persistent(Box<dyn Fn() -> Request + Send + Sync>);
-
-impl Persistent {
-    /// Starts it. The request of the start before must be complete.
-    pub fn start(&self) -> Request {
-        (self.0)()
     }
 }

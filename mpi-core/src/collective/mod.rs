@@ -50,7 +50,7 @@ pub use blocks::Blocks;
 pub use call::{Collective, Work};
 use call::{check_in_place, on_heap};
 pub use custom::Custom;
-pub use drive::Persistent;
+
 pub use fold::Side;
 use levels::Levels;
 

@@ -19,7 +19,7 @@ pub(crate) use exchange::{Partner, Stamp};
 pub use neighbours::Neighbours;
 pub(crate) use p2p::checked_tag;
 pub(crate) use placement::{Placement, Reach};
-pub use transfer::{Incoming, Mode, Outgoing, Pattern, Prepared, Swap};
+pub use transfer::{Incoming, Mode, Outgoing, Pattern, Swap};
 
 use crate::algorithms::Algorithms;
 pub use crate::context::Context;
@@ -46,7 +46,7 @@ struct Inner {
     is_mixed: bool,
     is_checked: bool,
     algorithms: Arc<Algorithms>,
-    arrangement: Option<Arc<Arrangement>>,
+    arrangement: OnceLock<Arc<Arrangement>>,
     /// How many collectives have begun: in order, and apart from that.
     sequence: [AtomicU32; 2],
     placement: OnceLock<Placement>,
@@ -69,16 +69,6 @@ impl Comm {
         group: Group,
         remote: Option<Group>,
     ) -> Option<Self> {
-        Self::new(runtime, context, group, remote, None)
-    }
-
-    pub(crate) fn new(
-        runtime: &Arc<Runtime>,
-        context: Context,
-        group: Group,
-        remote: Option<Group>,
-        arrangement: Option<Arc<Arrangement>>,
-    ) -> Option<Self> {
         let (rank, is_inter) = (group.rank_of(runtime.rank())?, remote.is_some());
         let peers = remote.unwrap_or_else(|| group.clone());
         let is_mixed = group.end().max(peers.end()) > runtime.size();
@@ -92,7 +82,7 @@ impl Comm {
             is_mixed,
             is_checked: runtime.is_checked() && !is_mixed,
             algorithms: if is_mixed { Arc::default() } else { runtime.algorithms.clone() },
-            arrangement,
+            arrangement: OnceLock::new(),
             sequence: Default::default(),
             placement: OnceLock::new(),
             kept: OnceLock::new(),
@@ -103,9 +93,14 @@ impl Comm {
 
     /// The same ranks and shape, under `context`.
     pub(crate) fn twin(&self, context: Context) -> Comm {
-        let (remote, arrangement) =
-            (self.is_inter().then(|| self.peers().clone()), self.0.arrangement.clone());
-        Self::new(self.runtime(), context, self.group().clone(), remote, arrangement).expect(MEMBER)
+        let remote = self.is_inter().then(|| self.peers().clone());
+        let twin = Self::assemble(self.runtime(), context, self.group().clone(), remote);
+        twin.expect(MEMBER).arranged(self.0.arrangement.get().cloned())
+    }
+
+    pub(crate) fn arranged(self, arrangement: Option<Arc<Arrangement>>) -> Self {
+        arrangement.map(|it| self.0.arrangement.set(it));
+        self
     }
 
     /// The same ranks, for messages of the library's own that match no receive of the program's.
@@ -197,16 +192,18 @@ impl Comm {
     /// What [`Comm::create_arranged`] attached to it or to its original, if that is a `T`.
     #[inline]
     pub fn attachment<T: Any>(&self) -> Option<&T> {
-        self.0.arrangement.as_deref()?.attachment.downcast_ref()
+        self.0.arrangement.get()?.attachment.downcast_ref()
     }
 
     /// This rank's neighbours, if it was made with any.
     #[inline]
     pub fn neighbours(&self) -> Result<&Neighbours> {
-        match self.0.arrangement.as_deref() {
-            Some(arrangement) => Ok(&arrangement.neighbours),
-            None => Err(error!(Topology, "the communicator has no topology")),
-        }
+        Ok(&self
+            .0
+            .arrangement
+            .get()
+            .ok_or_else(|| error!(Topology, "the communicator has no topology"))?
+            .neighbours)
     }
 
     /// Which members of the local group share a host.

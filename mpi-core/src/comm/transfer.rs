@@ -1,5 +1,5 @@
-//! Sends and receives as values: with no process at the other end, in every mode, prepared once and
-//! started often, or both at once (MPI 4.1 §3.4, §3.7, §3.9, §3.10).
+//! Sends and receives as values: with no process at the other end, in every mode, or both at once
+//! (MPI 4.1 §3.4, §3.7, §3.10).
 
 use std::sync::Arc;
 
@@ -83,7 +83,8 @@ pub struct Incoming {
 }
 
 impl Incoming {
-    fn check(&self, comm: &Comm) -> Result<()> {
+    /// Fails if starting would.
+    pub fn check(&self, comm: &Comm) -> Result<()> {
         self.pattern.map_or(Ok(()), |Pattern { from, tag }| comm.wanted(from, tag).map(drop))
     }
 
@@ -93,36 +94,6 @@ impl Incoming {
         match self.pattern {
             Some(Pattern { from, tag }) => comm.irecv(self.buffer, from, tag),
             None => Ok(comm.runtime().finished(Status::NOBODY)),
-        }
-    }
-}
-
-/// A send or a receive that can be started many times.
-pub struct Prepared(Comm, Direction);
-
-enum Direction {
-    Out(Outgoing, Mode),
-    In(Incoming),
-}
-
-impl Prepared {
-    /// Fails if starting would.
-    pub fn send(comm: &Comm, outgoing: Outgoing, mode: Mode) -> Result<Self> {
-        // Every communicator has a rank 0, which lets the tag be checked all the same.
-        comm.address(outgoing.to.unwrap_or(0), outgoing.tag)?;
-        Ok(Self(comm.clone(), Direction::Out(outgoing, mode)))
-    }
-
-    /// Likewise.
-    pub fn receive(comm: &Comm, incoming: Incoming) -> Result<Self> {
-        incoming.check(comm).map(|()| Self(comm.clone(), Direction::In(incoming)))
-    }
-
-    /// Starts it. The request of the start before must be complete.
-    pub fn start(&self) -> Result<Request> {
-        match &self.1 {
-            Direction::Out(outgoing, mode) => outgoing.start(&self.0, mode),
-            Direction::In(incoming) => incoming.clone().start(&self.0),
         }
     }
 }

@@ -26,13 +26,9 @@ impl Comm {
     }
 
     /// The ranks that give the same `colour`, ordered by `key` and then by rank. An
-    /// intercommunicator's colour makes one only if both sides have it.
-    pub fn split(&self, colour: Option<u32>, key: i64) -> Result<Option<Comm>> {
-        self.split_by(colour.map_or(NO_COLOUR, u64::from), key)
-    }
-
-    fn split_by(&self, colour: u64, key: i64) -> Result<Option<Comm>> {
-        let (runtime, ticket) = (self.runtime(), self.ticket());
+    /// intercommunicator's colour makes one only if both sides have it. [`Comm::place`] is that of a host.
+    pub fn split(&self, colour: Option<u64>, key: i64) -> Result<Option<Comm>> {
+        let (runtime, ticket, colour) = (self.runtime(), self.ticket(), colour.unwrap_or(NO_COLOUR));
         let vote = [colour, key as u64, Context::fresh(runtime).0];
         if !self.is_inter() {
             let ours = party(self.group(), self.survey(ticket, vote)?.as_flattened(), colour);
@@ -44,11 +40,6 @@ impl Comm {
         let parties = party(self.group(), &ours, colour).zip(party(self.peers(), &theirs, colour));
         let Some(((group, a), (remote, b))) = parties else { return Ok(None) };
         Ok(Self::assemble(runtime, Context(a.0.min(b.0)), group, Some(remote)))
-    }
-
-    /// The ranks of this host that choose to `join`, ordered by `key` and then by rank.
-    pub fn split_by_host(&self, join: bool, key: i64) -> Result<Option<Comm>> {
-        self.split_by(if join { self.place() } else { NO_COLOUR }, key)
     }
 
     /// The ranks of `group`, which is part of the local group. Ranks of an intracommunicator may give
@@ -79,12 +70,11 @@ impl Comm {
         arrange: impl FnOnce(usize) -> (Neighbours, T),
     ) -> Result<Option<Comm>> {
         self.require_intra()?;
-        let runtime = self.runtime();
-        let context = runtime.block_on(self.agree(self.ticket()))?;
-        let Some((neighbours, attachment)) = group.rank_of(runtime.rank()).map(arrange) else {
-            return Ok(None);
-        };
-        Ok(Self::new(runtime, context, group, None, Some(Arc::new(Arrangement { neighbours, attachment }))))
+        let context = self.runtime().block_on(self.agree(self.ticket()))?;
+        Ok(Self::assemble(self.runtime(), context, group, None).map(|comm| {
+            let (neighbours, attachment) = arrange(comm.rank());
+            comm.arranged(Some(Arc::new(Arrangement { neighbours, attachment })))
+        }))
     }
 
     fn require_members(&self, group: &Group) -> Result<()> {

@@ -9,13 +9,10 @@ impl Comm {
     /// The intercommunicator between this communicator's ranks and those of another, which make the
     /// same call. Only at rank `leader` do `peer` and `tag` count: `peer` is a communicator that
     /// reaches the other leader, and that leader's rank in it.
-    pub fn connect(&self, leader: usize, peer: Option<(&Comm, usize)>, tag: i32) -> Result<Comm> {
-        self.connect_or(leader, peer, tag, |_| Err(error!(Comm, "the groups are of several jobs")))
-    }
-
-    /// The same, but groups of several jobs are left to `introduce`, as their members may never have
-    /// met. The leaders can use its argument to send each other as many words as they receive.
-    pub fn connect_or(
+    ///
+    /// Groups of several jobs are left to `introduce`, as their members may never have met. The leaders
+    /// can use its argument to send each other as many words as they receive.
+    pub fn connect(
         &self,
         leader: usize,
         peer: Option<(&Comm, usize)>,

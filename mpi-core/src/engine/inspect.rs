@@ -36,10 +36,6 @@ impl Engine {
         self.receiver.names.of(context)
     }
 
-    fn describe(&self, note: Note) -> Transfer {
-        self.receiver.names.describe(note)
-    }
-
     /// What has passed between this rank and `peer`, and the name of the transport that carries it.
     pub fn traffic(&mut self, peer: usize) -> (Traffic, &'static str) {
         (self.wire.all[peer].traffic, self.wire.transport(peer).name(peer))
@@ -80,7 +76,7 @@ impl Engine {
         };
         let may_be_any = one.is_none() && !matches!(awaited, Awaited::Launcher | Awaited::Outside);
         let all = self.requests.iter().take_while(move |_| may_be_any).filter_map(in_progress);
-        all.chain(one).map(|note| self.describe(note))
+        all.chain(one).map(|note| self.receiver.names.describe(note))
     }
 
     /// The [`obstacles`](super::Protocol::obstacles) of the other protocols.
@@ -91,7 +87,7 @@ impl Engine {
     /// The messages that no receive has matched, newest first.
     pub fn unmatched(&self) -> impl Iterator<Item = Transfer> {
         let queue = &self.receiver.early.queue;
-        queue.newest_first().map(|(place, early)| self.describe(early.note(queue.key(place))))
+        queue.newest_first().map(|(place, early)| self.receiver.names.describe(early.note(queue.key(place))))
     }
 
     /// The requests of a checked job that the application has neither completed nor freed, with what
@@ -102,7 +98,7 @@ impl Engine {
         let notes = open.map(move |operation| operation.note.filter(|_| !is_cancelled(operation)));
         // The request of a non-blocking collective stands for its messages.
         let notes = notes.filter(|note| note.is_none_or(|note| !note.envelope.is_collective()));
-        notes.map(|note| note.map(|note| self.describe(note)))
+        notes.map(|note| note.map(|note| self.receiver.names.describe(note)))
     }
 
     /// Once every rank has finalized, cancels the sends that are left, and takes them from their
@@ -120,6 +116,6 @@ impl Engine {
     /// The message of a recalled send that has completed, if it was never received.
     pub fn unreceived(&self, send: Request) -> Option<Transfer> {
         let note = self.requests.get(send)?.note?;
-        self.requests.peek(send)?.cancelled.then(|| self.describe(note))
+        self.requests.peek(send)?.cancelled.then(|| self.receiver.names.describe(note))
     }
 }

@@ -106,8 +106,9 @@ impl Op {
 }
 
 /// An operation tied to a datatype, ready to apply. It keeps both alive.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Deref)]
 pub struct Reducer {
+    #[deref]
     op: Op,
     /// A predefined operation has one, on packed elements.
     kernel: Option<Kernel>,
@@ -129,20 +130,10 @@ impl Reducer {
         Some((kernel, matches!(kind, Kind::Integer(_) | Kind::Logical(_) | Kind::Byte)))
     }
 
-    /// Which predefined operation this is, if it is one.
-    pub fn as_builtin(&self) -> Option<Builtin> {
-        self.op.as_builtin()
-    }
-
     /// The datatype that the operation is tied to.
     #[inline]
     pub fn datatype(&self) -> &Datatype {
         &self.datatype
-    }
-
-    /// Whether the operands may be taken in any order.
-    pub fn is_commutative(&self) -> bool {
-        self.op.is_commutative()
     }
 
     /// Computes `inout = input op inout` for `count` items in the datatype's own layout.

@@ -180,13 +180,20 @@ impl Runtime {
     /// is nearly time to sleep. Returns which.
     #[inline(always)]
     pub fn wait_briefly(&self, mut ready: impl FnMut() -> bool) -> bool {
-        if self.is_simulated() {
-            return false;
-        }
-        self.idler.glance(&mut ready) || {
-            let since = Instant::now();
-            self.wait_until(|_| ready().then_some(true).or((since.elapsed() > BRIEFLY).then_some(false)))
-        }
+        !self.is_simulated()
+            && (self.idler.glance(&mut ready) || self.wait_awake(|_| ready().then_some(())).is_some())
+    }
+
+    /// Makes progress until `ready` gives something, or until it is nearly time to sleep.
+    #[inline(always)]
+    pub fn wait_awake<T>(&self, mut ready: impl FnMut(&mut Engine) -> Option<T>) -> Option<T> {
+        let (mut polls, mut since) = (1u32.., None);
+        let mut is_long = || {
+            self.is_simulated()
+                || polls.next().is_none_or(|it| it % 8 == 0)
+                    && since.get_or_insert_with(Instant::now).elapsed() > BRIEFLY
+        };
+        self.wait_until(|engine| ready(engine).map(Some).or_else(|| is_long().then_some(None)))
     }
 
     /// Makes what progress it can without waiting, and asks `ready` once.

@@ -138,7 +138,7 @@ impl<'a> Case<'a> {
         let (comm, runtime) = (self.comm, self.comm.runtime());
         match self.driver {
             0 => runtime.wait(comm.start(call).unwrap()).ok().map(drop),
-            1 => runtime.wait(comm.persistent(call).unwrap().start()).ok().map(drop),
+            1 => runtime.wait(comm.persistent(call).unwrap()()).ok().map(drop),
             _ => comm.run(&call),
         }
         .unwrap();

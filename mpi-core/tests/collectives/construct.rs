@@ -34,11 +34,14 @@ fn splits_order_by_key_and_then_by_rank() {
         let (colour, key) = (|rank| [None, Some(0), Some(u32::MAX)][rank % 3], |rank| -(rank as i64 / 6));
         let mut members: Vec<_> = all.clone().filter(|&rank| colour(rank) == colour(me)).collect();
         members.sort_by_key(|&rank| (key(rank), rank));
-        match world.split(colour(me), key(me)).unwrap() {
+        match world.split(colour(me).map(u64::from), key(me)).unwrap() {
             None => assert_eq!(colour(me), None),
             made => expect(made, members),
         }
-        expect(world.split_by_host(true, -(me as i64)).unwrap(), all.rev().filter(|rank| rank / 3 == me / 3));
+        expect(
+            world.split(Some(world.place()), -(me as i64)).unwrap(),
+            all.rev().filter(|rank| rank / 3 == me / 3),
+        );
     });
 }
 
@@ -86,7 +89,7 @@ fn intercommunicators_are_made_copied_cut_and_merged() {
         let (ours, theirs) = (side(me % 3 == 0), side(me % 3 != 0));
         let local = world.create(&Group::of(ours.clone())).unwrap().unwrap();
         let peer = (me < 2).then(|| (world, 1 - me));
-        let inter = local.connect(local.size() - 1, peer, 5).unwrap();
+        let inter = local.connect(local.size() - 1, peer, 5, |_| unreachable!()).unwrap();
         let (copy, request) = inter.idup();
         expect(inter.dup().ok(), theirs.clone());
         assert_eq!(world.runtime().wait(request).error, None);
@@ -96,7 +99,7 @@ fn intercommunicators_are_made_copied_cut_and_merged() {
         expect(Some(merged.clone()), merged.group().members());
 
         let alike: Vec<_> = theirs.rev().filter(|rank| rank % 2 == me % 2).collect();
-        match inter.split(Some(me as u32 % 2), me as i64).unwrap() {
+        match inter.split(Some(me as u64 % 2), me as i64).unwrap() {
             None => assert!(alike.is_empty()),
             made => expect(made, alike),
         }
@@ -108,9 +111,12 @@ fn intercommunicators_are_made_copied_cut_and_merged() {
 #[test]
 fn a_leaders_mistake_fails_its_whole_group() {
     everywhere(1, |world| {
-        assert!(world.connect(0, None, 0).is_err());
-        assert!(world.connect(0, Some((world, world.size())), 0).is_err());
-        assert_eq!(world.connect(0, Some((world, 0)), 0).err().unwrap().class(), ErrorClass::Comm);
+        assert!(world.connect(0, None, 0, |_| unreachable!()).is_err());
+        assert!(world.connect(0, Some((world, world.size())), 0, |_| unreachable!()).is_err());
+        assert_eq!(
+            world.connect(0, Some((world, 0)), 0, |_| unreachable!()).err().unwrap().class(),
+            ErrorClass::Comm
+        );
         expect(world.dup().ok(), 0..world.size());
     });
 }

@@ -49,8 +49,7 @@ fn persistent_calls_start_in_any_order_and_overlap_others() {
                 cells[..3].iter().map(|cell| world.persistent(sum(cell)).unwrap()).collect();
             for round in 1..4 {
                 (0..5).for_each(|call| cells[call][0].set((round * call) as f64));
-                let mut requests: Vec<_> =
-                    (0..3).map(|turn| prepared[(turn + world.rank()) % 3].start()).collect();
+                let mut requests: Vec<_> = (0..3).map(|turn| prepared[(turn + world.rank()) % 3]()).collect();
                 requests.push(world.start(sum(&cells[3])).unwrap());
                 world.run(&sum(&cells[4])).unwrap();
                 requests

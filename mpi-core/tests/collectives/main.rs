@@ -109,7 +109,9 @@ fn intercommunicators_agree_with_it() {
             job.run(|world| {
                 let is_first = world.rank() < first;
                 let half = world.split(Some(is_first.into()), 0).unwrap().unwrap();
-                let bridge = half.connect(0, Some((world, if is_first { first } else { 0 })), 0).unwrap();
+                let bridge = half
+                    .connect(0, Some((world, if is_first { first } else { 0 })), 0, |_| unreachable!())
+                    .unwrap();
                 let mut random = fastrand::Rng::with_seed(seed as u64);
                 for kind in Kind::ALL.into_iter().filter(|&kind| kind != Kind::Scan) {
                     for variant in 0..Case::VARIANTS {

@@ -33,7 +33,7 @@ fn drive(comm: &Comm, driver: usize, call: impl Collective) -> Result<()> {
     match driver % 3 {
         0 => comm.run(&call),
         1 => comm.runtime().wait(comm.start(call)?).ok().map(drop),
-        _ => comm.runtime().wait(comm.persistent(call)?.start()).ok().map(drop),
+        _ => comm.runtime().wait(comm.persistent(call)?()).ok().map(drop),
     }
 }
 
@@ -245,7 +245,8 @@ fn between_groups_and_among_neighbours_too() {
         job.seed(driver as u64).run(|world| {
             let (is_first, rank) = (world.rank() < 3, world.rank());
             let half = world.split(Some(is_first.into()), 0).unwrap().unwrap();
-            let bridge = half.connect(0, Some((world, if is_first { 3 } else { 0 })), 0).unwrap();
+            let bridge =
+                half.connect(0, Some((world, if is_first { 3 } else { 0 })), 0, |_| unreachable!()).unwrap();
             let root =
                 [Root::Here, Root::Elsewhere, Root::Elsewhere].get(rank).copied().unwrap_or(Root::Rank(0));
             for kind in Kind::ALL.into_iter().filter(|kind| !matches!(kind, Kind::Scan | Kind::Barrier)) {

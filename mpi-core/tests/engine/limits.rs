@@ -134,7 +134,7 @@ fn messages_past_the_credit_are_not_fetched_one_round_trip_each() {
 #[test]
 fn a_loss_spares_the_wildcards_of_communicators_without_the_peer() {
     everywhere(3, |world| {
-        let pair = world.split(Some((world.rank() / 2) as u32), 0).unwrap().unwrap();
+        let pair = world.split(Some((world.rank() / 2) as u64), 0).unwrap().unwrap();
         match world.rank() {
             0 => {
                 let before = Transfer::receive(&pair, 8, None, None);

@@ -1,6 +1,6 @@
 //! Buffered, prepared and exchanging sends.
 
-use shrimpi_core::comm::{Incoming, Mode, Outgoing, Pattern, Prepared, SendBuffer, Swap};
+use shrimpi_core::comm::{Incoming, Mode, Outgoing, Pattern, SendBuffer, Swap};
 use shrimpi_core::{Buffer, ErrorClass};
 
 use crate::{SIZES, Transfer, await_signal, everywhere, message, signal};
@@ -37,17 +37,16 @@ fn a_buffered_send_needs_room_and_no_receive() {
 }
 
 #[test]
-fn a_prepared_transfer_takes_its_buffer_as_it_is_at_each_start() {
+fn a_transfer_takes_its_buffer_as_it_is_at_each_start() {
     everywhere(2, |world| {
         let (mut out, mut back, peer) = (vec![0; 9000], vec![0; 9000], Some(1 - world.rank()));
-        let send =
-            Prepared::send(world, Outgoing { buffer: buffer(&mut out), to: peer, tag: 3 }, Mode::Synchronous);
-        let pattern = Some(Pattern { from: peer, tag: None });
-        let both = [send, Prepared::receive(world, Incoming { buffer: buffer(&mut back), pattern })]
-            .map(Result::unwrap);
+        let outgoing = Outgoing { buffer: buffer(&mut out), to: peer, tag: 3 };
+        let incoming =
+            Incoming { buffer: buffer(&mut back), pattern: Some(Pattern { from: peer, tag: None }) };
         for round in 0..3 {
             buffer(&mut out).write(0, &message(round, 9000));
-            let requests = both.each_ref().map(|it| it.start().unwrap());
+            let requests = [outgoing.start(world, &Mode::Synchronous), incoming.clone().start(world)]
+                .map(Result::unwrap);
             assert_eq!(requests.map(|request| world.runtime().wait(request).ok().unwrap().len), [0, 9000]);
             assert!(back == message(round, 9000));
         }

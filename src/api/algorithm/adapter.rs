@@ -2,7 +2,6 @@
 
 use shrimpi_core::Buffer;
 use shrimpi_core::collective::{self as core, AnyCall, Blocks, Custom, Root, Work};
-use shrimpi_core::op::Reducer;
 
 use super::{Case, Kind, Own, Region, Team};
 
@@ -13,7 +12,7 @@ impl Custom for Adapter {
     fn run<'a>(&'a self, core: core::Team<'a>, call: AnyCall<'a>) -> Option<Work<'a>> {
         let ((kind, bytes), reducer) = (describe(call), call.reducer());
         let case =
-            Case { size: core.size(), bytes, is_commutative: reducer.is_none_or(Reducer::is_commutative) };
+            Case { size: core.size(), bytes, is_commutative: reducer.is_none_or(|it| it.is_commutative()) };
         let own = self.0.iter().rfind(|own| own.kind == kind).filter(|own| own.algorithm.accepts(&case))?;
         let mut team = Team::new(core, reducer, call.root().map_or(0, Root::rank));
         arrange(call, &mut team, core);

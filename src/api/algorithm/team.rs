@@ -196,7 +196,7 @@ impl<'a> Team<'a> {
 
     /// Whether a reduction may take its operands in any order.
     pub fn is_commutative(&self) -> bool {
-        self.reducer.is_none_or(Reducer::is_commutative)
+        self.reducer.is_none_or(|it| it.is_commutative())
     }
 
     /// The bytes that an item takes in a message.

@@ -85,7 +85,7 @@ pub fn examine(flags: &[OsString]) -> Result<(String, bool)> {
 impl Doctor<'_> {
     fn hosts(&self) -> Result<Vec<Host>, String> {
         let arguments = self.flags.iter().cloned().chain([":", "-ppn", "1", "probe"].map(OsString::from));
-        match Request::parse(arguments.collect()).map_err(|failure| failure.message)? {
+        match Request::parse(arguments.collect(), |_| Err("it cannot be used here".into()))? {
             Request::Run(line) if line.programs().count() == 1 => {
                 Ok(Plan::new(*line, settings::check).map_err(|failure| failure.message)?.hosts)
             }

@@ -1,23 +1,15 @@
 //! Says where the program was when it crashed.
 
 use std::ffi::c_int;
-use std::{mem, ptr};
+use std::ptr;
+
+use shrimpi_core::action_of;
 
 use super::place::Trail;
 use crate::start::{Process, report};
 
 /// In seconds. The crash may have left a lock held that the report needs.
 const PATIENCE: u32 = 10;
-
-/// What the process does on `signal`.
-pub fn action_of(signal: c_int) -> libc::sigaction {
-    // SAFETY: zeroes make an action, and the call only fills it in.
-    unsafe {
-        let mut action = mem::zeroed();
-        libc::sigaction(signal, ptr::null(), &mut action);
-        action
-    }
-}
 
 /// Takes the signals of a crash, where the program has not.
 pub fn watch() {
@@ -41,7 +33,7 @@ extern "C" fn crashed(signal: c_int) {
             0 => {
                 libc::signal(libc::SIGALRM, libc::SIG_DFL);
                 libc::alarm(PATIENCE);
-                if let Some(runtime) = Process::joined().map(|process| process.world().runtime()) {
+                if let Some(runtime) = Process::joined().map(|process| process.world.runtime()) {
                     let call = runtime.current_call().map(|call| format!(" in {}", call.0));
                     let place = format!("{}{}", call.unwrap_or_default(), Trail::here());
                     (!place.is_empty()).then(|| report::say(runtime.rank(), &format!("crashed{place}")));

@@ -18,9 +18,7 @@ use std::sync::Mutex;
 use libc::{FUTEX_CLOCK_REALTIME, FUTEX_PRIVATE_FLAG, FUTEX_WAIT, FUTEX_WAIT_BITSET};
 use procfs_core::FromRead;
 use procfs_core::process::{MMPermissions, MMapPath, MemoryMap, MemoryMaps, Status};
-use shrimpi_core::{above_streams, lock};
-
-use super::crash::action_of;
+use shrimpi_core::{above_streams, action_of, lock};
 
 /// The ids of the library's own threads.
 static OWN: Mutex<BTreeSet<i32>> = Mutex::new(BTreeSet::new());

@@ -1,35 +1,12 @@
 //! The functions that are looked up at run time.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
-use std::io;
-use std::sync::OnceLock;
 
 use libc::sockaddr;
 use rdma_sys::*;
+use shrimpi_core::library;
 
-/// Declares a table of a library's functions, and `get`, which loads it once and for good.
-macro_rules! library {
-    ($table:ident from $file:literal { $($name:ident($($argument:ty),*) $(-> $result:ty)?;)* }) => {
-        pub struct $table {
-            $(pub $name: unsafe extern "C" fn($($argument),*) $(-> $result)?,)*
-            _library: libloading::Library,
-        }
-
-        impl $table {
-            pub fn get() -> io::Result<&'static Self> {
-                static TABLE: OnceLock<Result<$table, libloading::Error>> = OnceLock::new();
-                // SAFETY: the library is rdma-core's, and the signatures are those of its headers.
-                let table = TABLE.get_or_init(|| unsafe {
-                    let library = libloading::Library::new($file)?;
-                    Ok(Self { $($name: *library.get(stringify!($name).as_bytes())?,)* _library: library })
-                });
-                table.as_ref().map_err(|error| io::Error::other(format!("cannot load {}: {error}", $file)))
-            }
-        }
-    };
-}
-
-library!(Verbs from "libibverbs.so.1" {
+library!(pub Verbs from "libibverbs.so.1", {
     ibv_get_device_list(*mut c_int) -> *mut *mut ibv_device;
     ibv_free_device_list(*mut *mut ibv_device);
     ibv_open_device(*mut ibv_device) -> *mut ibv_context;
@@ -59,7 +36,7 @@ library!(Verbs from "libibverbs.so.1" {
     ibv_wc_status_str(ibv_wc_status::Type) -> *const c_char;
 });
 
-library!(Manager from "librdmacm.so.1" {
+library!(pub Manager from "librdmacm.so.1", {
     rdma_create_event_channel() -> *mut rdma_event_channel;
     rdma_destroy_event_channel(*mut rdma_event_channel);
     rdma_create_id(*mut rdma_event_channel, *mut *mut rdma_cm_id, *mut c_void, rdma_port_space::Type) -> c_int;

@@ -6,14 +6,9 @@ mod two_level;
 
 use super::select::BARRIER_RADIX;
 use super::{Algorithm, Barrier, Collective, Kind, Pair, Reach, Step, Team, on_heap};
-use crate::{Buffer, Comm, Request, Result};
+use crate::{Buffer, Request};
 
 impl Collective for Barrier {
-    #[inline(always)]
-    fn check(&self, _: &Comm) -> Result<()> {
-        Ok(())
-    }
-
     async fn within(&self, team: Team<'_>) {
         if team.shares(Kind::Barrier, Step::Barrier { root: None }) {
             return;

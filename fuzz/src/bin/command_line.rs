@@ -14,6 +14,6 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             assert!(line.programs().all(|program| !program.command.is_empty()));
         }
         Ok(Request::Print(text)) => assert!(text.ends_with('\n')),
-        Err(failure) => assert!(failure.status == 2 && !failure.message.is_empty()),
+        Err(message) => assert!(!message.is_empty()),
     }
 });

@@ -25,7 +25,6 @@ pub struct Herald {
 
 impl Herald {
     /// One that prints warnings. One fault is met by every pair of ranks on two hosts, and one warning is enough.
-
     pub(crate) fn new(job: &Job, debug: bool) -> Self {
         let (rank, host) = (job.rank, digest((job.secret, job.directory.host_name(job.rank))));
         let warn = move |text| {

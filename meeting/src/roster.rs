@@ -1,6 +1,8 @@
 //! The addresses of one host's ranks. They differ in little more than a port, so they are kept compressed,
-//! at some six bytes for each rank.
+//! at some four bytes for each rank.
 
+use miniz_oxide::deflate::compress_to_vec;
+use miniz_oxide::inflate::decompress_to_vec;
 use serde::{Deserialize, Serialize};
 
 /// Some bytes for each rank.
@@ -10,14 +12,12 @@ pub struct Roster(#[serde(with = "serde_bytes")] Vec<u8>);
 impl Roster {
     /// Takes them in the order of the ranks.
     pub fn new(ranks: &[Vec<u8>]) -> Self {
-        Self(lz4_flex::block::compress_prepend_size(
-            &postcard::to_stdvec(ranks).expect("bytes can be encoded"),
-        ))
+        Self(compress_to_vec(&postcard::to_stdvec(ranks).expect("bytes can be encoded"), 6))
     }
 
     /// Those of the host's rank number `seat`, if it has so many.
     pub fn get(&self, seat: usize) -> Option<Vec<u8>> {
-        let all = lz4_flex::block::decompress_size_prepended(&self.0).ok()?;
+        let all = decompress_to_vec(&self.0).ok()?;
         Some(postcard::from_bytes::<Vec<&[u8]>>(&all).ok()?.get(seat)?.to_vec())
     }
 }

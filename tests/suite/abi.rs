@@ -101,7 +101,7 @@ fn headers_are_clean_as_c_and_cxx() {
     }
 }
 
-/// The functions in the tables of the manual.
+/// The functions in the tables of the manual, and those of events that it says it leaves out.
 fn documented() -> BTreeSet<String> {
     let page = fs::read_to_string(source("docs/functions.md")).unwrap();
     let (_, tables) = page.split_once("## Supported").unwrap();
@@ -111,6 +111,13 @@ fn documented() -> BTreeSet<String> {
         names.insert(format!("MPI_{name}"));
         names.extend((large == "[`_c`]").then(|| format!("MPI_{name}_c")));
     }
+    let events = fs::read_to_string(source("ffi/include/shrimpi/events.h")).unwrap();
+    names.extend(
+        events
+            .lines()
+            .filter_map(|line| line.strip_prefix("SHRIMPI_FUNCTION(int, ")?.split(',').next())
+            .map(String::from),
+    );
     names
 }
 

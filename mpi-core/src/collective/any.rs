@@ -1,8 +1,9 @@
 //! A call of any kind, for code that looks at every collective's arguments.
 
-use super::Kind;
-use super::Root;
-use super::arguments::*;
+use super::{
+    Allgather, Allreduce, Alltoall, Barrier, Bcast, Gather, Kind, Neighbours, Reduce, ReduceScatter, Root,
+    Scan, Scatter,
+};
 use crate::op::Reducer;
 
 /// The arguments of one of the collectives.

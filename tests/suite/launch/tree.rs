@@ -148,7 +148,6 @@ fn mpiexec_starts_the_hosts_that_an_agent_cannot() {
     // Only node1 knows the name, and then only node1 has the remote shell.
     let flat = "0 10.77.0.1, 1 10.77.0.1, 2 10.77.0.1";
     assert_eq!(callers("SHRIMPI_FANOUT=1 mpiexec -hosts node2,node3,10.77.0.4"), flat);
-
     cluster.line("SHRIMPI_FANOUT=0 mpiexec true").run().fails_with(&["SHRIMPI_FANOUT", "\"0\""]);
     let own_ssh = "ln -s /usr/bin/ssh /home/ssh; mpiexec -launcher /home/ssh";
     assert_eq!(callers(&CHAIN.replace("mpiexec", own_ssh)), flat);

@@ -59,7 +59,9 @@ impl Cable {
 /// The device's own count.
 fn packets_sent_by(device: &str) -> u64 {
     let counters = format!("/sys/class/infiniband/{device}/ports/1/hw_counters");
-    // Otherwise the kernel may answer with a count that it read a moment ago.
+
+    // The kernel answers with an old count for its lifespan, and in any case until its next tick.
     fs::write(format!("{counters}/lifespan"), "0").unwrap();
+    std::thread::sleep(std::time::Duration::from_millis(20));
     fs::read_to_string(format!("{counters}/sent_pkts")).unwrap().trim().parse().unwrap()
 }

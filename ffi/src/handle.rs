@@ -75,17 +75,11 @@ objects! {
 }
 
 /// A handle. It may hold any bits; [`Handle::get`] checks them.
-#[derive(derive_more::PartialEq)]
+
+#[derive(educe::Educe)]
+#[educe(Clone(bound(false)), Copy(bound(false)), PartialEq(bound(false)))]
 #[repr(transparent)]
 pub struct Handle<T: Object>(T::Bits, PhantomData<fn() -> T>);
-
-impl<T: Object> Clone for Handle<T> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<T: Object> Copy for Handle<T> {}
 
 impl<T: Object> Handle<T> {
     /// The null handle.

@@ -105,11 +105,15 @@ pub enum ErrorClass {
 
 /// A failure. Its text names who, what failed, and what to try next.
 // Boxed, so that a `Result<()>` is one register on the fast paths.
-#[derive(Clone, Display, PartialEq, Eq)]
+
+#[derive(Clone, derive_more::Debug, Display, derive_more::Error, PartialEq, Eq)]
 #[display("{}", _0.1)]
-pub struct Error(Box<Failure>);
+// `main` prints a returned error with `Debug`, so this too is written for the user.
+#[debug("{} ({:?}){}", _0.1, _0.0, _0.2.as_deref().unwrap_or(&""))]
+pub struct Error(#[error(not(source))] Box<Failure>);
 
 #[derive(Clone, PartialEq, Eq)]
+#[allow(dead_code, reason = "`Debug` shows the remark")]
 struct Failure(ErrorClass, String, #[partial_eq(skip)] Option<Arc<Remark>>);
 
 type Remark = dyn fmt::Display + Send + Sync + std::panic::RefUnwindSafe;
@@ -147,15 +151,6 @@ impl Error {
         Self::new(class, String::from_utf8_lossy(text).trim_end_matches('\0'))
     }
 }
-
-// `main` prints a returned error with `Debug`, so this too is written for the user.
-impl fmt::Debug for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({:?}){}", self.0.1, self.0.0, self.0.2.as_deref().unwrap_or(&""))
-    }
-}
-
-impl std::error::Error for Error {}
 
 impl From<std::io::Error> for Error {
     fn from(cause: std::io::Error) -> Self {

@@ -38,18 +38,14 @@ pub use crate::transport::Shm;
 pub const NAME: &str = "shm";
 
 /// What the user may choose.
-#[derive(Clone, Debug, PartialEq, Eq)]
+
+#[derive(Clone, Debug, educe::Educe, PartialEq, Eq)]
+#[educe(Default(expression = Self { heap: true, pull: true }))]
 pub struct Config {
     /// `SHRIMPI_SHM_HEAP`: whether `MPI_Alloc_mem` gives memory that the host's ranks share.
     pub heap: bool,
     /// `SHRIMPI_SHM_PULL`: whether ranks may reach each other's private memory, for long messages and windows.
     pub pull: bool,
-}
-
-impl Default for Config {
-    fn default() -> Self {
-        Self { heap: true, pull: true }
-    }
 }
 
 /// The largest shared file that this process may make: 0 if it can make none.

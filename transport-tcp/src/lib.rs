@@ -38,7 +38,9 @@ pub const NAME: &str = "tcp";
 const LEAST_PATIENCE: Duration = Duration::from_secs(3);
 
 /// What the user may choose.
-#[derive(Clone, Debug, PartialEq, Eq)]
+
+#[derive(Clone, Debug, educe::Educe, PartialEq, Eq)]
+#[educe(Default)]
 pub struct Config {
     /// `SHRIMPI_IFACE`: the interfaces to use, as names (`eth0`), networks (`10.1.0.0/16`) or
     /// addresses, separated by commas, best first. By default, all.
@@ -47,16 +49,12 @@ pub struct Config {
     pub ports: Option<RangeInclusive<u16>>,
     /// How long a peer's host may be silent before the peer is lost. The host's kernel answers for
     /// a rank that computes, so this puts no limit on computation. It counts as 3 s if it is less.
+
+    #[educe(Default = Duration::from_secs(25))]
     pub patience: Duration,
     /// Whether this rank accepts no callers while it computes. A full queue of those looks like a firewall,
     /// so in a job that can fill it, its peers repeat an unanswered call for ever.
     pub is_unattended: bool,
-}
-
-impl Default for Config {
-    fn default() -> Self {
-        Self { interface: None, ports: None, patience: Duration::from_secs(25), is_unattended: false }
-    }
 }
 
 /// Reads a value for [`Config::ports`]: `50000-50100`, `50000:50100` or one port.

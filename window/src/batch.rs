@@ -12,16 +12,14 @@ pub const SHORT: usize = 32;
 pub const LONGEST: usize = 960;
 const HEADER: usize = size_of::<Header>();
 
+#[derive(educe::Educe)]
+#[educe(Default)]
 pub struct Batch {
     /// The bytes in use.
     pub len: usize,
-    bytes: [u8; LONGEST],
-}
 
-impl Default for Batch {
-    fn default() -> Self {
-        Self { len: 0, bytes: [0; _] }
-    }
+    #[educe(Default = [0; LONGEST])]
+    bytes: [u8; LONGEST],
 }
 
 impl Batch {

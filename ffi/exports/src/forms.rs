@@ -80,6 +80,7 @@ const DRIVERS: &[(&str, &str, &str, &[&str])] = &[
     ("Result<Sending>", "run", "*", &[]),
     ("Result<Sending>", "start", "I*", &[REQUEST]),
     ("Result<Sending>", "prepare", "*_init", &[REQUEST]),
+    ("End", "prepare", "*_init", &["info: MPI_Info", REQUEST]),
     ("Exchange", "run", "*", &[STATUS]),
     ("Exchange", "start", "I*", &[REQUEST]),
     ("Transfer", "run", "*", &[]),

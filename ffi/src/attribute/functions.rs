@@ -66,7 +66,7 @@ pub fn MPI_Kind_delete_attr<T: Holder>(object: Handle<T>, kind_keyval: c_int) ->
 /// Names an object.
 pub fn MPI_Kind_set_name<T: Holder>(object: Handle<T>, kind_name: In<c_char>) -> Result {
     let (object, name) = (object.get()?, kind_name.bytes()?);
-    *lock(&object.cached().name) = name.to_vec();
+    *lock(&object.as_ref().name) = name.to_vec();
     object.announce(&String::from_utf8_lossy(&name[..name.len().min(MPI_MAX_OBJECT_NAME as usize)]));
     Ok(())
 }
@@ -77,6 +77,6 @@ pub fn MPI_Kind_get_name<T: Holder>(
     kind_name: Out<c_char>,
     resultlen: Out<c_int>,
 ) -> Result {
-    let name = object.optional()?.map_or(T::NULL.1.into(), |object| lock(&object.cached().name).clone());
+    let name = object.optional()?.map_or(T::NULL.1.into(), |object| lock(&object.as_ref().name).clone());
     resultlen.set(kind_name.set_text(name, MPI_MAX_OBJECT_NAME)?)
 }

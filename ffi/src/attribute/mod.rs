@@ -10,10 +10,8 @@ use self::key::{Key, Value};
 use crate::prelude::*;
 
 /// A kind of object that has attributes and a name.
-pub trait Holder: Object {
-    /// Where it keeps them.
-    fn cached(&self) -> &Cached;
 
+pub trait Holder: Object + AsRef<Cached> {
     /// If `keyval` is predefined for it, its value, which may be unset.
     fn predefined(&self, _keyval: c_int) -> Option<Option<*mut c_void>> {
         None
@@ -55,7 +53,7 @@ fn claim(list: &mut [Attribute], wanted: impl Fn(&Key) -> bool) -> Option<Attrib
 /// Deletes an attribute that was claimed, unless its callback fails.
 fn release<T: Holder>(object: Handle<T>, claimed: &Attribute) -> Result {
     let outcome = claimed.key.delete(object, &claimed.value);
-    let mut list = lock(&object.get()?.cached().attributes);
+    let mut list = lock(&object.get()?.as_ref().attributes);
     let same =
         |other: &Attribute| other.leaving && other.key.id == claimed.key.id && other.value == claimed.value;
     match list.iter().rposition(same) {
@@ -69,7 +67,7 @@ fn release<T: Holder>(object: Handle<T>, claimed: &Attribute) -> Result {
 /// Deletes the attributes that are `wanted`, newest first, until a callback fails.
 fn delete_where<T: Holder>(object: Handle<T>, wanted: impl Fn(&Key) -> bool) -> Result {
     loop {
-        let Some(claimed) = claim(&mut lock(&object.get()?.cached().attributes), &wanted) else {
+        let Some(claimed) = claim(&mut lock(&object.get()?.as_ref().attributes), &wanted) else {
             return Ok(());
         };
         release(object, &claimed)?;
@@ -84,19 +82,19 @@ pub fn clear<T: Holder>(object: Handle<T>) -> Result {
 /// Gives a new duplicate the attributes of `original` that their callbacks copy. If one fails, the
 /// duplicate is freed.
 pub fn inherit<T: Holder>(original: Handle<T>, duplicate: Out<Handle<T>>) -> Result {
-    let (attributes, heir) = (lock(&original.get()?.cached().attributes).clone(), duplicate.get()?);
+    let (attributes, heir) = (lock(&original.get()?.as_ref().attributes).clone(), duplicate.get()?);
     for Attribute { key, value, .. } in attributes.into_iter().filter(|attribute| !attribute.leaving) {
         // The first failure is the one to report.
         let copy = key.copy(original, &value).inspect_err(|_| drop((clear(heir), duplicate.free())))?;
         let attribute = copy.map(|value| Attribute { key, value, leaving: false });
-        lock(&heir.get()?.cached().attributes).extend(attribute);
+        lock(&heir.get()?.as_ref().attributes).extend(attribute);
     }
     Ok(())
 }
 
 /// Sets an attribute to an address or, for Fortran, to a word that `is_integer`.
 pub fn set<T: Holder>(object: Handle<T>, keyval: c_int, value: *mut c_void, is_integer: bool) -> Result {
-    let (attributes, key) = (&object.get()?.cached().attributes, Key::find::<T>(keyval)?);
+    let (attributes, key) = (&object.get()?.as_ref().attributes, Key::find::<T>(keyval)?);
     loop {
         let mut list = lock(attributes);
         let Some(old) = claim(&mut list, |key| key.id == keyval) else {
@@ -111,7 +109,7 @@ pub fn set<T: Holder>(object: Handle<T>, keyval: c_int, value: *mut c_void, is_i
 
 /// An attribute that the program has set, as C gets it or, if `as_integer`, as Fortran does.
 pub fn get<T: Holder>(object: Handle<T>, keyval: c_int, as_integer: bool) -> Result<Option<*mut c_void>> {
-    let list = lock(&object.get()?.cached().attributes);
+    let list = lock(&object.get()?.as_ref().attributes);
     match list.iter().rfind(|attribute| attribute.key.id == keyval) {
         Some(attribute) => Ok(Some(std::ptr::with_exposed_provenance_mut(attribute.value.word(as_integer)))),
         None => Key::find::<T>(keyval).map(|_| None),

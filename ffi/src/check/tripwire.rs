@@ -8,6 +8,8 @@ use std::ops::ControlFlow;
 use std::os::fd::{FromRawFd, OwnedFd};
 use std::sync::{LazyLock, Mutex};
 
+use perf_event_open_sys::bindings::{self as perf, perf_event_attr};
+use perf_event_open_sys::perf_event_open;
 use shrimpi::start::place::{self, Trail};
 use shrimpi_core::{Buffer, above_streams};
 
@@ -15,23 +17,6 @@ use crate::environment::say;
 
 /// The `si_code` of its signal.
 const TRAP_PERF: c_int = 6;
-
-/// `struct perf_event_attr`, as far as `sig_data`.
-#[derive(Default)]
-#[repr(C)]
-struct Event {
-    kind: u32,
-    size: u32,
-    config: u64,
-    period: u64,
-    _formats: [u64; 2],
-    flags: u64,
-    _wakeup: u32,
-    accesses: u32,
-    address: u64,
-    len: u64,
-    _rest: [u64; 7],
-}
 
 pub struct Tripwire(#[expect(dead_code, reason = "closing it ends the watch")] OwnedFd);
 
@@ -53,14 +38,19 @@ impl Tripwire {
             .into_iter()
             .find(|&len| len <= room && address % len == 0)
             .filter(|_| *HAS_SIGNAL)?;
-        // A breakpoint for reads and writes; exclude_kernel, exclude_hv, remove_on_exec and sigtrap.
-        let (kind, accesses, flags) = (5, 3, 1 << 5 | 1 << 6 | 1 << 36 | 1 << 37);
-        let (size, address, len) = (size_of::<Event>() as u32, address as u64, len as u64);
-        let event = Event { kind, size, period: 1, flags, accesses, address, len, ..Event::default() };
-        // SAFETY: the call reads the event, and returns a new descriptor or -1. The last argument closes it on exec.
+
+        let (type_, size) = (perf::PERF_TYPE_BREAKPOINT, size_of::<perf_event_attr>() as u32);
+        let mut event =
+            perf_event_attr { type_, size, bp_type: perf::HW_BREAKPOINT_RW, ..Default::default() };
+        (event.sample_period, event.bp_addr, event.bp_len) = (1, address as u64, len as u64);
+        event.set_exclude_kernel(1);
+        event.set_exclude_hv(1);
+        event.set_remove_on_exec(1);
+        event.set_sigtrap(1);
+        // SAFETY: the call reads the event, and returns a new descriptor or -1.
         above_streams(|| unsafe {
-            let fd = libc::syscall(libc::SYS_perf_event_open, &event, 0, -1, -1, 8usize);
-            (fd >= 0).then(|| Self(OwnedFd::from_raw_fd(fd as c_int)))
+            let fd = perf_event_open(&mut event, 0, -1, -1, perf::PERF_FLAG_FD_CLOEXEC.into());
+            (fd >= 0).then(|| Self(OwnedFd::from_raw_fd(fd)))
         })
     }
 }

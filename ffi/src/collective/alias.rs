@@ -11,26 +11,16 @@ use std::ops::ControlFlow;
 use super::Collective;
 use crate::prelude::*;
 
-/// What a program can do about it.
-#[derive(Clone, Copy)]
-pub enum Remedy {
-    SendInPlace,
-    ReceiveInPlace,
-    /// The call has no form that works in place.
-    Separate,
-}
+// What a program can do about it.
+pub const SEND_IN_PLACE: &str = "pass MPI_IN_PLACE as the send buffer";
+pub const RECEIVE_IN_PLACE: &str = "pass MPI_IN_PLACE as the receive buffer";
+pub const SEPARATE: &str = "use two, since this call cannot take MPI_IN_PLACE";
 
-impl Remedy {
-    /// Nothing works in place on an intercommunicator.
-    #[cold]
-    pub fn error(self, comm: &Comm) -> Error {
-        let remedy = match if comm.is_inter() { Self::Separate } else { self } {
-            Self::SendInPlace => "pass MPI_IN_PLACE as the send buffer",
-            Self::ReceiveInPlace => "pass MPI_IN_PLACE as the receive buffer",
-            Self::Separate => "use two, since this call cannot take MPI_IN_PLACE",
-        };
-        fail!(MPI_ERR_BUFFER, "the send and receive buffers are the same; {remedy}")
-    }
+/// Nothing works in place on an intercommunicator.
+#[cold]
+pub fn refusal(remedy: &str, comm: &Comm) -> Error {
+    let remedy = if comm.is_inter() { SEPARATE } else { remedy };
+    fail!(MPI_ERR_BUFFER, "the send and receive buffers are the same; {remedy}")
 }
 
 impl Buf {
@@ -46,12 +36,13 @@ impl Buf {
 #[inline(always)]
 pub fn guarded<T: Collective>(
     suspect: bool,
-    remedy: Remedy,
+
+    remedy: &str,
     comm: &Comm,
     make: impl Fn() -> Result<T> + Copy,
 ) -> Result<T> {
     if suspect && !are_apart(comm, make)? {
-        return Err(remedy.error(comm));
+        return Err(refusal(remedy, comm));
     }
     make()
 }

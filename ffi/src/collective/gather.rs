@@ -11,7 +11,7 @@ pub fn MPI_Gather(send: Items, all: impl Many, root: c_int, comm: MPI_Comm) -> R
     let rooted = Rooted::new(root, comm)?;
     guarded(
         rooted.is_root && all.seem_to_hold(send.0, rooted.comm),
-        Remedy::SendInPlace,
+        alias::SEND_IN_PLACE,
         rooted.comm,
         #[inline(always)]
         move || Ok(Gather { send: rooted.own(send)?, receive: rooted.blocks(all)?, root: rooted.root }),
@@ -25,7 +25,7 @@ pub fn MPI_Allgather(send: Items, all: impl Many, comm: MPI_Comm) -> Result<impl
     let comm = &comm.get()?.core;
     guarded(
         all.seem_to_hold(send.0, comm),
-        Remedy::SendInPlace,
+        alias::SEND_IN_PLACE,
         comm,
         #[inline(always)]
         move || Ok(Allgather { send: send.optional()?, receive: all.blocks(comm.peers().size())? }),

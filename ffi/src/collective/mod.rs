@@ -12,7 +12,7 @@ mod uses;
 
 pub use shrimpi_core::collective::Collective;
 
-use self::alias::{Remedy, guarded};
+use self::alias::guarded;
 use self::arguments::{Many, Rooted};
 pub use self::arguments::{Typed, Varying};
 use crate::prelude::*;

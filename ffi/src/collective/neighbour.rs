@@ -16,7 +16,7 @@ fn neighbours(
     let edges = comm.neighbours()?;
     guarded(
         sendbuf.is_same(recv.base()),
-        Remedy::Separate,
+        alias::SEPARATE,
         comm,
         #[inline(always)]
         move || Ok(Neighbours { send: send(edges.outdegree)?, receive: recv.blocks(edges.indegree)? }),

@@ -28,7 +28,7 @@ impl Vectors {
     fn apart(self, base: Buf, comm: MPI_Comm) -> Result<Buffer> {
         let buffer = self.at(base).buffer()?;
         if self.0.is_same(self.1) && !buffer.is_empty() {
-            return Err(Remedy::SendInPlace.error(&comm.get()?.core));
+            return Err(alias::refusal(alias::SEND_IN_PLACE, &comm.get()?.core));
         }
         Ok(buffer)
     }

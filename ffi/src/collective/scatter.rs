@@ -24,7 +24,7 @@ pub fn MPI_Scatter(parts: impl Many, recv: Items, root: c_int, comm: MPI_Comm) -
     let rooted = Rooted::new(root, comm)?;
     guarded(
         rooted.is_root && parts.seem_to_hold(recv.0, rooted.comm),
-        Remedy::ReceiveInPlace,
+        alias::RECEIVE_IN_PLACE,
         rooted.comm,
         #[inline(always)]
         move || Ok(Scatter { send: rooted.blocks(parts)?, receive: rooted.own(recv)?, root: rooted.root }),
@@ -39,7 +39,7 @@ pub fn MPI_Alltoall(send: impl Many, recv: impl Many, comm: MPI_Comm) -> Result<
     let count = comm.peers().size();
     guarded(
         send.base().is_same(recv.base()),
-        Remedy::SendInPlace,
+        alias::SEND_IN_PLACE,
         comm,
         #[inline(always)]
         move || {

@@ -23,15 +23,14 @@ pub struct CommObject {
     attachment: SendBuffer,
     /// The buffer of the session that it stems from.
     pub session: Option<SendBuffer>,
+
+    #[as_ref]
     cached: Cached,
+    #[as_ref]
     hints: InfoObject,
 }
 
 impl Holder for CommObject {
-    fn cached(&self) -> &Cached {
-        &self.cached
-    }
-
     fn predefined(&self, keyval: c_int) -> Option<Option<*mut c_void>> {
         attribute::predefined::get(keyval)
     }
@@ -50,10 +49,6 @@ impl Hinted for CommObject {
         flag("mpi_assert_allow_overtaking"),
         flag("mpi_assert_strict_persistent_collective_ordering"),
     ];
-
-    fn hints(&self) -> &InfoObject {
-        &self.hints
-    }
 }
 
 impl CommObject {

@@ -17,6 +17,8 @@ use crate::environment::{joined, say};
 use crate::prelude::*;
 
 /// What an `MPI_Datatype` names.
+
+#[derive(AsRef)]
 pub struct TypeObject {
     /// The datatype itself. For a buffer's type use [`Handle::committed`], which checks it.
     pub core: Datatype,
@@ -24,6 +26,8 @@ pub struct TypeObject {
 
     /// What its constructor was given, unless it has a name in the standard.
     arguments: Option<Arc<Arguments>>,
+
+    #[as_ref]
     cached: Cached,
 }
 
@@ -35,11 +39,7 @@ impl TypeObject {
     }
 }
 
-impl Holder for TypeObject {
-    fn cached(&self) -> &Cached {
-        &self.cached
-    }
-}
+impl Holder for TypeObject {}
 
 /// The handle of `basic`, if this ABI has one.
 pub fn handle(basic: Basic) -> Option<MPI_Datatype> {

@@ -36,7 +36,17 @@ macro_rules! fail {
 macro_rules! ensure {
     ($holds:expr, $($error:tt)+) => { if !$holds { return Err(fail!($($error)+)); } };
 }
-pub(crate) use {ensure, fail};
+
+/// Exports a function that has no definition, under its `$name` and its profiling name.
+macro_rules! export {
+    ($name:ident($($argument:ident: $type:ty)?) $body:block) => {
+        #[unsafe(no_mangle)]
+        extern "C" fn $name($($argument: $type)?) -> c_int $body
+        #[unsafe(export_name = concat!("P", stringify!($name)))]
+        extern "C" fn profiling($($argument: $type)?) -> c_int $body
+    };
+}
+pub(crate) use {ensure, export, fail};
 
 impl Error {
     /// An error of `class` that reads `message`.

@@ -4,7 +4,8 @@
 use std::sync::Once;
 
 use crate::environment::say;
-use crate::errors::call;
+
+use crate::errors::{call, export};
 use crate::prelude::*;
 
 /// Programs tend to ignore the error and crash later, so it is also said, `once`.
@@ -18,14 +19,8 @@ fn refuse(name: &'static Call, comm: Option<MPI_Comm>, once: &Once) -> c_int {
 macro_rules! lacking {
     (is_comm = $is_comm:literal: $($name:ident)*) => {$(const _: () = {
         static ONCE: Once = Once::new();
-        #[unsafe(no_mangle)]
-        extern "C" fn $name(first: MPI_Comm) -> c_int {
-            refuse(&Call(stringify!($name)), $is_comm.then_some(first), &ONCE)
-        }
-        #[unsafe(export_name = concat!("P", stringify!($name)))]
-        extern "C" fn profiling(first: MPI_Comm) -> c_int {
-            refuse(&Call(stringify!($name)), $is_comm.then_some(first), &ONCE)
-        }
+
+        export!($name(first: MPI_Comm) { refuse(&Call(stringify!($name)), $is_comm.then_some(first), &ONCE) });
     };)*};
 }
 

@@ -9,19 +9,21 @@ use crate::request::persistent;
 
 /// A buffer, its number of partitions, and the count and datatype of each.
 pub struct Parts(pub Buf, pub c_int, pub MPI_Count, pub MPI_Datatype);
-fn prepare(
-    is_sender: bool,
-    Parts(buf, partitions, count, datatype): Parts,
-    peer: Address,
-    comm: MPI_Comm,
-) -> Result<RequestObject> {
+
+/// One end of a message, and whether it is the sender's.
+pub struct End(bool, Parts, Address);
+
+/// The one form. No hint makes a difference to it.
+pub fn prepare(end: End, comm: MPI_Comm, info: MPI_Info, request: New<MPI_Request>) -> Result {
+    let End(is_sender, Parts(buf, partitions, count, datatype), peer) = end;
+    let request = info.optional().and(request.checked())?;
     let (core, partitions) = (&comm.get()?.core, partitions.count()?);
     let total = count.count()?.checked_mul(partitions).and_then(MPI_Count::fitting);
     let total =
         total.ok_or_else(|| fail!(MPI_ERR_COUNT, "{partitions} partitions of {count} items are too many"))?;
     let whole = Items(buf, total, datatype).buffer()?;
     let end = Partitioned::new(core, is_sender, (whole, partitions), peer.rank(), peer.1)?;
-    Ok(persistent(comm, Some(end.clone()), move || Ok(end.start())))
+    request.create(persistent(comm, Some(end.clone()), move || Ok(end.start())))
 }
 
 fn with(request: MPI_Request, act: impl FnOnce(&Arc<Partitioned>) -> shrimpi_core::Result<()>) -> Result {
@@ -31,25 +33,15 @@ fn with(request: MPI_Request, act: impl FnOnce(&Arc<Partitioned>) -> shrimpi_cor
 }
 
 /// A persistent send whose partitions leave as each is made ready.
-pub fn MPI_Psend_init(
-    data: Parts,
-    to: Address,
-    comm: MPI_Comm,
-    info: MPI_Info,
-    request: New<MPI_Request>,
-) -> Result {
-    info.optional().and(request.checked())?.create(prepare(true, data, to, comm)?)
+
+pub fn MPI_Psend(data: Parts, to: Address, _comm: MPI_Comm) -> End {
+    End(true, data, to)
 }
 
 /// The receive that matches one. It may have other partitions.
-pub fn MPI_Precv_init(
-    received: Parts,
-    from: Address,
-    comm: MPI_Comm,
-    info: MPI_Info,
-    request: New<MPI_Request>,
-) -> Result {
-    info.optional().and(request.checked())?.create(prepare(false, received, from, comm)?)
+
+pub fn MPI_Precv(received: Parts, from: Address, _comm: MPI_Comm) -> End {
+    End(false, received, from)
 }
 
 /// Sends a partition.

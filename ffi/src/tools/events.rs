@@ -19,14 +19,8 @@ pub fn MPI_T_event_get_index(name: In<c_char>, event_index: Out<c_int>) -> Resul
 /// Exports functions that fail with `$class` whatever their arguments, which only `events.h` knows of.
 macro_rules! refused {
     ($class:ident: $($name:ident)*) => {$(const _: () = {
-        #[unsafe(no_mangle)]
-        extern "C" fn $name() -> c_int {
-            profiling()
-        }
-        #[unsafe(export_name = concat!("P", stringify!($name)))]
-        extern "C" fn profiling() -> c_int {
-            super::call(stringify!($name), || Err(refusal($class)))
-        }
+
+        crate::errors::export!($name() { super::call(stringify!($name), || Err(refusal($class))) });
     };)*};
 }
 

@@ -18,7 +18,10 @@ pub struct WinObject {
     core: Window,
     #[as_ref]
     errhandler: HandlerSlot,
+
+    #[as_ref]
     cached: Cached,
+    #[as_ref]
     hints: InfoObject,
     /// The values of the predefined attributes, most of which the program is given pointers to.
     base: usize,
@@ -29,10 +32,6 @@ pub struct WinObject {
 }
 
 impl Holder for WinObject {
-    fn cached(&self) -> &Cached {
-        &self.cached
-    }
-
     fn predefined(&self, keyval: c_int) -> Option<Option<*mut c_void>> {
         let address: *const c_void = match keyval {
             MPI_WIN_BASE => std::ptr::with_exposed_provenance(self.base),
@@ -64,10 +63,6 @@ impl Hinted for WinObject {
         ("mpi_accumulate_granularity", "0", |value| value.parse::<usize>().is_ok()),
     ];
     const FIXED: usize = 2;
-
-    fn hints(&self) -> &InfoObject {
-        &self.hints
-    }
 }
 
 /// A window's size at this rank, the unit of its displacements, its hints and its communicator.

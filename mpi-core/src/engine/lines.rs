@@ -2,16 +2,12 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+#[derive(educe::Educe)]
+#[educe(Default)]
 pub(super) struct Lines<T> {
     by_peer: BTreeMap<usize, VecDeque<T>>,
     /// Exactly the peers whose lines are not empty.
     busy: Vec<usize>,
-}
-
-impl<T> Default for Lines<T> {
-    fn default() -> Self {
-        Self { by_peer: BTreeMap::new(), busy: Vec::new() }
-    }
 }
 
 impl<T> Lines<T> {

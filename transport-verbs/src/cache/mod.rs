@@ -52,6 +52,8 @@ struct Entry<R> {
 /// An entry's first address, and the time of its making.
 type Key = (usize, u64);
 
+#[derive(educe::Educe)]
+#[educe(Default(bound(false)))]
 pub struct Cache<R> {
     caching: Caching,
     /// The locked-memory limit.
@@ -71,19 +73,7 @@ pub struct Cache<R> {
 
 impl<R> Cache<R> {
     pub fn new(caching: Caching, limit: usize) -> Self {
-        Self {
-            caching,
-            limit,
-            entries: BTreeMap::new(),
-            longest: 0,
-            clock: 0,
-            watcher: None,
-            changes_seen: 0,
-            hits: 0,
-            misses: 0,
-            evictions: 0,
-            invalidations: 0,
-        }
+        Self { caching, limit, ..Self::default() }
     }
 
     pub fn counters(&self) -> Vec<(&'static str, u64)> {

@@ -167,44 +167,41 @@ impl Simulator {
     /// Runs `main` on every rank, until all have returned, one has panicked, or none can go on.
     /// After a failure the other ranks' stacks are unwound.
     pub fn try_run<T>(&self, main: impl Fn(&Rank) -> T) -> Result<Outcome<T>, Failure> {
-        run(self, &main)
-    }
-}
+        let (network, seed, main) = (Arc::new(Mutex::new(Network::new(self))), self.seed, &main);
+        let ranks: Vec<_> = (0..self.hosts.len()).map(|rank| Rank::new(self, &network, rank)).collect();
+        let ends: Vec<_> = ranks.iter().map(|_| RefCell::new(None)).collect();
+        let stacks = Stacks::new(ranks.len(), self.stack_size)
+            .map_err(|cause| Failure::NoStack { rank: 0, cause: cause.to_string() })?;
+        let (mut coroutines, outside, mut failure) = (Vec::new(), RUNNING.get(), None);
+        for (number, (rank, end)) in ranks.iter().zip(&ends).enumerate() {
+            let body = move |yielder: &Yielder<(), ()>, ()| {
+                RUNNING.set(Some((rank, yielder)));
+                end.replace(Some((main(rank), rank.cost())));
+                rank.finalize();
+            };
+            // SAFETY: the coroutines are dropped, which unwinds them, before anything that they borrow.
+            coroutines.push(unsafe { Coroutine::with_stack_unchecked(stacks.of(number), body) });
+            lock(&network).pause(number, 0);
+        }
 
-fn run<T>(simulator: &Simulator, main: &dyn Fn(&Rank) -> T) -> Result<Outcome<T>, Failure> {
-    let (network, seed) = (Arc::new(Mutex::new(Network::new(simulator))), simulator.seed);
-    let ranks: Vec<_> = (0..simulator.hosts.len()).map(|rank| Rank::new(simulator, &network, rank)).collect();
-    let ends: Vec<_> = ranks.iter().map(|_| RefCell::new(None)).collect();
-    let stacks = Stacks::new(ranks.len(), simulator.stack_size)
-        .map_err(|cause| Failure::NoStack { rank: 0, cause: cause.to_string() })?;
-    let (mut coroutines, outside, mut failure) = (Vec::new(), RUNNING.get(), None);
-    for (number, (rank, end)) in ranks.iter().zip(&ends).enumerate() {
-        let body = move |yielder: &Yielder<(), ()>, ()| {
-            RUNNING.set(Some((rank, yielder)));
-            end.replace(Some((main(rank), rank.cost())));
-            rank.finalize();
-        };
-        // SAFETY: the coroutines are dropped, which unwinds them, before anything that they borrow.
-        coroutines.push(unsafe { Coroutine::with_stack_unchecked(stacks.of(number), body) });
-        lock(&network).pause(number, 0);
-    }
+        let next_turn = || lock(&network).next_turn();
+        while let Some(rank) = next_turn().filter(|_| failure.is_none()) {
+            let turn = stacks.run(rank, || catch_unwind(AssertUnwindSafe(|| coroutines[rank].resume(()))));
+            RUNNING.set(outside);
+            failure = turn.err().map(|panic| Failure::Panic { seed, rank, message: message(&*panic) });
+        }
+        let unfinished = (0..ranks.len()).filter(|&rank| ends[rank].borrow().is_none());
+        let call = |rank: usize| ranks[rank].runtime().current_call().map(|call| call.0);
+        let waiting: Vec<_> = unfinished.map(|rank| (rank, call(rank))).collect();
+        coroutines.into_iter().enumerate().for_each(|(rank, coroutine)| stacks.run(rank, || drop(coroutine)));
+        failure.map_or(Ok(()), Err)?;
+        if !waiting.is_empty() {
+            return Err(Failure::Deadlock { seed, waiting });
+        }
+        let (results, costs) = ends.into_iter().filter_map(RefCell::into_inner).unzip();
 
-    let next_turn = || lock(&network).next_turn();
-    while let Some(rank) = next_turn().filter(|_| failure.is_none()) {
-        let turn = stacks.run(rank, || catch_unwind(AssertUnwindSafe(|| coroutines[rank].resume(()))));
-        RUNNING.set(outside);
-        failure = turn.err().map(|panic| Failure::Panic { seed, rank, message: message(&*panic) });
+        Ok(Outcome { results, costs })
     }
-    let unfinished = (0..ranks.len()).filter(|&rank| ends[rank].borrow().is_none());
-    let call = |rank: usize| ranks[rank].runtime().current_call().map(|call| call.0);
-    let waiting: Vec<_> = unfinished.map(|rank| (rank, call(rank))).collect();
-    coroutines.into_iter().enumerate().for_each(|(rank, coroutine)| stacks.run(rank, || drop(coroutine)));
-    failure.map_or(Ok(()), Err)?;
-    if !waiting.is_empty() {
-        return Err(Failure::Deadlock { seed, waiting });
-    }
-    let (results, costs) = ends.into_iter().filter_map(RefCell::into_inner).unzip();
-    Ok(Outcome { results, costs })
 }
 
 fn message(panic: &(dyn Any + Send)) -> String {

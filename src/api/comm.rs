@@ -17,16 +17,12 @@ pub struct Comm {
     pub(super) core: Core,
 }
 
-/// Ends the job if it is dropped, which only a panic does.
-struct Tripwire<'a>(&'a Runtime);
-
-impl Drop for Tripwire<'_> {
-    #[cold]
-    fn drop(&mut self) {
-        // The simulator unwinds its ranks from inside their calls, and cuts them off first.
-        if !super::init::is_in_simulator(self.0) {
-            crate::abort(101);
-        }
+/// Ends the job, since a panic has left a call.
+#[cold]
+fn unwound(runtime: &Runtime) {
+    // The simulator unwinds its ranks from inside their calls, and cuts them off first.
+    if !super::init::is_in_simulator(runtime) {
+        crate::abort(101);
     }
 }
 
@@ -53,7 +49,8 @@ impl Comm {
     #[inline(always)]
     pub(super) fn guard<T>(&self, call: &'static Call, body: impl FnOnce(&Core) -> T) -> T {
         let _span = self.core.runtime().enter(call);
-        let tripwire = Tripwire(self.core.runtime());
+
+        let tripwire = scopeguard::guard(&**self.core.runtime(), unwound);
         let output = body(&self.core);
         std::mem::forget(tripwire);
         output

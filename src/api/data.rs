@@ -75,12 +75,10 @@ impl<T: Data> Value for T {
 /// world.bcast(Plain::slice_mut(&mut counters), 0)?;
 /// # Ok::<(), shrimpi::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, TransparentWrapper)]
 #[repr(transparent)]
 pub struct Plain<T>(pub T);
-
-// SAFETY: it is transparent, and has no invariant of its own.
-unsafe impl<T> TransparentWrapper<T> for Plain<T> {}
 
 impl<T> Plain<T> {
     /// The same items, as a buffer.

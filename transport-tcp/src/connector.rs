@@ -122,12 +122,7 @@ impl Connector {
     /// Whether a connection to a peer is being made.
     #[inline]
     pub fn is_busy(&self) -> bool {
-        !self.dials.is_empty() || !self.unlisted.is_empty() || !self.early.is_empty() || self.has_outcome()
-    }
-
-    #[inline]
-    pub fn has_outcome(&self) -> bool {
-        !self.outcomes.is_empty()
+        self.dials.len() + self.unlisted.len() + self.early.len() + self.outcomes.len() > 0
     }
 
     /// Sees to it that `peer` has an outcome in time.

@@ -278,7 +278,8 @@ impl Transport for Tcp {
         if ticked {
             self.tick(sink);
         }
-        if self.connector.has_outcome() {
+
+        if !self.connector.outcomes.is_empty() {
             self.adopt_outcomes(sink);
             moved = true;
         }
@@ -311,7 +312,8 @@ impl Transport for Tcp {
                 wake = Wake::Unknown;
             }
         }
-        if self.connector.has_outcome() { Wake::Now } else { wake }
+
+        if self.connector.outcomes.is_empty() { wake } else { Wake::Now }
     }
 
     fn disarm(&mut self) {

@@ -28,9 +28,10 @@ pub struct Order {
 
 /// What a posted request holds.
 #[derive(derive_more::Display)]
-#[display("{name} of {} bytes", bytes.len())]
+#[display(
+"{verb} of {} bytes", bytes.len())]
 pub struct Piece {
-    pub name: &'static str,
+    verb: Verb,
     pub bytes: Range<usize>,
     pub bounce: Option<Span>,
     /// If it has an answer: how many deeds end with that.
@@ -105,13 +106,13 @@ impl Deeds {
             self.posted += 1;
         }
         let (bytes, ends) = (own.address..own.address + len, self.count(is_write));
-        Some((operation, Piece { name: verb.name(), bytes, bounce, ends, _region }))
+        Some((operation, Piece { verb, bytes, bounce, ends, _region }))
     }
 
     /// What the trailing read holds, if one is due. While an answer is awaited, writes gather.
     pub fn trailer(&mut self) -> Option<Piece> {
         let ends = (self.is_open && self.answers == 0).then(|| self.count(false))?;
-        Some(Piece { name: Verb::Read.name(), bytes: 0..1, bounce: None, ends, _region: None })
+        Some(Piece { verb: Verb::Read, bytes: 0..1, bounce: None, ends, _region: None })
     }
 
     fn count(&mut self, is_write: bool) -> Option<u64> {

@@ -40,12 +40,9 @@ impl Pass {
     }
 }
 
+/// By key: the registrations, and what they count against the locked-memory limit.
 #[derive(Default)]
-pub struct Exposures {
-    /// By key: the registrations, and what they count against the locked-memory limit.
-    open: HashMap<[u64; 4], (Vec<Region>, usize)>,
-    pinned: usize,
-}
+pub struct Exposures(HashMap<[u64; 4], (Vec<Region>, usize)>);
 
 impl Exposures {
     /// Registers `bytes` with as many devices as a key can name: first those in use, then the others.
@@ -60,7 +57,9 @@ impl Exposures {
         adapters.sort_unstable();
         let page = rustix::param::page_size();
         let cost = (bytes.end.next_multiple_of(page) - bytes.start / page * page) * adapters.len();
-        if cost == 0 || self.pinned + cost > host.room_to_expose() || !is_pinnable(&bytes) {
+
+        let pinned: usize = self.0.values().map(|(_, cost)| cost).sum();
+        if cost == 0 || pinned + cost > host.room_to_expose() || !is_pinnable(&bytes) {
             return None;
         }
         let has_atomics = adapters.iter().all(|&it| host.devices[it].has_global_atomics(host.trusts_atomics));
@@ -76,13 +75,13 @@ impl Exposures {
         }
         pass.has_atomics = has_atomics.into();
         let key = Key(bytemuck::cast(pass));
-        self.open.insert(key.0, (regions, cost));
-        self.pinned += cost;
+
+        self.0.insert(key.0, (regions, cost));
         Some(Exposure { key, has_atomics })
     }
 
     pub fn conceal(&mut self, key: Key) {
-        self.pinned -= self.open.remove(&key.0).map_or(0, |(_, cost)| cost);
+        self.0.remove(&key.0);
     }
 }
 

@@ -65,22 +65,17 @@ fn is_ipv4(endpoint: &Endpoint) -> bool {
 #[cfg(test)]
 pub mod tests {
     use super::*;
-    use crate::wire::Lane;
 
     /// Endpoints by adapter, kind and address.
     pub fn card(endpoints: &[(u8, Kind, &str)], mtu: u16) -> Card {
         let endpoint = |&(adapter, kind, address): &(u8, Kind, &str)| Endpoint {
             device: format!("dev{adapter}"),
+
             adapter,
-            port: 1,
             kind,
-            managed: false,
             address: address.parse().unwrap(),
-            gid_index: 0,
-            lid: 1,
             mtu,
-            speed: 100_000,
-            lane: Lane::PLAIN,
+            ..crate::wire::tests::card().endpoints.remove(0)
         };
         Card { endpoints: endpoints.iter().map(endpoint).collect(), problems: String::new() }
     }

@@ -19,23 +19,22 @@ pub(super) const BUSY_RETRIES: u8 = 7;
 const BUSY_DELAY: u8 = 12;
 
 /// What is done to the peer's memory. An atomic brings back the 8 bytes that were there.
-#[derive(Clone, Copy, PartialEq, Eq)]
+
+#[derive(Clone, Copy, derive_more::Display, PartialEq, Eq)]
+#[display("an atomic operation")]
 pub enum Verb {
+    #[display("an RDMA WRITE")]
     Write,
+    #[display("an RDMA READ")]
     Read,
     Add(u64),
-    Swap { expected: u64, new: u64 },
+    Swap {
+        expected: u64,
+        new: u64,
+    },
 }
 
 impl Verb {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Write => "an RDMA WRITE",
-            Self::Read => "an RDMA READ",
-            Self::Add(_) | Self::Swap { .. } => "an atomic operation",
-        }
-    }
-
     fn describe(self, place: Place, request: &mut ibv_send_wr) {
         use ibv_wr_opcode::*;
         let (remote_addr, rkey) = (place.address, place.key);

@@ -51,10 +51,11 @@ fn cut<S: Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error> {
 }
 
 #[cfg(test)]
-mod tests {
+
+pub(crate) mod tests {
     use super::*;
 
-    fn card() -> Card {
+    pub fn card() -> Card {
         let endpoint = Endpoint {
             device: "mlx5_0".into(),
             adapter: 1,

@@ -2,6 +2,8 @@
 
 use std::ffi::CStr;
 use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command};
 
 use nix::sys::signal::{SigSet, Signal as Known};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
@@ -25,14 +27,15 @@ pub fn reset(signal: i32, ignore: bool) {
     unsafe { libc::signal(signal, if ignore { libc::SIG_IGN } else { libc::SIG_DFL }) };
 }
 
-/// Prepares a process that was just forked from `parent`: it blocks no signal, and gets `signal`
-/// when the parent dies. Makes system calls only.
-pub fn follow_parent(parent: Pid, signal: Signal) -> io::Result<()> {
-    SigSet::empty().thread_set_mask()?;
-    tie_to_parent(parent, signal)
+/// Starts `command` in a process group of its own. It blocks no signal, and is killed when this process dies.
+pub fn spawn(command: &mut Command) -> io::Result<Child> {
+    let parent = rustix::process::getpid();
+    let follow = move || tie_to_parent(parent, Signal::KILL).and(Ok(SigSet::empty().thread_set_mask()?));
+    // SAFETY: the closure makes system calls only.
+    unsafe { command.process_group(0).pre_exec(follow) }.spawn()
 }
 
-/// The same, leaving blocked what is.
+/// Has a process that was just forked from `parent` get `signal` when that dies. Makes system calls only.
 pub fn tie_to_parent(parent: Pid, signal: Signal) -> io::Result<()> {
     rustix::process::set_parent_process_death_signal(Some(signal))?;
     if rustix::process::getppid() != Some(parent) {

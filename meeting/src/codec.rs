@@ -8,6 +8,11 @@ use serde::de::DeserializeOwned;
 /// The largest frame in bytes. The largest in use holds a job's arguments and environment.
 pub const MAX_FRAME: usize = 16 << 20;
 
+/// The bytes of `value`, with no frame.
+pub fn encode(value: &(impl Serialize + ?Sized)) -> Vec<u8> {
+    postcard::to_stdvec(value).expect("plain data has an encoding")
+}
+
 /// Frames that have yet to be written.
 #[derive(Default)]
 pub struct Outbox {
@@ -15,20 +20,12 @@ pub struct Outbox {
     written: usize,
 }
 
-impl From<String> for Outbox {
-    fn from(text: String) -> Self {
-        Self { bytes: text.into(), written: 0 }
-    }
-}
-
 impl Outbox {
     /// Adds a frame.
     pub fn push(&mut self, message: &impl Serialize) {
-        let start = self.bytes.len();
-        self.bytes.extend([0; 4]);
-        postcard::to_io(message, &mut self.bytes).expect("every message has an encoding");
-        let length = u32::try_from(self.bytes.len() - start - 4).unwrap_or(u32::MAX);
-        self.bytes[start..start + 4].copy_from_slice(&length.to_le_bytes());
+        let body = encode(message);
+        self.bytes.extend(u32::try_from(body.len()).unwrap_or(u32::MAX).to_le_bytes());
+        self.bytes.extend(body);
     }
 
     /// Whether all have been written.

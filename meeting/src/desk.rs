@@ -2,7 +2,7 @@
 
 #![allow(missing_docs, reason = "a variant's comment covers its fields")]
 
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::OwnedFd;
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
@@ -48,7 +48,8 @@ pub struct Met {
 
 /// Either end. Only [`wait`](Self::wait) blocks.
 pub struct Desk {
-    socket: OwnedFd,
+    /// Readable when there is something to receive.
+    pub socket: OwnedFd,
     frames: Frames,
     outbox: Outbox,
 }
@@ -95,11 +96,5 @@ impl Desk {
 
     fn flush(&mut self) {
         self.outbox.write(|bytes| send(&self.socket, bytes, SendFlags::NOSIGNAL | SendFlags::DONTWAIT));
-    }
-}
-
-impl AsFd for Desk {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.socket.as_fd()
     }
 }

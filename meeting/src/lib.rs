@@ -38,6 +38,7 @@ use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::time::Duration;
 
 pub use card::{Card, Transports, is_crowded, shared_file};
+pub use codec::encode;
 pub use desk::{Desk, Met, Reply, Request};
 pub use layout::Layout;
 pub use roster::Roster;
@@ -46,7 +47,7 @@ pub use tally::{Sum, Tally};
 
 /// Both ends of a channel must agree on this, since frames are free to change between releases. The last
 /// number counts their changes within one. A rank of another release gets no desk.
-pub const FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "+6");
+pub const FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "+7");
 
 /// The largest piece of input or output, and the largest note.
 pub const CHUNK: usize = 64 << 10;

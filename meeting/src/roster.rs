@@ -12,7 +12,7 @@ pub struct Roster(#[serde(with = "serde_bytes")] Vec<u8>);
 impl Roster {
     /// Takes them in the order of the ranks.
     pub fn new(ranks: &[Vec<u8>]) -> Self {
-        Self(compress_to_vec(&postcard::to_stdvec(ranks).expect("bytes can be encoded"), 6))
+        Self(compress_to_vec(&crate::encode(ranks), 6))
     }
 
     /// Those of the host's rank number `seat`, if it has so many.

@@ -62,7 +62,7 @@ pub struct Packet {
 
 /// Writes a message, and the packets that go with it.
 pub fn write(mut socket: &UnixStream, message: &impl Serialize, packets: &[Packet]) -> io::Result<()> {
-    let bytes = postcard::to_stdvec(&(message, packets)).map_err(io::Error::other)?;
+    let bytes = crate::encode(&(message, packets));
     socket.write_all(&[&bytes.len().to_ne_bytes(), &bytes[..]].concat())
 }
 

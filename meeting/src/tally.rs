@@ -9,6 +9,7 @@ use super::card::{Card, Transports, is_crowded};
 /// How many kernels are followed across hosts, to find containers that compete for the same CPUs.
 /// Those with the lowest names are: so each is counted in full, and in a larger job they are a sample.
 const KERNELS: usize = 8;
+const MAX_CPU: usize = rustix::thread::CpuSet::MAX_CPU;
 
 /// Why the ranks of some hosts are all waiting.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,18 +43,7 @@ pub struct Tally {
 pub struct Load {
     ranks: usize,
     /// A bit for each CPU that some of them may use.
-    cpus: Vec<u8>,
-}
-
-impl Load {
-    fn allow(&mut self, byte: usize, bits: u8) {
-        self.cpus.resize(self.cpus.len().max(byte + 1), 0);
-        self.cpus[byte] |= bits;
-    }
-
-    fn is_crowded(&self) -> bool {
-        self.ranks > self.cpus.iter().map(|bits| bits.count_ones() as usize).sum()
-    }
+    cpus: [u128; MAX_CPU / 128],
 }
 
 impl Sum {
@@ -63,10 +53,9 @@ impl Sum {
         if cards.iter().any(|it| it.is_starved || (&it.kernel, &it.place) != (&first.kernel, &first.place)) {
             return Self::CalledOff;
         }
-        let mut load = Load { ranks: cards.len(), cpus: Vec::new() };
-        let cpus =
-            cards.iter().flat_map(|card| &card.cpus).filter(|&&cpu| cpu < rustix::thread::CpuSet::MAX_CPU);
-        cpus.for_each(|cpu| load.allow(cpu / 8, 1 << (cpu % 8)));
+        let mut load = Load { ranks: cards.len(), ..Load::default() };
+        let cpus = cards.iter().flat_map(|card| &card.cpus).filter(|&&cpu| cpu < MAX_CPU);
+        cpus.for_each(|cpu| load.cpus[cpu / 128] |= 1 << (cpu % 128));
         Self::Meeting(Tally {
             barred: cards.iter().map(|card| card.barred).collect(),
             is_rust: cards.iter().all(|card| card.is_rust),
@@ -90,7 +79,7 @@ impl Sum {
         for (name, more) in other.kernels {
             let load = sum.kernels.entry(name).or_default();
             load.ranks += more.ranks;
-            more.cpus.into_iter().enumerate().for_each(|(byte, bits)| load.allow(byte, bits));
+            load.cpus.iter_mut().zip(more.cpus).for_each(|(bits, more)| *bits |= more);
         }
         while sum.kernels.len() > KERNELS {
             sum.kernels.pop_last();
@@ -101,7 +90,8 @@ impl Sum {
     /// What every rank is told, when this is the sum of the whole job.
     pub fn conclude(mut self) -> Self {
         if let Self::Meeting(tally) = &mut self {
-            tally.is_crowded |= std::mem::take(&mut tally.kernels).values().any(Load::is_crowded);
+            let cpus = |load: &Load| load.cpus.map(u128::count_ones).iter().sum::<u32>() as usize;
+            tally.is_crowded |= std::mem::take(&mut tally.kernels).values().any(|it| it.ranks > cpus(it));
         }
         self
     }

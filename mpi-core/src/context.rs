@@ -43,6 +43,13 @@ impl std::fmt::Display for Context {
     }
 }
 
+/// Bits from the kernel, fit for a secret. Like a `HashMap`, it panics on a system that gives none.
+pub fn random<T: bytemuck::Pod>() -> T {
+    let mut value = T::zeroed();
+    getrandom::fill(bytemuck::bytes_of_mut(&mut value)).expect("the system has random bytes");
+    value
+}
+
 /// The same number in every process of one build.
 pub fn digest(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(value)

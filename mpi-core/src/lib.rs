@@ -29,7 +29,7 @@ mod wide;
 
 pub use buffer::{Buffer, Fold};
 pub use comm::Comm;
-pub use context::digest;
+pub use context::{digest, random};
 pub use descriptor::{above_streams, is_readable, watch};
 pub use engine::{Engine, Message, Request, SendMode, Status};
 pub use error::{Error, ErrorClass, Result};

@@ -2,8 +2,8 @@
 //! does not.
 
 use shrimpi_core::collective::{
-    Allgather, Allreduce, Alltoall, Barrier, Bcast, Blocks, Gather, Neighbours, Outgoing, Reduce,
-    ReduceScatter, Scan, Scatter,
+    Allgather, Allreduce, Alltoall, Barrier, Bcast, Blocks, Gather, Neighbours, Reduce, ReduceScatter, Scan,
+    Scatter,
 };
 use shrimpi_core::{Buffer as Raw, Call, Result};
 
@@ -176,14 +176,16 @@ collectives! { mender;
     /// those of a [`Grid`](crate::Grid), or of [`with_neighbors`](Comm::with_neighbors).
     "MPI_Neighbor_allgather" "MPI_Ineighbor_allgather"
     fn neighbor_allgather<T>(comm, input: input!(T), output: output!(T)) {
-        Neighbours { send: Outgoing::Same(input.raw()), receive: even::<T>(mender.lend(output), comm.neighbours()?.indegree) }
+        let edges = comm.neighbours()?;
+        let send = Blocks::listed(std::iter::repeat_n(input.raw(), edges.outdegree));
+        Neighbours { send, receive: even::<T>(mender.lend(output), edges.indegree) }
     }
 
     /// Likewise, but each neighbour gets an equal part of `input`.
     "MPI_Neighbor_alltoall" "MPI_Ineighbor_alltoall"
     fn neighbor_alltoall<T>(comm, input: input!(T), output: output!(T)) {
         let edges = comm.neighbours()?;
-        let send = Outgoing::Each(even::<T>(input.raw(), edges.outdegree));
+        let send = even::<T>(input.raw(), edges.outdegree);
         Neighbours { send, receive: even::<T>(mender.lend(output), edges.indegree) }
     }
 }

@@ -10,9 +10,7 @@ use serde::de::DeserializeOwned;
 use shrimpi_core::collective::{Bcast, Root};
 use shrimpi_core::observer::Awaited;
 use shrimpi_core::{Buffer, Comm, Error, Result, ensure, error};
-use shrimpi_meeting::FORMAT;
-
-use crate::start::store::encode;
+use shrimpi_meeting::{FORMAT, encode};
 
 /// What each member of a group says.
 type Words = Vec<Vec<u8>>;

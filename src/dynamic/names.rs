@@ -2,9 +2,9 @@
 //! the hosts share. Its publisher holds a lock on it, so one that a killed job has left is known.
 
 use std::collections::BTreeMap;
-use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -36,20 +36,19 @@ fn read(path: &Path) -> Option<Vec<u8>> {
 /// Publishes `port` as that of `service`, until it is withdrawn or this process ends.
 pub fn publish(process: &Process, service: &[u8], port: &[u8]) -> Result<()> {
     let (folder, path) = place(process, service);
-    let draft = folder.join(format!(".{}.{}", process.job, process.world.rank()));
+
     ensure!(read(&path).is_none(), Service, "\"{}\" has been published already", service.escape_ascii());
     let mut published = lock(&PUBLISHED);
     let write = || -> io::Result<File> {
         DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-        let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&draft)?;
+        let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
         // Where there are no locks, nobody can take it for a dead job's either.
-        let _ = file.try_lock();
-        file.write_all(port)?;
-        file.sync_data()?;
-        fs::rename(&draft, &path).map(|()| file)
+        let _ = draft.as_file().try_lock();
+        draft.write_all(port)?;
+        draft.as_file().sync_data()?;
+        Ok(draft.persist(&path)?)
     };
     let file = above_streams(write).map_err(|cause| {
-        let _ = fs::remove_file(&draft);
         let folder = folder.display();
         error!(Service, "cannot publish in {folder}: {cause}; SHRIMPI_NAMES chooses another folder")
     })?;

@@ -6,11 +6,11 @@ use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
 use shrimpi_core::observer::Awaited;
-use shrimpi_core::{Comm, Result, error};
+use shrimpi_core::{Comm, Result, error, random};
 
 use super::crossing::Line;
 use super::ties::unite;
-use crate::start::{Process, random};
+use crate::start::Process;
 
 const PREFIX: &str = "shrimpi:";
 const SECRET: usize = 16;
@@ -46,7 +46,7 @@ fn waiting(
 impl Port {
     /// With `all_local`, it listens on the loopback interface only.
     pub fn open(process: &Process, all_local: bool) -> Result<Self> {
-        let secret = &random()?[..SECRET];
+        let secret = &random::<[u8; SECRET]>()[..];
         let (listener, mut card) =
             shrimpi_tcp::port::Port::open(&process.settings.tcp, all_local, key(secret))
                 .map_err(|cause| error!(Port, "cannot open a port: {cause}"))?;

@@ -8,16 +8,16 @@ use shrimpi_core::collective::Barrier;
 use shrimpi_core::comm::Context;
 use shrimpi_core::group::Group;
 use shrimpi_core::transport::Transport;
-use shrimpi_core::{Comm, Result, Runtime, digest, ensure, error, lock};
-use shrimpi_meeting::Card;
+use shrimpi_core::{Comm, Result, Runtime, digest, ensure, error, lock, random};
+use shrimpi_meeting::{Card, encode};
 
 use super::crossing::{Crossing, Line};
 use super::guests::{Bridge, Guests};
 use super::{Stamp, bridge};
 use crate::start::meeting::Meeting;
 use crate::start::plan::{Plan, Terms};
-use crate::start::store::encode;
-use crate::start::{Process, card, random};
+
+use crate::start::{Process, card};
 
 /// A process: its job, and its rank there.
 type Id = (u64, usize);
@@ -66,7 +66,7 @@ fn open_up(process: &Process, card: &Card) -> Result<Guests> {
     }
     let guests = Guests::new()?;
     let place = digest((&card.kernel, &card.place)) >> 1;
-    runtime.open_up(place, digest(random()?), super::parent_port().is_some());
+    runtime.open_up(place, random(), super::parent_port().is_some());
     runtime.lock().guest_transport(|| guests.clone());
     process.restart_helper();
     Ok(ties.transport.insert(guests).clone())
@@ -88,7 +88,7 @@ pub fn unite(
     let (id, time) =
         ((process.job, runtime.rank()), lock(&TIES).all.last_key_value().map_or(0, |(last, _)| last.0 + 1));
     let ([first, second], side) =
-        crossing.cross(&Pass { id, card, time, context: Context::fresh(runtime).0, secret: random()? })?;
+        crossing.cross(&Pass { id, card, time, context: Context::fresh(runtime).0, secret: random() })?;
     let border = first.len();
     let passes = Vec::from_iter(first.into_iter().chain(second));
     let are_apart = BTreeSet::from_iter(passes.iter().map(|pass| pass.id)).len() == passes.len();

@@ -1,14 +1,14 @@
 //! A rank's side of the [meeting](shrimpi_meeting) that our own mpiexec holds.
 
 use std::collections::BTreeMap;
-use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::os::fd::{AsRawFd, RawFd};
 
 use shrimpi_core::{Error, Result, error};
-use shrimpi_meeting::{Card, Desk, FORMAT, Reply, Request};
+use shrimpi_meeting::{Card, Desk, FORMAT, Reply, Request, encode};
 use shrimpi_pmi::Client;
 
 use super::plan::{Plan, Terms};
-use super::store::{encode, failed};
+use super::store::failed;
 use crate::settings::Settings;
 
 /// Returns the plan and, if that calls for a network, the way to the peers' addresses. `None` tells
@@ -19,7 +19,7 @@ pub fn attend(
     settings: &Settings,
 ) -> Result<Option<(Plan, Option<Lookups>)>> {
     let Some(mut desk) = launcher.open_desk(FORMAT).map_err(failed)?.map(Desk::new) else { return Ok(None) };
-    let terms = if launcher.rank == 0 { encode(&Terms::new(settings)?) } else { Vec::new() };
+    let terms = if launcher.rank == 0 { encode(&Terms::new(settings)) } else { Vec::new() };
     desk.send(&Request::Attend { card: card.clone(), terms });
     let met = loop {
         desk.wait(true);
@@ -82,7 +82,7 @@ impl Lookups {
                 }
             }
         }
-        self.desk.as_fd().as_raw_fd()
+        self.desk.socket.as_raw_fd()
     }
 
     /// The name of the host of `peer`, and its addresses.

@@ -7,13 +7,13 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use shrimpi_core::transport::{Directory, Job, Transport};
 use shrimpi_core::{Result, error, lock};
-use shrimpi_meeting::{Card, Roster};
+use shrimpi_meeting::{Card, Roster, encode};
 use shrimpi_pmi::Client;
 use shrimpi_shm::{Shm, Socket};
 
 use super::desk::{self, Lookups};
 use super::plan::{Plan, Terms};
-use super::store::{encode, round};
+use super::store::round;
 use crate::settings::Settings;
 
 /// What a rank's transports publish, by their names.
@@ -38,7 +38,7 @@ impl Meeting {
         if !needs_all && let Some((plan, lookups)) = desk::attend(launcher, &card, settings)? {
             return Ok(Self::new(launcher.rank, plan, lookups));
         }
-        let sum_up = |cards: Vec<Card>| Ok(Plan::new(&cards, Terms::new(settings)?));
+        let sum_up = |cards: Vec<Card>| Plan::new(&cards, Terms::new(settings));
         Ok(Self::new(launcher.rank, round(launcher, ["rank", "plan"], &card, sum_up)?, None))
     }
 
@@ -65,7 +65,7 @@ impl Meeting {
         if let Some(lookups) = &self.lookups {
             lock(lookups).publish(bytes);
         } else {
-            let rosters = round(launcher, ["cards", "roster"], &bytes, |all| Ok(self.rosters_of(all)))?;
+            let rosters = round(launcher, ["cards", "roster"], &bytes, |all| self.rosters_of(all))?;
             self.rosters.get_or_init(|| rosters);
         }
         Ok(())

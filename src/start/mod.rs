@@ -20,7 +20,6 @@ mod router;
 mod simulated;
 pub(crate) mod store;
 
-use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Once, OnceLock};
 
@@ -58,13 +57,6 @@ pub fn simulated_time() -> Option<f64> {
 /// What this host calls itself (`MPI_Get_processor_name`), or what the simulation calls it.
 pub fn host_name() -> String {
     simulated::seat().map_or_else(card::node_name, |seat| seat.model.host_name.clone())
-}
-
-/// Bytes that are fit for a secret.
-pub(crate) fn random() -> std::io::Result<[u8; 32]> {
-    let mut bytes = [0; 32];
-    rustix::rand::getrandom(&mut bytes, rustix::rand::GetRandomFlags::empty())?;
-    Ok(bytes)
 }
 
 /// This process, as a rank of a job.
@@ -146,7 +138,7 @@ impl Process {
             let twin = Comm::world(&runtime);
             (0..4).try_for_each(|_| twin.run(&Barrier))?;
         }
-        let job = plan.map_or_else(|| RandomState::new().hash_one(0), |plan| digest(plan.terms.secret));
+        let job = plan.map_or_else(shrimpi_core::random, |plan| digest(plan.terms.secret));
         let (alone, helper, has_left) = (Comm::alone(&runtime), Mutex::default(), false.into());
         let process = Self { world, alone, launcher, job, settings, helper, is_threaded, is_rust, has_left };
         (runtime.size() > 1).then(|| process.restart_helper());
@@ -201,7 +193,8 @@ impl Process {
         }
         self.wait_for_all()?;
         if self.settings.stats {
-            report::traffic(runtime);
+            let fields = counters(runtime).into_iter().map(|(name, count)| format!(" {name}={count}"));
+            report::say(runtime.rank(), &format!("stats:{}", String::from_iter(fields)));
         }
         self.has_left.store(true, Relaxed);
         simulated::seat().inspect(|seat| seat.leave());

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use shrimpi_core::{Result, error};
+use shrimpi_core::{Result, error, random};
 use shrimpi_meeting::{Card, Met, Transports, is_crowded, shared_file};
 
 use crate::settings::Settings;
@@ -21,11 +21,9 @@ pub struct Terms {
 }
 
 impl Terms {
-    pub fn new(settings: &Settings) -> Result<Self> {
-        let secret = super::random()
-            .map_err(|cause| error!(Other, "rank 0 gets no random bytes for the job's secret: {cause}"))?;
+    pub fn new(settings: &Settings) -> Self {
         let Settings { early_bytes, algorithms, check, .. } = settings.clone();
-        Ok(Self { secret, early_bytes, algorithms, check, epoch: super::observe::monotonic() })
+        Self { secret: random(), early_bytes, algorithms, check, epoch: super::observe::monotonic() }
     }
 }
 

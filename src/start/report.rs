@@ -57,9 +57,3 @@ pub fn counters(runtime: &Runtime) -> Vec<(String, u64)> {
     }
     counters
 }
-
-/// Prints the [`counters`].
-pub fn traffic(runtime: &Runtime) {
-    let fields = Vec::from_iter(counters(runtime).iter().map(|(name, count)| format!("{name}={count}")));
-    say(runtime.rank(), &format!("stats: {}", fields.join(" ")));
-}

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use shrimpi_core::{Error, Result, error};
-use shrimpi_meeting::FORMAT;
+use shrimpi_meeting::{FORMAT, encode};
 use shrimpi_pmi::Client;
 
 /// The launcher's error, as ours.
@@ -17,7 +17,7 @@ pub fn round<S: Serialize + DeserializeOwned, T: Serialize + DeserializeOwned>(
     launcher: &Client,
     [share_key, sum_key]: [&str; 2],
     share: &S,
-    sum_up: impl FnOnce(Vec<S>) -> Result<T>,
+    sum_up: impl FnOnce(Vec<S>) -> T,
 ) -> Result<T> {
     let (key_of, sum_key) = (|rank| format!("shrimpi-{share_key}-{rank}"), format!("shrimpi-{sum_key}"));
     put(launcher, &key_of(launcher.rank), share)?;
@@ -27,14 +27,10 @@ pub fn round<S: Serialize + DeserializeOwned, T: Serialize + DeserializeOwned>(
         return get(launcher, &sum_key, 0);
     }
     let sum =
-        sum_up((0..launcher.size).map(|rank| get(launcher, &key_of(rank), rank)).collect::<Result<_>>()?)?;
+        sum_up((0..launcher.size).map(|rank| get(launcher, &key_of(rank), rank)).collect::<Result<_>>()?);
     put(launcher, &sum_key, &sum)?;
     launcher.barrier().map_err(failed)?;
     Ok(sum)
-}
-
-pub fn encode(value: &impl Serialize) -> Vec<u8> {
-    postcard::to_stdvec(value).expect("plain data has an encoding")
 }
 
 fn put(launcher: &Client, key: &str, value: &impl Serialize) -> Result<()> {

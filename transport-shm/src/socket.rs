@@ -36,9 +36,7 @@ pub fn unbound() -> rustix::io::Result<OwnedFd> {
 }
 
 pub fn bound() -> io::Result<Socket> {
-    let mut random = [0; 8];
-    rustix::rand::getrandom(&mut random, rustix::rand::GetRandomFlags::empty())?;
-    let (fd, address) = (unbound()?, u64::from_ne_bytes(random) | 1);
+    let (fd, address) = (unbound()?, shrimpi_core::random::<u64>() | 1);
     net::bind(&fd, &name(address))?;
     Ok(Socket { fd, address })
 }

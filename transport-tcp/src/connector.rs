@@ -13,13 +13,14 @@ use std::time::Duration;
 
 use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
 use rustix::io::Errno;
+use shrimpi_core::random;
 use shrimpi_core::transport::Job;
 
 use crate::apology::Apologies;
 use crate::attempt::{Attempt, Phase};
 use crate::clock::Clock;
 use crate::dial::{Dial, Setback};
-use crate::handshake::{Handshake, Identity, Nonce, VERSION, nonce};
+use crate::handshake::{Handshake, Identity, Nonce, VERSION};
 use crate::knock::{self, Knocks};
 use crate::listener::{self, Listener};
 use crate::{Config, LEAST_PATIENCE, Loss, NAME, Shortage, socket};
@@ -245,7 +246,7 @@ impl Connector {
             socket => socket,
         }?;
         socket::tune(&socket, self.patience)?;
-        let handshake = Handshake::dial(self.identity(None), peer, address, nonce()?);
+        let handshake = Handshake::dial(self.identity(None), peer, address, random());
         self.watch(&socket, socket::CALL)?;
         self.keep(socket, address, Phase::Connecting, handshake);
         Ok(())
@@ -286,12 +287,12 @@ impl Connector {
         if address.ip().is_loopback() {
             socket::stop_pacing(&socket);
         }
-        let nonce = nonce()?;
+
         let shortage = match self.watch(&socket, EventFlags::IN) {
             Ok(()) => shortage,
             Err(errno) => Some(Shortage::of(errno).ok_or(errno)?),
         };
-        let handshake = Handshake::accept(self.identity(shortage), address, nonce);
+        let handshake = Handshake::accept(self.identity(shortage), address, random());
         self.keep(socket, address, Phase::Accepted, handshake);
         self.advance(self.last_token);
         self.shed_unknown(MOST_UNKNOWN);

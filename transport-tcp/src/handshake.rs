@@ -18,8 +18,6 @@
 use std::net::SocketAddr;
 
 use hmac_sha256::HMAC;
-use rustix::io::Errno;
-use rustix::rand::{GetRandomFlags, getrandom};
 
 use crate::Shortage;
 
@@ -35,12 +33,6 @@ pub const GREETING: usize = MAGIC.len() + size_of::<u64>() + size_of::<Nonce>() 
 
 /// Random bytes, new for each connection.
 pub type Nonce = [u8; 16];
-
-pub(crate) fn nonce() -> Result<Nonce, Errno> {
-    let mut nonce = Nonce::default();
-    getrandom(&mut nonce, GetRandomFlags::empty())?;
-    Ok(nonce)
-}
 
 /// What a rank brings to a handshake.
 #[derive(Clone, Copy)]

@@ -7,10 +7,10 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
 
 use rustix::io::Errno;
-use shrimpi_core::above_streams;
+use shrimpi_core::{above_streams, random};
 
 use crate::address::Host;
-use crate::handshake::{GREETING, Handshake, Identity, nonce};
+use crate::handshake::{GREETING, Handshake, Identity};
 use crate::listener::Listener;
 use crate::{Config, socket};
 
@@ -44,7 +44,7 @@ impl Port {
                 socket => socket.map_err(socket::failure)?,
             };
             let me = Identity { rank: 0, secret: self.secret, shortage: None };
-            let handshake = Handshake::accept(me, socket::local_address(&socket)?, nonce()?);
+            let handshake = Handshake::accept(me, socket::local_address(&socket)?, random());
             if let Ok(stream) = shake(socket.into(), handshake, self.patience, &mut |_| Ok(())) {
                 return Ok(stream);
             }
@@ -57,7 +57,7 @@ pub fn call(config: &Config, card: &[u8], secret: [u8; 32], wait: Wait<'_>) -> i
     let addresses = above_streams(|| Host::survey(None, false).or_else(|_| Host::survey(None, true)))?;
     let mut causes = Vec::new();
     for address in addresses.candidates(card, false).ok_or_else(|| io::Error::other("its name is damaged"))? {
-        let handshake = Handshake::dial(Identity { rank: 1, secret, shortage: None }, 0, address, nonce()?);
+        let handshake = Handshake::dial(Identity { rank: 1, secret, shortage: None }, 0, address, random());
         let stream = above_streams(|| TcpStream::connect_timeout(&address, PATIENCE));
         match stream.and_then(|stream| shake(stream, handshake, config.patience, wait)) {
             Ok(stream) => return Ok(stream),

@@ -5,7 +5,6 @@
 
 use std::collections::VecDeque;
 
-use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::net::SocketAddr;
 
@@ -65,7 +64,7 @@ impl Link {
         let (pair, inbox) = adapter.new_pair(DEPTH)?;
         let (probe, region) = adapter.probe();
         let ours = Terms {
-            nonce: RandomState::new().hash_one(peer),
+            nonce: shrimpi_core::random(),
             probe: Place { address: probe.address as u64, key: region.remote_key },
             probe_len: probe.len,
             queue_pair: pair.number,

@@ -1,6 +1,8 @@
 //! Collectives among neighbours.
 
-use shrimpi_core::collective::{Neighbours, Outgoing};
+use std::iter::repeat_n;
+
+use shrimpi_core::collective::{Blocks, Neighbours};
 
 pub use super::*;
 
@@ -10,7 +12,7 @@ fn neighbours(
     sendbuf: Buf,
     recv: impl Many,
     comm: MPI_Comm,
-    send: impl Fn(usize) -> Result<Outgoing> + Copy,
+    send: impl Fn(usize) -> Result<Blocks> + Copy,
 ) -> Result<Neighbours> {
     let comm = &comm.get()?.core;
     let edges = comm.neighbours()?;
@@ -26,11 +28,11 @@ fn neighbours(
 /// Sends one block to all neighbours.
 #[doc(alias = "MPI_Neighbor_allgatherv")]
 pub fn MPI_Neighbor_allgather(send: Items, all: impl Many, comm: MPI_Comm) -> Result<impl Collective> {
-    neighbours(send.0, all, comm, move |_| send.buffer().map(Outgoing::Same))
+    neighbours(send.0, all, comm, move |count| Ok(Blocks::listed(repeat_n(send.buffer()?, count))))
 }
 
 /// Sends each neighbour a block.
 #[doc(alias("MPI_Neighbor_alltoallv", "MPI_Neighbor_alltoallw"))]
 pub fn MPI_Neighbor_alltoall(send: impl Many, recv: impl Many, comm: MPI_Comm) -> Result<impl Collective> {
-    neighbours(send.base(), recv, comm, move |count| send.blocks(count).map(Outgoing::Each))
+    neighbours(send.base(), recv, comm, move |count| send.blocks(count))
 }

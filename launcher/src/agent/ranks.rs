@@ -236,7 +236,7 @@ impl Ranks {
     fn close(&mut self, local: usize, port: usize) {
         // Closing is not enough while a rank that is being started holds a copy.
         match port {
-            DESK => self.ranks[local].desk.take().map(|desk| epoll::delete(self.set_of(port), desk)),
+            DESK => self.ranks[local].desk.take().map(|desk| epoll::delete(self.set_of(port), desk.socket)),
             _ => self.ranks[local].fds[port].take().map(|fd| epoll::delete(self.set_of(port), fd)),
         };
     }

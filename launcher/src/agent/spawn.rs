@@ -11,7 +11,7 @@ use std::process::{Child, Command, Stdio};
 use rustix::fs::Access;
 use rustix::io::{Errno, FdFlags};
 use rustix::net::{AddressFamily, SocketFlags, SocketType, socketpair};
-use rustix::process::{Pid, Signal, getpid};
+use rustix::process::Pid;
 use rustix::thread::{CpuSet, sched_setaffinity};
 
 use super::guard;
@@ -107,7 +107,7 @@ impl Spawner {
         let mut command = Command::new(&place.file);
         // A bare name from the working folder would not lead the program back to its own file.
         command.arg0(if place.file.starts_with(".") { place.file.as_os_str() } else { &words[0] });
-        command.args(&words[1..]).current_dir(&place.folder).process_group(0);
+        command.args(&words[1..]).current_dir(&place.folder);
         command.env_clear().envs(&place.variables);
         command.envs(numbers.map(|(name, number)| (name, number.to_string())));
         if place.variables.contains_key(OsStr::new("SLURM_PROCID")) {
@@ -123,17 +123,16 @@ impl Spawner {
             set
         });
         let (their_lifeline, lifeline) = rustix::pipe::pipe_with(rustix::pipe::PipeFlags::CLOEXEC)?;
-        let agent = getpid();
+
         let prepare = move || {
             rustix::io::fcntl_setfd(&their_pmi, FdFlags::empty())?;
             rustix::io::fcntl_setfd(&their_notes, FdFlags::empty())?;
             // A rank that cannot be pinned still runs.
             let _ = cpus.as_ref().map(|cpus| sched_setaffinity(None, cpus));
-            guard::hold_lifeline(&their_lifeline)?;
-            signals::follow_parent(agent, Signal::KILL)
+            guard::hold_lifeline(&their_lifeline)
         };
         // SAFETY: `prepare` makes system calls only.
-        let mut child = unsafe { command.pre_exec(prepare) }.spawn()?;
+        let mut child = signals::spawn(unsafe { command.pre_exec(prepare) })?;
         let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).expect("both are piped");
         let fds = [pmi, notes, stdout.into(), stderr.into()];
         let stdin = child.stdin.as_ref().map(AsFd::as_fd);

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use self::detector::Detector;
 pub(crate) use self::trace::Trace;
 use crate::Failure;
+use crate::meeting::encode;
 use crate::meeting::notes::{Note, Picture, Question};
 use crate::plan::Plan;
 
@@ -125,7 +126,10 @@ impl Diagnosis {
     fn survey(&mut self) -> (Survey, Action) {
         self.questions += 1;
         let (question, size) = (self.questions, self.size);
-        let note = postcard::to_stdvec(&Question(question)).expect("a number can be encoded");
-        (Survey { question, pictures: vec![None; size], missing: size }, Action::Ask(note))
+
+        (
+            Survey { question, pictures: vec![None; size], missing: size },
+            Action::Ask(encode(&Question(question))),
+        )
     }
 }

@@ -1,7 +1,8 @@
 //! Frames over a pair of descriptors, without ever blocking, and with a heartbeat.
 
 use std::collections::BTreeSet;
-use std::io;
+use std::fs::File;
+use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::time::{Duration, Instant};
 
@@ -48,8 +49,8 @@ impl Channel {
 
     /// An agent's end, which greets.
     pub fn to_hub(input: OwnedFd, output: OwnedFd, patience: Option<Duration>) -> io::Result<Self> {
-        let channel = Self::to_agent(input, output, patience)?;
-        Ok(Self { greeting: None, outbox: Greeting::text().into(), ..channel })
+        File::from(output.try_clone()?).write_all(Greeting::text().as_bytes())?;
+        Ok(Self { greeting: None, ..Self::to_agent(input, output, patience)? })
     }
 
     /// Whether frames can flow.

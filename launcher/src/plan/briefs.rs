@@ -64,7 +64,7 @@ impl Plan {
     pub(crate) fn brief(&self, hosts: Range<usize>) -> Brief {
         let first = &self.hosts[hosts.start];
         let surroundings = if first.is_local { Arc::default() } else { self.surroundings.clone() };
-        let names = Names::new(self.hosts[hosts.clone()].iter().map(|host| &host.name));
+        let names = Names::new(self.hosts[hosts.clone()].iter().map(|host| host.name.clone()));
         Brief { job: self.job.clone(), surroundings, hosts, names, user: first.user.clone() }
     }
 }

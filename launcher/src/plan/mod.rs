@@ -16,7 +16,6 @@ mod slurm;
 
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsStr;
-use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -168,7 +167,7 @@ impl Plan {
         notes.extend(line.shows_map.then(|| placement::describe(&hosts, &host_of)).into_iter().flatten());
         let is_allocated = |host: &Host| host.is_local || host.user.is_none() && nodes.contains(&host.name);
         let job = Arc::new(Job {
-            id: random(),
+            id: shrimpi_core::random(),
             layout: Layout::new(&host_of),
             universe_size,
             programs: line.programs().collect(),
@@ -197,7 +196,7 @@ impl Plan {
     /// Prepares a run of a simulation, with a new name for the model's socket.
     pub(crate) fn simulate(&mut self, seed: Option<u64>) {
         self.line.model.seed = seed;
-        let name = format!("shrimpi-model-{:x}", random());
+        let name = format!("shrimpi-model-{:x}", shrimpi_core::random::<u64>());
         Arc::make_mut(&mut self.job).internal.insert(simulation::SOCKET.into(), name.into());
     }
 
@@ -232,8 +231,4 @@ impl Plan {
         let runs = host_of.chunk_by(|a, b| a == b).map(|run| format!(",({},1,{})", run[0], run.len()));
         Some(format!("(vector{})", runs.take(200).collect::<String>())).filter(|text| text.len() < 1000)
     }
-}
-
-fn random() -> u64 {
-    RandomState::new().hash_one(std::process::id())
 }

@@ -1,9 +1,10 @@
 //! A parent's contact with one agent: starts it, and explains its loss.
 
-use std::os::fd::{AsFd, OwnedFd};
+use std::io::Read;
+use std::os::fd::AsFd;
+use std::process::ChildStderr;
 use std::time::{Duration, Instant};
 
-use rustix::io::Errno;
 use rustix::process::{Pid, WaitId, WaitIdOptions, WaitOptions, WaitStatus, waitid, waitpid};
 
 use super::brief::{Brief, login};
@@ -28,7 +29,7 @@ pub struct Contact {
     process: Pid,
     /// How it ended. Its id may then be another process's.
     status: Option<WaitStatus>,
-    stderr: Option<OwnedFd>,
+    stderr: Option<ChildStderr>,
     complaint: Vec<u8>,
 }
 
@@ -104,14 +105,10 @@ impl Contact {
 
     /// Reads ssh's standard error, which is shown only if the host is lost.
     fn listen(&mut self) {
-        let mut bytes = [0; 4096];
-        for _ in 0..32 {
-            match self.stderr.as_ref().map(|fd| rustix::io::read(fd, &mut bytes)) {
-                None | Some(Err(Errno::AGAIN | Errno::INTR)) => break,
-                Some(Ok(0) | Err(_)) => self.stderr = None,
-                Some(Ok(count)) => self.complaint.extend_from_slice(&bytes[..count]),
-            }
-        }
+        // It does not block, and what was read before that error is kept.
+        let has_ended =
+            |pipe: &mut ChildStderr| matches!(pipe.take(1 << 17).read_to_end(&mut self.complaint), Ok(0));
+        self.stderr.take_if(has_ended);
         self.complaint.drain(..self.complaint.len().saturating_sub(MAX_COMPLAINT));
     }
 

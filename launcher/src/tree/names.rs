@@ -1,59 +1,46 @@
 //! A list of host names, in which `n009, n010, n011` take the room of one.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
+/// Runs of names that differ in one number: the first name, which of its [`pieces`] counts up, and how many they are.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Names(Vec<Run>);
+pub struct Names(Vec<(String, usize, u32)>);
 
-/// Names that differ in one number, which counts up.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Run {
-    before: String,
-    /// The first number and its least width; `None` for one name, which is all in `before`.
-    number: Option<(u32, u8)>,
-    after: String,
-    count: u32,
+/// The numbers in a name, and what is between them.
+fn pieces(name: &str) -> impl Iterator<Item = Cow<'_, str>> {
+    name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).map(String::from_utf8_lossy)
 }
 
-impl Run {
-    fn name(&self, index: u32) -> String {
-        let Some((first, width)) = self.number else { return self.before.clone() };
-        let (number, width) = (u64::from(first) + u64::from(index), usize::from(width));
-        format!("{}{number:0width$}{}", self.before, self.after)
-    }
-
-    /// The run that also holds `next`, if there is one. Any number in a single name may be the one that counts.
-    fn extended(&self, next: &str) -> Option<Self> {
-        let fits = |run: &Self| run.name(self.count) == next;
-        if self.number.is_some() {
-            return Some(Self { count: self.count + 1, ..self.clone() }).filter(fits);
-        }
-        let mut at = 0;
-        self.before.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).find_map(|piece| {
-            let (before, rest) = self.before.split_at(at);
-            let (digits, after) = rest.split_at(piece.len());
-            at += piece.len();
-            let number = Some((digits.parse().ok()?, digits.len().try_into().ok()?));
-            Some(Self { before: before.into(), number, after: after.into(), count: 2 }).filter(fits)
-        })
-    }
+/// Name number `index` of a run.
+fn nth(first: &str, counter: usize, index: u32) -> String {
+    let raised = |(at, piece): (usize, Cow<'_, str>)| match piece.parse::<u32>() {
+        Ok(number) if at == counter => format!("{:01$}", u64::from(number) + u64::from(index), piece.len()),
+        _ => piece.into(),
+    };
+    pieces(first).enumerate().map(raised).collect()
 }
 
 impl Names {
-    pub fn new(names: impl IntoIterator<Item: AsRef<str>>) -> Self {
-        let mut runs = Vec::<Run>::new();
+    pub fn new(names: impl IntoIterator<Item = String>) -> Self {
+        let mut runs = Vec::<(String, usize, u32)>::new();
         for name in names {
-            let longer = runs.last().and_then(|run| run.extended(name.as_ref()));
-            runs.truncate(runs.len() - usize::from(longer.is_some()));
-            let single =
-                || Run { before: name.as_ref().into(), number: None, after: String::new(), count: 1 };
-            runs.push(longer.unwrap_or_else(single));
+            if let Some((first, counter, count)) = runs.last_mut() {
+                let differs = pieces(first).zip(pieces(&name)).position(|(a, b)| a != b);
+                let counts = differs.filter(|_| *count == 1).unwrap_or(*counter);
+                if nth(first, counts, *count) == name {
+                    (*counter, *count) = (counts, *count + 1);
+                    continue;
+                }
+            }
+            runs.push((name, 0, 1));
         }
         Self(runs)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = String> {
-        self.0.iter().flat_map(|run| (0..run.count).map(|index| run.name(index)))
+        self.0.iter().flat_map(|(first, counter, count)| (0..*count).map(|it| nth(first, *counter, it)))
     }
 }
 
@@ -72,7 +59,7 @@ mod tests {
             ("n4294967295 n4294967296 n99999999999 n100000000000", 3),
         ];
         for (list, runs) in cases {
-            let names = Names::new(list.split(' '));
+            let names = Names::new(list.split(' ').map(String::from));
             assert_eq!((&*names.iter().collect::<Vec<_>>().join(" "), names.0.len()), (list, runs));
         }
     }

@@ -5,12 +5,11 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{ChildStderr, Command, Stdio};
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, getpid};
+use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
 use super::brief::{Brief, login};
@@ -83,7 +82,7 @@ fn command(brief: &Brief, origin: Origin) -> Command {
 
 /// Starts the agent of `brief`. Returns the remote shell or else the guard, the socket on its standard input
 /// and output, and the shell's standard error.
-pub fn spawn(brief: &Brief, origin: Origin) -> io::Result<(Pid, OwnedFd, Option<OwnedFd>)> {
+pub fn spawn(brief: &Brief, origin: Origin) -> io::Result<(Pid, OwnedFd, Option<ChildStderr>)> {
     if origin == Origin::Fork {
         return agent::fork_local().map(|(guard, socket)| (guard, socket, None));
     }
@@ -97,12 +96,7 @@ pub fn spawn(brief: &Brief, origin: Origin) -> io::Result<(Pid, OwnedFd, Option<
         command.env_remove(name);
     }
     // In a group of its own it outlives a Ctrl-C, and so can pass that on.
-    command.stdin(theirs.try_clone()?).stdout(theirs).stderr(Stdio::piped()).process_group(0);
-    let parent = getpid();
-    // SAFETY: the closure makes system calls only.
-    let mut child =
-        unsafe { command.pre_exec(move || signals::follow_parent(parent, Signal::KILL)) }.spawn()?;
-    let stderr = child.stderr.take().map(OwnedFd::from);
-    stderr.iter().try_for_each(|fd| rustix::io::ioctl_fionbio(fd, true))?;
-    Ok((Pid::from_child(&child), ours.into(), stderr))
+    let child = signals::spawn(command.stdin(theirs.try_clone()?).stdout(theirs).stderr(Stdio::piped()))?;
+    child.stderr.iter().try_for_each(|fd| rustix::io::ioctl_fionbio(fd, true))?;
+    Ok((Pid::from_child(&child), ours.into(), child.stderr))
 }

@@ -141,26 +141,8 @@ impl Alltoall {
 
 /// Every rank sends a block along each edge of its communicator's topology.
 pub struct Neighbours {
-    /// What to send.
-    pub send: Outgoing,
+    /// A block for each destination. They may be the same memory.
+    pub send: Blocks,
     /// For a block from each source.
     pub receive: Blocks,
-}
-
-/// What a rank sends to its neighbours.
-pub enum Outgoing {
-    /// The same to all (`MPI_Neighbor_allgather`).
-    Same(Buffer),
-    /// A block for each destination (`MPI_Neighbor_alltoall`).
-    Each(Blocks),
-}
-impl Outgoing {
-    /// What goes to destination number `index`.
-    #[inline(always)]
-    pub fn get(&self, index: usize) -> Buffer {
-        match self {
-            Self::Same(buffer) => buffer.clone(),
-            Self::Each(blocks) => blocks.get(index),
-        }
-    }
 }

@@ -43,8 +43,7 @@ mod verify;
 
 pub use any::{AnyCall, Arguments};
 pub use arguments::{
-    Allgather, Allreduce, Alltoall, Barrier, Bcast, Gather, Neighbours, Outgoing, Reduce, ReduceScatter,
-    Scan, Scatter,
+    Allgather, Allreduce, Alltoall, Barrier, Bcast, Gather, Neighbours, Reduce, ReduceScatter, Scan, Scatter,
 };
 pub use blocks::Blocks;
 pub use call::{Collective, Work};

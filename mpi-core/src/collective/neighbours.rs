@@ -2,15 +2,13 @@
 //!
 //! Cost: α, and one message along each edge.
 
-use super::{Collective, Neighbours, Outgoing, Team};
+use super::{Collective, Neighbours, Team};
 use crate::{Comm, Result};
 
 impl Collective for Neighbours {
     fn check(&self, comm: &Comm) -> Result<()> {
         let edges = comm.neighbours()?;
-        if let Outgoing::Each(blocks) = &self.send {
-            blocks.check(edges.outdegree)?;
-        }
+        self.send.check(edges.outdegree)?;
         self.receive.check(edges.indegree)
     }
 

@@ -119,7 +119,6 @@ pub trait Sink {
     /// transport may ask, to save a copy. Given a place, it writes the bytes there, over as many
     /// polls as it takes, and calls [`landed`](Sink::landed) instead of [`deliver`](Sink::deliver).
     /// The place is valid until then, or until the peer is [`lost`](Sink::lost).
-
     fn landing(&mut self, peer: usize, header: Header, len: usize) -> Option<NonNull<u8>>;
 
     /// The payload is in the place that [`landing`](Sink::landing) gave.

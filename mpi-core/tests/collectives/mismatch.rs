@@ -66,9 +66,7 @@ pub fn call(comm: &Comm, kind: Kind, count: usize, root: Root, driver: usize) ->
         Kind::Scatter => drive(comm, driver, Scatter { send: outgoing, receive: Some(receive), root }),
         Kind::Allgather => drive(comm, driver, Allgather { send, receive: incoming }),
         Kind::Alltoall => drive(comm, driver, Alltoall { send: Some(outgoing), receive: incoming }),
-        Kind::Neighbours => {
-            drive(comm, driver, Neighbours { send: Outgoing::Each(outgoing), receive: incoming })
-        }
+        Kind::Neighbours => drive(comm, driver, Neighbours { send: outgoing, receive: incoming }),
         Kind::Barrier => drive(comm, driver, Barrier),
         _ => unreachable!("{kind:?} has no case"),
     }?;

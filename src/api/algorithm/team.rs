@@ -102,20 +102,10 @@ impl Operation<'_> {
     }
 }
 
-#[derive(Clone, Copy)]
-enum Use {
-    Read(Region),
-    Write(Region),
-}
-
-impl Use {
-    fn clashes_with(self, other: Self) -> bool {
-        match (self, other) {
-            (Self::Read(_), Self::Read(_)) => false,
-            (Self::Read(a) | Self::Write(a), Self::Read(b) | Self::Write(b)) => a.overlaps(b),
-        }
-    }
-}
+/// A region, and whether it is written.
+type Use = (Region, bool);
+const READS: bool = false;
+const WRITES: bool = true;
 
 /// Some ranks of a [`Team`], which run built-in collectives among themselves. Each must be awaited at once.
 pub struct Subteam<'t, 'a>(&'t Team<'a>, Group);
@@ -248,7 +238,7 @@ impl<'a> Team<'a> {
     /// The bytes of `region`, packed as in a message.
     pub fn read(&self, region: Region) -> Vec<u8> {
         let (buffer, mut transfers, mut bytes) = (self.buffer(region), lock(&self.transfers), Vec::new());
-        if self.admits(&mut transfers, Use::Read(region)) {
+        if self.admits(&mut transfers, (region, READS)) {
             buffer.payload(0, buffer.len()).append_to(&mut bytes);
         }
         bytes.resize(buffer.len(), 0);
@@ -262,7 +252,7 @@ impl<'a> Team<'a> {
     pub fn write(&self, region: Region, bytes: &[u8]) {
         let (buffer, mut transfers) = (self.buffer(region), lock(&self.transfers));
         assert!(buffer.len() == bytes.len(), "the region has {} bytes, not {}", buffer.len(), bytes.len());
-        if self.admits(&mut transfers, Use::Write(region)) {
+        if self.admits(&mut transfers, (region, WRITES)) {
             buffer.write(0, bytes);
         }
     }
@@ -278,12 +268,12 @@ impl<'a> Team<'a> {
 
     /// Starts to send `region` to rank `to`.
     pub fn send(&self, to: usize, region: Region) -> Transfer<'_, 'a> {
-        self.add(Use::Read(region), |buffer| Operation::Message(self.core.send(to, &buffer)))
+        self.add((region, READS), |buffer| Operation::Message(self.core.send(to, &buffer)))
     }
 
     /// Starts to receive `region` from rank `from`.
     pub fn recv(&self, from: usize, region: Region) -> Transfer<'_, 'a> {
-        self.add(Use::Write(region), |buffer| Operation::Message(self.core.receive(from, buffer)))
+        self.add((region, WRITES), |buffer| Operation::Message(self.core.receive(from, buffer)))
     }
 
     /// Copies `from` to `to`.
@@ -317,17 +307,17 @@ impl<'a> Team<'a> {
         assert!(are_alike, "one region has {} items and the other {}", a.len, b.len);
         assert!(!a.overlaps(b), "the regions overlap");
         let mut transfers = lock(&self.transfers);
-        if self.admits(&mut transfers, Use::Read(a)) && self.admits(&mut transfers, Use::Write(b)) {
+        if self.admits(&mut transfers, (a, READS)) && self.admits(&mut transfers, (b, WRITES)) {
             body(&source, &target);
         }
     }
 
     /// Whether no transfer is in the way. If one is, the call fails.
-    fn admits(&self, Transfers { all, open }: &mut Transfers<'a>, wanted: Use) -> bool {
+    fn admits(&self, Transfers { all, open }: &mut Transfers<'a>, (region, writes): Use) -> bool {
         open.retain(|&(index, _)| !all[index].is_done(false));
-        let is_free =
-            open.iter().all(|&(index, held)| !held.clashes_with(wanted) || all[index].is_done(true));
-        let is_input = matches!(wanted, Use::Write(region) if !lock(&self.areas)[region.area].is_writable);
+        let clashes = |(held, is_written): Use| (writes || is_written) && held.overlaps(region);
+        let is_free = open.iter().all(|&(index, held)| !clashes(held) || all[index].is_done(true));
+        let is_input = writes && !lock(&self.areas)[region.area].is_writable;
         let (rank, fail) = (self.rank(), |error| self.core.exchange().fail(error));
         if !is_free {
             fail(error!(
@@ -347,8 +337,7 @@ impl<'a> Team<'a> {
     }
 
     fn add(&self, wanted: Use, start: impl FnOnce(Buffer) -> Operation<'a>) -> Transfer<'_, 'a> {
-        let (Use::Read(region) | Use::Write(region)) = wanted;
-        let (buffer, mut transfers) = (self.buffer(region), lock(&self.transfers));
+        let (buffer, mut transfers) = (self.buffer(wanted.0), lock(&self.transfers));
         // One that is refused still takes place, with no memory, so that its peer is not left waiting.
         let pending = start(if self.admits(&mut transfers, wanted) { buffer } else { Buffer::empty() });
         let index = transfers.all.len();
@@ -361,7 +350,7 @@ impl<'a> Team<'a> {
 impl<'t, 'a> Subteam<'t, 'a> {
     /// Returns when all of them have called it.
     pub fn barrier(&self) -> Transfer<'t, 'a> {
-        self.run(Use::Read(self.0.data().slice(0..0)), |_| core::Barrier)
+        self.run((self.0.data().slice(0..0), READS), |_| core::Barrier)
     }
 
     /// Makes `region` that of the one numbered `root`.
@@ -369,8 +358,7 @@ impl<'t, 'a> Subteam<'t, 'a> {
     /// # Panics
     /// If there is none such.
     pub fn bcast(&self, root: usize, region: Region) -> Transfer<'t, 'a> {
-        let wanted = if self.is_root(root) { Use::Read(region) } else { Use::Write(region) };
-        self.run(wanted, |buffer| core::Bcast { buffer, root: Root::Rank(root) })
+        self.run((region, !self.is_root(root)), |buffer| core::Bcast { buffer, root: Root::Rank(root) })
     }
 
     /// Makes the `region` of that one all of theirs, combined.
@@ -380,7 +368,7 @@ impl<'t, 'a> Subteam<'t, 'a> {
     pub fn reduce(&self, root: usize, region: Region) -> Transfer<'t, 'a> {
         let reducer = self.0.reducer_of(region).clone();
         let (is_root, root) = (self.is_root(root), Root::Rank(root));
-        self.run(Use::Write(region), |own| match is_root {
+        self.run((region, WRITES), |own| match is_root {
             true => core::Reduce { send: None, receive: own, reducer, root },
             false => core::Reduce { send: Some(own), receive: Buffer::empty(), reducer, root },
         })
@@ -389,7 +377,7 @@ impl<'t, 'a> Subteam<'t, 'a> {
     /// Likewise, that of each.
     pub fn allreduce(&self, region: Region) -> Transfer<'t, 'a> {
         let reducer = self.0.reducer_of(region).clone();
-        self.run(Use::Write(region), |receive| core::Allreduce { send: None, receive, reducer })
+        self.run((region, WRITES), |receive| core::Allreduce { send: None, receive, reducer })
     }
 
     fn is_root(&self, root: usize) -> bool {

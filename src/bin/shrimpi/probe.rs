@@ -56,7 +56,7 @@ fn is_reachable(address: IpAddr, port: u16) -> bool {
 }
 
 pub fn encode(value: &impl Serialize) -> String {
-    hex::encode(postcard::to_stdvec(value).expect("plain data can be encoded"))
+    hex::encode(shrimpi_meeting::encode(value))
 }
 
 fn decode<T: DeserializeOwned>(text: &[u8]) -> Option<T> {

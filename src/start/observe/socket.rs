@@ -22,7 +22,7 @@ pub fn open() -> Option<RawFd> {
 
 /// Waits while mpiexec is behind. If it is gone, so is the job.
 pub fn send(note: &Note) {
-    let bytes = crate::start::store::encode(note);
+    let bytes = shrimpi_meeting::encode(note);
     SOCKET.get().inspect(|socket| _ = retry_on_intr(|| net::send(socket, &bytes, SendFlags::NOSIGNAL)));
 }
 

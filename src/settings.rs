@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::num::NonZeroU32;
 use std::str::FromStr;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use shrimpi_core::collective::Algorithms;
 use shrimpi_core::{Result, error, lock};
-use shrimpi_meeting::Transports;
+use shrimpi_meeting::{Transports, parse_seconds};
 use shrimpi_verbs::Caching;
 
 const MTUS: [u16; 5] = [256, 512, 1024, 2048, 4096];
@@ -53,8 +52,10 @@ pub struct Setting {
     pub default: &'static str,
     /// What it does, in a line.
     pub help: &'static str,
-    read: fn(&mut Settings, &str) -> Result<()>,
+    read: fn(&mut Settings, &str) -> Result<(), Refusal>,
 }
+
+type Refusal = Box<dyn std::error::Error>;
 
 /// Makes [`ALL`] of rows `NAME = default, help => how its text is read`.
 macro_rules! settings {
@@ -85,10 +86,10 @@ settings! { |settings, text|
         => settings.tcp.ports = unless("any", text).map(shrimpi_tcp::parse_ports).transpose()?;
     SHRIMPI_HOST_TIMEOUT = "15",
         "The seconds that another host may be silent before the job ends; a login gets twice as long"
-        => settings.set_host_timeout(seconds(text)?);
+        => settings.set_host_timeout(parse_seconds(text)?);
     SHRIMPI_GRACE = "30",
         "The seconds that ranks have to end if they catch a signal that mpiexec passes on"
-        => seconds(text)?;
+        => parse_seconds(text)?;
     SHRIMPI_FANOUT = "32",
         "The most agents that mpiexec or an agent starts; with `all`, mpiexec starts every one itself"
         => {};
@@ -215,11 +216,6 @@ fn switch(text: &str) -> Result<bool> {
     }
 }
 
-fn seconds(text: &str) -> Result<Duration> {
-    let seconds = text.parse().map(|seconds: NonZeroU32| Duration::from_secs(seconds.get().into()));
-    seconds.map_err(|_| error!(Arg, "{text:?} is not a whole number of seconds above 0"))
-}
-
 /// Names such as `mlx5_0` and `mlx5_0:1`.
 fn devices(text: &str) -> Result<Vec<String>> {
     let device = |name: &str| match name.split_once(':').map(|(device, port)| (device, port.parse::<u8>())) {
@@ -249,11 +245,8 @@ fn number<T: FromStr>(text: &str, wanted: &str, is_valid: fn(&T) -> bool) -> Res
 
 /// A number of bytes, perhaps with K, M or G for a power of 1024.
 fn size(text: &str) -> Result<usize> {
-    let units = [(['k', 'K'], 10), (['m', 'M'], 20), (['g', 'G'], 30)];
-    let unit = units.into_iter().find_map(|(letters, shift)| Some((text.strip_suffix(letters)?, shift)));
-    let (digits, shift) = unit.unwrap_or((text, 0));
-    let bytes = digits.parse::<usize>().ok().and_then(|number| number.checked_mul(1 << shift));
-    bytes.ok_or_else(|| error!(Arg, "{text:?} is not a size, such as 65536, 512K or 16M"))
+    let bytes = parse_size::Config::new().with_binary().parse_size(text).map(|bytes| bytes as usize);
+    bytes.map_err(|_| error!(Arg, "{text:?} is not a size, such as 65536, 512K or 16M"))
 }
 
 /// The setting whose name, after the prefix, is most like `word`.

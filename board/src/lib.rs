@@ -20,7 +20,7 @@ use std::sync::Mutex;
 use shrimpi_core::collective::{Shared, Step, Team};
 
 pub use crate::machine::{Machine, Plot, Site};
-use crate::open::{Lease, Place, Stock};
+use crate::open::{Lease, Stock};
 
 /// A communicator gets its board after so many collectives, which shows that it may repay the cost.
 const WORTH_IT: i32 = 8;
@@ -64,7 +64,7 @@ impl<M: Machine> Shared for Boards<M> {
             *state = lease.map_or(State::Refused, State::Open);
         }
         let State::Open(lease) = &mut *state else { return false };
-        let Some(Place { seat, .. }) = &mut lease.place else { return false };
-        algorithms::serves(team, step, is_chosen) && algorithms::run(seat, team, step)
+
+        algorithms::serves(team, step, is_chosen) && algorithms::run(&mut lease.0.seat, team, step)
     }
 }

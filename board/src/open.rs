@@ -4,6 +4,7 @@
 use std::sync::{Arc, Mutex};
 
 use bytemuck::{Pod, Zeroable};
+use scopeguard::ScopeGuard;
 use shrimpi_core::collective::{Allgather, Blocks, Collective, Team};
 use shrimpi_core::{Buffer, lock};
 
@@ -33,18 +34,13 @@ pub struct Place<P: Plot> {
 pub type Stock<P> = Arc<Mutex<Vec<Place<P>>>>;
 
 /// A board in use, which becomes a spare when it is dropped.
-pub struct Lease<P: Plot> {
-    pub place: Option<Place<P>>,
-    stock: Stock<P>,
-}
+pub type Lease<P> = ScopeGuard<(Place<P>, Stock<P>), fn((Place<P>, Stock<P>))>;
 
-impl<P: Plot> Drop for Lease<P> {
-    fn drop(&mut self) {
-        let mut spares = lock(&self.stock);
-        spares.extend(self.place.take());
-        if spares.len() > MOST_SPARES {
-            spares.remove(0);
-        }
+fn shelve<P: Plot>((place, stock): (Place<P>, Stock<P>)) {
+    let mut spares = lock(&stock);
+    spares.push(place);
+    if spares.len() > MOST_SPARES {
+        spares.remove(0);
     }
 }
 
@@ -73,7 +69,7 @@ pub fn open<M: Machine>(machine: &M, stock: &Stock<M::Plot>, team: Team<'_>) -> 
         Some(place) => place,
         None => make(machine, team, &cards, ranks)?,
     };
-    Some(Box::new(Lease { place: Some(place), stock: stock.clone() }))
+    Some(Box::new(scopeguard::guard((place, stock.clone()), shelve)))
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]

@@ -75,7 +75,6 @@ objects! {
 }
 
 /// A handle. It may hold any bits; [`Handle::get`] checks them.
-
 #[derive(educe::Educe)]
 #[educe(Clone(bound(false)), Copy(bound(false)), PartialEq(bound(false)))]
 #[repr(transparent)]
@@ -203,6 +202,7 @@ fn no_room(noun: &str) -> Error {
 
 /// A reference that keeps a handle valid after the program has freed it, as it will be passed back. The program has
 /// the first. A handle that names no object needs none.
+#[derive(derive_more::Deref)]
 pub struct Kept<T: Object>(pub Handle<T>);
 
 impl<T: Object> Kept<T> {
@@ -210,11 +210,6 @@ impl<T: Object> Kept<T> {
     pub fn new(handle: Handle<T>) -> Self {
         T::table().keepers(handle.bits()).map(|keepers| keepers.fetch_add(1, Relaxed));
         Self(handle)
-    }
-
-    /// A closure that calls this captures the reference, and not just the handle.
-    pub fn handle(&self) -> Handle<T> {
-        self.0
     }
 }
 

@@ -12,7 +12,6 @@ pub const fn flag(name: &'static str) -> Key {
 }
 
 /// A kind of object that keeps the hints that the program has given.
-
 pub trait Hinted: Object + AsRef<InfoObject> {
     const KEYS: &[Key];
     /// How many of the first keys count only when the object is made.

@@ -86,7 +86,7 @@ fn bind_user(
     datatype: MPI_Datatype,
 ) -> Result<Reducer> {
     let kept = Kept::new(datatype);
-    let call = move |input, inout, count| function(input, inout, count, kept.handle(), wrapper);
+    let call = move |input, inout, count| function(input, inout, count, *kept, wrapper);
     Ok(Op::user(commutative, call).bind(datatype.committed()?)?)
 }
 

@@ -37,7 +37,9 @@ pub trait Representation: Send + Sync {
     fn convert(&self, way: Way, memory: &Memory, part: Range<usize>, stored: &mut [u8]) -> Result<()>;
 
     /// Whether it runs code of the program, which only the program's threads may.
-    fn calls_back(&self) -> bool;
+    fn calls_back(&self) -> bool {
+        false
+    }
 }
 
 impl dyn Representation {
@@ -84,9 +86,5 @@ impl Representation for External32 {
             }
         };
         outcome.map_err(|error| Error::new(ErrorClass::Conversion, error))
-    }
-
-    fn calls_back(&self) -> bool {
-        false
     }
 }

@@ -19,33 +19,30 @@ pub struct SharedPointer {
 }
 
 /// An era, and how far the pointer has moved in it.
-#[derive(Default)]
-struct Counter(Mutex<(usize, usize)>);
+type Counter = Mutex<(usize, usize)>;
 
-impl Counter {
-    fn add(&self, [era, step]: [usize; 2]) -> usize {
-        let mut state = lock(&self.0);
-        let before = if state.0 == era { state.1 } else { 0 };
-        *state = (era, before.saturating_add(step));
-        before
-    }
+/// Moves the pointer on, and gives how far it had moved.
+fn add(counter: &Counter, [era, step]: [usize; 2]) -> usize {
+    let mut state = lock(counter);
+    let before = if state.0 == era { state.1 } else { 0 };
+    *state = (era, before.saturating_add(step));
+    before
+}
 
-    /// Answers questions until it gets an empty one.
-    async fn serve(&self, comm: &Comm) -> Result<()> {
-        loop {
-            let mut question = [0; 2];
-            // SAFETY: the receive is awaited before `question` is used again.
-            let receive =
-                comm.irecv(unsafe { Buffer::of(&raw mut question[..]) }, None, Some(tag::QUESTION))?;
-            let Status { source, len: 1.., .. } = comm.runtime().completion(receive).await.ok()? else {
-                return Ok(());
-            };
-            let answer = [self.add(question)];
-            // SAFETY: the send is awaited while `answer` lives.
-            let answer = unsafe { Buffer::of(&answer) };
-            let send = comm.isend(&answer, source as usize, tag::ANSWER, SendMode::Standard)?;
-            _ = comm.runtime().completion(send).await.ok()?;
-        }
+/// Answers questions until it gets an empty one.
+async fn serve(counter: &Counter, comm: &Comm) -> Result<()> {
+    loop {
+        let mut question = [0; 2];
+        // SAFETY: the receive is awaited before `question` is used again.
+        let receive = comm.irecv(unsafe { Buffer::of(&raw mut question[..]) }, None, Some(tag::QUESTION))?;
+        let Status { source, len: 1.., .. } = comm.runtime().completion(receive).await.ok()? else {
+            return Ok(());
+        };
+        let answer = [add(counter, question)];
+        // SAFETY: the send is awaited while `answer` lives.
+        let answer = unsafe { Buffer::of(&answer) };
+        let send = comm.isend(&answer, source as usize, tag::ANSWER, SendMode::Standard)?;
+        _ = comm.runtime().completion(send).await.ok()?;
     }
 }
 
@@ -54,7 +51,7 @@ impl SharedPointer {
         let counter = Arc::<Counter>::default();
         let server = (comm.rank() == 0 && comm.size() > 1).then(|| {
             let (own, counter) = (comm.clone(), counter.clone());
-            comm.runtime().spawn(false, async move { counter.serve(&own).await.into() })
+            comm.runtime().spawn(false, async move { serve(&counter, &own).await.into() })
         });
         Self { comm: comm.clone(), era: Mutex::new((0, position)), counter, server }
     }
@@ -64,7 +61,7 @@ impl SharedPointer {
         let era = lock(&self.era);
         let (question, mut answer) = ([era.0, step], [0]);
         if self.comm.rank() == 0 {
-            return Ok(era.1.saturating_add(self.counter.add(question)));
+            return Ok(era.1.saturating_add(add(&self.counter, question)));
         }
         // SAFETY: both are lent for one blocking call.
         let (from, into) = unsafe { (Buffer::of(&question), Buffer::of(&raw mut answer[..])) };

@@ -64,6 +64,13 @@ pub const NOTE_FD: &str = "SHRIMPI_INTERNAL_NOTE_FD";
 /// The variable with a rank's host, as the user named it.
 pub const HOST: &str = "SHRIMPI_INTERNAL_HOST";
 
+/// Reads a time limit, as in a flag or a setting.
+pub fn parse_seconds(text: &str) -> Result<Duration, String> {
+    let seconds = text.parse::<u32>().ok().filter(|&seconds| seconds > 0);
+    let seconds = seconds.ok_or_else(|| format!("{text:?} is not a whole number of seconds above 0"))?;
+    Ok(Duration::from_secs(seconds.into()))
+}
+
 /// Wins a race among the processes of a host, unless another holds `key`. It takes an abstract socket name, which
 /// costs no traffic and leaves nothing behind.
 pub fn claim(key: impl Hash) -> io::Result<UnixDatagram> {

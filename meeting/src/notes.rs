@@ -10,15 +10,12 @@ pub use shrimpi_core::observer::Transfer;
 pub enum Note {
     /// The rank has come to a standstill, which only a packet can end.
     Stalled { standstill: Standstill },
-    /// The answer to the [`Question`] of this number.
+    /// The answer to a question, which is the hub's one note: a number. A rank answers when it next
+    /// sleeps, or else by its helper thread.
     Answer { question: u64, standstill: Option<Standstill>, picture: Picture },
     /// More of the rank's timeline.
     Trace { events: Vec<Event> },
 }
-
-/// From the hub to a rank, which answers when it next sleeps, or else by its helper thread.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Question(pub u64);
 
 /// A state in which no thread of a rank can go on. If two are equal, it lasted from one to the other.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

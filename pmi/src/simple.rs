@@ -183,7 +183,8 @@ impl Protocol for Simple {
 }
 
 fn check(reply: Message, request: &str, expected: &str) -> Result<Message> {
-    if reply.command() == expected && reply.succeeded() {
+    // Some launchers leave `rc` out when it is 0.
+    if reply.command() == expected && reply.field("rc").is_none_or(|code| code == "0") {
         return Ok(reply);
     }
     // The value may be the job's secret.

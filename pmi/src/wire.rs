@@ -62,11 +62,6 @@ impl Message {
         let value = self.field(name).and_then(|value| value.parse().ok());
         value.ok_or_else(|| format!("the PMI message {self} has no valid `{name}`"))
     }
-
-    /// Whether a reply reports success. Some launchers leave `rc` out when it is 0.
-    pub(crate) fn succeeded(&self) -> bool {
-        self.field("rc").is_none_or(|code| code == "0")
-    }
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! The in-memory transport: one rank's end of the [`Network`].
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ptr::NonNull;
 
 use super::adapter::perform;
@@ -25,11 +25,8 @@ pub(super) struct Port {
     lost: BTreeSet<usize>,
     /// The payload of the last peek.
     peeked: Vec<u8>,
-    refusals: u64,
-    landings: u64,
-    open_offers: u64,
-    views: u64,
-    fetches: u64,
+    /// How often each thing has happened, and how many offers are open.
+    counts: BTreeMap<&'static str, u64>,
 }
 
 impl Endpoint {
@@ -78,7 +75,7 @@ impl Port {
                         None => into.cast::<u8>().write_bytes(0xee, into.len()),
                     }
                 }
-                self.fetches += u64::from(source.is_some());
+                *self.counts.entry("fetches").or_default() += u64::from(source.is_some());
                 sink.fetched(token, source.is_some());
             }
             Event::Deed { peer, number, key, offset, deed } if network.joins(self.rank, peer) => {
@@ -110,7 +107,7 @@ impl Port {
             unsafe { place.as_ptr().copy_from(packet.payload.as_ptr(), len) };
             packet.landing = true;
             network.post_soon(rank, Event::Arrival { peer, transfer: 0 });
-            self.landings += 1;
+            *self.counts.entry("landings").or_default() += 1;
             return Flow::Continue;
         }
         let Packet { payload, landing, .. } = network.take_packet(peer, rank);
@@ -141,7 +138,7 @@ impl Transport for Endpoint {
         let (network, port) = (&mut *lock(&self.network), &mut self.port);
         assert!(payload.len() <= network.limits.packet, "a packet is over the transport's limit");
         if !network.joins(port.rank, peer) || port.is_full(network, peer) {
-            port.refusals += 1;
+            *port.counts.entry("refusals").or_default() += 1;
             return false;
         }
         let round = network.nodes[port.rank].round + 1;
@@ -202,7 +199,7 @@ impl Transport for Endpoint {
         (network.joins(port.rank, peer) && network.happens(network.quirks.offer)).then(|| {
             let number = network.serial();
             network.regions.insert(number, Region { owner: port.rank, peer, bytes, access });
-            port.open_offers += 1;
+            *port.counts.entry("open offers").or_default() += 1;
             Offer([number, 0, 0])
         })
     }
@@ -211,14 +208,14 @@ impl Transport for Endpoint {
         let mut network = lock(&self.network);
         let was_open = network.regions.remove(&number).is_some();
         assert!(was_open || network.nodes[self.port.rank].cut, "an offer is withdrawn twice");
-        self.port.open_offers -= 1;
+        *self.port.counts.entry("open offers").or_default() -= 1;
     }
 
     fn view(&mut self, peer: usize, Offer([number, ..]): Offer, len: usize) -> Option<View> {
         let network = &mut *lock(&self.network);
         let start = self.port.region(network, peer, number, len)?.bytes.cast();
         network.happens(network.quirks.view).then(|| {
-            self.port.views += 1;
+            *self.port.counts.entry("views").or_default() += 1;
             // SAFETY: the ranks share an address space, and the offer is still listed.
             unsafe { View::new(start) }
         })
@@ -241,13 +238,6 @@ impl Transport for Endpoint {
     }
 
     fn counters(&self) -> Vec<(&'static str, u64)> {
-        let Port { refusals, landings, open_offers, views, fetches, .. } = self.port;
-        vec![
-            ("refusals", refusals),
-            ("landings", landings),
-            ("open offers", open_offers),
-            ("views", views),
-            ("fetches", fetches),
-        ]
+        Vec::from_iter(self.port.counts.clone())
     }
 }

@@ -75,7 +75,6 @@ impl<T: Data> Value for T {
 /// world.bcast(Plain::slice_mut(&mut counters), 0)?;
 /// # Ok::<(), shrimpi::Error>(())
 /// ```
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, TransparentWrapper)]
 #[repr(transparent)]
 pub struct Plain<T>(pub T);
@@ -167,8 +166,8 @@ impl Cache {
             displacements: fields.iter().map(|&(offset, _)| offset as isize).collect(),
         };
         let types = fields.into_iter().map(|(_, layout)| layout.datatype).collect();
-        let datatype =
-            Datatype::resized(&Datatype::new(recipe, types).expect(FITS), 0, size as isize).expect(FITS);
+        let padded = |fields| Datatype::new(Recipe::Resized { lb: 0, extent: size as isize }, vec![fields]);
+        let datatype = Datatype::new(recipe, types).and_then(padded).expect(FITS);
         self.first.get_or_init(|| (id, datatype.clone()));
         self.others.write().unwrap_or_else(PoisonError::into_inner).insert(id, datatype.clone());
         datatype

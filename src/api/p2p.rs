@@ -1,6 +1,6 @@
 //! Blocking sends and receives (MPI 4.1 §3).
 
-use shrimpi_core::comm::{Incoming, Outgoing, Pattern, Swap};
+use shrimpi_core::comm::{Incoming, Mode, Outgoing, Pattern, Swap};
 use shrimpi_core::{Call, Comm as Core, Message, Result, ensure};
 
 use super::address::{Source, Status, Tag};
@@ -28,9 +28,9 @@ impl Comm {
 
     /// Sends `data`, and returns only when a receive has matched it (`MPI_Ssend`).
     pub fn ssend(&self, data: &(impl Buffer + ?Sized), to: impl Into<Option<usize>>, tag: i32) -> Result<()> {
-        let Some(to) = to.into() else { return Ok(()) };
         // SAFETY: it is borrowed until the send is complete.
-        self.call(&Call("MPI_Ssend"), |comm| comm.ssend(&unsafe { data.raw() }, to, tag))
+        let outgoing = Outgoing { buffer: unsafe { data.raw() }, to: to.into(), tag };
+        self.call(&Call("MPI_Ssend"), |comm| outgoing.run(comm, &Mode::Synchronous))
     }
 
     /// Receives a message into the start of `data`. One that is too long fills `data`, and is an

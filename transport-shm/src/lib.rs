@@ -38,7 +38,6 @@ pub use crate::transport::Shm;
 pub const NAME: &str = "shm";
 
 /// What the user may choose.
-
 #[derive(Clone, Debug, educe::Educe, PartialEq, Eq)]
 #[educe(Default(expression = Self { heap: true, pull: true }))]
 pub struct Config {

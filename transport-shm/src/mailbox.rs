@@ -70,17 +70,9 @@ impl Places {
     /// Those that were added since the last call.
     pub fn take(&self) -> impl Iterator<Item = usize> {
         let [summary, words @ ..] = &self.0;
-        ones(summary.swap(0, Acquire))
-            .flat_map(|at| ones(words[at].swap(0, Acquire)).map(move |bit| at * 64 + bit))
+        let take = |word: &AtomicU64| bit_iter::BitIter::from(word.swap(0, Acquire));
+        take(summary).flat_map(move |at| take(&words[at]).map(move |bit| at * 64 + bit))
     }
-}
-
-fn ones(mut word: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let one = (word != 0).then(|| word.trailing_zeros() as usize)?;
-        word &= word - 1;
-        Some(one)
-    })
 }
 
 impl Mailbox {

@@ -38,7 +38,6 @@ pub const NAME: &str = "tcp";
 const LEAST_PATIENCE: Duration = Duration::from_secs(3);
 
 /// What the user may choose.
-
 #[derive(Clone, Debug, educe::Educe, PartialEq, Eq)]
 #[educe(Default)]
 pub struct Config {
@@ -49,7 +48,6 @@ pub struct Config {
     pub ports: Option<RangeInclusive<u16>>,
     /// How long a peer's host may be silent before the peer is lost. The host's kernel answers for
     /// a rank that computes, so this puts no limit on computation. It counts as 3 s if it is less.
-
     #[educe(Default = Duration::from_secs(25))]
     pub patience: Duration,
     /// Whether this rank accepts no callers while it computes. A full queue of those looks like a firewall,

@@ -94,16 +94,9 @@ impl Block {
 /// The receive buffers of one link, on a device without a shared receive queue.
 pub struct Inbox {
     /// The high bits of its receives' ids. A closed link's may complete after its number is reused.
-    mark: u64,
-    buffers: Vec<Span>,
+    pub mark: u64,
+    pub buffers: Vec<Span>,
     _block: Block,
-}
-
-impl Inbox {
-    /// The ids of its receives, with their buffers.
-    pub fn receives(&self) -> impl Iterator<Item = (u64, Span)> {
-        (self.mark..).zip(self.buffers.iter().copied())
-    }
 }
 
 pub struct Adapter {

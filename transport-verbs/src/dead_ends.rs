@@ -3,7 +3,6 @@
 //! A rank tells its neighbours by holding an abstract socket name, which leaves nothing behind.
 
 use std::collections::HashSet;
-use std::io;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 
@@ -18,12 +17,8 @@ const MOST_SHARED: usize = 64;
 pub struct DeadEnds {
     /// Keeps jobs apart, and the names from being guessed.
     job: u64,
-    known: HashSet<u64>,
+    known: HashSet<String>,
     shared: Vec<UnixDatagram>,
-}
-
-fn name(key: u64) -> io::Result<SocketAddr> {
-    SocketAddr::from_abstract_name(format!("shrimpi-dead-end-{key:x}"))
 }
 
 impl DeadEnds {
@@ -31,20 +26,21 @@ impl DeadEnds {
         Self { job: digest(job.secret), known: HashSet::new(), shared: Vec::new() }
     }
 
-    fn key(&self, ends: &[Endpoint; 2]) -> u64 {
-        digest((self.job, ends.each_ref().map(|end| (end.kind as u8, end.address, end.lane.key))))
+    fn name(&self, ends: &[Endpoint; 2]) -> String {
+        let route = ends.each_ref().map(|end| (end.kind as u8, end.address, end.lane.key));
+        format!("shrimpi-dead-end-{:x}", digest((self.job, route)))
     }
 
     pub fn add(&mut self, ends: &[Endpoint; 2]) {
-        let key = self.key(ends);
-        if self.known.insert(key) && self.shared.len() < MOST_SHARED {
-            self.shared.extend(above_streams(|| UnixDatagram::bind_addr(&name(key)?)));
+        if self.known.insert(self.name(ends)) && self.shared.len() < MOST_SHARED {
+            let name = SocketAddr::from_abstract_name(self.name(ends));
+            self.shared.extend(above_streams(|| UnixDatagram::bind_addr(&name?)));
         }
     }
 
     pub fn contains(&self, ends: &[Endpoint; 2]) -> bool {
-        let key = self.key(ends);
-        self.known.contains(&key)
-            || above_streams(|| UnixDatagram::unbound()?.connect_addr(&name(key)?)).is_ok()
+        let name = self.name(ends);
+        let call = || UnixDatagram::unbound()?.connect_addr(&SocketAddr::from_abstract_name(&name)?);
+        self.known.contains(&name) || above_streams(call).is_ok()
     }
 }

@@ -20,29 +20,21 @@ pub struct Pass {
     /// One for each bit of `adapters`, from the lowest.
     keys: [u32; 5],
     adapters: u16,
-    has_atomics: u16,
+    pub has_atomics: u16,
 }
 
 impl Pass {
-    pub fn of(key: Key) -> Self {
-        bytemuck::cast(key.0)
-    }
-
     /// Where `offset` is through the owner's device `adapter`, if the region is registered with that.
     pub fn place(&self, adapter: u8, offset: usize) -> Option<Place> {
         let bit = 1u16.checked_shl(adapter.into()).filter(|bit| self.adapters & bit != 0)?;
         let key = *self.keys.get((self.adapters & (bit - 1)).count_ones() as usize)?;
         Some(Place { address: self.address.wrapping_add(offset as u64), key })
     }
-
-    pub fn has_atomics(&self) -> bool {
-        self.has_atomics != 0
-    }
 }
 
 /// By key: the registrations, and what they count against the locked-memory limit.
 #[derive(Default)]
-pub struct Exposures(HashMap<[u64; 4], (Vec<Region>, usize)>);
+pub struct Exposures(pub HashMap<[u64; 4], (Vec<Region>, usize)>);
 
 impl Exposures {
     /// Registers `bytes` with as many devices as a key can name: first those in use, then the others.
@@ -78,10 +70,6 @@ impl Exposures {
 
         self.0.insert(key.0, (regions, cost));
         Some(Exposure { key, has_atomics })
-    }
-
-    pub fn conceal(&mut self, key: Key) {
-        self.0.remove(&key.0);
     }
 }
 

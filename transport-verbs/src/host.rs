@@ -31,6 +31,7 @@ pub struct Host {
     pins_program: bool,
     pub trusts_atomics: bool,
     limit: usize,
+    peers: usize,
     patience: Duration,
 }
 
@@ -49,6 +50,7 @@ impl Host {
             devices: ports.devices,
             trusts_atomics: config.trusts_atomics,
             limit,
+            peers: (job.size - 1).max(1),
             patience: config.patience.unwrap_or(Duration::from_millis(7500)),
         }
     }
@@ -69,16 +71,11 @@ impl Host {
     }
 
     pub fn open_adapter(&mut self, number: usize) -> io::Result<&mut Adapter> {
-        let peers = self.peers();
-        let open = || Adapter::new(&self.devices[number], self.limit, peers, self.patience);
+        let open = || Adapter::new(&self.devices[number], self.limit, self.peers, self.patience);
         match &mut self.adapters[number] {
             Some(adapter) => Ok(adapter),
             closed => Ok(closed.insert(above_streams(open)?)),
         }
-    }
-
-    fn peers(&self) -> usize {
-        (self.job.size - 1).max(1)
     }
 
     /// Whether an adapter has bounce buffers, which it gets now if they leave room for every link.
@@ -89,7 +86,7 @@ impl Host {
 
     /// What the locked-memory limit leaves when every device has all its buffers.
     fn spare(&self) -> usize {
-        let own = self.devices.iter().map(|device| most_pinned(device, self.limit, self.peers()));
+        let own = self.devices.iter().map(|device| most_pinned(device, self.limit, self.peers));
         self.limit.saturating_sub(own.sum())
     }
 

@@ -131,8 +131,8 @@ impl Link {
     /// Lends the link's own receive buffers to the device, once it is connected and before any frame is sent.
     pub fn stock(&mut self, adapter: &Adapter) {
         // SAFETY: a buffer is next touched in `receive`, and the pair is dropped before the inbox.
-        let lend = |(id, buffer)| unsafe { adapter.queues.post_receive(Some(&self.pair), id, buffer) };
-        if let Err(error) = self.inbox.iter().flat_map(Inbox::receives).try_for_each(lend) {
+        let lend = |(id, &buffer)| unsafe { adapter.queues.post_receive(Some(&self.pair), id, buffer) };
+        if let Err(error) = self.inbox.iter().flat_map(|it| (it.mark..).zip(&it.buffers)).try_for_each(lend) {
             self.failure = Some(error.to_string());
         }
     }

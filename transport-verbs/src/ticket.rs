@@ -30,10 +30,6 @@ impl Ticket {
         }))
     }
 
-    pub fn of(offer: Offer) -> Self {
-        bytemuck::cast(offer.0)
-    }
-
     /// Where the bytes are, if `len` of them may be read through the peer's device `adapter`.
     pub fn place(&self, len: usize, adapter: u8) -> Option<Place> {
         let fits =

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
+use bytemuck::cast;
 use shrimpi_core::transport::remote::{Deed, Exposure, Key, Remote};
 use shrimpi_core::transport::{
     Access, Alarm, Header, Job, Limits, Offer, Payload, Sink, Transport, Urgency, Wake,
@@ -181,12 +182,12 @@ impl Transport for Verbs {
     }
 
     fn withdraw(&mut self, offer: Offer) {
-        self.offers.try_remove(Ticket::of(offer).number as usize);
+        self.offers.try_remove(cast::<_, Ticket>(offer.0).number as usize);
     }
 
     unsafe fn fetch(&mut self, peer: usize, offer: Offer, into: NonNull<[u8]>, token: u32) -> bool {
         let Some(Peer::Linked(link)) = self.fabric.peers.get_mut(&peer) else { return false };
-        let place = Ticket::of(offer).place(into.len(), link.ends[1].adapter);
+        let place = cast::<_, Ticket>(offer.0).place(into.len(), link.ends[1].adapter);
         let Some(place) = place.filter(|_| !into.is_empty()) else { return false };
         let access = sys::Access::for_reading_into(&self.fabric.host.devices[link.adapter()]);
         let wish = Wish { adapter: link.adapter(), bytes: addresses(into), access };
@@ -229,19 +230,19 @@ impl Remote for Verbs {
     }
 
     fn conceal(&mut self, key: Key) {
-        self.exposures.conceal(key);
+        self.exposures.0.remove(&key.0);
     }
 
     unsafe fn start(&mut self, peer: usize, key: Key, offset: usize, deed: Deed) -> Option<u64> {
         let Peer::Linked(link) = self.fabric.peers.get(&peer)? else { return None };
         let (host, adapter) = (&mut self.fabric.host, link.adapter());
-        let pass = Pass::of(key);
+        let pass: Pass = cast(key.0);
         let place = pass.place(link.ends[1].adapter, offset)?;
         let device = &host.devices[adapter];
         let (counter, verb, bytes) = match deed {
             Deed::Write(bytes) => (0, Verb::Write, addresses(bytes)),
             Deed::Read(bytes) => (1, Verb::Read, addresses(bytes)),
-            _ if !pass.has_atomics() || !place.address.is_multiple_of(8) || !device.has_atomics() => {
+            _ if pass.has_atomics == 0 || !place.address.is_multiple_of(8) || !device.has_atomics() => {
                 return None;
             }
             Deed::Add { operand, old } => (2, Verb::Add(operand), addresses(old)),

@@ -10,7 +10,6 @@ use self::key::{Key, Value};
 use crate::prelude::*;
 
 /// A kind of object that has attributes and a name.
-
 pub trait Holder: Object + AsRef<Cached> {
     /// If `keyval` is predefined for it, its value, which may be unset.
     fn predefined(&self, _keyval: c_int) -> Option<Option<*mut c_void>> {

@@ -123,7 +123,7 @@ impl Watch {
 
     /// For the function `name`.
     pub fn new(name: &'static str) -> Self {
-        let _caller = IS_CHECKED.load(Relaxed).then(|| threads::Caller::enter(name)).flatten();
+        let _caller = IS_CHECKED.load(Relaxed).then(|| threads::enter(name)).flatten();
         Self { name, outer: USES.take(), awaited: Vec::new(), _caller }
     }
 

@@ -2,8 +2,7 @@
 
 use shrimpi_core::Buffer;
 
-use super::sanitizer;
-use super::tripwire::Tripwire;
+use super::{sanitizer, tripwire};
 
 /// By address: 0xfff7dead, which is not a number as a `float` or a `double`, and -532,819 as an `int`.
 const POISON: [u8; 4] = 0xfff7_dead_u32.to_ne_bytes();
@@ -16,7 +15,7 @@ pub struct Shadow {
     pub buffer: Buffer,
     _memory: Vec<u8>,
     own: Buffer,
-    pub tripwire: Option<Tripwire>,
+    pub tripwire: Option<std::os::fd::OwnedFd>,
 }
 
 /// Visits each byte with its poison.
@@ -46,7 +45,7 @@ impl Shadow {
     /// Has a use of the program's buffer noticed as it happens, as far as there are means.
     pub fn guard(&mut self) {
         sanitizer::forbid(&self.own, true);
-        self.tripwire = (!sanitizer::is_present()).then(|| Tripwire::at(&self.own)).flatten();
+        self.tripwire = (!sanitizer::is_present()).then(|| tripwire::at(&self.own)).flatten();
     }
 
     pub fn unguard(&mut self) {

@@ -17,28 +17,20 @@ thread_local! {
 }
 
 /// A thread's outermost call, until it is dropped.
-pub struct Caller(());
+pub type Caller = scopeguard::ScopeGuard<(), fn(())>;
 
-impl Caller {
-    pub fn enter(call: &str) -> Option<Self> {
-        let (level, is_main) = environment::threading()?;
-        let caller = (!IS_CALLER.replace(true)).then(|| Self(()))?;
-        let (is_alone, ends) = (CALLERS.fetch_add(1, Relaxed) == 0, call == "MPI_Finalize");
-        let fault = match level {
-            _ if ends && !(is_main && is_alone) => "the thread that has started MPI must end it, and last",
-            "MPI_THREAD_SINGLE" | "MPI_THREAD_FUNNELED" if !is_main => "only the main thread may call MPI",
-            "MPI_THREAD_SERIALIZED" if !is_alone => "only one thread at a time may call MPI",
-            _ => return Some(caller),
-        };
-        static WARNED: Once = Once::new();
-        WARNED.call_once(|| say(&format!("warning: {call}{}: with {level}, {fault}", Trail::here())));
-        Some(caller)
-    }
-}
-
-impl Drop for Caller {
-    fn drop(&mut self) {
-        IS_CALLER.set(false);
-        CALLERS.fetch_sub(1, Relaxed);
-    }
+pub fn enter(call: &str) -> Option<Caller> {
+    let (level, is_main) = environment::threading()?;
+    let leave: fn(()) = |()| _ = (IS_CALLER.take(), CALLERS.fetch_sub(1, Relaxed));
+    let caller = (!IS_CALLER.replace(true)).then(|| scopeguard::guard((), leave))?;
+    let (is_alone, ends) = (CALLERS.fetch_add(1, Relaxed) == 0, call == "MPI_Finalize");
+    let fault = match level {
+        _ if ends && !(is_main && is_alone) => "the thread that has started MPI must end it, and last",
+        "MPI_THREAD_SINGLE" | "MPI_THREAD_FUNNELED" if !is_main => "only the main thread may call MPI",
+        "MPI_THREAD_SERIALIZED" if !is_alone => "only one thread at a time may call MPI",
+        _ => return Some(caller),
+    };
+    static WARNED: Once = Once::new();
+    WARNED.call_once(|| say(&format!("warning: {call}{}: with {level}, {fault}", Trail::here())));
+    Some(caller)
 }

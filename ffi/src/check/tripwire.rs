@@ -18,8 +18,6 @@ use crate::environment::say;
 /// The `si_code` of its signal.
 const TRAP_PERF: c_int = 6;
 
-pub struct Tripwire(#[expect(dead_code, reason = "closing it ends the watch")] OwnedFd);
-
 /// Whether the signal is ours. A debugger would stop at each.
 static HAS_SIGNAL: LazyLock<bool> = LazyLock::new(|| {
     let mut action = shrimpi_core::action_of(libc::SIGTRAP);
@@ -30,29 +28,24 @@ static HAS_SIGNAL: LazyLock<bool> = LazyLock::new(|| {
     is_free && unsafe { libc::sigaction(libc::SIGTRAP, &action, std::ptr::null_mut()) } == 0
 });
 
-impl Tripwire {
-    pub fn at(buffer: &Buffer) -> Option<Self> {
-        let (address, room) =
-            buffer.runs(|start, len| ControlFlow::Break((start.addr(), len))).break_value()?;
-        let len = [8, 4, 2, 1]
-            .into_iter()
-            .find(|&len| len <= room && address % len == 0)
-            .filter(|_| *HAS_SIGNAL)?;
+/// Watches `buffer` until the result is closed.
+pub fn at(buffer: &Buffer) -> Option<OwnedFd> {
+    let (address, room) = buffer.runs(|start, len| ControlFlow::Break((start.addr(), len))).break_value()?;
+    let len =
+        [8, 4, 2, 1].into_iter().find(|&len| len <= room && address % len == 0).filter(|_| *HAS_SIGNAL)?;
 
-        let (type_, size) = (perf::PERF_TYPE_BREAKPOINT, size_of::<perf_event_attr>() as u32);
-        let mut event =
-            perf_event_attr { type_, size, bp_type: perf::HW_BREAKPOINT_RW, ..Default::default() };
-        (event.sample_period, event.bp_addr, event.bp_len) = (1, address as u64, len as u64);
-        event.set_exclude_kernel(1);
-        event.set_exclude_hv(1);
-        event.set_remove_on_exec(1);
-        event.set_sigtrap(1);
-        // SAFETY: the call reads the event, and returns a new descriptor or -1.
-        above_streams(|| unsafe {
-            let fd = perf_event_open(&mut event, 0, -1, -1, perf::PERF_FLAG_FD_CLOEXEC.into());
-            (fd >= 0).then(|| Self(OwnedFd::from_raw_fd(fd)))
-        })
-    }
+    let (type_, size) = (perf::PERF_TYPE_BREAKPOINT, size_of::<perf_event_attr>() as u32);
+    let mut event = perf_event_attr { type_, size, bp_type: perf::HW_BREAKPOINT_RW, ..Default::default() };
+    (event.sample_period, event.bp_addr, event.bp_len) = (1, address as u64, len as u64);
+    event.set_exclude_kernel(1);
+    event.set_exclude_hv(1);
+    event.set_remove_on_exec(1);
+    event.set_sigtrap(1);
+    // SAFETY: the call reads the event, and returns a new descriptor or -1.
+    above_streams(|| unsafe {
+        let fd = perf_event_open(&mut event, 0, -1, -1, perf::PERF_FLAG_FD_CLOEXEC.into());
+        (fd >= 0).then(|| OwnedFd::from_raw_fd(fd))
+    })
 }
 
 /// It runs right after an instruction of the program's own, and so may do what that could. The C library's

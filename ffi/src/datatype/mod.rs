@@ -17,7 +17,6 @@ use crate::environment::{joined, say};
 use crate::prelude::*;
 
 /// What an `MPI_Datatype` names.
-
 #[derive(AsRef)]
 pub struct TypeObject {
     /// The datatype itself. For a buffer's type use [`Handle::committed`], which checks it.

@@ -187,7 +187,7 @@ pub fn MPI_Kind_set_errhandler<T: Handled>(object: Handle<T>, errhandler: MPI_Er
 /// A new reference to an object's error handler.
 #[doc(alias = "MPI_Errhandler_get")]
 pub fn MPI_Kind_get_errhandler<T: Handled>(object: Handle<T>, errhandler: New<MPI_Errhandler>) -> Result {
-    errhandler.checked()?.set(ManuallyDrop::new(slot_of(object)?.get()).handle())
+    errhandler.checked()?.set(ManuallyDrop::new(slot_of(object)?.get()).0)
 }
 
 /// Calls an object's error handler.

@@ -11,21 +11,10 @@ pub type Destructor = Option<unsafe extern "C" fn(usize)>;
 pub type Reduction = unsafe extern "C" fn(*const u8, *mut u8, usize, MPI_Datatype, usize);
 pub type Handler<T> = unsafe extern "C" fn(Handle<T>, c_int, usize);
 
-/// The address of what a binding keeps for a callback, and how it frees that.
-struct State(usize, Destructor);
-
-impl Drop for State {
-    fn drop(&mut self) {
-        // SAFETY: the binding gave this function for this state, which is not used again.
-        self.1.inspect(|destructor| unsafe { destructor(self.0) });
-    }
-}
-
-impl State {
-    /// A closure that calls this captures all of the state, not just the address.
-    fn address(&self) -> usize {
-        self.0
-    }
+/// Owns what a binding keeps for a callback at the address `state`.
+fn owned(state: usize, free: Destructor) -> impl std::ops::Deref<Target = usize> {
+    // SAFETY: the binding gave this function for this state, which is not used again.
+    scopeguard::guard(state, move |state| free.into_iter().for_each(|free| unsafe { free(state) }))
 }
 
 pub fn MPIX_Kind_create_errhandler_x<T: Handled>(
@@ -34,10 +23,10 @@ pub fn MPIX_Kind_create_errhandler_x<T: Handled>(
     state: usize,
     errhandler: New<MPI_Errhandler>,
 ) -> Result {
-    let state = State(state, free);
+    let state = owned(state, free);
     // SAFETY: the binding gave this function for this state, and the handle is of this kind.
     errhandler.create(ErrhandlerObject::new::<T>(move |handle, code| unsafe {
-        function(*handle.cast(), *code, state.address())
+        function(*handle.cast(), *code, *state)
     }))
 }
 
@@ -103,11 +92,10 @@ pub fn MPIX_Op_create_x(
     state: usize,
     op: New<MPI_Op>,
 ) -> Result {
-    let state = State(state, free);
+    let state = owned(state, free);
     // SAFETY: the binding gave this function for this state, and both vectors hold `len` items.
-    let reduce = move |input, inout, len, datatype, _| unsafe {
-        function(input, inout, len, datatype, state.address())
-    };
+    let reduce =
+        move |input, inout, len, datatype, _| unsafe { function(input, inout, len, datatype, *state) };
     op.create(OpObject::new(Arc::new(reduce), commute))
 }
 
@@ -134,11 +122,11 @@ extern "C" fn shrimpi_enclose(
     free: Destructor,
     state: usize,
 ) -> c_int {
-    let state = Arc::new(State(state, free));
+    let state = Arc::new(owned(state, free));
     let [before, after] = [before, after].map(|step| {
         let state = state.clone();
         // SAFETY: the binding gave this function for this state.
-        move || step.into_iter().for_each(|step| unsafe { step(state.address()) })
+        move || step.into_iter().for_each(|step| unsafe { step(**state) })
     });
     crate::errors::call(&Call("MPI_Start"), || None, || request::enclose(request, before, after))
 }

@@ -33,13 +33,11 @@ fn with(request: MPI_Request, act: impl FnOnce(&Arc<Partitioned>) -> shrimpi_cor
 }
 
 /// A persistent send whose partitions leave as each is made ready.
-
 pub fn MPI_Psend(data: Parts, to: Address, _comm: MPI_Comm) -> End {
     End(true, data, to)
 }
 
 /// The receive that matches one. It may have other partitions.
-
 pub fn MPI_Precv(received: Parts, from: Address, _comm: MPI_Comm) -> End {
     End(false, received, from)
 }

@@ -135,11 +135,9 @@ impl Then {
     }
 }
 
-/// The outcomes of a call that completes several requests.
+/// The outcomes of a call that completes several requests. It keeps the first failure.
 #[derive(Default)]
-pub(super) struct Outcomes {
-    first_failure: Option<Error>,
-}
+pub(super) struct Outcomes(Option<Error>);
 
 impl Outcomes {
     /// Notes one, and puts its code in its status.
@@ -149,19 +147,19 @@ impl Outcomes {
             *status.field(MPI_F_ERROR) = outcome.as_ref().map_or_else(Error::code, |()| 0);
         }
         if let Err(error) = outcome {
-            self.first_failure.get_or_insert(error);
+            self.0.get_or_insert(error);
         }
     }
 
     /// Whether a peer has been lost, so that other requests may never complete.
     #[inline(always)]
     pub fn peer_is_lost(&self) -> bool {
-        self.first_failure.as_ref().is_some_and(|error| error.is(MPI_ERR_PROC_ABORTED))
+        self.0.as_ref().is_some_and(|error| error.is(MPI_ERR_PROC_ABORTED))
     }
 
     /// The call's own result.
     #[inline(always)]
     pub fn result(self) -> Result {
-        self.first_failure.map_or(Ok(()), |error| Err(error.in_status()))
+        self.0.map_or(Ok(()), |error| Err(error.in_status()))
     }
 }

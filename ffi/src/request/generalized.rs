@@ -22,7 +22,7 @@ pub(super) struct Callbacks {
     /// The address of the program's state, which only its own functions read.
     state: usize,
     /// Whether the program freed the request before completing it. The engine's lock orders the two.
-    abandoned: AtomicBool,
+    pub abandoned: AtomicBool,
     /// Whether they are subroutines, which take all arguments by reference, and last their result.
     is_fortran: AtomicBool,
 }
@@ -66,10 +66,6 @@ impl Callbacks {
         let flag = if self.is_fortran.load(Relaxed) { address } else { complete.into() };
         // SAFETY: it takes the flag so.
         unsafe { self.call(self.cancel.map(|it| it as _), Some(flag)) }
-    }
-
-    pub fn abandon(&self) {
-        self.abandoned.store(true, Relaxed);
     }
 }
 

@@ -199,7 +199,7 @@ pub fn MPI_Request_free(request: Out<MPI_Request>) -> Result {
         let mut engine = runtime.lock();
         match object.callbacks() {
             Some(callbacks) if !engine.requests.is_done(operation) => {
-                callbacks.abandon();
+                callbacks.abandoned.store(true, Relaxed);
                 return Ok(());
             }
             _ => engine.requests.release(operation),

@@ -1,6 +1,7 @@
 //! Performance variables. They are the numbers that `SHRIMPI_STATS` prints, and the early messages.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::AtomicUsize;
 
 pub use super::Told;
 use super::{find, item, refusal, tell, tell_text};
@@ -63,18 +64,13 @@ impl Meter {
     }
 }
 
-/// The last number that was given out, and each session's meters.
-type Sessions = (usize, BTreeMap<MPI_T_pvar_session, BTreeMap<MPI_T_pvar_handle, Meter>>);
-static SESSIONS: Mutex<Sessions> = Mutex::new((ALL_HANDLES, BTreeMap::new()));
+/// Each session's meters, by their handles.
+static SESSIONS: Mutex<BTreeMap<MPI_T_pvar_session, BTreeMap<usize, Meter>>> = Mutex::new(BTreeMap::new());
+/// The number of the next session or handle.
+static NEXT: AtomicUsize = AtomicUsize::new(ALL_HANDLES + 1);
 
 pub(super) fn forget_all() {
-    lock(&SESSIONS).1.clear();
-}
-
-fn fresh() -> usize {
-    let last = &mut lock(&SESSIONS).0;
-    *last += 1;
-    *last
+    lock(&SESSIONS).clear();
 }
 
 fn meters<T>(
@@ -82,7 +78,7 @@ fn meters<T>(
     act: impl FnOnce(&mut BTreeMap<usize, Meter>) -> Option<T>,
 ) -> Result<T> {
     let mut sessions = lock(&SESSIONS);
-    let meters = sessions.1.get_mut(&session).ok_or_else(|| refusal(MPI_T_ERR_INVALID_SESSION))?;
+    let meters = sessions.get_mut(&session).ok_or_else(|| refusal(MPI_T_ERR_INVALID_SESSION))?;
     act(meters).ok_or_else(|| refusal(MPI_T_ERR_INVALID_HANDLE))
 }
 
@@ -142,14 +138,14 @@ pub fn MPI_T_pvar_get_index(name: In<c_char>, var_class: c_int, pvar_index: Out<
 
 /// Makes a set of handles, which measure apart from all others.
 pub fn MPI_T_pvar_session_create(session: Out<MPI_T_pvar_session>) -> Result {
-    session.set(fresh())?;
-    lock(&SESSIONS).1.insert(session.get()?, BTreeMap::new());
+    session.set(NEXT.fetch_add(1, Relaxed))?;
+    lock(&SESSIONS).insert(session.get()?, BTreeMap::new());
     Ok(())
 }
 
 /// Frees one, with its handles.
 pub fn MPI_T_pvar_session_free(session: Out<MPI_T_pvar_session>) -> Result {
-    lock(&SESSIONS).1.remove(&session.get()?).ok_or_else(|| refusal(MPI_T_ERR_INVALID_SESSION))?;
+    lock(&SESSIONS).remove(&session.get()?).ok_or_else(|| refusal(MPI_T_ERR_INVALID_SESSION))?;
     session.set(0)
 }
 
@@ -161,7 +157,7 @@ pub fn MPI_T_pvar_handle_alloc(
     handle: Out<MPI_T_pvar_handle>,
     count: Out<c_int>,
 ) -> Result {
-    let (since, number) = ((item(ALL, pvar_index)?.1 == LEVEL).then_some(0), fresh());
+    let (since, number) = ((item(ALL, pvar_index)?.1 == LEVEL).then_some(0), NEXT.fetch_add(1, Relaxed));
     meters(session, |meters| {
         Some(meters.insert(number, Meter { index: pvar_index as usize, counted: 0, since }))
     })?;

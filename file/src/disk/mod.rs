@@ -4,7 +4,7 @@ mod failure;
 mod mapping;
 mod name;
 
-use std::os::fd::{AsRawFd, IntoRawFd};
+use std::os::fd::IntoRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -15,6 +15,7 @@ use std::{fs, io};
 use failure::failure;
 use mapping::Mapping;
 pub use mapping::REACH;
+use nix::fcntl::{FcntlArg, fcntl, posix_fallocate};
 use rustix::fs::{Advice, AtFlags, OFlags, StatxFlags};
 use rustix::io::{Errno, retry_on_intr};
 use shrimpi_core::{Result, above_streams, lock};
@@ -53,6 +54,10 @@ pub struct Disk {
     mapping: Option<Mutex<Mapping>>,
     /// A range lock belongs to the descriptor, so this rank's threads take turns at it.
     turn: Mutex<()>,
+}
+
+fn errno(theirs: nix::Error) -> Errno {
+    Errno::from_raw_os_error(theirs as i32)
 }
 
 /// Deletes the file that a program calls `name`.
@@ -158,11 +163,7 @@ impl Disk {
     /// cannot do it, the C library writes zeroes over zeroes.
     pub fn allocate(&self, size: usize) -> Result<()> {
         self.is_dirty.store(true, Relaxed);
-        // SAFETY: the call takes only numbers.
-        let allocate = || match unsafe { libc::posix_fallocate(self.file.as_raw_fd(), 0, size as i64) } {
-            0 => Ok(()),
-            code => Err(Errno::from_raw_os_error(code)),
-        };
+        let allocate = || posix_fallocate(&self.file, 0, size as i64).map_err(errno);
         if size == 0 { Ok(()) } else { self.check("make room for", retry_on_intr(allocate)) }
     }
 
@@ -190,11 +191,7 @@ impl Disk {
         let set = |kind: i32| {
             let (l_start, l_len) = (span.start as i64, span.len() as i64);
             let range = libc::flock { l_type: kind as i16, l_whence: 0, l_start, l_len, l_pid: 0 };
-            // SAFETY: this command reads one `flock`.
-            let set = || match unsafe { libc::fcntl(self.file.as_raw_fd(), libc::F_OFD_SETLKW, &range) } {
-                0 => Ok(()),
-                _ => Err(Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::NOLCK)),
-            };
+            let set = || fcntl(&self.file, FcntlArg::F_OFD_SETLKW(&range)).map(drop).map_err(errno);
             self.check("lock, for atomic mode,", retry_on_intr(set))
         };
         let _turn = lock(&self.turn);

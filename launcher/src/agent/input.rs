@@ -10,16 +10,12 @@ use crate::link::{Up, Waiter};
 #[derive(Default)]
 pub struct Input {
     /// The open pipes, each with how much of the piece it has taken.
-    pipes: Vec<(OwnedFd, usize)>,
+    pub pipes: Vec<(OwnedFd, usize)>,
     /// The last piece, until all have taken it.
     piece: Option<ByteBuf>,
 }
 
 impl Input {
-    pub fn add(&mut self, pipe: Option<OwnedFd>) {
-        self.pipes.extend(pipe.map(|pipe| (pipe, 0)));
-    }
-
     /// No bytes mean the end.
     pub fn take(&mut self, bytes: ByteBuf) {
         self.piece = Some(bytes);

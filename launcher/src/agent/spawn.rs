@@ -85,7 +85,7 @@ impl Spawner {
             let (file, host) = (place.file.display(), &ranks.host);
             failure!(status, "cannot start {file} as rank {rank} on {host}: {error}{hint}")
         })?;
-        ranks.input.add(child.stdin.take().map(OwnedFd::from));
+        ranks.input.pipes.extend(child.stdin.take().map(|pipe| (pipe.into(), 0)));
         let added = ranks.add(Pid::from_child(&child), fds, lifeline);
         added.map_err(|error| failure!(1, "cannot watch the ranks on {}: {error}", ranks.host))
     }

@@ -10,7 +10,7 @@ use self::detector::Detector;
 pub(crate) use self::trace::Trace;
 use crate::Failure;
 use crate::meeting::encode;
-use crate::meeting::notes::{Note, Picture, Question};
+use crate::meeting::notes::{Note, Picture};
 use crate::plan::Plan;
 
 /// How long ranks have to answer for a picture. One that waits looks every 100 ms.
@@ -127,9 +127,6 @@ impl Diagnosis {
         self.questions += 1;
         let (question, size) = (self.questions, self.size);
 
-        (
-            Survey { question, pictures: vec![None; size], missing: size },
-            Action::Ask(encode(&Question(question))),
-        )
+        (Survey { question, pictures: vec![None; size], missing: size }, Action::Ask(encode(&question)))
     }
 }

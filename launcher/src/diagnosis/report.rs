@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use pathfinding::prelude::{bfs_loop, topological_sort_into_groups};
+
 use crate::meeting::hardware;
 use crate::meeting::notes::{Picture, Sample, Transfer, Wait};
 
@@ -169,26 +171,10 @@ fn unmatched(pictures: &[Option<Picture>]) -> Vec<String> {
 
 /// Ranks of which each waits for the next, and the last for the first.
 fn find_cycle(edges: &[Vec<usize>]) -> Option<Vec<usize>> {
-    let mut followed = vec![0; edges.len()];
-    let mut place_on_path = vec![None; edges.len()];
-    for start in 0..edges.len() {
-        let mut path = vec![start];
-        while let Some(&rank) = path.last() {
-            place_on_path[rank] = Some(path.len() - 1);
-            let Some(&next) = edges[rank].get(followed[rank]) else {
-                place_on_path[rank] = None;
-                path.pop();
-                continue;
-            };
-            followed[rank] += 1;
-            match place_on_path.get(next) {
-                Some(&Some(place)) => return Some(path.split_off(place)),
-                Some(None) => path.push(next),
-                None => {}
-            }
-        }
-    }
-    None
+    let awaited = |&rank: &usize| edges[rank].iter().copied().filter(|&peer| peer < edges.len());
+    let (_, mut tangled) = topological_sort_into_groups(&Vec::from_iter(0..edges.len()), awaited).err()?;
+    tangled.sort_unstable();
+    tangled.iter().find_map(|rank| Some(bfs_loop(rank, awaited)?.split_last()?.1.to_vec()))
 }
 
 #[cfg(test)]

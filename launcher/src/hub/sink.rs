@@ -5,8 +5,8 @@
 use std::collections::VecDeque;
 use std::io;
 use std::os::fd::BorrowedFd;
-use std::time::Instant;
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::FileType;
 use rustix::io::Errno;
 
@@ -75,7 +75,9 @@ impl Sink {
             let (fd, step) = (descriptor(*stream), &mut self.step[*stream as usize]);
             let written = match *step {
                 0 => Ok(bytes.len()),
-                _ if !has_room(fd) => break,
+                _ if poll(&mut [PollFd::new(&fd, PollFlags::OUT)], Some(&Timespec::default())) != Ok(1) => {
+                    break;
+                }
                 step => rustix::io::write(fd, &bytes[..bytes.len().min(step)]),
             };
             match written {
@@ -92,11 +94,4 @@ impl Sink {
         }
         Ok(())
     }
-}
-
-fn has_room(fd: BorrowedFd<'_>) -> bool {
-    let mut waiter = Waiter::default();
-    waiter.writable(fd);
-    waiter.wake_at(Some(Instant::now()));
-    waiter.wait().has(fd)
 }

@@ -10,6 +10,7 @@ use super::hosts::{Entry, excerpt, parse_count, parse_host_list, parse_numbers};
 use super::mapping::Mapping;
 use super::model::{self, Model};
 use super::output::{Output, Pattern};
+use crate::meeting::parse_seconds;
 use crate::meeting::spawning::WORDS;
 use crate::tree::Program;
 
@@ -271,12 +272,4 @@ pub(super) fn parse_fanout(text: &str) -> Result<usize, String> {
     most.map_err(|_| {
         format!("{} is neither `all` nor a number from 1 to {}", excerpt(text), super::MAX_RANKS)
     })
-}
-
-/// Reads a value of `-timeout` or `SHRIMPI_GRACE`.
-pub(super) fn parse_seconds(text: &str) -> Result<Duration, String> {
-    let seconds = text.parse::<u32>().ok().filter(|&seconds| seconds > 0);
-    let seconds =
-        seconds.ok_or_else(|| format!("{} is not a whole number of seconds above 0", excerpt(text)))?;
-    Ok(Duration::from_secs(seconds.into()))
 }

@@ -21,13 +21,13 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use crate::meeting::spawning::{Offer, PARENT, SPAWNER};
-use crate::meeting::{Layout, TRACE, simulation};
+use crate::meeting::{Layout, TRACE, parse_seconds, simulation};
 use crate::pinning::Spread;
 use crate::tree::{self, Job, Launcher, Shell, Surroundings};
 use crate::{EnvironmentCheck, Failure, HOST_TIMEOUT};
 pub(crate) use briefs::NOT_FORWARDED;
+use command_line::parse_fanout;
 pub use command_line::{CommandLine, Request};
-use command_line::{parse_fanout, parse_seconds};
 pub use config_file::read_programs;
 pub use hosts::{Entry, parse_host_file, parse_host_list};
 pub(crate) use model::Model;

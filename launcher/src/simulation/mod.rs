@@ -10,6 +10,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use rustix::net::{Shutdown, shutdown};
+use scopeguard::{ScopeGuard, guard};
+
 use crate::Captured;
 use crate::hub::{self, Sink};
 use crate::meeting::simulation::SOCKET;
@@ -17,7 +20,8 @@ use crate::plan::{Model, Plan};
 
 /// The model of a running job, which a thread of its own serves.
 pub struct Simulation {
-    listener: UnixListener,
+    /// Dropping it ends the thread's wait for callers.
+    _listener: ScopeGuard<UnixListener, fn(UnixListener)>,
     /// In nanoseconds, when the last rank finished.
     time: Arc<AtomicU64>,
 }
@@ -32,7 +36,7 @@ impl Simulation {
         // A script may run one program after another.
         std::thread::Builder::new()
             .spawn(move || while conductor::serve(&model, &theirs, &total).is_ok() {})?;
-        Ok(Some(Self { listener, time }))
+        Ok(Some(Self { _listener: guard(listener, |it| _ = shutdown(it, Shutdown::Both)), time }))
     }
 
     pub fn summary(&self, model: &Model) -> String {
@@ -46,13 +50,6 @@ impl Simulation {
         };
         let (ranks, hosts) = (model.host_of.len(), model.names.len());
         format!("the predicted run time of {ranks} ranks on {hosts} hosts is {time:?}{caveat}")
-    }
-}
-
-impl Drop for Simulation {
-    /// Ends the thread's wait for callers.
-    fn drop(&mut self) {
-        let _ = rustix::net::shutdown(&self.listener, rustix::net::Shutdown::Both);
     }
 }
 

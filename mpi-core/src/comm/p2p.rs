@@ -29,12 +29,6 @@ impl Comm {
         self.runtime().wait(request).error.map_or(Ok(()), Err)
     }
 
-    /// Sends, and returns when a receive has matched the message.
-    pub fn ssend(&self, buffer: &Buffer, to: usize, tag: i32) -> Result<()> {
-        let request = self.begin_send(buffer, to, tag, SendMode::Synchronous)?;
-        self.runtime().wait(request).error.map_or(Ok(()), Err)
-    }
-
     /// Starts a receive.
     #[inline(always)]
     pub fn irecv(&self, buffer: Buffer, from: Option<usize>, tag: Option<i32>) -> Result<Request> {

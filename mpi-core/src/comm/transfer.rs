@@ -58,8 +58,7 @@ impl Outgoing {
     pub fn run(&self, comm: &Comm, mode: &Mode) -> Result<()> {
         match (self.to, mode) {
             (Some(to), Mode::Standard) => comm.send(&self.buffer, to, self.tag),
-            (Some(to), Mode::Synchronous) => comm.ssend(&self.buffer, to, self.tag),
-            _ => self.start_otherwise(comm, mode).map(drop),
+            _ => comm.runtime().wait(self.start_otherwise(comm, mode)?).error.map_or(Ok(()), Err),
         }
     }
 }

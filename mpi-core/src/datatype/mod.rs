@@ -198,11 +198,6 @@ impl Datatype {
     pub fn vector(count: usize, length: usize, stride: isize, old: &Self) -> Result<Self> {
         Self::new(Recipe::Vector { count, length, stride, unit: Unit::Items }, vec![old.clone()])
     }
-
-    /// The data of `old` with another lower bound and extent.
-    pub fn resized(old: &Self, lb: isize, extent: isize) -> Result<Self> {
-        Self::new(Recipe::Resized { lb, extent }, vec![old.clone()])
-    }
 }
 
 impl From<Basic> for Datatype {

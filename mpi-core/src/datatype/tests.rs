@@ -351,7 +351,7 @@ fn a_mask_has_the_bytes_of_its_shape() {
 
 #[test]
 fn scattered_buffers_copy_between_different_ranges() {
-    let every_other = Datatype::resized(&Basic::Byte.into(), 0, 2).unwrap();
+    let every_other = Datatype::new(Recipe::Resized { lb: 0, extent: 2 }, vec![Basic::Byte.into()]).unwrap();
     let (source, base) = memory(&mut Rng::with_seed(0), &(0..40_000));
     let mut target = vec![0; source.len()];
     // SAFETY: both memories cover the items.
@@ -451,7 +451,7 @@ fn sizes_and_bounds_that_overflow_are_refused() {
         Datatype::contiguous(1 << 60, &double),
         Datatype::vector(1 << 61, 1, 0, &double),
         Datatype::vector(2, 1, 1 << 60, &double),
-        Datatype::resized(&double, 1, isize::MAX),
+        Datatype::new(Recipe::Resized { lb: 1, extent: isize::MAX }, vec![double.clone()]),
         far(vec![isize::MAX - 7]),
         far(vec![isize::MIN, 0]),
     ] {

@@ -26,20 +26,14 @@ pub trait Protocol: Any + Send {
     fn deliver(&mut self, parts: Parts<'_, Lanes>, peer: usize, header: Header, payload: &[u8]);
 
     /// Called after every poll. Returns whether it moved anything.
-    fn advance(&mut self, _parts: Parts<'_>) -> bool {
-        false
-    }
+    fn advance(&mut self, parts: Parts<'_>) -> bool;
 
     /// Fails what needs `peer`.
-    fn lose(&mut self, _parts: Parts<'_>, _peer: usize, _error: &Error) {}
+    fn lose(&mut self, parts: Parts<'_>, peer: usize, error: &Error);
 
     /// Whether it has work under way, which should go on while the rank is outside MPI.
-    fn is_serving(&self) -> bool {
-        false
-    }
+    fn is_serving(&self) -> bool;
 
     /// What the threads that wait in it are waiting for, in words, each with the peers that are to act.
-    fn obstacles(&self) -> Vec<(String, Vec<usize>)> {
-        Vec::new()
-    }
+    fn obstacles(&self) -> Vec<(String, Vec<usize>)>;
 }

@@ -45,7 +45,8 @@ fn compose(left: u64, right: u64) -> u64 {
 
 fn datatype(stride: usize) -> Datatype {
     let word = Datatype::basic(Basic::Uint64);
-    if stride == 1 { word } else { Datatype::resized(&word, 0, 8 * stride as isize).unwrap() }
+    let spaced = shrimpi_core::datatype::Recipe::Resized { lb: 0, extent: 8 * stride as isize };
+    if stride == 1 { word } else { Datatype::new(spaced, vec![word]).unwrap() }
 }
 
 impl<'a> Case<'a> {

@@ -35,7 +35,7 @@ fn everywhere(ranks: usize, main: impl Fn(&Rank)) {
 
 fn counter(world: &Rank, name: &str) -> u64 {
     let counters = world.runtime().lock().transports().next().unwrap().counters();
-    counters.iter().find(|counter| counter.0 == name).unwrap().1
+    counters.iter().find(|counter| counter.0 == name).map_or(0, |counter| counter.1)
 }
 
 /// The bytes of the message called `name`.

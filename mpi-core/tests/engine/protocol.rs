@@ -51,8 +51,20 @@ impl Protocol for Log {
         self.entries.push((peer, entry, request));
     }
 
+    fn advance(&mut self, _: Parts<'_>) -> bool {
+        false
+    }
+
     fn lose(&mut self, _: Parts<'_>, peer: usize, _: &Error) {
         self.losses.push(peer);
+    }
+
+    fn is_serving(&self) -> bool {
+        false
+    }
+
+    fn obstacles(&self) -> Vec<(String, Vec<usize>)> {
+        Vec::new()
     }
 }
 

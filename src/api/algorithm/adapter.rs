@@ -13,11 +13,11 @@ impl Custom for Adapter {
         let ((kind, bytes), reducer) = (describe(call), call.reducer());
         let case =
             Case { size: core.size(), bytes, is_commutative: reducer.is_none_or(|it| it.is_commutative()) };
-        let own = self.0.iter().rfind(|own| own.kind == kind).filter(|own| own.algorithm.accepts(&case))?;
+        let own = self.0.iter().rfind(|own| own.kind == kind).filter(|own| (own.accepts)(&case))?;
         let mut team = Team::new(core, reducer, call.root().map_or(0, Root::rank));
         arrange(call, &mut team, core);
         Some(Box::pin(async move {
-            own.algorithm.run(&team).await;
+            (own.run)(&team).await;
             team.finish().await;
             // Any other result is where the program wants it already.
             if let AnyCall::ReduceScatter(call) = call {

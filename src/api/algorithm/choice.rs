@@ -13,27 +13,21 @@ use super::{Algorithm, Case, Kind, Team};
 pub struct Own {
     pub(super) kind: Kind,
     name: String,
-    pub(super) algorithm: Arc<dyn Erased>,
+    pub(super) accepts: Arc<dyn Fn(&Case) -> bool + Send + Sync>,
+    pub(super) run: Arc<Run>,
 }
 
-pub(super) trait Erased: Send + Sync {
-    fn accepts(&self, case: &Case) -> bool;
-    fn run<'t>(&'t self, team: &'t Team<'_>) -> Work<'t>;
-}
-
-impl<A: Algorithm> Erased for A {
-    fn accepts(&self, case: &Case) -> bool {
-        Algorithm::accepts(self, case)
-    }
-
-    fn run<'t>(&'t self, team: &'t Team<'_>) -> Work<'t> {
-        Box::pin(Algorithm::run(self, team))
-    }
-}
+type Run = dyn for<'t> Fn(&'t Team<'_>) -> Work<'t> + Send + Sync;
 
 impl Own {
     pub fn new<A: Algorithm>(algorithm: A) -> Self {
-        Self { kind: A::KIND, name: algorithm.name(), algorithm: Arc::new(algorithm) }
+        let (name, algorithm) = (algorithm.name(), Arc::new(algorithm));
+        let judge = algorithm.clone();
+        let run: Arc<Run> = Arc::new(move |team| {
+            let algorithm = algorithm.clone();
+            Box::pin(async move { algorithm.run(team).await })
+        });
+        Self { kind: A::KIND, name, accepts: Arc::new(move |case| judge.accepts(case)), run }
     }
 }
 

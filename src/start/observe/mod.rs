@@ -34,6 +34,7 @@ struct Observer {
     launcher: Option<Arc<Client>>,
     /// Only under our own mpiexec.
     watch: Option<Mutex<Watch>>,
+    reports: bool,
     door: Option<RawFd>,
     tracer: Option<&'static Mutex<Tracer>>,
 }
@@ -43,17 +44,17 @@ pub fn attach(setup: &mut Setup, launcher: Option<Arc<Client>>, plan: Option<&Pl
     let door = launcher.as_ref().and_then(|_| socket::open());
     let shared = |plan: &Plan| (plan.placement[setup.rank] == plan.placement[0]).then_some(plan.terms.epoch);
     let tracer = door.and(std::env::var_os(TRACE)).map(|_| Tracer::start(plan.map_or(Some(0), shared)));
-    let watch = door.map(|_| Mutex::new(Watch::new(!settings.ignores_deadlocks)));
+    let (watch, reports) = (door.map(|_| Mutex::default()), !settings.ignores_deadlocks);
     setup.checks = settings.check;
     setup.traces = tracer.is_some();
-    setup.observer = Some(Arc::new(Observer { rank: setup.rank, launcher, watch, door, tracer }));
+    setup.observer = Some(Arc::new(Observer { rank: setup.rank, launcher, watch, reports, door, tracer }));
 }
 
 impl observer::Observer for Observer {
     fn asleep(&self, engine: &Engine, wait: Wait, helper: Option<i32>) {
         helper.into_iter().for_each(threads::declare_own);
         if let Some(watch) = &self.watch {
-            lock(watch).asleep(engine, wait);
+            lock(watch).asleep(engine, wait, self.reports);
         }
     }
 

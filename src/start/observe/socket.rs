@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use rustix::io::retry_on_intr;
 use rustix::net::{self, RecvFlags, SendFlags, SocketType};
-use shrimpi_meeting::notes::{Note, Question};
+use shrimpi_meeting::notes::Note;
 
 static SOCKET: OnceLock<OwnedFd> = OnceLock::new();
 
@@ -27,7 +27,7 @@ pub fn send(note: &Note) {
 }
 
 /// The next question, if one has come.
-pub fn receive() -> Option<Question> {
+pub fn receive() -> Option<u64> {
     let mut bytes = [0; 16];
     let (len, _) = net::recv(SOCKET.get()?, &mut bytes[..], RecvFlags::DONTWAIT).ok()?;
     postcard::from_bytes(&bytes[..len]).ok()

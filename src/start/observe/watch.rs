@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use shrimpi_core::observer::{Awaited, Transfer, Wait};
 use shrimpi_core::{Call, Engine, digest};
-use shrimpi_meeting::notes::{self, Note, Picture, Question, Sample, Standstill};
+use shrimpi_meeting::notes::{self, Note, Picture, Sample, Standstill};
 
 use super::place::Trail;
 use super::{socket, threads};
@@ -22,7 +22,6 @@ const SEARCHED: usize = 10_000;
 /// A time that is `None` has passed.
 #[derive(Default)]
 pub struct Watch {
-    reports: bool,
     /// The engine's count of events, which the rest is true of.
     events: u64,
     /// The threads that have slept at this count, and so still wait; and whether each has woken
@@ -32,7 +31,7 @@ pub struct Watch {
     long_after: Option<Instant>,
     trails: BTreeMap<i32, Trail>,
     /// Those that the helper thread has taken in for a sleeper.
-    questions: Vec<Question>,
+    questions: Vec<u64>,
     next_look: Option<Instant>,
     next_listen: Option<Instant>,
     /// What the last look found.
@@ -42,11 +41,8 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub fn new(reports: bool) -> Self {
-        Self { reports, ..Self::default() }
-    }
-
-    pub fn asleep(&mut self, engine: &Engine, wait: Wait) {
+    /// A standstill is told unasked only if the rank `reports` those.
+    pub fn asleep(&mut self, engine: &Engine, wait: Wait, reports: bool) {
         let now = Instant::now();
         if std::mem::replace(&mut self.events, engine.events()) != engine.events() {
             self.sleepers.clear();
@@ -64,7 +60,7 @@ impl Watch {
         }
 
         // A thread that has not had its turn may have others queued behind it for the engine's lock.
-        let is_due = self.reports && Some(now) >= self.next_look;
+        let is_due = reports && Some(now) >= self.next_look;
         if is_due && self.sleepers.values().all(|(_, has_woken)| *has_woken) {
             self.sleepers.values_mut().for_each(|(_, has_woken)| *has_woken = false);
             self.next_look = Some(now + INTERVAL);
@@ -89,7 +85,7 @@ impl Watch {
     }
 
     fn answer(&mut self, engine: &Engine, call: Option<&'static Call>) {
-        for Question(question) in std::mem::take(&mut self.questions) {
+        for question in std::mem::take(&mut self.questions) {
             let standstill = (!self.sleepers.is_empty()).then(|| self.standstill(engine)).flatten();
             self.reported = self.reported.filter(|_| self.reported == standstill);
             let picture = self.picture(engine, call);

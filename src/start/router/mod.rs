@@ -47,7 +47,8 @@ pub struct Router {
 impl Router {
     /// Unless it `falls_back`, a peer that RDMA cannot reach is lost.
     pub fn new(verbs: Verbs, tcp: Tcp, falls_back: bool, herald: Herald) -> Result<Self> {
-        let post = Post::new(verbs, herald, falls_back.then(|| tcp.limits()));
+        let (fallback, (carriers, outbox)) = (falls_back.then(|| tcp.limits()), Default::default());
+        let post = Post { verbs, herald, fallback, carriers, has_fallen_back: false, outbox };
         Ok(Self { post, tcp, tcp_polled: None, next_reminder: None, alarm: Alarm::new()? })
     }
 

@@ -23,23 +23,18 @@ pub enum Carrier {
 
 pub struct Post {
     pub verbs: Verbs,
-    herald: Herald,
+    pub herald: Herald,
     /// The limits of a peer that falls back, if peers may.
-    fallback: Option<Limits>,
+    pub fallback: Option<Limits>,
     /// By peer, unless it is verbs.
-    carriers: FxHashMap<usize, Carrier>,
+    pub carriers: FxHashMap<usize, Carrier>,
     /// Whether any peer has TCP as its carrier.
     pub has_fallen_back: bool,
     /// The letters that TCP has yet to take.
-    outbox: VecDeque<(usize, Vec<u8>)>,
+    pub outbox: VecDeque<(usize, Vec<u8>)>,
 }
 
 impl Post {
-    pub fn new(verbs: Verbs, herald: Herald, fallback: Option<Limits>) -> Self {
-        let (carriers, has_fallen_back, outbox) = Default::default();
-        Self { verbs, herald, fallback, carriers, has_fallen_back, outbox }
-    }
-
     #[inline]
     pub fn carrier(&self, peer: usize) -> Carrier {
         self.carriers.get(&peer).copied().unwrap_or(Carrier::Verbs)

@@ -6,14 +6,16 @@
 
 use std::io::{self, ErrorKind};
 use std::ops::Range;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicI32, AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
-use std::{mem, ptr, thread};
+use std::{mem, thread};
 
 use linux_raw_sys::general::*;
 use linux_raw_sys::ioctl::{UFFDIO_API, UFFDIO_REGISTER, UFFDIO_ZEROPAGE};
 use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::Errno;
+use rustix::ioctl::{Opcode, Updater, ioctl};
 use rustix::mm::{UserfaultfdFlags, userfaultfd};
 use shrimpi_core::{above_streams, lock, without_signals};
 
@@ -54,7 +56,7 @@ impl Watcher {
         let features = UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_REMAP;
         let mut api = uffdio_api { api: UFFD_API.into(), features: features.into(), ioctls: 0 };
         // SAFETY: the request takes this struct.
-        unsafe { watcher.request(UFFDIO_API, &mut api) }?;
+        unsafe { ioctl(&watcher.fd, Updater::<{ UFFDIO_API as Opcode }, _>::new(&mut api)) }?;
         // Only a trial shows whether the architecture has write-protect faults. Its page stays mapped.
         let page = Box::leak(Box::new(memmap2::MmapMut::map_anon(rustix::param::page_size())?));
         watcher.watch(&(page.as_ptr().addr()..page.as_ptr().addr() + page.len())).map_err(|error| {
@@ -79,7 +81,7 @@ impl Watcher {
         let mut wish =
             uffdio_register { range: span(mapping), mode: UFFDIO_REGISTER_MODE_WP.into(), ioctls: 0 };
         // SAFETY: the request takes this struct.
-        unsafe { self.request(UFFDIO_REGISTER, &mut wish) }
+        Ok(unsafe { ioctl(&self.fd, Updater::<{ UFFDIO_REGISTER as Opcode }, _>::new(&mut wish)) }?)
     }
 
     /// Whether `pages`, which were pinned, still lie in one watched mapping. If so, every change
@@ -94,9 +96,9 @@ impl Watcher {
             let mode = UFFDIO_ZEROPAGE_MODE_DONTWAKE.into();
             let mut fill = uffdio_zeropage { range: span(pages), mode, zeropage: 0 };
             // SAFETY: the request takes this struct, and fills only pages that would read as zeros.
-            match unsafe { self.request(UFFDIO_ZEROPAGE, &mut fill) }.map_err(|error| error.raw_os_error()) {
-                Err(Some(libc::EAGAIN)) if fill.zeropage <= 0 => thread::yield_now(),
-                result => return result == Err(Some(libc::EEXIST)),
+            match unsafe { ioctl(&self.fd, Updater::<{ UFFDIO_ZEROPAGE as Opcode }, _>::new(&mut fill)) } {
+                Err(Errno::AGAIN) if fill.zeropage <= 0 => thread::yield_now(),
+                result => return result == Err(Errno::EXIST),
             }
         }
         false
@@ -132,20 +134,10 @@ impl Watcher {
                         affected(unsafe { mem::transmute::<[u8; 32], uffd_msg>(bytes) });
                     self.changes.fetch_add(1, Ordering::Relaxed);
                 }
-                Err(rustix::io::Errno::AGAIN | rustix::io::Errno::INTR) => {}
+                Err(Errno::AGAIN | Errno::INTR) => {}
                 // The program has closed the descriptor; from now on nothing is found intact.
                 Err(_) => return,
             }
-        }
-    }
-
-    /// # Safety
-    /// `argument` is what the request `code` takes.
-    unsafe fn request<T>(&self, code: u32, argument: &mut T) -> io::Result<()> {
-        // SAFETY: the caller's promise.
-        match unsafe { libc::ioctl(self.fd.as_raw_fd(), code as _, ptr::from_mut(argument)) } {
-            0 => Ok(()),
-            _ => Err(io::Error::last_os_error()),
         }
     }
 }

@@ -19,7 +19,6 @@ pub(super) const BUSY_RETRIES: u8 = 7;
 const BUSY_DELAY: u8 = 12;
 
 /// What is done to the peer's memory. An atomic brings back the 8 bytes that were there.
-
 #[derive(Clone, Copy, derive_more::Display, PartialEq, Eq)]
 #[display("an atomic operation")]
 pub enum Verb {

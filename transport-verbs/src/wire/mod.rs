@@ -51,7 +51,6 @@ fn cut<S: Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error> {
 }
 
 #[cfg(test)]
-
 pub(crate) mod tests {
     use super::*;
 

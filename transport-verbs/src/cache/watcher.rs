@@ -6,16 +6,14 @@
 
 use std::io::{self, ErrorKind};
 use std::ops::Range;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::atomic::{AtomicI32, AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
-use std::{mem, thread};
+use std::{mem, ptr, thread};
 
 use linux_raw_sys::general::*;
 use linux_raw_sys::ioctl::{UFFDIO_API, UFFDIO_REGISTER, UFFDIO_ZEROPAGE};
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::io::Errno;
-use rustix::ioctl::{Opcode, Updater, ioctl};
 use rustix::mm::{UserfaultfdFlags, userfaultfd};
 use shrimpi_core::{above_streams, lock, without_signals};
 
@@ -56,7 +54,7 @@ impl Watcher {
         let features = UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_REMAP;
         let mut api = uffdio_api { api: UFFD_API.into(), features: features.into(), ioctls: 0 };
         // SAFETY: the request takes this struct.
-        unsafe { ioctl(&watcher.fd, Updater::<{ UFFDIO_API as Opcode }, _>::new(&mut api)) }?;
+        unsafe { watcher.request(UFFDIO_API, &mut api) }?;
         // Only a trial shows whether the architecture has write-protect faults. Its page stays mapped.
         let page = Box::leak(Box::new(memmap2::MmapMut::map_anon(rustix::param::page_size())?));
         watcher.watch(&(page.as_ptr().addr()..page.as_ptr().addr() + page.len())).map_err(|error| {
@@ -81,7 +79,7 @@ impl Watcher {
         let mut wish =
             uffdio_register { range: span(mapping), mode: UFFDIO_REGISTER_MODE_WP.into(), ioctls: 0 };
         // SAFETY: the request takes this struct.
-        Ok(unsafe { ioctl(&self.fd, Updater::<{ UFFDIO_REGISTER as Opcode }, _>::new(&mut wish)) }?)
+        unsafe { self.request(UFFDIO_REGISTER, &mut wish) }
     }
 
     /// Whether `pages`, which were pinned, still lie in one watched mapping. If so, every change
@@ -96,9 +94,9 @@ impl Watcher {
             let mode = UFFDIO_ZEROPAGE_MODE_DONTWAKE.into();
             let mut fill = uffdio_zeropage { range: span(pages), mode, zeropage: 0 };
             // SAFETY: the request takes this struct, and fills only pages that would read as zeros.
-            match unsafe { ioctl(&self.fd, Updater::<{ UFFDIO_ZEROPAGE as Opcode }, _>::new(&mut fill)) } {
-                Err(Errno::AGAIN) if fill.zeropage <= 0 => thread::yield_now(),
-                result => return result == Err(Errno::EXIST),
+            match unsafe { self.request(UFFDIO_ZEROPAGE, &mut fill) }.map_err(|error| error.raw_os_error()) {
+                Err(Some(libc::EAGAIN)) if fill.zeropage <= 0 => thread::yield_now(),
+                result => return result == Err(Some(libc::EEXIST)),
             }
         }
         false
@@ -134,10 +132,20 @@ impl Watcher {
                         affected(unsafe { mem::transmute::<[u8; 32], uffd_msg>(bytes) });
                     self.changes.fetch_add(1, Ordering::Relaxed);
                 }
-                Err(Errno::AGAIN | Errno::INTR) => {}
+                Err(rustix::io::Errno::AGAIN | rustix::io::Errno::INTR) => {}
                 // The program has closed the descriptor; from now on nothing is found intact.
                 Err(_) => return,
             }
+        }
+    }
+
+    /// # Safety
+    /// `argument` is what the request `code` takes.
+    unsafe fn request<T>(&self, code: u32, argument: &mut T) -> io::Result<()> {
+        // SAFETY: the caller's promise.
+        match unsafe { libc::ioctl(self.fd.as_raw_fd(), code as _, ptr::from_mut(argument)) } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
         }
     }
 }

@@ -43,7 +43,7 @@ pub struct Tally {
 pub struct Load {
     ranks: usize,
     /// A bit for each CPU that some of them may use.
-    cpus: [u128; MAX_CPU / 128],
+    cpus: Vec<u8>,
 }
 
 impl Sum {
@@ -53,9 +53,10 @@ impl Sum {
         if cards.iter().any(|it| it.is_starved || (&it.kernel, &it.place) != (&first.kernel, &first.place)) {
             return Self::CalledOff;
         }
-        let mut load = Load { ranks: cards.len(), ..Load::default() };
         let cpus = cards.iter().flat_map(|card| &card.cpus).filter(|&&cpu| cpu < MAX_CPU);
-        cpus.for_each(|cpu| load.cpus[cpu / 128] |= 1 << (cpu % 128));
+        let bytes = cpus.clone().max().map_or(0, |cpu| cpu / 8 + 1);
+        let mut load = Load { ranks: cards.len(), cpus: vec![0; bytes] };
+        cpus.for_each(|cpu| load.cpus[cpu / 8] |= 1 << (cpu % 8));
         Self::Meeting(Tally {
             barred: cards.iter().map(|card| card.barred).collect(),
             is_rust: cards.iter().all(|card| card.is_rust),
@@ -79,6 +80,7 @@ impl Sum {
         for (name, more) in other.kernels {
             let load = sum.kernels.entry(name).or_default();
             load.ranks += more.ranks;
+            load.cpus.resize(load.cpus.len().max(more.cpus.len()), 0);
             load.cpus.iter_mut().zip(more.cpus).for_each(|(bits, more)| *bits |= more);
         }
         while sum.kernels.len() > KERNELS {
@@ -90,7 +92,7 @@ impl Sum {
     /// What every rank is told, when this is the sum of the whole job.
     pub fn conclude(mut self) -> Self {
         if let Self::Meeting(tally) = &mut self {
-            let cpus = |load: &Load| load.cpus.map(u128::count_ones).iter().sum::<u32>() as usize;
+            let cpus = |load: &Load| load.cpus.iter().map(|bits| bits.count_ones() as usize).sum::<usize>();
             tally.is_crowded |= std::mem::take(&mut tally.kernels).values().any(|it| it.ranks > cpus(it));
         }
         self
